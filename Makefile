@@ -1,0 +1,45 @@
+# Everything that these targets install goes into .cache/.
+PYTHON ?= python3
+VENV := .cache/venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+.PHONY: help demo demo-down test quick lint format generate constraints
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
+
+demo: $(INSTALLED) ## Start a local cluster with the operator and apply manifests/
+	@$(BIN)/python -m dev.demo up
+
+demo-down: $(INSTALLED) ## Stop the demo and delete its data
+	@$(BIN)/python -m dev.demo down
+
+test: lint ## Lint, types, import layers and every test
+	$(BIN)/pytest
+
+quick: lint ## The same without the tests that need a cluster
+	$(BIN)/pytest -m 'not slow'
+
+lint: $(INSTALLED) ## Lint, types and import layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo --cache-dir .cache/import-linter
+
+format: $(INSTALLED) ## Format the code
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format
+
+generate: $(INSTALLED) ## Write crds/ from the models
+	$(BIN)/python -m dev.generate
+
+constraints: ## Pin the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear .cache/pinning
+	.cache/pinning/bin/pip install --quiet --editable '.[dev]'
+	.cache/pinning/bin/pip freeze --exclude-editable > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

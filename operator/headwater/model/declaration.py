@@ -1,0 +1,95 @@
+"""The one thing that enters the catalog. Its URIs stay as written, so that they can be normalised again."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, JsonValue, model_validator
+
+from headwater.model.errors import InvalidInputError
+from headwater.model.record import Record
+from headwater.model.schema import Schema, repeated
+from headwater.model.uri import is_pattern, normalise_endpoint, normalise_uri
+
+AssetType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic"]
+EdgeType = Literal["Data", "Trigger"]
+
+
+def check_uri(written: str) -> str:
+    normalise_uri(written)
+    return written
+
+
+def check_endpoint(written: str) -> str:
+    normalise_endpoint(written)
+    return written
+
+
+def check_ends(from_: str, to: str) -> None:
+    if is_pattern(from_) and is_pattern(to):
+        raise InvalidInputError("only one end of a link may end in *; name one asset at the other")
+
+
+class Link(Record):
+    name: str
+    url: str
+
+
+class Asset(Record):
+    uri: Annotated[str, AfterValidator(check_uri)]
+    type: AssetType | None = None
+    sub_type: str | None = None
+    display_name: str | None = None
+    description: str | None = None
+    owners: list[str] = []
+    tags: list[str] = []
+    terms: list[str] = []
+    links: list[Link] = []
+    properties: dict[str, JsonValue] = {}
+    schema_: Schema | None = None
+
+
+class Source(Record):
+    uri: Annotated[str, AfterValidator(check_uri)]
+    display_name: str | None = None
+    description: str | None = None
+    owners: list[str] = []
+    tags: list[str] = []
+
+
+class Workspace(Record):
+    name: str
+    description: str | None = None
+    owners: list[str] = []
+
+
+class ColumnMapping(Record):
+    from_: str
+    to: str
+    transformation: str | None = None
+
+
+class Edge(Record):
+    from_: Annotated[str, AfterValidator(check_endpoint)]
+    to: Annotated[str, AfterValidator(check_endpoint)]
+    type: EdgeType = "Data"
+    columns: list[ColumnMapping] = []
+
+    @model_validator(mode="after")
+    def _one_end_is_an_asset(self) -> Self:
+        check_ends(self.from_, self.to)
+        return self
+
+
+class Declaration(Record):
+    """Everything that one declarer states. An empty one retracts what it stated before."""
+
+    workspaces: list[Workspace] = []
+    sources: list[Source] = []
+    assets: list[Asset] = []
+    edges: list[Edge] = []
+
+    @model_validator(mode="after")
+    def _subjects_differ(self) -> Self:
+        for subjects in (self.sources, self.assets):
+            if twice := repeated(normalise_uri(subject.uri) for subject in subjects):
+                raise InvalidInputError(f"{twice[0]} is declared twice")
+        return self

@@ -1,0 +1,50 @@
+"""Who states a declaration."""
+
+from typing import Literal
+
+from headwater.model.record import Record, digest
+
+Origin = Literal["declared", "derived", "observed"]
+DeletionPolicy = Literal["Delete", "Orphan"]
+
+LOCAL_CLUSTER = "local"
+"""The cluster that `headwater apply` acts as."""
+REGISTRATION = "Registration"
+
+_CLAIMING_KINDS = frozenset({"Workspace", "Source", "DataAsset"})
+_MAX_KEY_LENGTH = 512
+
+
+class Declarer(Record):
+    """An object in a cluster, or a registration, which has neither cluster nor namespace."""
+
+    kind: str
+    name: str
+    workspace: str
+    origin: Origin
+    cluster: str | None = None
+    namespace: str | None = None
+    deletion_policy: DeletionPolicy = "Delete"
+    orphaned: bool = False
+
+    @property
+    def identity(self) -> str:
+        """The same for an object's replicas in every cluster."""
+        identity = f"{self.kind}/{self.namespace or self.workspace}/{self.name}"
+        if len(identity) <= _MAX_KEY_LENGTH:
+            return identity
+        return f"{identity[:_MAX_KEY_LENGTH]}~{digest([identity])[:16]}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.cluster}/{self.identity}" if self.cluster else self.identity
+
+    @property
+    def claims(self) -> bool:
+        """Whether it speaks for what it states, which only one declarer at a time may do."""
+        return self.kind in _CLAIMING_KINDS
+
+
+def object_key(cluster: str, kind: str, namespace: str, name: str) -> str:
+    """The key of an object's declarer, for when the object itself is gone."""
+    return f"{cluster}/{kind}/{namespace}/{name}"

@@ -1,0 +1,42 @@
+"""What differs between two versions of an entry, field by field."""
+
+import json
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from headwater.model.record import Record
+
+
+class Difference(Record):
+    path: str
+    before: JsonValue = None
+    after: JsonValue = None
+
+
+def differences(before: JsonValue, after: JsonValue, path: str = "") -> Iterator[Difference]:
+    """Items that have a name, such as columns, are compared by that name.
+
+    >>> old, new = {"columns": [{"name": "id", "type": "int"}]}, {"columns": [{"name": "id", "type": "text"}]}
+    >>> list(differences(old, new))
+    [Difference(path='columns[id].type', before='int', after='text')]
+    """
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            yield from differences(before.get(key), after.get(key), f"{path}.{key}" if path else key)
+    elif (old := _by_name(before)) and (new := _by_name(after)):
+        for name in old | new:
+            yield from differences(old.get(name), new.get(name), f"{path}[{name}]")
+        if [name for name in old if name in new] != [name for name in new if name in old]:
+            yield Difference(path=f"{path}.order", before=list(old), after=list(new))
+    elif json.dumps(before) != json.dumps(after):  # To Python, though not to JSON, 1 equals true.
+        yield Difference(path=path, before=before, after=after)
+
+
+def _by_name(value: JsonValue) -> dict[str, JsonValue] | None:
+    if not isinstance(value, list):
+        return None
+    named: dict[str, JsonValue] = {
+        str(item["name"]): item for item in value if isinstance(item, dict) and "name" in item
+    }
+    return named if len(named) == len(value) else None

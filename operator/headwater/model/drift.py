@@ -1,0 +1,45 @@
+"""Finds where a declarer's statement disagrees with what the catalog shows."""
+
+from collections.abc import Iterator
+
+from headwater.model.column_types import normalise_type
+from headwater.model.declarer import Declarer
+from headwater.model.diff import differences
+from headwater.model.entries import Drift
+from headwater.model.schema import Column, Schema
+from headwater.model.statement import B, Statement
+from headwater.model.uri import Uri
+
+
+def schema_drift(declarer: Declarer, stated: Schema, shown: Schema, uri: Uri) -> Iterator[Drift]:
+    key = declarer.key
+    unmentioned = {column.name: column for column in shown.columns}
+    for column in stated.columns:
+        counterpart = unmentioned.pop(column.name, None)
+        if counterpart is None:
+            yield Drift(declarer=key, column=column.name, field="exists", stated=True, shown=False)
+            continue
+        for field in _disagreeing_fields(column, counterpart, uri):
+            ours, theirs = getattr(column, field), getattr(counterpart, field)
+            yield Drift(declarer=key, column=column.name, field=field, stated=ours, shown=theirs)
+    if stated.complete:
+        for name in unmentioned:
+            yield Drift(declarer=key, column=name, field="exists", stated=False, shown=True)
+    if (stated.primary_key or stated.complete) and set(stated.primary_key) != set(shown.primary_key):
+        yield Drift(declarer=key, field="primaryKey", stated=[*stated.primary_key], shown=[*shown.primary_key])
+
+
+def replica_drift(replica: Statement[B], speaker: Statement[B]) -> Iterator[Drift]:
+    for difference in differences(speaker.body.compact_dict(), replica.body.compact_dict()):
+        if difference.path != "uri":  # Two spellings of it, or they would not have met here.
+            yield Drift(
+                declarer=replica.declarer.key, field=difference.path, stated=difference.after, shown=difference.before
+            )
+
+
+def _disagreeing_fields(stated: Column, shown: Column, uri: Uri) -> Iterator[str]:
+    if stated.type and shown.type and normalise_type(stated.type, uri.scheme) != normalise_type(shown.type, uri.scheme):
+        yield "type"
+    for field in ("nullable", "unique"):
+        if {getattr(stated, field), getattr(shown, field)} == {True, False}:
+            yield field

@@ -1,0 +1,71 @@
+"""What the catalog holds for a subject once all statements about it are merged."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from headwater.model.declaration import Asset, Edge, Source, Workspace
+from headwater.model.declarer import Origin
+from headwater.model.record import Record
+
+Standing = Literal["active", "orphaned", "replica", "conflict"]
+
+
+class Contribution(Record):
+    """One declarer's part in an entry. Those that stand as `replica` or `conflict` add nothing to it."""
+
+    name: str
+    workspace: str
+    origin: Origin
+    standing: Standing
+
+
+class Drift(Record):
+    """`declarer` states something other than what the catalog shows."""
+
+    declarer: str
+    field: str
+    column: str | None = None
+    stated: JsonValue = None
+    shown: JsonValue = None
+
+    def __str__(self) -> str:
+        if self.field == "exists":
+            return f"column {self.column} {'does not exist' if self.stated else 'is missing'}"
+        place = f"{self.field} of column {self.column}" if self.column else self.field
+        return f"{place} is {_in_words(self.shown)}, not {_in_words(self.stated)}"
+
+
+class Provenance(Record):
+    workspace: str | None = None
+    """The home."""
+    claimant: str | None = None
+    declarers: list[Contribution] = []
+    drift: list[Drift] = []
+
+
+class WorkspaceEntry(Provenance, Workspace):
+    pass
+
+
+class SourceEntry(Provenance, Source):
+    pass
+
+
+class AssetEntry(Provenance, Asset):
+    pass
+
+
+class EdgeEntry(Edge):
+    declarers: list[Contribution] = []
+
+
+Entry = WorkspaceEntry | SourceEntry | AssetEntry | EdgeEntry
+
+
+def _in_words(value: JsonValue) -> str:
+    if isinstance(value, list):
+        return f"({', '.join(map(_in_words, value))})"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "unset" if value is None else str(value)

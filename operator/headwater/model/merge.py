@@ -1,0 +1,99 @@
+"""Merges all statements about a subject into its entry."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from headwater.model.declaration import Asset, ColumnMapping, Edge, Link, Source, Workspace
+from headwater.model.drift import replica_drift
+from headwater.model.entries import AssetEntry, EdgeEntry, Entry, SourceEntry, WorkspaceEntry
+from headwater.model.precedence import Holders, Precedence, settle
+from headwater.model.record import first_stated, united
+from headwater.model.schema_merge import merge_schemas
+from headwater.model.statement import B, Statement, Subject
+from headwater.model.uri import normalise_endpoint, parse_uri
+
+
+def merge(subject: Subject, statements: Sequence[Statement[Any]], before: Holders) -> Entry | None:
+    """The subject's entry, or None when nobody speaks of it any more."""
+    if not statements:
+        return None
+    match subject.kind:
+        case "workspace":
+            return _merge_workspace(settle(statements, before))
+        case "source":
+            return _merge_source(subject.key, settle(statements, before))
+        case "asset":
+            return _merge_asset(subject.key, settle(statements, before))
+        case "edge":
+            return _merge_edge(settle(statements, None))
+
+
+def overlay_edges(alike: Sequence[EdgeEntry]) -> EdgeEntry:
+    """One edge for several that join the same two assets, as a plain edge and a pattern's match can."""
+    if len(alike) == 1:
+        return alike[0]
+    ordered = sorted(alike, key=EdgeEntry.compact_json)
+    declarers = sorted(united(edge.declarers for edge in ordered), key=lambda declarer: declarer.name)
+    return ordered[0].model_copy(update={"columns": _unite_mappings(ordered), "declarers": declarers})
+
+
+def _merge_workspace(precedence: Precedence[Workspace]) -> WorkspaceEntry:
+    return WorkspaceEntry(**dict(precedence.ranked[0].body), **_provenance(precedence))
+
+
+def _merge_source(uri: str, precedence: Precedence[Source]) -> SourceEntry:
+    return SourceEntry(**dict(precedence.ranked[0].body) | {"uri": uri}, **_provenance(precedence))
+
+
+def _merge_asset(uri: str, precedence: Precedence[Asset]) -> AssetEntry:
+    assets = [statement.body for statement in precedence.ranked]
+    schema, drift = merge_schemas(precedence.ranked, precedence.home, parse_uri(uri))
+    links: dict[str, Link] = {}
+    for link in (link for asset in assets for link in asset.links):
+        links.setdefault(link.name, link)
+    properties = {name: value for asset in reversed(assets) for name, value in asset.properties.items()}
+    provenance = _provenance(precedence)
+    provenance["drift"] += drift
+    return AssetEntry(
+        uri=uri,
+        type=first_stated(asset.type for asset in assets) or "Dataset",
+        sub_type=first_stated(asset.sub_type for asset in assets),
+        display_name=first_stated(asset.display_name for asset in assets),
+        description=first_stated(asset.description for asset in assets),
+        owners=first_stated(asset.owners for asset in assets) or [],
+        tags=united(asset.tags for asset in assets),
+        terms=first_stated(asset.terms for asset in assets) or [],
+        links=list(links.values()),
+        properties=dict(sorted(properties.items())),
+        schema_=schema,
+        **provenance,
+    )
+
+
+def _merge_edge(precedence: Precedence[Edge]) -> EdgeEntry:
+    edges = [statement.body for statement in precedence.ranked]
+    return EdgeEntry(
+        from_=normalise_endpoint(edges[0].from_),
+        to=normalise_endpoint(edges[0].to),
+        type=edges[0].type,
+        columns=_unite_mappings(edges),
+        declarers=precedence.contributions,
+    )
+
+
+def _unite_mappings(ranked: Sequence[Edge]) -> list[ColumnMapping]:
+    columns: dict[tuple[str, str], ColumnMapping] = {}
+    for mapping in (mapping for edge in ranked for mapping in edge.columns):
+        stronger = columns.get((mapping.from_, mapping.to))
+        if stronger is None or stronger.transformation is None:
+            columns[mapping.from_, mapping.to] = mapping
+    return [columns[pair] for pair in sorted(columns)]
+
+
+def _provenance(precedence: Precedence[B]) -> dict[str, Any]:
+    return {
+        "workspace": precedence.home,
+        "claimant": precedence.claimant,
+        "declarers": precedence.contributions,
+        "drift": [drift for replica, speaker in precedence.shadowed for drift in replica_drift(replica, speaker)],
+    }

@@ -1,0 +1,106 @@
+"""Decides whose statements about a subject count, and in which order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple
+
+from headwater.model.declarer import LOCAL_CLUSTER, Declarer
+from headwater.model.entries import Contribution, Standing
+from headwater.model.statement import B, Statement
+
+_ORIGIN_ORDER = ("declared", "derived", "observed")
+
+
+class Holders(NamedTuple):
+    """Who held a subject before this merge. They keep it against equals until they let go."""
+
+    home: str | None = None
+    claimant: str | None = None
+
+
+@dataclass(frozen=True)
+class Precedence(Generic[B]):
+    home: str | None
+    claimant: str | None
+    """An identity, not a key: replicas hold a claim together."""
+    ranked: list[Statement[B]]
+    """The statements that count, strongest first."""
+    shadowed: list[tuple[Statement[B], Statement[B]]]
+    """Each replica that does not count, with the one that speaks for it."""
+    contributions: list[Contribution]
+
+
+def settle(statements: Sequence[Statement[B]], before: Holders | None) -> Precedence[B]:
+    """`before` is None for a subject that nobody can hold: an edge."""
+    speakers = _one_for_each_identity(statements)
+    candidates = list(speakers.values())
+    home = _home(candidates, before.home) if before else None
+    claimant = _claimant(candidates, home, before.claimant) if before else None
+
+    def in_conflict(declarer: Declarer) -> bool:
+        return claimant is not None and declarer.claims and declarer.identity != claimant
+
+    def standing(statement: Statement[B]) -> Standing:
+        if in_conflict(statement.declarer):
+            return "conflict"
+        if statement is not speakers[statement.declarer.identity]:
+            return "replica"
+        return "orphaned" if statement.declarer.orphaned else "active"
+
+    standings = [(statement, standing(statement)) for statement in sorted(statements, key=_key)]
+    return Precedence(
+        home=home,
+        claimant=claimant,
+        ranked=sorted(
+            (statement for statement in candidates if not in_conflict(statement.declarer)),
+            key=lambda statement: _strength(statement.declarer, home),
+        ),
+        shadowed=[(each, speakers[each.declarer.identity]) for each, how in standings if how == "replica"],
+        contributions=[_contribution(each.declarer, how) for each, how in standings],
+    )
+
+
+def _one_for_each_identity(statements: Sequence[Statement[B]]) -> dict[str, Statement[B]]:
+    """Among replicas the lowest cluster name speaks, but a live object and a real cluster come first."""
+
+    def order(statement: Statement[B]) -> tuple[bool, bool, str]:
+        declarer = statement.declarer
+        return declarer.orphaned, declarer.cluster == LOCAL_CLUSTER, declarer.cluster or ""
+
+    return {each.declarer.identity: each for each in sorted(statements, key=order, reverse=True)}
+
+
+def _home(statements: Sequence[Statement[B]], before: str | None) -> str | None:
+    first = min(
+        (statement for statement in statements if statement.declarer.origin != "observed"),
+        key=lambda each: (each.declarer.orphaned, each.declarer.workspace != before, each.arrival, _key(each)),
+        default=None,
+    )
+    return first.declarer.workspace if first else None
+
+
+def _claimant(statements: Sequence[Statement[B]], home: str | None, before: str | None) -> str | None:
+    def order(statement: Statement[B]) -> tuple[bool, bool, bool, int, str]:
+        declarer = statement.declarer
+        return (
+            declarer.orphaned,
+            declarer.workspace != home,
+            declarer.identity != before,
+            statement.arrival,
+            declarer.key,
+        )
+
+    winner = min((statement for statement in statements if statement.declarer.claims), key=order, default=None)
+    return winner.declarer.identity if winner else None
+
+
+def _strength(declarer: Declarer, home: str | None) -> tuple[bool, int, bool, str]:
+    return (declarer.workspace != home, _ORIGIN_ORDER.index(declarer.origin), declarer.orphaned, declarer.identity)
+
+
+def _contribution(declarer: Declarer, standing: Standing) -> Contribution:
+    return Contribution(name=declarer.key, workspace=declarer.workspace, origin=declarer.origin, standing=standing)
+
+
+def _key(statement: Statement[B]) -> str:
+    return statement.declarer.key

@@ -1,0 +1,47 @@
+"""The base of every value that is stored or sent as JSON."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+T = TypeVar("T")
+
+
+def json_name(field: str) -> str:
+    """`sub_type` is `subType`. A trailing underscore only avoids a name that Python or pydantic has taken."""
+    return to_camel(field.rstrip("_"))
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=json_name,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+    )
+
+    def compact_json(self) -> str:
+        """Without defaults, so that a new optional field leaves stored text and digests as they are."""
+        return self.model_dump_json(exclude_defaults=True)
+
+    def compact_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def first_stated(values: Iterable[T | None]) -> T | None:
+    """The first value that says something. False does; None, an empty text and an empty list do not."""
+    return next((value for value in values if value or value is False), None)
+
+
+def united(lists: Iterable[Iterable[T]]) -> list[T]:
+    """Every item once, in the order of first appearance."""
+    return list(dict.fromkeys(item for items in lists for item in items))

@@ -1,0 +1,50 @@
+"""The columns and constraints of an asset."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import model_validator
+
+from headwater.model.errors import InvalidInputError
+from headwater.model.record import Record
+
+
+class Column(Record):
+    """None always means that nobody said, never that the answer is no."""
+
+    name: str
+    type: str | None = None
+    nullable: bool | None = None
+    unique: bool | None = None
+    default: str | None = None
+    generated: str | None = None
+    description: str | None = None
+    tags: list[str] = []
+    checks: list[str] = []
+
+
+class ForeignKey(Record):
+    columns: list[str]
+    references: str
+    referenced_columns: list[str] = []
+
+
+class Schema(Record):
+    complete: bool = False
+    """Only a complete schema proves that a column does not exist."""
+    columns: list[Column] = []
+    primary_key: list[str] = []
+    unique_keys: list[list[str]] = []
+    foreign_keys: list[ForeignKey] = []
+    checks: list[str] = []
+
+    @model_validator(mode="after")
+    def _columns_differ(self) -> Self:
+        if twice := repeated(column.name for column in self.columns):
+            raise InvalidInputError(f"column {twice[0]!r} is listed twice")
+        return self
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]

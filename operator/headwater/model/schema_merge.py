@@ -1,0 +1,105 @@
+"""Merges the schemas that several declarers state for one asset."""
+
+from collections.abc import Sequence
+
+from headwater.model.declaration import Asset
+from headwater.model.declarer import Declarer
+from headwater.model.drift import schema_drift
+from headwater.model.entries import Drift
+from headwater.model.record import first_stated, united
+from headwater.model.schema import Column, Schema
+from headwater.model.statement import Statement
+from headwater.model.uri import Uri
+
+_Stated = tuple[Declarer, Schema]
+
+
+def merge_schemas(ranked: Sequence[Statement[Asset]], home: str | None, uri: Uri) -> tuple[Schema | None, list[Drift]]:
+    stated = [(each.declarer, each.body.schema_) for each in ranked if each.body.schema_]
+    if len(stated) < 2:
+        return (stated[0][1] if stated else None), []
+
+    winner = _best_complete(stated, home)
+    aligned = [(declarer, _respell(schema, winner or stated[0][1], uri)) for declarer, schema in stated]
+    schemas = [schema for _, schema in aligned]
+    if winner:
+        # The winner keeps its rank, so that another workspace cannot override the home's comments.
+        merged = _lay_over(winner, [schema for schema in schemas if schema is winner or not schema.complete])
+    else:
+        merged = _unite(schemas)
+    return merged, [drift for declarer, schema in aligned for drift in schema_drift(declarer, schema, merged, uri)]
+
+
+def _best_complete(stated: Sequence[_Stated], home: str | None) -> Schema | None:
+    def order(each: _Stated) -> tuple[bool, bool, bool, str]:
+        declarer = each[0]
+        return declarer.workspace != home, declarer.orphaned, declarer.origin != "observed", declarer.identity
+
+    best = min((each for each in stated if each[1].complete), key=order, default=None)
+    return best[1] if best else None
+
+
+def _respell(schema: Schema, reference: Schema, uri: Uri) -> Schema:
+    """Spell a partial schema's columns as the reference does, where the engine takes them for the same."""
+    engine = uri.engine
+    if schema.complete or engine is None:
+        return schema
+    actual = {column.name for column in reference.columns}
+    unmatched = {name.lower(): name for name in sorted(actual - {column.name for column in schema.columns})}
+    spelling = {}
+    for name in united([(column.name for column in schema.columns), schema.primary_key]):
+        candidate = unmatched.get(name.lower())
+        if name not in actual and candidate and engine.means_column(name, candidate):
+            spelling[name] = unmatched.pop(name.lower())
+    return schema.model_copy(
+        update={
+            "columns": [
+                each.model_copy(update={"name": spelling.get(each.name, each.name)}) for each in schema.columns
+            ],
+            "primary_key": [spelling.get(name, name) for name in schema.primary_key],
+        }
+    )
+
+
+def _lay_over(winner: Schema, ranked: Sequence[Schema]) -> Schema:
+    versions = _columns_by_name(ranked)
+    return winner.model_copy(
+        update={
+            "columns": [column.model_copy(update=_notes(versions[column.name])) for column in winner.columns],
+            "checks": united(schema.checks for schema in ranked),
+        }
+    )
+
+
+def _unite(ranked: Sequence[Schema]) -> Schema:
+    columns = []
+    for name, versions in _columns_by_name(ranked).items():
+        facts = {
+            field: first_stated(getattr(version, field) for version in versions)
+            for field in ("type", "nullable", "unique", "default", "generated")
+        }
+        columns.append(Column(name=name).model_copy(update=facts | _notes(versions)))
+    return Schema(
+        columns=columns,
+        primary_key=first_stated(schema.primary_key for schema in ranked) or [],
+        unique_keys=first_stated(schema.unique_keys for schema in ranked) or [],
+        foreign_keys=first_stated(schema.foreign_keys for schema in ranked) or [],
+        checks=united(schema.checks for schema in ranked),
+    )
+
+
+def _columns_by_name(ranked: Sequence[Schema]) -> dict[str, list[Column]]:
+    versions: dict[str, list[Column]] = {}
+    for schema in ranked:
+        for column in schema.columns:
+            versions.setdefault(column.name, []).append(column)
+    return versions
+
+
+def _notes(versions: Sequence[Column]) -> dict[str, object]:
+    """What people say about a column, as opposed to what the database knows."""
+    return {
+        "description": first_stated(version.description for version in versions),
+        "tags": united(version.tags for version in versions),
+        "checks": united(version.checks for version in versions),
+    }
