@@ -1,0 +1,109 @@
+"""Connections and transactions. Everything that differs between PostgreSQL and SQLite is here."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+import sqlalchemy
+from sqlalchemy import URL, Connection, Engine, exc, func, select
+
+from headwater.catalog import migrations
+from headwater.model.credentials import redact
+from headwater.model.errors import CatalogUnavailableError, UsageError
+
+_WRITE_LOCK = int.from_bytes(b"headwatr")
+_POSTGRES_DEFAULTS = {
+    "application_name": "headwater",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = _parse(url)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
+
+    def open(self) -> None:
+        """Bring the tables up to date. Calling it again also recovers from a file or schema that was removed."""
+        self.engine.dispose()
+        with self.reading() as connection:
+            if migrations.is_current(connection):
+                return
+        with self.writing() as connection:
+            migrations.upgrade(connection)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One snapshot, so that an answer made of several queries never shows half a write."""
+        with self._connect() as connection:
+            begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextlib.contextmanager
+    def writing(self, *, commit: bool = True) -> Iterator[Connection]:
+        """Writers take turns. So each merges from the latest statements, and history is in commit order."""
+        with self._connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(select(func.pg_advisory_xact_lock(_WRITE_LOCK)))
+            yield connection
+            if commit:
+                connection.commit()
+
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.DataError, exc.IntegrityError):
+            raise  # The fault of one write, not of the database.
+        except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise CatalogUnavailableError(f"The catalog is unavailable: {redact(cause)}") from None
+
+
+def _parse(url: str) -> URL:
+    with contextlib.suppress(exc.ArgumentError, ValueError):
+        parsed = sqlalchemy.make_url(url)
+        # An @ that is left in the host belongs to the password, and the driver would print it.
+        if parsed.get_backend_name() in ("postgres", "postgresql") and "@" not in (parsed.host or ""):
+            return parsed.set(drivername="postgresql+psycopg2")
+        if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:") and not parsed.host:
+            return parsed
+    raise UsageError(
+        "Name the catalog's database as sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME, "
+        "with special characters in the password percent-encoded."
+    )
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return sqlalchemy.create_engine(
+        url.set(query=_POSTGRES_DEFAULTS | dict(url.query)),
+        executemany_mode="values_plus_batch",
+        hide_parameters=True,
+        pool_pre_ping=True,
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    path = Path(str(url.database)).expanduser().absolute()
+
+    def connect() -> sqlite3.Connection:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # The driver must not begin transactions by itself: `reading` and `writing` say which kind they need.
+        connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA journal_mode = WAL")
+        return connection
+
+    return sqlalchemy.create_engine(url, creator=connect, hide_parameters=True)

@@ -1,0 +1,47 @@
+"""Looks up declarers."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from headwater.catalog.sql import load_rows, rows_with
+from headwater.catalog.tables import declarers
+from headwater.model.declarer import LOCAL_CLUSTER, Declarer
+
+DECLARER_COLUMNS = [declarers.c[field] for field in Declarer.model_fields]
+
+
+def declarer_from(row: Mapping[Any, Any]) -> Declarer:
+    return Declarer(**{field: row[field] for field in Declarer.model_fields})
+
+
+def get_declarer(connection: Connection, key: str) -> Declarer | None:
+    return get_declarers(connection, [key]).get(key)
+
+
+def get_declarers(connection: Connection, keys: Collection[str]) -> dict[str, Declarer]:
+    return {key: declarer_from(row) for key, row in load_rows(connection, declarers, keys).items()}
+
+
+def find_declarers(connection: Connection, /, **equal: str | bool) -> list[Declarer]:
+    """Those whose columns have the given values, such as `cluster="prod"`."""
+    rows = connection.execute(select(*DECLARER_COLUMNS).filter_by(**equal).order_by(declarers.c.key))
+    return [declarer_from(row) for row in rows.mappings()]
+
+
+def confirmation_times(connection: Connection, keys: Collection[str]) -> dict[str, datetime]:
+    query = select(declarers.c.key, declarers.c.confirmed_at).where(declarers.c.confirmed_at.is_not(None))
+    return {row.key: row.confirmed_at for row in rows_with(connection, query, declarers.c.key, keys)}
+
+
+def real_declarer_of(connection: Connection, workspace: str) -> Declarer | None:
+    """An object in a real cluster that keeps this workspace, the Workspace itself if it is there."""
+    query = (
+        select(*DECLARER_COLUMNS)
+        .where(declarers.c.workspace == workspace, declarers.c.cluster != LOCAL_CLUSTER, ~declarers.c.orphaned)
+        .order_by(declarers.c.kind != "Workspace", declarers.c.key)
+    )
+    row = connection.execute(query.limit(1)).mappings().first()
+    return declarer_from(row) if row else None

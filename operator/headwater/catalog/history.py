@@ -1,0 +1,73 @@
+"""The record of every change."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, func, insert, or_, select
+
+from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
+from headwater.catalog.tables import declarers, history, statements
+from headwater.model.answers import Change, HistoryEntry, HistoryPage
+from headwater.model.declarer import Declarer
+from headwater.model.diff import Difference
+from headwater.model.uri import Uri
+
+_DIFFERENCES = TypeAdapter(list[Difference])
+
+
+@dataclass(frozen=True)
+class News:
+    """Whom the changes after some point concern."""
+
+    latest: int
+    workspaces: set[str]
+    bystanders: list[Declarer]
+    """Those who speak of an asset or source that somebody else changed."""
+
+
+def row_for(change: Change, workspace: str | None, at: datetime) -> dict[str, Any]:
+    differences = _DIFFERENCES.dump_json(change.differences, exclude_defaults=True).decode()
+    return dict(change) | {"at": at, "workspace": workspace, "differences": differences}
+
+
+def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(insert(history), rows)
+
+
+def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: int) -> HistoryPage:
+    """Changes to an asset or source and to its edges, newest first."""
+    names = [str(uri), *uri.patterns()]
+    query = select(history).where(or_(history.c.subject.in_(names), history.c.target.in_(names)))
+    if before is not None:
+        query = query.where(history.c.id < before)
+    rows = connection.execute(query.order_by(history.c.id.desc()).limit(limit + 1)).mappings().all()
+    entries = [
+        HistoryEntry(
+            **{name: row[name] for name in HistoryEntry.model_fields}
+            | {"differences": _DIFFERENCES.validate_json(row["differences"])}
+        )
+        for row in rows[:limit]
+    ]
+    return HistoryPage(entries=entries, next=entries[-1].id if len(rows) > limit else None)
+
+
+def news_after(connection: Connection, seen: int | None) -> News:
+    """With `seen` as None, only where history stands."""
+    latest = connection.scalar(select(func.max(history.c.id))) or 0
+    if seen is None or latest <= seen:
+        return News(latest, set(), [])
+    is_new = history.c.id > seen
+    query = (
+        select(*DECLARER_COLUMNS)
+        .distinct()
+        .select_from(history)
+        .join(statements, (statements.c.subject == history.c.subject) & (statements.c.kind == history.c.kind))
+        .join(declarers, declarers.c.key == statements.c.declarer)
+        .where(is_new, statements.c.declarer != history.c.declarer)
+    )
+    bystanders = [declarer_from(row) for row in connection.execute(query).mappings()]
+    writers = connection.scalars(select(history.c.workspace).distinct().where(is_new, history.c.workspace.is_not(None)))
+    return News(latest, {*writers, *(declarer.workspace for declarer in bystanders)}, bystanders)

@@ -1,0 +1,30 @@
+"""Alembic migrations. A released one is never edited: a change to the tables is a new file in versions/."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from headwater.model.errors import CatalogUnavailableError
+
+_FOLDER = Path(__file__).parent
+VERSION_TABLE = "headwater_version"
+
+
+def is_current(connection: Connection) -> bool:
+    """Cheap, so that a command on an up-to-date catalog neither locks it nor imports Alembic."""
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return False
+    known = sorted(file.name.partition("_")[0] for file in _FOLDER.glob("versions/[0-9]*.py"))
+    stored = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if stored is not None and stored not in known:
+        raise CatalogUnavailableError(f"The catalog has format {stored}, from a newer Headwater; upgrade this one.")
+    return bool(stored == known[-1])
+
+
+def upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,29 @@
+"""The Job whose result the operator is waiting for, one for each declarer. The server accepts no other."""
+
+from sqlalchemy import Connection, delete, select
+
+from headwater.catalog.sql import load_rows, store_rows
+from headwater.catalog.tables import runs
+from headwater.model.declarer import Declarer
+from headwater.model.record import Record
+
+
+class Run(Record):
+    declarer: Declarer
+    job: str
+    input_hash: str
+
+
+def expect_run(connection: Connection, run: Run) -> None:
+    key = run.declarer.key
+    row = {"declarer": key, "job": run.job, "document": run.compact_json()}
+    store_rows(connection, runs, load_rows(connection, runs, [key]), {key: row})
+
+
+def forget_run(connection: Connection, declarer_key: str) -> None:
+    connection.execute(delete(runs).where(runs.c.declarer == declarer_key))
+
+
+def find_run(connection: Connection, *, cluster: str, namespace: str, job: str) -> Run | None:
+    named = map(Run.model_validate_json, connection.scalars(select(runs.c.document).where(runs.c.job == job)).all())
+    return next((run for run in named if (run.declarer.cluster, run.declarer.namespace) == (cluster, namespace)), None)

@@ -1,0 +1,151 @@
+"""The catalog's tables. A change here needs a migration; a test compares the two.
+
+`declarers` and `statements` are what was said. `workspaces`, `sources`, `assets` and `edges` are its merge,
+one JSON document to a row, so that a table of 500 columns is still one row to write and one to read.
+"""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from headwater.model.statement import SubjectKind
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite forgets the time zone, and PostgreSQL answers in the session's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+# Ordered by bytes on both engines, which makes "everything under this prefix" one range of an index.
+Key = Text().with_variant(Text(collation="C"), "postgresql")
+Serial = BigInteger().with_variant(Integer(), "sqlite")
+
+metadata = MetaData()
+
+declarers = Table(
+    "declarers",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("cluster", Key),
+    Column("kind", Key, nullable=False),
+    Column("namespace", Key),
+    Column("name", Text, nullable=False),
+    Column("workspace", Key, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("deletion_policy", Text, nullable=False),
+    Column("orphaned", Boolean, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("input_hash", Text),
+    Column("confirmed_at", UtcTime),
+    Index("declarers_by_cluster", "cluster", "namespace"),
+    Index("declarers_by_workspace", "workspace", "cluster"),
+)
+
+statements = Table(
+    "statements",
+    metadata,
+    Column("id", Serial, primary_key=True),  # Also the order of arrival.
+    Column("declarer", Key, nullable=False),
+    Column("kind", Key, nullable=False),
+    Column("subject", Key, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("statements_by_declarer", "declarer"),
+    Index("statements_by_subject", "subject"),
+)
+
+workspaces = Table(
+    "workspaces",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("workspace", Key),
+    Column("claimant", Text),
+    Column("document", Text, nullable=False),
+)
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("workspace", Key),
+    Column("claimant", Text),
+    Column("document", Text, nullable=False),
+    Index("sources_by_workspace", "workspace"),
+)
+
+assets = Table(
+    "assets",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("workspace", Key),
+    Column("claimant", Text),
+    Column("type", Key),
+    Column("document", Text),  # NULL in a placeholder, whose type is NULL too.
+    Index("assets_by_workspace", "workspace", "key"),
+    Index("assets_by_type", "type", "key"),
+)
+
+edges = Table(
+    "edges",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("from_uri", Key, nullable=False),  # Either end may be a pattern, which queries expand.
+    Column("to_uri", Key, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("edges_by_from", "from_uri"),
+    Index("edges_by_to", "to_uri"),
+)
+
+history = Table(
+    "history",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("at", UtcTime, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("subject", Key, nullable=False),  # For an edge, where it comes from.
+    Column("target", Key),  # For an edge, where it goes.
+    Column("action", Text, nullable=False),
+    Column("declarer", Text, nullable=False),
+    Column("workspace", Text),
+    Column("differences", Text, nullable=False),
+    Index("history_by_subject", "subject", "id"),
+    Index("history_by_target", "target", "id"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("hash", Key, nullable=False),
+    Column("name", Text),
+    Column("write", Text, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    Index("tokens_by_hash", "hash", unique=True),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("declarer", Key, primary_key=True),
+    Column("job", Key, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("runs_by_job", "job"),
+)
+
+ENTRY_TABLES: dict[SubjectKind, Table] = {"workspace": workspaces, "source": sources, "asset": assets, "edge": edges}
