@@ -1,0 +1,101 @@
+"""Generates the CustomResourceDefinitions from the models."""
+
+import functools
+from typing import Any
+
+from headwater.resources import GROUP, VERSION
+from headwater.resources.base import MemberSpec, Part
+from headwater.resources.kinds import Kind
+
+_Schema = dict[str, Any]
+_READY = '.status.conditions[?(@.type=="Ready")]'
+
+
+def crd(kind: Kind) -> _Schema:
+    version: _Schema = {
+        "name": VERSION,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": _printer_columns(kind),
+        "schema": {"openAPIV3Schema": object_schema(kind)},
+    }
+    if issubclass(kind.spec, MemberSpec):
+        version["selectableFields"] = [{"jsonPath": ".spec.workspace"}]
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.plural}.{GROUP}"},
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": kind.name,
+                "listKind": f"{kind.name}List",
+                "plural": kind.plural,
+                "singular": kind.name.lower(),
+                "shortNames": [kind.short_name],
+                "categories": ["headwater"],
+            },
+            "versions": [version],
+        },
+    }
+
+
+def object_schema(kind: Kind) -> _Schema:
+    spec = structural_schema(kind.spec)
+    return {
+        "type": "object",
+        "description": spec["description"],
+        "required": ["spec"] if spec.get("required") else [],
+        "properties": {
+            "apiVersion": {"type": "string", "description": "The API group and version."},
+            "kind": {"type": "string", "description": "The kind of object."},
+            "metadata": {"type": "object"},
+            "spec": spec,
+            # To kstatus an object without a status is healthy, so it must have one from the start.
+            "status": structural_schema(kind.status) | {"default": {"observedGeneration": -1}},
+        },
+    }
+
+
+@functools.cache
+def structural_schema(model: type[Part]) -> _Schema:
+    schema = model.model_json_schema()
+    return _structural(schema, schema.pop("$defs", {}))
+
+
+def _structural(node: _Schema, definitions: _Schema) -> _Schema:
+    """Kubernetes takes no references or unions, and a default would turn unstated into stated."""
+    node = {key: value for key, value in node.items() if key not in ("title", "default")}
+    if "anyOf" in node:
+        (stated,) = (option for option in node.pop("anyOf") if option != {"type": "null"})
+        return _structural(stated | node, definitions)
+    if "$ref" in node:
+        return _structural(definitions[node.pop("$ref").rpartition("/")[2]] | node, definitions)
+    if node.pop("additionalProperties", False):
+        node["x-kubernetes-preserve-unknown-fields"] = True
+    if "items" in node:
+        node["items"] = _structural(node["items"], definitions)
+    if "properties" in node:
+        node["properties"] = {name: _structural(field, definitions) for name, field in node["properties"].items()}
+    if "description" in node:
+        node["description"] = " ".join(node["description"].split())
+    return node
+
+
+def _printer_columns(kind: Kind) -> list[_Schema]:
+    own = [
+        {
+            "name": path.rpartition(".")[2].capitalize(),
+            "type": "integer" if path.startswith("status.") else "string",
+            "jsonPath": f".{path}",
+        }
+        for path in kind.columns
+    ]
+    return [
+        *own,
+        {"name": "Ready", "type": "string", "jsonPath": f"{_READY}.status"},
+        {"name": "Status", "type": "string", "jsonPath": f"{_READY}.message"},
+        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    ]

@@ -1,0 +1,112 @@
+from typing import Annotated
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from headwater.model.declaration import Asset, AssetType, Declaration, Edge
+from headwater.model.errors import InvalidInputError
+from headwater.model.uri import normalise_endpoint
+from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
+from headwater.resources.fields import Checks, Endpoints, Line, Name, Names, Properties, Text, UriField, Url, keyed_by
+
+
+class LinkSpec(Part):
+    name: Name
+    """What the link leads to, such as code or runbook."""
+    url: Url
+    """Its address."""
+
+
+class ColumnSpec(Part):
+    name: Name
+    """The column's name. A nested field is a path: address.city, or items[].sku."""
+    type: Text | None = None
+    """The type as its engine writes it, such as numeric(10,2)."""
+    nullable: bool | None = None
+    """Whether it may be null."""
+    unique: bool | None = None
+    """Whether no two rows have the same value."""
+    default: Text | None = None
+    """The expression that fills it when no value is given."""
+    generated: Text | None = None
+    """How the engine computes it, for an identity or generated column."""
+    description: Text | None = None
+    """What it means, in Markdown."""
+    tags: Names = []
+    """Free labels, such as pii."""
+    checks: Checks = []
+    """Conditions that its values meet, as readable text, such as ">= 0"."""
+
+
+class ForeignKeySpec(Part):
+    columns: Names
+    """The columns that refer to the other asset."""
+    references: Url
+    """The other asset's URI. A reference is not lineage."""
+    referenced_columns: Names = []
+    """The other asset's columns, in the same order."""
+
+
+class SchemaSpec(Part):
+    columns: Annotated[list[ColumnSpec], Field(max_length=20_000), *keyed_by("name")] = []
+    """The columns worth documenting. Leaving one out does not say that it is absent."""
+    primary_key: Names = []
+    """The names of the columns that identify a row."""
+    unique_keys: Annotated[list[Names], Field(max_length=1024)] = []
+    """Other sets of columns that no two rows share."""
+    foreign_keys: Annotated[list[ForeignKeySpec], Field(max_length=1024)] = []
+    """References to other assets' rows."""
+    checks: Checks = []
+    """Conditions over several columns, as readable text."""
+
+
+class LineageSpec(Part):
+    upstream: Endpoints = []
+    """The URIs of the assets that this one is made from. A trailing * matches every asset under a prefix."""
+    downstream: Endpoints = []
+    """The URIs of the assets that are made from this one. A trailing * matches every asset under a prefix."""
+
+
+class DataAssetSpec(MemberSpec):
+    """A table, topic, file set, dashboard, pipeline or model."""
+
+    uri: UriField
+    """The asset's identity, such as postgres://db.acme.io:5432/shop.public.orders."""
+    type: AssetType | None = None
+    """What kind of thing it is. Shown as Dataset if nobody says."""
+    sub_type: Line | None = None
+    """A closer word for its kind, such as Table or Topic."""
+    display_name: Line | None = None
+    """A name for people."""
+    description: Text | None = None
+    """What it holds, in Markdown."""
+    owners: Names = []
+    """Whom to ask: addresses or team names."""
+    tags: Names = []
+    """Free labels, such as tier-1."""
+    terms: Names = []
+    """The business terms that it stands for."""
+    links: Annotated[list[LinkSpec], Field(max_length=1024), *keyed_by("name")] = []
+    """Where to read more."""
+    properties: Properties = {}
+    """Any further facts. Values keep their JSON type."""
+    schema_: SchemaSpec | None = None
+    """Its columns and constraints. Where a database says otherwise, the SchemaInSync condition shows it."""
+    lineage: LineageSpec = LineageSpec.model_construct()
+    """The assets next to it in the graph. Use a LineageLink to map columns."""
+
+    @field_validator("lineage")
+    @classmethod
+    def _leads_elsewhere(cls, lineage: LineageSpec, info: ValidationInfo) -> LineageSpec:
+        neighbours = map(normalise_endpoint, [*lineage.upstream, *lineage.downstream])
+        if "uri" in info.data and normalise_endpoint(info.data["uri"]) in neighbours:
+            raise InvalidInputError("an asset cannot be linked to itself; remove its own URI from the list")
+        return lineage
+
+    def declaration(self, workspace: str) -> Declaration:
+        return Declaration(
+            assets=[Asset(**self.stated(*MEMBER_FIELDS, "lineage"))],
+            edges=[
+                *(Edge(from_=uri, to=self.uri) for uri in self.lineage.upstream),
+                *(Edge(from_=self.uri, to=uri) for uri in self.lineage.downstream),
+            ],
+        )

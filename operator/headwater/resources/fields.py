@@ -1,0 +1,74 @@
+"""Field types and their limits. A limit can be raised in a later release, but never lowered."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, JsonValue
+from pydantic.fields import FieldInfo
+
+from headwater.model.credentials import holds_credential
+from headwater.model.declaration import check_endpoint, check_uri
+from headwater.model.errors import InvalidInputError
+from headwater.model.schema import repeated
+from headwater.model.uri import MAX_URI_BYTES
+
+MAX_PROPERTY_DEPTH = 16
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+DNS_NAME = rf"^{DNS_LABEL}(\.{DNS_LABEL})*$"
+
+
+def rule(expression: str, message: str) -> dict[str, Any]:
+    """A CEL rule, with which the API server refuses early what a validator here refuses too."""
+    return {"x-kubernetes-validations": [{"rule": expression, "message": message}]}
+
+
+def keyed_by(key: str) -> tuple[FieldInfo, AfterValidator]:
+    """Annotations for a list in which no two items have the same `key`."""
+
+    def check(items: Sequence[Any]) -> Sequence[Any]:
+        if twice := repeated(getattr(item, key) for item in items):
+            raise InvalidInputError(f"{twice[0]!r} is listed twice; remove or rename one")
+        return items
+
+    schema: dict[str, Any] = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
+    return Field(json_schema_extra=schema), AfterValidator(check)
+
+
+def _without_credential(url: str) -> str:
+    if holds_credential(url):
+        raise InvalidInputError("the address holds a password or token; remove it")
+    return url
+
+
+def _shallow(properties: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    level: list[JsonValue] = [properties]
+    for _ in range(MAX_PROPERTY_DEPTH + 1):
+        containers = [
+            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
+        ]
+        level = [value for container in containers for value in container]
+    if level:
+        raise InvalidInputError(f"values nest deeper than {MAX_PROPERTY_DEPTH} levels; flatten them")
+    return properties
+
+
+_HAS_SCHEME: dict[str, Any] = {"pattern": r"^\s*[A-Za-z0-9][A-Za-z0-9.+-]*:"}
+_NO_PASSWORD = rule("!self.matches('://[^/:@ ]*:[^/ ]*@')", "must not hold a password")
+
+Name = Annotated[str, Field(min_length=1, max_length=1024)]
+Line = Annotated[str, Field(max_length=4096)]
+Text = Annotated[str, Field(max_length=65536)]
+ObjectName = Annotated[str, Field(max_length=253, pattern=DNS_NAME)]
+Names = Annotated[list[Name], Field(max_length=1024)]
+Checks = Annotated[list[Text], Field(max_length=1024)]
+Url = Annotated[str, Field(min_length=1, max_length=8192), AfterValidator(_without_credential)]
+Properties = Annotated[dict[str, JsonValue], Field(max_length=1024), AfterValidator(_shallow)]
+
+_UriText = Annotated[str, Field(max_length=MAX_URI_BYTES)]
+UriField = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | _NO_PASSWORD), AfterValidator(check_uri)]
+Endpoint = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | _NO_PASSWORD), AfterValidator(check_endpoint)]
+# CEL over a long list would exceed its cost budget, so here the operator is the first to refuse a password.
+Endpoints = Annotated[
+    list[Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME), AfterValidator(check_endpoint)]],
+    Field(max_length=10_000),
+]

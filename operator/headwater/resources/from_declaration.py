@@ -1,0 +1,39 @@
+"""Writes a declaration as manifests, for those who would rather commit what an extractor found."""
+
+import re
+from typing import Any
+
+from headwater.model.declaration import Declaration
+from headwater.model.record import digest
+from headwater.model.uri import parse_uri
+from headwater.resources import API_VERSION
+from headwater.resources.kinds import DATA_ASSET, LINEAGE_LINK, Kind
+
+
+def as_manifests(declaration: Declaration, workspace: str) -> list[dict[str, Any]]:
+    """`workspace` is `namespace/name`, or a bare name that leaves the namespace to whoever applies them."""
+    manifests = []
+    for asset in declaration.assets:
+        spec = asset.compact_dict()
+        spec.get("schema", {}).pop("complete", None)  # A manifest's schema is always partial.
+        manifests.append(_manifest(DATA_ASSET, _name(parse_uri(asset.uri).name, asset.uri), workspace, spec))
+    for edge in declaration.edges:
+        name = _name(f"to {edge.to.rpartition('/')[2]}", edge.from_, edge.to, edge.type)
+        manifests.append(_manifest(LINEAGE_LINK, name, workspace, edge.compact_dict()))
+    return manifests
+
+
+def _manifest(kind: Kind, name: str, workspace: str, spec: dict[str, Any]) -> dict[str, Any]:
+    namespace, _, workspace_name = workspace.rpartition("/")
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {
+        "apiVersion": API_VERSION,
+        "kind": kind.name,
+        "metadata": metadata,
+        "spec": {"workspace": workspace_name} | spec,
+    }
+
+
+def _name(readable: str, *identity: str) -> str:
+    """The digest tells apart names that differ only in case or punctuation."""
+    return "-".join([*re.findall("[a-z0-9]+", readable.lower()[-100:]), digest(identity)[:6]])

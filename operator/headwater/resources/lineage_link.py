@@ -1,0 +1,47 @@
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator
+
+from headwater.model.declaration import Declaration, Edge, EdgeType, check_ends
+from headwater.model.errors import InvalidInputError
+from headwater.model.uri import normalise_endpoint
+from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
+from headwater.resources.fields import Endpoint, Name, Text, rule
+
+_NOT_TO_ITSELF = "an asset cannot be linked to itself; change from or to"
+
+
+class ColumnMappingSpec(Part):
+    from_: Name
+    """The column whose values flow."""
+    to: Name
+    """The column that they flow into."""
+    transformation: Text | None = None
+    """What happens to them on the way, such as sum."""
+
+
+class LineageLinkSpec(MemberSpec):
+    """An edge in the lineage graph. Neither end has to be declared, or to be in this workspace."""
+
+    model_config = ConfigDict(json_schema_extra=rule("self.from != self.to", _NOT_TO_ITSELF))
+
+    from_: Endpoint
+    """The URI of the upstream asset. A trailing * matches every asset under a prefix, now and later."""
+    to: Endpoint
+    """The URI of the downstream asset. A trailing * matches every asset under a prefix, now and later."""
+    type: EdgeType = "Data"
+    """Data (the default) if values flow, Trigger if one end only starts the other."""
+    columns: Annotated[list[ColumnMappingSpec], Field(max_length=20_000)] = []
+    """Which column feeds which."""
+
+    @field_validator("to")
+    @classmethod
+    def _leads_elsewhere(cls, to: str, info: ValidationInfo) -> str:
+        if "from_" in info.data:
+            check_ends(info.data["from_"], to)
+            if normalise_endpoint(info.data["from_"]) == normalise_endpoint(to):
+                raise InvalidInputError(_NOT_TO_ITSELF)
+        return to
+
+    def declaration(self, workspace: str) -> Declaration:
+        return Declaration(edges=[Edge(**self.stated(*MEMBER_FIELDS))])

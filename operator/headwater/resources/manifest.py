@@ -1,0 +1,83 @@
+"""Checks one object, given as JSON-like data."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from headwater.model.declarer import Declarer
+from headwater.model.errors import InvalidInputError
+from headwater.resources import API_VERSION
+from headwater.resources.base import Part, Spec
+from headwater.resources.kinds import KINDS, Kind
+from headwater.resources.metadata import Metadata
+from headwater.resources.problems import FieldProblem, explain, unknown
+
+P = TypeVar("P", bound=Part)
+
+MAX_OBJECT_BYTES = 1536 * 1024
+"""What etcd takes by default."""
+_TOP_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"]
+
+
+class InvalidObjectError(InvalidInputError):
+    def __init__(self, problems: list[FieldProblem]) -> None:
+        super().__init__("; ".join(map(str, problems)))
+        self.problems = problems
+
+
+@dataclass(frozen=True)
+class Manifest:
+    kind: Kind
+    namespace: str
+    name: str
+    spec: Spec
+
+    def __str__(self) -> str:
+        return f"{self.kind.name}/{self.namespace}/{self.name}"
+
+    def declarer(self, cluster: str) -> Declarer:
+        return self.kind.declarer(cluster, self.namespace, self.name, self.spec)
+
+    def as_object(self) -> dict[str, Any]:
+        metadata = {"name": self.name, "namespace": self.namespace}
+        return {"apiVersion": API_VERSION, "kind": self.kind.name, "metadata": metadata, "spec": self.spec.stated()}
+
+
+def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -> Manifest:
+    """Raises InvalidObjectError with everything that is wrong."""
+    if len(json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) > MAX_OBJECT_BYTES:
+        message = f"the object is larger than {MAX_OBJECT_BYTES >> 10} KiB, which a cluster cannot store; split it"
+        raise InvalidObjectError([FieldProblem((), message)])
+
+    problems = [
+        FieldProblem((name,), unknown("field", name, _TOP_FIELDS)) for name in fields if name not in _TOP_FIELDS
+    ]
+    if fields.get("apiVersion") != API_VERSION:
+        problems.append(FieldProblem(("apiVersion",), f"must be {API_VERSION}"))
+    kind = KINDS.get(str(fields.get("kind")))
+    if kind is None:
+        problems.append(FieldProblem(("kind",), unknown("kind", str(fields.get("kind")), list(KINDS))))
+    metadata = _parse_part(Metadata, fields, "metadata", problems)
+    spec = _parse_part(kind.spec, fields, "spec", problems) if kind else None
+    if problems or not (kind and metadata and spec):
+        raise InvalidObjectError(problems)
+    return Manifest(kind, metadata.namespace or default_namespace, metadata.name, spec)
+
+
+def parse_spec(kind: Kind, spec_json: str) -> Spec:
+    """For an object from the API server, which has checked the rest."""
+    problems: list[FieldProblem] = []
+    spec = _parse_part(kind.spec, {"spec": json.loads(spec_json)}, "spec", problems)
+    if spec is None:
+        raise InvalidObjectError(problems)
+    return spec
+
+
+def _parse_part(model: type[P], fields: dict[str, Any], name: str, problems: list[FieldProblem]) -> P | None:
+    try:
+        return model.model_validate({} if fields.get(name) is None else fields[name])
+    except ValidationError as error:
+        problems.extend(explain(error, model, name))
+        return None

@@ -1,0 +1,74 @@
+"""The status of each kind, as its CRD declares it. It follows kstatus, so that Flux and Helm can wait on it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from headwater.resources.base import Part
+from headwater.resources.fields import keyed_by
+
+
+class Condition(Part):
+    type: str
+    """Ready, Reconciling, Stalled or SchemaInSync."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """Why, as one word for programs."""
+    message: str
+    """Why, for people."""
+    observed_generation: int
+    """The generation of the spec that the condition speaks of."""
+    last_transition_time: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+    """When its status last changed."""
+
+
+class Status(Part):
+    """What the operator last saw."""
+
+    observed_generation: int = -1
+    """The generation of the spec that the operator last handled; -1 before it has seen the object."""
+    conditions: Annotated[list[Condition], *keyed_by("type")] = []
+    """Ready=True means that a query of the catalog finds this object's declaration now."""
+
+
+class WorkspaceStatus(Status):
+    """What the operator last saw."""
+
+    sources: int = 0
+    """How many sources have their home in this workspace."""
+    assets: int = 0
+    """How many assets have their home in this workspace."""
+    links: int = 0
+    """How many lineage edges this workspace states."""
+
+
+class UriStatus(Status):
+    """What the operator last saw."""
+
+    uri: str = ""
+    """The normalised URI, under which the catalog lists it."""
+
+
+class Failure(Part):
+    input_hash: str
+    """The hash of the inputs that failed."""
+    message: str
+    """What the database said."""
+    file: str = ""
+    """The migration that failed."""
+    line: int = 0
+    """The line on which the failing statement ends."""
+
+
+class DatabaseProxyStatus(Status):
+    """What the operator last saw."""
+
+    tables: int = 0
+    """How many tables and views the catalog holds from the last good run."""
+    input_hash: str = ""
+    """The hash of the inputs of the last good run."""
+    job: str = ""
+    """The Job of the current inputs."""
+    failure: Failure | None = None
+    """Why the run of the current inputs failed."""

@@ -1,0 +1,15 @@
+from headwater.model.declaration import Declaration, Workspace
+from headwater.resources.base import Spec
+from headwater.resources.fields import Names, Text
+
+
+class WorkspaceSpec(Spec):
+    """A team's part of the catalog. Other objects in the namespace join it by name."""
+
+    description: Text | None = None
+    """What the workspace holds, in Markdown."""
+    owners: Names = []
+    """Whom to ask: addresses or team names."""
+
+    def declaration(self, workspace: str) -> Declaration:
+        return Declaration(workspaces=[Workspace(name=workspace, **self.stated())])
