@@ -1,0 +1,82 @@
+"""Decides which files of a folder are migrations, and their order."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from headwater.extractors.migrations.failure import MigrationError
+from headwater.model.record import digest
+
+_VERSION = re.compile(r"[Vv]?(\d+(?:[._-]\d+)*)")
+_UNDO = re.compile(r"^U\d[\d._]*__|(^|[._-])down\.sql$", re.IGNORECASE)
+_DOWN_PART = re.compile(r"^--\s*(\+goose\s+down|\+migrate\s+down|migrate:down)\b", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Step:
+    file: str
+    sql: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: list[Step]
+    passed_over: list[str]
+
+
+def read_folder(path: Path) -> dict[str, bytes]:
+    """The files by their relative path. Hidden ones are left out, and with them a mounted volume's own links."""
+    if path.is_file():
+        return {path.name: path.read_bytes()}
+    files: dict[str, bytes] = {}
+    for entry in sorted(path.iterdir()):
+        if not entry.name.startswith("."):
+            inside = f"{entry.name}/" if entry.is_dir() else ""
+            files.update((inside + name, content) for name, content in read_folder(entry).items())
+    return files
+
+
+def files_digest(files: Mapping[str, bytes]) -> str:
+    visible = (name for name in sorted(files) if not any(part.startswith(".") for part in name.split("/")))
+    return digest(f"{name} {hashlib.sha256(files[name]).hexdigest()}" for name in visible)
+
+
+def plan_migrations(files: Mapping[str, bytes]) -> Plan:
+    """Versions in numeric order, so V2 comes before V2.1 and V10, then repeatable R__ files by name."""
+    names = [name for name in sorted(files) if name.lower().endswith(".sql") and not _UNDO.search(_base(name))]
+    if not names:
+        raise MigrationError("there is no .sql file among the migrations")
+    repeatable = sorted((name for name in names if _base(name).startswith("R__")), key=_base)
+    ordered = _by_version([name for name in names if name not in repeatable]) + repeatable
+    return Plan([_step(name, files[name]) for name in ordered], sorted(files.keys() - set(names)))
+
+
+def _by_version(names: list[str]) -> list[str]:
+    if len(names) == 1:
+        return names
+    versions: dict[tuple[int, ...], str] = {}
+    for name in names:
+        path = PurePosixPath(name)
+        found = _VERSION.match(path.name) or _VERSION.match(path.parent.name)
+        if not found:
+            raise MigrationError("cannot tell when to run it; start its name with a version, as in 001_ or V1__", name)
+        version = tuple(int(number) for number in re.findall(r"\d+", found[1]))
+        if version in versions:
+            raise MigrationError(f"has the same version as {versions[version]}; renumber one", name)
+        versions[version] = name
+    return [versions[version] for version in sorted(versions)]
+
+
+def _step(name: str, content: bytes) -> Step:
+    try:
+        sql = content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise MigrationError("is not UTF-8; save it as that", name, content.count(b"\n", 0, error.start) + 1) from None
+    down = _DOWN_PART.search(sql)
+    return Step(name, sql[: down.start()] if down else sql)
+
+
+def _base(name: str) -> str:
+    return PurePosixPath(name).name

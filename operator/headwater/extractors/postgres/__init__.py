@@ -1,0 +1,1 @@
+"""Reads a PostgreSQL database's tables and views, and names them as production's."""
