@@ -1,0 +1,24 @@
+# Any Debian-like base with Python 3.11 or newer will do.
+ARG BASE=docker.io/library/python:3.13-slim
+FROM ${BASE} AS build
+ARG PIP_INDEX_URL
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /src
+
+# Dependencies get a layer of their own, so that a change to the source rebuilds in seconds.
+COPY pyproject.toml constraints.txt ./
+RUN python3 -m venv /opt/headwater \
+ && python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' > requirements.txt \
+ && /opt/headwater/bin/pip install --constraint constraints.txt --requirement requirements.txt
+
+COPY README.md ./
+COPY operator operator
+RUN /opt/headwater/bin/pip install --no-deps . && chmod -R a+rX /opt/headwater
+
+FROM ${BASE}
+COPY --from=build /opt/headwater /opt/headwater
+# Nothing is written outside mounted volumes, so the root filesystem can be read-only.
+ENV PATH=/opt/headwater/bin:/usr/local/bin:/usr/bin:/bin PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1
+USER 65532:65532
+ENTRYPOINT ["headwater"]
+CMD ["--help"]

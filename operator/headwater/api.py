@@ -1,0 +1,119 @@
+"""The bodies of the HTTP API's writes, shared by the server and its clients. Its answers are in model.answers."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from headwater.model import errors
+from headwater.model.answers import Change, TokenInfo
+from headwater.model.declaration import Declaration
+from headwater.model.record import Record
+from headwater.resources.fields import DNS_LABEL
+
+PREFIX = "/api/v1"
+PROBLEM_TYPE = "application/problem+json"
+MAX_BODY_BYTES = 64 * 1024 * 1024
+ERRORS: dict[int, type[errors.HeadwaterError]] = {
+    401: errors.UnauthenticatedError,
+    403: errors.ForbiddenError,
+    404: errors.NotFoundError,
+    409: errors.RefusedError,
+    422: errors.InvalidInputError,
+    413: errors.InvalidInputError,
+    503: errors.UnavailableError,
+}
+
+_NAME = r"[a-z0-9][-a-z0-9._]{0,252}"
+_PRINTABLE = r"^[^\x00-\x1f\x7f]+$"
+
+Text = Annotated[str, Field(max_length=65536, pattern=_PRINTABLE)]
+ClusterName = Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")]
+WorkspaceName = Annotated[str, Field(pattern=rf"^({DNS_LABEL}/)?{_NAME}$", max_length=317)]
+"""`namespace/name` if manifests keep it, else a bare name."""
+
+
+class ApplyRequest(Record):
+    manifests: list[dict[str, Any]]
+    prune: bool = False
+
+
+class PlanRequest(ApplyRequest):
+    cluster: ClusterName = "local"
+
+
+class Registration(Record):
+    workspace: WorkspaceName
+    type: Annotated[str, Field(pattern=rf"^{_NAME}$")]
+    name: Text
+    """What was read. A later registration with the same workspace, type and name replaces this one."""
+    declaration: Declaration
+
+
+class Retraction(Record):
+    workspace: WorkspaceName | None = None
+    declarer: Text | None = None
+    cluster: ClusterName | None = None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if len(list(filter(None, [self.workspace, self.declarer, self.cluster]))) != 1:
+            raise errors.InvalidInputError("name exactly one of workspace, declarer and cluster")
+        return self
+
+
+class JobResult(Record):
+    job: Text
+    input_hash: Text
+    declaration: Declaration
+
+
+class TokenRequest(Record):
+    name: Text | None = None
+    write: list[WorkspaceName] = []
+
+
+class NewToken(TokenInfo):
+    token: str
+
+
+class TokenList(Record):
+    tokens: list[TokenInfo]
+
+
+class Outcome(Record):
+    """What became of one declarer."""
+
+    declarer: str
+    reason: str
+    """Synced, Retracted, Orphaned, Suspended, NotEvaluated, WorkspaceNotFound or Conflict."""
+    message: str = ""
+
+    @property
+    def is_finding(self) -> bool:
+        return self.reason in ("WorkspaceNotFound", "Conflict")
+
+
+class Report(Record):
+    dry_run: bool
+    outcomes: list[Outcome]
+    changes: list[Change]
+
+
+def job_audience(job: str) -> str:
+    """The audience of the token with which a Job posts its result. Neither the API server nor another Job takes it."""
+    return f"headwater.dev/jobs/{job}"
+
+
+class ProblemDetails(Record):
+    """Every error's body, as application/problem+json."""
+
+    title: str
+    status: int
+    detail: str
+
+
+def problem_detail(body: bytes) -> str:
+    try:
+        return ProblemDetails.model_validate_json(body).detail
+    except ValueError:
+        return "the answer is not from Headwater; check the address"

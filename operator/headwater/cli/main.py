@@ -1,0 +1,54 @@
+"""Lists the commands, and turns errors into a message and an exit code."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from headwater import __version__
+from headwater.cli import manifests, processes, questions, register, retract, tokens
+from headwater.cli.options import CATALOG_VARIABLE, CatalogOption, ExitCode
+from headwater.model import errors
+
+_EXIT_CODES = {
+    errors.UsageError: ExitCode.USAGE,
+    errors.InvalidInputError: ExitCode.FINDING,
+    errors.NotFoundError: ExitCode.FINDING,
+    errors.RefusedError: ExitCode.FINDING,
+}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for commands in (manifests, questions, retract, processes):
+    app.add_typer(commands.app)
+app.add_typer(register.app, name="register")
+app.add_typer(tokens.app, name="token")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"headwater {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def headwater(
+    catalog: CatalogOption = None,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A data catalog with column lineage, kept true to YAML in Git.
+
+    Exit codes: 0 fine, 1 a finding, 2 wrong usage, 3 could not do the work.
+    """
+    if catalog:
+        os.environ[CATALOG_VARIABLE] = catalog  # Where the command's own --catalog looks for it.
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="headwater")
+    except errors.HeadwaterError as error:
+        from headwater.cli.views.terminal import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), ExitCode.UNABLE))

@@ -1,0 +1,91 @@
+"""list, show, history, lineage and export."""
+
+import itertools
+from typing import Annotated, Literal
+
+import typer
+
+from headwater.cli.options import CatalogOption, OutputOption, checked_uri, connect
+
+app = typer.Typer()
+
+UriArgument = Annotated[str, typer.Argument(metavar="URI", parser=checked_uri, help="In any spelling.")]
+_AssetType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic"]
+
+
+@app.command("list")
+def list_assets(
+    workspace: Annotated[str | None, typer.Option(help="Only assets whose home this is.")] = None,
+    asset_type: Annotated[_AssetType | None, typer.Option("--type", help="Only assets of this type.")] = None,
+    under: Annotated[
+        str | None, typer.Option(metavar="URI", parser=checked_uri, help="Only under this prefix.")
+    ] = None,
+    placeholders: Annotated[bool, typer.Option("--placeholders", help="Only those that nobody has declared.")] = False,
+    catalog: CatalogOption = None,
+    output: OutputOption = "text",
+) -> None:
+    """List assets."""
+    from headwater.cli.views import assets, terminal
+
+    with connect(catalog) as client:
+        found = list(client.assets(workspace=workspace, type=asset_type, under=under, placeholders=placeholders))
+    (terminal.print_json if output == "json" else assets.print_assets)(found)
+
+
+@app.command()
+def show(uri: UriArgument, catalog: CatalogOption = None, output: OutputOption = "text") -> None:
+    """Show an asset: what it is, its schema, its neighbours and who declares it."""
+    from headwater.cli.views import assets, terminal
+
+    with connect(catalog) as client:
+        asset = client.show(uri)
+    (terminal.print_json if output == "json" else assets.print_asset)(asset)
+
+
+@app.command()
+def history(
+    uri: UriArgument,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only this many of the newest changes.")] = None,
+    catalog: CatalogOption = None,
+    output: OutputOption = "text",
+) -> None:
+    """Show what changed about an asset or source, when, and by which declarer. Newest first."""
+    from headwater.cli.views import changes, terminal
+
+    with connect(catalog) as client:
+        entries = list(itertools.islice(client.history(uri), limit))
+    (terminal.print_json if output == "json" else changes.print_history)(entries)
+
+
+@app.command()
+def lineage(
+    uri: UriArgument,
+    upstream: Annotated[bool, typer.Option("--upstream", help="Where it comes from.")] = False,
+    downstream: Annotated[bool, typer.Option("--downstream", help="Where it goes. With neither flag, both.")] = False,
+    depth: Annotated[int | None, typer.Option(min=1, help="How many edges to follow. By default all.")] = None,
+    catalog: CatalogOption = None,
+    output: OutputOption = "text",
+) -> None:
+    """Show where an asset comes from and where it goes."""
+    from headwater.cli.views import terminal, tree
+
+    with connect(catalog) as client:
+        graph = client.lineage(uri, upstream=upstream, downstream=downstream, depth=depth)
+    if output == "json":
+        terminal.print_json(graph)
+    else:
+        tree.print_lineage(
+            graph, uri, upstream=upstream or not downstream, downstream=downstream or not upstream, depth=depth
+        )
+
+
+@app.command()
+def export(
+    file_format: Annotated[Literal["json"], typer.Option("--format", help="The format to write.")] = "json",
+    catalog: CatalogOption = None,
+) -> None:
+    """Write the whole graph to standard output, in a stable order."""
+    from headwater.cli.views import terminal
+
+    with connect(catalog) as client:
+        terminal.print_json(client.export())

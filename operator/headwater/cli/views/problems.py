@@ -1,0 +1,22 @@
+from headwater.cli.options import Format
+from headwater.cli.views.terminal import counted, print_json, print_lines
+from headwater.model.record import Record
+from headwater.resources.files import Problem, Reading
+
+
+class _Validation(Record):
+    valid: int
+    skipped: int
+    problems: list[Problem]
+
+
+def print_reading(reading: Reading, output: Format) -> None:
+    if output == "json":
+        print_json(_Validation(valid=len(reading.manifests), skipped=reading.skipped, problems=reading.problems))
+        return
+    summary = [counted(len(reading.manifests), "valid manifest")]
+    if reading.problems:
+        summary.insert(0, counted(len(reading.problems), "problem"))
+    if reading.skipped:
+        summary.append(f"{counted(reading.skipped, 'object')} of other groups skipped")
+    print_lines([*map(str, reading.problems), (", ".join(summary) + ".", "red" if reading.problems else "green")])

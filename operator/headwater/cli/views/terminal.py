@@ -1,0 +1,63 @@
+"""Printing. Users' text is never read as markup and cannot send the terminal a control sequence."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from headwater.model.record import Record
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Piece = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def print_lines(lines: Iterable[Piece | list[Piece]]) -> None:
+    """Lines are never wrapped or cut, so that a URI can be copied and searched for."""
+    text = Text()
+    for line in lines:
+        for piece in line if isinstance(line, list) else [line]:
+            words, style = (piece, None) if isinstance(piece, str) else piece
+            text.append(printable(words), style)
+        text.append("\n")
+    Console(soft_wrap=True).print(text, end="")
+
+
+def table_lines(headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> list[Piece]:
+    cells = [[printable(cell or "") for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "".join(cell + " " * (width + 2 - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    ]
+    return [(lines[0], "bold"), *lines[1:]]
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
+    print_lines(table_lines(headings, rows))
+
+
+def print_json(answer: Record | Sequence[Record]) -> None:
+    data = (
+        answer.model_dump(mode="json")
+        if isinstance(answer, Record)
+        else [each.model_dump(mode="json") for each in answer]
+    )
+    print(json.dumps(data, indent=2))
+
+
+def moment(at: datetime) -> str:
+    return at.strftime("%Y-%m-%d %H:%M:%SZ")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "s")

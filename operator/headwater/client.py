@@ -1,0 +1,166 @@
+"""A client of the HTTP API. Given a database's URL, it calls the same application in its own process."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import ValidationError
+
+from headwater import api
+from headwater.model.answers import AssetDetail, AssetPage, AssetView, Graph, HistoryEntry, HistoryPage
+from headwater.model.credentials import redact
+from headwater.model.errors import CatalogUnavailableError, UsageError
+from headwater.model.record import Record
+from headwater.model.uri import normalise_uri
+
+R = TypeVar("R", bound=Record)
+
+_PAGE_SIZE = 1000
+
+
+class Client:
+    def __init__(self, catalog: str, token: str | None = None) -> None:
+        self._catalog = catalog
+        if not catalog.startswith(("http://", "https://")):
+            self._http = httpx.Client(base_url=f"http://in-process{api.PREFIX}", transport=_InProcess(catalog))
+            return
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise UsageError("The token holds a line break or another character that no token has.")
+        try:
+            self._http = httpx.Client(
+                base_url=catalog.rstrip("/") + api.PREFIX,
+                headers={"Authorization": f"Bearer {token}"} if token else {},
+                timeout=httpx.Timeout(300, connect=10),
+            )
+        except httpx.InvalidURL:
+            raise UsageError("Name the catalog's server as https://HOST or http://HOST:PORT.") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def assets(
+        self,
+        *,
+        workspace: str | None = None,
+        type: str | None = None,
+        under: str | None = None,
+        placeholders: bool = False,
+    ) -> Iterator[AssetView]:
+        under = under and normalise_uri(under)
+        query = {
+            "workspace": workspace,
+            "type": type,
+            "under": under,
+            "placeholders": placeholders,
+            "limit": _PAGE_SIZE,
+        }
+        page = self._call(AssetPage, "GET", "/assets", query)
+        yield from page.assets
+        while page.next:
+            page = self._call(AssetPage, "GET", "/assets", query | {"after": page.next})
+            yield from page.assets
+
+    def show(self, uri: str) -> AssetDetail:
+        return self._call(AssetDetail, "GET", "/asset", {"uri": normalise_uri(uri)})
+
+    def history(self, uri: str) -> Iterator[HistoryEntry]:
+        """Newest first."""
+        query = {"uri": normalise_uri(uri)}
+        page = self._call(HistoryPage, "GET", "/history", query)
+        yield from page.entries
+        while page.next:
+            page = self._call(HistoryPage, "GET", "/history", {**query, "before": page.next})
+            yield from page.entries
+
+    def lineage(self, uri: str, *, upstream: bool = False, downstream: bool = False, depth: int | None = None) -> Graph:
+        query = {"uri": normalise_uri(uri), "upstream": upstream, "downstream": downstream, "depth": depth}
+        return self._call(Graph, "GET", "/lineage", query)
+
+    def export(self) -> Graph:
+        return self._call(Graph, "GET", "/export")
+
+    def apply(self, request: api.ApplyRequest) -> api.Report:
+        return self._call(api.Report, "POST", "/apply", body=request)
+
+    def plan(self, request: api.PlanRequest) -> api.Report:
+        return self._call(api.Report, "POST", "/plan", body=request)
+
+    def register(self, request: api.Registration, *, dry_run: bool = False) -> api.Report:
+        return self._call(api.Report, "POST", "/registrations", {"dryRun": dry_run}, request)
+
+    def retract(self, request: api.Retraction, *, dry_run: bool = False) -> api.Report:
+        return self._call(api.Report, "POST", "/retractions", {"dryRun": dry_run}, request)
+
+    def create_token(self, request: api.TokenRequest) -> api.NewToken:
+        return self._call(api.NewToken, "POST", "/tokens", body=request)
+
+    def tokens(self) -> api.TokenList:
+        return self._call(api.TokenList, "GET", "/tokens")
+
+    def revoke_token(self, token_id: str) -> None:
+        self._send("DELETE", "/tokens", {"id": token_id}, None)
+
+    def _call(
+        self,
+        answer: type[R],
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Record | None = None,
+    ) -> R:
+        content = self._send(method, path, query or {}, body)
+        try:
+            # A newer server may answer with more fields than this client knows.
+            return answer.model_validate_json(content, extra="ignore")
+        except ValidationError:
+            raise CatalogUnavailableError(f"{redact(self._catalog)} is not a Headwater server.") from None
+
+    def _send(self, method: str, path: str, query: Mapping[str, Any], body: Record | None) -> bytes:
+        try:
+            response = self._http.request(
+                method,
+                path,
+                params={name: value for name, value in query.items() if value is not None},
+                content=body.compact_json() if body else None,
+                headers={"Content-Type": "application/json"},
+            )
+        except httpx.TransportError as error:
+            raise CatalogUnavailableError(f"Cannot reach the catalog at {redact(self._catalog)}: {error}") from None
+        if response.is_success:
+            return response.content
+        is_ours = response.headers.get("Content-Type") == api.PROBLEM_TYPE
+        if is_ours and response.status_code in api.ERRORS:
+            raise api.ERRORS[response.status_code](api.problem_detail(response.content))
+        raise CatalogUnavailableError(
+            f"{redact(self._catalog)} answered {response.status_code} {response.reason_phrase}."
+        )
+
+
+class _InProcess(httpx.BaseTransport):
+    def __init__(self, database_url: str) -> None:
+        # Imported here, so that a command that talks to a server does not pay for them.
+        from headwater.catalog.database import Database
+        from headwater.server.app import create_app
+        from headwater.server.settings import ServerSettings
+
+        self._database = Database(database_url)
+        self._database.open()
+        self._transport = httpx.ASGITransport(create_app(self._database, ServerSettings(in_process=True)))
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        async def call() -> httpx.Response:
+            response = await self._transport.handle_async_request(request)
+            return httpx.Response(response.status_code, headers=response.headers, content=await response.aread())
+
+        # In a thread, because the caller's may already run an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, call()).result()
+
+    def close(self) -> None:
+        self._database.close()

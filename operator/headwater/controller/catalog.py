@@ -1,0 +1,67 @@
+"""The catalog as workers use it: from threads, with the writes of many workers in one transaction."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+
+from headwater.catalog.database import Database
+from headwater.catalog.write import Write, Written, replace_declarations
+from headwater.model.errors import UnavailableError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_Pending = tuple[Write, asyncio.Future[Written]]
+
+
+class AsyncCatalog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._pending: asyncio.Queue[_Pending] = asyncio.Queue()
+
+    async def open(self) -> None:
+        await asyncio.to_thread(self._database.open)
+
+    async def read(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _in_thread(self._database.reading(), lambda connection: query(connection, *args, **kwargs))
+
+    async def change(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _in_thread(self._database.writing(), lambda connection: change(connection, *args, **kwargs))
+
+    async def write(self, write: Write) -> Written:
+        """Returns once the write is committed."""
+        committed: asyncio.Future[Written] = asyncio.get_running_loop().create_future()
+        self._pending.put_nowait((write, committed))
+        return await committed
+
+    async def commit_forever(self) -> None:
+        """Whatever gathers during one transaction goes into the next, so a lone write never waits."""
+        while True:
+            batch = [await self._pending.get()]
+            batch += (self._pending.get_nowait() for _ in range(self._pending.qsize()))
+            await self._commit(batch)
+
+    async def _commit(self, batch: list[_Pending]) -> None:
+        try:
+            results = await self.change(replace_declarations, [write for write, _ in batch])
+        except Exception as error:
+            for pending in batch:
+                if len(batch) > 1 and not isinstance(error, UnavailableError):
+                    await self._commit([pending])  # One bad write must not fail the others.
+                elif not pending[1].done():
+                    pending[1].set_exception(error)
+            return
+        for (_, committed), result in zip(batch, results, strict=True):
+            if not committed.done():
+                committed.set_result(result)
+
+
+async def _in_thread(transaction: AbstractContextManager[Connection], work: Callable[[Connection], T]) -> T:
+    def run() -> T:
+        with transaction as connection:
+            return work(connection)
+
+    return await asyncio.to_thread(run)

@@ -1,0 +1,24 @@
+from dataclasses import dataclass, field
+
+from headwater.controller.catalog import AsyncCatalog
+from headwater.controller.events import Events
+from headwater.controller.objects import Cache
+from headwater.controller.queue import WorkQueue
+from headwater.controller.settings import OperatorSettings
+from headwater.kube import Kube
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the parts of the operator share."""
+
+    settings: OperatorSettings
+    kube: Kube
+    catalog: AsyncCatalog
+    events: Events
+    cache: Cache = field(default_factory=Cache)
+    queue: WorkQueue = field(default_factory=WorkQueue)
+
+    def requeue_all(self) -> None:
+        for key in [*(watched.key for watched in self.cache), *self.cache.tombstones]:
+            self.queue.add(key)

@@ -1,0 +1,97 @@
+"""The operator's memory of the cluster's objects."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from headwater.kube import Object, Resource
+from headwater.model.declarer import Declarer, DeletionPolicy, object_key
+from headwater.resources import API_VERSION
+from headwater.resources.kinds import KINDS, Kind
+
+
+class Key(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+    @classmethod
+    def of(cls, declarer: Declarer) -> Self:
+        return cls(declarer.kind, str(declarer.namespace), declarer.name)
+
+    def declarer_key(self, cluster: str) -> str:
+        return object_key(cluster, *self)
+
+
+def resource_of(kind: str) -> Resource:
+    return Resource(API_VERSION, KINDS[kind].plural)
+
+
+@dataclass(slots=True)
+class Watched:
+    """No more of an object than reconciling needs, since tens of thousands are held."""
+
+    key: Key
+    uid: str
+    generation: int
+    is_being_deleted: bool
+    spec_json: str
+    """As text, which takes a tenth of the memory of dictionaries."""
+    status: Object
+    status_version: int
+    """The resourceVersion at which the object had that status."""
+    workspace: str | None
+    config_map: str | None
+
+    @classmethod
+    def of(cls, kind: str, body: Object) -> Self:
+        metadata, spec = body["metadata"], body.get("spec", {})
+        return cls(
+            key=Key(kind, metadata["namespace"], metadata["name"]),
+            uid=metadata["uid"],
+            generation=metadata["generation"],
+            is_being_deleted="deletionTimestamp" in metadata,
+            spec_json=json.dumps(spec, separators=(",", ":")),
+            status=body.get("status", {}),
+            status_version=int(metadata["resourceVersion"]),
+            workspace=spec.get("workspace"),
+            config_map=spec.get("migrations", {}).get("configMap", {}).get("name"),
+        )
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.key.kind]
+
+    @property
+    def reference(self) -> Object:
+        return {"apiVersion": API_VERSION, "kind": self.key.kind, "name": self.key.name, "uid": self.uid}
+
+
+class Cache:
+    def __init__(self) -> None:
+        self._objects: dict[tuple[str, str], dict[str, Watched]] = defaultdict(dict)
+        self.tombstones: dict[Key, DeletionPolicy | None] = {}
+        """Objects whose declarations are to be released, with their last policy if we saw it."""
+
+    def get(self, key: Key) -> Watched | None:
+        return self._objects.get((key.kind, key.namespace), {}).get(key.name)
+
+    def put(self, watched: Watched) -> None:
+        self._objects[watched.key.kind, watched.key.namespace][watched.key.name] = watched
+        self.tombstones.pop(watched.key, None)
+
+    def drop(self, key: Key) -> None:
+        self._objects[key.kind, key.namespace].pop(key.name, None)
+        if not self._objects[key.kind, key.namespace]:
+            del self._objects[key.kind, key.namespace]
+
+    def of_kind(self, kind: str, namespace: str) -> list[Watched]:
+        return list(self._objects.get((kind, namespace), {}).values())
+
+    def __iter__(self) -> Iterator[Watched]:
+        return iter([watched for named in self._objects.values() for watched in named.values()])

@@ -1,0 +1,50 @@
+"""How a reconcile ends."""
+
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from typing import Any, Literal, NamedTuple
+
+
+class Reason(StrEnum):
+    SYNCED = "Synced"
+    SUSPENDED = "Suspended"
+    INVALID_SPEC = "InvalidSpec"
+    WORKSPACE_NOT_FOUND = "WorkspaceNotFound"
+    CONFLICT = "Conflict"
+    CATALOG_UNAVAILABLE = "CatalogUnavailable"
+    KUBERNETES_ERROR = "KubernetesError"
+    INTERNAL_ERROR = "InternalError"
+    CONFIG_MAP_NOT_FOUND = "ConfigMapNotFound"
+    JOBS_NOT_CONFIGURED = "JobsNotConfigured"
+    RUNNING = "Running"
+    MIGRATION_FAILED = "MigrationFailed"
+    JOB_FAILED = "JobFailed"
+
+
+class State(Enum):
+    READY = auto()
+    RECONCILING = auto()
+    """It may get there by itself."""
+    STALLED = auto()
+    """Only an edit will help."""
+    PAUSED = auto()
+    """Not Ready, and nothing is being done about it."""
+
+
+class Verdict(NamedTuple):
+    status: Literal["True", "False", "Unknown"]
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    reason: Reason
+    message: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    """Other fields of the status. None removes one, and one that is not named stays as it is."""
+    conditions: dict[str, Verdict | None] = field(default_factory=dict)
+    """Other conditions, by the same rule."""
+    again_in: float | None = None
+    """When to look again. Without it, an object that is reconciling is retried with backoff."""

@@ -1,0 +1,13 @@
+from headwater.catalog.write import Write
+from headwater.controller.context import Context
+from headwater.controller.objects import Watched
+from headwater.controller.outcome import Outcome
+from headwater.controller.reconcilers.claim import claim_outcome
+from headwater.model.declarer import Declarer
+from headwater.model.uri import normalise_uri
+from headwater.resources.source import SourceSpec
+
+
+async def reconcile(context: Context, _: Watched, declarer: Declarer, spec: SourceSpec) -> Outcome:
+    written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace)))
+    return claim_outcome(written, normalise_uri(spec.uri), {})

@@ -1,0 +1,62 @@
+"""Work that no change in the cluster prompts."""
+
+import asyncio
+import logging
+import random
+
+from headwater.catalog.history import news_after
+from headwater.catalog.write import remove_strays
+from headwater.controller.context import Context
+from headwater.controller.objects import Key
+from headwater.controller.sweep import Sweeper
+from headwater.model.errors import CatalogUnavailableError, UnavailableError
+from headwater.resources.kinds import WORKSPACE
+
+log = logging.getLogger(__name__)
+
+_FOLLOW_SECONDS = 1
+_RETRY_SECONDS = 5
+
+
+async def resync_forever(context: Context) -> None:
+    """Sweeps, and has every object written again, which repairs a catalog that was edited, emptied or restored."""
+    sweeper = Sweeper(context)
+    while True:
+        pause = context.settings.resync_seconds * random.uniform(0.9, 1.1)
+        try:
+            await context.catalog.open()
+            context.requeue_all()
+            await context.catalog.change(remove_strays)
+            await sweeper.sweep()
+        except UnavailableError as error:
+            log.warning("The resync did not finish: %s", error)
+            pause = min(pause, _RETRY_SECONDS)
+        await asyncio.sleep(pause)
+
+
+async def follow_forever(context: Context, seen: int | None) -> None:
+    """Reads the catalog's history after `seen`, and wakes the objects whose status it may have outdated.
+
+    That is how a claim is taken over and drift shows, also when another cluster or the API made the change.
+    `seen` is None while the catalog is unavailable.
+    """
+    while True:
+        await asyncio.sleep(_FOLLOW_SECONDS)
+        try:
+            if seen is None:
+                await context.catalog.open()
+            news = await context.catalog.read(news_after, seen)
+        except CatalogUnavailableError as error:
+            if seen is not None:
+                log.warning("%s", error)
+                context.requeue_all()  # None of them may go on saying Ready.
+            seen = None
+            continue
+        if seen is None or news.latest < seen:  # It is back, or it was restored to an earlier state.
+            context.requeue_all()
+        seen = news.latest
+        for declarer in news.bystanders:
+            if declarer.cluster == context.settings.cluster:
+                context.queue.add(Key.of(declarer))
+        for namespace, _, name in (workspace.partition("/") for workspace in news.workspaces):
+            context.queue.add(Key(WORKSPACE.name, namespace, name))

@@ -1,0 +1,108 @@
+"""kopf watches the cluster. Its handlers only update the cache and put keys on the queue."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import kopf
+
+from headwater.controller.context import Context
+from headwater.controller.jobs.attempts import OWNER_LABEL
+from headwater.controller.objects import Key, Watched, resource_of
+from headwater.controller.status import is_ready
+from headwater.kube import CONFIG_MAPS, JOBS, Object, Resource, authorization
+from headwater.resources import API_VERSION
+from headwater.resources.kinds import DATABASE_PROXY, KINDS, WORKSPACE
+
+_Handler = Callable[[Context, str | None, Object], None]
+"""Its second argument is ADDED, MODIFIED, DELETED, or None for an object in a listing."""
+
+
+async def watch_forever(context: Context) -> None:
+    """Ends on SIGTERM or SIGINT, which kopf handles."""
+    registry = kopf.OperatorRegistry()
+    for kind in KINDS:
+        _watch(registry, context, resource_of(kind), on_object)
+    _watch(registry, context, JOBS, on_job)
+    _watch(registry, context, CONFIG_MAPS, on_config_map)
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: Any) -> kopf.ConnectionInfo:
+        return _connection_info(context)
+
+    namespaces = context.settings.namespaces
+    await kopf.operator(registry=registry, settings=_kopf_settings(), clusterwide=not namespaces, namespaces=namespaces)
+
+
+def on_object(context: Context, event_type: str | None, body: Object) -> None:
+    new = Watched.of(body["kind"], body)
+    old = context.cache.get(new.key)
+    if event_type == "DELETED":
+        context.cache.drop(new.key)
+        # Its last policy counts, even if that was never written to the catalog.
+        context.cache.tombstones[new.key] = body.get("spec", {}).get("deletionPolicy", "Delete")
+        context.queue.add(new.key)
+        requeue_members(context, new.key)
+        return
+
+    if old and old.uid == new.uid and event_type and new.status_version < old.status_version:
+        new.status, new.status_version = (old.status, old.status_version)  # The watch lags behind our own write.
+    context.cache.put(new)
+    if old is None or (old.uid, old.generation, old.status) != (new.uid, new.generation, new.status):
+        context.queue.add(new.key)
+    if old is None:
+        requeue_members(context, new.key, only_waiting=True)
+
+
+def on_job(context: Context, _: str | None, job: Object) -> None:
+    for owner in job["metadata"].get("ownerReferences", ()):
+        if owner["apiVersion"] == API_VERSION:
+            context.queue.add(Key(owner["kind"], job["metadata"]["namespace"], owner["name"]))
+
+
+def on_config_map(context: Context, _: str | None, config_map: Object) -> None:
+    for proxy in context.cache.of_kind(DATABASE_PROXY.name, config_map["metadata"]["namespace"]):
+        if proxy.config_map == config_map["metadata"]["name"]:
+            context.queue.add(proxy.key)
+
+
+def requeue_members(context: Context, key: Key, *, only_waiting: bool = False) -> None:
+    """If the key is a Workspace's, its coming or going matters to the objects in it."""
+    if key.kind != WORKSPACE.name:
+        return
+    for member in (member for kind in KINDS for member in context.cache.of_kind(kind, key.namespace)):
+        if member.workspace == key.name and not (only_waiting and is_ready(member.status)):
+            context.queue.add(member.key)
+
+
+def _watch(registry: kopf.OperatorRegistry, context: Context, resource: Resource, handler: _Handler) -> None:
+    # on.event is the one kind of handler for which kopf writes nothing to the object, provided it returns None.
+    @kopf.on.event(resource.api_version, resource.plural, registry=registry, id=resource.plural)
+    async def on_event(event: kopf.RawEvent, **_: Any) -> None:
+        handler(context, event["type"], cast(Object, event["object"]))
+
+
+def _kopf_settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.peering.standalone = True
+    settings.posting.enabled = False
+    settings.scanning.disabled = True  # It would need the right to watch CRDs and namespaces.
+    settings.watching.chunk_size = 500
+    settings.watching.connect_timeout = 10
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+    settings.watching.label_selectors[JOBS.api_version, JOBS.plural] = OWNER_LABEL
+    return settings
+
+
+def _connection_info(context: Context) -> kopf.ConnectionInfo:
+    configuration = context.kube.configuration
+    scheme, _, token = (authorization(configuration) or "").partition(" ")
+    return kopf.ConnectionInfo(
+        server=configuration.host,
+        ca_path=configuration.ssl_ca_cert,
+        insecure=not configuration.verify_ssl,
+        certificate_path=configuration.cert_file,
+        private_key_path=configuration.key_file,
+        scheme=scheme or None,
+        token=token or None,
+    )

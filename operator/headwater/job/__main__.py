@@ -1,0 +1,29 @@
+"""Runs one step, and leaves any failure where the operator reads it."""
+
+import os
+import sys
+from pathlib import Path
+
+from headwater.extractors.migrations.failure import MigrationError
+from headwater.job import contract, steps
+from headwater.job.contract import StepFailure, Task
+from headwater.model.errors import HeadwaterError, InvalidInputError
+
+
+def main(step: str) -> None:
+    task = Task.model_validate_json(os.environ[contract.TASK_VARIABLE])
+    try:
+        {"plan": steps.plan, "inspect": steps.inspect}[step](task)
+    except HeadwaterError as error:
+        located = error if isinstance(error, MigrationError) else MigrationError(str(error))
+        failure = StepFailure(
+            cause="input" if isinstance(error, InvalidInputError) else "transient",
+            message=located.message[: contract.MAX_MESSAGE_LENGTH],
+            file=located.file,
+            line=located.line,
+        )
+        Path(contract.TERMINATION_LOG).write_text(failure.compact_json(), encoding="utf-8")
+        sys.exit(str(located))
+
+
+main(sys.argv[1])

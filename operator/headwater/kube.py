@@ -1,0 +1,159 @@
+"""A small asynchronous client of the Kubernetes API. The official library finds and refreshes its credentials."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any, Self
+
+import aiohttp
+from kubernetes import config
+from kubernetes.client import Configuration
+
+from headwater.model.errors import UnavailableError
+
+Object = dict[str, Any]
+
+_REQUESTS_AT_ONCE = 16
+_PAGE_SIZE = 500
+_ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+class KubeError(UnavailableError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_refusal(self) -> bool:
+        """The API server is well, and says no: RBAC, a quota or an admission policy."""
+        return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    plural: str
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        root = "apis" if "/" in self.api_version else "api"
+        place = f"namespaces/{namespace}" if namespace else None
+        return "/" + "/".join(filter(None, [root, self.api_version, place, self.plural, name]))
+
+
+CONFIG_MAPS = Resource("v1", "configmaps")
+EVENTS = Resource("v1", "events")
+JOBS = Resource("batch/v1", "jobs")
+PODS = Resource("v1", "pods")
+TOKEN_REVIEWS = Resource("authentication.k8s.io/v1", "tokenreviews")
+
+
+def load_configuration() -> Configuration:
+    """The pod's service account, or the current kubeconfig. A kubeconfig that is named outright comes first."""
+    configuration = Configuration()
+    try:
+        if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
+            config.load_incluster_config(configuration)
+        else:
+            config.load_kube_config(
+                os.environ.get("KUBECONFIG"), client_configuration=configuration, persist_config=False
+            )
+    except config.ConfigException as error:
+        raise KubeError(f"No cluster to connect to: {error} Set KUBECONFIG, or run in a pod.") from None
+    return configuration
+
+
+def authorization(configuration: Configuration) -> str | None:
+    """The Authorization header, refreshed if it is about to expire."""
+    return configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+
+
+class Kube:
+    def __init__(self, configuration: Configuration) -> None:
+        self.configuration = configuration
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=self._tls(), limit=_REQUESTS_AT_ONCE),
+            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=30),
+            headers={"User-Agent": "headwater"},
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        """None only if the API server says that it does not exist."""
+        try:
+            return await self.request("GET", resource.path(namespace, name))
+        except KubeError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    async def list(
+        self, resource: Resource, namespace: str | None, *, labels: str = "", only_metadata: bool = False
+    ) -> AsyncIterator[Object]:
+        query = {"limit": str(_PAGE_SIZE), "labelSelector": labels}
+        headers = {"Accept": _ONLY_METADATA} if only_metadata else {}
+        while True:
+            page = await self.request("GET", resource.path(namespace), query=query, headers=headers)
+            for item in page["items"] or ():
+                yield item
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
+
+    async def create(self, resource: Resource, body: Object) -> Object:
+        return await self.request("POST", resource.path(body["metadata"].get("namespace")), body)
+
+    async def delete(self, resource: Resource, body: Object) -> None:
+        """Deletes what the object owns too."""
+        metadata = body["metadata"]
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": metadata["uid"]}}
+        try:
+            await self.request("DELETE", resource.path(metadata["namespace"], metadata["name"]), options)
+        except KubeError as error:
+            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+                raise
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Object:
+        credentials = authorization(self.configuration)
+        try:
+            async with self._session.request(
+                method,
+                self.configuration.host + path,
+                json=body,
+                params=query,
+                headers={**(headers or {}), **({"Authorization": credentials} if credentials else {})},
+                server_hostname=self.configuration.tls_server_name,
+            ) as response:
+                is_json = response.content_type == "application/json"
+                answer: Object = await response.json() if is_json else {}
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise KubeError(f"The Kubernetes API did not answer: {error or 'timed out'}") from None
+        if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+            await asyncio.sleep(int(response.headers.get("Retry-After", "1")))  # Then the caller tries again.
+        if not response.ok:
+            raise KubeError(answer.get("message") or f"{method} {path}: {response.reason}", response.status)
+        return answer
+
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self.configuration.ssl_ca_cert)
+        if self.configuration.cert_file:
+            context.load_cert_chain(self.configuration.cert_file, self.configuration.key_file)
+        if not self.configuration.verify_ssl:
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        return context

@@ -1,0 +1,69 @@
+"""Who is calling, and what they may do."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from headwater.catalog.database import Database
+from headwater.catalog.tokens import find_token
+from headwater.model.errors import ForbiddenError, UnauthenticatedError
+from headwater.server.settings import ServerSettings
+
+
+@dataclass(frozen=True)
+class Access:
+    """Whoever has one may read everything."""
+
+    writable: frozenset[str] = frozenset()
+    is_admin: bool = False
+    is_anonymous: bool = False
+
+    def require_write(self, workspace: str) -> None:
+        self.require_token()
+        if not self.is_admin and workspace not in self.writable:
+            raise ForbiddenError(f"This token may not write to the workspace {workspace}.")
+
+    def require_admin(self, action: str) -> None:
+        self.require_token()
+        if not self.is_admin:
+            raise ForbiddenError(f"No token may {action}; point --catalog at the catalog's database instead.")
+
+    def require_token(self) -> None:
+        if self.is_anonymous:
+            raise UnauthenticatedError("This needs a token; set HEADWATER_TOKEN.")
+
+
+async def _settings(request: Request) -> ServerSettings:
+    settings: ServerSettings = request.app.state.settings
+    return settings
+
+
+async def _database(request: Request) -> Database:
+    database: Database = request.app.state.database
+    return database
+
+
+Settings = Annotated[ServerSettings, Depends(_settings)]
+Catalog = Annotated[Database, Depends(_database)]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def authenticate(bearer: Bearer, settings: Settings, catalog: Catalog) -> Access:
+    if settings.in_process:
+        return Access(is_admin=True)
+    if bearer is None:
+        if settings.anonymous_read:
+            return Access(is_anonymous=True)
+        raise UnauthenticatedError(
+            "This needs a token; make one with `headwater token create` and set HEADWATER_TOKEN."
+        )
+    with catalog.reading() as connection:
+        token = find_token(connection, bearer.credentials)
+    if token is None:
+        raise UnauthenticatedError("The token is not valid; it may have been revoked.")
+    return Access(writable=frozenset(token.write))
+
+
+Caller = Annotated[Access, Depends(authenticate)]

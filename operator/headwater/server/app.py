@@ -1,0 +1,34 @@
+"""Puts the application together."""
+
+from fastapi import APIRouter, Depends, FastAPI
+
+from headwater import __version__, api
+from headwater.catalog.database import Database
+from headwater.server import problems
+from headwater.server.access import authenticate
+from headwater.server.body_limit import BodyLimit
+from headwater.server.routes import job_results, manifests, questions, registrations, retractions, tokens
+from headwater.server.settings import ServerSettings
+
+
+def create_app(database: Database, settings: ServerSettings) -> FastAPI:
+    app = FastAPI(
+        title="Headwater", version=__version__, openapi_url=f"{api.PREFIX}/openapi.json", docs_url=None, redoc_url=None
+    )
+    app.state.database = database
+    app.state.settings = settings
+    app.add_middleware(BodyLimit, max_bytes=api.MAX_BODY_BYTES)
+    problems.install(app)
+
+    # The check is on the router, so that no new route can forget it.
+    guarded = APIRouter(dependencies=[Depends(authenticate)])
+    for routes in (questions, manifests, registrations, retractions, tokens):
+        guarded.include_router(routes.router)
+    app.include_router(guarded, prefix=api.PREFIX)
+    app.include_router(job_results.router, prefix=api.PREFIX)
+
+    @app.get("/healthz", include_in_schema=False)
+    async def alive() -> str:
+        return "ok"
+
+    return app

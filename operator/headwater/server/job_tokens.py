@@ -1,0 +1,30 @@
+"""Asks the cluster whose token came with a Job's result."""
+
+from headwater import api
+from headwater.kube import TOKEN_REVIEWS, Kube
+from headwater.model.errors import UnauthenticatedError
+from headwater.server.settings import JobIdentity
+
+_POD_NAME = "authentication.kubernetes.io/pod-name"
+_SERVICE_ACCOUNT = "system:serviceaccount:"
+
+
+async def review_job_token(kube: Kube, cluster: str, token: str, job: str) -> JobIdentity:
+    audience = api.job_audience(job)
+    request = {
+        "apiVersion": TOKEN_REVIEWS.api_version,
+        "kind": "TokenReview",
+        "metadata": {},
+        "spec": {"token": token, "audiences": [audience]},
+    }
+    review = (await kube.create(TOKEN_REVIEWS, request))["status"]
+    user = review.get("user", {})
+    pod = user.get("extra", {}).get(_POD_NAME, [""])[0]
+    if not (
+        review.get("authenticated")
+        and audience in review.get("audiences", ())
+        and user["username"].startswith(_SERVICE_ACCOUNT)
+        and pod.rpartition("-")[0] == job
+    ):
+        raise UnauthenticatedError("The token does not belong to a pod of that Job.")
+    return JobIdentity(cluster, namespace=user["username"].removeprefix(_SERVICE_ACCOUNT).partition(":")[0])

@@ -1,0 +1,35 @@
+"""Takes the result of a Job. Declarer, workspace and origin come from the operator's record, never from the Job."""
+
+import asyncio
+from http import HTTPStatus
+
+from fastapi import APIRouter
+
+from headwater import api
+from headwater.catalog.database import Database
+from headwater.catalog.runs import find_run
+from headwater.catalog.write import Write, replace_declarations
+from headwater.model.errors import RefusedError, UnauthenticatedError
+from headwater.server.access import Bearer, Catalog, Settings
+from headwater.server.routes.registrations import extracted
+from headwater.server.settings import JobIdentity
+
+router = APIRouter()
+
+
+@router.post("/job-results", status_code=HTTPStatus.NO_CONTENT, include_in_schema=False)
+async def take_result(result: api.JobResult, bearer: Bearer, settings: Settings, catalog: Catalog) -> None:
+    if settings.verify_job is None:
+        raise UnauthenticatedError("This server takes no Job results; start it with --cluster.")
+    if bearer is None:
+        raise UnauthenticatedError("This needs the Job's token.")
+    identity = await settings.verify_job(bearer.credentials, result.job)
+    await asyncio.to_thread(_store, catalog, identity, result)
+
+
+def _store(catalog: Database, identity: JobIdentity, result: api.JobResult) -> None:
+    with catalog.writing() as connection:
+        run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=result.job)
+        if run is None or run.input_hash != result.input_hash:
+            raise RefusedError("The operator is not waiting for this result; its object has changed or is gone.")
+        replace_declarations(connection, [Write(run.declarer, extracted(result.declaration), run.input_hash)])

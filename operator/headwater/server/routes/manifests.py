@@ -1,0 +1,106 @@
+"""Loads manifests with no cluster, and shows what loading them would change."""
+
+from collections.abc import Collection, Sequence
+
+from fastapi import APIRouter
+from sqlalchemy import Connection
+
+from headwater import api
+from headwater.catalog.declarers import find_declarers, get_declarers, real_declarer_of
+from headwater.catalog.write import Write, release, replace_declarations
+from headwater.model.declarer import LOCAL_CLUSTER, Declarer, object_key
+from headwater.model.errors import InvalidInputError, RefusedError
+from headwater.resources.base import MemberSpec
+from headwater.resources.kinds import WORKSPACE
+from headwater.resources.manifest import InvalidObjectError, Manifest, parse_manifest
+from headwater.server.access import Caller, Catalog
+from headwater.server.reports import report
+
+router = APIRouter()
+
+
+@router.post("/apply")
+def apply(request: api.ApplyRequest, catalog: Catalog, caller: Caller) -> api.Report:
+    """Write the manifests as the cluster `local`, all of them or none."""
+    manifests = _parse(request)
+    declarers = [manifest.declarer(LOCAL_CLUSTER) for manifest in manifests]
+    with catalog.writing() as connection:
+        # An object that moves to another workspace also takes something out of its old one.
+        stored = get_declarers(connection, [declarer.key for declarer in declarers])
+        for workspace in sorted({declarer.workspace for declarer in (*declarers, *stored.values())}):
+            caller.require_write(workspace)
+        return _load(connection, manifests, LOCAL_CLUSTER, prune=request.prune, dry_run=False)
+
+
+@router.post("/plan")
+def plan(request: api.PlanRequest, catalog: Catalog) -> api.Report:
+    """The same write, rolled back. It may act as a real cluster, to preview what a commit would do there."""
+    manifests = _parse(request)
+    with catalog.writing(commit=False) as connection:
+        return _load(connection, manifests, request.cluster, prune=request.prune, dry_run=True)
+
+
+def _parse(request: api.ApplyRequest) -> list[Manifest]:
+    manifests: dict[str, Manifest] = {}
+    for index, fields in enumerate(request.manifests):
+        try:
+            manifest = parse_manifest(fields)
+        except InvalidObjectError as error:
+            raise InvalidInputError(f"manifests[{index}]: {error}") from None
+        if manifests.setdefault(str(manifest), manifest) is not manifest:
+            raise InvalidInputError(f"manifests[{index}]: {manifest} is given twice")
+    return list(manifests.values())
+
+
+def _load(
+    connection: Connection, manifests: Sequence[Manifest], cluster: str, *, prune: bool, dry_run: bool
+) -> api.Report:
+    declarers = [manifest.declarer(cluster) for manifest in manifests]
+    named = sorted({declarer.workspace for declarer in declarers})
+    if cluster == LOCAL_CLUSTER:
+        _refuse_kept_by_cluster(connection, named)
+    present = {declarer.workspace for declarer in declarers if declarer.kind == WORKSPACE.name}
+    present |= _stored_workspaces(connection, cluster, named)
+
+    writes, unwritten = [], []
+    for manifest, declarer in zip(manifests, declarers, strict=True):
+        if isinstance(manifest.spec, MemberSpec) and manifest.spec.suspend:
+            unwritten.append(api.Outcome(declarer=declarer.key, reason="Suspended"))
+        elif declarer.workspace not in present:
+            message = f"no Workspace {declarer.workspace} is among the manifests or in the catalog"
+            unwritten.append(api.Outcome(declarer=declarer.key, reason="WorkspaceNotFound", message=message))
+        elif declaration := manifest.spec.declaration(declarer.workspace):
+            writes.append(Write(declarer, declaration))
+        else:
+            message = "it needs a Job in a cluster; without one, use `headwater register`"
+            unwritten.append(api.Outcome(declarer=declarer.key, reason="NotEvaluated", message=message))
+    if prune:
+        writes += map(release, _left_out(connection, cluster, named, declarers))
+    return report(replace_declarations(connection, writes), unwritten, dry_run=dry_run)
+
+
+def _refuse_kept_by_cluster(connection: Connection, workspaces: Collection[str]) -> None:
+    for workspace in workspaces:
+        if keeper := real_declarer_of(connection, workspace):
+            raise RefusedError(
+                f"The workspace {workspace} is kept by the cluster {keeper.cluster}, as {keeper.identity}; change it "
+                f"there. To preview a change, use `headwater plan --cluster {keeper.cluster}`."
+            )
+
+
+def _stored_workspaces(connection: Connection, cluster: str, names: Collection[str]) -> set[str]:
+    keys = [object_key(cluster, WORKSPACE.name, *name.split("/")) for name in names]
+    return {declarer.workspace for declarer in get_declarers(connection, keys).values()}
+
+
+def _left_out(
+    connection: Connection, cluster: str, workspaces: Collection[str], given: list[Declarer]
+) -> list[Declarer]:
+    """Pruning keeps to the workspaces that the manifests name, and never takes a Workspace from its members."""
+    keys = {declarer.key for declarer in given}
+    return [
+        stored
+        for workspace in workspaces
+        for stored in find_declarers(connection, cluster=cluster, workspace=workspace, orphaned=False)
+        if stored.key not in keys and stored.kind != WORKSPACE.name
+    ]

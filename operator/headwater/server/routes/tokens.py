@@ -1,0 +1,35 @@
+"""Makes, lists and revokes tokens. Only for those who can open the database, so that no token can make another."""
+
+from http import HTTPStatus
+
+from fastapi import APIRouter, Depends
+
+from headwater import api
+from headwater.catalog import tokens
+from headwater.server.access import Caller, Catalog
+
+
+async def _admin_only(caller: Caller) -> None:
+    caller.require_admin("manage tokens")
+
+
+router = APIRouter(prefix="/tokens", dependencies=[Depends(_admin_only)], include_in_schema=False)
+
+
+@router.post("")
+def create_token(request: api.TokenRequest, catalog: Catalog) -> api.NewToken:
+    with catalog.writing() as connection:
+        secret, info = tokens.create_token(connection, name=request.name, write=request.write)
+    return api.NewToken(**dict(info), token=secret)
+
+
+@router.get("")
+def list_tokens(catalog: Catalog) -> api.TokenList:
+    with catalog.reading() as connection:
+        return api.TokenList(tokens=tokens.list_tokens(connection))
+
+
+@router.delete("", status_code=HTTPStatus.NO_CONTENT)
+def revoke_token(id: api.Text, catalog: Catalog) -> None:
+    with catalog.writing() as connection:
+        tokens.revoke_token(connection, id)

@@ -1,0 +1,20 @@
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class JobIdentity:
+    cluster: str
+    namespace: str
+
+
+JobVerifier = Callable[[str, str], Awaitable[JobIdentity]]
+"""Given a token and a Job's name, says where that Job runs, or raises."""
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    anonymous_read: bool = False
+    in_process: bool = False
+    """The caller opened the database itself, so no token could limit it."""
+    verify_job: JobVerifier | None = None
