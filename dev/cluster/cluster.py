@@ -1,0 +1,72 @@
+"""Starts and stops the local cluster: with a node where the machine allows, else the control plane alone."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from dev import ROOT, tools
+from dev.cluster import node
+from dev.cluster.control_plane import ControlPlane
+from dev.cluster.node import Node
+from dev.cluster.sandbox import NODE_ADDRESS, Sandbox
+from dev.processes import Processes
+from dev.shell import run, succeeds, wait_for
+
+
+class LocalCluster:
+    def __init__(self, folder: Path, *, with_node: bool) -> None:
+        self.folder = folder
+        self.processes = Processes(folder)
+        folder.chmod(0o700)  # It holds the administrator's token.
+        self.sandbox = Sandbox(self.processes) if with_node else None
+        self.node = Node(folder, self.sandbox) if self.sandbox else None
+        self.control_plane = ControlPlane(folder, NODE_ADDRESS if with_node else "127.0.0.1")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Points kubectl and the operator at this cluster, and away from the user's own."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
+        return inherited | {
+            "KUBECONFIG": str(self.control_plane.kubeconfig),
+            "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
+            "KUBERC": "off",
+        }
+
+    def start(self) -> None:
+        self.control_plane.write_credentials()
+        if self.sandbox:
+            self.sandbox.open()
+            self.sandbox.publish(self.control_plane.port)
+        self.start_program("etcd")
+        self.start_api_server()
+        # Applied first, so that the garbage collector knows the kinds from its start.
+        self.kubectl("apply", "-f", ROOT / "crds")
+        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        self.start_program("kube-controller-manager")
+        if self.node:
+            self.start_program("kube-scheduler")
+            self.node.start(self.control_plane.kubeconfig)
+            self._wait_until("the node", "wait", "--for=condition=Ready", f"node/{node.NAME}")
+
+    def start_api_server(self) -> None:
+        self.start_program("kube-apiserver")
+        self._wait_until("the API server", "get", "--raw=/readyz")
+
+    def start_program(self, program: str) -> None:
+        (self.sandbox or self.processes).start(program, *self.control_plane.command(program))
+
+    def kubectl(self, *arguments: str | Path, stdin: str = "") -> str:
+        return run(tools.control_plane() / "kubectl", *arguments, env=self.environment, stdin=stdin)
+
+    def destroy(self) -> None:
+        groups = self.node.control_groups() if self.node and self.processes.find("containerd") else []
+        self.processes.stop_all()
+        for group in groups:
+            with contextlib.suppress(OSError):  # Gone already, or in use by another cluster.
+                group.rmdir()
+        shutil.rmtree(self.folder)
+
+    def _wait_until(self, what: str, *arguments: str) -> None:
+        command = (str(tools.control_plane() / "kubectl"), *arguments)
+        wait_for(f"{what}; see {self.folder}", lambda: succeeds(*command, env=self.environment), timeout=120)

@@ -1,0 +1,105 @@
+"""Container images for the local cluster, built with no registry. Each function returns an archive."""
+
+import hashlib
+import os
+import resource
+import shutil
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+
+from dev import CACHE, ROOT, tools
+from dev.shell import run
+
+HEADWATER = "localhost/headwater:dev"
+POSTGRES = "localhost/postgres:dev"
+PAUSE = "localhost/pause:dev"
+_BASE = "localhost/base:dev"
+
+_FOLDER = CACHE / "images"
+_BASE_PACKAGES = "python3,python3-venv,ca-certificates"
+
+
+def headwater() -> Path:
+    """The project's Dockerfile, on a Debian base in place of the official Python image."""
+    sources = [ROOT / name for name in ("Dockerfile", "pyproject.toml", "constraints.txt", "operator")]
+    return _archive(HEADWATER, _fingerprint(*sources), lambda: _build(HEADWATER, ROOT))
+
+
+def postgres() -> Path:
+    """Debian's PostgreSQL behind the official image's documented interface."""
+    context = ROOT / "dev/containers/postgres"
+    return _archive(POSTGRES, _fingerprint(context), lambda: _build(POSTGRES, context))
+
+
+def pause() -> Path:
+    def build() -> None:
+        busybox = next(tools.debian_root().glob("**/bin/busybox"))
+        _from_files(PAUSE, busybox, "/busybox", '--entrypoint=["/busybox", "sleep", "inf"]')
+
+    return _archive(PAUSE, "busybox", build)
+
+
+def _archive(image: str, recipe: str, build: Callable[[], None]) -> Path:
+    def make(folder: Path) -> None:
+        build()
+        _buildah("push", image, f"docker-archive:{folder}/image.tar:{image}")
+
+    name = image.removeprefix("localhost/").partition(":")[0]
+    return tools.cached(_FOLDER / name, f"the {name} image", recipe, make) / "image.tar"
+
+
+def _build(image: str, context: Path) -> None:
+    tools.cached(_FOLDER / "base", "a Debian base image", _BASE_PACKAGES, _bootstrap)
+    options = ["--layers", "--isolation=chroot", "--pull-never", f"--build-arg=BASE={_BASE}"]
+    # Left to itself, buildah raises these limits, which needs a capability that root may lack.
+    for name, which in {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}.items():
+        options.append("--ulimit={}={}:{}".format(name, *resource.getrlimit(which)))
+    # Installs inside the build go to the same index, with the same trust, as those on this machine.
+    if authorities := ssl.get_default_verify_paths().cafile:
+        options.append(f"--volume={Path(authorities).resolve()}:/etc/ssl/certs/ca-certificates.crt:ro")
+    if "PIP_INDEX_URL" in os.environ:
+        options.append("--build-arg=PIP_INDEX_URL")
+    _buildah("build", *options, f"--tag={image}", context)
+
+
+def _bootstrap(folder: Path) -> None:
+    debian = tools.debian_root()
+    run(
+        *("debootstrap", "--variant=minbase", f"--include={_BASE_PACKAGES}"),
+        f"--keyring={debian}/usr/share/keyrings/debian-archive-keyring.gpg",
+        *("bookworm", folder / "root"),
+        env=tools.node_environment() | {"DEBOOTSTRAP_DIR": f"{debian}/usr/share/debootstrap"},
+    )
+    shutil.rmtree(folder / "root/var/cache/apt")
+    _from_files(_BASE, folder / "root", "/", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+    shutil.rmtree(folder / "root")
+
+
+def _from_files(image: str, source: Path, target: str, setting: str) -> None:
+    container = _buildah("from", "scratch").strip()
+    _buildah("copy", container, source, target)
+    _buildah("config", setting, container)
+    _buildah("commit", "--rm", container, image)
+
+
+def _buildah(command: str, *arguments: str | Path) -> str:
+    policy = _FOLDER / "policy.json"
+    policy.write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+    settings = _FOLDER / "containers.conf"
+    settings.write_text(f'[engine]\nhelper_binaries_dir = ["{tools.debian_root()}/usr/lib/podman"]\n')
+    checks = [f"--signature-policy={policy}"] if command in ("from", "build", "commit", "push") else []
+    storage = (f"--root={_FOLDER}/storage", f"--runroot={_FOLDER}/run", "--storage-driver=overlay")
+    # Its mounts, and the files that it keeps under /var/lib, end with the command.
+    private = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /var/lib && exec "$@"', "sh")
+    environment = tools.node_environment() | {"CONTAINERS_CONF": str(settings), "TMPDIR": str(_FOLDER)}
+    return run(*private, "buildah", *storage, command, *checks, *arguments, env=environment)
+
+
+def _fingerprint(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        for file in sorted([path, *path.rglob("*")]):
+            if file.is_file() and "__pycache__" not in file.parts:
+                digest.update(str(file).encode() + file.read_bytes())
+    return digest.hexdigest()

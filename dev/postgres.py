@@ -1,0 +1,47 @@
+"""A throw-away PostgreSQL server on loopback."""
+
+import os
+import signal
+import uuid
+from pathlib import Path
+
+from dev import tools
+from dev.processes import Processes
+from dev.shell import free_port, run, succeeds, wait_for
+
+# PostgreSQL refuses to run as root. A user namespace gives it another id and the same access to files.
+_NOT_ROOT = ("unshare", "--user", "--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else ()
+
+
+class Postgres:
+    def __init__(self, folder: Path) -> None:
+        self.port = free_port()
+        self._bin = tools.postgres()
+        self._processes = Processes(folder)
+        self._data = folder / "data"
+        self._address = ("--host=127.0.0.1", f"--port={self.port}", "--username=postgres")
+
+    def start(self) -> None:
+        if not self._data.exists():
+            options = ("--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+            run(*_NOT_ROOT, self._bin / "initdb", *options, self._data)
+        settings = ("listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories=", "fsync=off")
+        flags = [f"--{setting}" for setting in settings]
+        self._processes.start("postgres", *_NOT_ROOT, self._bin / "postgres", "-D", self._data, *flags)
+        wait_for("PostgreSQL", lambda: succeeds(self._bin / "pg_isready", *self._address))
+
+    def stop(self) -> None:
+        self._processes.stop("postgres", signal.SIGINT)
+
+    def create_database(self) -> str:
+        """Make an empty database and return its name."""
+        name = f"db_{uuid.uuid4().hex[:12]}"
+        self.client("createdb", name)
+        return name
+
+    def url(self, database: str) -> str:
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def client(self, program: str, *arguments: str | Path, stdin: str = "") -> str:
+        """Run psql, pg_dump or another client against this server."""
+        return run(self._bin / program, *self._address, *arguments, stdin=stdin)

@@ -1,0 +1,46 @@
+"""Running a program to its end, and waiting for things."""
+
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class CommandError(Exception):
+    """A program failed. The message holds what it printed."""
+
+
+def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: str = "") -> str:
+    done = subprocess.run(command, env=env, cwd=cwd, input=stdin, text=True, capture_output=True)
+    if done.returncode != 0:
+        words = " ".join(map(str, command))
+        raise CommandError(f"{words} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def succeeds(*command: str | Path, env: Mapping[str, str] | None = None) -> bool:
+    return subprocess.run(command, env=env, capture_output=True).returncode == 0
+
+
+def wait_for(what: str, check: Callable[[], T | None], timeout: float = 60) -> T:
+    """Poll `check` until it returns something true."""
+    deadline = time.monotonic() + timeout
+    while not (found := check()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {timeout:g} s for {what}")
+        time.sleep(0.1)
+    return found
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def progress(message: str) -> None:
+    print(f"==> {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,96 @@
+"""Installs programs into .cache/tools, never into the system."""
+
+import asyncio
+import functools
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import rattler
+
+from dev import CACHE
+from dev.shell import progress, run
+
+_CONTROL_PLANE = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd 3.*", "kustomize 5.*", "openssl")
+_NODE = ("kubernetes-node 1.34.*", "buildah 1.*", "socat")
+_NODE_FROM_DEBIAN = (
+    "busybox-static",
+    "conntrack",
+    "containerd",
+    "containernetworking-plugins",
+    "debian-archive-keyring",
+    "debootstrap",
+    "iproute2",
+    "netavark",
+    "nftables",
+    "runc",
+    "wget",
+)
+
+
+@functools.cache
+def control_plane() -> Path:
+    return _from_conda("control-plane", _CONTROL_PLANE) / "bin"
+
+
+@functools.cache
+def postgres() -> Path:
+    return _from_conda("postgres", ("postgresql 18.*",)) / "bin"
+
+
+@functools.cache
+def debian_root() -> Path:
+    """The files of the Debian packages that a node and image builds need."""
+    return cached(CACHE / "tools/debian", "container tools", " ".join(_NODE_FROM_DEBIAN), _unpack_debian)
+
+
+@functools.cache
+def node_environment() -> dict[str, str]:
+    """An environment in which the node's programs, and their libraries, are found."""
+    root = debian_root()
+    programs = [root / folder for folder in ("usr/bin", "usr/sbin", "bin", "sbin")]
+    programs.append(_from_conda("node", _NODE) / "bin")
+    libraries = [*root.glob("usr/lib/*-linux-gnu"), *root.glob("lib/*-linux-gnu")]
+    return os.environ | {
+        "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"], "/usr/sbin", "/sbin"]),
+        "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)),
+    }
+
+
+def cached(folder: Path, title: str, recipe: str, make: Callable[[Path], object]) -> Path:
+    """Fill `folder` by calling `make`, unless it was last filled from the same recipe."""
+    stamp = folder / ".recipe"
+    if not stamp.exists() or stamp.read_text() != recipe:
+        progress(f"Preparing {title}")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        make(folder)
+        stamp.write_text(recipe)
+    return folder
+
+
+def _from_conda(name: str, packages: tuple[str, ...]) -> Path:
+    async def install(prefix: Path) -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            packages,
+            gateway=rattler.Gateway(cache_dir=CACHE / "conda/index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=CACHE / "conda/packages", show_progress=False)
+
+    return cached(CACHE / "tools" / name, name, " ".join(packages), lambda prefix: asyncio.run(install(prefix)))
+
+
+def _unpack_debian(root: Path) -> None:
+    state = CACHE / "apt"
+    shutil.rmtree(state, ignore_errors=True)
+    for folder in ("lists/partial", "archives/partial"):
+        (state / folder).mkdir(parents=True)
+    apt = ["apt-get", "-o", f"Dir::State::Lists={state}/lists", "-o", f"Dir::Cache={state}"]
+    apt += ["-o", "Debug::NoLocking=true", "-o", "APT::Sandbox::User=root"]
+    run(*apt, "update")
+    run(*apt, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *_NODE_FROM_DEBIAN)
+    for package in (state / "archives").glob("*.deb"):
+        run("dpkg", "--extract", package, root)
