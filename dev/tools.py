@@ -89,7 +89,7 @@ def _unpack_debian(root: Path) -> None:
     for folder in ("lists/partial", "archives/partial"):
         (state / folder).mkdir(parents=True)
     apt = ["apt-get", "-o", f"Dir::State::Lists={state}/lists", "-o", f"Dir::Cache={state}"]
-    apt += ["-o", "Debug::NoLocking=true", "-o", "APT::Sandbox::User=root"]
+    apt += ["-o", "Debug::NoLocking=true", "-o", "APT::Sandbox::User=root", "-o", f"Dir::Log={state}"]
     run(*apt, "update")
     run(*apt, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *_NODE_FROM_DEBIAN)
     for package in (state / "archives").glob("*.deb"):

@@ -18,6 +18,7 @@ from headwater.model.statement import Subject
 from headwater.model.uri import is_pattern
 
 _Row = dict[str, Any]
+_ASSETS_WITHOUT_DOCUMENTS = select(*(column for column in assets.c if column is not assets.c.document))
 
 
 class WorkingEntries:
@@ -70,11 +71,11 @@ class WorkingEntries:
         saved, rows = self._saved["asset"], self._rows["asset"]
         unseen = self._maybe_placeholders - saved.keys() - rows.keys()
         declared = set()
-        for row in rows_with(self._connection, select(assets.c.key, assets.c.type), assets.c.key, unseen):
+        for row in rows_with(self._connection, _ASSETS_WITHOUT_DOCUMENTS, assets.c.key, unseen):
             if row.type:
                 declared.add(row.key)
             else:
-                saved[row.key] = _placeholder(row.key)
+                saved[row.key] = row._asdict() | {"document": None}
         undeclared = {uri for uri in self._maybe_placeholders - declared if not rows.get(uri, {}).get("document")}
         linked = self._linked(undeclared)
         for uri in undeclared:

@@ -16,7 +16,7 @@ from headwater.catalog.declarers import declarer_from
 from headwater.catalog.entries import WorkingEntries
 from headwater.catalog.sql import load_rows, store_rows
 from headwater.catalog.statements import WorkingStatements
-from headwater.catalog.tables import ENTRY_TABLES, declarers, statements
+from headwater.catalog.tables import ENTRY_TABLES, assets, declarers, edges, statements
 from headwater.model.answers import Change
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer, DeletionPolicy
@@ -86,7 +86,7 @@ def replace_declarations(connection: Connection, writes: Sequence[Write]) -> lis
 
 
 def remove_strays(connection: Connection) -> list[Change]:
-    """Remove entries that nobody states, which only an edit of the tables by hand can leave behind."""
+    """Remove entries that nobody states or names, which only an edit of the tables by hand can leave behind."""
     strays: set[Subject] = set()
     for kind, table in ENTRY_TABLES.items():
         stated = exists().where(
@@ -94,6 +94,9 @@ def remove_strays(connection: Connection) -> list[Change]:
         )
         keys = connection.scalars(select(table.c.key).where(table.c.document.is_not(None), ~stated))
         strays.update(Subject(kind, key) for key in keys)
+    named = [exists().where(end == assets.c.key) for end in (edges.c.from_uri, edges.c.to_uri)]
+    unnamed = connection.scalars(select(assets.c.key).where(assets.c.type.is_(None), ~named[0], ~named[1]))
+    strays.update(Subject("asset", key) for key in unnamed)
     batch = _Batch(connection, (), strays)
     changes = batch.merge(strays, REPAIR, None)
     batch.save()

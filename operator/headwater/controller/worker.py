@@ -40,6 +40,7 @@ async def _handle(context: Context, key: Key) -> Outcome | None:
         return None  # Someone's finalizer holds it. A new Job now would only delay its end.
     outcome = await _reconcile_to_outcome(context, watched)
     await _settle_status(context, watched, outcome)
+    log.debug("Reconciled", extra={"object": str(key)})
     return outcome
 
 

@@ -39,6 +39,7 @@ _SYNONYMS = {
     "snowflake": {"number": "numeric", "string": "varchar", "text": "varchar", "timestamp_tz": "timestamptz"},
 }
 
+_BITS_IN_REAL = 24
 _ARRAY = re.compile(r"(?:\s*\[\d*\]|\s+array)+$")
 _ARGUMENTS = re.compile(r"\(([^()]*)\)")
 _IMPLIED_SCHEMA = re.compile(r"^(?:public|pg_catalog)\.")
@@ -54,6 +55,8 @@ def normalise_type(written: str, scheme: str) -> str:
     text, is_array = _ARRAY.subn("", " ".join(written.lower().split()))
     arguments = ",".join(_ARGUMENTS.findall(text)).replace(" ", "")
     name = _IMPLIED_SCHEMA.sub("", " ".join(_ARGUMENTS.sub(" ", text).split()))
+    if scheme == "postgres" and name == "float" and arguments.isdecimal():
+        name, arguments = "real" if int(arguments) <= _BITS_IN_REAL else "float", ""
     name = _SYNONYMS.get(scheme, {}).get(name) or _STANDARD.get(name, name)
     if name == "numeric":
         arguments = arguments.removesuffix(",0")

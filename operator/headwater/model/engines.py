@@ -5,7 +5,7 @@ import string
 from dataclasses import dataclass
 from typing import Literal
 
-_PLAIN = re.compile(r"[A-Za-z0-9_$\x80-\U0010ffff]+")
+_PLAIN = re.compile(r"(?:[A-Za-z0-9_$-]|[^\s\x00-\x7f])+")
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ASCII_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 
@@ -35,7 +35,7 @@ class Engine:
         """The one spelling of a name in a URI: quoted only where it has to be."""
         if self.case == "ignored":
             exact = exact.lower()
-        if _PLAIN.fullmatch(exact.replace("-", "_")) and self.fold(exact) == exact:
+        if _PLAIN.fullmatch(exact) and self.fold(exact) == exact:
             return exact
         opening, closing = self.quotes[0], self.quotes[1]
         return opening + exact.replace(closing, closing * 2) + closing

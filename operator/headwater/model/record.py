@@ -17,12 +17,7 @@ def json_name(field: str) -> str:
 
 class Record(BaseModel):
     model_config = ConfigDict(
-        alias_generator=json_name,
-        validate_by_name=True,
-        serialize_by_alias=True,
-        extra="forbid",
-        frozen=True,
-        defer_build=True,
+        alias_generator=json_name, validate_by_name=True, serialize_by_alias=True, extra="forbid", frozen=True
     )
 
     def compact_json(self) -> str:

@@ -41,6 +41,7 @@ _ADDRESS = re.compile(
 _SQL_PART = re.compile(r'(?:"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[((?:[^\]]|\]\])+)\]|([^\s."`\[\]/:?;*]+))(?:\.|$)')
 _SEPARATOR_OR_QUOTED = re.compile(r'"[^"]*"|([./:])')
 _NEEDLESS_QUOTES = re.compile(r'(?<![^./:])"([\w$-]+)"(?![^./:])')
+_LOOSE_END = re.compile(r"[\s/]+$")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _EXAMPLE = "postgres://db.acme.io:5432/shop.public.orders"
 
@@ -187,7 +188,7 @@ def _split_address(scheme: str, rest: str) -> tuple[str | None, str]:
 
 
 def _normalise_name(scheme: str, name: str) -> str:
-    name = name.rstrip("/ ")
+    name = _LOOSE_END.sub("", name)
     if is_pattern(name):
         raise InvalidInputError("only lineage may end a URI with *; name one asset or source here")
     engine = ENGINES.get(scheme)

@@ -1,5 +1,7 @@
 """Reads and writes YAML as kubectl does, within limits, and remembers the line of each field."""
 
+import codecs
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -23,6 +25,7 @@ _PLAIN_SCALARS = {
     "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)",
     "merge": "<<",
 }
+_JSON_ESCAPE = re.compile(rb"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 
 
 class UnreadableError(Exception):
@@ -70,6 +73,8 @@ class Document:
 
 def read_documents(content: bytes) -> Iterator[Document | UnreadableError]:
     """A fault in the syntax ends the file. One within a document does not hide the documents after it."""
+    if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        content = _JSON_ESCAPE.sub(_as_yaml_escape, content)
     complete, fault = _count_documents(content)
     nodes = yaml.compose_all(content, _Loader)
     for _ in range(complete):
@@ -87,6 +92,11 @@ def read_documents(content: bytes) -> Iterator[Document | UnreadableError]:
 
 def write_documents(values: Iterable[Any]) -> str:
     return yaml.dump_all(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def _as_yaml_escape(found: re.Match[bytes]) -> bytes:
+    """The one thing in JSON that is not YAML: an emoji written as a pair of \\u escapes."""
+    return b"\\U%08X" % ord(json.loads(b'"%b"' % found[1])) if found[1] else found[0]
 
 
 def _count_documents(content: bytes) -> tuple[int, UnreadableError | None]:

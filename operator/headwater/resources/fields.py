@@ -1,15 +1,15 @@
 """Field types and their limits. A limit can be raised in a later release, but never lowered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic.fields import FieldInfo
+from pydantic_core import InitErrorDetails
 
 from headwater.model.credentials import holds_credential
 from headwater.model.declaration import check_endpoint, check_uri
 from headwater.model.errors import InvalidInputError
-from headwater.model.schema import repeated
 from headwater.model.uri import MAX_URI_BYTES
 
 MAX_PROPERTY_DEPTH = 16
@@ -22,16 +22,32 @@ def rule(expression: str, message: str) -> dict[str, Any]:
     return {"x-kubernetes-validations": [{"rule": expression, "message": message}]}
 
 
-def keyed_by(key: str) -> tuple[FieldInfo, AfterValidator]:
+def keyed_by(key: str) -> tuple[FieldInfo, WrapValidator]:
     """Annotations for a list in which no two items have the same `key`."""
 
-    def check(items: Sequence[Any]) -> Sequence[Any]:
-        if twice := repeated(getattr(item, key) for item in items):
-            raise InvalidInputError(f"{twice[0]!r} is listed twice; remove or rename one")
-        return items
+    def check(items: Any, validate_items: ValidatorFunctionWrapHandler) -> Any:
+        """Wraps the items' own validation, so that a repeat is reported together with their other faults."""
+        errors: list[Any] = list(_repeats(items, key)) if isinstance(items, list) else []
+        if not errors:
+            return validate_items(items)
+        try:
+            validate_items(items)
+        except ValidationError as error:
+            errors += error.errors()
+        raise ValidationError.from_exception_data("list", errors)
 
     schema: dict[str, Any] = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
-    return Field(json_schema_extra=schema), AfterValidator(check)
+    return Field(json_schema_extra=schema), WrapValidator(check)
+
+
+def _repeats(items: list[Any], key: str) -> Iterator[InitErrorDetails]:
+    seen = set()
+    for index, item in enumerate(items):
+        if isinstance(item, dict) and isinstance(name := item.get(key), str):
+            if name in seen:
+                error = InvalidInputError(f"{name!r} is listed twice; remove or rename one")
+                yield InitErrorDetails(type="value_error", loc=(index, key), input=name, ctx={"error": error})
+            seen.add(name)
 
 
 def _without_credential(url: str) -> str:

@@ -1,0 +1,59 @@
+from headwater.catalog.history import history_of, news_after
+from headwater.model.uri import parse_uri
+from tests.support.catalog import ORDERS, declarer, link, proxy, schema
+
+
+def test_history_says_what_changed_and_who_did_it_and_outlives_the_asset(catalog):
+    catalog.describe(proxy(), schema=schema("id integer", "old text", complete=True))
+    catalog.describe(proxy(), schema=schema("id bigint", complete=True))
+    catalog.connect(link(), ("x:a", ORDERS))
+    catalog.retract(proxy())
+
+    deleted, linked, updated, created = catalog.history()
+    assert (created.action, created.declarer, deleted.action) == ("created", proxy().key, "deleted")
+    assert [(each.path, each.before, each.after) for each in updated.differences] == [
+        ("schema.columns[id].type", "integer", "bigint"),
+        ("schema.columns[old]", {"name": "old", "type": "text"}, None),
+    ]
+    assert (linked.kind, linked.subject, linked.target, linked.declarer) == ("edge", "x:a", ORDERS, link().key)
+
+
+def test_a_change_of_json_type_is_a_change(catalog):
+    for value in (1, True):
+        catalog.describe(declarer("orders"), properties={"audited": value})
+    assert [each.path for each in catalog.history()[0].differences] == ["properties.audited"]
+
+
+def test_repeating_a_manifest_changes_no_row(catalog):
+    catalog.describe(declarer("orders"), description="Same")
+    before = catalog.rows()
+    catalog.describe(declarer("orders"), description="Same")
+    assert catalog.rows() == before
+    assert catalog.show().confirmed == {}
+
+
+def test_repeating_a_run_changes_only_when_it_was_confirmed(catalog):
+    catalog.describe(proxy())
+    before, confirmed = catalog.rows(), catalog.show().confirmed[proxy().key]
+    catalog.describe(proxy())
+    assert catalog.show().confirmed[proxy().key] > confirmed
+    assert catalog.rows() | {"declarers": None} == before | {"declarers": None}
+
+
+def test_history_comes_in_pages(catalog):
+    for number in range(5):
+        catalog.describe(declarer("orders"), description=f"Version {number}")
+    first = catalog.ask(history_of, parse_uri(ORDERS), before=None, limit=3)
+    rest = catalog.ask(history_of, parse_uri(ORDERS), before=first.next, limit=3)
+    assert (first.entries + rest.entries, rest.next) == (catalog.history(), None)
+
+
+def test_news_names_those_whom_somebody_elses_change_concerns(catalog):
+    catalog.describe(declarer("orders"))
+    catalog.describe(declarer("unrelated"), "x:other")
+    seen = catalog.ask(news_after, None).latest
+    catalog.describe(proxy(workspace="other"))
+
+    news = catalog.ask(news_after, seen)
+    assert (news.bystanders, news.workspaces) == ([declarer("orders")], {"shop/shop", "other/other"})
+    assert catalog.ask(news_after, news.latest).bystanders == []

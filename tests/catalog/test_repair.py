@@ -1,0 +1,50 @@
+"""Repeating the declarations puts right whatever was done to the tables by hand."""
+
+import pytest
+
+from headwater.catalog.write import Write, remove_strays
+from headwater.model.declaration import Declaration
+from tests.support.catalog import ORDERS, declarer, link, proxy, schema
+
+WRITES = [
+    Write(proxy(), Declaration(assets=[{"uri": ORDERS, "schema": schema("id int", complete=True)}]), "inputs"),
+    Write(declarer("orders"), Declaration(assets=[{"uri": ORDERS, "description": "Ours"}])),
+    Write(link(), Declaration(edges=[{"from": ORDERS, "to": "bi://x/report"}])),
+]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM assets",
+        "DELETE FROM edges",
+        "DELETE FROM statements",
+        "DELETE FROM declarers",
+        "UPDATE assets SET document = 'garbage'",
+        "UPDATE assets SET workspace = 'else/where', claimant = 'somebody'",
+        "UPDATE statements SET body = 'garbage'",
+        "UPDATE statements SET body = replace(body, 'Ours', 'Forged')",
+        "UPDATE edges SET to_uri = 'x:elsewhere'",
+        "UPDATE declarers SET orphaned = true",
+        """INSERT INTO assets (key, type, document) VALUES ('x:stray', 'Dataset', '{"uri": "x:stray"}')""",
+        "INSERT INTO assets (key) VALUES ('x:stray')",
+    ],
+)
+def test_damage_is_repaired(catalog, damage):
+    catalog.write(*WRITES)
+    sound = catalog.rows()
+    catalog.execute(damage)
+    assert catalog.rows() != sound
+
+    for write in WRITES:
+        catalog.write(write)
+    with catalog.database.writing() as connection:
+        remove_strays(connection)
+    assert [catalog.rows()[table] for table in ("assets", "edges")] == [sound["assets"], sound["edges"]]
+
+
+def test_a_run_counts_only_while_its_statements_are_whole(catalog):
+    catalog.write(*WRITES)
+    assert catalog.write(Write(proxy(), None))[0].input_hash == "inputs"
+    catalog.execute("UPDATE statements SET body = replace(body, 'int', 'text')")
+    assert catalog.write(Write(proxy(), None))[0].input_hash is None

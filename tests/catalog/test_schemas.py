@@ -1,0 +1,79 @@
+"""Complete and partial schemas, and drift."""
+
+from tests.support.catalog import declarer, proxy, scan, schema
+
+SHOP = declarer("orders")
+
+
+def columns(catalog):
+    return [(column.name, column.type) for column in catalog.show().schema_.columns]
+
+
+def drift(catalog):
+    return [str(each) for each in catalog.show().drift]
+
+
+def test_notes_on_two_columns_are_laid_over_a_complete_schema(catalog):
+    email = {"name": "email", "type": "text", "description": "Comment", "checks": ["a"]}
+    catalog.describe(proxy(), schema=schema("id integer", email, "total numeric", complete=True, primaryKey=["id"]))
+    notes = {"name": "email", "description": "Buyer", "tags": ["pii"], "checks": ["b"]}
+    catalog.describe(SHOP, schema=schema(notes, "id int4"))
+
+    merged = catalog.show().schema_
+    assert columns(catalog) == [("id", "integer"), ("email", "text"), ("total", "numeric")]
+    assert (merged.columns[1].description, merged.columns[1].tags, merged.columns[1].checks) == (
+        "Buyer",
+        ["pii"],
+        ["b", "a"],
+    )
+    assert (merged.complete, merged.primary_key, drift(catalog)) == (True, ["id"], [])
+
+
+def test_another_workspace_cannot_override_the_homes_column_comment(catalog):
+    catalog.describe(proxy(), schema=schema({"name": "id", "description": "Ours"}, complete=True))
+    catalog.describe(declarer("x", "other"), schema=schema({"name": "id", "description": "Theirs", "tags": ["t"]}))
+    column = catalog.show().schema_.columns[0]
+    assert (column.description, column.tags) == ("Ours", ["t"])
+
+
+def test_disagreements_are_drift_and_the_complete_schema_stands(catalog):
+    actual = {"name": "id", "type": "bigint", "nullable": False}
+    catalog.describe(proxy(), schema=schema(actual, complete=True, primaryKey=["id"]))
+    catalog.describe(SHOP, schema=schema({"name": "id", "type": "int", "nullable": True}, "gone", primaryKey=["gone"]))
+
+    assert columns(catalog) == [("id", "bigint")]
+    assert drift(catalog) == [
+        "type of column id is bigint, not int",
+        "nullable of column id is false, not true",
+        "column gone does not exist",
+        "primaryKey is (id), not (gone)",
+    ]
+
+
+def test_the_homes_complete_schema_wins_then_the_observed_one(catalog):
+    catalog.describe(proxy(), schema=schema("derived", complete=True))
+    catalog.describe(scan(workspace="other"), schema=schema("foreign", complete=True))
+    assert columns(catalog) == [("derived", None)]
+
+    catalog.retract(scan(workspace="other"))
+    catalog.describe(scan(), schema=schema("derived", "hotfix", complete=True))
+    assert columns(catalog) == [("derived", None), ("hotfix", None)]
+    assert [(each.declarer, each.column, each.stated) for each in catalog.show().drift] == [
+        (proxy().key, "hotfix", False)
+    ]
+
+
+def test_partial_schemas_are_united_and_prove_no_column_absent(catalog):
+    catalog.describe(scan(), schema=schema("a integer", "b text"))
+    catalog.describe(SHOP, schema=schema("c date", "a"))
+    assert columns(catalog) == [("c", "date"), ("a", "integer"), ("b", "text")]
+    assert (catalog.show().schema_.complete, drift(catalog)) == (False, [])
+
+
+def test_hand_written_column_names_follow_the_engines_case_rule(catalog):
+    catalog.describe(proxy(), schema=schema("email", "Origin", "origin", "Channel", complete=True))
+    notes = [{"name": name, "tags": ["x"]} for name in ("Email", "Origin", "channel")]
+    catalog.describe(SHOP, schema=schema(*notes))
+
+    assert [column.name for column in catalog.show().schema_.columns if column.tags] == ["email", "Origin"]
+    assert drift(catalog) == ["column channel does not exist"]

@@ -1,0 +1,132 @@
+import pytest
+
+from dev.shell import free_port
+from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog
+from tests.support.manifests import as_yaml, workspace
+
+SHOP = "postgres://db.acme.io:5432/shop"
+TABLES = "CREATE TABLE a (id int); CREATE TABLE b (y int, no int); CREATE SCHEMA audit; CREATE TABLE audit.log ();"
+
+pytestmark = pytest.mark.usefixtures("psql_on_path")
+
+
+@pytest.fixture
+def register(postgres, tmp_path_factory):
+    """The command's arguments, for an empty proxy database and these migration files."""
+
+    def arguments(files=None, database=None):
+        command = ["register", "postgres", "--host", "db.acme.io", "--port", "5432", "--db", "shop"]
+        command += ["--proxy-host", "127.0.0.1", "--proxy-port", postgres.port, "--proxy-user", "postgres"]
+        command += ["--proxy-db", database or postgres.create_database()]
+        if files is None:
+            return command
+        folder = tmp_path_factory.mktemp("migrations")
+        for name, sql in files.items():
+            (folder / name).write_bytes(sql.encode())
+        return [*command, "--migrations", folder]
+
+    return arguments
+
+
+def names(cli):
+    return [uri.removeprefix(f"{SHOP}.") for uri in cli.uris()]
+
+
+def test_pagila(cli, register, postgres, public_data):
+    database = postgres.create_database()
+    cli.ok(*register(database=database), "--migrations", public_data / "postgres/pagila/migrations")
+    assets = cli.export()["assets"]
+    assert_matches_expected(assets, public_data / "postgres/pagila/expected.json", SHOP)
+    assert_matches_pg_catalog(assets, postgres.url(database), SHOP)
+
+
+def test_marquez(cli, register, public_data):
+    result = cli(*register(), "--migrations", public_data / "postgres/marquez-flyway/migrations")
+    assert (result.code, result.err) == (0, "Passed over V57__readme.md\n")
+    assert_matches_expected(cli.export()["assets"], public_data / "postgres/marquez-flyway/expected.json", SHOP)
+
+
+def test_registering_again_replaces_and_a_dropped_table_goes(cli, register):
+    cli.ok(*register({"1.sql": TABLES}))
+    assert names(cli) == ["audit.log", "public.a", "public.b"]
+    assert cli.json(*register({"1.sql": TABLES}))["changes"] == []
+    cli.ok(*register({"1.sql": TABLES, "2.sql": "DROP TABLE a"}))
+    assert names(cli) == ["audit.log", "public.b"]
+
+
+def test_selections_are_registrations_of_their_own(cli, register):
+    cli.ok(*register({"1.sql": TABLES}), "--schema", "public", "--table", "a")
+    cli.ok(*register({"1.sql": TABLES}), "--table", "b,audit.log")
+    assert names(cli) == ["audit.log", "public.a", "public.b"]
+
+    (declarer,) = cli.json("show", f"{SHOP}.public.a")["declarers"]
+    cli.ok("retract", declarer["name"])
+    assert names(cli) == ["audit.log", "public.b"]
+
+
+def test_the_proxys_schema_gets_productions_name(cli, register):
+    cli.ok(*register({"1.sql": TABLES}), "--schema", "history", "--proxy-schema", "audit")
+    assert names(cli) == ["history.log"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "complaint"), [("--schema", "no schema typo; it has audit, public"), ("--table", "no table typo")]
+)
+def test_a_selection_that_matches_nothing_is_an_error(cli, register, flag, complaint):
+    result = cli(*register({"1.sql": TABLES}), flag, "typo")
+    assert (result.code, complaint in result.err) == (1, True)
+
+
+def test_a_dry_run_and_yaml_store_nothing_and_the_yaml_applies(cli, register):
+    assert f"+ asset {SHOP}.public.a" in cli.ok(*register({"1.sql": TABLES}), "--dry-run")
+    manifests = cli.ok(*register({"1.sql": TABLES}), "--workspace", "shop", "-o", "yaml")
+    assert names(cli) == []
+
+    cli.ok("apply", "-f", "-", stdin=f"{as_yaml(workspace())}---\n{manifests}")
+    assert [column["name"] for column in cli.json("show", f"{SHOP}.public.b")["schema"]["columns"]] == ["y", "no"]
+
+
+def test_files_as_users_write_them(cli, register):
+    files = {
+        "V1__a.sql": "\ufeffCREATE TABLE größe (id int);\r\nCOMMENT ON TABLE größe IS '100%\r\nsure';\r\nSET search_path = '';",
+        "V2__$(b) 'c'.sql": "CREATE TABLE parcels (code text);\nCREATE INDEX CONCURRENTLY parcels_code ON parcels (code);",
+    }
+    cli.ok(*register(files))
+    assert names(cli) == ["public.größe", "public.parcels"]
+    assert cli.json("show", f"{SHOP}.public.größe")["description"] == "100%\nsure"
+
+
+def test_a_failed_migration_names_file_line_and_message_and_keeps_the_tables(cli, register):
+    cli.ok(*register({"1.sql": TABLES}))
+    result = cli(*register({"1.sql": TABLES, "2.sql": "DROP TABLE a;\n\nCREATE ROLE app PASSWORD 'hunter2' NONSENSE;"}))
+    assert (result.code, result.err) == (1, 'Error: 2.sql:3: unrecognized role option "nonsense"\n')
+    assert len(names(cli)) == 3
+
+
+def test_a_database_that_has_tables_is_read_but_not_migrated(cli, register, postgres):
+    database = postgres.create_database()
+    assert "has no tables" in cli(*register(database=database)).err
+    postgres.client("psql", database, stdin=TABLES)
+
+    result = cli(*register({"1.sql": "DROP TABLE a"}, database))
+    assert (result.code, "already has tables" in result.err) == (2, True)
+    cli.ok(*register(database=database))
+    assert "public.a" in names(cli)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "LocalHost"])
+def test_productions_address_is_refused_as_the_proxy(cli, register, postgres, host):
+    database = postgres.create_database()
+    result = cli(*register({"1.sql": TABLES}, database), "--host", host, "--port", postgres.port)
+    assert (result.code, "is production's" in result.err) == (2, True)
+    assert postgres.client("psql", "-At", database, stdin="SELECT to_regclass('a') IS NULL") == "t\n"
+
+
+def test_an_unreachable_proxy_is_reported_without_its_password(cli, register):
+    result = cli(*register(), "--proxy-port", free_port(), "--proxy-password", "hunter2")
+    assert (result.code, "Connection refused" in result.err, "hunter2" in result.err) == (3, True, False)
+
+
+def test_a_workspace_of_manifests_is_read_only(cli, register):
+    result = cli(*register({"1.sql": TABLES}), "--workspace", "shop/shop")
+    assert (result.code, "read-only" in result.err, names(cli)) == (1, True, [])

@@ -1,0 +1,120 @@
+"""Real pods, in a namespace that enforces the `restricted` Pod Security level."""
+
+import json
+
+import httpx
+import pytest
+
+from dev.shell import wait_for
+from headwater import api
+from tests.support.cluster import message, types
+from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog
+from tests.support.manifests import config_map, database_proxy, workspace
+
+SHOP = "postgres://db:5432/shop"
+SLOW = {"1.sql": "SELECT pg_sleep(600)"}
+
+pytestmark = pytest.mark.usefixtures("node", "operator")
+
+
+def names(catalog):
+    return [uri.removeprefix(f"{SHOP}.") for uri in catalog.uris()]
+
+
+def test_pagila_and_then_a_broken_migration(namespace, cli, postgres, public_data):
+    pagila, production = public_data / "postgres/pagila", "postgres://prod.example:5432/pagila"
+    files = {"V1__pagila.sql": (pagila / "migrations/pagila-schema.sql").read_text()}
+    namespace.apply(workspace(), config_map(files), database_proxy(uri=production))
+    assert namespace.wait("hwdb/db")["tables"] == 23
+
+    good = cli.export()
+    assert_matches_expected(good["assets"], pagila / "expected.json", production)
+    reference = postgres.create_database()
+    postgres.client("psql", "--set=ON_ERROR_STOP=1", reference, stdin=files["V1__pagila.sql"])
+    assert_matches_pg_catalog(good["assets"], postgres.url(reference), production)
+    wait_for("the pod to end", lambda: [pod["status"]["phase"] for pod in namespace.items("pods")] == ["Succeeded"])
+
+    namespace.apply(config_map(files | {"V2__broken.sql": "DROP VIEW actor_info;\n\nALTER TABLE flim ADD year int;"}))
+    status = namespace.wait("hwdb/db", "MigrationFailed")
+    assert message(status) == 'V2__broken.sql:3: relation "flim" does not exist'
+    assert (status["failure"]["file"], status["failure"]["line"], status["tables"]) == ("V2__broken.sql", 3, 23)
+    assert "Stalled" in types(status)
+    assert cli.export() == good
+    assert [pod["status"]["phase"] for pod in namespace.items("pods")] == ["Failed"]
+
+
+def test_editing_the_config_map_runs_it_again_and_deleting_the_proxy_cleans_up(namespace, catalog):
+    namespace.apply(workspace(), database_proxy())
+    namespace.wait("hwdb/db", "ConfigMapNotFound")
+    files = {"V2__b.sql": "CREATE TABLE a (); CREATE TABLE b ();", "V10__c.sql": "ALTER TABLE b RENAME TO c;"}
+    namespace.apply(config_map(files))
+    namespace.wait("hwdb/db")
+    assert names(catalog) == ["public.a", "public.c"]
+
+    namespace.apply(config_map(files | {"V11__d.sql": "DROP TABLE a;"}))
+    wait_for("the dropped table to leave", lambda: names(catalog) == ["public.c"])
+    namespace.wait("hwdb/db")
+    assert len(namespace.items("jobs")) == 1
+
+    namespace.kubectl("delete", "hwdb/db")
+    wait_for("everything to go", lambda: not catalog.uris() and not namespace.items("jobs,pods"))
+
+
+def test_a_run_is_skipped_only_while_the_catalog_holds_its_result(namespace, catalog):
+    files = config_map({"a": "CREATE TABLE a (); CREATE SCHEMA s; CREATE TABLE s.b ();", "unused": "nonsense"})
+    production = {"uri": 'postgres://db/"Shop$(PGDATA)"', "schemas": ["s"]}
+    migrations = {"configMap": {"name": "migrations", "items": [{"key": "a", "path": "sub dir/1 ä.sql"}]}}
+    spec = {"production": production, "migrations": migrations, "deletionPolicy": "Orphan"}
+    name = "a-very." + "long" * 50
+    namespace.apply(workspace(), workspace("other"), files, database_proxy(name, **spec))
+    namespace.wait(f"hwdb/{name}")
+    (uri,) = catalog.uris()
+    assert uri == 'postgres://db:5432/"Shop$(PGDATA)".s.b'
+
+    namespace.kubectl("delete", f"hwdb/{name}", "--cascade=foreground")
+    wait_for("the orphan", lambda: catalog.show(uri).declarers[0].standing == "orphaned")
+    namespace.apply(database_proxy(name, workspace="other", **spec))
+    namespace.wait(f"hwdb/{name}")
+    assert (catalog.show(uri).workspace, namespace.items("jobs")) == (f"{namespace.name}/other", [])
+
+    catalog.execute(*(f"DELETE FROM {table}" for table in ("assets", "statements", "declarers", "history")))
+    wait_for("the tables to come back", lambda: catalog.uris() == [uri])
+
+
+@pytest.mark.parametrize(
+    ("files", "schemas", "expected"),
+    [
+        ({"1.sql": "", "seed.sql": ""}, [], "seed.sql: cannot tell when to run it"),
+        ({"1.sql": "CREATE TABLE a ()"}, ["pubilc"], "the database has no schema pubilc; it has public"),
+    ],
+)
+def test_other_faults_in_the_inputs_stall_with_their_cause(namespace, files, schemas, expected):
+    namespace.apply(workspace(), config_map(files), database_proxy(production={"uri": SHOP, "schemas": schemas}))
+    assert message(namespace.wait("hwdb/db", "MigrationFailed")).startswith(expected)
+
+
+def test_the_server_takes_a_result_only_from_the_pod_of_the_expected_job(namespace, catalog, operator):
+    namespace.apply(workspace(), config_map(SLOW), database_proxy())
+    job = namespace.wait("hwdb/db", "Running")["job"]
+    (pod,) = wait_for("the pod", lambda: namespace.items("pods"))
+    input_hash = namespace.get(f"job/{job}")["metadata"]["annotations"]["headwater.dev/input-hash"]
+    spec = pod["spec"]
+    mounting = [
+        each["name"]
+        for each in spec["initContainers"] + spec["containers"]
+        if "token" in json.dumps(each["volumeMounts"])
+    ]
+    assert mounting == ["inspect"]
+
+    def post(*token_flags, claimed_hash=input_hash):
+        token = namespace.kubectl("create", "token", "default", *token_flags).strip()
+        body = {"job": job, "inputHash": claimed_hash, "declaration": {"assets": [{"uri": "x:posted"}]}}
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.post(f"{operator.url}/api/v1/job-results", json=body, headers=headers).status_code
+
+    audience = f"--audience={api.job_audience(job)}"
+    bound = ("--bound-object-kind=Pod", f"--bound-object-name={pod['metadata']['name']}")
+    assert (post(*bound), post(audience), post(audience, *bound, claimed_hash="stale")) == (401, 401, 409)
+    assert catalog.uris() == []
+    assert post(audience, *bound) == 204
+    assert catalog.show("x:posted").declarers[0].name == f"prod/DatabaseProxy/{namespace.name}/db"

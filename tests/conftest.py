@@ -1,0 +1,83 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from dev import tools
+from dev.postgres import Postgres
+from headwater.catalog.database import Database
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.catalog import Catalog  # noqa: E402
+from tests.support.cli import Cli  # noqa: E402
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _away_from_the_users_own_things(monkeypatch, tmp_path):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("HEADWATER_CATALOG", f"sqlite:///{tmp_path}/default.db")
+    monkeypatch.delenv("HEADWATER_TOKEN", raising=False)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """Public schemas that are not part of the project; docs/development.md says which."""
+    if "HEADWATER_TEST_DATA" not in os.environ:
+        pytest.skip("HEADWATER_TEST_DATA does not name a folder of public schemas")
+    return Path(os.environ["HEADWATER_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    server = Postgres(tmp_path_factory.mktemp("postgres"))
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def psql_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", str(tools.postgres()), prepend=os.pathsep)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_catalog_url(request, tmp_path_factory):
+    """Makes empty catalogs. A test that uses it runs once on each engine."""
+    if request.param == "sqlite":
+        return lambda: f"sqlite:///{tmp_path_factory.mktemp('catalog')}/catalog.db"
+    server = request.getfixturevalue("postgres")
+    return lambda: server.url(server.create_database())
+
+
+@pytest.fixture
+def new_catalog(new_catalog_url):
+    opened = []
+
+    def new():
+        opened.append(Database(new_catalog_url()))
+        opened[-1].open()
+        return Catalog(opened[-1])
+
+    yield new
+    for database in opened:
+        database.close()
+
+
+@pytest.fixture
+def catalog(new_catalog):
+    return new_catalog()
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    return Cli(capsys, monkeypatch)

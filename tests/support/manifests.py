@@ -1,0 +1,38 @@
+"""Manifests as dictionaries."""
+
+from headwater.resources.documents import write_documents
+from tests.support.catalog import ORDERS
+
+
+def manifest(kind, name, spec, namespace=None):
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": "headwater.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def workspace(name="shop", **spec):
+    return manifest("Workspace", name, spec)
+
+
+def source(name="db", uri="postgres://db/shop", **spec):
+    return manifest("Source", name, {"workspace": "shop", "uri": uri} | spec)
+
+
+def data_asset(name="orders", uri=ORDERS, **spec):
+    return manifest("DataAsset", name, {"workspace": "shop", "uri": uri} | spec)
+
+
+def lineage_link(upstream, downstream, name="link", **spec):
+    return manifest("LineageLink", name, {"workspace": "shop", "from": upstream, "to": downstream} | spec)
+
+
+def database_proxy(name="db", uri="postgres://db/shop", **spec):
+    base = {"workspace": "shop", "production": {"uri": uri}, "migrations": {"configMap": {"name": "migrations"}}}
+    return manifest("DatabaseProxy", name, base | spec)
+
+
+def config_map(files, name="migrations"):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": files}
+
+
+def as_yaml(*manifests):
+    return write_documents(manifests)
