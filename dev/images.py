@@ -87,9 +87,10 @@ def _buildah(command: str, *arguments: str | Path) -> str:
     policy = _FOLDER / "policy.json"
     policy.write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
     settings = _FOLDER / "containers.conf"
-    settings.write_text(
-        f'[engine]\nhelper_binaries_dir = ["{tools.debian_root()}/usr/lib/podman"]\n[network]\nnetwork_config_dir = "/var/lib/networks"\n'
-    )
+    settings.write_text(f"""
+        engine.helper_binaries_dir = ["{tools.debian_root()}/usr/lib/podman"]
+        network.network_config_dir = "/var/lib/networks"
+    """)
     checks = [f"--signature-policy={policy}"] if command in ("from", "build", "commit", "push") else []
     storage = (f"--root={_FOLDER}/storage", f"--runroot={_FOLDER}/run", "--storage-driver=overlay")
     # Its mounts, and the files that it keeps under /var/lib, end with the command.

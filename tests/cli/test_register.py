@@ -88,8 +88,9 @@ def test_a_dry_run_and_yaml_store_nothing_and_the_yaml_applies(cli, register):
 
 def test_files_as_users_write_them(cli, register):
     files = {
-        "V1__a.sql": "\ufeffCREATE TABLE größe (id int);\r\nCOMMENT ON TABLE größe IS '100%\r\nsure';\r\nSET search_path = '';",
-        "V2__$(b) 'c'.sql": "CREATE TABLE parcels (code text);\nCREATE INDEX CONCURRENTLY parcels_code ON parcels (code);",
+        "V1__a.sql": "\ufeffCREATE TABLE größe (id int);\r\nCOMMENT ON TABLE größe IS '100%\r\nsure';\r\n"
+        "SET search_path = '';",
+        "V2__$(b) 'c'.sql": "CREATE TABLE parcels (code text);\nCREATE INDEX CONCURRENTLY ON parcels (code);",
     }
     cli.ok(*register(files))
     assert names(cli) == ["public.größe", "public.parcels"]

@@ -15,7 +15,8 @@ SPELLINGS = [
 def test_spellings_are_equal_exactly_when_postgres_takes_them_for_one_type(postgres):
     columns = ", ".join(f"c{number} {spelling}" for number, spelling in enumerate(SPELLINGS))
     script = f"""CREATE TABLE t ({columns});
-        SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0 ORDER BY attnum"""
+        SELECT format_type(atttypid, atttypmod) FROM pg_attribute
+        WHERE attrelid = 't'::regclass AND attnum > 0 ORDER BY attnum"""
     actual = postgres.client("psql", "-qAt", postgres.create_database(), stdin=script).splitlines()
 
     for (one, its_type), (other, other_type) in itertools.combinations(zip(SPELLINGS, actual, strict=True), 2):

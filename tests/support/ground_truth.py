@@ -26,15 +26,16 @@ def assert_matches_pg_catalog(assets, url, database_uri):
         for asset in assets:
             table, schema = asset["uri"].removeprefix(f"{database_uri}."), asset["schema"]
             cursor.execute(
-                """SELECT attname, format_type(atttypid, atttypmod), NOT attnotnull,
-                          (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum))
-                   FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum""",
+                """SELECT attname, format_type(atttypid, atttypmod), NOT attnotnull, pg_get_expr(adbin, adrelid)
+                   FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+                   WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum""",
                 [table],
             )
             assert [(c["name"], c["type"], c["nullable"], c["default"]) for c in schema["columns"]] == cursor.fetchall()
 
             cursor.execute(
-                "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = %s::regclass AND contype IN ('p', 'f')",
+                """SELECT pg_get_constraintdef(oid) FROM pg_constraint
+                   WHERE conrelid = %s::regclass AND contype IN ('p', 'f')""",
                 [table],
             )
             keys = sorted(definition.split(" ON ")[0] for (definition,) in cursor.fetchall())

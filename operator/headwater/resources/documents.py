@@ -191,6 +191,7 @@ def _too_deep(place: yaml.Node | yaml.Event) -> UnreadableError:
 def _unreadable(error: yaml.YAMLError, content: bytes) -> UnreadableError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         problem = " ".join(filter(None, [error.problem, error.context]))
-        return UnreadableError(error.problem_mark.line + 1, f"not valid YAML: {problem}; check indentation and quotes")
+        fix = "check quotes and indentation, and that blanks are plain spaces, not tabs or no-break spaces"
+        return UnreadableError(error.problem_mark.line + 1, f"not valid YAML: {problem}; {fix}")
     line = content.count(b"\n", 0, getattr(error, "position", 0)) + 1
     return UnreadableError(line, f"not readable text: {getattr(error, 'reason', error)}; save the file as UTF-8")
