@@ -85,3 +85,10 @@ def test_an_asset_belongs_to_the_source_with_the_longest_whole_prefix(catalog):
     assert (catalog.show().source, catalog.show(other).source) == ("postgres://db:5432/shop", "postgres://db:5432")
     page = catalog.ask(list_assets, under=parse_uri("postgres://db/shop"), limit=10)
     assert [asset.uri for asset in page.assets] == [ORDERS]
+
+
+def test_nobody_overrides_anybodys_transformation(catalog):
+    for name, transformation in {"a": "max", "b": "sum", "c": None}.items():
+        mapping = {"from": "total", "to": "amount", "transformation": transformation}
+        catalog.declare(link(name, name), edges=[{"from": "x:a", "to": "x:b", "columns": [mapping]}])
+    assert [mapping.transformation for mapping in catalog.export().edges[0].columns] == ["max", "sum"]

@@ -10,7 +10,7 @@ def columns(catalog):
 
 
 def drift(catalog):
-    return [str(each) for each in catalog.show().drift]
+    return [str(each).removeprefix(f"{SHOP.key} ") for each in catalog.show().drift]
 
 
 def test_notes_on_two_columns_are_laid_over_a_complete_schema(catalog):
@@ -43,10 +43,10 @@ def test_disagreements_are_drift_and_the_complete_schema_stands(catalog):
 
     assert columns(catalog) == [("id", "bigint")]
     assert drift(catalog) == [
-        "type of column id is bigint, not int",
-        "nullable of column id is false, not true",
-        "column gone does not exist",
-        "primaryKey is (id), not (gone)",
+        "says type of column id is int; the catalog shows bigint",
+        "says nullable of column id is true; the catalog shows false",
+        "has a column gone, which the complete schema lacks",
+        "says primaryKey is (gone); the catalog shows (id)",
     ]
 
 
@@ -76,4 +76,17 @@ def test_hand_written_column_names_follow_the_engines_case_rule(catalog):
     catalog.describe(SHOP, schema=schema(*notes))
 
     assert [column.name for column in catalog.show().schema_.columns if column.tags] == ["email", "Origin"]
-    assert drift(catalog) == ["column channel does not exist"]
+    assert drift(catalog) == ["has a column channel, which the complete schema lacks"]
+
+
+def test_another_workspaces_complete_schema_fills_gaps_but_removes_nothing(catalog):
+    catalog.describe(SHOP, schema=schema("id int4", "total numeric", "email text", primaryKey=["id"]))
+    theirs = proxy(workspace="other")
+    catalog.describe(theirs, schema=schema("id integer", "extra date", "total text", complete=True))
+
+    assert columns(catalog) == [("id", "integer"), ("extra", "date"), ("total", "numeric"), ("email", "text")]
+    assert drift(catalog) == [
+        f"{theirs.key} says type of column total is text; the catalog shows numeric",
+        f"{theirs.key} has no column email",
+        f"{theirs.key} says primaryKey is (); the catalog shows (id)",
+    ]

@@ -19,7 +19,7 @@ def schema_drift(declarer: Declarer, stated: Schema, shown: Schema, uri: Uri) ->
         if counterpart is None:
             yield Drift(declarer=key, column=column.name, field="exists", stated=True, shown=False)
             continue
-        for field in _disagreeing_fields(column, counterpart, uri):
+        for field in disagreeing_fields(column, counterpart, uri):
             ours, theirs = getattr(column, field), getattr(counterpart, field)
             yield Drift(declarer=key, column=column.name, field=field, stated=ours, shown=theirs)
     if stated.complete:
@@ -37,7 +37,7 @@ def replica_drift(replica: Statement[B], speaker: Statement[B]) -> Iterator[Drif
             )
 
 
-def _disagreeing_fields(stated: Column, shown: Column, uri: Uri) -> Iterator[str]:
+def disagreeing_fields(stated: Column, shown: Column, uri: Uri) -> Iterator[str]:
     if stated.type and shown.type and normalise_type(stated.type, uri.scheme) != normalise_type(shown.type, uri.scheme):
         yield "type"
     for field in ("nullable", "unique"):

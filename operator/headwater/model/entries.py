@@ -30,10 +30,13 @@ class Drift(Record):
     shown: JsonValue = None
 
     def __str__(self) -> str:
+        """Takes no side: either of the two may be the one that is out of date."""
+        if self.field == "exists" and self.stated:
+            return f"{self.declarer} has a column {self.column}, which the complete schema lacks"
         if self.field == "exists":
-            return f"column {self.column} {'does not exist' if self.stated else 'is missing'}"
+            return f"{self.declarer} has no column {self.column}"
         place = f"{self.field} of column {self.column}" if self.column else self.field
-        return f"{place} is {_in_words(self.shown)}, not {_in_words(self.stated)}"
+        return f"{self.declarer} says {place} is {_in_words(self.stated)}; the catalog shows {_in_words(self.shown)}"
 
 
 class Provenance(Record):

@@ -5,7 +5,7 @@ from typing import Any
 
 from headwater.model.declaration import Asset, ColumnMapping, Edge, Link, Source, Workspace
 from headwater.model.drift import replica_drift
-from headwater.model.entries import AssetEntry, EdgeEntry, Entry, SourceEntry, WorkspaceEntry
+from headwater.model.entries import AssetEntry, Contribution, EdgeEntry, Entry, SourceEntry, WorkspaceEntry
 from headwater.model.precedence import Holders, Precedence, settle
 from headwater.model.record import first_stated, united
 from headwater.model.schema_merge import merge_schemas
@@ -32,9 +32,8 @@ def overlay_edges(alike: Sequence[EdgeEntry]) -> EdgeEntry:
     """One edge for several that join the same two assets, as a plain edge and a pattern's match can."""
     if len(alike) == 1:
         return alike[0]
-    ordered = sorted(alike, key=EdgeEntry.compact_json)
-    declarers = sorted(united(edge.declarers for edge in ordered), key=lambda declarer: declarer.name)
-    return ordered[0].model_copy(update={"columns": _unite_mappings(ordered), "declarers": declarers})
+    declarers = sorted(united(edge.declarers for edge in alike), key=Contribution.compact_json)
+    return alike[0].model_copy(update={"columns": _unite_mappings(alike), "declarers": declarers})
 
 
 def _merge_workspace(precedence: Precedence[Workspace]) -> WorkspaceEntry:
@@ -81,13 +80,12 @@ def _merge_edge(precedence: Precedence[Edge]) -> EdgeEntry:
     )
 
 
-def _unite_mappings(ranked: Sequence[Edge]) -> list[ColumnMapping]:
-    columns: dict[tuple[str, str], ColumnMapping] = {}
-    for mapping in (mapping for edge in ranked for mapping in edge.columns):
-        stronger = columns.get((mapping.from_, mapping.to))
-        if stronger is None or stronger.transformation is None:
-            columns[mapping.from_, mapping.to] = mapping
-    return [columns[pair] for pair in sorted(columns)]
+def _unite_mappings(edges: Sequence[Edge]) -> list[ColumnMapping]:
+    """Two accounts of one transformation both stay: an edge has no home to choose between them."""
+    mappings = united(edge.columns for edge in edges)
+    explained = {(mapping.from_, mapping.to) for mapping in mappings if mapping.transformation}
+    kept = (each for each in mappings if each.transformation or (each.from_, each.to) not in explained)
+    return sorted(kept, key=lambda each: (each.from_, each.to, each.compact_json()))
 
 
 def _provenance(precedence: Precedence[B]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from headwater.model.declaration import Asset
 from headwater.model.declarer import Declarer
-from headwater.model.drift import schema_drift
+from headwater.model.drift import disagreeing_fields, schema_drift
 from headwater.model.entries import Drift
 from headwater.model.record import first_stated, united
 from headwater.model.schema import Column, Schema
@@ -24,7 +24,10 @@ def merge_schemas(ranked: Sequence[Statement[Asset]], home: str | None, uri: Uri
     schemas = [schema for _, schema in aligned]
     if winner:
         # The winner keeps its rank, so that another workspace cannot override the home's comments.
-        merged = _lay_over(winner, [schema for schema in schemas if schema is winner or not schema.complete])
+        overlays = [schema for schema in schemas if schema is winner or not schema.complete]
+        at_home = [schema for declarer, schema in aligned if declarer.workspace == home]
+        is_foreign = bool(at_home) and not any(schema is winner for schema in at_home)
+        merged = _lay_over(_yield_to_home(winner, _unite(at_home), uri) if is_foreign else winner, overlays)
     else:
         merged = _unite(schemas)
     return merged, [drift for declarer, schema in aligned for drift in schema_drift(declarer, schema, merged, uri)]
@@ -59,6 +62,18 @@ def _respell(schema: Schema, reference: Schema, uri: Uri) -> Schema:
             "primary_key": [spelling.get(name, name) for name in schema.primary_key],
         }
     )
+
+
+def _yield_to_home(foreign: Schema, home: Schema, uri: Uri) -> Schema:
+    """Another workspace's complete schema fills the home's gaps. Where the two disagree, the home's word stands."""
+    columns = {column.name: column for column in foreign.columns}
+    for ours in home.columns:
+        theirs = columns.get(ours.name, ours)
+        kept = {field: getattr(ours, field) for field in disagreeing_fields(ours, theirs, uri)}
+        kept |= {field: value for field in ("default", "generated") if (value := getattr(ours, field))}
+        columns[ours.name] = theirs.model_copy(update=kept)
+    keys = {field: value for field in ("primary_key", "unique_keys", "foreign_keys") if (value := getattr(home, field))}
+    return foreign.model_copy(update={"columns": list(columns.values()), **keys})
 
 
 def _lay_over(winner: Schema, ranked: Sequence[Schema]) -> Schema:

@@ -32,7 +32,7 @@ def print_asset(asset: AssetDetail) -> None:
         "Links": [f"{link.name}: {link.url}" for link in asset.links],
         "Properties": [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in asset.properties.items()],
         "Schema" if schema and schema.complete else "Schema (partial)": list(_schema_lines(schema)) if schema else [],
-        "Drift": [(f"{drift} (against {drift.declarer})", "yellow") for drift in asset.drift],
+        "Drift": [(str(drift), "yellow") for drift in asset.drift],
         "Upstream": asset.lineage.upstream,
         "Downstream": asset.lineage.downstream,
         "Declared by": declarers,

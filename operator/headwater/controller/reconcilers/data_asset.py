@@ -11,16 +11,12 @@ from headwater.resources.data_asset import DataAssetSpec
 async def reconcile(context: Context, _: Watched, declarer: Declarer, spec: DataAssetSpec) -> Outcome:
     written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace)))
     asset = next(entry for entry in written.entries.values() if isinstance(entry, AssetEntry))
-    return claim_outcome(written, asset.uri, {"SchemaInSync": _schema_in_sync(asset, declarer, spec)})
+    return claim_outcome(written, asset.uri, {"SchemaInSync": _schema_in_sync(asset, spec)})
 
 
-def _schema_in_sync(asset: AssetEntry, declarer: Declarer, spec: DataAssetSpec) -> Verdict | None:
+def _schema_in_sync(asset: AssetEntry, spec: DataAssetSpec) -> Verdict | None:
     if asset.drift:
-        findings = (
-            str(drift) if drift.declarer == declarer.key else f"{drift} (against {drift.declarer})"
-            for drift in asset.drift
-        )
-        return Verdict("False", "Drift", "; ".join(findings))
+        return Verdict("False", "Drift", ". ".join(map(str, asset.drift)))
     if spec.schema_ is None:
         return None
     if asset.schema_ and asset.schema_.complete:
