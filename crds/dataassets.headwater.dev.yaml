@@ -301,6 +301,10 @@ spec:
                 description: The generation of the spec that the operator last handled; -1 before it has seen the
                   object.
                 type: integer
+              lastHandledReconcileAt:
+                description: The last value of the annotation reconcile.headwater.dev/requestedAt that the operator
+                  acted on.
+                type: string
               conditions:
                 description: Ready=True means that a query of the catalog finds this object's declaration now.
                 items:

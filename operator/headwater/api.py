@@ -20,7 +20,7 @@ ERRORS: dict[int, type[errors.HeadwaterError]] = {
     409: errors.RefusedError,
     422: errors.InvalidInputError,
     413: errors.InvalidInputError,
-    503: errors.UnavailableError,
+    503: errors.CatalogUnavailableError,
 }
 
 _NAME = r"[a-z0-9][-a-z0-9._]{0,252}"

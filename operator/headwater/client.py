@@ -106,6 +106,10 @@ class Client:
     def revoke_token(self, token_id: str) -> None:
         self._send("DELETE", "/tokens", {"id": token_id}, None)
 
+    def check_ready(self) -> None:
+        """Raises unless the server and its database answer. Needs no token."""
+        self._send("GET", "/ready", {}, None)
+
     def _call(
         self,
         answer: type[R],

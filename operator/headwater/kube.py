@@ -43,9 +43,12 @@ class Resource:
         return "/" + "/".join(filter(None, [root, self.api_version, place, self.plural, name]))
 
 
+ACCESS_REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
+CRDS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
 CONFIG_MAPS = Resource("v1", "configmaps")
 EVENTS = Resource("v1", "events")
 JOBS = Resource("batch/v1", "jobs")
+LEASES = Resource("coordination.k8s.io/v1", "leases")
 PODS = Resource("v1", "pods")
 TOKEN_REVIEWS = Resource("authentication.k8s.io/v1", "tokenreviews")
 
@@ -85,7 +88,7 @@ class Kube:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
+    async def get(self, resource: Resource, namespace: str | None, name: str) -> Object | None:
         """None only if the API server says that it does not exist."""
         try:
             return await self.request("GET", resource.path(namespace, name))
@@ -107,8 +110,16 @@ class Kube:
                 return
             query["continue"] = page["metadata"]["continue"]
 
+    async def current_version(self, resource: Resource, namespace: str | None, *, labels: str = "") -> int:
+        """How far the cluster's storage has come."""
+        page = await self.request("GET", resource.path(namespace), query={"limit": "1", "labelSelector": labels})
+        return int(page["metadata"]["resourceVersion"])
+
     async def create(self, resource: Resource, body: Object) -> Object:
         return await self.request("POST", resource.path(body["metadata"].get("namespace")), body)
+
+    async def replace(self, resource: Resource, body: Object) -> Object:
+        return await self.request("PUT", resource.path(body["metadata"]["namespace"], body["metadata"]["name"]), body)
 
     async def delete(self, resource: Resource, body: Object) -> None:
         """Deletes what the object owns too."""
@@ -142,7 +153,7 @@ class Kube:
                 is_json = response.content_type == "application/json"
                 answer: Object = await response.json() if is_json else {}
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise KubeError(f"The Kubernetes API did not answer: {error or 'timed out'}") from None
+            raise KubeError(f"The Kubernetes API did not answer: {str(error) or 'timed out'}") from None
         if response.status == HTTPStatus.TOO_MANY_REQUESTS:
             await asyncio.sleep(int(response.headers.get("Retry-After", "1")))  # Then the caller tries again.
         if not response.ok:

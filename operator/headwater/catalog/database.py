@@ -6,13 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import sqlalchemy
-from sqlalchemy import URL, Connection, Engine, exc, func, select
+from sqlalchemy import URL, Connection, Engine, exc
 
 from headwater.catalog import migrations
 from headwater.model.credentials import redact
 from headwater.model.errors import CatalogUnavailableError, UsageError
 
-_WRITE_LOCK = int.from_bytes(b"headwatr")
+WRITE_LOCK = int.from_bytes(b"headwatr")
+# A writer that freezes while it holds the lock would stop all others, so unless the database has a limit of its own
+# for that, it gets one.
+_TAKE_WRITE_LOCK = f"""
+    SELECT set_config('idle_in_transaction_session_timeout', '120s', true)
+    WHERE current_setting('idle_in_transaction_session_timeout') = '0';
+    SELECT pg_advisory_xact_lock({WRITE_LOCK})
+"""
 _POSTGRES_DEFAULTS = {
     "application_name": "headwater",
     "connect_timeout": "5",
@@ -56,7 +63,7 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                connection.execute(select(func.pg_advisory_xact_lock(_WRITE_LOCK)))
+                connection.exec_driver_sql(_TAKE_WRITE_LOCK)
             yield connection
             if commit:
                 connection.commit()

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, insert, or_, select
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
 from headwater.catalog.tables import declarers, history, statements
 from headwater.model.answers import Change, HistoryEntry, HistoryPage
-from headwater.model.declarer import Declarer
+from headwater.model.declarer import Declarer, GitPlace
 from headwater.model.diff import Difference
 from headwater.model.uri import Uri
 
@@ -27,9 +27,9 @@ class News:
     """Those who speak of an asset or source that somebody else changed."""
 
 
-def row_for(change: Change, workspace: str | None, at: datetime) -> dict[str, Any]:
+def row_for(change: Change, workspace: str | None, git: GitPlace, at: datetime) -> dict[str, Any]:
     differences = _DIFFERENCES.dump_json(change.differences, exclude_defaults=True).decode()
-    return dict(change) | {"at": at, "workspace": workspace, "differences": differences}
+    return dict(change) | git._asdict() | {"at": at, "workspace": workspace, "differences": differences}
 
 
 def append(connection: Connection, rows: list[dict[str, Any]]) -> None:

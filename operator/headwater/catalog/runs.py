@@ -4,7 +4,7 @@ from sqlalchemy import Connection, delete, select
 
 from headwater.catalog.sql import load_rows, store_rows
 from headwater.catalog.tables import runs
-from headwater.model.declarer import Declarer
+from headwater.model.declarer import Declarer, GitPlace
 from headwater.model.record import Record
 
 
@@ -12,6 +12,7 @@ class Run(Record):
     declarer: Declarer
     job: str
     input_hash: str
+    git: GitPlace = GitPlace()
 
 
 def expect_run(connection: Connection, run: Run) -> None:

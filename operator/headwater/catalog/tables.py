@@ -124,6 +124,8 @@ history = Table(
     Column("declarer", Text, nullable=False),
     Column("workspace", Text),
     Column("differences", Text, nullable=False),
+    Column("file", Text),
+    Column("revision", Text),
     Index("history_by_subject", "subject", "id"),
     Index("history_by_target", "target", "id"),
 )
@@ -146,6 +148,15 @@ runs = Table(
     Column("job", Key, nullable=False),
     Column("document", Text, nullable=False),
     Index("runs_by_job", "job"),
+)
+
+epochs = Table(
+    "epochs",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("epoch", Integer, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("raised_at", UtcTime, nullable=False),
 )
 
 ENTRY_TABLES: dict[SubjectKind, Table] = {"workspace": workspaces, "source": sources, "asset": assets, "edge": edges}

@@ -19,7 +19,7 @@ from headwater.catalog.statements import WorkingStatements
 from headwater.catalog.tables import ENTRY_TABLES, assets, declarers, edges, statements
 from headwater.model.answers import Change
 from headwater.model.declaration import Declaration
-from headwater.model.declarer import Declarer, DeletionPolicy
+from headwater.model.declarer import Declarer, DeletionPolicy, GitPlace
 from headwater.model.entries import EdgeEntry, Entry
 from headwater.model.merge import merge
 from headwater.model.statement import Subject, take_apart
@@ -35,6 +35,7 @@ class Write:
     """None repeats the stored declaration, under what `declarer` now says of itself."""
     input_hash: str | None = None
     """Names the inputs of the run that produced the declaration."""
+    git: GitPlace = field(default_factory=GitPlace)
 
 
 @dataclass
@@ -78,7 +79,8 @@ def replace_declarations(connection: Connection, writes: Sequence[Write]) -> lis
             batch.statements.replace(key, new_bodies)
             touched.update(new_bodies)
         input_hash = batch.put_declarer(write)
-        results.append(Written(write.declarer, input_hash, batch.merge(touched, key, write.declarer.workspace)))
+        changes = batch.merge(touched, key, write.declarer.workspace, write.git)
+        results.append(Written(write.declarer, input_hash, changes))
     batch.save()
     for result in results:
         result.entries = batch.entries_of(result.declarer.key)
@@ -98,7 +100,7 @@ def remove_strays(connection: Connection) -> list[Change]:
     unnamed = connection.scalars(select(assets.c.key).where(assets.c.type.is_(None), ~named[0], ~named[1]))
     strays.update(Subject("asset", key) for key in unnamed)
     batch = _Batch(connection, (), strays)
-    changes = batch.merge(strays, REPAIR, None)
+    changes = batch.merge(strays, REPAIR, None, GitPlace())
     batch.save()
     return changes
 
@@ -136,14 +138,16 @@ class _Batch:
             self._rows[key] = dict(declarer) | extra
         return input_hash
 
-    def merge(self, subjects: Collection[Subject], declarer_key: str, workspace: str | None) -> list[Change]:
+    def merge(
+        self, subjects: Collection[Subject], declarer_key: str, workspace: str | None, git: GitPlace
+    ) -> list[Change]:
         changes = []
         for subject in sorted(subjects):
             about = self.statements.about(subject, self._declarers)
             entry = self._merged[subject] = merge(subject, about, self._entries.holders(subject))
             if change := self._entries.put(subject, entry, declarer_key):
                 changes.append(change)
-                self._history.append(history.row_for(change, workspace, self._now))
+                self._history.append(history.row_for(change, workspace, git, self._now))
         return changes
 
     def entries_of(self, declarer_key: str) -> dict[Subject, Entry]:

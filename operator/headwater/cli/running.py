@@ -3,46 +3,74 @@
 import asyncio
 import contextlib
 import functools
+import logging
 from collections.abc import Coroutine
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+import typer
 
 from headwater.catalog.database import Database
 from headwater.cli.logs import configure_logging
+from headwater.cli.options import ExitCode
+from headwater.controller.monitoring import create_monitoring_app
 from headwater.controller.run import run_operator
 from headwater.controller.settings import OperatorSettings
 from headwater.kube import Kube, load_configuration
+from headwater.model.errors import HeadwaterError
 from headwater.server.app import create_app
 from headwater.server.job_tokens import review_job_token
 from headwater.server.serve import serve
-from headwater.server.settings import ServerSettings
+from headwater.server.settings import JobVerifier, ServerSettings
+from headwater.server.supplied_tokens import SuppliedTokens
 from headwater.tasks import run_together, until_terminated
+
+log = logging.getLogger(__name__)
 
 Address = tuple[str, int]
 
 
-def run(log_level: str, process: Coroutine[Any, Any, None]) -> None:
-    configure_logging(log_level)
-    asyncio.run(process)
+@dataclass(frozen=True)
+class ApiOptions:
+    address: Address
+    anonymous_read: bool
+    tokens_file: Path | None
+
+
+def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> None:
+    """Its last words go through the log too, in the same format and as free of credentials."""
+    configure_logging(log_level, log_format)
+    try:
+        asyncio.run(process)
+    except Exception as error:
+        log.error("Stopping: %s", error, exc_info=not isinstance(error, HeadwaterError))
+        raise typer.Exit(ExitCode.UNABLE) from None
 
 
 async def operate(
-    database: Database, settings: OperatorSettings, address: Address | None, anonymous_read: bool
+    database: Database, settings: OperatorSettings, api: ApiOptions | None, monitoring: Address | None
 ) -> None:
     async with Kube(load_configuration()) as kube:
         parts = [until_terminated(), run_operator(settings, kube, database)]
-        if address:
-            verify_job = functools.partial(review_job_token, kube, settings.cluster)
-            app = create_app(database, ServerSettings(anonymous_read=anonymous_read, verify_job=verify_job))
-            parts.append(serve(app, *address))
+        if api:
+            parts.append(_serve_api(database, api, functools.partial(review_job_token, kube, settings.scope.cluster)))
+        if monitoring:
+            parts.append(serve(create_monitoring_app(), *monitoring))
         await run_together(*parts)
 
 
-async def serve_alone(database: Database, cluster: str | None, address: Address, anonymous_read: bool) -> None:
+async def serve_alone(database: Database, cluster: str | None, api: ApiOptions) -> None:
     database.open()
     async with contextlib.AsyncExitStack() as stack:
         verify_job = None
         if cluster:
             kube = await stack.enter_async_context(Kube(load_configuration()))
             verify_job = functools.partial(review_job_token, kube, cluster)
-        app = create_app(database, ServerSettings(anonymous_read=anonymous_read, verify_job=verify_job))
-        await run_together(until_terminated(), serve(app, *address))
+        await run_together(until_terminated(), _serve_api(database, api, verify_job))
+
+
+async def _serve_api(database: Database, api: ApiOptions, verify_job: JobVerifier | None) -> None:
+    supplied = SuppliedTokens(api.tokens_file) if api.tokens_file else None
+    settings = ServerSettings(anonymous_read=api.anonymous_read, supplied_tokens=supplied, verify_job=verify_job)
+    await serve(create_app(database, settings), *api.address)

@@ -1,15 +1,17 @@
 """The catalog as workers use it: from threads, with the writes of many workers in one transaction."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
 from headwater.catalog.database import Database
+from headwater.catalog.epochs import Fence
 from headwater.catalog.write import Write, Written, replace_declarations
-from headwater.model.errors import UnavailableError
+from headwater.model.errors import LeadershipLostError, UnavailableError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,8 +20,9 @@ _Pending = tuple[Write, asyncio.Future[Written]]
 
 
 class AsyncCatalog:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, fence: Fence | None = None) -> None:
         self._database = database
+        self._fence = fence
         self._pending: asyncio.Queue[_Pending] = asyncio.Queue()
 
     async def open(self) -> None:
@@ -29,7 +32,7 @@ class AsyncCatalog:
         return await _in_thread(self._database.reading(), lambda connection: query(connection, *args, **kwargs))
 
     async def change(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await _in_thread(self._database.writing(), lambda connection: change(connection, *args, **kwargs))
+        return await _in_thread(self._fenced_writing(), lambda connection: change(connection, *args, **kwargs))
 
     async def write(self, write: Write) -> Written:
         """Returns once the write is committed."""
@@ -44,9 +47,18 @@ class AsyncCatalog:
             batch += (self._pending.get_nowait() for _ in range(self._pending.qsize()))
             await self._commit(batch)
 
+    @contextlib.contextmanager
+    def _fenced_writing(self) -> Iterator[Connection]:
+        with self._database.writing() as connection:
+            if self._fence:
+                self._fence.check(connection)
+            yield connection
+
     async def _commit(self, batch: list[_Pending]) -> None:
         try:
             results = await self.change(replace_declarations, [write for write, _ in batch])
+        except LeadershipLostError:
+            raise
         except Exception as error:
             for pending in batch:
                 if len(batch) > 1 and not isinstance(error, UnavailableError):

@@ -1,3 +1,4 @@
+import asyncio
 from dataclasses import dataclass, field
 
 from headwater.controller.catalog import AsyncCatalog
@@ -18,6 +19,7 @@ class Context:
     events: Events
     cache: Cache = field(default_factory=Cache)
     queue: WorkQueue = field(default_factory=WorkQueue)
+    resync_wanted: asyncio.Event = field(default_factory=asyncio.Event)
 
     def requeue_all(self) -> None:
         for key in [*(watched.key for watched in self.cache), *self.cache.tombstones]:

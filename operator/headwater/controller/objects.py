@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from headwater.kube import Object, Resource
-from headwater.model.declarer import Declarer, DeletionPolicy, object_key
+from headwater.model.declarer import Declarer, DeletionPolicy, GitPlace, object_key
 from headwater.resources import API_VERSION
+from headwater.resources.annotations import git_place, reconcile_request
 from headwater.resources.kinds import KINDS, Kind
 
 
@@ -47,6 +48,9 @@ class Watched:
     """The resourceVersion at which the object had that status."""
     workspace: str | None
     config_map: str | None
+    git: GitPlace
+    request: str | None
+    """The token of the reconcile-now annotation."""
 
     @classmethod
     def of(cls, kind: str, body: Object) -> Self:
@@ -61,11 +65,23 @@ class Watched:
             status_version=int(metadata["resourceVersion"]),
             workspace=spec.get("workspace"),
             config_map=spec.get("migrations", {}).get("configMap", {}).get("name"),
+            git=git_place(metadata.get("annotations", {})),
+            request=reconcile_request(metadata.get("annotations", {})),
         )
 
     @property
     def kind(self) -> Kind:
         return KINDS[self.key.kind]
+
+    @property
+    def last_request(self) -> str | None:
+        """Removing the annotation, as Flux does to what Git lacks, is no new request."""
+        return self.request or self.status.get("lastHandledReconcileAt")
+
+    @property
+    def prompt(self) -> object:
+        """When this changes, the object needs reconciling."""
+        return self.uid, self.generation, self.request, self.status
 
     @property
     def reference(self) -> Object:
@@ -77,6 +93,7 @@ class Cache:
         self._objects: dict[tuple[str, str], dict[str, Watched]] = defaultdict(dict)
         self.tombstones: dict[Key, DeletionPolicy | None] = {}
         """Objects whose declarations are to be released, with their last policy if we saw it."""
+        self.newest_version = 0
 
     def get(self, key: Key) -> Watched | None:
         return self._objects.get((key.kind, key.namespace), {}).get(key.name)
@@ -84,6 +101,7 @@ class Cache:
     def put(self, watched: Watched) -> None:
         self._objects[watched.key.kind, watched.key.namespace][watched.key.name] = watched
         self.tombstones.pop(watched.key, None)
+        self.newest_version = max(self.newest_version, watched.status_version)
 
     def drop(self, key: Key) -> None:
         self._objects[key.kind, key.namespace].pop(key.name, None)

@@ -39,7 +39,7 @@ async def reconcile(context: Context, watched: Watched) -> Outcome:
     if obstacle:
         await _expect_no_result(context, watched.key)
         return obstacle
-    declarer = watched.kind.declarer(context.settings.cluster, watched.key.namespace, watched.key.name, spec)
+    declarer = watched.kind.declarer(context.settings.scope.cluster, watched.key.namespace, watched.key.name, spec)
     return await _RECONCILERS[watched.kind](context, watched, declarer, spec)
 
 
@@ -51,7 +51,7 @@ async def release_deleted(context: Context, key: Key) -> None:
     # A watch also reports as deleted an object that only stopped matching its selector.
     if await context.kube.get(resource_of(key.kind), key.namespace, key.name) is None:
         await _expect_no_result(context, key)
-        if declarer := await context.catalog.read(get_declarer, key.declarer_key(context.settings.cluster)):
+        if declarer := await context.catalog.read(get_declarer, key.declarer_key(context.settings.scope.cluster)):
             written = await context.catalog.write(release(declarer, policy))
             log.info("Orphaned" if written.declarer.orphaned else "Retracted", extra={"object": str(key)})
     context.cache.tombstones.pop(key, None)
@@ -69,7 +69,7 @@ async def _obstacle(context: Context, watched: Watched, spec: Spec) -> Outcome |
 
 
 async def _suspended(context: Context, watched: Watched) -> Outcome:
-    stored = await context.catalog.read(get_declarer, watched.key.declarer_key(context.settings.cluster))
+    stored = await context.catalog.read(get_declarer, watched.key.declarer_key(context.settings.scope.cluster))
     if stored and is_ready(watched.status):
         return Outcome(State.READY, Reason.SUSPENDED, "Suspended; the catalog keeps the last declaration.")
     return Outcome(State.PAUSED, Reason.SUSPENDED, "Suspended; nothing is written until it is resumed.")
@@ -83,4 +83,4 @@ async def _workspace_exists(context: Context, namespace: str, name: str) -> bool
 
 async def _expect_no_result(context: Context, key: Key) -> None:
     if kinds.KINDS[key.kind].origin != "declared":
-        await context.catalog.change(forget_run, key.declarer_key(context.settings.cluster))
+        await context.catalog.change(forget_run, key.declarer_key(context.settings.scope.cluster))

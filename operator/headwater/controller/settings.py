@@ -1,5 +1,29 @@
 from dataclasses import dataclass
 
+from headwater.model.record import digest
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The objects that an operator looks after. Operators with the same scope are replicas; others are shards."""
+
+    cluster: str
+    namespaces: tuple[str, ...] = ()
+    """Without any, all."""
+    selector: str = ""
+
+    @property
+    def name(self) -> str:
+        """Names its Lease and its epoch."""
+        if not (self.namespaces or self.selector):
+            return f"headwater.{self.cluster}"
+        return f"headwater.{self.cluster}.{digest([self.selector, *sorted(self.namespaces)])[:8]}"
+
+    @property
+    def places(self) -> tuple[str | None, ...]:
+        """The namespaces to ask the API server about, where None is all of them at once."""
+        return self.namespaces or (None,)
+
 
 @dataclass(frozen=True)
 class JobSettings:
@@ -8,14 +32,21 @@ class JobSettings:
     result_url: str
     """The server's address as pods see it."""
     postgres_image: str
+    pull_secrets: tuple[str, ...]
     timeout_seconds: int
 
 
 @dataclass(frozen=True)
+class LeaseSettings:
+    namespace: str
+    seconds: int
+
+
+@dataclass(frozen=True)
 class OperatorSettings:
-    cluster: str
-    namespaces: tuple[str, ...]
-    """Without any, all."""
+    scope: Scope
     resync_seconds: float
     sweep_hold_seconds: float
     jobs: JobSettings | None
+    lease: LeaseSettings | None
+    """Without it, this is the only replica."""

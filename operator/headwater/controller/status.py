@@ -20,8 +20,9 @@ def is_ready(status: Object) -> bool:
     return condition(status, READY).get("status") == "True"
 
 
-def next_status(old: Object, generation: int, outcome: Outcome) -> Object:
-    """Equal to `old` when the outcome says nothing new, so that nothing needs to be written."""
+def next_status(watched: Watched, outcome: Outcome) -> Object:
+    """Equal to the old one when the outcome says nothing new, so that nothing needs to be written."""
+    old, generation = watched.status, watched.generation
     cause = Verdict("True", outcome.reason.value, outcome.message)
     verdicts = {
         READY: cause if outcome.state is State.READY else cause._replace(status="False"),
@@ -33,7 +34,8 @@ def next_status(old: Object, generation: int, outcome: Outcome) -> Object:
         _condition(name, verdict, generation, condition(old, name)) for name, verdict in verdicts.items() if verdict
     ]
     conditions += (each for each in old.get("conditions", ()) if each["type"] not in verdicts)
-    status = old | outcome.fields | {"observedGeneration": generation, "conditions": conditions}
+    handled = {"observedGeneration": generation, "lastHandledReconcileAt": watched.last_request}
+    status = old | outcome.fields | handled | {"conditions": conditions}
     return {name: value for name, value in status.items() if value is not None}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from http import HTTPStatus
 
 from headwater.catalog.declarers import find_declarers
+from headwater.controller import metrics
 from headwater.controller.context import Context
 from headwater.controller.objects import Key, resource_of
 from headwater.controller.watches import requeue_members
@@ -21,40 +22,45 @@ class Sweeper:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._held_since: float | None = None
-        self.held = 0
-        """How many declarations the last sweep held back from retracting."""
 
     async def sweep(self) -> None:
-        context, settings = self._context, self._context.settings
-        declarers = await context.catalog.read(find_declarers, cluster=settings.cluster, orphaned=False)
+        context, scope = self._context, self._context.settings.scope
+        declarers = await context.catalog.read(find_declarers, cluster=scope.cluster, orphaned=False)
         declared = {
             Key.of(declarer)
             for declarer in declarers
-            if declarer.kind in KINDS and (not settings.namespaces or declarer.namespace in settings.namespaces)
+            if declarer.kind in KINDS and (not scope.namespaces or declarer.namespace in scope.namespaces)
         }
-        cached = {watched.key: watched for watched in context.cache}
-        gone = await self._confirmed_gone((declared | cached.keys()) - await self._listed())
+        ours = await self._refresh_cache()
+        # Another shard's objects are there all the same.
+        present = await self._listed(labels="") if scope.selector else ours
+        gone = await self._confirmed_gone(declared - present)
 
-        # A watch that had to list again never reports what vanished in between.
-        for key in gone & cached.keys():
-            if context.cache.get(key) is cached[key]:
-                context.cache.drop(key)
-                requeue_members(context, key)
-
-        if self._must_hold(len(gone & declared), len(declared)):
-            return
-        for key in gone & declared:
+        held = self._must_hold(len(gone), len(declared))
+        for key in () if held else gone:
             if context.cache.get(key) is None:
                 context.cache.tombstones.setdefault(key, None)
                 context.queue.add(key)
+        metrics.SWEEP_HELD.set(len(gone) if held else 0)
+        metrics.LAST_SWEEP.set_to_current_time()
 
-    async def _listed(self) -> set[Key]:
-        """Only spares a GET for each object that is plainly there."""
+    async def _refresh_cache(self) -> set[Key]:
+        """A watch that had to list again never reports what vanished in between. Returns what is there."""
+        cache = self._context.cache
+        cached = list(cache)
+        listed = await self._listed(labels=self._context.settings.scope.selector)
+        for watched in cached:
+            if watched.key not in listed and cache.get(watched.key) is watched:
+                cache.drop(watched.key)
+                requeue_members(self._context, watched.key)
+        return listed
+
+    async def _listed(self, *, labels: str) -> set[Key]:
         return {
             Key(kind, item["metadata"]["namespace"], item["metadata"]["name"])
             for kind in KINDS
-            for namespace in self._context.settings.namespaces or [None]
-            async for item in self._context.kube.list(resource_of(kind), namespace, only_metadata=True)
+            for namespace in self._context.settings.scope.places
+            async for item in self._context.kube.list(resource_of(kind), namespace, labels=labels, only_metadata=True)
         }
 
     async def _confirmed_gone(self, keys: Iterable[Key]) -> set[Key]:
@@ -69,18 +75,21 @@ class Sweeper:
         return gone
 
     def _must_hold(self, gone: int, declared: int) -> bool:
-        """When most objects vanish at once, the cluster is more likely being refilled from Git than emptied."""
-        self.held = 0
-        if gone <= max(_NEVER_SUSPICIOUS, declared / 2):
+        """When most objects vanish at once, the cluster is more likely being refilled from Git than emptied.
+
+        The hold lasts until all are back or its time is up: half of them being back says nothing about the rest.
+        """
+        if self._held_since is None and gone > max(_NEVER_SUSPICIOUS, declared / 2):
+            self._held_since = time.monotonic()
+        if self._held_since is None:
+            return False
+        remaining = self._held_since + self._context.settings.sweep_hold_seconds - time.monotonic()
+        if not gone or remaining <= 0:
             self._held_since = None
             return False
-        self._held_since = self._held_since or time.monotonic()
-        remaining = self._held_since + self._context.settings.sweep_hold_seconds - time.monotonic()
-        if remaining > 0:
-            self.held = gone
-            log.warning(
-                "The sweep is holding back: %d of %d declared objects are gone from the cluster. "
-                "They are retracted in %d s unless they come back.",
-                *(gone, declared, remaining),
-            )
-        return remaining > 0
+        log.warning(
+            "The sweep is holding back: %d of %d declared objects are gone from the cluster. "
+            "They are retracted in %d s unless they come back.",
+            *(gone, declared, remaining),
+        )
+        return True

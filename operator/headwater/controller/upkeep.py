@@ -1,21 +1,24 @@
 """Work that no change in the cluster prompts."""
 
 import asyncio
+import contextlib
 import logging
 import random
 
 from headwater.catalog.history import news_after
 from headwater.catalog.write import remove_strays
 from headwater.controller.context import Context
-from headwater.controller.objects import Key
+from headwater.controller.objects import Key, resource_of
 from headwater.controller.sweep import Sweeper
-from headwater.model.errors import CatalogUnavailableError, UnavailableError
+from headwater.model.errors import CatalogUnavailableError, HeadwaterError, UnavailableError
 from headwater.resources.kinds import WORKSPACE
 
 log = logging.getLogger(__name__)
 
 _FOLLOW_SECONDS = 1
 _RETRY_SECONDS = 5
+_SETTLE_SECONDS = 1
+"""Lets several wishes for a resync become one."""
 
 
 async def resync_forever(context: Context) -> None:
@@ -23,15 +26,26 @@ async def resync_forever(context: Context) -> None:
     sweeper = Sweeper(context)
     while True:
         pause = context.settings.resync_seconds * random.uniform(0.9, 1.1)
+        context.resync_wanted.clear()
         try:
             await context.catalog.open()
             context.requeue_all()
             await context.catalog.change(remove_strays)
+            await _check_storage(context)
             await sweeper.sweep()
         except UnavailableError as error:
             log.warning("The resync did not finish: %s", error)
             pause = min(pause, _RETRY_SECONDS)
-        await asyncio.sleep(pause)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(context.resync_wanted.wait(), pause)
+            await asyncio.sleep(_SETTLE_SECONDS)
+
+
+async def _check_storage(context: Context) -> None:
+    """After etcd is lost or restored, a watch waits in silence for a version that it has already seen."""
+    seen = context.cache.newest_version
+    if await context.kube.current_version(resource_of(WORKSPACE.name), context.settings.scope.places[0]) < seen:
+        raise HeadwaterError("The cluster's storage went back to an earlier state, so the watches must start afresh.")
 
 
 async def follow_forever(context: Context, seen: int | None) -> None:
@@ -53,10 +67,10 @@ async def follow_forever(context: Context, seen: int | None) -> None:
             seen = None
             continue
         if seen is None or news.latest < seen:  # It is back, or it was restored to an earlier state.
-            context.requeue_all()
+            context.resync_wanted.set()
         seen = news.latest
         for declarer in news.bystanders:
-            if declarer.cluster == context.settings.cluster:
+            if declarer.cluster == context.settings.scope.cluster:
                 context.queue.add(Key.of(declarer))
         for namespace, _, name in (workspace.partition("/") for workspace in news.workspaces):
             context.queue.add(Key(WORKSPACE.name, namespace, name))

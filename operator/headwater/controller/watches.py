@@ -29,8 +29,10 @@ async def watch_forever(context: Context) -> None:
     async def login(**_: Any) -> kopf.ConnectionInfo:
         return _connection_info(context)
 
-    namespaces = context.settings.namespaces
-    await kopf.operator(registry=registry, settings=_kopf_settings(), clusterwide=not namespaces, namespaces=namespaces)
+    namespaces = context.settings.scope.namespaces
+    await kopf.operator(
+        registry=registry, settings=_kopf_settings(context), clusterwide=not namespaces, namespaces=namespaces
+    )
 
 
 def on_object(context: Context, event_type: str | None, body: Object) -> None:
@@ -47,8 +49,10 @@ def on_object(context: Context, event_type: str | None, body: Object) -> None:
     if old and old.uid == new.uid and event_type and new.status_version < old.status_version:
         new.status, new.status_version = (old.status, old.status_version)  # The watch lags behind our own write.
     context.cache.put(new)
-    if old is None or (old.uid, old.generation, old.status) != (new.uid, new.generation, new.status):
+    if old is None or old.prompt != new.prompt:
         context.queue.add(new.key)
+    if old and event_type is None:
+        context.resync_wanted.set()  # The watch had to list again, and what was deleted meanwhile is not in a list.
     if old is None:
         requeue_members(context, new.key, only_waiting=True)
 
@@ -81,7 +85,7 @@ def _watch(registry: kopf.OperatorRegistry, context: Context, resource: Resource
         handler(context, event["type"], cast(Object, event["object"]))
 
 
-def _kopf_settings() -> kopf.OperatorSettings:
+def _kopf_settings(context: Context) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.peering.standalone = True
     settings.posting.enabled = False
@@ -91,6 +95,9 @@ def _kopf_settings() -> kopf.OperatorSettings:
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
     settings.watching.label_selectors[JOBS.api_version, JOBS.plural] = OWNER_LABEL
+    if selector := context.settings.scope.selector:
+        for kind in KINDS.values():
+            settings.watching.label_selectors[API_VERSION, kind.plural] = selector
     return settings
 
 

@@ -2,13 +2,14 @@
 
 import logging
 
+from headwater.controller import metrics
 from headwater.controller.context import Context
 from headwater.controller.objects import Key, Watched
 from headwater.controller.outcome import Outcome, Reason, State
 from headwater.controller.reconcile import reconcile, release_deleted
 from headwater.controller.status import READY, condition, next_status, write_status
 from headwater.kube import KubeError
-from headwater.model.errors import CatalogUnavailableError, UnavailableError
+from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,8 @@ async def work_forever(context: Context) -> None:
         key = await context.queue.take()
         try:
             outcome = await _handle(context, key)
+        except LeadershipLostError:
+            raise
         except UnavailableError as error:
             log.warning("Will try again: %s", error, extra={"object": str(key)})
             context.queue.retry(key)
@@ -38,8 +41,10 @@ async def _handle(context: Context, key: Key) -> Outcome | None:
         return None
     if watched.is_being_deleted:
         return None  # Someone's finalizer holds it. A new Job now would only delay its end.
-    outcome = await _reconcile_to_outcome(context, watched)
-    await _settle_status(context, watched, outcome)
+    with metrics.RECONCILE_SECONDS.labels(key.kind).time():
+        outcome = await _reconcile_to_outcome(context, watched)
+        await _settle_status(context, watched, outcome)
+    metrics.RECONCILES.labels(key.kind, outcome.reason).inc()
     log.debug("Reconciled", extra={"object": str(key)})
     return outcome
 
@@ -47,6 +52,8 @@ async def _handle(context: Context, key: Key) -> Outcome | None:
 async def _reconcile_to_outcome(context: Context, watched: Watched) -> Outcome:
     try:
         return await reconcile(context, watched)
+    except LeadershipLostError:
+        raise
     except CatalogUnavailableError as error:
         return Outcome(State.RECONCILING, Reason.CATALOG_UNAVAILABLE, str(error))
     except KubeError as error:
@@ -60,7 +67,7 @@ async def _reconcile_to_outcome(context: Context, watched: Watched) -> Outcome:
 
 
 async def _settle_status(context: Context, watched: Watched, outcome: Outcome) -> None:
-    status = next_status(watched.status, watched.generation, outcome)
+    status = next_status(watched, outcome)
     if status == watched.status:
         return
     before, after = condition(watched.status, READY), condition(status, READY)

@@ -26,6 +26,8 @@ class Change(Record):
 class HistoryEntry(Change):
     id: int
     at: datetime
+    file: str | None = None
+    revision: str | None = None
 
 
 class HistoryPage(Record):

@@ -1,6 +1,6 @@
 """Who states a declaration."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from headwater.model.record import Record, digest
 
@@ -43,6 +43,13 @@ class Declarer(Record):
     def claims(self) -> bool:
         """Whether it speaks for what it states, which only one declarer at a time may do."""
         return self.kind in _CLAIMING_KINDS
+
+
+class GitPlace(NamedTuple):
+    """Where in Git a declaration comes from, as far as its object says."""
+
+    file: str | None = None
+    revision: str | None = None
 
 
 def object_key(cluster: str, kind: str, namespace: str, name: str) -> str:

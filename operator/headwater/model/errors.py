@@ -35,3 +35,7 @@ class UnavailableError(HeadwaterError):
 
 class CatalogUnavailableError(UnavailableError):
     """The catalog's database did not answer."""
+
+
+class LeadershipLostError(HeadwaterError):
+    """Another replica leads now, so this one must stop."""

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from headwater.model.declarer import Declarer
+from headwater.model.declarer import Declarer, GitPlace
 from headwater.model.errors import InvalidInputError
 from headwater.resources import API_VERSION
+from headwater.resources.annotations import git_annotations, git_place
 from headwater.resources.base import Part, Spec
 from headwater.resources.kinds import KINDS, Kind
 from headwater.resources.metadata import Metadata
@@ -33,6 +34,7 @@ class Manifest:
     namespace: str
     name: str
     spec: Spec
+    git: GitPlace
 
     def __str__(self) -> str:
         return f"{self.kind.name}/{self.namespace}/{self.name}"
@@ -41,7 +43,7 @@ class Manifest:
         return self.kind.declarer(cluster, self.namespace, self.name, self.spec)
 
     def as_object(self) -> dict[str, Any]:
-        metadata = {"name": self.name, "namespace": self.namespace}
+        metadata = {"name": self.name, "namespace": self.namespace, "annotations": git_annotations(self.git)}
         return {"apiVersion": API_VERSION, "kind": self.kind.name, "metadata": metadata, "spec": self.spec.stated()}
 
 
@@ -63,7 +65,7 @@ def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -
     spec = _parse_part(kind.spec, fields, "spec", problems) if kind else None
     if problems or not (kind and metadata and spec):
         raise InvalidObjectError(problems)
-    return Manifest(kind, metadata.namespace or default_namespace, metadata.name, spec)
+    return Manifest(kind, metadata.namespace or default_namespace, metadata.name, spec, git_place(metadata.annotations))
 
 
 def parse_spec(kind: Kind, spec_json: str) -> Spec:

@@ -28,6 +28,8 @@ class Status(Part):
 
     observed_generation: int = -1
     """The generation of the spec that the operator last handled; -1 before it has seen the object."""
+    last_handled_reconcile_at: str = ""
+    """The last value of the annotation reconcile.headwater.dev/requestedAt that the operator acted on."""
     conditions: Annotated[list[Condition], *keyed_by("type")] = []
     """Ready=True means that a query of the catalog finds this object's declaration now."""
 

@@ -59,6 +59,8 @@ def authenticate(bearer: Bearer, settings: Settings, catalog: Catalog) -> Access
         raise UnauthenticatedError(
             "This needs a token; make one with `headwater token create` and set HEADWATER_TOKEN."
         )
+    if settings.supplied_tokens and (supplied := settings.supplied_tokens.find(bearer.credentials)):
+        return Access(writable=frozenset(supplied.write))
     with catalog.reading() as connection:
         token = find_token(connection, bearer.credentials)
     if token is None:

@@ -1,14 +1,20 @@
 """Puts the application together."""
 
+import logging
+
 from fastapi import APIRouter, Depends, FastAPI
 
 from headwater import __version__, api
+from headwater.catalog import migrations
 from headwater.catalog.database import Database
+from headwater.model.errors import CatalogUnavailableError
 from headwater.server import problems
 from headwater.server.access import authenticate
 from headwater.server.body_limit import BodyLimit
 from headwater.server.routes import job_results, manifests, questions, registrations, retractions, tokens
 from headwater.server.settings import ServerSettings
+
+log = logging.getLogger(__name__)
 
 
 def create_app(database: Database, settings: ServerSettings) -> FastAPI:
@@ -30,5 +36,15 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
     @app.get("/healthz", include_in_schema=False)
     async def alive() -> str:
         return "ok"
+
+    @app.get(f"{api.PREFIX}/ready", include_in_schema=False)
+    def ready() -> str:
+        try:
+            with database.reading() as connection:
+                if migrations.is_current(connection):
+                    return "ok"
+        except CatalogUnavailableError as error:
+            log.warning("%s", error)  # It names the database's address, which is not for callers without a token.
+        raise CatalogUnavailableError("The server's database is unavailable; its log says why.")
 
     return app

@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from headwater import api
-from headwater.model.errors import HeadwaterError
+from headwater.model.errors import HeadwaterError, UnavailableError
 
 _MAX_LISTED = 20
 
@@ -15,6 +15,8 @@ _MAX_LISTED = 20
 def install(app: FastAPI) -> None:
     @app.exception_handler(HeadwaterError)
     async def expected(_: Request, error: HeadwaterError) -> Response:
+        if isinstance(error, UnavailableError):
+            return problem(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
         status = next(
             (status for status, kind in api.ERRORS.items() if isinstance(error, kind)), HTTPStatus.BAD_REQUEST
         )

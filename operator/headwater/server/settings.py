@@ -1,6 +1,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from headwater.server.supplied_tokens import SuppliedTokens
+
 
 @dataclass(frozen=True)
 class JobIdentity:
@@ -17,4 +19,5 @@ class ServerSettings:
     anonymous_read: bool = False
     in_process: bool = False
     """The caller opened the database itself, so no token could limit it."""
+    supplied_tokens: SuppliedTokens | None = None
     verify_job: JobVerifier | None = None

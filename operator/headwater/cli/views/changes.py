@@ -16,7 +16,8 @@ _LONGEST_VALUE = 100
 def print_history(entries: Sequence[HistoryEntry]) -> None:
     lines: list[Piece | list[Piece]] = []
     for entry in entries:
-        lines.append([(moment(entry.at), "bold"), f"  {entry.declarer}"])
+        who = "  ".join(filter(None, [entry.declarer, entry.file, entry.revision]))
+        lines.append([(moment(entry.at), "bold"), f"  {who}"])
         lines += change_lines(entry, indent="  ")
     print_lines(lines)
 

@@ -4,6 +4,7 @@ import base64
 from dataclasses import dataclass
 
 from headwater import __version__
+from headwater.controller.objects import Watched
 from headwater.controller.settings import JobSettings
 from headwater.extractors.migrations.plan import files_digest
 from headwater.kube import CONFIG_MAPS, Kube
@@ -23,21 +24,26 @@ class Inputs:
     database_image: str
     config_map: ConfigMapSource
     files_digest: str
+    request: str
+    """The last request to reconcile now. As an input, it makes the Job run again."""
 
     @property
     def hash(self) -> str:
         # With the version in it, a release that reads more from a database runs every proxy again.
-        return digest([__version__, str(self.production), self.database_image, self.files_digest, *self.schemas])
+        return digest(
+            [__version__, str(self.production), self.database_image, self.files_digest, self.request, *self.schemas]
+        )
 
 
-async def gather_inputs(kube: Kube, namespace: str, spec: DatabaseProxySpec, settings: JobSettings) -> Inputs:
+async def gather_inputs(kube: Kube, watched: Watched, spec: DatabaseProxySpec, settings: JobSettings) -> Inputs:
     source = spec.migrations.config_map
     return Inputs(
         production=parse_uri(spec.production.uri),
         schemas=sorted(set(spec.production.schemas)),
         database_image=spec.image or settings.postgres_image,
         config_map=source,
-        files_digest=files_digest(await _files(kube, namespace, source)),
+        files_digest=files_digest(await _files(kube, watched.key.namespace, source)),
+        request=watched.last_request or "",
     )
 
 

@@ -50,6 +50,7 @@ def proxy_pod(job: str, inputs: Inputs, settings: JobSettings) -> Object:
         "spec": {
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
+            "imagePullSecrets": [{"name": name} for name in settings.pull_secrets],
             "enableServiceLinks": False,
             "terminationGracePeriodSeconds": 2,
             "securityContext": {

@@ -8,8 +8,8 @@ from headwater.model.entries import AssetEntry
 from headwater.resources.data_asset import DataAssetSpec
 
 
-async def reconcile(context: Context, _: Watched, declarer: Declarer, spec: DataAssetSpec) -> Outcome:
-    written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace)))
+async def reconcile(context: Context, watched: Watched, declarer: Declarer, spec: DataAssetSpec) -> Outcome:
+    written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace), git=watched.git))
     asset = next(entry for entry in written.entries.values() if isinstance(entry, AssetEntry))
     return claim_outcome(written, asset.uri, {"SchemaInSync": _schema_in_sync(asset, spec)})
 

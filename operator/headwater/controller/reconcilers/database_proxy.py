@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from headwater.catalog.runs import Run, expect_run, forget_run
 from headwater.catalog.write import Write
+from headwater.controller import metrics
 from headwater.controller.context import Context
 from headwater.controller.jobs import attempts
 from headwater.controller.jobs.attempts import Attempt
@@ -24,7 +25,7 @@ async def reconcile(context: Context, watched: Watched, declarer: Declarer, spec
     # Jobs first: one that has succeeded by now posted its result before the catalog is asked below.
     jobs = await attempts.attempts_of(context.kube, watched)
     # Repeating the last good result adopts an orphan, stores a new workspace or policy, and repairs the catalog.
-    held = await context.catalog.write(Write(declarer, None))
+    held = await context.catalog.write(Write(declarer, None, git=watched.git))
     outcome = await _converge(context, watched, declarer, spec, jobs, held.input_hash)
     if outcome.reason is not Reason.RUNNING:
         await context.catalog.change(forget_run, declarer.key)
@@ -45,7 +46,7 @@ async def _converge(
         message = "The operator cannot run Jobs; start it with --job-image and --result-url."
         return Outcome(State.STALLED, Reason.JOBS_NOT_CONFIGURED, message)
     try:
-        inputs = await gather_inputs(context.kube, watched.key.namespace, spec, settings)
+        inputs = await gather_inputs(context.kube, watched, spec, settings)
     except MissingInputError as error:
         return Outcome(State.RECONCILING, Reason.CONFIG_MAP_NOT_FOUND, str(error))
 
@@ -57,7 +58,9 @@ async def _converge(
     if current is None or current.has_ended:
         return await _start(context, watched, declarer, inputs, settings, after=current)
 
-    await context.catalog.change(expect_run, Run(declarer=declarer, job=current.name, input_hash=inputs.hash))
+    await context.catalog.change(
+        expect_run, Run(declarer=declarer, job=current.name, input_hash=inputs.hash, git=watched.git)
+    )
     return _running(current.name, await what_holds_up(context.kube, current))
 
 
@@ -87,9 +90,10 @@ async def _start(
 ) -> Outcome:
     number = after.number + 1 if after else 1
     name = attempts.job_name(watched, inputs.hash, number)
-    await context.catalog.change(expect_run, Run(declarer=declarer, job=name, input_hash=inputs.hash))
+    await context.catalog.change(expect_run, Run(declarer=declarer, job=name, input_hash=inputs.hash, git=watched.git))
     pod = proxy_pod(name, inputs, settings)
     await attempts.start(context.kube, watched, inputs.hash, number, pod, settings.timeout_seconds)
+    metrics.JOBS_STARTED.inc()
     return _running(name, None)
 
 

@@ -6,6 +6,6 @@ from headwater.model.declarer import Declarer
 from headwater.resources.lineage_link import LineageLinkSpec
 
 
-async def reconcile(context: Context, _: Watched, declarer: Declarer, spec: LineageLinkSpec) -> Outcome:
-    await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace)))
+async def reconcile(context: Context, watched: Watched, declarer: Declarer, spec: LineageLinkSpec) -> Outcome:
+    await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace), git=watched.git))
     return Outcome(State.READY, Reason.SYNCED, "In the catalog")

@@ -8,6 +8,6 @@ from headwater.model.uri import normalise_uri
 from headwater.resources.source import SourceSpec
 
 
-async def reconcile(context: Context, _: Watched, declarer: Declarer, spec: SourceSpec) -> Outcome:
-    written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace)))
+async def reconcile(context: Context, watched: Watched, declarer: Declarer, spec: SourceSpec) -> Outcome:
+    written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace), git=watched.git))
     return claim_outcome(written, normalise_uri(spec.uri), {})

@@ -32,4 +32,4 @@ def _store(catalog: Database, identity: JobIdentity, result: api.JobResult) -> N
         run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=result.job)
         if run is None or run.input_hash != result.input_hash:
             raise RefusedError("The operator is not waiting for this result; its object has changed or is gone.")
-        replace_declarations(connection, [Write(run.declarer, extracted(result.declaration), run.input_hash)])
+        replace_declarations(connection, [Write(run.declarer, extracted(result.declaration), run.input_hash, run.git)])

@@ -70,7 +70,7 @@ def _load(
             message = f"no Workspace {declarer.workspace} is among the manifests or in the catalog"
             unwritten.append(api.Outcome(declarer=declarer.key, reason="WorkspaceNotFound", message=message))
         elif declaration := manifest.spec.declaration(declarer.workspace):
-            writes.append(Write(declarer, declaration))
+            writes.append(Write(declarer, declaration, git=manifest.git))
         else:
             message = "it needs a Job in a cluster; without one, use `headwater register`"
             unwritten.append(api.Outcome(declarer=declarer.key, reason="NotEvaluated", message=message))

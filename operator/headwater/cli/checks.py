@@ -1,0 +1,49 @@
+"""Runs the checks of `headwater doctor`. One that cannot be made is a finding, and does not stop the others."""
+
+from collections.abc import Awaitable
+
+from headwater.catalog import migrations
+from headwater.catalog.database import Database
+from headwater.client import Client
+from headwater.controller import checkup
+from headwater.controller.checkup import Finding
+from headwater.controller.settings import Scope
+from headwater.kube import Kube, KubeError, load_configuration
+from headwater.model.errors import CatalogUnavailableError
+
+_REACH_CLUSTER = "Check KUBECONFIG, and that its user may read CRDs and Leases."
+
+
+async def check_cluster(scope: Scope, lease_namespace: str | None, user: str | None) -> list[Finding]:
+    async def attempt(name: str, check: Awaitable[Finding]) -> Finding:
+        try:
+            return await check
+        except KubeError as error:
+            return Finding(check=name, result="failed", detail=str(error), fix=_REACH_CLUSTER)
+
+    try:
+        configuration = load_configuration()
+    except KubeError as error:
+        return [Finding(check="Cluster", result="failed", detail=str(error), fix=_REACH_CLUSTER)]
+    async with Kube(configuration) as kube:
+        return [
+            await attempt("CRDs", checkup.check_crds(kube)),
+            await attempt("RBAC", checkup.check_rbac(kube, scope, lease_namespace, user)),
+            await attempt("Leader", checkup.check_leader(kube, scope, lease_namespace)),
+        ]
+
+
+def check_catalog(url: str) -> Finding:
+    try:
+        if url.startswith(("http://", "https://")):
+            with Client(url) as client:
+                client.check_ready()
+            return Finding(check="Catalog", result="ok", detail="the server answers, and so does its database")
+        with Database(url).reading() as connection:
+            if migrations.is_current(connection):
+                return Finding(check="Catalog", result="ok", detail="the database answers, and its tables are current")
+    except CatalogUnavailableError as error:
+        fix = "Check --catalog or the chart's database.existingSecret, and that the database is up."
+        return Finding(check="Catalog", result="failed", detail=str(error), fix=fix)
+    fix = "Check that --catalog names the operator's. If so, start the operator: it migrates them."
+    return Finding(check="Catalog", result="failed", detail="its tables are missing or out of date", fix=fix)

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from headwater.cli.options import CatalogOption, ExitCode, OutputOption, catalog_url
+from headwater.cli.scope import Cluster, LeaseNamespace, Namespaces, Selector, scope_of
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor(
+    *,
+    cluster: Cluster = None,
+    namespaces: Namespaces = None,
+    selector: Selector = "",
+    lease_namespace: LeaseNamespace = None,
+    user: Annotated[str | None, typer.Option("--as", help="Check this user's rights, not your own.")] = None,
+    catalog: CatalogOption = None,
+    output: OutputOption = "text",
+) -> None:
+    """Check the CRDs, RBAC, the catalog and the leader, and say what to fix. It changes nothing."""
+    import asyncio
+
+    from headwater.cli.checks import check_catalog, check_cluster
+    from headwater.cli.views.terminal import print_json, print_lines
+
+    scope = scope_of(cluster, namespaces, selector)
+    findings = [*asyncio.run(check_cluster(scope, lease_namespace, user)), check_catalog(catalog_url(catalog))]
+    if output == "json":
+        print_json(findings)
+    for finding in findings if output == "text" else ():
+        colour = {"ok": "green", "failed": "red", "skipped": "dim"}[finding.result]
+        print_lines([[(f"{finding.result:<9}", colour), f"{finding.check}: {finding.detail}"]])
+        print_lines([f"{'':<9}{finding.fix}"] if finding.fix else [])
+    if any(finding.result == "failed" for finding in findings):
+        raise typer.Exit(ExitCode.FINDING)
