@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from headwater.model import errors
 from headwater.model.answers import Change, TokenInfo
+from headwater.model.credentials import without_credential
 from headwater.model.declaration import Declaration
 from headwater.model.record import Record
 from headwater.resources.fields import DNS_LABEL
@@ -44,7 +45,7 @@ class PlanRequest(ApplyRequest):
 class Registration(Record):
     workspace: WorkspaceName
     type: Annotated[str, Field(pattern=rf"^{_NAME}$")]
-    name: Text
+    name: Annotated[Text, AfterValidator(without_credential)]
     """What was read. A later registration with the same workspace, type and name replaces this one."""
     declaration: Declaration
 

@@ -12,7 +12,7 @@ from headwater.catalog.write import Write, replace_declarations
 from headwater.client import Client
 from headwater.model.declaration import Declaration
 from headwater.model.errors import CatalogUnavailableError, UsageError
-from tests.support.catalog import ORDERS, proxy
+from tests.support.catalog import ORDERS, Catalog, proxy
 
 
 def test_the_migrations_make_exactly_the_tables(catalog):
@@ -66,3 +66,17 @@ def test_an_unreachable_database_is_reported_without_its_password():
 def test_a_url_that_names_no_catalog_is_wrong_usage(url):
     with pytest.raises(UsageError, match="sqlite:///FILE"):
         Database(url)
+
+
+def test_a_catalog_of_the_first_format_opens_whole(new_catalog_url):
+    catalog = Catalog(Database(new_catalog_url()))
+    with catalog.database.writing() as connection:
+        migrations.upgrade(connection, "0001")
+    catalog.execute(
+        """INSERT INTO assets (key, type, document) VALUES ('x:a', 'Dataset', '{"uri": "x:a", "tags": ["kept"]}')""",
+        """INSERT INTO history (at, kind, subject, action, declarer, differences)
+           VALUES ('2026-01-01 00:00:00', 'asset', 'x:a', 'created', 'somebody', '[]')""",
+    )
+    catalog.database.open()
+    assert (catalog.show("x:a").tags, catalog.history("x:a")[0].declarer) == (["kept"], "somebody")
+    catalog.database.close()

@@ -90,3 +90,14 @@ def test_another_workspaces_complete_schema_fills_gaps_but_removes_nothing(catal
         f"{theirs.key} has no column email",
         f"{theirs.key} says primaryKey is (); the catalog shows (id)",
     ]
+
+
+def test_a_stated_key_that_the_database_lacks_is_drift(catalog):
+    reference = {"columns": ["a"], "references": "postgres://db:5432/shop.public.t"}
+    catalog.describe(proxy(), schema=schema("a", "b", complete=True, primaryKey=["a"], foreignKeys=[reference]))
+    stated = [reference | {"references": "postgresql://db/shop.public.T"}, {"columns": ["b"], "references": "x:t"}]
+    catalog.describe(SHOP, schema=schema(uniqueKeys=[["a"], ["b"]], foreignKeys=stated))
+    assert drift(catalog) == [
+        "has (b) in uniqueKeys, which the complete schema lacks",
+        "has (b, x:t) in foreignKeys, which the complete schema lacks",
+    ]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.catalog import ORDERS, declarer
-from tests.support.manifests import data_asset, database_proxy, workspace
+from tests.support.manifests import data_asset, database_proxy, with_metadata, workspace
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +87,12 @@ def test_retract_a_workspace_or_a_cluster(apply, catalog, cli):
     cli.ok("retract", "--workspace", "shop/shop")
     assert cli.uris() == []
     assert (cli("retract", "--workspace", "shop/shop").code, cli("retract").code) == (1, 2)
+
+
+def test_history_records_the_file_and_revision_of_a_change(apply, cli):
+    annotations = {"config.kubernetes.io/origin": "path: shop/orders.yaml\n", "headwater.dev/git-revision": "4f2a"}
+    apply(workspace(), with_metadata(data_asset(), annotations=annotations))
+    apply(with_metadata(data_asset(), annotations=annotations | {"headwater.dev/git-revision": "no change"}))
+    assert [(entry["file"], entry["revision"]) for entry in cli.json("history", ORDERS)] == [
+        ("shop/orders.yaml", "4f2a")
+    ]

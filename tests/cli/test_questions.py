@@ -28,6 +28,7 @@ def test_the_tree_marks_cycles_placeholders_and_patterns_that_match_nothing(appl
         "    │   └── x:a  Dataset  (cycle)",
         "    └── y:*  matches nothing yet",
     ]
+    assert cli("history", "y:never").code == 1
 
 
 def test_json_has_the_fields_of_the_spec(apply, cli):
@@ -76,13 +77,14 @@ def test_users_text_stays_text_in_the_terminal(apply, cli, command):
         (["show", "x:nothing"], 1, "No asset x:nothing"),
         (["lineage", "x:nothing"], 1, "No asset x:nothing"),
         (["history", "x:nothing"], 1, "never been in the catalog"),
+        (["list", "--workspace", "typo"], 1, "no workspace typo"),
+        (["plan", "-f", ROOT / "manifests", "--cluster", "typo"], 1, "No cluster named typo"),
         (["show", "orders"], 2, "not a URI"),
         (["show", "postgres://app:hunter2@db/shop"], 2, "holds a password"),
         (["lineage", "x:a", "--depth", "0"], 2, "--depth"),
         (["list", "--catalog", "catalog.db"], 2, "sqlite:///FILE"),
         (["operator", "--catalog", "postgresql://127.0.0.1/x"], 2, "Give --cluster"),
         (["operator", "--cluster", "local"], 2, "reserved"),
-        (["operator"], 3, "No cluster to connect to"),
         (["serve", "--listen", "8080"], 2, "HOST:PORT"),
         (["--catalog", f"http://app:hunter2@127.0.0.1:{free_port()}", "list"], 3, "Cannot reach the catalog"),
         (["list", "--catalog", f"postgresql://app:hunter2@127.0.0.1:{free_port()}/x"], 3, "catalog is unavailable"),

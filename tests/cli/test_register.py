@@ -131,3 +131,22 @@ def test_an_unreachable_proxy_is_reported_without_its_password(cli, register):
 def test_a_workspace_of_manifests_is_read_only(cli, register):
     result = cli(*register({"1.sql": TABLES}), "--workspace", "shop/shop")
     assert (result.code, "read-only" in result.err, names(cli)) == (1, True, [])
+
+
+def test_libpq_settings_in_the_environment_cannot_redirect_the_migrations(
+    cli, register, postgres, monkeypatch, tmp_path
+):
+    other = postgres.create_database()
+    arguments = register({"1.sql": "CREATE TABLE fresh ()"})
+    (tmp_path / "services").write_text(f"[mine]\nhost=127.0.0.1\nport={postgres.port}\ndbname={other}\n")
+    monkeypatch.setenv("PGSERVICEFILE", str(tmp_path / "services"))
+    monkeypatch.setenv("PGSERVICE", "mine")
+    monkeypatch.setenv("PGHOSTADDR", "no-address")
+    cli.ok(*arguments)
+    assert names(cli) == ["public.fresh"]
+
+
+def test_no_password_in_a_migration_reaches_the_catalog_or_an_error(cli, register):
+    cli.ok(*register({"1.sql": "CREATE TABLE t (dsn text DEFAULT 'postgres://app:hunter2@db/x')"}))
+    assert cli.export()["assets"][0]["schema"]["columns"][0]["default"] == "'postgres://app:***@db/x'::text"
+    assert cli(*register({"1.sql": 'CREATE ROLE app PASSWORD "hunter2";'})).err == "Error: 1.sql:1: syntax error\n"

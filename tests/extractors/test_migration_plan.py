@@ -15,6 +15,7 @@ def order(*names):
         ["1_a.sql", "02_b.sql", "10_c.SQL"],
         ["9_first/migration.sql", "10_second/migration.sql"],
         ["schema.sql"],
+        ["1_init.sql", "2_add_drill_down.sql"],
     ],
 )
 def test_files_run_in_version_order(names):
@@ -42,6 +43,7 @@ def test_the_down_part_of_a_file_is_not_run(marker):
     [
         ({"1_a.sql": b"", "seed.sql": b""}, "seed.sql: cannot tell when to run it"),
         ({"1_a.sql": b"", "01_b.sql": b""}, "1_a.sql: has the same version as 01_b.sql"),
+        ({"dump.sql": b"CREATE DATABASE shop;\n\\connect shop\n"}, "dump.sql:2: switches to another database"),
         ({"README.md": b""}, "no .sql file"),
         ({"1.sql": "\n-- Größe".encode("latin-1")}, "1.sql:2: is not UTF-8"),
     ],

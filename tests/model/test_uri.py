@@ -71,6 +71,8 @@ def test_bad_uris_are_refused_with_the_cause(written, complaint):
         "postgres://:hunter2@db/shop",
         "postgres://app:hun@hunter2@db/shop",
         "redis://app:hunter2/x@cache/0",
+        "odbc:pwd=hunter2;dsn=x",
+        "https://host/a?sv=1&sig=hunter2",
         "custom://host/a?password=hunter2",
         "https://host/a?x=1&access_token=hunter2",
     ],

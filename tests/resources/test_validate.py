@@ -50,6 +50,7 @@ def test_lists_are_opened_and_other_groups_skipped(cli):
     bundle = {"apiVersion": "v1", "kind": "List", "items": [workspace(), config_map({}), foreign]}
     content = "---\n# Only a comment.\n---\n" + as_yaml(bundle, data_asset())
     assert cli.json("validate", "-f", "-", stdin=content) == {"valid": 2, "skipped": 2, "problems": []}
+    assert "skipped a Workspace of tekton.dev/v1" in cli("apply", "-f", "-", stdin=content).err
 
 
 def test_a_folder_is_read_to_any_depth_without_hidden_and_foreign_files(tmp_path):

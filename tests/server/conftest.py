@@ -47,5 +47,11 @@ def serving(*flags):
     return fixture
 
 
+@pytest.fixture
+def new_server(tmp_path):
+    yield lambda *flags: Server(tmp_path, *flags)
+    Processes(tmp_path).stop_all()
+
+
 server = serving()
 open_server = serving("--anonymous-read")

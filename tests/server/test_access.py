@@ -65,3 +65,18 @@ def test_tokens_are_stored_hashed_and_can_be_revoked(server, cli):
     assert server.call("GET", "/assets", created["token"]).status_code == 200
     cli.ok("token", "revoke", created["id"], "--catalog", server.catalog)
     assert server.call("GET", "/assets", created["token"]).status_code == 401
+
+
+def test_tokens_from_a_file_follow_its_edits_and_are_never_quoted(new_server, tmp_path):
+    file, old, new = tmp_path / "tokens.yaml", "o" * 24, "n" * 24
+    file.write_text(f"[{{name: CI, token: {old}, write: [ci]}}]")
+    server = new_server(f"--tokens-file={file}")
+    assert [
+        server.call("POST", "/registrations", old, json=registration(name)).status_code for name in ("ci", "x")
+    ] == [200, 403]
+
+    file.write_text(f"[{{token: {new}}}]")
+    assert [server.call("GET", "/assets", token).status_code for token in (old, new)] == [401, 200]
+    file.write_text("[{token: hunter2}]")
+    response = server.call("GET", "/assets", "hunter2")
+    assert (response.status_code, "entry 1" in response.text, "hunter2" in response.text) == (503, True, False)

@@ -17,6 +17,7 @@ def registering(declaration):
         ("GET", "/asset", {"params": {"uri": "x://app:hunter2@db/a"}}, "holds a password"),
         ("GET", "/assets", {"params": {"limit": 5000}}, "limit"),
         ("GET", "/assets", {"params": {"after": "\x00"}}, "after"),
+        ("POST", "/retractions?dry_run=true", {"json": {"workspace": "shop"}}, "dry_run"),
         ("POST", "/apply", {"json": {"manifests": [data_asset(tagz=[])]}}, "manifests[0]: spec.tagz"),
         ("POST", "/registrations", registering({"assets": [{"uri": "x://app:hunter2@db/a"}]}), "assets.0.uri"),
         ("POST", "/registrations", registering({"assets": [{"uri": "x:a"}, {"uri": "X:a"}]}), "declared twice"),

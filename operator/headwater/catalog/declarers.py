@@ -31,6 +31,10 @@ def find_declarers(connection: Connection, /, **equal: str | bool) -> list[Decla
     return [declarer_from(row) for row in rows.mappings()]
 
 
+def has_declarer(connection: Connection, **equal: str) -> bool:
+    return connection.scalar(select(declarers.c.key).filter_by(**equal).limit(1)) is not None
+
+
 def confirmation_times(connection: Connection, keys: Collection[str]) -> dict[str, datetime]:
     query = select(declarers.c.key, declarers.c.confirmed_at).where(declarers.c.confirmed_at.is_not(None))
     return {row.key: row.confirmed_at for row in rows_with(connection, query, declarers.c.key, keys)}

@@ -12,6 +12,7 @@ from headwater.catalog.tables import declarers, history, statements
 from headwater.model.answers import Change, HistoryEntry, HistoryPage
 from headwater.model.declarer import Declarer, GitPlace
 from headwater.model.diff import Difference
+from headwater.model.errors import NotFoundError
 from headwater.model.uri import Uri
 
 _DIFFERENCES = TypeAdapter(list[Difference])
@@ -39,6 +40,9 @@ def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
 
 def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: int) -> HistoryPage:
     """Changes to an asset or source and to its edges, newest first."""
+    named = select(history.c.id).where(or_(history.c.subject == str(uri), history.c.target == str(uri)))
+    if connection.scalar(named.limit(1)) is None:
+        raise NotFoundError(f"{uri} has never been in the catalog.")
     names = [str(uri), *uri.patterns()]
     query = select(history).where(or_(history.c.subject.in_(names), history.c.target.in_(names)))
     if before is not None:

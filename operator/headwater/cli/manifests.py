@@ -1,5 +1,6 @@
 """validate, plan and apply."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -70,11 +71,14 @@ def _objects(paths: list[str], namespace: str, output: Format) -> list[dict[str,
 def _read(paths: list[str], namespace: str, output: Format) -> "Reading":
     """Ends the command if anything is wrong."""
     from headwater.cli.views.problems import print_reading
+    from headwater.cli.views.terminal import printable
     from headwater.resources.files import read_manifests
     from headwater.resources.metadata import Metadata
 
     from_options(Metadata, name="any", namespace=namespace)
     reading = read_manifests(paths, namespace)
+    for warning in reading.look_alikes:
+        print(printable(warning), file=sys.stderr)
     if reading.problems:
         print_reading(reading, output)
         raise typer.Exit(ExitCode.FINDING)

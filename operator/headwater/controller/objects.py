@@ -47,6 +47,7 @@ class Watched:
     status_version: int
     """The resourceVersion at which the object had that status."""
     workspace: str | None
+    deletion_policy: DeletionPolicy
     config_map: str | None
     git: GitPlace
     request: str | None
@@ -64,6 +65,7 @@ class Watched:
             status=body.get("status", {}),
             status_version=int(metadata["resourceVersion"]),
             workspace=spec.get("workspace"),
+            deletion_policy=spec.get("deletionPolicy", "Delete"),
             config_map=spec.get("migrations", {}).get("configMap", {}).get("name"),
             git=git_place(metadata.get("annotations", {})),
             request=reconcile_request(metadata.get("annotations", {})),

@@ -6,13 +6,13 @@ from typing import Any
 
 from headwater.catalog.declarers import get_declarer
 from headwater.catalog.runs import forget_run
-from headwater.catalog.write import release
+from headwater.catalog.write import Write, release
 from headwater.controller.context import Context
 from headwater.controller.objects import Key, Watched, resource_of
 from headwater.controller.outcome import Outcome, Reason, State
 from headwater.controller.reconcilers import data_asset, database_proxy, lineage_link, source, workspace
-from headwater.controller.status import is_ready
-from headwater.model.declarer import Declarer
+from headwater.controller.status import READY, condition, is_ready
+from headwater.model.declarer import Declarer, DeletionPolicy
 from headwater.resources import kinds
 from headwater.resources.base import MemberSpec, Spec
 from headwater.resources.manifest import InvalidObjectError, parse_spec
@@ -38,6 +38,7 @@ async def reconcile(context: Context, watched: Watched) -> Outcome:
         obstacle = await _obstacle(context, watched, spec)
     if obstacle:
         await _expect_no_result(context, watched.key)
+        await _keep_policy_current(context, watched)
         return obstacle
     declarer = watched.kind.declarer(context.settings.scope.cluster, watched.key.namespace, watched.key.name, spec)
     return await _RECONCILERS[watched.kind](context, watched, declarer, spec)
@@ -47,14 +48,33 @@ async def release_deleted(context: Context, key: Key) -> None:
     """Retract or orphan the declaration of an object that is gone."""
     if key not in context.cache.tombstones:
         return
-    policy = context.cache.tombstones[key]
+    # Taken out first, so that a deletion which arrives meanwhile leaves a tombstone of its own.
+    policy = context.cache.tombstones.pop(key)
+    try:
+        await _release_if_gone(context, key, policy)
+    except Exception:
+        context.cache.tombstones.setdefault(key, policy)
+        raise
+
+
+async def _release_if_gone(context: Context, key: Key, policy: DeletionPolicy | None) -> None:
     # A watch also reports as deleted an object that only stopped matching its selector.
     if await context.kube.get(resource_of(key.kind), key.namespace, key.name) is None:
         await _expect_no_result(context, key)
-        if declarer := await context.catalog.read(get_declarer, key.declarer_key(context.settings.scope.cluster)):
+        if declarer := await _stored(context, key):
             written = await context.catalog.write(release(declarer, policy))
             log.info("Orphaned" if written.declarer.orphaned else "Retracted", extra={"object": str(key)})
-    context.cache.tombstones.pop(key, None)
+
+
+async def _stored(context: Context, key: Key) -> Declarer | None:
+    return await context.catalog.read(get_declarer, key.declarer_key(context.settings.scope.cluster))
+
+
+async def _keep_policy_current(context: Context, watched: Watched) -> None:
+    """The sweep goes by the stored policy, so it must follow the spec even while nothing else does."""
+    stored = await _stored(context, watched.key)
+    if stored and not stored.orphaned and stored.deletion_policy != watched.deletion_policy:
+        await context.catalog.write(Write(stored.model_copy(update={"deletion_policy": watched.deletion_policy}), None))
 
 
 async def _obstacle(context: Context, watched: Watched, spec: Spec) -> Outcome | None:
@@ -69,8 +89,8 @@ async def _obstacle(context: Context, watched: Watched, spec: Spec) -> Outcome |
 
 
 async def _suspended(context: Context, watched: Watched) -> Outcome:
-    stored = await context.catalog.read(get_declarer, watched.key.declarer_key(context.settings.scope.cluster))
-    if stored and is_ready(watched.status):
+    was_cut_off = condition(watched.status, READY).get("reason") == Reason.CATALOG_UNAVAILABLE
+    if await _stored(context, watched.key) and (is_ready(watched.status) or was_cut_off):
         return Outcome(State.READY, Reason.SUSPENDED, "Suspended; the catalog keeps the last declaration.")
     return Outcome(State.PAUSED, Reason.SUSPENDED, "Suspended; nothing is written until it is resumed.")
 

@@ -1,8 +1,10 @@
 """Finds objects that were deleted while no watch saw it. This is what lets the operator do without finalizers."""
 
+import contextlib
+import itertools
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from http import HTTPStatus
 
 from headwater.catalog.declarers import find_declarers
@@ -56,22 +58,21 @@ class Sweeper:
         return listed
 
     async def _listed(self, *, labels: str) -> set[Key]:
-        return {
-            Key(kind, item["metadata"]["namespace"], item["metadata"]["name"])
-            for kind in KINDS
-            for namespace in self._context.settings.scope.places
-            async for item in self._context.kube.list(resource_of(kind), namespace, labels=labels, only_metadata=True)
-        }
+        listed = set()
+        for kind, namespace in itertools.product(KINDS, self._context.settings.scope.places):
+            with _unless_forbidden():
+                async for item in self._context.kube.list(
+                    resource_of(kind), namespace, labels=labels, only_metadata=True
+                ):
+                    listed.add(Key(kind, item["metadata"]["namespace"], item["metadata"]["name"]))
+        return listed
 
     async def _confirmed_gone(self, keys: Iterable[Key]) -> set[Key]:
         gone = set()
         for key in keys:
-            try:
+            with _unless_forbidden():
                 if await self._context.kube.get(resource_of(key.kind), key.namespace, key.name) is None:
                     gone.add(key)
-            except KubeError as error:
-                if error.status != HTTPStatus.FORBIDDEN:
-                    raise
         return gone
 
     def _must_hold(self, gone: int, declared: int) -> bool:
@@ -93,3 +94,14 @@ class Sweeper:
             *(gone, declared, remaining),
         )
         return True
+
+
+@contextlib.contextmanager
+def _unless_forbidden() -> Iterator[None]:
+    """What we may not see is kept, and does not stop the sweep of the rest."""
+    try:
+        yield
+    except KubeError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        log.warning("The sweep keeps what it may not see: %s", error)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import random
+from collections.abc import Awaitable, Callable
 
 from headwater.catalog.history import news_after
 from headwater.catalog.write import remove_strays
@@ -16,7 +17,8 @@ from headwater.resources.kinds import WORKSPACE
 log = logging.getLogger(__name__)
 
 _FOLLOW_SECONDS = 1
-_RETRY_SECONDS = 5
+_TRIES = 5
+_RETRY_SECONDS = 2
 _SETTLE_SECONDS = 1
 """Lets several wishes for a resync become one."""
 
@@ -25,20 +27,26 @@ async def resync_forever(context: Context) -> None:
     """Sweeps, and has every object written again, which repairs a catalog that was edited, emptied or restored."""
     sweeper = Sweeper(context)
     while True:
-        pause = context.settings.resync_seconds * random.uniform(0.9, 1.1)
         context.resync_wanted.clear()
-        try:
-            await context.catalog.open()
-            context.requeue_all()
-            await context.catalog.change(remove_strays)
-            await _check_storage(context)
-            await sweeper.sweep()
-        except UnavailableError as error:
-            log.warning("The resync did not finish: %s", error)
-            pause = min(pause, _RETRY_SECONDS)
+        await _with_retries(context.catalog.open)
+        context.requeue_all()
+        await _with_retries(lambda: context.catalog.change(remove_strays))
+        await _with_retries(lambda: _check_storage(context))
+        await _with_retries(sweeper.sweep)
+        pause = context.settings.resync_seconds * random.uniform(0.9, 1.1)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(context.resync_wanted.wait(), pause)
             await asyncio.sleep(_SETTLE_SECONDS)
+
+
+async def _with_retries(step: Callable[[], Awaitable[object]]) -> None:
+    for _ in range(_TRIES):
+        try:
+            await step()
+            return
+        except UnavailableError as error:
+            log.warning("A step of the resync failed: %s", error)
+            await asyncio.sleep(_RETRY_SECONDS)
 
 
 async def _check_storage(context: Context) -> None:
@@ -72,5 +80,7 @@ async def follow_forever(context: Context, seen: int | None) -> None:
         for declarer in news.bystanders:
             if declarer.cluster == context.settings.scope.cluster:
                 context.queue.add(Key.of(declarer))
-        for namespace, _, name in (workspace.partition("/") for workspace in news.workspaces):
-            context.queue.add(Key(WORKSPACE.name, namespace, name))
+        # All of the namespace's, since a member may have moved from one to another.
+        for namespace in {workspace.partition("/")[0] for workspace in news.workspaces}:
+            for workspace in context.cache.of_kind(WORKSPACE.name, namespace):
+                context.queue.add(workspace.key)

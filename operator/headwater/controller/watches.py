@@ -41,7 +41,7 @@ def on_object(context: Context, event_type: str | None, body: Object) -> None:
     if event_type == "DELETED":
         context.cache.drop(new.key)
         # Its last policy counts, even if that was never written to the catalog.
-        context.cache.tombstones[new.key] = body.get("spec", {}).get("deletionPolicy", "Delete")
+        context.cache.tombstones[new.key] = new.deletion_policy
         context.queue.add(new.key)
         requeue_members(context, new.key)
         return

@@ -2,15 +2,33 @@
 
 import re
 
-_SECRET_NAME = r"(?:password|passwd|pwd|secret|token|api_?key)"
+from headwater.model.errors import InvalidInputError
+
+_SECRET_NAME = r"(?:password|passwd|pwd|secret|token|api_?key|sig|signature)"
 _IN_URL = re.compile(r"(://[^/:@\s]*:)[^/\s]*(?=@)")
-_IN_PARAMETER = re.compile(rf"([?&;][\w.-]{{0,32}}{_SECRET_NAME}=)[^&;\s]+", re.IGNORECASE)
+_IN_PARAMETER = re.compile(rf"([?&;:][\w.-]{{0,32}}{_SECRET_NAME}=)[^&;\s'\"]+", re.IGNORECASE)
+_TOKEN_AS_USER = re.compile(r"(https?://)[^/:@\s]+(?=@)", re.IGNORECASE)
+_IN_URLS = (_IN_URL, _IN_PARAMETER, _TOKEN_AS_USER)
 _IN_SETTING = re.compile(r"(\bpassword\s*=\s*)(?:'[^']*'|\S+)", re.IGNORECASE)
 _IN_SQL = re.compile(r"(\bpassword\s+)'(?:[^']|'')*'?", re.IGNORECASE)
 
 
 def holds_credential(url: str) -> bool:
-    return bool(_IN_URL.search(url) or _IN_PARAMETER.search(url))
+    return any(pattern.search(url) for pattern in _IN_URLS)
+
+
+def without_credential(text: str) -> str:
+    """For validators."""
+    if holds_credential(text):
+        raise InvalidInputError("it holds a password or token, which every reader of the catalog would see; remove it")
+    return text
+
+
+def redact_urls(text: str) -> str:
+    """For text that is kept, in which a mere mention of a password must stay as it is."""
+    for pattern in _IN_URLS:
+        text = pattern.sub(r"\1***", text)
+    return text
 
 
 def redact(text: str) -> str:
@@ -18,6 +36,6 @@ def redact(text: str) -> str:
     >>> redact("cannot reach postgres://app:hunter2@db/shop")
     'cannot reach postgres://app:***@db/shop'
     """
-    for pattern in (_IN_URL, _IN_PARAMETER, _IN_SETTING, _IN_SQL):
+    for pattern in (*_IN_URLS, _IN_SETTING, _IN_SQL):
         text = pattern.sub(r"\1***", text)
     return text

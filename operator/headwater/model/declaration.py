@@ -1,9 +1,11 @@
 """The one thing that enters the catalog. Its URIs stay as written, so that they can be normalised again."""
 
+import json
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, JsonValue, model_validator
 
+from headwater.model.credentials import without_credential
 from headwater.model.errors import InvalidInputError
 from headwater.model.record import Record
 from headwater.model.schema import Schema, repeated
@@ -23,6 +25,11 @@ def check_endpoint(written: str) -> str:
     return written
 
 
+def check_properties(properties: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    without_credential(json.dumps(properties, indent=0))
+    return properties
+
+
 def check_ends(from_: str, to: str) -> None:
     if is_pattern(from_) and is_pattern(to):
         raise InvalidInputError("only one end of a link may end in *; name one asset at the other")
@@ -30,7 +37,7 @@ def check_ends(from_: str, to: str) -> None:
 
 class Link(Record):
     name: str
-    url: str
+    url: Annotated[str, AfterValidator(without_credential)]
 
 
 class Asset(Record):
@@ -43,7 +50,7 @@ class Asset(Record):
     tags: list[str] = []
     terms: list[str] = []
     links: list[Link] = []
-    properties: dict[str, JsonValue] = {}
+    properties: Annotated[dict[str, JsonValue], AfterValidator(check_properties)] = {}
     schema_: Schema | None = None
 
 

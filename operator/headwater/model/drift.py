@@ -27,6 +27,19 @@ def schema_drift(declarer: Declarer, stated: Schema, shown: Schema, uri: Uri) ->
             yield Drift(declarer=key, column=name, field="exists", stated=False, shown=True)
     if (stated.primary_key or stated.complete) and set(stated.primary_key) != set(shown.primary_key):
         yield Drift(declarer=key, field="primaryKey", stated=[*stated.primary_key], shown=[*shown.primary_key])
+    if shown.complete and not stated.complete:
+        yield from _missing_keys(key, stated, shown)
+
+
+def _missing_keys(declarer_key: str, stated: Schema, shown: Schema) -> Iterator[Drift]:
+    enforced = [set(columns) for columns in (shown.primary_key, *shown.unique_keys) if columns]
+    for columns in stated.unique_keys:
+        if not any(key <= set(columns) for key in enforced):
+            yield Drift(declarer=declarer_key, field="uniqueKeys", stated=[*columns])
+    references = [(set(key.columns), key.references) for key in shown.foreign_keys]
+    for key in stated.foreign_keys:
+        if (set(key.columns), key.references) not in references:
+            yield Drift(declarer=declarer_key, field="foreignKeys", stated=[*key.columns, key.references])
 
 
 def replica_drift(replica: Statement[B], speaker: Statement[B]) -> Iterator[Drift]:

@@ -35,6 +35,8 @@ class Drift(Record):
             return f"{self.declarer} has a column {self.column}, which the complete schema lacks"
         if self.field == "exists":
             return f"{self.declarer} has no column {self.column}"
+        if self.field in ("uniqueKeys", "foreignKeys"):
+            return f"{self.declarer} has {_in_words(self.stated)} in {self.field}, which the complete schema lacks"
         place = f"{self.field} of column {self.column}" if self.column else self.field
         return f"{self.declarer} says {place} is {_in_words(self.stated)}; the catalog shows {_in_words(self.shown)}"
 

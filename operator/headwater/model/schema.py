@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from headwater.model.errors import InvalidInputError
 from headwater.model.record import Record
+from headwater.model.uri import normalise_uri
 
 
 class Column(Record):
@@ -26,7 +27,7 @@ class Column(Record):
 
 class ForeignKey(Record):
     columns: list[str]
-    references: str
+    references: Annotated[str, AfterValidator(normalise_uri)]
     referenced_columns: list[str] = []
 
 

@@ -6,7 +6,19 @@ from headwater.model.declaration import Asset, AssetType, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.uri import normalise_endpoint
 from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
-from headwater.resources.fields import Checks, Endpoints, Line, Name, Names, Properties, Text, UriField, Url, keyed_by
+from headwater.resources.fields import (
+    Checks,
+    Endpoints,
+    Line,
+    Name,
+    Names,
+    Properties,
+    Reference,
+    Text,
+    UriField,
+    Url,
+    keyed_by,
+)
 
 
 class LinkSpec(Part):
@@ -40,7 +52,7 @@ class ColumnSpec(Part):
 class ForeignKeySpec(Part):
     columns: Names
     """The columns that refer to the other asset."""
-    references: Url
+    references: Reference
     """The other asset's URI. A reference is not lineage."""
     referenced_columns: Names = []
     """The other asset's columns, in the same order."""

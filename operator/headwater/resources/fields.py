@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError, Validato
 from pydantic.fields import FieldInfo
 from pydantic_core import InitErrorDetails
 
-from headwater.model.credentials import holds_credential
-from headwater.model.declaration import check_endpoint, check_uri
+from headwater.model.credentials import without_credential
+from headwater.model.declaration import check_endpoint, check_properties, check_uri
 from headwater.model.errors import InvalidInputError
 from headwater.model.uri import MAX_URI_BYTES
 
@@ -50,12 +50,6 @@ def _repeats(items: list[Any], key: str) -> Iterator[InitErrorDetails]:
             seen.add(name)
 
 
-def _without_credential(url: str) -> str:
-    if holds_credential(url):
-        raise InvalidInputError("the address holds a password or token; remove it")
-    return url
-
-
 def _shallow(properties: dict[str, JsonValue]) -> dict[str, JsonValue]:
     level: list[JsonValue] = [properties]
     for _ in range(MAX_PROPERTY_DEPTH + 1):
@@ -77,13 +71,16 @@ Text = Annotated[str, Field(max_length=65536)]
 ObjectName = Annotated[str, Field(max_length=253, pattern=DNS_NAME)]
 Names = Annotated[list[Name], Field(max_length=1024)]
 Checks = Annotated[list[Text], Field(max_length=1024)]
-Url = Annotated[str, Field(min_length=1, max_length=8192), AfterValidator(_without_credential)]
-Properties = Annotated[dict[str, JsonValue], Field(max_length=1024), AfterValidator(_shallow)]
+Url = Annotated[str, Field(min_length=1, max_length=8192), AfterValidator(without_credential)]
+Properties = Annotated[
+    dict[str, JsonValue], Field(max_length=1024), AfterValidator(_shallow), AfterValidator(check_properties)
+]
 
 _UriText = Annotated[str, Field(max_length=MAX_URI_BYTES)]
 UriField = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | _NO_PASSWORD), AfterValidator(check_uri)]
 Endpoint = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | _NO_PASSWORD), AfterValidator(check_endpoint)]
 # CEL over a long list would exceed its cost budget, so here the operator is the first to refuse a password.
+Reference = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME), AfterValidator(check_uri)]
 Endpoints = Annotated[
     list[Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME), AfterValidator(check_endpoint)]],
     Field(max_length=10_000),

@@ -36,6 +36,8 @@ class Reading:
     problems: list[Problem] = field(default_factory=list)
     skipped: int = 0
     """Objects of other API groups."""
+    look_alikes: list[str] = field(default_factory=list)
+    """A warning for each of those that has the name of one of our kinds."""
     _places: dict[str, str] = field(default_factory=dict)
 
     def read(self, file: str, stream: BinaryIO) -> None:
@@ -69,6 +71,8 @@ class Reading:
             raise InvalidObjectError([FieldProblem((), "not a Kubernetes object; give it apiVersion and kind")])
         if not _is_meant_for_us(value):
             self.skipped += 1
+            if str(value.get("kind")) in KINDS:
+                self.look_alikes.append(f"{place}: skipped a {value['kind']} of {value['apiVersion']}, not of {GROUP}")
             return
         manifest = parse_manifest(value, self.default_namespace)
         if earlier := self._places.get(str(manifest)):

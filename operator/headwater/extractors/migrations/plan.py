@@ -10,7 +10,8 @@ from headwater.extractors.migrations.failure import MigrationError
 from headwater.model.record import digest
 
 _VERSION = re.compile(r"[Vv]?(\d+(?:[._-]\d+)*)")
-_UNDO = re.compile(r"^U\d[\d._]*__|(^|[._-])down\.sql$", re.IGNORECASE)
+_UNDO = re.compile(r"^U\d[\d._]*__|(^|\.)down\.sql$", re.IGNORECASE)
+_CONNECT = re.compile(r"^[ \t]*\\c(onnect)?\s", re.MULTILINE)
 _DOWN_PART = re.compile(r"^--\s*(\+goose\s+down|\+migrate\s+down|migrate:down)\b", re.IGNORECASE | re.MULTILINE)
 
 
@@ -45,12 +46,18 @@ def files_digest(files: Mapping[str, bytes]) -> str:
 
 def plan_migrations(files: Mapping[str, bytes]) -> Plan:
     """Versions in numeric order, so V2 comes before V2.1 and V10, then repeatable R__ files by name."""
-    names = [name for name in sorted(files) if name.lower().endswith(".sql") and not _UNDO.search(_base(name))]
+    names = [name for name in sorted(files) if name.lower().endswith(".sql") and not _is_undo(name, files)]
     if not names:
         raise MigrationError("there is no .sql file among the migrations")
     repeatable = sorted((name for name in names if _base(name).startswith("R__")), key=_base)
     ordered = _by_version([name for name in names if name not in repeatable]) + repeatable
     return Plan([_step(name, files[name]) for name in ordered], sorted(files.keys() - set(names)))
+
+
+def _is_undo(name: str, files: Mapping[str, bytes]) -> bool:
+    """A name like 2_drill_down.sql is an undo file only beside its 2_drill_up.sql."""
+    twin = re.sub(r"(?<=[_-])down(?=\.sql$)", "up", name)
+    return bool(_UNDO.search(_base(name))) or (twin != name and twin in files)
 
 
 def _by_version(names: list[str]) -> list[str]:
@@ -74,6 +81,9 @@ def _step(name: str, content: bytes) -> Step:
         sql = content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise MigrationError("is not UTF-8; save it as that", name, content.count(b"\n", 0, error.start) + 1) from None
+    if switch := _CONNECT.search(sql):
+        message = "switches to another database, whose tables would not be read; remove CREATE DATABASE and \\connect"
+        raise MigrationError(message, name, sql.count("\n", 0, switch.start()) + 1)
     down = _DOWN_PART.search(sql)
     return Step(name, sql[: down.start()] if down else sql)
 

@@ -18,14 +18,19 @@ from headwater.model.errors import UnavailableError
 
 _COMMAND = ("psql", "--no-psqlrc", "--no-password", "--quiet", "--set=ON_ERROR_STOP=1")
 _SETTINGS = {"PGCLIENTENCODING": "UTF8", "PGOPTIONS": "-c client_min_messages=error"}
+_REDIRECTING = ("PGSERVICE", "PGHOSTADDR")
+"""These win over PGHOST, and would send the migrations to a database that nobody checked."""
 SCRIPT_FAILED = 3
 """psql's exit code when the fault is in the script, and not in the connection."""
 _ERROR = re.compile(r"^psql:(?:\./)?(?P<file>.+?):(?P<line>\d+): (?:ERROR|FATAL|error): +(?P<message>.*)", re.MULTILINE)
+_NEAR_PASSWORD = re.compile("^LINE .*password", re.MULTILINE | re.IGNORECASE)
+_QUOTED_WORD = re.compile(" at or near .*")
 _EXPLANATION = re.compile(r"^(?:DETAIL|HINT): .*", re.MULTILINE)
 
 
 def run_plan(plan: Plan, connection_variables: Mapping[str, str]) -> None:
-    environment = {**os.environ, **_SETTINGS, **connection_variables}
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    environment = {**inherited, **_SETTINGS, **connection_variables}
     with tempfile.TemporaryDirectory() as folder:
         _write_files(plan, Path(folder))
         for step in plan.steps:
@@ -51,8 +56,11 @@ def write_script(plan: Plan, folder: Path, failure_file: str) -> Path:
     """Write the files and a script that runs them, and that leaves psql's complaint in `failure_file`."""
     _write_files(plan, folder / "sql")
     errors = shlex.quote(str(folder / "errors"))
-    # The LINE that psql quotes from the statement stays out of the report: it could hold a password.
-    report = f"cat {errors} >&2; grep -E '^(psql:|DETAIL:|HINT:)' {errors} | head -c 4000 > {shlex.quote(failure_file)}"
+    # What psql quotes from the statement stays out of the report, since it could be a password.
+    report = (
+        f"cat {errors} >&2; mask=; grep -qiE '{_NEAR_PASSWORD.pattern}' {errors} && mask='s/{_QUOTED_WORD.pattern}//'; "
+        f"grep -E '^(psql:|DETAIL:|HINT:)' {errors} | sed \"$mask\" | head -c 4000 > {shlex.quote(failure_file)}"
+    )
     lines = [
         *(f"export {name}={shlex.quote(value)}" for name, value in _SETTINGS.items()),
         f"cd {shlex.quote(str(folder / 'sql'))}",
@@ -65,6 +73,7 @@ def write_script(plan: Plan, folder: Path, failure_file: str) -> Path:
 
 
 def read_failure(output: str) -> MigrationError | None:
+    output = _QUOTED_WORD.sub("", output) if _NEAR_PASSWORD.search(output) else output
     found = _ERROR.search(output)
     if not found:
         return None

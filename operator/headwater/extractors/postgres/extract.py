@@ -7,6 +7,7 @@ from typing import Any
 from headwater.extractors.postgres import queries
 from headwater.extractors.postgres.session import Session
 from headwater.extractors.proxy import Selection
+from headwater.model.credentials import redact_urls
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
 from headwater.model.record import united
@@ -101,20 +102,21 @@ def _asset(relation: Any, facts: _Facts, selection: Selection) -> Asset:
         uri=_uri(relation, selection),
         type="Dataset",
         sub_type=_SUB_TYPES[relation.kind],
-        description=relation.description,
+        description=relation.description and redact_urls(relation.description),
         properties={"partitionKey": relation.partition_key} if relation.partition_key else {},
         schema_=schema,
     )
 
 
 def _column(row: Any, unique: set[int] | None, checks: list[str]) -> Column:
+    expression = row.expression and redact_urls(row.expression)
     return Column(
         name=row.name,
         type=row.type,
         nullable=row.nullable,
         unique=None if unique is None else row.number in unique,
-        default=None if row.is_generated else row.expression,
-        generated=f"always as ({row.expression})" if row.is_generated else _IDENTITY.get(row.identity),
-        description=row.description,
+        default=None if row.is_generated else expression,
+        generated=f"always as ({expression})" if row.is_generated else _IDENTITY.get(row.identity),
+        description=row.description and redact_urls(row.description),
         checks=checks,
     )

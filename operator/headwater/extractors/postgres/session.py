@@ -27,6 +27,7 @@ def open_session(address: Address) -> Iterator[Session]:
     try:
         connection = psycopg2.connect(
             host=address.host,
+            hostaddr="",  # Or PGHOSTADDR in the environment would win over the host.
             port=address.port,
             dbname=address.database,
             user=address.user,

@@ -6,30 +6,31 @@ from fastapi import APIRouter
 from sqlalchemy import Connection
 
 from headwater import api
-from headwater.catalog.declarers import find_declarers, get_declarers, real_declarer_of
+from headwater.catalog.declarers import find_declarers, get_declarers, has_declarer, real_declarer_of
 from headwater.catalog.write import Write, release, replace_declarations
 from headwater.model.declarer import LOCAL_CLUSTER, Declarer, object_key
-from headwater.model.errors import InvalidInputError, RefusedError
+from headwater.model.errors import InvalidInputError, NotFoundError, RefusedError
 from headwater.resources.base import MemberSpec
 from headwater.resources.kinds import WORKSPACE
 from headwater.resources.manifest import InvalidObjectError, Manifest, parse_manifest
 from headwater.server.access import Caller, Catalog
 from headwater.server.reports import report
+from headwater.server.routes.registrations import DryRun
 
 router = APIRouter()
 
 
 @router.post("/apply")
-def apply(request: api.ApplyRequest, catalog: Catalog, caller: Caller) -> api.Report:
+def apply(request: api.ApplyRequest, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
     """Write the manifests as the cluster `local`, all of them or none."""
     manifests = _parse(request)
     declarers = [manifest.declarer(LOCAL_CLUSTER) for manifest in manifests]
-    with catalog.writing() as connection:
+    with catalog.writing(commit=not dry_run) as connection:
         # An object that moves to another workspace also takes something out of its old one.
         stored = get_declarers(connection, [declarer.key for declarer in declarers])
         for workspace in sorted({declarer.workspace for declarer in (*declarers, *stored.values())}):
             caller.require_write(workspace)
-        return _load(connection, manifests, LOCAL_CLUSTER, prune=request.prune, dry_run=False)
+        return _load(connection, manifests, LOCAL_CLUSTER, prune=request.prune, dry_run=dry_run)
 
 
 @router.post("/plan")
@@ -37,6 +38,8 @@ def plan(request: api.PlanRequest, catalog: Catalog) -> api.Report:
     """The same write, rolled back. It may act as a real cluster, to preview what a commit would do there."""
     manifests = _parse(request)
     with catalog.writing(commit=False) as connection:
+        if request.cluster != LOCAL_CLUSTER and not has_declarer(connection, cluster=request.cluster):
+            raise NotFoundError(f"No cluster named {request.cluster} writes to this catalog.")
         return _load(connection, manifests, request.cluster, prune=request.prune, dry_run=True)
 
 

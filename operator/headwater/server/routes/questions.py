@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 
 from headwater import api
 from headwater.catalog import assets, history, lineage
+from headwater.catalog.declarers import has_declarer
 from headwater.model.answers import AssetDetail, AssetPage, Graph, HistoryPage
 from headwater.model.declaration import AssetType
 from headwater.model.errors import NotFoundError
@@ -30,6 +31,8 @@ def list_assets(
 ) -> AssetPage:
     """Assets in the order of their URIs. Give one page's `next` as `after` to get the page after it."""
     with catalog.reading() as connection:
+        if workspace and not has_declarer(connection, workspace=workspace):
+            raise NotFoundError(f"There is no workspace {workspace}. One made by a manifest is named namespace/name.")
         return assets.list_assets(
             connection,
             workspace=workspace,
@@ -51,10 +54,7 @@ def show_asset(catalog: Catalog, uri: str) -> AssetDetail:
 def show_history(catalog: Catalog, uri: str, before: Count = None, limit: PageSize = 100) -> HistoryPage:
     """Changes to an asset or source and to its edges, newest first. They outlive the asset."""
     with catalog.reading() as connection:
-        page = history.history_of(connection, parse_uri(uri), before=before, limit=limit)
-    if not page.entries and before is None:
-        raise NotFoundError(f"{parse_uri(uri)} has never been in the catalog.")
-    return page
+        return history.history_of(connection, parse_uri(uri), before=before, limit=limit)
 
 
 @router.get("/lineage")

@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
+from pydantic import BaseModel, Field
 
 from headwater import api
 from headwater.catalog.write import Write, replace_declarations
@@ -14,11 +15,22 @@ from headwater.server.reports import report
 
 router = APIRouter()
 
-DryRun = Annotated[bool, Query(alias="dryRun", description="Roll the write back. Needs only read access.")]
+
+class _WriteOptions(BaseModel, extra="forbid"):
+    """Any other parameter is refused, or a misspelt dryRun would do the real write."""
+
+    dry_run: bool = Field(False, alias="dryRun", description="Roll the write back. Needs only read access.")
+
+
+async def _dry_run(options: Annotated[_WriteOptions, Query()]) -> bool:
+    return options.dry_run
+
+
+DryRun = Annotated[bool, Depends(_dry_run)]
 
 
 @router.post("/registrations")
-def register(request: api.Registration, catalog: Catalog, caller: Caller, dry_run: DryRun = False) -> api.Report:
+def register(request: api.Registration, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
     if "/" in request.workspace:
         raise RefusedError(
             f"The workspace {request.workspace} is kept by manifests and is read-only here; register into one with "

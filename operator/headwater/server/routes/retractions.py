@@ -16,7 +16,7 @@ router = APIRouter()
 
 
 @router.post("/retractions")
-def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: DryRun = False) -> api.Report:
+def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
     if request.cluster and not dry_run:
         caller.require_admin("retract a whole cluster")
     with catalog.writing(commit=not dry_run) as connection:
