@@ -4,7 +4,7 @@ VENV := .cache/venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: help demo demo-down test quick lint format generate constraints
+.PHONY: help demo demo-down test quick soak lint format generate constraints
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -21,6 +21,9 @@ test: lint ## Lint, types, import layers and every test
 quick: lint ## The same without the tests that need a cluster
 	$(BIN)/pytest -m 'not slow'
 
+soak: $(INSTALLED) ## Random faults for MINUTES (30), from SEED (the time)
+	$(BIN)/pytest --capture=no tests/faults/soak.py
+
 lint: $(INSTALLED) ## Lint, types and import layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -31,7 +34,7 @@ format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format
 
-generate: $(INSTALLED) ## Write crds/ from the models
+generate: $(INSTALLED) ## Write the CRDs and schemas from the models
 	$(BIN)/python -m dev.generate
 
 constraints: ## Pin the newest versions that pyproject.toml allows

@@ -10,16 +10,23 @@ from dev import images
 from dev.cluster.cluster import LocalCluster
 from dev.shell import free_port, wait_for
 
+_RESTART_FOREVER = ("sh", "-c", 'trap exit TERM; while :; do "$@"; sleep 0.3; done', "sh")
+
 
 class LocalOperator:
     def __init__(self, cluster: LocalCluster, catalog: str, *flags: str, name: str = "operator") -> None:
-        port = free_port()
-        self.catalog = catalog
+        port, metrics_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.log = cluster.processes.log(name)
+        self._metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
         self._cluster = cluster
         self._name = name
-        self._flags = [f"--catalog={catalog}", f"--listen=127.0.0.1:{port}", *flags]
+        self._flags = [
+            f"--catalog={catalog}",
+            f"--listen=127.0.0.1:{port}",
+            f"--metrics-listen=127.0.0.1:{metrics_port}",
+        ]
+        self._flags += flags
         if cluster.sandbox:
             self._flags += [
                 f"--result-url=http://{cluster.sandbox.admit(port)}",
@@ -27,17 +34,31 @@ class LocalOperator:
                 f"--postgres-image={images.POSTGRES}",
             ]
 
-    def start(self, *flags: str) -> None:
-        command = (sys.executable, "-m", "headwater", "operator", *self._flags, *flags)
-        self._cluster.processes.start(self._name, *command, env=self._cluster.environment)
+    def start(self, *flags: str, restart: bool = False) -> None:
+        """With `restart`, it is started again whenever it ends, as a kubelet would."""
+        command = (*(_RESTART_FOREVER if restart else ()), sys.executable, "-m", "headwater", "operator")
+        self._cluster.processes.start(self._name, *command, *self._flags, *flags, env=self._cluster.environment)
         wait_for("the operator", self._answers)
 
     def stop(self, which: signal.Signals = signal.SIGTERM) -> None:
         self._cluster.processes.stop(self._name, which)
 
-    def _answers(self) -> bool:
-        if self._cluster.processes.find(self._name) is None:
-            raise RuntimeError(f"The operator ended:\n{self.log.read_text()}")
+    def is_running(self) -> bool:
+        return self._cluster.processes.find(self._name) is not None
+
+    def send(self, which: signal.Signals) -> None:
+        """Signal the operator itself, and not the loop that restarts it."""
+        if process := self._cluster.processes.find(self._name):
+            for target in process.children() or [process]:
+                target.send_signal(which)
+
+    def metrics(self) -> str:
+        """Empty while it does not answer."""
         with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
-        return False
+            return httpx.get(self._metrics_url, timeout=1, trust_env=False).text
+        return ""
+
+    def _answers(self) -> bool:
+        if not self.is_running():
+            raise RuntimeError(f"The operator ended:\n{self.log.read_text()}")
+        return bool(self.metrics())

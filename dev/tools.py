@@ -12,8 +12,15 @@ import rattler
 from dev import CACHE
 from dev.shell import progress, run
 
-_CONTROL_PLANE = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd 3.*", "kustomize 5.*", "openssl")
-_NODE = ("kubernetes-node 1.34.*", "buildah 1.*", "socat")
+_CONTROL_PLANE = (
+    "kubernetes-server 1.34.*",
+    "kubernetes-client 1.34.*",
+    "etcd 3.*",
+    "kustomize 5.*",
+    "kubernetes-helm 4.*",
+    "openssl",
+)
+_NODE = ("kubernetes-node 1.34.*", "buildah 1.*", "coredns", "socat")
 _NODE_FROM_DEBIAN = (
     "busybox-static",
     "conntrack",
@@ -40,9 +47,14 @@ def postgres() -> Path:
 
 
 @functools.cache
+def prometheus() -> Path:
+    return _from_debian("prometheus", ("prometheus",)) / "usr/bin"
+
+
+@functools.cache
 def debian_root() -> Path:
     """The files of the Debian packages that a node and image builds need."""
-    return cached(CACHE / "tools/debian", "container tools", " ".join(_NODE_FROM_DEBIAN), _unpack_debian)
+    return _from_debian("debian", _NODE_FROM_DEBIAN)
 
 
 @functools.cache
@@ -80,10 +92,18 @@ def _from_conda(name: str, packages: tuple[str, ...]) -> Path:
         )
         await rattler.install(records, prefix, cache_dir=CACHE / "conda/packages", show_progress=False)
 
-    return cached(CACHE / "tools" / name, name, " ".join(packages), lambda prefix: asyncio.run(install(prefix)))
+    return cached(
+        CACHE / "tools" / name, f"the {name} tools", " ".join(packages), lambda prefix: asyncio.run(install(prefix))
+    )
 
 
-def _unpack_debian(root: Path) -> None:
+def _from_debian(name: str, packages: tuple[str, ...]) -> Path:
+    return cached(
+        CACHE / "tools" / name, f"the {name} tools", " ".join(packages), lambda root: _unpack_debian(root, packages)
+    )
+
+
+def _unpack_debian(root: Path, packages: tuple[str, ...]) -> None:
     state = CACHE / "apt"
     shutil.rmtree(state, ignore_errors=True)
     for folder in ("lists/partial", "archives/partial"):
@@ -91,6 +111,6 @@ def _unpack_debian(root: Path) -> None:
     apt = ["apt-get", "-o", f"Dir::State::Lists={state}/lists", "-o", f"Dir::Cache={state}"]
     apt += ["-o", "Debug::NoLocking=true", "-o", "APT::Sandbox::User=root", "-o", f"Dir::Log={state}"]
     run(*apt, "update")
-    run(*apt, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *_NODE_FROM_DEBIAN)
+    run(*apt, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *packages)
     for package in (state / "archives").glob("*.deb"):
         run("dpkg", "--extract", package, root)

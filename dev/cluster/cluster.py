@@ -13,6 +13,8 @@ from dev.cluster.sandbox import NODE_ADDRESS, Sandbox
 from dev.processes import Processes
 from dev.shell import run, succeeds, wait_for
 
+_OF_OTHER_CLUSTERS = ("KUBERNETES_", "HELM_", "HEADWATER_")
+
 
 class LocalCluster:
     def __init__(self, folder: Path, *, with_node: bool) -> None:
@@ -26,28 +28,31 @@ class LocalCluster:
     @property
     def environment(self) -> dict[str, str]:
         """Points kubectl and the operator at this cluster, and away from the user's own."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_OF_OTHER_CLUSTERS)}
         return inherited | {
             "KUBECONFIG": str(self.control_plane.kubeconfig),
             "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
             "KUBERC": "off",
         }
 
-    def start(self) -> None:
+    def start(self, *, with_crds: bool = True) -> None:
         self.control_plane.write_credentials()
         if self.sandbox:
             self.sandbox.open()
             self.sandbox.publish(self.control_plane.port)
         self.start_program("etcd")
         self.start_api_server()
-        # Applied first, so that the garbage collector knows the kinds from its start.
-        self.kubectl("apply", "-f", ROOT / "crds")
-        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        if with_crds:
+            self.install_crds()  # First, so that the garbage collector knows the kinds from its start.
         self.start_program("kube-controller-manager")
         if self.node:
             self.start_program("kube-scheduler")
             self.node.start(self.control_plane.kubeconfig)
             self._wait_until("the node", "wait", "--for=condition=Ready", f"node/{node.NAME}")
+
+    def install_crds(self) -> None:
+        self.kubectl("apply", "-f", ROOT / "crds")
+        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
     def start_api_server(self) -> None:
         self.start_program("kube-apiserver")
@@ -58,6 +63,10 @@ class LocalCluster:
 
     def kubectl(self, *arguments: str | Path, stdin: str = "") -> str:
         return run(tools.control_plane() / "kubectl", *arguments, env=self.environment, stdin=stdin)
+
+    def helm(self, *arguments: str | Path) -> str:
+        homes = {f"HELM_{kind}_HOME": str(self.folder / "helm") for kind in ("CACHE", "CONFIG", "DATA")}
+        return run(tools.control_plane() / "helm", *arguments, env=self.environment | homes)
 
     def destroy(self) -> None:
         groups = self.node.control_groups() if self.node and self.processes.find("containerd") else []

@@ -10,6 +10,7 @@ from dev.cluster.sandbox import BRIDGE, NODE_ADDRESS, Sandbox
 from dev.shell import CommandError, wait_for
 
 NAME = "local"
+_DOMAIN = "cluster.local"
 _SOCKET = "/run/containerd/containerd.sock"
 
 
@@ -28,6 +29,7 @@ class Node:
             *("kubelet", *identity, f"--config={self._write_kubelet_config()}"),
             *(f"--root-dir={self._folder}/kubelet", f"--node-ip={NODE_ADDRESS}"),
         )
+        self._sandbox.start("coredns", "coredns", f"-conf={self._write_dns_config(kubeconfig)}")
         # The zeros keep kube-proxy from tuning connection tracking for the whole machine.
         self._sandbox.start(
             "kube-proxy",
@@ -77,6 +79,18 @@ class Node:
         """)
         return path
 
+    def _write_dns_config(self, kubeconfig: Path) -> Path:
+        path = self._folder / "Corefile"
+        path.write_text(f"""
+            {_DOMAIN} {{
+                bind {NODE_ADDRESS}
+                kubernetes {_DOMAIN} {{
+                    kubeconfig "{kubeconfig}" local
+                }}
+            }}
+        """)
+        return path
+
     def _write_kubelet_config(self) -> Path:
         config = {
             "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -86,6 +100,8 @@ class Node:
             "authorization": {"mode": "AlwaysAllow"},
             "volumePluginDir": f"{self._folder}/volume-plugins",
             "resolvConf": "",
+            "clusterDNS": [NODE_ADDRESS],
+            "clusterDomain": _DOMAIN,
             # The machine is not the kubelet's own: it must not manage or judge its resources.
             "cgroupDriver": "cgroupfs",
             "cgroupsPerQOS": False,

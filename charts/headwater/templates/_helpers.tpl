@@ -1,0 +1,39 @@
+{{/* Short enough that the longest suffix still fits in 63 characters. */}}
+{{- define "headwater.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-headwater" .Release.Name) (contains "headwater" .Release.Name) -}}
+{{- $name | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where two releases could have the same name. */}}
+{{- define "headwater.globalName" -}}
+{{- $name := include "headwater.name" . -}}
+{{- ternary $name (printf "%s-%s" $name .Release.Namespace) (eq $name .Release.Namespace) -}}
+{{- end }}
+
+{{/* With SQLite, the controller's pod serves the API too. */}}
+{{- define "headwater.apiComponent" -}}
+{{- ternary "controller" "server" (empty .Values.database.existingSecret) -}}
+{{- end }}
+
+{{- define "headwater.url" -}}
+http://{{ include "headwater.name" . }}.{{ .Release.Namespace }}.svc:8080
+{{- end }}
+
+{{- define "headwater.selectorLabels" -}}
+app.kubernetes.io/name: headwater
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "headwater.labels" -}}
+{{ include "headwater.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "headwater.registry" -}}
+{{- with .Values.imageRegistry }}{{ trimSuffix "/" . }}/{{ end -}}
+{{- end }}
+
+{{- define "headwater.image" -}}
+{{ include "headwater.registry" . }}{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}

@@ -1,0 +1,71 @@
+{{- $name := include "headwater.name" . }}
+{{- $alone := empty .Values.database.existingSecret }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}-controller
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "headwater.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.controller.replicas }}
+  strategy:
+    {{- /* Two pods must never share the SQLite file. */}}
+    type: {{ ternary "Recreate" "RollingUpdate" $alone }}
+  selector:
+    matchLabels:
+      {{- include "headwater.selectorLabels" . | nindent 6 }}
+      app.kubernetes.io/component: controller
+  template:
+    metadata: {{- include "headwater.podMetadata" (list . "controller") | nindent 6 }}
+    spec:
+      {{- include "headwater.podSpec" (list . "controller") | nindent 6 }}
+      containers:
+        - name: controller
+          {{- include "headwater.container" . | nindent 10 }}
+          args:
+            - operator
+            - --metrics-listen=:9090
+            - --lease-seconds={{ int .Values.controller.leaseSeconds }}
+            - --resync={{ int .Values.controller.resyncSeconds }}
+            - --result-url={{ include "headwater.url" . }}
+            - --job-image={{ include "headwater.image" . }}
+            - --postgres-image={{ include "headwater.registry" . }}{{ .Values.jobs.postgresImage }}
+            - --job-timeout={{ int .Values.jobs.timeoutSeconds }}
+            {{- range .Values.imagePullSecrets }}
+            - --job-pull-secret={{ . }}
+            {{- end }}
+            {{- include "headwater.logArgs" . | nindent 12 }}
+            {{- if $alone }}
+            {{- include "headwater.apiArgs" . | nindent 12 }}
+            {{- end }}
+          env:
+            {{- include "headwater.catalogEnv" . | nindent 12 }}
+            {{- include "headwater.scopeEnv" . | nindent 12 }}
+          ports:
+            - {name: metrics, containerPort: 9090}
+            {{- if $alone }}
+            - {name: http, containerPort: 8080}
+            {{- end }}
+          {{- include "headwater.livenessProbes" "metrics" | nindent 10 }}
+          readinessProbe:
+            {{- /* A standby is ready too, or a rollout would wait for ever. */}}
+            httpGet: {{ ternary "{path: /api/v1/ready, port: http}" "{path: /healthz, port: metrics}" $alone }}
+            periodSeconds: 5
+            timeoutSeconds: 10
+          resources: {{- toYaml .Values.controller.resources | nindent 12 }}
+      {{- if $alone }}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            {{- /* SQLite sorts large results in temporary files. */}}
+            - {name: tmp, mountPath: /tmp}
+            {{- if .Values.tokens.existingSecret }}
+            - {name: tokens, mountPath: /tokens, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: data
+          persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default $name | quote }}}
+        - {name: tmp, emptyDir: {}}
+        {{- with .Values.tokens.existingSecret }}
+        - {name: tokens, secret: {secretName: {{ . | quote }}}}
+        {{- end }}
+      {{- end }}

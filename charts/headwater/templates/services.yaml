@@ -1,0 +1,27 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "headwater.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "headwater.labels" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "headwater.selectorLabels" . | nindent 4 }}
+    app.kubernetes.io/component: {{ include "headwater.apiComponent" . }}
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "headwater.name" . }}-metrics
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "headwater.labels" . | nindent 4 }}
+    app.kubernetes.io/component: controller
+spec:
+  selector:
+    {{- include "headwater.selectorLabels" . | nindent 4 }}
+    app.kubernetes.io/component: controller
+  ports:
+    - {name: metrics, port: 9090, targetPort: metrics}

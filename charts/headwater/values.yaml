@@ -1,0 +1,120 @@
+# This cluster's name in the catalog. Required with PostgreSQL. It must not change afterwards.
+cluster: ""
+
+database:
+  # A Secret in the release's namespace that holds a postgresql:// URL. With it, controller and server are separate
+  # Deployments. Without it, one pod keeps SQLite on a volume.
+  existingSecret: ""
+  key: url
+
+# The volume for SQLite. It is kept on uninstall, since history and tokens exist nowhere else.
+persistence:
+  size: 5Gi
+  storageClass: ""
+  existingClaim: ""
+
+# Goes before every image that the chart names, such as registry.acme.io/mirror.
+imageRegistry: ""
+# Names of Secrets. Jobs use the same names, in their own namespaces.
+imagePullSecrets: []
+image:
+  repository: headwater
+  # By default, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+watch:
+  # Without any, all. With some, the controller has rights in those alone.
+  namespaces: []
+  # A label selector, such as shard=a, for several releases that share a cluster's objects.
+  selector: ""
+
+tokens:
+  # A Secret that holds a YAML list of {name, token, write}. Edits take effect without a restart.
+  existingSecret: ""
+  key: tokens.yaml
+
+jobs:
+  # For a DatabaseProxy that names no image.
+  postgresImage: postgres:17
+  timeoutSeconds: 900
+
+# With SQLite, the one pod is shaped by these.
+controller:
+  replicas: 1
+  leaseSeconds: 30
+  resyncSeconds: 600
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+server:
+  replicas: 1
+  anonymousRead: false
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 1Gi}
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Set runAsUser, runAsGroup and fsGroup to null where the platform assigns them.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+log:
+  level: info
+  format: json
+
+crds:
+  # Only one release in a cluster can own them.
+  install: true
+  # Deleting a CRD deletes every object of its kind.
+  keep: true
+
+rbac:
+  create: true
+  # Add the kinds to the built-in view, edit and admin roles.
+  aggregate: true
+  # A DatabaseProxy runs a pod in its namespace. The built-in edit role can do so anyway.
+  aggregateDatabaseProxies: true
+
+# For a Deployment with more than one replica.
+podDisruptionBudget:
+  enabled: true
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  annotations: {}
+  tlsSecret: ""
+
+networkPolicy:
+  enabled: false
+  # Who may reach the API, beside Headwater's own pods and Jobs. A list of NetworkPolicy peers.
+  apiFrom: []
+  # Who may read the metrics.
+  metricsFrom: []
+
+# These two need the Prometheus operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
