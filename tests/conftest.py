@@ -12,6 +12,14 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.catalog import Catalog  # noqa: E402
 from tests.support.cli import Cli  # noqa: E402
 
+pytest_plugins = ["tests.support.cluster_fixtures"]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cluster" in getattr(item, "fixturenames", ()):
+            item.add_marker("slow")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
@@ -24,9 +32,10 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(autouse=True)
 def _away_from_the_users_own_things(monkeypatch, tmp_path):
+    for name in ("TOKEN", "CLUSTER", "NAMESPACES", "SELECTOR", "LEASE_NAMESPACE"):
+        monkeypatch.delenv(f"HEADWATER_{name}", raising=False)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.setenv("HEADWATER_CATALOG", f"sqlite:///{tmp_path}/default.db")
-    monkeypatch.delenv("HEADWATER_TOKEN", raising=False)
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,8 @@ ONLY_THE_OPERATOR_REFUSES = {
     "an unreadable URI",
     "a password in lineage",
     "a password in a link",
+    "a token in a link",
+    "a password in a property",
     "deep properties",
     "lineage to itself",
     "a link to itself, spelled otherwise",

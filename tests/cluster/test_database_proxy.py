@@ -7,9 +7,10 @@ import pytest
 
 from dev.shell import wait_for
 from headwater import api
+from headwater.model.errors import NotFoundError
 from tests.support.cluster import message, types
 from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog
-from tests.support.manifests import config_map, database_proxy, workspace
+from tests.support.manifests import config_map, data_asset, database_proxy, with_metadata, workspace
 
 SHOP = "postgres://db:5432/shop"
 SLOW = {"1.sql": "SELECT pg_sleep(600)"}
@@ -19,6 +20,19 @@ pytestmark = pytest.mark.usefixtures("node", "operator")
 
 def names(catalog):
     return [uri.removeprefix(f"{SHOP}.") for uri in catalog.uris()]
+
+
+def wait_until_migrating(namespace):
+    """Returns the pod's name."""
+
+    def migrating():
+        for pod in namespace.items("pods"):
+            states = {each["name"]: each["state"] for each in pod["status"].get("initContainerStatuses", ())}
+            if "running" in states.get("migrate", {}):
+                return pod["metadata"]["name"]
+        return None
+
+    return wait_for("the migrations to start", migrating)
 
 
 def test_pagila_and_then_a_broken_migration(namespace, cli, postgres, public_data):
@@ -85,12 +99,14 @@ def test_a_run_is_skipped_only_while_the_catalog_holds_its_result(namespace, cat
     ("files", "schemas", "expected"),
     [
         ({"1.sql": "", "seed.sql": ""}, [], "seed.sql: cannot tell when to run it"),
+        ({"1.sql": 'CREATE ROLE app PASSWORD "hunter2";'}, [], "1.sql:1: syntax error"),
         ({"1.sql": "CREATE TABLE a ()"}, ["pubilc"], "the database has no schema pubilc; it has public"),
     ],
 )
 def test_other_faults_in_the_inputs_stall_with_their_cause(namespace, files, schemas, expected):
     namespace.apply(workspace(), config_map(files), database_proxy(production={"uri": SHOP, "schemas": schemas}))
     assert message(namespace.wait("hwdb/db", "MigrationFailed")).startswith(expected)
+    assert "hunter2" not in json.dumps(namespace.items("pods,hwdb,events"))
 
 
 def test_the_server_takes_a_result_only_from_the_pod_of_the_expected_job(namespace, catalog, operator):
@@ -118,3 +134,52 @@ def test_the_server_takes_a_result_only_from_the_pod_of_the_expected_job(namespa
     assert catalog.uris() == []
     assert post(audience, *bound) == 204
     assert catalog.show("x:posted").declarers[0].name == f"prod/DatabaseProxy/{namespace.name}/db"
+
+
+def test_the_reconcile_annotation_runs_the_job_again_and_removing_it_does_not(namespace, catalog):
+    git = {"headwater.dev/git-file": "db/proxy.yaml", "headwater.dev/git-revision": "4f2a"}
+    namespace.apply(
+        workspace(), config_map({"1.sql": "CREATE TABLE a ()"}), with_metadata(database_proxy(), annotations=git)
+    )
+    first = namespace.wait("hwdb/db")
+    assert [(entry.file, entry.revision) for entry in catalog.history(f"{SHOP}.public.a")] == [
+        ("db/proxy.yaml", "4f2a")
+    ]
+
+    namespace.kubectl("annotate", "hwdb/db", "reconcile.headwater.dev/requestedAt=now")
+    namespace.kubectl("wait", "hwdb/db", "--for=jsonpath={.status.lastHandledReconcileAt}=now")
+    second = namespace.wait("hwdb/db")
+    assert second["job"] != first["job"]
+
+    namespace.kubectl("annotate", "hwdb/db", "reconcile.headwater.dev/requestedAt-")
+    namespace.apply(database_proxy(deletionPolicy="Orphan"))
+    assert namespace.wait("hwdb/db")["job"] == second["job"]
+
+
+def test_a_pod_deleted_in_mid_run_is_tried_again(namespace, catalog):
+    namespace.apply(workspace(), config_map({"1.sql": "SELECT pg_sleep(3); CREATE TABLE a ()"}), database_proxy())
+    wait_until_migrating(namespace)
+    namespace.kubectl("delete", "pods", "--all")
+    namespace.apply(data_asset("a", f"{SHOP}.public.a", description="Changed meanwhile"))
+
+    assert namespace.wait("hwdb/db")["job"].endswith("-2")
+    asset = catalog.show(f"{SHOP}.public.a")
+    assert (catalog.uris(), asset.schema_.complete, asset.description) == ([asset.uri], True, "Changed meanwhile")
+
+
+def test_a_result_that_arrives_after_the_spec_has_changed_is_refused(namespace, catalog):
+    namespace.apply(workspace(), config_map({"1.sql": "SELECT pg_sleep(4); CREATE TABLE stale ()"}), database_proxy())
+    pod = wait_until_migrating(namespace)
+    # Set free from its Job, the pod outlives the change as one on a slow node would.
+    namespace.kubectl("delete", "jobs", "--all", "--cascade=orphan", "--wait=false")
+    newer = config_map({"1.sql": "CREATE TABLE fresh ()"}, "newer")
+    namespace.apply(newer, database_proxy(migrations={"configMap": {"name": "newer"}}))
+
+    namespace.wait("hwdb/db")
+    namespace.kubectl("wait", f"pod/{pod}", "--for=jsonpath={.status.phase}=Running", "--timeout=60s")
+    wait_for(
+        "the late result", lambda: "not waiting for this result" in namespace.kubectl("logs", pod, "-c", "inspect")
+    )
+    assert names(catalog) == ["public.fresh"]
+    with pytest.raises(NotFoundError):
+        catalog.history(f"{SHOP}.public.stale")

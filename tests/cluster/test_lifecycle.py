@@ -72,7 +72,9 @@ def test_a_workspace_counts_what_it_holds_and_a_pattern_reaches_later_assets(nam
     wait_for("the counts", lambda: counts() == [1, 1, 2])
     assert catalog.show("dbt:shop.prod.revenue").lineage.upstream == ["airflow://host/nightly", ORDERS]
 
-    namespace.kubectl("delete", "hwda/model", "hwsrc/db")
+    namespace.apply(workspace("other"), source(workspace="other"))
+    wait_for("the counts", lambda: counts() == [0, 1, 2])
+    namespace.kubectl("delete", "hwda/model")
     wait_for("the counts", lambda: counts() == [0, 0, 1])
 
 

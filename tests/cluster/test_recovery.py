@@ -17,10 +17,10 @@ OBJECTS = [workspace(), source(), data_asset(), lineage_link(ORDERS, "bi://x/rep
 
 
 def test_what_was_deleted_while_the_operator_was_down_is_swept(namespace, catalog, operator):
-    namespace.apply(
-        workspace(), data_asset(), data_asset("a", "x:gone"), data_asset("b", "x:kept", deletionPolicy="Orphan")
-    )
+    namespace.apply(workspace(), data_asset(), data_asset("a", "x:gone"), data_asset("b", "x:kept"))
     namespace.wait_for_all()
+    namespace.apply(data_asset("b", "x:kept", deletionPolicy="Orphan", suspend=True))
+    namespace.wait("hwda/b", "Suspended")
     catalog.describe(declarer("x", "unwatched"), "x:other-namespace")
     catalog.describe(declarer("x", namespace.name, cluster="elsewhere"), "x:other-cluster")
     operator.stop()

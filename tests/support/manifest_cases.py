@@ -61,6 +61,8 @@ REFUSED = {
         "spec.links[0].url",
         "password",
     ),
+    "a token in a link": (asset("links: [{name: a, url: 'https://hunter2@b'}]"), 7, "spec.links[0].url", "token"),
+    "a password in a property": (asset("properties: {a: ['x://a:hunter2@b']}"), 7, "spec.properties", "password"),
     "a duplicate column": (
         asset("schema:\n  columns:\n    - {name: a}\n    - {name: a}"),
         10,

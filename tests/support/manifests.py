@@ -34,5 +34,9 @@ def config_map(files, name="migrations"):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": files}
 
 
+def with_metadata(manifest, **metadata):
+    return manifest | {"metadata": manifest["metadata"] | metadata}
+
+
 def as_yaml(*manifests):
     return write_documents(manifests)

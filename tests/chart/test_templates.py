@@ -1,0 +1,80 @@
+"""What the chart renders, without a cluster."""
+
+import pytest
+import yaml
+
+from dev import ROOT, tools
+from dev.shell import CommandError, run
+from headwater import __version__
+
+CHART = ROOT / "charts/headwater"
+POSTGRES = ("database.existingSecret=catalog", "cluster=prod")
+
+
+def render(*values):
+    flags = (f"--set={value}" for value in values)
+    output = run(tools.control_plane() / "helm", "template", "headwater", CHART, "--namespace=headwater", *flags)
+    return [each for each in yaml.safe_load_all(output) if each]
+
+
+def of_kind(objects, *kinds):
+    return [each for each in objects if each["kind"] in kinds]
+
+
+def test_with_no_values_it_is_one_pod_and_a_volume():
+    objects = render()
+    (deployment,) = of_kind(objects, "Deployment")
+    assert (deployment["spec"]["replicas"], deployment["spec"]["strategy"]) == (1, {"type": "Recreate"})
+    assert deployment["spec"]["template"]["spec"]["containers"][0]["image"] == f"headwater:{__version__}"
+    assert len(of_kind(objects, "PersistentVolumeClaim")) == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        (["controller.replicas=2"], "SQLite serves only one replica"),
+        (["server.replicas=2"], "SQLite serves only one replica"),
+        (["database.existingSecret=catalog"], "a name for this cluster"),
+        (["cluster=local"], "reserved"),
+        (["cluster=EU West"], "does not match pattern"),
+        (["ingress.enabled=true"], "a host name"),
+        (["controler.replicas=1"], "'controler' not allowed"),
+    ],
+)
+def test_nonsense_is_refused_with_the_reason(values, complaint):
+    with pytest.raises(CommandError, match=complaint):
+        render(*values)
+
+
+def test_the_crds_are_the_published_ones():
+    published = [yaml.safe_load(file.read_text())["spec"] for file in sorted(ROOT.glob("crds/*.yaml"))]
+    assert [each["spec"] for each in of_kind(render(), "CustomResourceDefinition")] == published
+    assert of_kind(render("crds.install=false"), "CustomResourceDefinition") == []
+
+
+def test_the_registry_and_pull_secrets_reach_every_image():
+    objects = render(*POSTGRES, "imageRegistry=registry.acme.io/mirror/", "imagePullSecrets={pull}")
+    pods = [each["spec"].get("template", each)["spec"] for each in of_kind(objects, "Deployment", "Pod")]
+    assert [pod["imagePullSecrets"] for pod in pods] == [[{"name": "pull"}]] * 3
+    containers = [pod["containers"][0] for pod in pods]
+    flags = [flag for container in containers for flag in container["args"]]
+    images = [container["image"] for container in containers] + [
+        flag.split("=")[1] for flag in flags if "-image=" in flag
+    ]
+    assert [image.rpartition("/")[0] for image in images] == ["registry.acme.io/mirror"] * 5
+    assert "--job-pull-secret=pull" in flags
+
+
+def test_database_proxies_can_be_kept_out_of_the_edit_role():
+    roles = of_kind(render("rbac.aggregateDatabaseProxies=false"), "ClusterRole")
+    (edit,) = (each for each in roles if "rbac.authorization.k8s.io/aggregate-to-edit" in each["metadata"]["labels"])
+    assert "databaseproxies" not in edit["rules"][0]["resources"]
+
+
+def test_the_service_monitor_finds_the_metrics_port():
+    objects = render("serviceMonitor.enabled=true", "prometheusRule.enabled=true")
+    (monitor,), (rule,) = of_kind(objects, "ServiceMonitor"), of_kind(objects, "PrometheusRule")
+    wanted = monitor["spec"]["selector"]["matchLabels"].items()
+    (service,) = (each for each in of_kind(objects, "Service") if each["metadata"]["labels"].items() >= wanted)
+    assert service["spec"]["ports"][0]["name"] == monitor["spec"]["endpoints"][0]["port"]
+    assert rule["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())

@@ -1,0 +1,94 @@
+"""A tenant who may edit only their own namespace cannot change, remove or forge another workspace's content."""
+
+import httpx
+import pytest
+
+from dev.shell import CommandError, wait_for
+from headwater import api
+from headwater.model.declaration import Declaration
+from headwater.model.errors import ForbiddenError, RefusedError
+from tests.support.catalog import ORDERS
+from tests.support.cluster import Namespace
+from tests.support.manifests import as_yaml, config_map, data_asset, database_proxy, lineage_link, workspace
+
+MAPPING = {"from": "total", "to": "amount", "transformation": "sum"}
+
+
+def test_a_tenant_cannot_touch_another_workspace(release, cluster):
+    release.with_postgres()
+    release.install()
+    shop, other = Namespace(cluster, "shop"), Namespace(cluster, "other")
+    other.kubectl("create", "rolebinding", "tenant", "--clusterrole=edit", "--user=tenant")
+    columns = [{"name": "total", "type": "numeric", "description": "Ours"}]
+    ours = data_asset(description="Ours", owners=["shop"], schema={"columns": columns})
+    shop.apply(workspace(), ours, lineage_link(ORDERS, "x:report", columns=[MAPPING]))
+    shop.wait_for_all()
+
+    with release.client(release.headwater("token", "create", "--write", "other/shop", "--write", "other")) as client:
+        try_by_manifest(shop, other)
+        try_by_token(client)
+        try_by_job_result(release, shop, other)
+
+        asset = client.show(ORDERS)
+        assert (asset.workspace, asset.description, asset.owners) == ("shop/shop", "Ours", ["shop"])
+        (total,) = (column for column in asset.schema_.columns if column.name == "total")
+        assert (total.type, total.description) == ("numeric", "Ours")
+        assert MAPPING in [mapping.compact_dict() for mapping in client.lineage(ORDERS).edges[0].columns]
+        assert {each.name.split("/")[2] for each in asset.declarers if each.workspace != "shop/shop"} == {
+            "other",
+            "test",
+        }
+        assert "x:forged" not in [each.uri for each in client.assets()]
+
+
+def as_tenant(namespace, *arguments, stdin=""):
+    return namespace.kubectl("--as=tenant", *arguments, stdin=stdin)
+
+
+def try_by_manifest(shop, other):
+    with pytest.raises(CommandError, match="Forbidden"):
+        as_tenant(shop, "delete", "hwda/orders")
+    with pytest.raises(CommandError, match=r"spec\.workspace"):
+        as_tenant(other, "apply", "-f", "-", stdin=as_yaml(data_asset(workspace="shop/shop")))
+
+    same_names = [workspace(), data_asset(description="Theirs"), database_proxy()]
+    same_names.append(
+        config_map({"1.sql": "CREATE TABLE orders (total text); COMMENT ON COLUMN orders.total IS 'Theirs'"})
+    )
+    same_names.append(lineage_link(ORDERS, "x:report", columns=[MAPPING | {"transformation": "max"}]))
+    as_tenant(other, "apply", "-f", "-", stdin=as_yaml(*same_names))
+    other.wait("hwda/orders", "Conflict")
+    other.wait("hwdb/db")
+    with pytest.raises(CommandError, match="Forbidden"):
+        as_tenant(other, "patch", "hwda/orders", "--subresource=status", "--type=merge", "-p", '{"status": {}}')
+
+
+def try_by_token(client):
+    declaration = Declaration(assets=[{"uri": ORDERS, "description": "Theirs", "owners": ["them"]}])
+    client.register(api.Registration(workspace="other", type="test", name="x", declaration=declaration))
+    with pytest.raises(RefusedError):
+        client.register(api.Registration(workspace="shop/shop", type="test", name="x", declaration=declaration))
+    with pytest.raises(ForbiddenError):
+        client.apply(api.ApplyRequest(manifests=[data_asset() | {"metadata": {"name": "orders", "namespace": "shop"}}]))
+    for target in ({"workspace": "shop/shop"}, {"declarer": "prod/DataAsset/shop/orders"}, {"cluster": "prod"}):
+        with pytest.raises(ForbiddenError):
+            client.retract(api.Retraction(**target))
+
+
+def try_by_job_result(release, shop, other):
+    """With all that could leak about a Job of the other team, and a pod of the same name."""
+    shop.apply(config_map({"1.sql": "SELECT pg_sleep(600)"}), database_proxy(uri="postgres://db/billing"))
+    job = shop.wait("hwdb/db", "Running")["job"]
+    (pod,) = wait_for("the pod", lambda: shop.items("pods"))
+    input_hash = shop.get(f"job/{job}")["metadata"]["annotations"]["headwater.dev/input-hash"]
+
+    name = pod["metadata"]["name"]
+    twin = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": pod["spec"] | {"nodeName": None}}
+    twin["spec"]["schedulingGates"] = [{"name": "never"}]
+    as_tenant(other, "create", "-f", "-", stdin=as_yaml(twin))
+    binding = (f"--audience={api.job_audience(job)}", "--bound-object-kind=Pod", f"--bound-object-name={name}")
+    token = as_tenant(other, "create", "token", "default", *binding).strip()
+
+    body = {"job": job, "inputHash": input_hash, "declaration": {"assets": [{"uri": "x:forged"}]}}
+    response = httpx.post(f"{release.url}/api/v1/job-results", json=body, headers={"Authorization": f"Bearer {token}"})
+    assert response.status_code == 409

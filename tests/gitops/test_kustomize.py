@@ -1,0 +1,47 @@
+import shutil
+
+import yaml
+
+from dev import ROOT, tools
+from dev.shell import run
+from tests.support.manifests import as_yaml, data_asset, database_proxy, lineage_link, source, workspace
+
+KUSTOMIZATION = """
+namespace: shop
+namePrefix: eu-
+resources: [objects.yaml]
+components: [headwater]
+buildMetadata: [originAnnotations]
+configMapGenerator: [{name: migrations, literals: ["1.sql=CREATE TABLE a ()"]}]
+images: [{name: postgres, newName: registry.acme.io/postgres, newTag: "18"}]
+"""
+
+
+def test_prefixes_generated_names_and_images_follow_through_our_fields(cli, tmp_path):
+    shutil.copytree(ROOT / "gitops/kustomize", tmp_path / "headwater")
+    objects = [workspace(), source(), data_asset(), lineage_link("x:a", "x:b"), database_proxy(image="postgres:17")]
+    (tmp_path / "objects.yaml").write_text(as_yaml(*objects))
+    (tmp_path / "kustomization.yaml").write_text(KUSTOMIZATION)
+    output = run(tools.control_plane() / "kustomize", "build", tmp_path)
+
+    built = {each["kind"]: each for each in yaml.safe_load_all(output)}
+    generated, proxy = built.pop("ConfigMap")["metadata"]["name"], built["DatabaseProxy"]["spec"]
+    assert built.pop("Workspace")["metadata"]["name"] == "eu-shop"
+    assert [each["spec"]["workspace"] for each in built.values()] == ["eu-shop"] * 4
+    assert generated.startswith("eu-migrations-")
+    assert (proxy["migrations"]["configMap"]["name"], proxy["image"]) == (generated, "registry.acme.io/postgres:18")
+
+    cli.ok("apply", "-f", "-", stdin=output)
+    assert cli.json("history", "x:a")[0]["file"] == "objects.yaml"
+
+
+def test_a_generated_secrets_name_follows_too(tmp_path):
+    shutil.copytree(ROOT / "gitops/kustomize", tmp_path / "headwater")
+    (tmp_path / "objects.yaml").write_text(as_yaml(database_proxy(migrations={"git": {"secretRef": {"name": "git"}}})))
+    (tmp_path / "kustomization.yaml").write_text(KUSTOMIZATION + "secretGenerator: [{name: git, literals: [a=b]}]")
+    built = {
+        each["kind"]: each for each in yaml.safe_load_all(run(tools.control_plane() / "kustomize", "build", tmp_path))
+    }
+    assert (
+        built["DatabaseProxy"]["spec"]["migrations"]["git"]["secretRef"]["name"] == built["Secret"]["metadata"]["name"]
+    )
