@@ -7,7 +7,7 @@ import httpx
 
 from dev import ROOT, tools
 from dev.cluster import node
-from dev.shell import free_port, succeeds, wait_for
+from dev.shell import CommandError, free_port, succeeds, wait_for
 from headwater.client import Client
 from tests.support.cluster import Namespace
 
@@ -46,7 +46,7 @@ class Release:
         self.namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data})
 
     def helm(self, command, *arguments):
-        return self.cluster.helm(command, "headwater", *arguments, "--namespace=headwater", "--timeout=180s")
+        return self.cluster.helm(command, "headwater", *arguments, "--namespace=headwater", "--timeout=120s")
 
     def install(self, chart=CHART):
         (self._folder / "values.json").write_text(json.dumps(self.values))
@@ -81,6 +81,10 @@ class Release:
 
     def clean_up(self):
         print(self.namespace.kubectl("get", "pods,events"))
+        with contextlib.suppress(CommandError):
+            print(
+                self.namespace.kubectl("logs", "--selector=app.kubernetes.io/name=headwater", "--prefix", "--tail=30")
+            )
         self.cluster.processes.stop("forward")
         self.helm("uninstall", "--ignore-not-found")
         self.cluster.kubectl("delete", "namespaces", "--selector=pod-security.kubernetes.io/enforce", "--timeout=120s")

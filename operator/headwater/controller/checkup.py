@@ -1,5 +1,6 @@
 """The checks of `headwater doctor` that concern the cluster."""
 
+import asyncio
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
@@ -13,6 +14,8 @@ from headwater.resources import GROUP, VERSION
 from headwater.resources.crds import object_schema
 from headwater.resources.kinds import KINDS
 
+_HAND_OVER_SECONDS = 6
+"""Right after a rollout the Lease is free for a moment, and that is no fault."""
 _INSTALL_CRDS = "Install or upgrade the chart with crds.install=true, or run `kubectl apply -f crds/`."
 
 
@@ -52,7 +55,11 @@ async def check_rbac(kube: Kube, scope: Scope, lease_namespace: str | None, user
 async def check_leader(kube: Kube, scope: Scope, lease_namespace: str | None) -> Finding:
     if lease_namespace is None:
         return Finding(check="Leader", result="skipped", detail="without --lease-namespace there is no election")
-    spec = (await kube.get(LEASES, lease_namespace, scope.name) or {}).get("spec", {})
+    for _ in range(_HAND_OVER_SECONDS):
+        spec = (await kube.get(LEASES, lease_namespace, scope.name) or {}).get("spec", {})
+        if spec.get("holderIdentity"):
+            break
+        await asyncio.sleep(1)
     fix = "Read the controller's log. If it runs, give doctor the same --cluster, --namespace and --selector."
     if not spec.get("holderIdentity"):
         detail = f"nobody holds the Lease {lease_namespace}/{scope.name}"

@@ -13,6 +13,9 @@ from headwater.kube import CONFIG_MAPS, JOBS, Object, Resource, authorization
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATABASE_PROXY, KINDS, WORKSPACE
 
+_IDENTITY: Any = "headwater"
+"""kopf needs none without peering. Left to make one up, it fails where the user id has no name, as in a pod."""
+
 _Handler = Callable[[Context, str | None, Object], None]
 """Its second argument is ADDED, MODIFIED, DELETED, or None for an object in a listing."""
 
@@ -31,7 +34,11 @@ async def watch_forever(context: Context) -> None:
 
     namespaces = context.settings.scope.namespaces
     await kopf.operator(
-        registry=registry, settings=_kopf_settings(context), clusterwide=not namespaces, namespaces=namespaces
+        registry=registry,
+        settings=_kopf_settings(context),
+        clusterwide=not namespaces,
+        namespaces=namespaces,
+        identity=_IDENTITY,
     )
 
 
