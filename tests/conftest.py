@@ -32,7 +32,7 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(autouse=True)
 def _away_from_the_users_own_things(monkeypatch, tmp_path):
-    for name in ("TOKEN", "CLUSTER", "NAMESPACES", "SELECTOR", "LEASE_NAMESPACE"):
+    for name in ("TOKEN", "CLUSTER", "NAMESPACES", "SELECTOR", "SHARD", "LEASE_NAMESPACE"):
         monkeypatch.delenv(f"HEADWATER_{name}", raising=False)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.setenv("HEADWATER_CATALOG", f"sqlite:///{tmp_path}/default.db")

@@ -13,7 +13,7 @@ persistence:
   storageClass: ""
   existingClaim: ""
 
-# Goes before every image that the chart names, such as registry.acme.io/mirror.
+# The registry of every image that the chart names, such as registry.acme.io/mirror.
 imageRegistry: ""
 # Names of Secrets. Jobs use the same names, in their own namespaces.
 imagePullSecrets: []
@@ -21,6 +21,8 @@ image:
   repository: headwater
   # By default, the chart's appVersion.
   tag: ""
+  # Pins the image, as sha256:...
+  digest: ""
   pullPolicy: IfNotPresent
 
 watch:

@@ -2,6 +2,7 @@
 
 from headwater.catalog.assets import count_workspace, list_assets
 from headwater.catalog.lineage import lineage
+from headwater.catalog.migrations import VERSION_TABLE
 from headwater.catalog.write import Write
 from headwater.model.declaration import Declaration
 from headwater.model.uri import parse_uri
@@ -53,6 +54,7 @@ def test_no_write_or_query_scans_a_table(catalog):
         catalog.retract(link())
 
     queries = [each for each in sent if each[0].startswith("SELECT") and "FROM" in each[0]]
+    queries = [each for each in queries if VERSION_TABLE not in each[0]]  # It has one row.
     assert len(queries) > 30
     with catalog.database.reading() as connection:
         if not catalog.database.is_sqlite:

@@ -34,6 +34,8 @@ def test_a_catalog_from_a_newer_release_is_refused(catalog):
     catalog.execute(f"UPDATE {migrations.VERSION_TABLE} SET version_num = '9999'")
     with pytest.raises(CatalogUnavailableError, match="newer Headwater"):
         catalog.database.open()
+    with pytest.raises(CatalogUnavailableError, match="newer Headwater"):
+        catalog.describe(proxy())
 
 
 def test_writers_at_the_same_time_lose_nothing(catalog):
@@ -70,8 +72,7 @@ def test_a_url_that_names_no_catalog_is_wrong_usage(url):
 
 def test_a_catalog_of_the_first_format_opens_whole(new_catalog_url):
     catalog = Catalog(Database(new_catalog_url()))
-    with catalog.database.writing() as connection:
-        migrations.upgrade(connection, "0001")
+    catalog.database.migrate("0001")
     catalog.execute(
         """INSERT INTO assets (key, type, document) VALUES ('x:a', 'Dataset', '{"uri": "x:a", "tags": ["kept"]}')""",
         """INSERT INTO history (at, kind, subject, action, declarer, differences)

@@ -85,6 +85,7 @@ def test_another_workspaces_complete_schema_fills_gaps_but_removes_nothing(catal
     catalog.describe(theirs, schema=schema("id integer", "extra date", "total text", complete=True))
 
     assert columns(catalog) == [("id", "integer"), ("extra", "date"), ("total", "numeric"), ("email", "text")]
+    assert not catalog.show().schema_.complete
     assert drift(catalog) == [
         f"{theirs.key} says type of column total is text; the catalog shows numeric",
         f"{theirs.key} has no column email",

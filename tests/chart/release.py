@@ -55,6 +55,11 @@ class Release:
     def headwater(self, *arguments):
         return self.namespace.kubectl("exec", "deploy/headwater-controller", "--", "headwater", *arguments).strip()
 
+    def scale_controller(self, replicas):
+        self.namespace.kubectl("scale", "deploy/headwater-controller", f"--replicas={replicas}")
+        selector = "--selector=app.kubernetes.io/component=controller"
+        wait_for("the controller's pods", lambda: len(self.namespace.items("pods", selector)) == replicas)
+
     def client(self, token):
         """Through `kubectl port-forward`, as the chart's notes say."""
         port = free_port()

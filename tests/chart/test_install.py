@@ -51,17 +51,15 @@ def test_install_use_upgrade_and_uninstall(release, cluster, tmp_path, form):
     release.values |= {"log": {"level": "debug"}}  # Which replaces every pod.
     release.install()
     assert "ok       CRDs" in release.helm("test", "--logs")
-    cluster.kubectl("-n", "shop", "annotate", "hwda/orders", "reconcile.fluxcd.io/requestedAt=after")
-    cluster.kubectl("-n", "shop", "wait", "hwda/orders", "--for=jsonpath={.status.lastHandledReconcileAt}=after")
+    assert_reconciles(cluster, "shop")
     for each in (token, SUPPLIED):
         with release.client(each) as client:
             assert (client.export(), list(client.history(ORDERS))) == before
 
-    release.namespace.kubectl("scale", "deploy/headwater-controller", "--replicas=0")
-    release.namespace.kubectl(
-        "wait", "pods", "--for=delete", "--selector=app.kubernetes.io/component=controller", "--timeout=60s"
-    )
+    release.scale_controller(0)
     cluster.kubectl("delete", "namespace", "shop", "--timeout=90s")
+    if form == "postgres":
+        assert_works_on_without_a_watched_namespace(release, cluster)
     release.helm("uninstall", "--wait")
     assert release.namespace.items("deployments") == []
     assert len(release.namespace.items("persistentvolumeclaims")) == (form == "sqlite")
@@ -79,3 +77,17 @@ def assert_least_privilege(release, form):
             )
         assert not release.may("server", "create", "jobs", "-n", namespace)
     assert release.may("server", "create", "tokenreviews") == (form == "postgres")
+
+
+def assert_reconciles(cluster, team):
+    cluster.kubectl("-n", team, "annotate", f"hwws/{team}", "reconcile.fluxcd.io/requestedAt=now")
+    cluster.kubectl(
+        "-n", team, "wait", f"hwws/{team}", "--for=jsonpath={.status.lastHandledReconcileAt}=now", "--timeout=90s"
+    )
+
+
+def assert_works_on_without_a_watched_namespace(release, cluster):
+    release.scale_controller(1)
+    assert_reconciles(cluster, "analytics")
+    assert "Not watching shop" in release.namespace.kubectl("logs", "deploy/headwater-controller")
+    release.scale_controller(0)

@@ -11,9 +11,9 @@ CHART = ROOT / "charts/headwater"
 POSTGRES = ("database.existingSecret=catalog", "cluster=prod")
 
 
-def render(*values):
+def render(*values, release="headwater", namespace="headwater"):
     flags = (f"--set={value}" for value in values)
-    output = run(tools.control_plane() / "helm", "template", "headwater", CHART, "--namespace=headwater", *flags)
+    output = run(tools.control_plane() / "helm", "template", release, CHART, f"--namespace={namespace}", *flags)
     return [each for each in yaml.safe_load_all(output) if each]
 
 
@@ -37,6 +37,7 @@ def test_with_no_values_it_is_one_pod_and_a_volume():
         (["database.existingSecret=catalog"], "a name for this cluster"),
         (["cluster=local"], "reserved"),
         (["cluster=EU West"], "does not match pattern"),
+        (["image.tag=sha256:abcd"], "does not match pattern"),
         (["ingress.enabled=true"], "a host name"),
         (["controler.replicas=1"], "'controler' not allowed"),
     ],
@@ -53,7 +54,12 @@ def test_the_crds_are_the_published_ones():
 
 
 def test_the_registry_and_pull_secrets_reach_every_image():
-    objects = render(*POSTGRES, "imageRegistry=registry.acme.io/mirror/", "imagePullSecrets={pull}")
+    objects = render(
+        *POSTGRES,
+        "imageRegistry=registry.acme.io/mirror/",
+        "imagePullSecrets={pull}",
+        "jobs.postgresImage=ghcr.io/postgres:17",
+    )
     pods = [each["spec"].get("template", each)["spec"] for each in of_kind(objects, "Deployment", "Pod")]
     assert [pod["imagePullSecrets"] for pod in pods] == [[{"name": "pull"}]] * 3
     containers = [pod["containers"][0] for pod in pods]
@@ -78,3 +84,13 @@ def test_the_service_monitor_finds_the_metrics_port():
     (service,) = (each for each in of_kind(objects, "Service") if each["metadata"]["labels"].items() >= wanted)
     assert service["spec"]["ports"][0]["name"] == monitor["spec"]["endpoints"][0]["port"]
     assert rule["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+
+
+def test_awkward_names_and_labels_render_valid_objects():
+    long, digest = "platform.data-catalog-production-eu-west-1-shard-x-", "sha256:" + "0" * 64
+    values = (r"controller.podLabels.app\.kubernetes\.io/name=mine", f"image.digest={digest}")
+    one, other = (of_kind(render(*values, release=long + end, namespace="2024"), "Deployment")[0] for end in "ab")
+    assert one["metadata"]["name"] != other["metadata"]["name"]
+    assert ("." in one["metadata"]["name"], one["metadata"]["namespace"]) == (False, "2024")
+    assert one["spec"]["selector"]["matchLabels"].items() <= one["spec"]["template"]["metadata"]["labels"].items()
+    assert one["spec"]["template"]["spec"]["containers"][0]["image"].endswith(f"@{digest}")

@@ -7,6 +7,7 @@ import pytest
 
 from dev.shell import wait_for
 from headwater import api
+from headwater.catalog import tables
 from headwater.model.errors import NotFoundError
 from tests.support.cluster import message, types
 from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog
@@ -33,6 +34,13 @@ def wait_until_migrating(namespace):
         return None
 
     return wait_for("the migrations to start", migrating)
+
+
+def assert_equals_a_fresh_catalog(catalog):
+    """Emptied, the catalog is built again from the same manifests."""
+    after_the_fault = catalog.export()
+    catalog.execute(*(f"DELETE FROM {table}" for table in tables.metadata.tables))
+    wait_for("an equal catalog", lambda: catalog.export() == after_the_fault)
 
 
 def test_pagila_and_then_a_broken_migration(namespace, cli, postgres, public_data):
@@ -91,8 +99,7 @@ def test_a_run_is_skipped_only_while_the_catalog_holds_its_result(namespace, cat
     namespace.wait(f"hwdb/{name}")
     assert (catalog.show(uri).workspace, namespace.items("jobs")) == (f"{namespace.name}/other", [])
 
-    catalog.execute(*(f"DELETE FROM {table}" for table in ("assets", "statements", "declarers", "history")))
-    wait_for("the tables to come back", lambda: catalog.uris() == [uri])
+    assert_equals_a_fresh_catalog(catalog)
 
 
 @pytest.mark.parametrize(
@@ -165,6 +172,7 @@ def test_a_pod_deleted_in_mid_run_is_tried_again(namespace, catalog):
     assert namespace.wait("hwdb/db")["job"].endswith("-2")
     asset = catalog.show(f"{SHOP}.public.a")
     assert (catalog.uris(), asset.schema_.complete, asset.description) == ([asset.uri], True, "Changed meanwhile")
+    assert_equals_a_fresh_catalog(catalog)
 
 
 def test_a_result_that_arrives_after_the_spec_has_changed_is_refused(namespace, catalog):
@@ -183,3 +191,4 @@ def test_a_result_that_arrives_after_the_spec_has_changed_is_refused(namespace, 
     assert names(catalog) == ["public.fresh"]
     with pytest.raises(NotFoundError):
         catalog.history(f"{SHOP}.public.stale")
+    assert_equals_a_fresh_catalog(catalog)

@@ -85,6 +85,13 @@ def test_conflict_and_takeover(namespace, catalog):
     assert f"DataAsset/{namespace.name}/first" in message(namespace.wait("hwda/second", "Conflict"))
     assert catalog.show().description == "First"
 
+    namespace.apply(data_asset("third", suspend=False))
+    namespace.wait("hwda/third", "Conflict")
+    namespace.apply(data_asset("third", suspend=True))
+    assert condition(namespace.wait("hwda/third", "Suspended"), "Ready")["status"] == "False"
+
+    namespace.kubectl("delete", "hwda/third")
+    wait_for("the retraction", lambda: len(catalog.show().declarers) == 2)
     namespace.kubectl("delete", "hwda/first")
     namespace.wait("hwda/second")
     assert (catalog.show().description, catalog.show().workspace) == ("Second", f"{namespace.name}/other")

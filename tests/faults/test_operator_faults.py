@@ -35,7 +35,7 @@ def test_on_sigterm_the_standby_need_not_wait_for_the_lease_to_expire(world):
     world.assert_recovers()
 
 
-def test_a_leader_frozen_in_mid_write_is_replaced_and_its_write_is_lost(world):
+def test_a_leader_frozen_with_the_write_lock_loses_its_session_and_is_replaced(world):
     world.start(replicas=2)
     world.assert_recovers()
     frozen = world.leader()

@@ -77,6 +77,7 @@ def test_tokens_from_a_file_follow_its_edits_and_are_never_quoted(new_server, tm
 
     file.write_text(f"[{{token: {new}}}]")
     assert [server.call("GET", "/assets", token).status_code for token in (old, new)] == [401, 200]
-    file.write_text("[{token: hunter2}]")
-    response = server.call("GET", "/assets", "hunter2")
-    assert (response.status_code, "entry 1" in response.text, "hunter2" in response.text) == (503, True, False)
+    file.write_text(f"[{{token: {new}}}, {{token: hunter2}}]")
+    assert [server.call("GET", "/assets", token).status_code for token in (new, server.token())] == [401, 200]
+    log = server.processes.log("server").read_text()
+    assert ("fault in entry 2" in log, "hunter2" in log) == (True, False)

@@ -1,7 +1,8 @@
 {{/* Short enough that the longest suffix still fits in 63 characters. */}}
 {{- define "headwater.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-headwater" .Release.Name) (contains "headwater" .Release.Name) -}}
-{{- $name | trunc 50 | trimSuffix "-" -}}
+{{- if gt (len $name) 50 }}{{ $name = printf "%s-%s" (trunc 43 $name) (sha256sum $name | trunc 6) }}{{ end -}}
+{{- $name | replace "." "-" -}}
 {{- end }}
 
 {{/* For objects outside the release's namespace, where two releases could have the same name. */}}
@@ -30,10 +31,16 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{- define "headwater.registry" -}}
-{{- with .Values.imageRegistry }}{{ trimSuffix "/" . }}/{{ end -}}
+{{/* Takes (list $ IMAGE). imageRegistry takes the place of a registry that the image names itself. */}}
+{{- define "headwater.fromRegistry" -}}
+{{- with (first .).Values.imageRegistry -}}
+{{ trimSuffix "/" . }}/{{ regexReplaceAll "^([^/]*[.:][^/]*|localhost)/" (last $) "" }}
+{{- else -}}
+{{ last . }}
+{{- end -}}
 {{- end }}
 
 {{- define "headwater.image" -}}
-{{ include "headwater.registry" . }}{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ include "headwater.fromRegistry" (list . .Values.image.repository) }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}

@@ -4,10 +4,8 @@
 {{- define "headwater.podMetadata" -}}
 {{- $root := first . }}
 {{- $values := get $root.Values (last .) -}}
-labels:
-  {{- include "headwater.labels" $root | nindent 2 }}
-  app.kubernetes.io/component: {{ last . }}
-  {{- with $values.podLabels }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- $ours := set (include "headwater.labels" $root | fromYaml) "app.kubernetes.io/component" (last .) -}}
+labels: {{- merge $ours $values.podLabels | toYaml | nindent 2 }}
 annotations: {{- toYaml $values.podAnnotations | nindent 2 }}
 {{- end }}
 
@@ -47,6 +45,7 @@ securityContext:
 - {name: HEADWATER_NAMESPACES, value: {{ join " " .Values.watch.namespaces | quote }}}
 - {name: HEADWATER_SELECTOR, value: {{ .Values.watch.selector | quote }}}
 {{- if .Values.database.existingSecret }}
+- {name: HEADWATER_SHARD, value: {{ include "headwater.name" . }}-{{ sha256sum .Release.Namespace | trunc 6 }}}
 - {name: HEADWATER_LEASE_NAMESPACE, value: {{ .Release.Namespace | quote }}}
 {{- end }}
 {{- end }}

@@ -4,7 +4,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ $name }}-controller
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headwater.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.controller.replicas }}
@@ -29,7 +29,7 @@ spec:
             - --resync={{ int .Values.controller.resyncSeconds }}
             - --result-url={{ include "headwater.url" . }}
             - --job-image={{ include "headwater.image" . }}
-            - --postgres-image={{ include "headwater.registry" . }}{{ .Values.jobs.postgresImage }}
+            - --postgres-image={{ include "headwater.fromRegistry" (list . .Values.jobs.postgresImage) }}
             - --job-timeout={{ int .Values.jobs.timeoutSeconds }}
             {{- range .Values.imagePullSecrets }}
             - --job-pull-secret={{ . }}

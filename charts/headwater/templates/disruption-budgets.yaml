@@ -5,7 +5,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: {{ include "headwater.name" $ }}-{{ $component }}
-  namespace: {{ $.Release.Namespace }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "headwater.labels" $ | nindent 4 }}
 spec:
   maxUnavailable: 1

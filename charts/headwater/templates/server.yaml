@@ -3,7 +3,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ include "headwater.name" . }}-server
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headwater.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.server.replicas }}

@@ -4,6 +4,6 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ include "headwater.name" $ }}-{{ . }}
-  namespace: {{ $.Release.Namespace }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "headwater.labels" $ | nindent 4 }}
 {{- end }}

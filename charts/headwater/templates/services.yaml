@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ include "headwater.name" . }}
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headwater.labels" . | nindent 4 }}
 spec:
   selector:
@@ -15,7 +15,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ include "headwater.name" . }}-metrics
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "headwater.labels" . | nindent 4 }}
     app.kubernetes.io/component: controller

@@ -42,8 +42,12 @@ class Database:
         with self.reading() as connection:
             if migrations.is_current(connection):
                 return
-        with self.writing() as connection:
-            migrations.upgrade(connection)
+        self.migrate()
+
+    def migrate(self, revision: str = "head") -> None:
+        with self._locked() as connection:
+            migrations.upgrade(connection, revision)
+            connection.commit()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -59,14 +63,20 @@ class Database:
     @contextlib.contextmanager
     def writing(self, *, commit: bool = True) -> Iterator[Connection]:
         """Writers take turns. So each merges from the latest statements, and history is in commit order."""
+        with self._locked() as connection:
+            migrations.stored_format(connection)  # Another cluster may have been upgraded since we started.
+            yield connection
+            if commit:
+                connection.commit()
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[Connection]:
         with self._connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 connection.exec_driver_sql(_TAKE_WRITE_LOCK)
             yield connection
-            if commit:
-                connection.commit()
 
     @contextlib.contextmanager
     def _connect(self) -> Iterator[Connection]:

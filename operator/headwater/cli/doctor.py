@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from headwater.cli.options import CatalogOption, ExitCode, OutputOption, catalog_url
-from headwater.cli.scope import Cluster, LeaseNamespace, Namespaces, Selector, scope_of
+from headwater.cli.scope import Cluster, LeaseNamespace, Namespaces, Selector, Shard, scope_of
 
 app = typer.Typer()
 
@@ -14,6 +14,7 @@ def doctor(
     cluster: Cluster = None,
     namespaces: Namespaces = None,
     selector: Selector = "",
+    shard: Shard = None,
     lease_namespace: LeaseNamespace = None,
     user: Annotated[str | None, typer.Option("--as", help="Check this user's rights, not your own.")] = None,
     catalog: CatalogOption = None,
@@ -25,7 +26,7 @@ def doctor(
     from headwater.cli.checks import check_catalog, check_cluster
     from headwater.cli.views.terminal import print_json, print_lines
 
-    scope = scope_of(cluster, namespaces, selector)
+    scope = scope_of(cluster, namespaces, selector, shard)
     findings = [*asyncio.run(check_cluster(scope, lease_namespace, user)), check_catalog(catalog_url(catalog))]
     if output == "json":
         print_json(findings)

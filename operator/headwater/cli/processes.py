@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from headwater.cli.options import CatalogOption, catalog_url
-from headwater.cli.scope import Cluster, LeaseNamespace, Namespaces, Selector, scope_of
+from headwater.cli.scope import Cluster, LeaseNamespace, Namespaces, Selector, Shard, scope_of
 from headwater.model.errors import UsageError
 
 app = typer.Typer()
@@ -24,6 +24,7 @@ def operator(
     cluster: Cluster = None,
     namespaces: Namespaces = None,
     selector: Selector = "",
+    shard: Shard = None,
     lease_namespace: LeaseNamespace = None,
     lease_seconds: Annotated[int, typer.Option(min=3, help="How long a silent leader keeps its Lease.")] = 30,
     listen: Annotated[str | None, Listen] = None,
@@ -57,7 +58,7 @@ def operator(
     if job_image and result_url:
         jobs = JobSettings(job_image, result_url, postgres_image, tuple(job_pull_secret or ()), job_timeout)
     settings = OperatorSettings(
-        scope=scope_of(cluster, namespaces, selector),
+        scope=scope_of(cluster, namespaces, selector, shard),
         resync_seconds=resync,
         sweep_hold_seconds=sweep_hold,
         jobs=jobs,

@@ -38,6 +38,10 @@ Namespaces = Annotated[
     typer.Option("--namespace", envvar="HEADWATER_NAMESPACES", metavar="NAME", help="Watch only this one. Repeatable."),
 ]
 Selector = Annotated[str, typer.Option(envvar="HEADWATER_SELECTOR", help="Watch only objects with these labels.")]
+Shard = Annotated[
+    str | None,
+    typer.Option(envvar="HEADWATER_SHARD", metavar="NAME", parser=_label, help="Names the Lease and the epoch."),
+]
 LeaseNamespace = Annotated[
     str | None,
     typer.Option(
@@ -46,7 +50,7 @@ LeaseNamespace = Annotated[
 ]
 
 
-def scope_of(cluster: str | None, namespaces: list[str] | None, selector: str) -> "Scope":
+def scope_of(cluster: str | None, namespaces: list[str] | None, selector: str, shard: str | None) -> "Scope":
     from headwater.controller.settings import Scope
 
-    return Scope(cluster or "default", tuple(sorted(set(map(_label, namespaces or ())))), selector)
+    return Scope(cluster or "default", tuple(sorted(set(map(_label, namespaces or ())))), selector, shard)

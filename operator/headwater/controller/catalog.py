@@ -16,6 +16,9 @@ from headwater.model.errors import LeadershipLostError, UnavailableError
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_LARGEST_BATCH = 1000
+"""In assets and edges. Past it the lock is let go, so that other clusters and the API get their turn."""
+
 _Pending = tuple[Write, asyncio.Future[Written]]
 
 
@@ -44,7 +47,10 @@ class AsyncCatalog:
         """Whatever gathers during one transaction goes into the next, so a lone write never waits."""
         while True:
             batch = [await self._pending.get()]
-            batch += (self._pending.get_nowait() for _ in range(self._pending.qsize()))
+            size = _size(batch[0][0])
+            while size < _LARGEST_BATCH and not self._pending.empty():
+                batch.append(self._pending.get_nowait())
+                size += _size(batch[-1][0])
             await self._commit(batch)
 
     @contextlib.contextmanager
@@ -69,6 +75,10 @@ class AsyncCatalog:
         for (_, committed), result in zip(batch, results, strict=True):
             if not committed.done():
                 committed.set_result(result)
+
+
+def _size(write: Write) -> int:
+    return len(write.declaration.assets) + len(write.declaration.edges) if write.declaration else 1
 
 
 async def _in_thread(transaction: AbstractContextManager[Connection], work: Callable[[Connection], T]) -> T:

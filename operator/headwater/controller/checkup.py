@@ -60,7 +60,7 @@ async def check_leader(kube: Kube, scope: Scope, lease_namespace: str | None) ->
         if spec.get("holderIdentity"):
             break
         await asyncio.sleep(1)
-    fix = "Read the controller's log. If it runs, give doctor the same --cluster, --namespace and --selector."
+    fix = "Read the controller's log. If it runs, give doctor the same --cluster, --shard, --namespace and --selector."
     if not spec.get("holderIdentity"):
         detail = f"nobody holds the Lease {lease_namespace}/{scope.name}"
         return Finding(check="Leader", result="failed", detail=detail, fix=fix)

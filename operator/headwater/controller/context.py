@@ -14,6 +14,8 @@ class Context:
     """What the parts of the operator share."""
 
     settings: OperatorSettings
+    places: tuple[str | None, ...]
+    """Those of the scope that are watched."""
     kube: Kube
     catalog: AsyncCatalog
     events: Events

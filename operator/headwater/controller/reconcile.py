@@ -6,15 +6,14 @@ from typing import Any
 
 from headwater.catalog.declarers import get_declarer
 from headwater.catalog.runs import forget_run
-from headwater.catalog.write import Write, release
+from headwater.catalog.write import Write, Written, release
 from headwater.controller.context import Context
 from headwater.controller.objects import Key, Watched, resource_of
 from headwater.controller.outcome import Outcome, Reason, State
 from headwater.controller.reconcilers import data_asset, database_proxy, lineage_link, source, workspace
-from headwater.controller.status import READY, condition, is_ready
 from headwater.model.declarer import Declarer, DeletionPolicy
 from headwater.resources import kinds
-from headwater.resources.base import MemberSpec, Spec
+from headwater.resources.base import MemberSpec
 from headwater.resources.manifest import InvalidObjectError, parse_spec
 
 log = logging.getLogger(__name__)
@@ -33,13 +32,20 @@ async def reconcile(context: Context, watched: Watched) -> Outcome:
     try:
         spec = parse_spec(watched.kind, watched.spec_json)
     except InvalidObjectError as error:
-        obstacle: Outcome | None = Outcome(State.STALLED, Reason.INVALID_SPEC, str(error))
-    else:
-        obstacle = await _obstacle(context, watched, spec)
-    if obstacle:
-        await _expect_no_result(context, watched.key)
-        await _keep_policy_current(context, watched)
-        return obstacle
+        await _stand_still(context, watched)
+        return Outcome(State.STALLED, Reason.INVALID_SPEC, str(error))
+
+    if isinstance(spec, MemberSpec) and spec.suspend:
+        kept = await _stand_still(context, watched)
+        if kept and not kept.conflict:
+            return Outcome(State.READY, Reason.SUSPENDED, "Suspended; the catalog keeps the last declaration.")
+        return Outcome(State.PAUSED, Reason.SUSPENDED, "Suspended; nothing is written until it is resumed.")
+
+    if isinstance(spec, MemberSpec) and not await _workspace_exists(context, watched.key.namespace, spec.workspace):
+        await _stand_still(context, watched)
+        message = f"There is no Workspace {spec.workspace} in the namespace {watched.key.namespace}."
+        return Outcome(State.RECONCILING, Reason.WORKSPACE_NOT_FOUND, message)
+
     declarer = watched.kind.declarer(context.settings.scope.cluster, watched.key.namespace, watched.key.name, spec)
     return await _RECONCILERS[watched.kind](context, watched, declarer, spec)
 
@@ -70,29 +76,15 @@ async def _stored(context: Context, key: Key) -> Declarer | None:
     return await context.catalog.read(get_declarer, key.declarer_key(context.settings.scope.cluster))
 
 
-async def _keep_policy_current(context: Context, watched: Watched) -> None:
-    """The sweep goes by the stored policy, so it must follow the spec even while nothing else does."""
+async def _stand_still(context: Context, watched: Watched) -> Written | None:
+    """Repeat the last declaration, if there is one. Only its policy follows the spec, since the sweep goes by it."""
+    await _expect_no_result(context, watched.key)
     stored = await _stored(context, watched.key)
-    if stored and not stored.orphaned and stored.deletion_policy != watched.deletion_policy:
-        await context.catalog.write(Write(stored.model_copy(update={"deletion_policy": watched.deletion_policy}), None))
-
-
-async def _obstacle(context: Context, watched: Watched, spec: Spec) -> Outcome | None:
-    if not isinstance(spec, MemberSpec):
+    if stored is None or stored.orphaned:
         return None
-    if spec.suspend:
-        return await _suspended(context, watched)
-    if not await _workspace_exists(context, watched.key.namespace, spec.workspace):
-        message = f"There is no Workspace {spec.workspace} in the namespace {watched.key.namespace}."
-        return Outcome(State.RECONCILING, Reason.WORKSPACE_NOT_FOUND, message)
-    return None
-
-
-async def _suspended(context: Context, watched: Watched) -> Outcome:
-    was_cut_off = condition(watched.status, READY).get("reason") == Reason.CATALOG_UNAVAILABLE
-    if await _stored(context, watched.key) and (is_ready(watched.status) or was_cut_off):
-        return Outcome(State.READY, Reason.SUSPENDED, "Suspended; the catalog keeps the last declaration.")
-    return Outcome(State.PAUSED, Reason.SUSPENDED, "Suspended; nothing is written until it is resumed.")
+    return await context.catalog.write(
+        Write(stored.model_copy(update={"deletion_policy": watched.deletion_policy}), None)
+    )
 
 
 async def _workspace_exists(context: Context, namespace: str, name: str) -> bool:

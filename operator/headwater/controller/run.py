@@ -12,14 +12,13 @@ from headwater.controller.catalog import AsyncCatalog
 from headwater.controller.context import Context
 from headwater.controller.events import Events
 from headwater.controller.lease import Lease
-from headwater.controller.objects import resource_of
-from headwater.controller.settings import OperatorSettings, Scope
+from headwater.controller.reach import watchable_places
+from headwater.controller.settings import OperatorSettings
 from headwater.controller.upkeep import follow_forever, resync_forever
 from headwater.controller.watches import watch_forever
 from headwater.controller.worker import work_forever
-from headwater.kube import Kube, KubeError
+from headwater.kube import Kube
 from headwater.model.errors import CatalogUnavailableError
-from headwater.resources.kinds import KINDS
 from headwater.tasks import run_together
 
 log = logging.getLogger(__name__)
@@ -30,19 +29,18 @@ _WORKERS = 128
 
 async def run_operator(settings: OperatorSettings, kube: Kube, database: Database) -> None:
     """Ends with an error when it loses the lead. It then starts again as a standby, with nothing stale in memory."""
-    await _check_kinds(kube, settings.scope)
+    await watchable_places(kube, settings.scope)  # So that a standby that could not lead fails now.
     if settings.lease is None:
-        await _lead(Context(settings, kube, AsyncCatalog(database), Events(kube)))
+        await _lead(settings, kube, AsyncCatalog(database))
         return
     lease = Lease(kube, settings.scope.name, settings.lease)
-    fence = Fence(settings.scope.name, lease.identity, lease.is_held)
+    catalog = AsyncCatalog(database, Fence(settings.scope.name, lease.identity, lease.is_held))
     async with lease.leading():
-        await run_together(
-            lease.renew_forever(), _lead(Context(settings, kube, AsyncCatalog(database, fence), Events(kube)))
-        )
+        await run_together(lease.renew_forever(), _lead(settings, kube, catalog))
 
 
-async def _lead(context: Context) -> None:
+async def _lead(settings: OperatorSettings, kube: Kube, catalog: AsyncCatalog) -> None:
+    context = Context(settings, await watchable_places(kube, settings.scope), kube, catalog, Events(kube))
     position = await _open_catalog(context)
     REGISTRY.register(metrics.StateCollector(context))
     log.info("Reconciling as the cluster %s", context.settings.scope.cluster)
@@ -55,15 +53,6 @@ async def _lead(context: Context) -> None:
             resync_forever(context),
             watch_forever(context),  # Last, since on its way out kopf waits for every task that started after it.
         )
-
-
-async def _check_kinds(kube: Kube, scope: Scope) -> None:
-    """kopf would pass over a missing kind in silence, and never look for it again."""
-    for kind in KINDS:
-        try:
-            await kube.current_version(resource_of(kind), scope.places[0], labels=scope.selector)
-        except KubeError as error:
-            raise KubeError(f"Cannot list the kind {kind}: {error}. `headwater doctor` says what to fix.") from None
 
 
 async def _open_catalog(context: Context) -> int | None:

@@ -11,10 +11,14 @@ class Scope:
     namespaces: tuple[str, ...] = ()
     """Without any, all."""
     selector: str = ""
+    shard: str | None = None
+    """A name that stays when the namespaces or the selector change, so that old and new pods still have one leader."""
 
     @property
     def name(self) -> str:
         """Names its Lease and its epoch."""
+        if self.shard:
+            return f"headwater.{self.cluster}.{self.shard}"
         if not (self.namespaces or self.selector):
             return f"headwater.{self.cluster}"
         return f"headwater.{self.cluster}.{digest([self.selector, *sorted(self.namespaces)])[:8]}"

@@ -9,9 +9,10 @@ from collections.abc import Awaitable, Callable
 from headwater.catalog.history import news_after
 from headwater.catalog.write import remove_strays
 from headwater.controller.context import Context
-from headwater.controller.objects import Key, resource_of
+from headwater.controller.objects import Key
+from headwater.controller.reach import check_watches
 from headwater.controller.sweep import Sweeper
-from headwater.model.errors import CatalogUnavailableError, HeadwaterError, UnavailableError
+from headwater.model.errors import CatalogUnavailableError, UnavailableError
 from headwater.resources.kinds import WORKSPACE
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ async def resync_forever(context: Context) -> None:
         await _with_retries(context.catalog.open)
         context.requeue_all()
         await _with_retries(lambda: context.catalog.change(remove_strays))
-        await _with_retries(lambda: _check_storage(context))
+        await _with_retries(lambda: check_watches(context))
         await _with_retries(sweeper.sweep)
         pause = context.settings.resync_seconds * random.uniform(0.9, 1.1)
         with contextlib.suppress(TimeoutError):
@@ -47,13 +48,6 @@ async def _with_retries(step: Callable[[], Awaitable[object]]) -> None:
         except UnavailableError as error:
             log.warning("A step of the resync failed: %s", error)
             await asyncio.sleep(_RETRY_SECONDS)
-
-
-async def _check_storage(context: Context) -> None:
-    """After etcd is lost or restored, a watch waits in silence for a version that it has already seen."""
-    seen = context.cache.newest_version
-    if await context.kube.current_version(resource_of(WORKSPACE.name), context.settings.scope.places[0]) < seen:
-        raise HeadwaterError("The cluster's storage went back to an earlier state, so the watches must start afresh.")
 
 
 async def follow_forever(context: Context, seen: int | None) -> None:

@@ -32,7 +32,7 @@ async def watch_forever(context: Context) -> None:
     async def login(**_: Any) -> kopf.ConnectionInfo:
         return _connection_info(context)
 
-    namespaces = context.settings.scope.namespaces
+    namespaces = list(filter(None, context.places))
     await kopf.operator(
         registry=registry,
         settings=_kopf_settings(context),

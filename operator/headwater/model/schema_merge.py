@@ -73,7 +73,8 @@ def _yield_to_home(foreign: Schema, home: Schema, uri: Uri) -> Schema:
         kept |= {field: value for field in ("default", "generated") if (value := getattr(ours, field))}
         columns[ours.name] = theirs.model_copy(update=kept)
     keys = {field: value for field in ("primary_key", "unique_keys", "foreign_keys") if (value := getattr(home, field))}
-    return foreign.model_copy(update={"columns": list(columns.values()), **keys})
+    is_complete = len(columns) == len(foreign.columns)  # One that lacks a column of the home's proves nothing absent.
+    return foreign.model_copy(update={"complete": is_complete, "columns": list(columns.values()), **keys})
 
 
 def _lay_over(winner: Schema, ranked: Sequence[Schema]) -> Schema:

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: {{ include "headwater.name" . }}-doctor
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headwater.labels" . | nindent 4 }}
   annotations:
     helm.sh/hook: test

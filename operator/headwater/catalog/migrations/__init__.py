@@ -7,6 +7,7 @@ from sqlalchemy import Connection, inspect, text
 from headwater.model.errors import CatalogUnavailableError
 
 _FOLDER = Path(__file__).parent
+_KNOWN = sorted(file.name.partition("_")[0] for file in _FOLDER.glob("versions/[0-9]*.py"))
 VERSION_TABLE = "headwater_version"
 
 
@@ -14,14 +15,18 @@ def is_current(connection: Connection) -> bool:
     """Cheap, so that a command on an up-to-date catalog neither locks it nor imports Alembic."""
     if not inspect(connection).has_table(VERSION_TABLE):
         return False
-    known = sorted(file.name.partition("_")[0] for file in _FOLDER.glob("versions/[0-9]*.py"))
-    stored = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
-    if stored is not None and stored not in known:
+    return stored_format(connection) == _KNOWN[-1]
+
+
+def stored_format(connection: Connection) -> str | None:
+    """Raises if it is a newer release's."""
+    stored: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if stored is not None and stored not in _KNOWN:
         raise CatalogUnavailableError(f"The catalog has format {stored}, from a newer Headwater; upgrade this one.")
-    return bool(stored == known[-1])
+    return stored
 
 
-def upgrade(connection: Connection, revision: str = "head") -> None:
+def upgrade(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
