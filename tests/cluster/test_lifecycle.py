@@ -159,5 +159,5 @@ def test_drift_shows_as_soon_as_somebody_else_causes_it_and_leaves_ready_alone(n
     catalog.describe(proxy(cluster="elsewhere"), schema=schema("id bigint", complete=True))
 
     status = namespace.wait("hwda/orders", "Drift", of="SchemaInSync")
-    assert message(status, "SchemaInSync").endswith("type of column id is int4; the catalog shows bigint")
+    assert message(status, "SchemaInSync").endswith("type of column id is bigint; the catalog shows int4")
     assert condition(status, "Ready")["status"] == "True"
