@@ -91,13 +91,14 @@ def _say_how_to_go_on(cluster: LocalCluster) -> None:
     variables = {name: cluster.environment[name] for name in ("KUBECONFIG", "KUBECACHEDIR")}
     exports = [f"{name}={shlex.quote(value)}" for name, value in (variables | {"HEADWATER_CATALOG": _CATALOG}).items()]
     (FOLDER / "env").write_text(f'export {" ".join(exports)} PATH={shlex.quote(str(programs))}:"$PATH"\n')
+    editable = "configmap shop-migrations" if cluster.node else "dataasset orders"
     print(f"""
 The demo keeps running. To explore it, point a shell at it:
 
   source {FOLDER.relative_to(ROOT)}/env
   headwater list
   headwater show {ORDERS}
-  kubectl -n shop edit configmap shop-migrations
+  kubectl -n shop edit {editable}
   headwater history {ORDERS}
 
 To stop it and delete its data: make demo-down""")
