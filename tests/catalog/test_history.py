@@ -57,3 +57,13 @@ def test_news_names_those_whom_somebody_elses_change_concerns(catalog):
     news = catalog.ask(news_after, seen)
     assert (news.bystanders, news.workspaces) == ([declarer("orders")], {"shop/shop", "other/other"})
     assert catalog.ask(news_after, news.latest).bystanders == []
+
+
+def test_news_tells_of_an_emptied_catalog_even_after_a_later_write(catalog):
+    for text in ("One", "Two"):
+        catalog.describe(declarer("orders"), description=text)
+    seen = catalog.ask(news_after, None).latest
+    assert not catalog.ask(news_after, seen).was_rewound
+    catalog.execute("DELETE FROM history")
+    catalog.describe(declarer("orders"), description="Three")
+    assert catalog.ask(news_after, seen).was_rewound

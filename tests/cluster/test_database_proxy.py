@@ -113,7 +113,11 @@ def test_a_run_is_skipped_only_while_the_catalog_holds_its_result(namespace, cat
 def test_other_faults_in_the_inputs_stall_with_their_cause(namespace, files, schemas, expected):
     namespace.apply(workspace(), config_map(files), database_proxy(production={"uri": SHOP, "schemas": schemas}))
     assert message(namespace.wait("hwdb/db", "MigrationFailed")).startswith(expected)
-    assert "hunter2" not in json.dumps(namespace.items("pods,hwdb,events"))
+    logs = namespace.kubectl(
+        "logs", "--selector=headwater.dev/owner-uid", "--all-containers", "--ignore-errors", "--tail=-1"
+    )
+    assert "ready to accept connections" in logs
+    assert "hunter2" not in logs + json.dumps(namespace.items("pods,hwdb,events"))
 
 
 def test_the_server_takes_a_result_only_from_the_pod_of_the_expected_job(namespace, catalog, operator):

@@ -26,6 +26,8 @@ class News:
     workspaces: set[str]
     bystanders: list[Declarer]
     """Those who speak of an asset or source that somebody else changed."""
+    was_rewound: bool = False
+    """The change that was last seen is gone: the catalog was emptied or restored."""
 
 
 def row_for(change: Change, workspace: str | None, git: GitPlace, at: datetime) -> dict[str, Any]:
@@ -61,7 +63,9 @@ def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: i
 def news_after(connection: Connection, seen: int | None) -> News:
     """With `seen` as None, only where history stands."""
     latest = connection.scalar(select(func.max(history.c.id))) or 0
-    if seen is None or latest <= seen:
+    if seen and connection.scalar(select(history.c.id).where(history.c.id == seen)) is None:
+        return News(latest, set(), [], was_rewound=True)
+    if seen is None or latest == seen:
         return News(latest, set(), [])
     is_new = history.c.id > seen
     query = (

@@ -36,7 +36,8 @@ async def resync_forever(context: Context) -> None:
         await _with_retries(sweeper.sweep)
         pause = context.settings.resync_seconds * random.uniform(0.9, 1.1)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(context.resync_wanted.wait(), pause)
+            async with asyncio.timeout(pause):
+                await context.resync_wanted.wait()
             await asyncio.sleep(_SETTLE_SECONDS)
 
 
@@ -68,7 +69,7 @@ async def follow_forever(context: Context, seen: int | None) -> None:
                 context.requeue_all()  # None of them may go on saying Ready.
             seen = None
             continue
-        if seen is None or news.latest < seen:  # It is back, or it was restored to an earlier state.
+        if seen is None or news.was_rewound:
             context.resync_wanted.set()
         seen = news.latest
         for declarer in news.bystanders:

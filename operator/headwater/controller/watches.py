@@ -95,6 +95,8 @@ def _watch(registry: kopf.OperatorRegistry, context: Context, resource: Resource
 def _kopf_settings(context: Context) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.peering.standalone = True
+    # After a watch fails, kopf's way out can hang, while we would go on renewing the Lease with nothing watched.
+    settings.process.ultimate_exiting_timeout = 15
     settings.posting.enabled = False
     settings.scanning.disabled = True  # It would need the right to watch CRDs and namespaces.
     settings.watching.chunk_size = 500

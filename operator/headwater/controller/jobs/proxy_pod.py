@@ -19,7 +19,13 @@ DATABASE = "database"
 MIGRATE = "migrate"
 
 _POSTGRES_USER_ID = 999
-_SETTINGS = ("listen_addresses=127.0.0.1", "fsync=off", "full_page_writes=off", "max_locks_per_transaction=1024")
+_SETTINGS = (
+    "listen_addresses=127.0.0.1",
+    "fsync=off",
+    "full_page_writes=off",
+    "max_locks_per_transaction=1024",
+    "log_min_messages=log",  # Or it would log a failing statement whole, with any password in it.
+)
 
 
 def proxy_pod(job: str, inputs: Inputs, settings: JobSettings) -> Object:

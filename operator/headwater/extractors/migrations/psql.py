@@ -56,10 +56,13 @@ def write_script(plan: Plan, folder: Path, failure_file: str) -> Path:
     """Write the files and a script that runs them, and that leaves psql's complaint in `failure_file`."""
     _write_files(plan, folder / "sql")
     errors = shlex.quote(str(folder / "errors"))
-    # What psql quotes from the statement stays out of the report, since it could be a password.
-    report = (
-        f"cat {errors} >&2; mask=; grep -qiE '{_NEAR_PASSWORD.pattern}' {errors} && mask='s/{_QUOTED_WORD.pattern}//'; "
-        f"grep -E '^(psql:|DETAIL:|HINT:)' {errors} | sed \"$mask\" | head -c 4000 > {shlex.quote(failure_file)}"
+    report = "; ".join(
+        [
+            # What psql quotes from a statement about a password must reach neither the log nor the status.
+            f"grep -qiE '{_NEAR_PASSWORD.pattern}' {errors} && sed -i '/^LINE /d; s/{_QUOTED_WORD.pattern}//' {errors}",
+            f"cat {errors} >&2",
+            f"grep -E '^(psql:|DETAIL:|HINT:)' {errors} | head -c 4000 > {shlex.quote(failure_file)}",
+        ]
     )
     lines = [
         *(f"export {name}={shlex.quote(value)}" for name, value in _SETTINGS.items()),
