@@ -96,8 +96,8 @@ def test_a_run_is_skipped_only_while_the_catalog_holds_its_result(namespace, cat
     namespace.kubectl("delete", f"hwdb/{name}", "--cascade=foreground")
     wait_for("the orphan", lambda: catalog.show(uri).declarers[0].standing == "orphaned")
     namespace.apply(database_proxy(name, workspace="other", **spec))
-    namespace.wait(f"hwdb/{name}")
-    assert (catalog.show(uri).workspace, namespace.items("jobs")) == (f"{namespace.name}/other", [])
+    adopted = namespace.wait(f"hwdb/{name}")
+    assert (catalog.show(uri).workspace, "job" in adopted) == (f"{namespace.name}/other", False)
 
     assert_equals_a_fresh_catalog(catalog)
 

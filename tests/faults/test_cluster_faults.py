@@ -36,7 +36,7 @@ def test_a_watch_that_is_too_old_misses_no_deletion(world):
 def test_etcd_is_lost_and_the_cluster_is_refilled_from_git(world, cluster):
     world.git |= {f"more-{number}": data_asset(f"more-{number}", f"x:more.{number}") for number in range(30)}
     world.namespace.apply(*world.git.values())
-    (operator,) = world.start("--resync=1")
+    (operator,) = world.start("--resync=1", "--lease-seconds=25")  # Long enough that a watch fails first.
     world.assert_recovers()
 
     for program in ("kube-controller-manager", "kube-apiserver", "etcd"):
@@ -44,6 +44,10 @@ def test_etcd_is_lost_and_the_cluster_is_refilled_from_git(world, cluster):
     shutil.rmtree(cluster.folder / "etcd")
     cluster.start_program("etcd")
     cluster.start_api_server()
+    wait_for(
+        "the operator to miss its kinds",
+        lambda: "Cannot list the kind" in operator.log.read_text().rpartition("Stopping")[2],
+    )
     cluster.install_crds()
     cluster.start_program("kube-controller-manager")
     Namespace(cluster, world.namespace.name)
