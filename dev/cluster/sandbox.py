@@ -69,8 +69,9 @@ class Sandbox:
     def admit(self, port: int) -> str:
         """Let pods reach a port on the host's loopback, and return the address they must use."""
         listener, dialer = _relay(port, NODE_ADDRESS)
-        self._processes.start(f"dial-{port}", *dialer, env=self._environment)
-        self.start(f"listen-{port}", *listener)
+        if not self._processes.find(f"dial-{port}"):
+            self._processes.start(f"dial-{port}", *dialer, env=self._environment)
+            self.start(f"listen-{port}", *listener)
         return f"{NODE_ADDRESS}:{port}"
 
     def _enter(self) -> tuple[str, ...]:
