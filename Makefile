@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
 # Their slow tests start a node or Java's servers, so they run one after another.
-HEAVY := tests/chart tests/cluster tests/scans
+HEAVY := tests/e2e/chart tests/e2e/cluster tests/integration/extractors/test_kafka.py tests/integration/extractors/test_opensearch.py
 
 .PHONY: help demo demo-down test heavy-tests other-tests quick without-cluster code-images soak bench
 .PHONY: lint format generate constraints
@@ -35,10 +35,10 @@ without-cluster: $(INSTALLED) ## The tests on real databases and in a browser to
 	$(BIN)/pytest --quiet -m 'not slow'
 
 code-images: $(INSTALLED) ## Build the Dockerfile's other targets, and scan code in their pods
-	$(BIN)/pytest tests/cluster/code_images.py
+	$(BIN)/pytest tests/e2e/cluster/code_images.py
 
 soak: $(INSTALLED) ## Random faults for MINUTES (30), from SEED (the time)
-	$(BIN)/pytest --capture=no tests/faults/soak.py
+	$(BIN)/pytest --capture=no tests/e2e/faults/soak.py
 
 bench: $(INSTALLED) ## The benchmarks of docs/performance.md, or ONLY some of them
 	@$(BIN)/python -m dev.bench $(ONLY)

@@ -12,21 +12,16 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.catalog import Catalog  # noqa: E402
 from tests.support.cli import Cli  # noqa: E402
+from tests.support.manifests import as_yaml  # noqa: E402
 
-pytest_plugins = ["tests.support.browser_fixtures", "tests.support.cluster_fixtures", "tests.support.user_code"]
-
-SERVERS = {"postgres", "mysql", "mariadb", "mysql_or_mariadb", "browser", "server", "open_server", "new_server", "site"}
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        fixtures = set(getattr(item, "fixturenames", ()))
-        if "cluster" in fixtures:
-            item.add_marker("slow")
-        if fixtures & SERVERS or (
-            hasattr(item, "callspec") and item.callspec.params.get("new_catalog_url") == "postgres"
-        ):
-            item.add_marker("servers")
+pytest_plugins = [
+    "tests.support.browser_fixtures",
+    "tests.support.cluster_fixtures",
+    "tests.support.code_fixtures",
+    "tests.support.graph_fixtures",
+    "tests.support.levels",
+    "tests.support.user_code",
+]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -131,3 +126,10 @@ def catalog(new_catalog):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     return Cli(capsys, monkeypatch)
+
+
+@pytest.fixture
+def apply(cli):
+    return lambda *manifests, flags=(), command="apply": cli(
+        command, "-n", "shop", "-f", "-", *flags, stdin=as_yaml(*manifests)
+    )

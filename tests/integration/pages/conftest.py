@@ -1,0 +1,47 @@
+import signal
+
+import httpx
+import pytest
+
+from dev import ROOT
+from headwater import api
+from headwater.cli.main import main
+from headwater.client import Client
+from tests.integration.pages.data import EXTRA_MANIFESTS
+from tests.support.server import Server
+
+
+class Site(Server):
+    """A server that holds the example company, and the cases that it lacks."""
+
+    def __init__(self, folder):
+        self.tokens_file = folder / "tokens.yaml"
+        self.tokens_file.write_text("[]")
+        super().__init__(folder, f"--tokens-file={self.tokens_file}", "--trusted-user-header=X-User")
+        with pytest.raises(SystemExit, match="0"):
+            main(["apply", "-f", str(ROOT / "manifests"), "--catalog", self.catalog])
+        self.apply(EXTRA_MANIFESTS)
+        self.http = httpx.Client(base_url=self.url, headers={"X-User": "ada"})
+
+    def apply(self, manifests):
+        self.call("POST", "/apply", self.token("default/shop"), json={"manifests": manifests}).raise_for_status()
+
+    def new_token(self, *write):
+        with Client(self.catalog) as client:
+            return client.create_token(api.TokenRequest(write=list(write)))
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    server = Site(tmp_path_factory.mktemp("site"))
+    yield server
+    server.http.close()
+    server.processes.stop("server", signal.SIGTERM)
+    assert "Traceback" not in server.processes.log("server").read_text()
+
+
+@pytest.fixture
+def tab(page, site):
+    """A tab behind the trusted proxy."""
+    page.set_extra_http_headers({"X-User": "ada"})
+    return page
