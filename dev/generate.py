@@ -1,10 +1,11 @@
-"""Writes the files that are generated from the models. A test fails when they are stale."""
+"""Writes the files that are generated from the models and the commands. A test fails when they are stale."""
 
 import json
 import textwrap
 from pathlib import Path
 
 from dev import ROOT
+from dev.docs import commands_page, crds_page
 from headwater.resources import GROUP, VERSION
 from headwater.resources.crds import crd
 from headwater.resources.documents import write_documents
@@ -20,6 +21,8 @@ def generated_files() -> dict[Path, str]:
         for folder in ("crds", "charts/headwater/files/crds"):
             files[ROOT / folder / f"{kind.plural}.{GROUP}.yaml"] = _NOTICE + write_documents([crd(kind)])
         files[ROOT / f"schemas/{kind.name.lower()}_{VERSION}.json"] = json.dumps(editor_schema(kind), indent=2) + "\n"
+    files[ROOT / "docs/reference/commands.md"] = commands_page()
+    files[ROOT / "docs/reference/crds.md"] = crds_page(crd(kind) for kind in KINDS.values())
     return files
 
 

@@ -1,0 +1,47 @@
+nav:
+  - Start:
+      - index.md
+      - tutorial.md
+      - glossary.md
+  - Describe your data:
+      - manifests.md
+      - uris.md
+      - kinds/workspace.md
+      - kinds/source.md
+      - kinds/data-asset.md
+      - kinds/lineage-link.md
+      - kinds/database-proxy.md
+      - discovery.md
+      - sync.md
+  - Use the catalog:
+      - check.md
+      - lineage.md
+      - access.md
+      - search.md
+      - pages.md
+      - export.md
+      - cli.md
+      - python.md
+  - Run Headwater:
+      - installation.md
+      - gitops.md
+      - jobs.md
+      - operations.md
+      - security.md
+      - performance.md
+  - Extractors:
+      - extractors/index.md
+      - extractors/databases.md
+      - extractors/migrations.md
+      - extractors/schema-files.md
+      - extractors/code.md
+      - One page for each extractor:
+          - extractors/*.md  # Every page that is not named elsewhere.
+      - extractors/writing.md
+  - Reference:
+      - reference/commands.md
+      - reference/crds.md
+      - api.md
+  - Internals:
+      - architecture.md
+      - development.md
