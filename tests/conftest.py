@@ -6,7 +6,7 @@ import pytest
 from dev import tools
 from dev.mysql import MariaDb, MySql
 from dev.postgres import Postgres
-from headwater.catalog.database import Database
+from headwater.catalog.db.engine import Database
 
 pytest.register_assert_rewrite("tests.support")
 

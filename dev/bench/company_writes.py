@@ -6,7 +6,7 @@ from typing import Any
 
 from dev.bench import company_words as words
 from dev.bench.company import LAYERS, Company, Flow, Node
-from headwater.catalog.write import Write
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, Declarer
 

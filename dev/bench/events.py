@@ -19,7 +19,7 @@ from dev.postgres import Postgres
 from dev.processes import Processes
 from dev.shell import free_port, wait_for
 from headwater import api
-from headwater.client import Client
+from headwater.client import ApiClient
 from headwater.extractors.openlineage.runs import MAX_RUNS
 
 JOBS = 300
@@ -76,7 +76,7 @@ def _serving(folder: Path) -> Iterator[Server]:
         stack.callback(postgres.stop)
         postgres.start()
         catalog = postgres.url(postgres.create_database())
-        with Client(catalog) as client:
+        with ApiClient(catalog) as client:
             server = Server(catalog, port, client.create_token(api.TokenRequest(write=[WORKSPACE])).token)
         stack.callback(processes.stop_all)
         flags = (f"--listen=127.0.0.1:{port}", f"--catalog={catalog}")

@@ -8,15 +8,15 @@ from typing import Any
 from sqlalchemy import select
 
 from dev.bench.pipelines import Job, Json, Run, Team
-from headwater.catalog.database import Database
-from headwater.catalog.tables import job_runs
-from headwater.client import Client
-from headwater.extractors.openlineage.declaring import declarer_of
+from headwater.catalog.db.engine import Database
+from headwater.catalog.db.tables import job_runs
+from headwater.client import ApiClient
+from headwater.extractors.openlineage.extract import declarer_of
 
 
 def check_catalog(catalog: str, workspace: str, team: Team, runs: Sequence[Run]) -> None:
     """`runs` has the latest of each job."""
-    with Client(catalog) as client:
+    with ApiClient(catalog) as client:
         graph = client.export()
     tables = {table.uri: table for job in team.jobs for table in (*job.inputs, job.output)}
     columns = {uri: sorted(table.columns) for uri, table in tables.items()}

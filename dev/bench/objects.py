@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import aiohttp
 
-from headwater.controller.objects import resource_of
-from headwater.controller.status import is_ready, timestamp
+from headwater.controller.runtime.cache import resource_of
+from headwater.controller.runtime.conditions import is_ready, timestamp
 from headwater.kube import Kube, Object, Resource, authorization
 from headwater.resources import API_VERSION
 

@@ -13,7 +13,7 @@ from dev.bench.figures import RUNS, Figure, percentile, seconds
 from dev.bench.rig import CatchUp, Rig, running_rig
 from dev.local_operator import LocalOperator
 from dev.shell import wait_for
-from headwater.catalog.tables import metadata
+from headwater.catalog.db.tables import metadata
 from headwater.kube import Kube
 
 SMALL, TEXTBOOK, LARGE = 1_000, 2_000, 10_000

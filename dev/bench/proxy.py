@@ -14,10 +14,10 @@ from dev.cluster.cluster import LocalCluster
 from dev.local_operator import LocalOperator
 from dev.postgres import Postgres
 from dev.shell import progress
-from headwater.controller.jobs.containers import container
-from headwater.controller.jobs.databases import USER_IDS, database_sidecar
-from headwater.extractors.migrations.runner import client_variables
-from headwater.extractors.proxy import Address
+from headwater.controller.jobs.pod_spec import container
+from headwater.controller.jobs.proxy_pod import USER_IDS, database_sidecar
+from headwater.extractors.databases.adapter import Address
+from headwater.extractors.databases.migrations.runner import client_variables
 from headwater.resources import API_VERSION
 
 _PAGILA = "postgres/pagila/migrations/pagila-schema.sql"

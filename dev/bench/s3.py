@@ -12,9 +12,9 @@ from dev.bench.figures import Figure
 from dev.bench.whole_process import headwater, measure
 from dev.minio import Minio
 from headwater.extractors.s3.bucket import Bucket
-from headwater.extractors.s3.families import Scope
-from headwater.extractors.s3.scan import Sampling, scan_bucket
-from headwater.extractors.scanning.logins import Login
+from headwater.extractors.s3.extract import Sampling, scan_bucket
+from headwater.extractors.s3.patterns import Scope
+from headwater.extractors.sdk.credentials import Credentials
 
 DATASETS, DAYS, PARTS = 100, 100, 100
 ROWS = 2_000_000
@@ -39,7 +39,7 @@ def _large_files(minio: Minio, folder: Path) -> Iterator[Figure]:
         file = folder / f"rows.{ending}"
         duckdb.execute(f"COPY ({rows}) TO '{file}' (FORMAT {format})")
         minio.client.upload_file(str(file), "large", file.name)
-        bucket = Bucket("large", minio.url, "us-east-1", Login(minio.key, minio.secret), 60)
+        bucket = Bucket("large", minio.url, "us-east-1", Credentials(minio.key, minio.secret), 60)
         only_it = Scope([file.name], [f"{file.name}."])
         (asset,) = scan_bucket(bucket, only_it, Sampling(), lambda _: {}).declaration.assets
         if not asset.schema_ or [each.name for each in asset.schema_.columns] != ["id", "text", "amount"]:

@@ -16,9 +16,9 @@ from dev.postgres import Postgres
 from dev.processes import Processes
 from dev.shell import answers, free_port, wait_for
 from headwater import api
-from headwater.catalog.database import Database
-from headwater.catalog.tokens import create_token
-from headwater.catalog.write import replace_declarations
+from headwater.catalog.db.engine import Database
+from headwater.catalog.state.tokens import create_token
+from headwater.catalog.write.replace import replace_declarations
 
 
 def store(company: Company, postgres: Postgres, name: str) -> None:

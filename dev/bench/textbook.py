@@ -9,9 +9,9 @@ from typing import Any
 
 import kopf
 
-from headwater.catalog.database import Database
-from headwater.catalog.write import Write, replace_declarations, retraction
-from headwater.controller.status import timestamp
+from headwater.catalog.db.engine import Database
+from headwater.catalog.write.replace import Write, replace_declarations, retraction
+from headwater.controller.runtime.conditions import timestamp
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATA_ASSET
 from headwater.resources.manifest import parse_spec

@@ -34,13 +34,12 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from headwater import extract
     from headwater.library import Client, RegisterReport
-    from headwater.model.answers import AssetDetail, Graph
-    from headwater.model.check_report import CheckReport
     from headwater.model.errors import HeadwaterError, InvalidInputError, NotFoundError, UnavailableError, UsageError
-    from headwater.model.paths import ColumnLineage, ImpactReport
-    from headwater.model.search import SearchPage
+    from headwater.model.responses.assets import AssetDetail, Graph
+    from headwater.model.responses.check import CheckReport
+    from headwater.model.responses.lineage import ColumnLineage, ImpactReport
+    from headwater.model.responses.search import SearchPage
 else:
 
     def __getattr__(name: str) -> object:

@@ -7,16 +7,15 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from headwater.model import errors
-from headwater.model.answers import Change, TokenInfo
-from headwater.model.credentials import without_credential
+from headwater.model.base import Record
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, SCAN, Declarer
 from headwater.model.discovery import ANNOTATING_TYPES
-from headwater.model.record import Record
-from headwater.model.scans import Unseen
+from headwater.model.redaction import without_credential
+from headwater.model.responses.assets import Change, TokenInfo
+from headwater.model.scans import Selection, Unseen
 from headwater.model.schema import Schema, repeated
-from headwater.model.selection import Selection
 from headwater.model.uri import normalise_uri
 from headwater.resources.fields import DNS_LABEL
 

@@ -9,17 +9,24 @@ import httpx
 from pydantic import ValidationError
 
 from headwater import api
-from headwater.model.access_report import AccessReport
-from headwater.model.answers import AssetDetail, AssetPage, AssetView, Graph, HistoryEntry, HistoryPage
-from headwater.model.check_report import CheckReport
-from headwater.model.credentials import holds_credential, redact
+from headwater.model.base import Record
 from headwater.model.errors import CatalogUnavailableError, UsageError
-from headwater.model.network import Detail, ExportFormat
-from headwater.model.overview import Placeholder, PlaceholderPage
-from headwater.model.paths import ColumnLineage, ImpactReport
-from headwater.model.record import Record
-from headwater.model.scans import Known
-from headwater.model.search import Filters, SearchPage
+from headwater.model.redaction import holds_credential, redact
+from headwater.model.responses.access import AccessReport
+from headwater.model.responses.assets import (
+    AssetDetail,
+    AssetPage,
+    AssetView,
+    Graph,
+    HistoryEntry,
+    HistoryPage,
+    Placeholder,
+    PlaceholderPage,
+)
+from headwater.model.responses.check import CheckReport
+from headwater.model.responses.lineage import ColumnLineage, Detail, ExportFormat, ImpactReport
+from headwater.model.responses.search import Filters, SearchPage
+from headwater.model.scans import KnownSchemas
 from headwater.model.uri import normalise_uri
 
 R = TypeVar("R", bound=Record)
@@ -27,7 +34,7 @@ R = TypeVar("R", bound=Record)
 _PAGE_SIZE = 1000
 
 
-class Client:
+class ApiClient:
     def __init__(self, catalog: str, token: str | None = None) -> None:
         self._catalog = catalog
         if not catalog.startswith(("http://", "https://")):
@@ -153,7 +160,7 @@ class Client:
     def registration_names(self, workspace: str, type: str) -> list[str]:
         return self._call(api.RegistrationNames, "GET", "/registrations", {"workspace": workspace, "type": type}).names
 
-    def known_under(self, prefix: str) -> Known:
+    def known_under(self, prefix: str) -> KnownSchemas:
         return self._call(api.KnownAssets, "GET", "/known-assets", {"under": prefix}).schemas
 
     def send_events(self, events: Sequence[Record], workspace: str, *, dry_run: bool = False) -> api.EventReport:
@@ -219,7 +226,7 @@ class Client:
 class _InProcess(httpx.BaseTransport):
     def __init__(self, database_url: str) -> None:
         # Imported here, so that a command that talks to a server does not pay for them.
-        from headwater.catalog.database import Database
+        from headwater.catalog.db.engine import Database
         from headwater.server.app import create_app
         from headwater.server.settings import ServerSettings
 

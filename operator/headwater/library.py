@@ -8,10 +8,10 @@ from headwater import api, client
 from headwater.cli.extractors import verbs
 from headwater.cli.options import CATALOG_VARIABLE, catalog_url, from_options
 from headwater.extract import Extractor
-from headwater.model.answers import AssetDetail, Graph
-from headwater.model.check_report import CheckReport
-from headwater.model.paths import ColumnLineage, ImpactReport
-from headwater.model.search import Filters, SearchPage, SearchType
+from headwater.model.responses.assets import AssetDetail, Graph
+from headwater.model.responses.check import CheckReport
+from headwater.model.responses.lineage import ColumnLineage, ImpactReport
+from headwater.model.responses.search import Filters, SearchPage, SearchType
 
 
 class RegisterReport(api.Report):
@@ -24,7 +24,7 @@ class Client:
 
     def __init__(self, catalog: str | None = None, *, token: str | None = None) -> None:
         url = catalog_url(catalog or os.environ.get(CATALOG_VARIABLE))
-        self._client = client.Client(url, token or os.environ.get("HEADWATER_TOKEN"))
+        self._client = client.ApiClient(url, token or os.environ.get("HEADWATER_TOKEN"))
 
     def __enter__(self) -> Self:
         return self

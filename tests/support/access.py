@@ -1,8 +1,8 @@
 """Short ways to ask who has access."""
 
-from headwater.catalog.access import access
-from headwater.catalog.database import Database
-from headwater.catalog.write import Write
+from headwater.catalog.db.engine import Database
+from headwater.catalog.query.access import access
+from headwater.catalog.write.replace import Write
 from headwater.model.uri import parse_uri
 from tests.support.catalog import ORDERS, Catalog, proxy
 

@@ -1,5 +1,5 @@
-from headwater.extractors.avro.declaring import extract_avro
-from headwater.extractors.repository import Repository
+from headwater.extractors.avro.extract import extract_avro
+from headwater.extractors.sdk.git import Repository
 from tests.support.checkouts import write
 
 

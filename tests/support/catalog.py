@@ -4,10 +4,12 @@ import contextlib
 
 from sqlalchemy import event, select, text
 
-from headwater.catalog import history, lineage, tables
+from headwater.catalog import history
+from headwater.catalog.aliases import current_name
+from headwater.catalog.db import tables
 from headwater.catalog.declarers import get_declarer
-from headwater.catalog.names import current_name
-from headwater.catalog.write import Write, release, replace_declarations, retraction
+from headwater.catalog.lineage import assets
+from headwater.catalog.write.replace import Write, release, replace_declarations, retraction
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer
 from headwater.model.uri import parse_uri
@@ -82,7 +84,7 @@ class Catalog:
             return query(connection, *arguments, **options)
 
     def show(self, uri=ORDERS):
-        return self.ask(lineage.describe_asset, parse_uri(uri))
+        return self.ask(assets.describe_asset, parse_uri(uri))
 
     def find(self, uri):
         """The name under which a question finds it."""
@@ -92,7 +94,7 @@ class Catalog:
         return self.ask(history.history_of, parse_uri(uri), before=None, limit=1000).entries
 
     def export(self):
-        return self.ask(lineage.whole_graph)
+        return self.ask(assets.whole_graph)
 
     def uris(self):
         return [asset.uri for asset in self.export().assets]

@@ -3,7 +3,7 @@
 import json
 
 from dev.shell import wait_for
-from headwater.controller.status import condition
+from headwater.controller.runtime.conditions import condition
 from tests.support.manifests import as_yaml
 
 

@@ -1,6 +1,6 @@
 """Short forms of what a database extractor found."""
 
-from headwater.extractors.databases.session import Session
+from headwater.extractors.databases.adapter import Session
 
 _ROWS = Session.rows
 

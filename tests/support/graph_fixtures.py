@@ -1,7 +1,7 @@
 import pytest
 
-from headwater.catalog.database import Database
-from headwater.client import Client
+from headwater.catalog.db.engine import Database
+from headwater.client import ApiClient
 from tests.support.catalog import Catalog, declarer
 from tests.support.graphs import COMPANY, awkward
 
@@ -11,7 +11,7 @@ def _catalog_of(declaration, folder):
     catalog = Catalog(Database(url))
     catalog.database.open()
     catalog.declare(declarer("all"), **declaration)
-    with Client(url) as client:
+    with ApiClient(url) as client:
         catalog.url, catalog.client = url, client
         yield catalog
     catalog.database.close()

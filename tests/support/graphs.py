@@ -1,7 +1,7 @@
 """Graphs to draw."""
 
-from headwater.model.answers import AssetView, Graph
 from headwater.model.entries import EdgeEntry
+from headwater.model.responses.assets import AssetView, Graph
 
 SHOP = "postgres://db.acme.io:5432/shop"
 ORDERS = f"{SHOP}.public.orders"

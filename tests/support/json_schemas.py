@@ -2,9 +2,8 @@
 
 import json
 
-from headwater.extractors.json_schema.documents import parse
-from headwater.extractors.json_schema.references import Library
-from headwater.extractors.json_schema.schemas import read_schemas
+from headwater.extractors.json_schema.extract import read_schemas
+from headwater.extractors.json_schema.load import Library, parse
 
 STRING, INTEGER, NUMBER, NULL = ({"type": name} for name in ("string", "integer", "number", "null"))
 DRAFT4, DRAFT7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))

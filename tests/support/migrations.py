@@ -1,4 +1,4 @@
-from headwater.extractors.migrations.plan import plan_migrations
+from headwater.extractors.databases.migrations.plan import plan_migrations
 from headwater.model.databases import Recipe
 
 

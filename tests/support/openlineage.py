@@ -3,11 +3,11 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-from headwater.extractors.openlineage.declaring import declare
 from headwater.extractors.openlineage.events import Event
+from headwater.extractors.openlineage.extract import declare
 from headwater.extractors.openlineage.reading import read_event
 from headwater.extractors.openlineage.runs import with_events
-from headwater.server.intake import Intake
+from headwater.server.routes.openlineage import Intake
 
 JOB = "job:etl/load"
 

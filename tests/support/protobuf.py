@@ -6,8 +6,8 @@ import sys
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 
-from headwater.extractors.protobuf.read import read_protobuf
-from headwater.extractors.repository import Repository
+from headwater.extractors.protobuf.extract import read_protobuf
+from headwater.extractors.sdk.git import Repository
 
 PROTO3 = 'syntax = "proto3"; package shop;\n'
 

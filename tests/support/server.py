@@ -6,7 +6,7 @@ import httpx
 from dev.processes import Processes
 from dev.shell import free_port, wait_for
 from headwater import api
-from headwater.client import Client
+from headwater.client import ApiClient
 
 
 class Server:
@@ -22,7 +22,7 @@ class Server:
         wait_for("the server", self._answers)
 
     def token(self, *workspaces):
-        with Client(self.catalog) as client:
+        with ApiClient(self.catalog) as client:
             return client.create_token(api.TokenRequest(write=list(workspaces))).token
 
     def call(self, method, path, token=None, **options):

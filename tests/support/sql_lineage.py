@@ -5,7 +5,8 @@ a.x~p          p is computed from it             a.x:filter>p  and bears on p al
 ?p             p is untraced                     a.x:          it is named, and nothing more
 """
 
-from headwater.extractors.sql_lineage.trace import Table, trace
+from headwater.extractors.sql.lineage import trace
+from headwater.extractors.sql.scope import Table
 
 PREFIX = "postgres://db:5432/shop."
 TABLES = {

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from headwater import api
-from headwater.client import Client
+from headwater.client import ApiClient
 from headwater.model.declaration import Asset, Declaration
 
 ORDERS = "postgres://db:5432/shop.public.orders"
@@ -49,7 +49,7 @@ def store_table(tmp_path):
     def store(workspace="default"):
         other = Asset(uri=f"{ORDERS}_old", schema_=ORDERS_TABLE)
         declaration = Declaration(assets=[Asset(uri=ORDERS, sub_type="Table", schema_=ORDERS_TABLE), other])
-        with Client(f"sqlite:///{tmp_path}/default.db") as client:
+        with ApiClient(f"sqlite:///{tmp_path}/default.db") as client:
             client.register(api.Registration(workspace=workspace, type="postgres", name="db", declaration=declaration))
 
     return store

@@ -1,4 +1,7 @@
-"""Looks up declarers."""
+"""Looks up declarers.
+
+Finds the manifest to send somebody to, when they try to write to a workspace that manifests keep.
+"""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -6,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from headwater.catalog.sql import load_rows, rows_with
-from headwater.catalog.tables import declarers
-from headwater.model.declarer import LOCAL_CLUSTER, Declarer
+from headwater.catalog.db.sql import load_rows, rows_with
+from headwater.catalog.db.tables import declarers
+from headwater.model.declarer import LOCAL_CLUSTER, SCAN, Declarer
 
 DECLARER_COLUMNS = [declarers.c[field] for field in Declarer.model_fields]
 
@@ -49,3 +52,18 @@ def real_declarer_of(connection: Connection, workspace: str) -> Declarer | None:
     )
     row = connection.execute(query.limit(1)).mappings().first()
     return declarer_from(row) if row else None
+
+
+def managing_manifest(connection: Connection, workspace: str) -> str | None:
+    """In words: the Workspace itself if it is there, else one of its members."""
+    column = declarers.c
+    query = (
+        select(column.kind, column.namespace, column.name, column.cluster, column.file)
+        .where(column.workspace == workspace, column.cluster.is_not(None), column.kind != SCAN)
+        .order_by(column.orphaned, column.cluster == LOCAL_CLUSTER, column.kind != "Workspace", column.key)
+    )
+    row = connection.execute(query.limit(1)).first()
+    if row is None:
+        return None
+    file = f", in the file {row.file}" if row.file else ""
+    return f"the {row.kind} {row.namespace}/{row.name} of the cluster {row.cluster}{file}"

@@ -7,20 +7,20 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, func, insert, or_, select
 
+from headwater.catalog.aliases import AliasResolver
+from headwater.catalog.db.tables import declarers, history, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
-from headwater.catalog.names import Names
-from headwater.catalog.tables import declarers, history, statements
-from headwater.model.answers import Change, HistoryEntry, HistoryPage
 from headwater.model.declarer import Declarer, GitPlace
-from headwater.model.diff import Difference
 from headwater.model.errors import NotFoundError
+from headwater.model.merge.diff import Difference
+from headwater.model.responses.assets import Change, HistoryEntry, HistoryPage
 from headwater.model.uri import Uri
 
 _DIFFERENCES = TypeAdapter(list[Difference])
 
 
 @dataclass(frozen=True)
-class News:
+class ChangeFeed:
     """Whom the changes after some point concern."""
 
     latest: int
@@ -43,7 +43,7 @@ def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
 
 def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: int) -> HistoryPage:
     """Changes to an asset or source and to its edges, also under its other names, newest first."""
-    own = [str(uri), *Names(connection).former(str(uri))]
+    own = [str(uri), *AliasResolver(connection).former(str(uri))]
     named = select(history.c.id).where(or_(history.c.subject.in_(own), history.c.target.in_(own)))
     if connection.scalar(named.limit(1)) is None:
         raise NotFoundError(f"{uri} has never been in the catalog.")
@@ -63,13 +63,13 @@ def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: i
     return HistoryPage(entries=entries, next=entries[-1].id if len(rows) > limit else None)
 
 
-def news_after(connection: Connection, seen: int | None) -> News:
+def news_after(connection: Connection, seen: int | None) -> ChangeFeed:
     """With `seen` as None, only where history stands."""
     latest = connection.scalar(select(func.max(history.c.id))) or 0
     if seen and connection.scalar(select(history.c.id).where(history.c.id == seen)) is None:
-        return News(latest, set(), [], was_rewound=True)
+        return ChangeFeed(latest, set(), [], was_rewound=True)
     if seen is None or latest == seen:
-        return News(latest, set(), [])
+        return ChangeFeed(latest, set(), [])
     is_new = history.c.id > seen
     query = (
         select(*DECLARER_COLUMNS)
@@ -81,4 +81,4 @@ def news_after(connection: Connection, seen: int | None) -> News:
     )
     bystanders = [declarer_from(row) for row in connection.execute(query).mappings()]
     writers = connection.scalars(select(history.c.workspace).distinct().where(is_new, history.c.workspace.is_not(None)))
-    return News(latest, {*writers, *(declarer.workspace for declarer in bystanders)}, bystanders)
+    return ChangeFeed(latest, {*writers, *(declarer.workspace for declarer in bystanders)}, bystanders)

@@ -10,19 +10,7 @@ from typing import Annotated
 import typer
 
 from headwater import __version__
-from headwater.cli import (
-    access,
-    check,
-    doctor,
-    export,
-    manifests,
-    processes,
-    questions,
-    register,
-    retract,
-    search,
-    tokens,
-)
+from headwater.cli.commands import check, doctor, manifests, operator, query, register, token
 from headwater.cli.options import CATALOG_VARIABLE, CatalogOption, ExitCode
 from headwater.model import errors
 
@@ -38,11 +26,11 @@ _EXIT_CODES = {
 }
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (manifests, search, questions, access, export, retract, processes, doctor):
+for commands in (manifests, query, operator, doctor):
     app.add_typer(commands.app)
 app.add_typer(register.app, name="register")
 app.add_typer(check.app, name="check")
-app.add_typer(tokens.app, name="token")
+app.add_typer(token.app, name="token")
 
 
 def _print_version(wanted: bool) -> None:
@@ -72,7 +60,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="headwater")
     except errors.HeadwaterError as error:
-        from headwater.cli.views.terminal import printable
+        from headwater.cli.output.terminal import printable
 
         lines = error.args if isinstance(error, errors.ProblemsError) else [str(error)]
         print("Error:", "\n".join(map(printable, lines)), file=sys.stderr)

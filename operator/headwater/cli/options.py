@@ -10,7 +10,7 @@ import typer
 from headwater.model.errors import InvalidInputError, UsageError
 
 if TYPE_CHECKING:
-    from headwater.client import Client
+    from headwater.client import ApiClient
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,10 +49,10 @@ def catalog_url(given: str | None) -> str:
     return given or f"sqlite:///{platformdirs.user_data_path('headwater') / 'catalog.db'}"
 
 
-def connect(catalog: str | None) -> "Client":
-    from headwater.client import Client
+def connect(catalog: str | None) -> "ApiClient":
+    from headwater.client import ApiClient
 
-    return Client(catalog_url(catalog), os.environ.get("HEADWATER_TOKEN"))
+    return ApiClient(catalog_url(catalog), os.environ.get("HEADWATER_TOKEN"))
 
 
 def from_options(build: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

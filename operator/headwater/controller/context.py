@@ -1,11 +1,11 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from headwater.controller.catalog import AsyncCatalog
-from headwater.controller.events import Events
 from headwater.controller.jobs.slots import Slots
-from headwater.controller.objects import Cache
-from headwater.controller.queue import WorkQueue
+from headwater.controller.runtime.cache import Cache
+from headwater.controller.runtime.events import Events
+from headwater.controller.runtime.store import AsyncCatalog
+from headwater.controller.runtime.workqueue import WorkQueue
 from headwater.controller.settings import OperatorSettings
 from headwater.kube import Kube
 

@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from headwater.model.base import digest
 from headwater.model.databases import EngineName
-from headwater.model.record import digest
 from headwater.resources.pods import PodTemplate
 
 

@@ -2,12 +2,11 @@
 
 import logging
 
-from headwater.controller import metrics
 from headwater.controller.context import Context
-from headwater.controller.objects import Key, Watched
-from headwater.controller.outcome import Outcome, Reason, State
-from headwater.controller.reconcile import reconcile, release_deleted
-from headwater.controller.status import READY, condition, next_status, write_status
+from headwater.controller.reconcilers.base import reconcile, release_deleted
+from headwater.controller.runtime import metrics
+from headwater.controller.runtime.cache import Key, Watched
+from headwater.controller.runtime.conditions import READY, Outcome, Reason, State, condition, next_status, write_status
 from headwater.kube import KubeError
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError
 

@@ -9,7 +9,7 @@ from headwater.drawing import files
 from headwater.drawing.network import Network, part_id
 from headwater.drawing.network_scene import in_words, network_scene
 from headwater.drawing.svg import viewer
-from headwater.model.column_flow import Carried, ColumnFlow, Direction
+from headwater.model.lineage import Carried, ColumnFlow, Direction
 
 _SCRIPTS = ("viewer.js", "column_path.js", "explorer.js")
 

@@ -1,6 +1,10 @@
-"""Asks Graphviz where boxes and arrows go. It sees only numbers: no user's text, and so no font."""
+"""Asks Graphviz where boxes and arrows go. It sees only numbers: no user's text, and so no font.
+
+Gives each card of a scene its place, and each arrow its curve.
+"""
 
 import functools
+import itertools
 import json
 import subprocess
 import sys
@@ -9,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from headwater.drawing.scene import CARD_WIDTH, Arrow, Card, Scene
 from headwater.model.errors import InvalidInputError, UnavailableError
 
 MAX_NODES = 500
@@ -21,6 +26,11 @@ _NARROW = "Narrow it to one asset, one direction or a smaller depth, or export i
 _PROCESSES = threading.BoundedSemaphore(2)
 
 Point = tuple[float, float]
+
+_MARGIN = 32
+_TIP = 7
+_PLUS = 9
+_SAMPLES = 12
 
 
 class TooLargeError(InvalidInputError):
@@ -84,3 +94,92 @@ def _run_graphviz(dot: str) -> dict[str, str]:
 def _point(text: str) -> Point:
     x, y = text.split(",")
     return float(x), -float(y)
+
+
+@dataclass(frozen=True)
+class PlacedArrow:
+    arrow: Arrow
+    tail: int
+    head: int
+    """Positions among the cards."""
+    points: list[Point]
+
+    @property
+    def curve(self) -> str:
+        start, *rest = (f"{x:.1f} {y:.1f}" for x, y in self.points)
+        return f"M{start}C{' '.join(rest)}"
+
+
+@dataclass(frozen=True)
+class Picture:
+    cards: list[tuple[int, Card, Point]]
+    """With its position in the scene and its top left corner, in the order in which one reads them."""
+    arrows: list[PlacedArrow]
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+def place(scene: Scene) -> Picture:
+    cards = scene.cards
+    index = {card.key: position for position, card in enumerate(cards)}
+    # The arrows between two cards share a route, so that lighting many columns makes no more work for Graphviz.
+    pairs = list(dict.fromkeys((index[arrow.from_], index[arrow.to]) for arrow in scene.arrows))
+    layout = lay_out([(CARD_WIDTH, card.height) for card in cards], pairs)
+    routes = dict(zip(pairs, layout.splines, strict=True))
+    corners = [(x - CARD_WIDTH / 2, y - card.height / 2) for card, (x, y) in zip(cards, layout.centres, strict=True)]
+
+    arrows = []
+    for arrow in scene.arrows:
+        tail, head = index[arrow.from_], index[arrow.to]
+        gap = _TIP + _PLUS * ("upstream" in cards[head].more and arrow.to_row is None)
+        start = (corners[tail][0] + CARD_WIDTH, corners[tail][1] + cards[tail].level(arrow.from_row))
+        end = (corners[head][0] - gap, corners[head][1] + cards[head].level(arrow.to_row))
+        arrows.append(PlacedArrow(arrow, tail, head, _curve(start, end, routes[tail, head])))
+
+    points = [*corners, *(point for arrow in arrows for point in arrow.points)]
+    points += ((x + CARD_WIDTH, y + card.height) for card, (x, y) in zip(cards, corners, strict=True))
+    xs, ys = zip(*points or [(0.0, 0.0)], strict=True)
+    return Picture(
+        cards=sorted(zip(range(len(cards)), cards, corners, strict=True), key=lambda each: each[2]),
+        arrows=sorted(arrows, key=lambda each: "lit" in each.arrow.classes),
+        left=min(xs) - _MARGIN,
+        top=min(ys) - _MARGIN,
+        width=max(xs) - min(xs) + 2 * _MARGIN,
+        height=max(ys) - min(ys) + 2 * _MARGIN,
+    )
+
+
+def _curve(start: Point, end: Point, route: list[Point]) -> list[Point]:
+    """Leaves and arrives level, and passes each rank in between at the height of Graphviz's route."""
+    if route and end[0] <= start[0]:
+        leaving = (max(route[1][0], start[0] + RANK_GAP / 3), start[1])
+        arriving = (min(route[-2][0], end[0] - RANK_GAP / 3), end[1])
+        return [start, leaving, *route[2:-2], arriving, end]
+
+    stops, samples = [start], _along(route)
+    left = start[0] + RANK_GAP
+    while samples and left + CARD_WIDTH < end[0]:
+        height = min(samples, key=lambda point: abs(point[0] - left - CARD_WIDTH / 2))[1]
+        stops += [(left, height), (left + CARD_WIDTH, height)]
+        left += CARD_WIDTH + RANK_GAP
+    points = [start]
+    for before, after in itertools.pairwise([*stops, end]):
+        middle = (before[0] + after[0]) / 2
+        points += [(middle, before[1]), (middle, after[1]), after]
+    return points
+
+
+def _along(route: list[Point]) -> list[Point]:
+    """Points on a chain of cubic Bézier curves."""
+    shares = [step / _SAMPLES for step in range(_SAMPLES + 1)]
+    weights = [((1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t**2, t**3) for t in shares]
+    return [
+        (
+            sum(w * x for w, (x, _) in zip(each, curve, strict=True)),
+            sum(w * y for w, (_, y) in zip(each, curve, strict=True)),
+        )
+        for curve in (route[first : first + 4] for first in range(0, len(route) - 1, 3))
+        for each in weights
+    ]

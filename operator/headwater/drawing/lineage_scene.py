@@ -1,17 +1,68 @@
-"""Turns a graph, and what the reader chose to see of it, into cards and arrows."""
+"""Chooses which assets of a large fan-out to hide behind one counted card.
 
-from collections.abc import Iterator
+Turns a graph, and what the reader chose to see of it, into cards and arrows.
+"""
 
-from headwater.drawing.folding import Fold, fold
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
 from headwater.drawing.icons import icon
-from headwater.drawing.lit_path import MEANINGS, LitPath
-from headwater.drawing.names import kind_of, name_and_place, short_name
-from headwater.drawing.scene import Arrow, Card, Row, Scene
-from headwater.drawing.view import View
-from headwater.model.answers import AssetView, Graph
+from headwater.drawing.labels import kind_of, name_and_place, short_name
+from headwater.drawing.scene import MEANINGS, Arrow, Card, LitPath, Row, Scene, Side, View
+from headwater.model.declaration import Edge
 from headwater.model.entries import EdgeEntry
+from headwater.model.lineage import Direction
+from headwater.model.responses.assets import AssetView, Graph
+
+MAX_FAN_OUT = 10
+KEPT = 7
+
+_DIRECTIONS: tuple[Direction, ...] = ("upstream", "downstream")
 
 MAX_ROWS = 12
+
+
+@dataclass
+class Fold:
+    side: Side
+    neighbours: list[str]
+    beyond: list[str] = field(default_factory=list)
+    """What is connected to the focus only through folded assets."""
+
+    @property
+    def key(self) -> str:
+        """Like no URI."""
+        return f"{self.side[1]} of {self.side[0]}"
+
+
+def fold(edges: Iterable[Edge], focus: str, opened: Collection[Side], rank: Callable[[str], int]) -> list[Fold]:
+    """Of each fan-out, those of the lowest `rank` stay."""
+    around: dict[Side, set[str]] = defaultdict(set)
+    for edge in edges:
+        around[edge.from_, "downstream"].add(edge.to)
+        around[edge.to, "upstream"].add(edge.from_)
+
+    seen, queue, folds = {focus}, deque([focus]), []
+    while queue:
+        uri = queue.popleft()
+        for direction in _DIRECTIONS:
+            new = sorted(around[uri, direction] - seen, key=lambda each: (rank(each), each))
+            seen.update(new)
+            if len(new) > MAX_FAN_OUT and (uri, direction) not in opened:
+                folds.append(Fold((uri, direction), new[KEPT:]))
+                del new[KEPT:]
+            queue += new
+
+    for each in folds:
+        queue += each.neighbours
+        while queue:
+            uri = queue.popleft()
+            new = sorted((around[uri, "upstream"] | around[uri, "downstream"]) - seen)
+            seen.update(new)
+            each.beyond += new
+            queue += new
+    return folds
 
 
 def asset_card(asset: AssetView) -> Card:

@@ -1,12 +1,11 @@
 """A card for every node of a network and an arrow for every link. Nothing is folded, since a file cannot unfold it."""
 
 from headwater.drawing.icons import icon
+from headwater.drawing.labels import name_and_place
 from headwater.drawing.lineage_scene import asset_card
-from headwater.drawing.lit_path import MEANINGS
-from headwater.drawing.names import name_and_place
 from headwater.drawing.network import Network
-from headwater.drawing.scene import Arrow, Card, Scene
-from headwater.model.network import NetworkLink, Node
+from headwater.drawing.scene import MEANINGS, Arrow, Card, Scene
+from headwater.model.responses.lineage import NetworkLink, Node
 
 _VERBS = {"trigger": "triggers", "contains": "contains", "member": "is a member of", "grant": "may", "deny": "may not"}
 

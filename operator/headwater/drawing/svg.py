@@ -5,12 +5,11 @@ import re
 from markupsafe import Markup
 
 from headwater.drawing import files
+from headwater.drawing.labels import shortened
+from headwater.drawing.layout import place
 from headwater.drawing.lineage_scene import lineage_scene
-from headwater.drawing.names import shortened
-from headwater.drawing.placing import place
-from headwater.drawing.scene import CARD_WIDTH, ROW_HEIGHT, Scene
-from headwater.drawing.view import View
-from headwater.model.answers import Graph
+from headwater.drawing.scene import CARD_WIDTH, ROW_HEIGHT, Scene, View
+from headwater.model.responses.assets import Graph
 
 _COLOUR = re.compile(r"(--hw-[\w-]+): light-dark\((#\w+), (#\w+)\);")
 _VARIABLE = re.compile(r"var\((--hw-[\w-]+)\)")

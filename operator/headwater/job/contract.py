@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.engines import DEFAULTS
-from headwater.extractors.proxy import Address
+from headwater.model.base import Record
 from headwater.model.databases import EngineName, Recipe
-from headwater.model.record import Record
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 
 TASK_VARIABLE = "HEADWATER_TASK"
 PASSWORD_VARIABLE = "HEADWATER_PROXY_PASSWORD"

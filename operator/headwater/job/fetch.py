@@ -1,15 +1,148 @@
-"""Copies files from a Git repository into the pod. Only this step sees the Secret."""
+"""Checks out one path of one commit, and downloads no more of the repository than that.
 
+Turns the keys of a Secret into the environment with which git signs in. None of them is put on a command line.
+
+Copies files from a Git repository into the pod. Only this step sees the Secret.
+"""
+
+import os
+import re
+import shlex
 import shutil
+import subprocess
 import tempfile
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, urlsplit
 
+from headwater.extractors.sdk.user_code import name_for_this_user
 from headwater.job import contract
-from headwater.job.checkout import check_out
-from headwater.job.contract import JobTask
-from headwater.job.git_access import git_environment
-from headwater.job.handover import hand_over
-from headwater.model.errors import UnavailableError
+from headwater.job.contract import GitTask, JobTask
+from headwater.job.steps import hand_over
+from headwater.model.errors import InvalidInputError, UnavailableError
+
+_NO_SUCH_REF = re.compile("couldn't find remote ref|not our ref|invalid refspec")
+_UNREACHABLE = re.compile("timed out|Failed to connect|Couldn't connect", re.IGNORECASE)
+_NOT_SIGNED_IN = re.compile("could not read Username|Authentication failed|Permission denied")
+
+
+def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> tuple[str, Path]:
+    """Returns the commit, and where the path now is, or the root if the whole is wanted."""
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=environment, capture_output=True, encoding="utf-8", errors="replace"
+        )
+        if done.returncode != 0:
+            raise _explained(source, " ".join(done.stderr.split()))
+        return done.stdout.strip()
+
+    path = PurePosixPath(source.path.strip("/"))
+    folder.mkdir()
+    git("init", "--quiet")
+    git("remote", "add", "origin", source.url)
+    git("fetch", "--quiet", "--depth=1", "--filter=blob:none", "--no-tags", "origin", source.ref)
+    commit = git("rev-parse", "FETCH_HEAD^{commit}")
+    if path.parts and not source.whole:
+        git("sparse-checkout", "set", "--no-cone", "/" + re.sub(r"[^\w/]", r"\\\g<0>", str(path)))
+    git("checkout", "--quiet", commit)
+
+    found = folder / path
+    if not found.exists() or _links_in(found):
+        git("sparse-checkout", "disable")  # A link may lead anywhere in the repository.
+    if not found.exists():
+        raise InvalidInputError(f"the commit {commit} of {source.url} has no {path}")
+    if found.is_dir() and not any(found.iterdir()):
+        raise InvalidInputError(f"{path} is a submodule, which is not fetched; name its own repository")
+    if source.whole:
+        _remove_links_that_leave(folder)
+        return commit, folder
+    _refuse_stray_links(found, folder)
+    return commit, found
+
+
+def _explained(source: GitTask, complaint: str) -> Exception:
+    if _NO_SUCH_REF.search(complaint):
+        # It may be pushed in a moment, as a preview's branch is.
+        hint = f"there is no branch, tag or whole commit id {source.ref}"
+    elif _NOT_SIGNED_IN.search(complaint):
+        hint = "the server wants other credentials; check secretRef"
+    elif _UNREACHABLE.search(complaint):
+        hint = "no connection; where NetworkPolicies are enforced, the chart's gitCidrs must cover the server"
+    else:
+        hint = "git failed"
+    return UnavailableError(f"cannot fetch {source.url}: {hint} ({complaint[-400:]})")
+
+
+def _links_in(path: Path) -> list[Path]:
+    return [each for each in (path, *path.rglob("*")) if each.is_symlink()]
+
+
+def _remove_links_that_leave(repository: Path) -> None:
+    """Outside it lie Secrets and the Job's token. A link that only passes outside could too, once it is moved."""
+    root = repository.resolve()
+    for link in _links_in(root):
+        if link.readlink().is_absolute() or not Path(os.path.realpath(link)).is_relative_to(root):
+            link.unlink()
+
+
+def _refuse_stray_links(found: Path, repository: Path) -> None:
+    """Outside the repository lies the Secret. A link to a folder is followed only where it is the path itself."""
+    for link in (found, *_links_in(found)):
+        is_usable = link.is_file() or link == found
+        if is_usable and link.resolve().is_relative_to(repository.resolve()):
+            continue
+        if not any(part.startswith(".") for part in link.relative_to(found).parts):
+            name = link.relative_to(repository)
+            raise InvalidInputError(f"{name} is a link, and does not lead to a file in the repository")
+        link.unlink()  # What is hidden is no migration.
+
+
+def git_environment(url: str, secret: Mapping[str, bytes], scratch: Path) -> dict[str, str]:
+    def as_file(key: str) -> str:
+        """ssh refuses a key that others can read, or that lacks its last line break."""
+        file = scratch / key
+        file.touch(0o600)
+        file.write_bytes(secret[key].replace(b"\r\n", b"\n").strip() + b"\n")
+        return str(file)
+
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(scratch),
+        "GIT_ALLOW_PROTOCOL": "http:https:ssh",
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+        "GIT_HTTP_LOW_SPEED_TIME": "60",
+    }
+    if url.startswith(("http://", "https://")):
+        authority = {"GIT_SSL_CAINFO": as_file("ca.crt")} if "ca.crt" in secret else {}
+        return environment | authority | _authorization(url, secret, scratch)
+
+    if missing := [key for key in ("identity", "known_hosts") if key not in secret]:
+        raise UnavailableError(f"Git over SSH needs a secretRef whose Secret has {' and '.join(missing)}")
+    options = ["BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=20", "StrictHostKeyChecking=yes"]
+    options += [f"IdentityFile={as_file('identity')}", f"UserKnownHostsFile={as_file('known_hosts')}"]
+    ssh = ["ssh", *(f"-o{option}" for option in options)]
+    return environment | name_for_this_user(scratch) | {"GIT_SSH_COMMAND": shlex.join(ssh)}
+
+
+def _authorization(url: str, secret: Mapping[str, bytes], scratch: Path) -> dict[str, str]:
+    if not secret.keys() & {"bearerToken", "password"}:
+        return {}
+    if url.startswith("http://"):
+        raise UnavailableError("the Secret's password would travel unencrypted; use an https:// URL")
+    if "bearerToken" in secret:
+        # git would send this header to wherever it is redirected.
+        header = f"Authorization: Bearer {secret['bearerToken'].decode(errors='replace').strip()}"
+        settings = {"http.extraHeader": header, "http.followRedirects": "false"}
+    else:
+        user, password = (quote(secret.get(key, b"git").strip(), safe="") for key in ("username", "password"))
+        (scratch / "credentials").write_text(f"https://{user}:{password}@{urlsplit(url).netloc}\n")
+        settings = {"credential.helper": f"store --file={scratch / 'credentials'}"}
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for index, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables
 
 
 def run(task: JobTask) -> None:

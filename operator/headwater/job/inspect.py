@@ -7,8 +7,8 @@ from headwater import api
 from headwater.extractors.databases.read import read_database
 from headwater.job import contract
 from headwater.job.contract import Task
-from headwater.job.handover import read_handover
 from headwater.job.posting import post
+from headwater.job.steps import read_handover
 from headwater.model.errors import InvalidInputError
 
 

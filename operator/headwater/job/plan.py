@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from headwater.extractors.migrations.files import files_digest, read_folder
-from headwater.extractors.migrations.plan import plan_migrations
-from headwater.extractors.migrations.runner import write_script
+from headwater.extractors.databases.migrations.plan import files_digest, plan_migrations, read_folder
+from headwater.extractors.databases.migrations.runner import write_script
 from headwater.job import contract
 from headwater.job.contract import Task
-from headwater.job.handover import hand_over
+from headwater.job.steps import hand_over
 from headwater.model.errors import UnavailableError
 
 

@@ -7,8 +7,8 @@ import httpx
 
 from headwater import api
 from headwater.job import contract
+from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError, UnavailableError
-from headwater.model.record import Record
 
 _WAITS_BETWEEN_POSTS = (1, 2, 4, 8, 15)
 

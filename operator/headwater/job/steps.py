@@ -1,4 +1,7 @@
-"""Runs one step, and leaves any failure where the operator reads it."""
+"""Runs one step, and leaves any failure where the operator reads it.
+
+What the earlier steps leave for the last one, in a volume that the user's containers do not mount.
+"""
 
 import os
 import sys
@@ -6,12 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from headwater.extractors.migrations.failure import MigrationError
+from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.job import contract
-from headwater.job.contract import JobTask, StepFailure
+from headwater.job.contract import WORK_FOLDER, JobTask, StepFailure
+from headwater.model.base import Record
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
 
 T = TypeVar("T", bound=JobTask)
+
+_FILE = Path(WORK_FOLDER, "handover.json")
 
 
 def run_step(run: Callable[[T], None], kind: type[T]) -> None:
@@ -28,3 +34,18 @@ def run_step(run: Callable[[T], None], kind: type[T]) -> None:
         )
         Path(contract.TERMINATION_LOG).write_text(failure.compact_json(), encoding="utf-8")
         sys.exit(str(located))
+
+
+class Handover(Record):
+    commit: str | None = None
+    database: str | None = None
+    """The one that the migrations switch to."""
+    notes: list[str] = []
+
+
+def read_handover() -> Handover:
+    return Handover.model_validate_json(_FILE.read_bytes()) if _FILE.exists() else Handover()
+
+
+def hand_over(**fields: object) -> None:
+    _FILE.write_text(read_handover().model_copy(update=fields).compact_json(), encoding="utf-8")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from headwater.model.record import Record
+from headwater.model.base import Record
 
 EngineName = Literal["postgres", "mysql", "mariadb", "mssql"]
 """MySQL and MariaDB share a URI scheme, but neither server nor client."""

@@ -1,14 +1,17 @@
-"""The one thing that enters the catalog. Its URIs stay as written, so that they can be normalised again."""
+"""The one thing that enters the catalog. Its URIs stay as written, so that they can be normalised again.
+
+Properties by which an extractor says how an asset is to be treated.
+"""
 
 import json
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, JsonValue, model_validator
 
-from headwater.model.credentials import Prose, without_credential
+from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError
 from headwater.model.grants import Grant, Role, SchemaUsage, Security, WideGrant
-from headwater.model.record import Record
+from headwater.model.redaction import Prose, without_credential
 from headwater.model.schema import Schema, repeated
 from headwater.model.uri import is_pattern, normalise_endpoint, normalise_uri
 
@@ -17,6 +20,15 @@ EdgeType = Literal["Data", "Trigger"]
 
 ANY_COLUMN = "*"
 """Among an edge's untraced columns, it says that the mappings are not all there are."""
+
+FULLY_TRACED = "dbt.fullyTraced"
+"""Whether every name in the query that makes it was found. If not, the query may no longer work."""
+
+SCHEMA_FORMAT = "schemaFormat"
+"""Whose compatibility rules hold for it, where its URI does not tell."""
+
+DBT_SOURCE = "dbt.source"
+DAGSTER_EXTERNAL = "dagster/external"
 
 
 def check_uri(written: str) -> str:
@@ -143,3 +155,8 @@ class Declaration(Record):
             if twice := repeated(normalise_uri(subject.uri) for subject in subjects):
                 raise InvalidInputError(f"{twice[0]} is declared twice")
         return self
+
+
+def is_only_read(asset: Asset) -> bool:
+    """It is somebody else's. The declarer is not its home, and saying less of it, or nothing, does not change it."""
+    return bool(asset.properties.get(DBT_SOURCE) or asset.properties.get(DAGSTER_EXTERNAL))

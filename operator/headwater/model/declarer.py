@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from headwater.model.record import Record, digest
+from headwater.model.base import Record, digest
 
 Origin = Literal["declared", "derived", "observed"]
 DeletionPolicy = Literal["Delete", "Orphan"]

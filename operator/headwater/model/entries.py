@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from headwater.model.base import Record
 from headwater.model.declaration import Asset, Edge, RoleSet, Source, Workspace
 from headwater.model.declarer import Origin
-from headwater.model.grants import Speaker, StatedGrant
-from headwater.model.record import Record
+from headwater.model.grants import GrantSource, StatedGrant
 
 Standing = Literal["active", "orphaned", "replica", "conflict"]
 
@@ -75,7 +75,7 @@ class EdgeEntry(Edge):
     declarers: list[Contribution] = []
 
 
-class StatedRoles(Speaker, RoleSet):
+class StatedRoles(GrantSource, RoleSet):
     pass
 
 

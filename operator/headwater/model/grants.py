@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from headwater.model.credentials import Prose
+from headwater.model.base import Record
 from headwater.model.declarer import Declarer, Origin
 from headwater.model.errors import InvalidInputError
-from headwater.model.record import Record
+from headwater.model.redaction import Prose
 
 Privilege = Literal["read", "insert", "update", "delete", "truncate", "own", "references", "trigger", "maintain"]
 PRIVILEGES: tuple[Privilege, ...] = get_args(Privilege)
@@ -96,15 +96,15 @@ class SchemaUsage(Record):
     principals: list[str] = []
 
 
-class Speaker(Record):
+class GrantSource(Record):
     declarer: str
     workspace: str
     origin: Origin
 
     @classmethod
-    def of(cls, declarer: Declarer) -> "Speaker":
+    def of(cls, declarer: Declarer) -> "GrantSource":
         return cls(declarer=declarer.key, workspace=declarer.workspace, origin=declarer.origin)
 
 
-class StatedGrant(Speaker, Grant):
+class StatedGrant(GrantSource, Grant):
     pass

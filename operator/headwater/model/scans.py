@@ -1,17 +1,23 @@
-"""What a scan may do to what it found before. docs/discovery.md states the rules."""
+"""What a scan may do to what it found before. docs/discovery.md states the rules.
+
+Which part of a production database is meant.
+
+What is remembered of a job's runs between their OpenLineage events.
+"""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Annotated, Literal
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator
 
+from headwater.model.base import Record, digest
 from headwater.model.declaration import Asset, Declaration
-from headwater.model.record import Record, digest
 from headwater.model.schema import Column, Schema
-from headwater.model.uri import normalise_uri, parse_uri
+from headwater.model.uri import Uri, normalise_uri, parse_uri
 
-Known = Mapping[str, Schema | None]
-LookUp = Callable[[str], Known]
+KnownSchemas = Mapping[str, Schema | None]
+SchemaLookup = Callable[[str], KnownSchemas]
 """The assets that the catalog has under a prefix, by the names that they would have under that one."""
 
 Part = Literal["asset", "schema", "definition", "properties", "grants"]
@@ -21,6 +27,9 @@ _FIELDS: dict[Part, tuple[str, ...]] = {
     "definition": ("definition",),
     "grants": ("grants", "security"),
 }
+
+OPENLINEAGE = "OpenLineage"
+"""The kind of the declarer of a job, or of a dataset that has events of its own."""
 
 
 class Unseen(Record):
@@ -33,7 +42,7 @@ class Unseen(Record):
     """It holds for everything under the URI too."""
 
 
-class Shrinking(Record):
+class ShrinkGuard(Record):
     """A scan that is held back."""
 
     found: int
@@ -43,7 +52,7 @@ class Shrinking(Record):
         return f"The scan found only {self.found} of the {self.before} assets that it had before, so nothing was stored"
 
 
-class Blindness:
+class UnreadableSet:
     def __init__(self, unseen: Collection[Unseen]) -> None:
         self._unseen = {(each.uri, each.part, each.below) for each in unseen}
 
@@ -53,7 +62,7 @@ class Blindness:
 
 
 def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unseen]) -> Declaration:
-    blindness = Blindness(unseen)
+    blindness = UnreadableSet(unseen)
     earlier = {normalise_uri(asset.uri): asset for asset in before.assets}
     now = {normalise_uri(asset.uri): asset for asset in found.assets}
     kept = {uri: asset for uri, asset in earlier.items() if uri not in now and blindness.hides(uri, "asset")}
@@ -77,7 +86,7 @@ def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unse
     return Declaration(assets=[*assets, *kept.values()], edges=edges, role_sets=list(roles.values()))
 
 
-def digest_of_known(known: Known) -> str:
+def digest_of_schemas(known: KnownSchemas) -> str:
     """Of all that lineage is made from."""
     return digest(
         part for uri, schema in sorted(known.items()) for part in (uri, *(each.name for each in _columns(schema)))
@@ -86,3 +95,66 @@ def digest_of_known(known: Known) -> str:
 
 def _columns(schema: Schema | None) -> list[Column]:
     return schema.columns if schema else []
+
+
+class Selection(Record):
+    production: Annotated[str, AfterValidator(normalise_uri)]
+    """The database whose name the tables get."""
+    schemas: list[str] = []
+    """Exact names in production. Without any, all."""
+    tables: list[str] = []
+    """Exact names, bare or as schema.table (in MySQL, database.table). Without any, all."""
+    include: list[str] = []
+    """Patterns with * and ?, for such names. Without any, all."""
+    exclude: list[str] = []
+
+    def __str__(self) -> str:
+        """What was read. It names the registration, so reading other tables does not retract these.
+
+        Patterns are not part of it: a table that is excluded later must leave the catalog.
+        """
+        filters = {"schema": self.schemas, "table": self.tables}
+        query = "&".join(f"{name}={','.join(values)}" for name, values in filters.items() if values)
+        return f"{self.production}?{query}" if query else self.production
+
+    @property
+    def database(self) -> Uri:
+        return parse_uri(self.production)
+
+    def covers(self, table: Uri) -> bool:
+        """
+        >>> selection = Selection(production="postgres://db/shop", exclude=["tmp_*"])
+        >>> [selection.covers(selection.database.child("public", name)) for name in ("orders", "tmp_1")]
+        [True, False]
+        """
+        if self.production not in table.prefixes()[1:]:
+            return False
+        database, *schema, name = table.parts
+        names = {name, f"{schema[0] if schema else database}.{name}"}
+
+        def matches(patterns: list[str]) -> bool:
+            return any(fnmatchcase(each, pattern) for each in names for pattern in self.as_in_uris(patterns))
+
+        return (
+            (not self.schemas or not set(schema).isdisjoint(self.as_in_uris(self.schemas)))
+            and (not self.tables or not names.isdisjoint(self.as_in_uris(self.tables)))
+            and (not self.include or matches(self.include))
+            and not matches(self.exclude)
+        )
+
+    def as_in_uris(self, names: list[str]) -> list[str]:
+        engine = self.database.engine
+        return [name.lower() for name in names] if engine and engine.case == "ignored" else names
+
+
+class JobRun(NamedTuple):
+    """Times are the events' own, in microseconds since 1970."""
+
+    id: str
+    """Empty for what job and dataset events say, which belongs to no run."""
+    first_at: int
+    last_at: int
+    completed_at: int | None
+    failed: bool
+    facts: str | None
+    """JSON, which is parsed only for the runs that count. None if it was not loaded, as the run cannot."""

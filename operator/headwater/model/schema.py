@@ -1,4 +1,13 @@
-"""The columns and constraints of an asset."""
+"""The columns and constraints of an asset.
+
+An expectation is a schema that a program holds data to, in the program's own types rather than the store's.
+
+It is always partial, so a stored schema wins over it, and where the two cannot both hold, that is drift.
+
+What a scan measured of a column's values, which it keeps among the column's facts.
+
+The marks on the schema of an event that was found in code.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,9 +15,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, JsonValue, model_validator
 
-from headwater.model.credentials import Prose, redact_json
+from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError
-from headwater.model.record import Record
+from headwater.model.redaction import Prose, redact_json
 from headwater.model.uri import normalise_uri
 
 Cut = Literal["cycle", "depth", "size", "unresolved"]
@@ -20,6 +29,15 @@ CUT_WORDS: dict[Cut, str] = {
 }
 Facts = Annotated[dict[str, JsonValue], AfterValidator(redact_json)]
 """What only one format knows and its compatibility rules need, such as a field's number."""
+
+PROFILE = "profile"
+
+UNKNOWN = "unknown"
+"""The type of what could not be inferred."""
+SITES = "sites"
+"""Among a schema's facts: each FILE:LINE that emits it."""
+MISSING_AT = "missingAt"
+"""Among a column's facts: the sites that do not always send it."""
 
 
 class Column(Record):
@@ -67,3 +85,34 @@ class Schema(Record):
 def repeated(names: Iterable[str]) -> list[str]:
     listed = list(names)
     return [name for name, count in Counter(listed).items() if count > 1] if len(set(listed)) < len(listed) else []
+
+
+def expectation_facts(*, strict: bool = False) -> dict[str, JsonValue]:
+    return {"expected": True, "strict": True} if strict else {"expected": True}
+
+
+def is_expectation(schema: Schema | None) -> bool:
+    return schema is not None and schema.facts.get("expected") is True
+
+
+def refuses_other_columns(schema: Schema) -> bool:
+    return is_expectation(schema) and schema.facts.get("strict") is True
+
+
+def profile_in_words(column: Column) -> str:
+    """
+    >>> profile_in_words(Column(name="n", facts={PROFILE: {"rows": 9, "nulls": 1, "min": 2, "max": 7}}))
+    '1 of 9 null, 2 to 7'
+    """
+    profile = column.facts.get(PROFILE)
+    if not isinstance(profile, dict):
+        return ""
+    phrases = {
+        ("nulls", "rows"): "{} of {} null",
+        ("distinct",): "{} distinct",
+        ("min", "max"): "{} to {}",
+        ("minLength", "maxLength"): "{} to {} long",
+    }
+    return ", ".join(
+        text.format(*map(profile.get, keys)) for keys, text in phrases.items() if profile.keys() >= {*keys}
+    )

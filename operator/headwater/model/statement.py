@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from headwater.model.asset_marks import is_only_read
-from headwater.model.declaration import Asset, Declaration, Edge, RoleSet, Source, Workspace
+from headwater.model.base import digest
+from headwater.model.declaration import Asset, Declaration, Edge, RoleSet, Source, Workspace, is_only_read
 from headwater.model.declarer import Declarer
-from headwater.model.edge_merge import unite_columns
-from headwater.model.record import digest
+from headwater.model.merge.edges import unite_columns
 from headwater.model.uri import normalise_endpoint, normalise_uri
 
 SubjectKind = Literal["workspace", "source", "asset", "edge", "roles"]
@@ -42,7 +41,7 @@ class Statement(Generic[B]):
 
 
 @dataclass(frozen=True)
-class Placed:
+class ResolvedStatement:
     """What a declarer says of one subject, once aliases are followed."""
 
     body: Body
@@ -64,7 +63,7 @@ def subject_of(body: Body) -> Subject:
             return Subject("edge", digest([normalise_endpoint(body.from_), normalise_endpoint(body.to), body.type]))
 
 
-def take_apart(declaration: Declaration) -> dict[Subject, Body]:
+def split_by_subject(declaration: Declaration) -> dict[Subject, Body]:
     named: list[Body] = [*declaration.workspaces, *declaration.sources, *declaration.assets, *declaration.role_sets]
     bodies = {subject_of(body): body for body in named}
     implied = [

@@ -1,13 +1,18 @@
-"""Parses and normalises URIs. An asset is its normalised URI."""
+"""Parses and normalises URIs. An asset is its normalised URI.
+
+The URIs of schemas that live in files, such as protobuf://github.com/acme/shop/order.proto:shop.Order.
+"""
 
 import functools
 import itertools
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from headwater.model.credentials import holds_credential
 from headwater.model.engines import ENGINES, Engine
 from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import holds_credential
 
 MAX_URI_BYTES = 2048
 WILDCARD = "*"
@@ -45,6 +50,9 @@ _NEEDLESS_QUOTES = re.compile(r'(?<![^./:])"([\w$-]+)"(?![^./:])')
 _LOOSE_END = re.compile(r"[\s/]+$")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _EXAMPLE = "postgres://db.acme.io:5432/shop.public.orders"
+
+_SCHEMES = frozenset({"avro", "json-schema", "protobuf"})
+_FULL_NAME = re.compile(r"\.\w+:(.+)")
 
 
 @dataclass(frozen=True)
@@ -227,3 +235,23 @@ def _read_sql_name(name: str, engine: Engine) -> list[str]:
             parts.append((found[1] or found[2] or found[3]).replace(closing * 2, closing))
         position = found.end()
     return parts
+
+
+def full_name(uri: Uri) -> str | None:
+    found = _FULL_NAME.search(uri.name) if uri.scheme in _SCHEMES else None
+    return found[1] if found else None
+
+
+def moves(dropped: Iterable[str], added: Iterable[str]) -> dict[str, str]:
+    """The new URI by the old one, where a name leaves exactly one file and appears in exactly one other."""
+    old, new = _by_name(dropped), _by_name(added)
+    return {old[name][0]: new[name][0] for name in old if len(old[name]) == len(new.get(name, ())) == 1}
+
+
+def _by_name(uris: Iterable[str]) -> dict[tuple[str, str], list[str]]:
+    found = defaultdict(list)
+    for written in sorted(uris):
+        uri = parse_uri(written)
+        if name := full_name(uri):
+            found[uri.scheme, name].append(written)
+    return found

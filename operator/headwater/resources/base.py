@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from headwater.model.base import Model, json_name
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import DeletionPolicy
 from headwater.model.errors import InvalidInputError
-from headwater.model.record import Model, json_name
 from headwater.resources.fields import ObjectName
 
 

@@ -5,7 +5,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from headwater.model.databases import Bootstrap, EngineName, FailOn, MigrationFormat, Recipe
 from headwater.model.errors import InvalidInputError
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 from headwater.model.uri import parse_uri
 from headwater.resources.base import MemberSpec, Part
 from headwater.resources.fields import Duration, Name, Names, ObjectName, Text, UriField, keyed_by, rules

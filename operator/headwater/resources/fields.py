@@ -9,9 +9,9 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError, Validato
 from pydantic.fields import FieldInfo
 from pydantic_core import InitErrorDetails
 
-from headwater.model.credentials import without_credential
 from headwater.model.declaration import check_endpoint, check_properties, check_uri
 from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import without_credential
 from headwater.model.uri import MAX_URI_BYTES
 
 MAX_PROPERTY_DEPTH = 16

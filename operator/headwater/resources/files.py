@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from headwater.model.base import Record
 from headwater.model.errors import UsageError
-from headwater.model.record import Record
 from headwater.resources import GROUP
 from headwater.resources.documents import Document, UnreadableError, read_documents
 from headwater.resources.kinds import KINDS

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from headwater.model.base import digest
+from headwater.model.compatibility.json_schema.shape import FACT
 from headwater.model.declaration import Declaration
-from headwater.model.json_shapes import FACT
-from headwater.model.record import digest
 from headwater.model.uri import parse_uri
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATA_ASSET, LINEAGE_LINK, SOURCE, Kind

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from headwater.model.credentials import holds_credential
 from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import holds_credential
 from headwater.resources.base import Part
 from headwater.resources.fields import Name, rule
 from headwater.resources.pods import LocalReference

@@ -1,16 +1,36 @@
-"""An object's metadata, by the API server's rules."""
+"""An object's metadata, by the API server's rules.
 
+The annotations that Headwater reads. It writes none.
+"""
+
+import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from headwater.model.declarer import GitPlace
 from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import redact
 from headwater.resources.base import Part
 from headwater.resources.fields import DNS_LABEL, ObjectName
 
 _MAX_ANNOTATION_BYTES = 256 * 1024
 _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _KEY = rf"^({DNS_LABEL}(\.{DNS_LABEL})*/)?{_WORD}$"
+
+_LabelKey = Annotated[str, Field(pattern=_KEY)]
+
+_AnnotationKey = Annotated[str, Field(pattern=f"(?i){_KEY}")]
+
+GIT_FILE = "headwater.dev/git-file"
+GIT_REVISION = "headwater.dev/git-revision"
+REQUESTED_AT = "reconcile.headwater.dev/requestedAt"
+
+_FLUX_REQUESTED_AT = "reconcile.fluxcd.io/requestedAt"
+_KUSTOMIZE_ORIGIN = "config.kubernetes.io/origin"
+_ORIGIN_PATH = re.compile(r"^path: *(.+)$", re.MULTILINE)
+_MAX_LENGTH = 1024
 
 
 def _small_enough(annotations: dict[str, str]) -> dict[str, str]:
@@ -20,9 +40,8 @@ def _small_enough(annotations: dict[str, str]) -> dict[str, str]:
 
 
 _NULL_IS_EMPTY = BeforeValidator(lambda value: "" if value is None else value)
-_LabelKey = Annotated[str, Field(pattern=_KEY)]
+
 _LabelValue = Annotated[str, Field(pattern=rf"^({_WORD})?$"), _NULL_IS_EMPTY]
-_AnnotationKey = Annotated[str, Field(pattern=f"(?i){_KEY}")]
 
 
 class Metadata(Part):
@@ -43,3 +62,22 @@ class Metadata(Part):
     resource_version: str = ""
     self_link: str = ""
     uid: str = ""
+
+
+def git_place(annotations: Mapping[str, str]) -> GitPlace:
+    origin = _ORIGIN_PATH.search(annotations.get(_KUSTOMIZE_ORIGIN, ""))
+    file = annotations.get(GIT_FILE) or (origin[1] if origin else "")
+    return GitPlace(_storable(file), _storable(annotations.get(GIT_REVISION, "")))
+
+
+def git_annotations(place: GitPlace) -> dict[str, str]:
+    return {name: value for name, value in {GIT_FILE: place.file, GIT_REVISION: place.revision}.items() if value}
+
+
+def reconcile_request(annotations: Mapping[str, str]) -> str | None:
+    """A token that changes whenever either annotation does."""
+    return _storable(",".join(filter(None, map(annotations.get, (REQUESTED_AT, _FLUX_REQUESTED_AT)))))
+
+
+def _storable(text: str) -> str | None:
+    return "".join(filter(str.isprintable, redact(text[:_MAX_LENGTH]))).strip() or None

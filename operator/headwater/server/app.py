@@ -1,20 +1,22 @@
-"""Puts the application together."""
+"""Refuses a parameter that a question does not take: with ?colum=email it would answer for the whole asset.
+
+Puts the application together.
+"""
 
 import logging
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.dependencies.utils import get_flat_params
 
 from headwater import __version__, api
-from headwater.catalog import migrations
-from headwater.catalog.database import Database
-from headwater.model.errors import CatalogUnavailableError
+from headwater.catalog.db import migrations
+from headwater.catalog.db.engine import Database
+from headwater.model.errors import CatalogUnavailableError, InvalidInputError
+from headwater.resources.problems import unknown
 from headwater.server import problems
-from headwater.server.access import authenticate
+from headwater.server.auth import authenticate, token_lookups
 from headwater.server.body_limit import BodyLimit
-from headwater.server.intake import Intake
 from headwater.server.routes import (
-    access,
-    checks,
     export,
     job_results,
     manifests,
@@ -22,16 +24,25 @@ from headwater.server.routes import (
     overview,
     questions,
     registrations,
-    retractions,
     search,
-    sync,
     tokens,
 )
+from headwater.server.routes import questions as access
+from headwater.server.routes import registrations as checks
+from headwater.server.routes import registrations as retractions
+from headwater.server.routes.openlineage import Intake
 from headwater.server.settings import ServerSettings
-from headwater.server.strict_queries import refuse_unknown_parameters
-from headwater.server.token_lookups import token_lookups
+from headwater.server.sync import routes as sync
 
 log = logging.getLogger(__name__)
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    if request.method == "GET":
+        known = [field.alias for field in get_flat_params(request.scope["route"].dependant)]
+        for name in request.query_params:
+            if name not in known:
+                raise InvalidInputError(f"{name[:100]!r}: {unknown('parameter', name[:100], known)}")
 
 
 def create_app(database: Database, settings: ServerSettings) -> FastAPI:

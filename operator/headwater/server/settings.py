@@ -1,7 +1,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from headwater.server.supplied_tokens import SuppliedTokens
+from headwater.server.token_file import SuppliedTokens
 
 
 @dataclass(frozen=True)

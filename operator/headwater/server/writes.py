@@ -1,15 +1,21 @@
-"""What the routes that write have in common."""
+"""What the routes that write have in common.
 
+Says what a write did.
+"""
+
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import Depends, Query
 from pydantic import BaseModel, Field
 
-from headwater.catalog.database import Database
-from headwater.catalog.keepers import manifest_keeping
+from headwater import api
+from headwater.catalog.db.engine import Database
+from headwater.catalog.declarers import managing_manifest
+from headwater.catalog.write.replace import WriteResult, changes_in_order
 from headwater.model.declaration import Declaration
 from headwater.model.errors import ForbiddenError, InvalidInputError, RefusedError
-from headwater.server.access import Access
+from headwater.server.auth import Access
 
 
 class WriteOptions(BaseModel, extra="forbid"):
@@ -36,7 +42,7 @@ def admit(catalog: Database, caller: Access, workspace: str | None, *, dry_run: 
     workspace = workspace or _only_workspace(caller)
     if "/" in workspace:
         with catalog.reading() as connection:
-            keeper = manifest_keeping(connection, workspace)
+            keeper = managing_manifest(connection, workspace)
         if keeper is None:
             raise InvalidInputError("workspace: namespace/name is reserved for manifests; use a name without a slash")
         raise RefusedError(f"The workspace {workspace} is kept by manifests and is read-only here; edit {keeper}.")
@@ -53,3 +59,17 @@ def _only_workspace(caller: Access) -> str:
         choices = ", ".join(sorted(caller.writable)) or "any"
         raise InvalidInputError(f"workspace: this token may write to several ({choices}); name one with ?workspace=")
     return min(caller.writable)
+
+
+def report(results: Sequence[WriteResult], unwritten: Sequence[api.Outcome] = (), *, dry_run: bool) -> api.Report:
+    outcomes = sorted([*map(_outcome, results), *unwritten], key=lambda outcome: outcome.declarer)
+    return api.Report(dry_run=dry_run, outcomes=outcomes, changes=changes_in_order(results))
+
+
+def _outcome(result: WriteResult) -> api.Outcome:
+    key = result.declarer.key
+    if result.conflict:
+        return api.Outcome(declarer=key, reason="Conflict", message=result.conflict)
+    if result.declarer.orphaned:
+        return api.Outcome(declarer=key, reason="Orphaned")
+    return api.Outcome(declarer=key, reason="Synced" if result.entries else "Retracted")

@@ -8,7 +8,7 @@ import httpx
 from dev import ROOT, tools
 from dev.cluster import node
 from dev.shell import CommandError, free_port, succeeds, wait_for
-from headwater.client import Client
+from headwater.client import ApiClient
 from tests.support.cluster import Namespace
 from tests.support.manifests import secret
 
@@ -77,7 +77,7 @@ class Release:
 
         self.cluster.processes.stop("forward")
         wait_for("the forwarded port", answers)
-        return Client(self.url, token)
+        return ApiClient(self.url, token)
 
     def may(self, component, *request):
         user = f"--as=system:serviceaccount:headwater:headwater-{component}"

@@ -1,7 +1,7 @@
 import pytest
 
 from dev.cluster import sandbox
-from headwater.catalog.database import Database
+from headwater.catalog.db.engine import Database
 from tests.support.catalog import Catalog
 from tests.support.cluster_fixtures import running_cluster
 from tests.support.git_server import GitServer

@@ -7,7 +7,7 @@ import pytest
 
 from dev.shell import wait_for
 from headwater import api
-from headwater.catalog import tables
+from headwater.catalog.db import tables
 from headwater.model.errors import NotFoundError
 from tests.support.cluster import message, types
 from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog

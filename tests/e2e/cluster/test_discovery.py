@@ -3,8 +3,8 @@ import uuid
 import pytest
 
 from dev.shell import wait_for
-from headwater.controller.status import condition
-from headwater.resources.annotations import REQUESTED_AT
+from headwater.controller.runtime.conditions import condition
+from headwater.resources.metadata import REQUESTED_AT
 from tests.support.cluster import message
 from tests.support.manifests import config_map, database_proxy, secret, source, workspace
 

@@ -3,8 +3,8 @@
 import pytest
 
 from dev.shell import wait_for
-from headwater.catalog.troubles import troubles_of
-from headwater.controller.status import condition
+from headwater.catalog.state.operator import troubles_of
+from headwater.controller.runtime.conditions import condition
 from tests.support.catalog import ORDERS, proxy, schema
 from tests.support.cluster import message, types
 from tests.support.manifests import data_asset, lineage_link, source, workspace

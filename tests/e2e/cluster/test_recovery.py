@@ -7,9 +7,9 @@ import pytest
 
 from dev.postgres import Postgres
 from dev.shell import wait_for
-from headwater.catalog import tables
-from headwater.catalog.troubles import troubles_of
-from headwater.client import Client
+from headwater.catalog.db import tables
+from headwater.catalog.state.operator import troubles_of
+from headwater.client import ApiClient
 from headwater.model.errors import CatalogUnavailableError
 from tests.support.catalog import ORDERS, declarer
 from tests.support.manifests import config_map, data_asset, database_proxy, lineage_link, source, workspace
@@ -72,7 +72,7 @@ def test_a_deleted_sqlite_file_is_made_again(namespace, new_operator, tmp_path):
     url = f"sqlite:///{tmp_path}/data/catalog.db"
 
     def export():
-        with Client(url) as client:
+        with ApiClient(url) as client:
             return client.export()
 
     new_operator("--resync=1", catalog=url).start()

@@ -1,5 +1,5 @@
 from dev.shell import wait_for
-from headwater.controller.status import condition
+from headwater.controller.runtime.conditions import condition
 from tests.e2e.faults import faults
 
 

@@ -8,8 +8,8 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from dev.shell import CommandError, wait_for
-from headwater.catalog.database import Database
-from headwater.catalog.write import Write
+from headwater.catalog.db.engine import Database
+from headwater.catalog.write.replace import Write
 from headwater.model.errors import CatalogUnavailableError
 from headwater.resources.manifest import parse_manifest
 from tests.support.catalog import Catalog

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from headwater.catalog.write import Write
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from tests.support.catalog import declarer, link, proxy, scan, schema
 

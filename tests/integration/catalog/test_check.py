@@ -1,8 +1,8 @@
 import pytest
 
-from headwater.catalog.check import check_declaration
+from headwater.catalog.check.report import check_declaration
 from headwater.model.declaration import Declaration
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 from tests.support.catalog import ORDERS, declarer, link, proxy, scan, schema
 
 SHOP = "postgres://db:5432/shop"

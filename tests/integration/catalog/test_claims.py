@@ -1,6 +1,6 @@
 """Homes, claims, orphans and replicas."""
 
-from headwater.catalog.write import Write
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from tests.support.catalog import ORDERS, declarer, link, proxy, scan
 

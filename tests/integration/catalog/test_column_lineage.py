@@ -1,9 +1,9 @@
 import msgspec
 import pytest
 
-from headwater.catalog.column_lineage import column_lineage
-from headwater.catalog.impact import impact_of
-from headwater.catalog.lineage import lineage
+from headwater.catalog.lineage.assets import lineage
+from headwater.catalog.lineage.columns import column_lineage
+from headwater.catalog.lineage.impact import impact_of
 from headwater.model.errors import NotFoundError
 from headwater.model.uri import parse_uri
 from tests.support.catalog import ORDERS, declarer, edge, link, proxy, schema

@@ -2,10 +2,10 @@
 
 import re
 
-from headwater.catalog.assets import count_workspace, list_assets
-from headwater.catalog.lineage import lineage
-from headwater.catalog.migrations import VERSION_TABLE
-from headwater.catalog.write import Write
+from headwater.catalog.db.migrations import VERSION_TABLE
+from headwater.catalog.lineage.assets import lineage
+from headwater.catalog.query.assets import count_workspace, list_assets
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from headwater.model.uri import parse_uri
 from tests.support.catalog import declarer, link, proxy, schema

@@ -6,10 +6,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from dev.shell import free_port
-from headwater.catalog import migrations, tables
-from headwater.catalog.database import Database
-from headwater.catalog.write import Write, replace_declarations
-from headwater.client import Client
+from headwater.catalog.db import migrations, tables
+from headwater.catalog.db.engine import Database
+from headwater.catalog.write.replace import Write, replace_declarations
+from headwater.client import ApiClient
 from headwater.model.declaration import Declaration
 from headwater.model.errors import CatalogUnavailableError, UsageError
 from tests.support.catalog import ORDERS, Catalog, proxy
@@ -31,7 +31,7 @@ def test_processes_that_start_together_migrate_once(new_catalog_url):
     script = f"from headwater.client import Client; Client({url!r}).export()"
     with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(exec, [script] * 4))
-    with Client(url) as client:
+    with ApiClient(url) as client:
         assert client.export().assets == []
 
 

@@ -1,4 +1,4 @@
-from headwater.catalog.column_notes import MAX_DEPTH
+from headwater.catalog.lineage.notes import MAX_DEPTH
 from tests.support.catalog import ORDERS, declarer, edge, link, proxy, scan, schema
 
 

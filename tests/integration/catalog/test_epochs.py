@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.catalog.epochs import Fence
+from headwater.catalog.state.operator import Fence
 from headwater.model.errors import LeadershipLostError
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from headwater.catalog.job_runs import load_runs
-from headwater.server.intake import Intake
+from headwater.catalog.state.openlineage_runs import load_runs
+from headwater.server.routes.openlineage import Intake
 from tests.support.openlineage import JOB, dataset, event, read, send
 
 # The write lock and the catalog's format.

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from headwater.model.expectations import expectation_facts
+from headwater.model.schema import expectation_facts
 from tests.support.catalog import declarer, proxy, scan, schema
 
 EXPECTED = schema("id int64", {"name": "email", "type": "int64", "checks": ["> 0"]}, facts=expectation_facts())

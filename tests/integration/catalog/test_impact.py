@@ -1,8 +1,7 @@
 import pytest
 
-from headwater.catalog.column_graph import ColumnGraph
-from headwater.catalog.impact import impact, impact_of
-from headwater.catalog.walk import Place
+from headwater.catalog.lineage.impact import impact, impact_of
+from headwater.catalog.lineage.traversal import ColumnGraph, Place
 from headwater.model.uri import parse_uri
 from tests.support.catalog import ORDERS, declarer, edge, link, proxy, schema
 

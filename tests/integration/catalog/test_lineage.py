@@ -1,7 +1,7 @@
 import pytest
 
-from headwater.catalog.assets import list_assets
-from headwater.catalog.lineage import lineage
+from headwater.catalog.lineage.assets import lineage
+from headwater.catalog.query.assets import list_assets
 from headwater.model.errors import NotFoundError
 from headwater.model.uri import parse_uri
 from tests.support.catalog import ORDERS, declarer, link

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from headwater.catalog.check import check_declaration
-from headwater.catalog.database import Database
-from headwater.catalog.write import Write
+from headwater.catalog.check.report import check_declaration
+from headwater.catalog.db.engine import Database
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 from tests.support.catalog import ORDERS, Catalog, declarer, link, proxy, scan, schema
 
 SHOP, POOLER = "postgres://db:5432/shop", "postgres://pooler:6432/app"

@@ -4,10 +4,10 @@ import asyncio
 import itertools
 
 from headwater.catalog.declarers import find_declarers
-from headwater.catalog.impact import impact_of
-from headwater.catalog.search import search
+from headwater.catalog.lineage.impact import impact_of
+from headwater.catalog.search.query import search
 from headwater.model.uri import parse_uri
-from headwater.server.intake import Intake
+from headwater.server.routes.openlineage import Intake
 from tests.support.catalog import declarer, link
 from tests.support.openlineage import JOB, at, dataset, event, read, send
 

@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 
-from headwater.catalog import attention, overview
-from headwater.catalog.troubles import Trouble, store_troubles
+from headwater.catalog.query import overview
+from headwater.catalog.query import overview as attention
+from headwater.catalog.state.operator import Trouble, store_troubles
 from headwater.model.declarer import REGISTRATION, Declarer
 from headwater.model.errors import NotFoundError
 from tests.support.catalog import ORDERS, declarer, link, proxy, schema

@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from headwater.catalog.impact import impact_of
-from headwater.catalog.lineage import describe_asset, lineage
-from headwater.catalog.search import search
+from headwater.catalog.lineage.assets import describe_asset, lineage
+from headwater.catalog.lineage.impact import impact_of
+from headwater.catalog.search.query import search
 from headwater.model.uri import parse_uri
 from tests.support.catalog import edge, proxy, schema
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from headwater.catalog.fingerprints import fingerprints
-from headwater.catalog.strays import has_strays, remove_strays
-from headwater.catalog.write import Write
+from headwater.catalog.write.repair import fingerprints, has_strays, remove_strays
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from tests.support.catalog import ORDERS, declarer, link, proxy, schema
 

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime
 
-from headwater.catalog.results import Result, store_result
-from headwater.catalog.runs import Run, answered_runs, expect_run, forget_run
+from headwater.catalog.state.jobs import Result, Run, answered_runs, expect_run, forget_run, store_result
 from tests.support.catalog import proxy
 
 

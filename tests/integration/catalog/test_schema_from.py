@@ -1,7 +1,7 @@
 import itertools
 
-from headwater.catalog.strays import remove_strays
-from headwater.catalog.write import Write
+from headwater.catalog.write.repair import remove_strays
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from tests.support.catalog import declarer, proxy, schema
 

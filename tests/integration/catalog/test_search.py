@@ -1,10 +1,10 @@
 import pytest
 
-from headwater.catalog.attention import count_attention
-from headwater.catalog.database import Database
-from headwater.catalog.search import search
+from headwater.catalog.db.engine import Database
+from headwater.catalog.query.overview import count_attention
+from headwater.catalog.search.query import search
 from headwater.model.errors import InvalidInputError
-from headwater.model.search import Filters
+from headwater.model.responses.search import Filters
 from tests.support.catalog import ORDERS, Catalog, declarer, link, proxy, schema
 
 SHOP = "postgres://db:5432/shop.public."

@@ -1,7 +1,7 @@
 import asyncio
 
-from headwater.catalog.write import Write
-from headwater.controller.catalog import AsyncCatalog
+from headwater.catalog.write.replace import Write
+from headwater.controller.runtime.store import AsyncCatalog
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
 from tests.support.catalog import declarer

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from headwater.catalog.column_lineage import column_lineage
-from headwater.catalog.database import Database
+from headwater.catalog.db.engine import Database
+from headwater.catalog.lineage.columns import column_lineage
 from headwater.drawing import export
 from headwater.model.declarer import Declarer
-from headwater.model.job_runs import OPENLINEAGE
+from headwater.model.scans import OPENLINEAGE
 from headwater.model.uri import parse_uri
 from tests.support.catalog import Catalog, declarer
 from tests.support.graphs import AWKWARD, BOARD, CHURN, FILES, JOB, MODEL, NIGHTLY, ORDERS, REVENUE, TOPIC, asset, edge

@@ -3,9 +3,9 @@
 import pymysql
 import pytest
 
+from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.read import read_database
-from headwater.extractors.proxy import Address
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 from tests.support.access import ask, catalog_with, let_in
 from tests.support.databases import count_queries
 

@@ -1,7 +1,7 @@
+from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.read import read_database
-from headwater.extractors.proxy import Address
 from headwater.model.column_types import normalise_type
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 from tests.support.databases import count_queries, flows, tables_read
 
 SHOP = "mysql://db:3306/shop"

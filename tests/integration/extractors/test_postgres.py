@@ -1,8 +1,8 @@
 import pytest
 
+from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.read import read_database
-from headwater.extractors.proxy import Address
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 from tests.support.databases import count_queries, flows, tables_read
 
 SHOP = "postgres://db:5432/shop"
@@ -113,7 +113,7 @@ def test_a_view_reads_a_partitions_parent_and_tables_that_are_not_selected_but_n
 
 
 def test_a_view_that_cannot_be_traced_keeps_what_postgres_knows_and_says_so(extract, monkeypatch):
-    monkeypatch.setattr("headwater.extractors.sql_lineage.parsing.MAX_LENGTH", 5)
+    monkeypatch.setattr("headwater.extractors.sql.parse.MAX_LENGTH", 5)
     found = extract("CREATE TABLE t (a int, b int); CREATE VIEW v AS SELECT a AS x FROM t")
     (edge,) = found.declaration.edges
     assert (edge.from_, edge.columns, edge.untraced_columns) == (f"{SHOP}.public.t", [], ["x"])

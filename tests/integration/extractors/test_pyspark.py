@@ -3,7 +3,7 @@ from pyhive import hive
 
 from dev import java
 from dev.spark import ThriftServer
-from headwater.extractors.pyspark.schemas import CsvSchemas
+from headwater.extractors.code.pyspark.extract import CsvSchemas
 from headwater.model.errors import InvalidInputError
 from tests.support.scans import assets, hits, routes, types
 

@@ -9,7 +9,7 @@ import pytest
 
 from dev.minio import Minio
 from dev.shell import free_port
-from headwater.extractors.s3 import families
+from headwater.extractors.s3 import patterns
 from headwater.extractors.s3.bucket import Bucket
 from tests.support.scans import assets, types
 
@@ -222,7 +222,7 @@ def test_what_may_no_longer_be_read_stays(lake, monkeypatch):
 
 def test_failures_are_short_and_hold_no_credential(lake, cli, monkeypatch):
     lake.put(dict.fromkeys(["a.csv", "b.csv", "c.csv"], CSV))
-    monkeypatch.setattr(families, "MAX_PATTERNS", 2)
+    monkeypatch.setattr(patterns, "MAX_PATTERNS", 2)
     assert "over 2 patterns" in cli("register", *lake.flags).err
     assert "no such bucket" in cli("register", *lake.flags, "--bucket=absent").err
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")

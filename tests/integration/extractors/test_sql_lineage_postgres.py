@@ -2,7 +2,7 @@
 
 import json
 
-from headwater.extractors.sql_lineage.trace import Table
+from headwater.extractors.sql.scope import Table
 from tests.support.sql_lineage import POSTGRES, POSTGRES_TABLES, PREFIX, expected, facts, traced
 
 RELATIONS = """

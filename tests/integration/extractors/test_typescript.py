@@ -2,7 +2,7 @@ import pytest
 
 from dev import nodejs
 from dev.shell import run
-from headwater.extractors.typescript.compiler import SCRIPT
+from headwater.extractors.code.typescript.extract import SCRIPT
 
 pytestmark = pytest.mark.servers
 

@@ -6,7 +6,7 @@ import pytest
 from dev import ROOT
 from headwater import api
 from headwater.cli.main import main
-from headwater.client import Client
+from headwater.client import ApiClient
 from tests.integration.pages.data import EXTRA_MANIFESTS
 from tests.support.server import Server
 
@@ -27,7 +27,7 @@ class Site(Server):
         self.call("POST", "/apply", self.token("default/shop"), json={"manifests": manifests}).raise_for_status()
 
     def new_token(self, *write):
-        with Client(self.catalog) as client:
+        with ApiClient(self.catalog) as client:
             return client.create_token(api.TokenRequest(write=list(write)))
 
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from headwater.catalog.database import Database
-from headwater.catalog.troubles import Trouble, store_troubles
-from headwater.server.pages.addresses import address, file_url
+from headwater.catalog.db.engine import Database
+from headwater.catalog.state.operator import Trouble, store_troubles
+from headwater.server.pages.urls import address, file_url
 from tests.integration.pages.data import HOSTILE, OLD_PAYROLL, PAYROLL
 from tests.support.manifests import data_asset
 

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from headwater.server.pages.addresses import address
+from headwater.server.pages.urls import address
 from tests.integration.pages.data import BOARD, CONTRACTS, COSTS, HOSTILE, HOSTILE_URI, HUB, PAYROLL
 
 

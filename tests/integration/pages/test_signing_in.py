@@ -2,7 +2,7 @@ import httpx
 import pytest
 from fastapi.testclient import TestClient
 
-from headwater.catalog.database import Database
+from headwater.catalog.db.engine import Database
 from headwater.server.app import create_app
 from headwater.server.pages import assets, browsing, lineage, sessions
 from headwater.server.settings import ServerSettings

@@ -8,7 +8,7 @@ import pytest
 
 from headwater.server.app import create_app
 from headwater.server.settings import ServerSettings
-from headwater.server.sync.requests import MAX_YAML_BYTES
+from headwater.server.sync.routes import MAX_YAML_BYTES
 from tests.support.manifests import workspace
 
 JSON, YAML = "application/json", "application/x-yaml"

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from headwater.catalog.group_commit import LARGEST_GROUP, GroupCommit
+from headwater.catalog.db.engine import LARGEST_GROUP, GroupCommit
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError
 
 

@@ -3,7 +3,7 @@
 import pytest
 from starlette.testclient import TestClient
 
-from headwater.catalog.database import Database
+from headwater.catalog.db.engine import Database
 from headwater.server.app import create_app
 from headwater.server.settings import ServerSettings
 from tests.support.catalog import ORDERS

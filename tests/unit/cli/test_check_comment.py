@@ -2,8 +2,8 @@ import re
 
 from markdown_it import MarkdownIt
 
-from headwater.cli.views.check_comment import as_comment
-from headwater.model.check_report import CheckReport, Hit, SchemaChange
+from headwater.cli.output.check import as_comment
+from headwater.model.responses.check import CheckReport, Hit, SchemaChange
 
 
 def change(text, *, breaking=True):

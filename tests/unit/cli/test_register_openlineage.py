@@ -1,7 +1,7 @@
 import json
 import random
 
-from headwater.catalog.database import Database
+from headwater.catalog.db.engine import Database
 from tests.support.catalog import Catalog
 from tests.support.openlineage import JOB, event, send
 

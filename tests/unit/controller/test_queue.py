@@ -1,7 +1,7 @@
 import asyncio
 
-from headwater.controller.objects import Key
-from headwater.controller.queue import WorkQueue, backoff
+from headwater.controller.runtime.cache import Key
+from headwater.controller.runtime.workqueue import WorkQueue, backoff
 
 
 def key(namespace, name):

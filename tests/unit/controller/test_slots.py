@@ -1,5 +1,5 @@
 from headwater.controller.jobs.slots import Slots
-from headwater.controller.objects import Key
+from headwater.controller.runtime.cache import Key
 
 
 def key(name):

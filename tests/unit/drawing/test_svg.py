@@ -6,14 +6,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from headwater.catalog.column_lineage import column_lineage
+from headwater.catalog.lineage.columns import column_lineage
 from headwater.drawing import layout
 from headwater.drawing.icons import icon
+from headwater.drawing.layout import _along, place
 from headwater.drawing.lineage_scene import lineage_scene
-from headwater.drawing.placing import _along, place
-from headwater.drawing.scene import CARD_WIDTH
+from headwater.drawing.scene import CARD_WIDTH, View
 from headwater.drawing.svg import render_svg
-from headwater.drawing.view import View
 from headwater.model.uri import parse_uri
 from tests.support.graphs import (
     ACCOUNTS,

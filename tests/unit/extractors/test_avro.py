@@ -4,8 +4,8 @@ import fastavro
 import pytest
 from fastavro.schema import UnknownType, parse_schema
 
-from headwater.extractors.avro.declaring import extract_avro
-from headwater.extractors.repository import Repository
+from headwater.extractors.avro.extract import extract_avro
+from headwater.extractors.sdk.git import Repository
 from headwater.model.errors import InvalidInputError
 from tests.support.avro import array, enum, extract, only_asset, record
 

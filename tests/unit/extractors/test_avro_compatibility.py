@@ -7,9 +7,9 @@ import fastavro
 import pytest
 from fastavro.read import SchemaResolutionError
 
+from headwater.model.compatibility.tables import compare_versions
 from headwater.model.declaration import Asset
 from headwater.model.schema import Column, Schema
-from headwater.model.schema_changes import compare_versions
 from headwater.model.uri import parse_uri
 from tests.support.avro import array, enum, only_asset, record
 

@@ -1,7 +1,7 @@
-from headwater.extractors.flattening import Field, Nested, flatten
-from headwater.model.compatibility.findings import without_unseen
+from headwater.extractors.sdk.nested_fields import Field, Nested, flatten
+from headwater.model.compatibility.base import without_unseen
 from headwater.model.declarer import Declarer
-from headwater.model.drift import schema_drift
+from headwater.model.merge.drift import schema_drift
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import parse_uri
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from jsonschema.validators import validator_for
 
-from headwater.extractors.flattening import MAX_COLUMNS
+from headwater.extractors.sdk.nested_fields import MAX_COLUMNS
 from headwater.model.errors import InvalidInputError
 from tests.support.json_schemas import (
     DRAFT4,

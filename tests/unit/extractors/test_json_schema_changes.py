@@ -6,7 +6,7 @@ import random
 import pytest
 from jsonschema import Draft202012Validator as Validator
 
-from headwater.model.compatibility.json_schema.changes import json_schema_changes
+from headwater.model.compatibility.json_schema.compare import json_schema_changes
 from tests.support.json_schemas import INTEGER, NULL, NUMBER, STRING, read, record, ref
 
 

@@ -4,12 +4,11 @@ import pytest
 import sqlglot
 
 from dev.shell import free_port
-from headwater.extractors.databases.contents import CheckRow, ForeignKeyRow, KeyRow, ReadRow, RelationRow
-from headwater.extractors.databases.declaring import declare
-from headwater.extractors.databases.mssql import queries, reader, rights
-from headwater.extractors.databases.mssql.columns import SysColumn
-from headwater.extractors.databases.rights import RoleRow
-from headwater.model.selection import Selection
+from headwater.extractors.databases.adapter import CheckRow, ForeignKeyRow, KeyRow, ReadRow, RelationRow, RoleRow
+from headwater.extractors.databases.declaration import declare
+from headwater.extractors.databases.mssql import extract
+from headwater.extractors.databases.mssql.extract import SysColumn
+from headwater.model.scans import Selection
 from tests.support.access import ask, catalog_with
 from tests.support.databases import flows, tables_read
 
@@ -22,13 +21,13 @@ FROM TRIAL..leads AS l JOIN Money.dbo.Rates r ON r.id = l.id, sys.objects o, His
 @pytest.mark.parametrize(
     ("query", "shape"),
     [
-        (queries.RELATIONS, RelationRow),
-        (queries.COLUMNS, SysColumn),
-        (queries.KEYS, KeyRow),
-        (queries.CHECKS, CheckRow),
-        (queries.FOREIGN_KEYS, ForeignKeyRow),
-        (queries.READS, ReadRow),
-        (rights.PRINCIPALS, RoleRow),
+        (extract.RELATIONS, RelationRow),
+        (extract.COLUMNS, SysColumn),
+        (extract.KEYS, KeyRow),
+        (extract.CHECKS, CheckRow),
+        (extract.FOREIGN_KEYS, ForeignKeyRow),
+        (extract.READS, ReadRow),
+        (extract.PRINCIPALS, RoleRow),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
 )
@@ -61,9 +60,9 @@ class WrittenRows:
     """Stands in for a session, with rows as the documentation describes them."""
 
     ROWS = {
-        queries.DATABASES: [("master",), ("Trial",)],
-        queries.SCHEMAS: [("Audit",), ("dbo",)],
-        queries.RELATIONS: [
+        extract.DATABASES: [("master",), ("Trial",)],
+        extract.SCHEMAS: [("Audit",), ("dbo",)],
+        extract.RELATIONS: [
             (1, "dbo", "Leads", "Table", 0, None, "Who asked"),
             (2, "Audit", "Origins", "View", 0, None, None, None, 0, VIEW),
             (3, "Audit", "History", "Table", 0),
@@ -71,28 +70,28 @@ class WrittenRows:
             (5, "dbo", "Encrypted", "View", 0),
             (-1, "sys", "objects", "View", 1),
         ],
-        queries.COLUMNS: [
+        extract.COLUMNS: [
             (1, "Id", "int", 4, 10, 0, False, None, None, "1", "5"),
             (1, "Origin", "nvarchar", 20, 0, 0, True, "(N'(web')"),
             (1, "Next", "int", 4, 10, 0, True, None, "(([Id]+(1))*(2))"),
             *((2, name, "int", 4, 10, 0, True) for name in ("Channel", "rate", "name", "Id")),
             *((relation, "Id", "int", 4, 10, 0, True, "((0))") for relation in (3, 4, 5)),
         ],
-        queries.KEYS: [(1, "PK_Leads", True, "Id")],
-        queries.CHECKS: [(1, "Id", "([Id]>(0))")],
-        queries.FOREIGN_KEYS: [(3, "FK", "Id", "Trial", "dbo", "Leads", "Id")],
-        queries.READS: [(2, "Trial", "Audit", "History", None), (5, "Trial", "dbo", "Leads", None)],
-        rights.PERMISSIONS: [
+        extract.KEYS: [(1, "PK_Leads", True, "Id")],
+        extract.CHECKS: [(1, "Id", "([Id]>(0))")],
+        extract.FOREIGN_KEYS: [(3, "FK", "Id", "Trial", "dbo", "Leads", "Id")],
+        extract.READS: [(2, "Trial", "Audit", "History", None), (5, "Trial", "dbo", "Leads", None)],
+        extract.PERMISSIONS: [
             (1, 1, "public", "SELECT", "G", "Id", None),
             (3, 1, "Sales", "SELECT", "G", None, "dbo"),
             (3, 5, "auditor", "CONTROL", "W", None, "Audit"),
             (1, 1, "temp", "SELECT", "D", None, None),
         ],
-        rights.OWNERS: [(1, "dbo")],
-        rights.PRINCIPALS: [("dbo", 0, 1, 0), *((name, 0, 0, 1) for name in ("db_owner", "db_datareader"))],
-        rights.SYSADMINS: [("NT AUTHORITY\\SYSTEM",), ("dba",)],
-        rights.MEMBERS: [("db_owner", "dbo"), ("db_datareader", "ann"), ("Sales", "temp")],
-        rights.ROW_LEVEL: [(3,)],
+        extract.OWNERS: [(1, "dbo")],
+        extract.PRINCIPALS: [("dbo", 0, 1, 0), *((name, 0, 0, 1) for name in ("db_owner", "db_datareader"))],
+        extract.SYSADMINS: [("NT AUTHORITY\\SYSTEM",), ("dba",)],
+        extract.MEMBERS: [("db_owner", "dbo"), ("db_datareader", "ann"), ("Sales", "temp")],
+        extract.ROW_LEVEL: [(3,)],
     }
 
     def rows(self, shape, query):
@@ -100,7 +99,7 @@ class WrittenRows:
 
 
 def found(**selection):
-    return declare(reader.contents(WrittenRows(), "trial"), Selection(production=SHOP, **selection))
+    return declare(extract.contents(WrittenRows(), "trial"), Selection(production=SHOP, **selection))
 
 
 def test_rows_become_assets_under_productions_name():

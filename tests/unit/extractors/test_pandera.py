@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from headwater import api
-from headwater.client import Client
+from headwater.client import ApiClient
 from headwater.extractors.pandera import extract_pandera
-from headwater.extractors.pandera.checks import check_text
+from headwater.extractors.pandera.extract import check_text
 from tests.support.user_code import ORDERS, ORDERS_TABLE, columns_of
 
 MODEL = '''
@@ -254,7 +254,7 @@ def test_what_a_module_prints_stays_out_of_the_result(write):
 
 
 def test_a_missing_extra_says_what_to_install(cli, monkeypatch):
-    monkeypatch.delitem(sys.modules, "headwater.extractors.pandera.declaring", raising=False)
+    monkeypatch.delitem(sys.modules, "headwater.extractors.pandera.extract", raising=False)
     monkeypatch.setitem(sys.modules, "pandera.api.base.model", None)
     result = cli("register", *FLAGS)
     assert (result.code, "pip install 'headwater[pandera]'" in result.err) == (3, True)
@@ -268,7 +268,7 @@ def test_a_migration_that_breaks_an_expectation_fails_its_check(cli, write, stor
     request = api.CheckRequest(
         declaration={"assets": [{"uri": ORDERS, "schema": migrated}]}, replaces="Registration/default/postgres/db"
     )
-    with Client(f"sqlite:///{tmp_path}/default.db") as client:
+    with ApiClient(f"sqlite:///{tmp_path}/default.db") as client:
         broken = [change.message for change in client.check(request).changes if change.kind == "statement-broken"]
     assert broken == [f"Registration/science/pandera/{ORDERS} states type: int64 for id, which would be text"]
 

@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from headwater.extractors.remotes import file_url, remote_address
-from headwater.extractors.repository import find_repository
+from headwater.extractors.sdk.git import file_url, find_repository, remote_address
 from headwater.model.errors import UsageError
 from tests.support.checkouts import git, new_checkout, write
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from headwater.extractors.sql_lineage.edges import MAX_TRANSFORMATION
-from headwater.extractors.sql_lineage.parsing import MAX_LENGTH
+from headwater.extractors.sql.lineage import MAX_TRANSFORMATION
+from headwater.extractors.sql.parse import MAX_LENGTH
 from tests.support.sql_lineage import POSTGRES, PREFIX, expected, facts, traced
 
 OTHER_DIALECTS = [

@@ -2,8 +2,8 @@
 
 import pytest
 
-from headwater.extractors.sql_lineage.by_name import trace_by_name
-from headwater.extractors.sql_lineage.trace import Table
+from headwater.extractors.sql.lineage import trace_by_name
+from headwater.extractors.sql.scope import Table
 from tests.support.sql_lineage import PREFIX, expected, facts, find, traced
 
 MINUTE = "INTERVAL '1' MINUTE"

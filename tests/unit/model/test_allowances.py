@@ -1,7 +1,7 @@
 import pytest
 
-from headwater.model.allowances import allows, change_id
-from headwater.model.check_report import SchemaChange
+from headwater.model.compatibility.allowlist import allows, change_id
+from headwater.model.responses.check import SchemaChange
 
 
 def dropped(asset, column):

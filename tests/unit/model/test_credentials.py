@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.model.credentials import redact
+from headwater.model.redaction import redact
 
 
 @pytest.mark.parametrize(

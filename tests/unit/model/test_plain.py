@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from headwater.catalog.keys import siblings, uri_of
+from headwater.catalog.db.sql import siblings, uri_of
 from headwater.model.entries import AssetEntry, EdgeEntry
-from headwater.model.plain import as_record, plain_json, read_plain
+from headwater.model.structs import as_record, plain_json, read_plain
 from headwater.model.uri import parse_uri
 
 SPEAKER = {"workspace": "shop", "origin": "declared"}

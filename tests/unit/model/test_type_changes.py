@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.model.type_changes import type_change
+from headwater.model.column_types import type_change
 
 # Each type holds every value of those before it, and more.
 WIDENING = {

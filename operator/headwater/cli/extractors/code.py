@@ -12,8 +12,8 @@ from headwater.cli.extractors.scans import listed
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.extractors.repository import Repository
+    from headwater.extractors.sdk.git import Repository
+    from headwater.extractors.sdk.plan import Extraction
 
 Library = Literal["segment", "amplitude"]
 ProjectRoot = Annotated[Path, typer.Option(metavar="DIR", help="The project's folder.")]
@@ -37,13 +37,11 @@ def python(
     repository: RepositoryUrl = None,
 ) -> Prepared:
     """The events that a Python project emits, with their fields and types. The code is not run."""
-    from headwater.extractors.events.declaring import declare_events, project_uri
-    from headwater.extractors.events.name_key import NameKey
-    from headwater.extractors.extras import needs_extra
+    from headwater.extractors.code.events import NameKey, declare_events, project_uri
+    from headwater.extractors.sdk.registry import needs_extra
 
     with needs_extra("python"):
-        from headwater.extractors.python.emissions import find_emissions
-        from headwater.extractors.python.emitter import Emitter
+        from headwater.extractors.code.python.calls import Emitter, find_emissions
     root, checkout = project(project_root, repository)
     emitter = Emitter(inside(root, emitter_file_path), emitter_function, emitter_payload_parameter)
     uri, key = project_uri("python", root, checkout), NameKey(event_name_key)
@@ -70,9 +68,8 @@ def typescript(
     repository: RepositoryUrl = None,
 ) -> Prepared:
     """The events that a TypeScript or JavaScript project emits, with their fields and types. The code is not run."""
-    from headwater.extractors.events.declaring import declare_events, project_uri
-    from headwater.extractors.events.name_key import NameKey
-    from headwater.extractors.typescript.emissions import Emitter, find_emissions
+    from headwater.extractors.code.events import NameKey, declare_events, project_uri
+    from headwater.extractors.code.typescript.extract import Emitter, find_emissions
 
     own, naming = (
         [emitter_file_path, emitter_function, emitter_payload_parameter],
@@ -96,7 +93,7 @@ def typescript(
 
 
 def project(root: Path, repository: str | None) -> "tuple[Path, Repository]":
-    from headwater.extractors.repository import find_repository
+    from headwater.extractors.sdk.git import find_repository
 
     if not root.is_dir():
         raise UsageError(f"--project-root: {root} is not a folder.")

@@ -17,9 +17,9 @@ from headwater.model.engines import ENGINES
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.extractors.proxy import Address
+    from headwater.extractors.databases.adapter import Address
     from headwater.model.databases import EngineName, MigrationFormat, Recipe
-    from headwater.model.selection import Selection
+    from headwater.model.scans import Selection
 
 ProxyHost = Annotated[str | None, typer.Option(help="The host of the throw-away database that is read.")]
 ProxyPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Its port. By default, the engine's usual one.")]
@@ -67,7 +67,7 @@ def extractor(engine: "EngineName", description: str) -> Callable[..., Prepared]
         bootstrap_sql: Annotated[str, typer.Option(metavar="SQL", help="Run this before them.")] = "",
     ) -> Prepared:
         from headwater.model.databases import Bootstrap, Recipe
-        from headwater.model.selection import Selection
+        from headwater.model.scans import Selection
 
         filters = {"schemas": sorted(scans.listed(schema)), "tables": sorted(scans.listed(table))}
         filters |= {"include": scans.listed(include), "exclude": scans.listed(exclude)}
@@ -107,7 +107,7 @@ def proxy_address(
     schema: str | None = None,
 ) -> "Address":
     """The --proxy-* flags, with their defaults filled in."""
-    from headwater.extractors.proxy import Address
+    from headwater.extractors.databases.adapter import Address
 
     if schema and len(selection.schemas) != 1:
         raise UsageError("--proxy-schema stands for one schema of production; name that one with --schema.")
@@ -120,9 +120,8 @@ def prepare(
     engine: "EngineName", selection: "Selection", address: "Address", migrations: Path | None, recipe: "Recipe"
 ) -> Prepared:
     """Without `migrations`, the proxy is read as it is."""
-    from headwater.extractors.databases.local import read_proxy
-    from headwater.extractors.migrations.files import read_folder
-    from headwater.extractors.migrations.plan import plan_migrations
+    from headwater.extractors.databases.migrations.plan import plan_migrations, read_folder
+    from headwater.extractors.databases.proxy import read_proxy
 
     try:
         plan = plan_migrations(read_folder(migrations), recipe, engine) if migrations else None

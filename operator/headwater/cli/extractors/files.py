@@ -10,8 +10,8 @@ import typer
 from headwater.cli.extractors.prepared import Prepared
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.extractors.repository import Repository
+    from headwater.extractors.sdk.git import Repository
+    from headwater.extractors.sdk.plan import Extraction
 
 Files = Annotated[list[str], typer.Option("--files", metavar="PATH...", help="Files, folders or globs, such as a b c.")]
 MoreFiles = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")]
@@ -29,8 +29,8 @@ def prepare_files(
     extract: "Callable[[list[Path], Repository], Extraction]",
 ) -> Prepared:
     """For an extractor whose assets are named after their files. It gets them in the order of their paths."""
-    from headwater.extractors.files import find_files
-    from headwater.extractors.repository import find_repository
+    from headwater.extractors.sdk.files import find_files
+    from headwater.extractors.sdk.git import find_repository
 
     files = find_files(given, suffixes)
     repository = find_repository(files, repository_url)

@@ -9,8 +9,8 @@ from headwater.cli.extractors.prepared import Prepared
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.model.scans import LookUp
+    from headwater.extractors.sdk.plan import Extraction
+    from headwater.model.scans import SchemaLookup
 
 
 def flags(
@@ -26,10 +26,9 @@ def flags(
     force: scans.Force = False,
 ) -> Prepared:
     """A Flink cluster's jobs, or with --files the tables and column lineage of Flink SQL."""
-    from headwater.extractors.files import find_files
-    from headwater.extractors.flink.declaring import declare_scripts
-    from headwater.extractors.flink.jobs import scan_jobs
-    from headwater.extractors.repository import find_repository
+    from headwater.extractors.flink.extract import declare_scripts, scan_jobs
+    from headwater.extractors.sdk.files import find_files
+    from headwater.extractors.sdk.git import find_repository
 
     paths = find_files([*(files or ()), *(more_files or ())], (".sql",))
     if not (uri or paths):
@@ -39,7 +38,7 @@ def flags(
     with contextlib.suppress(*() if repository else (UsageError,)):  # It serves only for links.
         checkout = find_repository(paths, repository) if paths else None
 
-    def scan(look_up: "LookUp") -> "Extraction":
+    def scan(look_up: "SchemaLookup") -> "Extraction":
         if paths:
             return declare_scripts(cluster, paths, wanted, checkout, look_up)
         with scans.rest_api("Flink", str(uri), url, timeout) as rest:

@@ -7,8 +7,8 @@ from headwater.cli.extractors import scans
 from headwater.cli.extractors.prepared import Prepared
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.model.scans import LookUp
+    from headwater.extractors.sdk.plan import Extraction
+    from headwater.model.scans import SchemaLookup
 
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 
@@ -26,20 +26,19 @@ def flags(
     force: scans.Force = False,
 ) -> Prepared:
     """A Kafka cluster's topics, consumer groups, ACLs and schemas."""
-    from headwater.extractors.extras import needs_extra
-    from headwater.extractors.scanning.logins import REGISTRY, login_from_environment
-    from headwater.extractors.scanning.rest import Rest
+    from headwater.extractors.sdk.credentials import REGISTRY, login_from_environment
+    from headwater.extractors.sdk.http import HttpClient
+    from headwater.extractors.sdk.registry import needs_extra
 
     with needs_extra("kafka"):
-        from headwater.extractors.kafka.admin import Admin
-        from headwater.extractors.kafka.registry import Registry
-        from headwater.extractors.kafka.scan import scan_kafka
+        from headwater.extractors.kafka.client import Admin, Registry
+        from headwater.extractors.kafka.extract import scan_kafka
     cluster = scans.server_named(uri, "kafka")
 
-    def scan(look_up: "LookUp") -> "Extraction":
+    def scan(look_up: "SchemaLookup") -> "Extraction":
         brokers = address or cluster.removeprefix("kafka://")
         admin = Admin(brokers, login_from_environment(), tls=tls, mechanism=sasl_mechanism, timeout=timeout)
-        rest = schema_registry and Rest(
+        rest = schema_registry and HttpClient(
             "the schema registry", schema_registry, login_from_environment(REGISTRY), timeout
         )
         with rest or contextlib.nullcontext():

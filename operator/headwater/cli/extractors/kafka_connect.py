@@ -9,8 +9,8 @@ from headwater.cli.extractors.prepared import Prepared
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.model.scans import LookUp
+    from headwater.extractors.sdk.plan import Extraction
+    from headwater.model.scans import SchemaLookup
 
 
 def flags(
@@ -26,9 +26,9 @@ def flags(
     force: scans.Force = False,
 ) -> Prepared:
     """Kafka Connect's connectors, with lineage from table to topic to target."""
-    from headwater.extractors.connect.declaring import declare_connectors
-    from headwater.extractors.connect.reading import SUFFIXES, from_files, from_worker
-    from headwater.extractors.files import find_files
+    from headwater.extractors.kafka_connect.config import SUFFIXES, from_files, from_worker
+    from headwater.extractors.kafka_connect.extract import declare_connectors
+    from headwater.extractors.sdk.files import find_files
 
     given, cluster = [*(files or ()), *(more_files or ())], scans.server_named(kafka, "kafka", "--kafka")
     if not (uri or given):
@@ -36,7 +36,7 @@ def flags(
     workers = scans.server_named(uri or cluster.replace("kafka", "kafka-connect", 1), "kafka-connect")
     paths, wanted = find_files(given, SUFFIXES), scans.wanted(include, exclude)
 
-    def scan(look_up: "LookUp") -> "Extraction":
+    def scan(look_up: "SchemaLookup") -> "Extraction":
         if paths:
             connectors, notes = from_files(paths, wanted)
         else:

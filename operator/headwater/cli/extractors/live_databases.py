@@ -10,9 +10,9 @@ from headwater.extractors.databases.engines import DEFAULTS
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
+    from headwater.extractors.sdk.plan import Extraction
     from headwater.model.databases import EngineName
-    from headwater.model.scans import LookUp
+    from headwater.model.scans import SchemaLookup
 
 # What each engine's own client reads.
 _USUAL_VARIABLES = {
@@ -28,10 +28,10 @@ def prepare_live(
     """`filters` are the fields of a Selection."""
     from dataclasses import replace
 
-    from headwater.extractors.databases.live import scan_database
-    from headwater.extractors.proxy import Address
-    from headwater.extractors.scanning.logins import SCAN, login_from_environment
-    from headwater.model.selection import Selection
+    from headwater.extractors.databases.adapter import Address
+    from headwater.extractors.databases.scan import scan_database
+    from headwater.extractors.sdk.credentials import SCAN, login_from_environment
+    from headwater.model.scans import Selection
     from headwater.model.uri import Uri, parse_uri
 
     scheme, named = DEFAULTS[engine].scheme, from_options(parse_uri, uri)
@@ -45,7 +45,7 @@ def prepare_live(
     server = from_options(parse_uri, f"{scheme}://{address}") if address else named
     host, _, port = str(server.authority).rpartition(":")
 
-    def scan(look_up: "LookUp") -> "Extraction":
+    def scan(look_up: "SchemaLookup") -> "Extraction":
         login, (user, password) = login_from_environment(), map(os.environ.get, _USUAL_VARIABLES[scheme])
         login = replace(login, username=login.username or user, password=login.password or password)
         if not login.username:

@@ -11,7 +11,7 @@ from headwater.cli.options import CatalogOption, DryRunOption, connect, from_opt
 from headwater.model.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from headwater.extractors.openlineage.files import EventFiles
+    from headwater.extractors.openlineage.extract import EventFiles
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _MAX_PROBLEMS = 50
@@ -28,8 +28,8 @@ def register_openlineage(
 ) -> None:
     """Jobs, datasets and their lineage, from OpenLineage events in JSON or JSON Lines."""
     from headwater import api
-    from headwater.cli.views.report import finish_with_report
-    from headwater.extractors.openlineage.combining import combine
+    from headwater.cli.output.changes import finish_with_report
+    from headwater.extractors.openlineage.extract import combine
     from headwater.resources.documents import write_documents
     from headwater.resources.from_declaration import as_manifests
 
@@ -44,17 +44,17 @@ def register_openlineage(
 
 def flags(*, files: Files) -> Prepared:
     """For a Source, which states all the jobs as one declaration."""
-    from headwater.extractors.extraction import Extraction
-    from headwater.extractors.openlineage.combining import combine
+    from headwater.extractors.openlineage.extract import combine
+    from headwater.extractors.sdk.plan import Extraction
 
     return Prepared("openlineage", "", lambda: Extraction(combine(_read(files).readings)))
 
 
 def _read(given: list[str]) -> "EventFiles":
-    from headwater.cli.views.terminal import printable
-    from headwater.extractors.files import find_files, read_bytes
-    from headwater.extractors.openlineage.files import EventFiles
-    from headwater.model.record import united
+    from headwater.cli.output.terminal import printable
+    from headwater.extractors.openlineage.extract import EventFiles
+    from headwater.extractors.sdk.files import find_files, read_bytes
+    from headwater.model.base import united
 
     read = EventFiles()
     for file in find_files(given, _SUFFIXES):

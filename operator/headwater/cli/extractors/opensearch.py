@@ -6,8 +6,8 @@ from headwater.cli.extractors import scans
 from headwater.cli.extractors.prepared import Prepared
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.model.scans import LookUp
+    from headwater.extractors.sdk.plan import Extraction
+    from headwater.model.scans import SchemaLookup
 
 
 def flags(
@@ -20,11 +20,11 @@ def flags(
     force: scans.Force = False,
 ) -> Prepared:
     """OpenSearch's indices, aliases and data streams, with their mappings and roles."""
-    from headwater.extractors.opensearch.scan import scan_opensearch
+    from headwater.extractors.opensearch.extract import scan_opensearch
 
     cluster = scans.server_named(uri, "opensearch")
 
-    def scan(look_up: "LookUp") -> "Extraction":
+    def scan(look_up: "SchemaLookup") -> "Extraction":
         with scans.rest_api("OpenSearch", uri, url, timeout) as rest:
             return scan_opensearch(cluster, rest, scans.wanted(include, exclude), look_up)
 

@@ -18,7 +18,7 @@ def flags(
     uri: Annotated[str, typer.Option(help="The asset that it describes.")],
 ) -> Prepared:
     """The columns and checks that a Pandera schema expects of one asset."""
-    from headwater.extractors.files import find_files
+    from headwater.extractors.sdk.files import find_files
 
     given = [*(files or ()), *(more_files or ())]
     if bool(reference) == bool(given):

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.extractors.repository import Repository
-    from headwater.model.scans import LookUp
-    from headwater.model.schema_history import SchemaHistory
-    from headwater.model.selection import Selection
+    from headwater.extractors.sdk.git import Repository
+    from headwater.extractors.sdk.plan import Extraction
+    from headwater.model.responses.assets import SchemaHistory
+    from headwater.model.scans import SchemaLookup, Selection
     from headwater.model.uri import Uri
 
 RegisterOutput = Annotated[
@@ -33,11 +32,11 @@ class Prepared:
     """Like `extract`, but of what will be once the change is deployed, where that differs."""
     repository: "Repository | None" = None
     """With it, each file is a registration of its own."""
-    scan: "Callable[[LookUp], Extraction] | None" = None
+    scan: "Callable[[SchemaLookup], Extraction] | None" = None
     """Like `extract`, with the catalog to ask. With it, what is found counts as observed."""
     force: bool = False
     history: "Callable[[], SchemaHistory] | None" = None
     """With it, this is reported, and nothing is extracted."""
 
-    def run(self, look_up: "LookUp") -> "Extraction":
+    def run(self, look_up: "SchemaLookup") -> "Extraction":
         return self.scan(look_up) if self.scan else self.extract()

@@ -7,8 +7,8 @@ from headwater.cli.extractors.files import Files, MoreFiles, RepositoryUrl, prep
 from headwater.cli.extractors.prepared import Prepared
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.extractors.repository import Repository
+    from headwater.extractors.sdk.git import Repository
+    from headwater.extractors.sdk.plan import Extraction
 
 _ImportRoots = Annotated[
     list[Path] | None,
@@ -20,10 +20,10 @@ def protobuf(
     *, files: Files, more_files: MoreFiles = None, import_roots: _ImportRoots = None, repository: RepositoryUrl = None
 ) -> Prepared:
     """The top-level messages of .proto files."""
-    from headwater.extractors.extras import needs_extra
+    from headwater.extractors.sdk.registry import needs_extra
 
     with needs_extra("protobuf"):
-        from headwater.extractors.protobuf.read import read_protobuf
+        from headwater.extractors.protobuf.extract import read_protobuf
 
     def extract(paths: list[Path], checkout: "Repository") -> "Extraction":
         return read_protobuf(paths, checkout, import_roots or ())

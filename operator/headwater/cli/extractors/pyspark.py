@@ -13,7 +13,7 @@ from headwater.cli.options import from_options
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
+    from headwater.extractors.sdk.plan import Extraction
 
 
 def flags(
@@ -34,15 +34,14 @@ def flags(
     repository: RepositoryUrl = None,
 ) -> Prepared:
     """A PySpark job's outputs, with column lineage. This runs the job's code, on empty local tables."""
-    from headwater.extractors.events.declaring import project_uri
-    from headwater.extractors.extras import needs_extra
-    from headwater.extractors.pyspark.running import run_job
-    from headwater.extractors.pyspark.schemas import CsvSchemas, HiveSchemas, Schemas
-    from headwater.extractors.scanning.logins import login_from_environment
+    from headwater.extractors.code.events import project_uri
+    from headwater.extractors.code.pyspark.extract import CsvSchemas, HiveSchemas, Schemas, run_job
+    from headwater.extractors.sdk.credentials import login_from_environment
+    from headwater.extractors.sdk.registry import needs_extra
     from headwater.model.uri import parse_uri
 
     with needs_extra("pyspark"):
-        from headwater.extractors.pyspark.declaring import Naming, declare_job
+        from headwater.extractors.code.pyspark.extract import Naming, declare_job
     root, checkout = project(project_root, repository)
     try:
         script, *arguments = shlex.split(spark_job_entrypoint)

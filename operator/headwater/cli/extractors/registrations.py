@@ -1,16 +1,16 @@
 from collections.abc import Iterator
 
 from headwater.api import Registration
-from headwater.client import Client
-from headwater.extractors.extraction import Extraction
-from headwater.extractors.repository import Repository
-from headwater.model.check_report import CheckReport
+from headwater.client import ApiClient
+from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.plan import Extraction
+from headwater.model.base import few
 from headwater.model.declaration import Declaration
-from headwater.model.phrases import few
+from headwater.model.responses.check import CheckReport
 
 
 def registrations(
-    client: Client, like: Registration, found: Extraction, repository: Repository | None
+    client: ApiClient, like: Registration, found: Extraction, repository: Repository | None
 ) -> list[Registration]:
     """With a repository, one for each file that was read, and an empty one for each that was deleted."""
     if repository is None:
@@ -23,7 +23,7 @@ def registrations(
 
 
 def unchecked_files(
-    client: Client, like: Registration, found: Extraction, repository: Repository, report: CheckReport
+    client: ApiClient, like: Registration, found: Extraction, repository: Repository, report: CheckReport
 ) -> Iterator[str]:
     """Notes on the registered files that a check did not see, so that it does not seem to have found them fine."""
     paths = _registered_paths(client, like, repository)
@@ -37,7 +37,7 @@ def unchecked_files(
         yield f"Not among --files, so not checked, though they may use what changed: {few(left_out)}."
 
 
-def _registered_paths(client: Client, like: Registration, repository: Repository) -> list[str]:
+def _registered_paths(client: ApiClient, like: Registration, repository: Repository) -> list[str]:
     prefix = f"{repository.address}:"
     names = client.registration_names(like.workspace, like.type)
     return [name.removeprefix(prefix) for name in names if name.startswith(prefix)]

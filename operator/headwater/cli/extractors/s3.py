@@ -35,15 +35,14 @@ def flags(
     force: scans.Force = False,
 ) -> Prepared:
     """The files in an S3 bucket, as one asset for each pattern of names, with sampled schemas."""
-    from headwater.extractors.extras import needs_extra
-    from headwater.extractors.scanning.logins import login_from_environment
+    from headwater.extractors.sdk.credentials import login_from_environment
+    from headwater.extractors.sdk.registry import needs_extra
     from headwater.model.uri import parse_uri
 
     with needs_extra("s3"):
         from headwater.extractors.s3.bucket import Bucket
-        from headwater.extractors.s3.families import Scope
-        from headwater.extractors.s3.history import schema_history
-        from headwater.extractors.s3.scan import Sampling, scan_bucket
+        from headwater.extractors.s3.extract import Sampling, scan_bucket, schema_history
+        from headwater.extractors.s3.patterns import Scope
     if bool(bucket) == bool(uri):
         raise UsageError("Give either --bucket or --uri.")
     place = from_options(parse_uri, uri or f"s3://{str(bucket).removeprefix('s3://')}")

@@ -11,11 +11,10 @@ from headwater.cli.options import from_options
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.extractors.extraction import Extraction
-    from headwater.extractors.scanning.names import Wanted
-    from headwater.extractors.scanning.rest import Rest
-    from headwater.model.scans import LookUp
-    from headwater.model.selection import Selection
+    from headwater.extractors.sdk.http import HttpClient
+    from headwater.extractors.sdk.naming import NameFilter
+    from headwater.extractors.sdk.plan import Extraction
+    from headwater.model.scans import SchemaLookup, Selection
 
 TIMEOUT = 60
 
@@ -32,15 +31,20 @@ OptionalFiles = Annotated[
 
 
 def prepare_scan(
-    type: str, name: str, scan: "Callable[[LookUp], Extraction]", *, force: bool, selection: "Selection | None" = None
+    type: str,
+    name: str,
+    scan: "Callable[[SchemaLookup], Extraction]",
+    *,
+    force: bool,
+    selection: "Selection | None" = None,
 ) -> Prepared:
     return Prepared(type, name, lambda: scan(lambda _: {}), selection, scan=scan, force=force)
 
 
-def wanted(include: list[str] | None, exclude: list[str] | None) -> "Wanted":
-    from headwater.extractors.scanning.names import Wanted
+def wanted(include: list[str] | None, exclude: list[str] | None) -> "NameFilter":
+    from headwater.extractors.sdk.naming import NameFilter
 
-    return Wanted(listed(include), listed(exclude))
+    return NameFilter(listed(include), listed(exclude))
 
 
 def listed(options: list[str] | None) -> list[str]:
@@ -61,13 +65,15 @@ def server_named(written: str, scheme: str, flag: str = "--uri") -> str:
     return str(Uri(scheme, uri.authority + port))
 
 
-def rest_api(system: str, written_uri: str, url: str | None, timeout: int) -> "Rest":
-    from headwater.extractors.scanning.logins import Login, login_from_environment
-    from headwater.extractors.scanning.rest import Rest
+def rest_api(system: str, written_uri: str, url: str | None, timeout: int) -> "HttpClient":
+    from headwater.extractors.sdk.credentials import Credentials, login_from_environment
+    from headwater.extractors.sdk.http import HttpClient
     from headwater.model.uri import parse_uri
 
     login, uri = login_from_environment(), parse_uri(written_uri)
     by_default = (
-        str(uri) if uri.scheme.startswith("http") else f"{'http' if login == Login() else 'https'}://{uri.authority}"
+        str(uri)
+        if uri.scheme.startswith("http")
+        else f"{'http' if login == Credentials() else 'https'}://{uri.authority}"
     )
-    return Rest(system, url or by_default, login, timeout)
+    return HttpClient(system, url or by_default, login, timeout)

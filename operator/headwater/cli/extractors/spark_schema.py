@@ -14,11 +14,11 @@ def flags(
     uri: Annotated[str, typer.Option(help="The asset that they describe.")],
 ) -> Prepared:
     """The columns of one asset, from a Spark StructType as JSON. Several files are merged."""
-    from headwater.extractors.extras import needs_extra
-    from headwater.extractors.files import find_files
+    from headwater.extractors.sdk.files import find_files
+    from headwater.extractors.sdk.registry import needs_extra
 
     with needs_extra("spark-schema"):
-        from headwater.extractors.spark_schema import extract_spark_schema
+        from headwater.extractors.spark_schema.extract import extract_spark_schema
 
     uri = checked_uri(uri)
     found = find_files([*files, *(more_files or ())], (".json",))

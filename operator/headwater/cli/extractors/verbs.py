@@ -8,12 +8,12 @@ from headwater import api
 from headwater.cli.extractors.prepared import Prepared
 from headwater.cli.extractors.registrations import registrations, unchecked_files
 from headwater.cli.options import from_options
-from headwater.client import Client
-from headwater.extractors.repository import Repository
-from headwater.model.check_report import CheckReport
+from headwater.client import ApiClient
+from headwater.extractors.sdk.git import Repository
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Declaration
 from headwater.model.errors import UsageError
+from headwater.model.responses.check import CheckReport
 from headwater.model.uri import parse_uri
 
 
@@ -43,7 +43,7 @@ def target_of(prepared: Prepared, workspace: str, name: str | None) -> Target:
 
 
 def register(
-    client: Client, prepared: Prepared, target: Target, *, dry_run: bool, on_notes: Callable[[Sequence[str]], None]
+    client: ApiClient, prepared: Prepared, target: Target, *, dry_run: bool, on_notes: Callable[[Sequence[str]], None]
 ) -> api.Report:
     # Learn of a wrong address or token now: after the migrations, the proxy is no longer empty.
     client.register(target.registration, dry_run=True)
@@ -55,7 +55,7 @@ def register(
 
 
 def check(
-    client: Client, prepared: Prepared, target: Target | str, *, fail_on: FailOn, allow: Iterable[str]
+    client: ApiClient, prepared: Prepared, target: Target | str, *, fail_on: FailOn, allow: Iterable[str]
 ) -> CheckReport:
     """`target` may be the identity of a DatabaseProxy."""
     allow = sorted({each.strip() for each in allow} - {""})  # CI passes an unset variable as an empty one.

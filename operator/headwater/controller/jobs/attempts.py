@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from headwater.controller.objects import Key, Watched
-from headwater.controller.queue import backoff
-from headwater.controller.status import condition
+from headwater.controller.runtime.cache import Key, Watched
+from headwater.controller.runtime.conditions import condition
+from headwater.controller.runtime.workqueue import backoff
 from headwater.kube import JOBS, Kube, Object
-from headwater.model.record import digest
+from headwater.model.base import digest
 from headwater.resources import API_VERSION
 
 MANAGED = {"app.kubernetes.io/managed-by": "headwater"}

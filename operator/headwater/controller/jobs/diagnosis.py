@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from headwater.controller.jobs.attempts import Attempt
-from headwater.controller.jobs.databases import DATABASE
-from headwater.controller.jobs.proxy_pod import STEPS, runner_name
-from headwater.controller.outcome import Reason
-from headwater.controller.status import condition
-from headwater.extractors.migrations.runner import read_failure
+from headwater.controller.jobs.proxy_pod import DATABASE, STEPS, runner_name
+from headwater.controller.runtime.conditions import Reason, condition
+from headwater.extractors.databases.migrations.runner import read_failure
 from headwater.job.contract import StepFailure
 from headwater.kube import EVENTS, PODS, Kube, Object
-from headwater.model.credentials import redact
-from headwater.model.phrases import located
+from headwater.model.base import located
+from headwater.model.redaction import redact
 from headwater.resources.database_proxy import DatabaseProxySpec
 
 _ORDINARY_WAITS = (None, "ContainerCreating", "PodInitializing")

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from headwater.controller.objects import Key
+from headwater.controller.runtime.cache import Key
 
 JobName = tuple[str, str]
 """With its namespace first."""

@@ -1,28 +1,92 @@
-"""Keeps the catalog holding the result of the proxy's current inputs, by running a Job whenever it does not."""
+"""The outcome of a run that is only checked. Each reconcile compares anew, so it follows the catalog.
+
+The SchemaInSync condition of a database's migrations and its scan.
+
+Keeps the catalog holding the result of the proxy's current inputs, by running a Job whenever it does not.
+"""
 
 from dataclasses import replace
 from functools import partial
 
-from headwater.catalog.results import Result, get_result
-from headwater.catalog.runs import Run
-from headwater.catalog.write import Write
+from headwater.catalog.check.baseline import production_drift
+from headwater.catalog.check.report import check_declaration
+from headwater.catalog.state.jobs import Result, Run, get_result
+from headwater.catalog.write.replace import Write
 from headwater.controller.context import Context
 from headwater.controller.jobs import attempts
-from headwater.controller.jobs.inputs import MissingInputError, gather_inputs
-from headwater.controller.jobs.proxy_pod import proxy_pod
-from headwater.controller.jobs.runs import Runs
-from headwater.controller.jobs.schedule import NOT_CONFIGURED, converge, stop_running
-from headwater.controller.jobs.work import Work
-from headwater.controller.objects import Watched
-from headwater.controller.outcome import Outcome, Reason, State
-from headwater.controller.reconcilers.check import check_outcome
-from headwater.controller.reconcilers.production import matches_production
-from headwater.controller.status import timestamp
+from headwater.controller.jobs.lifecycle import Runs, Work
+from headwater.controller.jobs.proxy_pod import MissingInputError, gather_inputs, proxy_pod
+from headwater.controller.jobs.scheduler import NOT_CONFIGURED, converge, stop_running
+from headwater.controller.runtime.cache import Watched
+from headwater.controller.runtime.conditions import Outcome, Reason, State, Verdict, timestamp
+from headwater.kube import Object
+from headwater.model.base import few
+from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.responses.check import SchemaChange
+from headwater.model.scans import Selection
 from headwater.resources.database_proxy import DatabaseProxySpec
 
+_MAX_CHANGES = 100
+_MAX_LISTED = 20
+_MAX_MESSAGE_LENGTH = 1000
+_IN_CONDITION = 3
 
-async def reconcile(context: Context, watched: Watched, declarer: Declarer, spec: DatabaseProxySpec) -> Outcome:
+_NAMED_IN_MESSAGE = 20
+
+
+async def check_outcome(context: Context, declarer: Declarer, spec: DatabaseProxySpec, found: Declaration) -> Outcome:
+    report = await context.catalog.read(
+        check_declaration,
+        found,
+        selection=spec.selection,
+        replaces=declarer.identity,
+        fail_on=spec.check.fail_on,
+        allow=spec.check.allow,
+    )
+    status = {
+        "passed": report.passed,
+        "total": len(report.changes),
+        "changes": [_in_status(change) for change in report.changes[:_MAX_CHANGES]],
+        "notes": report.notes[:_MAX_LISTED],
+    }
+    if report.passed:
+        return Outcome(State.READY, Reason.CHECKED, " ".join([report.summary, *report.notes[:1]]), {"check": status})
+    failing = [change.id for change in report.changes if change.fails(report.fail_on)]
+    named = ", ".join(failing[:_IN_CONDITION]) + (" and more" if failing[_IN_CONDITION:] else "")
+    message = f"{report.summary} See {named} in status.check."
+    return Outcome(State.STALLED, Reason.BREAKING_CHANGE, message, {"check": status})
+
+
+def _in_status(change: SchemaChange) -> Object:
+    hits = [
+        hit.uri + (f" ({hit.column})" if hit.column else "") + ("" if hit.certain else ", possibly")
+        for hit in change.hits[:_MAX_LISTED]
+    ]
+    return {
+        "id": change.id,
+        "message": change.message[:_MAX_MESSAGE_LENGTH],
+        "breaking": change.breaking,
+        "allowed": change.allowed,
+        "hits": hits,
+        "owners": change.owners[:_MAX_LISTED],
+    }
+
+
+async def matches_production(
+    context: Context, selection: Selection, proxy: str | None = None
+) -> dict[str, Verdict | None]:
+    """There is no such condition until both sides are in the catalog."""
+    drift = await context.catalog.read(production_drift, selection, proxy) if selection.database.engine else None
+    if drift:
+        return {"SchemaInSync": Verdict("False", "Drift", few(drift, _NAMED_IN_MESSAGE, "; "))}
+    agree = Verdict("True", "InSync", "The migrations agree with the last scan of production.")
+    return {"SchemaInSync": None if drift is None else agree}
+
+
+async def reconcile_database_proxy(
+    context: Context, watched: Watched, declarer: Declarer, spec: DatabaseProxySpec
+) -> Outcome:
     # Jobs first: one that has succeeded by now posted its result before the catalog is asked below.
     jobs = await attempts.attempts_of(context.kube, watched)
     # Repeating the last good result adopts an orphan, stores a new workspace or policy, and repairs the catalog.

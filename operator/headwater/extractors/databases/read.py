@@ -1,9 +1,8 @@
-from headwater.extractors.databases.contents import Contents
-from headwater.extractors.databases.declaring import declare
-from headwater.extractors.extraction import Extraction
-from headwater.extractors.proxy import Address
+from headwater.extractors.databases.adapter import Address, Contents
+from headwater.extractors.databases.declaration import declare
+from headwater.extractors.sdk.plan import Extraction
 from headwater.model.databases import EngineName
-from headwater.model.selection import Selection
+from headwater.model.scans import Selection
 
 
 def read_database(engine: EngineName, address: Address, selection: Selection) -> Extraction:
@@ -14,9 +13,9 @@ def read_database(engine: EngineName, address: Address, selection: Selection) ->
 def read_contents(engine: EngineName, address: Address) -> Contents:
     """Imports only the driver that it needs."""
     if engine == "postgres":
-        from headwater.extractors.databases.postgres.reader import read_contents as read
+        from headwater.extractors.databases.postgres.extract import read_contents as read
     elif engine == "mssql":
-        from headwater.extractors.databases.mssql.reader import read_contents as read
+        from headwater.extractors.databases.mssql.extract import read_contents as read
     else:
-        from headwater.extractors.databases.mysql.reader import read_contents as read
+        from headwater.extractors.databases.mysql.extract import read_contents as read
     return read(address)

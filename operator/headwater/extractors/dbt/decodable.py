@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from headwater.extractors.dbt.artifacts import MAX_ARTIFACT_BYTES, Built, BuiltColumn, Manifest, Node, mapping, strings
+from headwater.extractors.dbt.manifest import MAX_ARTIFACT_BYTES, Built, BuiltColumn, Manifest, Node, mapping, strings
 from headwater.extractors.dbt.project import project_name
-from headwater.extractors.files import file_error, read_text
-from headwater.extractors.sql_lineage.parsing import parse, tokenise
-from headwater.extractors.sql_lineage.rules import rules_of
+from headwater.extractors.sdk.files import file_error, read_text
+from headwater.extractors.sql.dialects import rules_of
+from headwater.extractors.sql.parse import parse, tokenise
 from headwater.model.schema import Column
 
 

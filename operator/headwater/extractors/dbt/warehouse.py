@@ -6,9 +6,9 @@ from dataclasses import replace
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from headwater.extractors.dbt.artifacts import Manifest, Node
-from headwater.extractors.sql_lineage.inputs import UntraceableError
-from headwater.extractors.sql_lineage.rules import rules_of
+from headwater.extractors.dbt.manifest import Manifest, Node
+from headwater.extractors.sql.dialects import rules_of
+from headwater.extractors.sql.inputs import UntraceableError
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 

@@ -7,9 +7,8 @@ from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from headwater.extractors.openlineage.events import Loose, NullIsEmpty
-from headwater.extractors.openlineage.text import bare_address, label, property_text, prose
-from headwater.model.record import united
+from headwater.extractors.openlineage.events import Loose, NullIsEmpty, bare_address, label, property_text, prose
+from headwater.model.base import united
 
 MAX_COLUMNS = 20_000
 _MAX_LABELS = 1024

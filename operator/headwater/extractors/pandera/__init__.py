@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from headwater.extractors.extraction import Extraction
-from headwater.extractors.extras import needs_extra
-from headwater.extractors.user_code import imported
+from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.registry import needs_extra
+from headwater.extractors.sdk.user_code import imported
 
 
 def extract_pandera(schema: object, uri: str) -> Extraction:
     """`schema` is a DataFrameSchema or DataFrameModel, `module:name` of one, or the path of its YAML or JSON."""
     with needs_extra("pandera"):
-        from headwater.extractors.pandera.declaring import declare
+        from headwater.extractors.pandera.extract import declare
 
     if isinstance(schema, str):
         with imported(schema) as found:
@@ -19,7 +19,7 @@ def extract_pandera(schema: object, uri: str) -> Extraction:
         return declare(schema, uri)
 
     with needs_extra("pandera"):
-        from headwater.extractors.pandera.files import read_schema
+        from headwater.extractors.pandera.load import read_schema
 
     found, notes = read_schema(schema)
     extraction = declare(found, uri)

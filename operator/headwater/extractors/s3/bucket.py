@@ -10,9 +10,9 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from headwater.extractors.scanning.logins import Login
-from headwater.model.credentials import holds_credential
+from headwater.extractors.sdk.credentials import Credentials
 from headwater.model.errors import UnavailableError, UsageError
+from headwater.model.redaction import holds_credential
 
 _CAUSES = {
     "InvalidAccessKeyId": "the access key is not known",
@@ -33,7 +33,9 @@ class StoredFile(NamedTuple):
 
 
 class Bucket:
-    def __init__(self, name: str, endpoint_url: str | None, region: str | None, login: Login, timeout: float) -> None:
+    def __init__(
+        self, name: str, endpoint_url: str | None, region: str | None, login: Credentials, timeout: float
+    ) -> None:
         if endpoint_url and holds_credential(endpoint_url):
             raise UsageError("--endpoint-url holds a password; give credentials in the environment.")
         self.name, self._login = name, login

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 
 from headwater.model.compatibility.avro import avro_changes
-from headwater.model.compatibility.code_events import event_changes
-from headwater.model.compatibility.findings import Finding
-from headwater.model.compatibility.json_schema.changes import json_schema_changes
-from headwater.model.compatibility.protobuf.rules import protobuf_changes
+from headwater.model.compatibility.base import Finding
+from headwater.model.compatibility.events import event_changes
+from headwater.model.compatibility.json_schema.compare import json_schema_changes
+from headwater.model.compatibility.protobuf import protobuf_changes
 from headwater.model.schema import Schema
 
 RULES: dict[str, Callable[[Schema, Schema], Iterable[Finding]]] = {

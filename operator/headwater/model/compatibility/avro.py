@@ -1,16 +1,31 @@
-"""An Avro change breaks if either version cannot read what the other writes."""
+"""Avro's types, as an asset's facts keep them: each named one stands alone, and others refer to it by its full name.
+
+Avro's schema resolution for one field: whether a reader of one type can read all that a writer of another writes.
+
+An Avro change breaks if either version cannot read what the other writes.
+"""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from headwater.model.avro_types import AvroFacts, AvroField, Complex, Types, leaves, spell
-from headwater.model.check_report import ChangeKind
-from headwater.model.compatibility.avro_resolution import Resolution
-from headwater.model.compatibility.findings import Finding
-from headwater.model.phrases import few
+from headwater.model.base import Record, few
+from headwater.model.compatibility.base import Finding
+from headwater.model.responses.check import ChangeKind
 from headwater.model.schema import Schema
+
+PRIMITIVES = frozenset({"null", "boolean", "int", "long", "float", "double", "bytes", "string"})
+
+_PROMOTIONS = {
+    "int": ("long", "float", "double"),
+    "long": ("float", "double"),
+    "float": ("double",),
+    "string": ("bytes",),
+    "bytes": ("string",),
+}
 
 _CONSEQUENCES = {
     (False, False): "",
@@ -18,6 +33,148 @@ _CONSEQUENCES = {
     (False, True): ", so old readers cannot read new data",
     (True, True): ", so neither version can read the other's data",
 }
+
+
+class AvroField(Record):
+    name: str
+    type: "AvroType"
+    aliases: list[str] = []
+    has_default: bool = False
+    # The columns hold these two.
+    default: str | None = Field(None, exclude=True)
+    doc: str | None = Field(None, exclude=True)
+
+
+class Complex(Record):
+    """Whatever Avro writes as an object."""
+
+    type: str
+    name: str = ""
+    aliases: list[str] = []
+    fields: list[AvroField] = []
+    symbols: list[str] = []
+    default: str | None = None
+    """The symbol that stands in for one that the reader does not know."""
+    size: int | None = None
+    items: "AvroType" = "null"
+    values: "AvroType" = "null"
+    logical_type: str | None = None
+    precision: int | None = None
+    scale: int = 0
+    doc: str | None = Field(None, exclude=True)
+
+    @property
+    def inner(self) -> "AvroType | None":
+        return {"array": self.items, "map": self.values}.get(self.type)
+
+    @property
+    def logical(self) -> str | None:
+        is_decimal = self.logical_type == "decimal" and self.precision
+        return f"decimal({self.precision},{self.scale})" if is_decimal else self.logical_type
+
+
+AvroType: TypeAlias = str | Complex | list[str | Complex]
+Types: TypeAlias = Mapping[str, Complex]
+"""The named ones, by full name."""
+
+
+class AvroFacts(Record):
+    record: str
+    types: dict[str, Complex]
+
+
+_PLAIN = {name: Complex(type=name) for name in PRIMITIVES}
+
+
+def branches(written: AvroType, types: Types) -> list[Complex]:
+    """A type that is no union has one. A name that `types` lacks has the type `unresolved`."""
+
+    def defined(name: str) -> Complex:
+        return _PLAIN.get(name) or types.get(name) or Complex(type="unresolved", name=name)
+
+    members = written if isinstance(written, list) else [written]
+    return [defined(each) if isinstance(each, str) else each for each in members]
+
+
+def leaves(written: AvroType, types: Types, step: str = "") -> Iterator[tuple[str, Complex]]:
+    """What lies in its unions, arrays and maps, each with the way to it as a column's path spells that."""
+    found = branches(written, types)
+    records = [each.name.rpartition(".")[2] for each in found if each.type == "record"]
+    for each in found:
+        if each.inner is not None:
+            yield from leaves(each.inner, types, step + ("[]" if each.type == "array" else "{}"))
+        elif each.type == "record" and len(records) > 1:
+            short = each.name.rpartition(".")[2]
+            yield f"{step}.{short if records.count(short) == 1 else each.name}", each
+        else:
+            yield step, each
+
+
+def spell(written: AvroType, types: Types, *, with_null: bool = True) -> str:
+    """
+    >>> spell(["null", Complex(type="array", items=["int", "null"])], {}, with_null=False)
+    'array<int | null>'
+    """
+    found = [each for each in branches(written, types) if with_null or each.type != "null"]
+    return " | ".join(_spell_branch(each, types) for each in found) or "null"
+
+
+def _spell_branch(branch: Complex, types: Types) -> str:
+    if branch.inner is not None:
+        return f"{branch.type}<{'string, ' if branch.type == 'map' else ''}{spell(branch.inner, types)}>"
+    if branch.type == "enum":
+        return f"enum {branch.name}"
+    if branch.type == "fixed":
+        return branch.logical or f"fixed({branch.size})"
+    return branch.name or branch.logical or branch.type
+
+
+@dataclass
+class Resolution:
+    writer_types: Types
+    reader_types: Types
+    faults: set[Literal["null", "symbol", "type"]] = field(default_factory=set)
+    unknown_symbols: list[str] = field(default_factory=list)
+    """The writer's that the reader lacks, also where its default stands in."""
+    records: list[tuple[Complex, Complex]] = field(default_factory=list)
+    """The writer's and the reader's that meet. Their fields are still to be compared."""
+
+    def resolve(self, writer: AvroType, reader: AvroType, *, is_outermost: bool = True) -> "Resolution":
+        offered = branches(reader, self.reader_types)
+        for written in branches(writer, self.writer_types):
+            matching = [each for each in offered if _matches(written, each)]
+            same = (each for each in matching if (each.type, each.name) == (written.type, written.name))
+            read = next(same, matching[0] if matching else None)
+            if read is None:
+                self.faults.add("null" if written.type == "null" and is_outermost else "type")
+            elif written.inner is not None and read.inner is not None:
+                self.resolve(written.inner, read.inner, is_outermost=False)
+            elif written.type == read.type == "enum":
+                self._resolve_symbols(written, read)
+            elif written.type in ("record", "unresolved") or read.type == "unresolved":
+                self.records.append((written, read))
+        return self
+
+    def _resolve_symbols(self, written: Complex, read: Complex) -> None:
+        known = set(read.symbols)
+        unknown = [symbol for symbol in written.symbols if symbol not in known]
+        self.unknown_symbols += unknown
+        if unknown and read.default is None:
+            self.faults.add("symbol")
+
+
+def _matches(written: Complex, read: Complex) -> bool:
+    if "unresolved" in (written.type, read.type):
+        return written.name == read.name
+    # Libraries read milliseconds as microseconds without complaint, and give the wrong time.
+    if written.logical and read.logical and written.logical != read.logical:
+        return False
+    if written.type != read.type:
+        return read.type in _PROMOTIONS.get(written.type, ())
+    namespace, dot, short = read.name.rpartition(".")
+    aliases = (alias if "." in alias else namespace + dot + alias for alias in read.aliases)
+    is_named_so = short == written.name.rpartition(".")[2] or written.name in aliases
+    return is_named_so and written.size == read.size
 
 
 def avro_changes(before: Schema, after: Schema) -> Iterator[Finding]:

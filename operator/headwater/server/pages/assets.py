@@ -5,21 +5,19 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import Connection
 
-from headwater.catalog.access import access
-from headwater.catalog.assets import get_asset, get_assets
 from headwater.catalog.history import history_of
-from headwater.catalog.impact import impact_of
-from headwater.catalog.lineage import describe_asset
-from headwater.catalog.owners import asset_owners
-from headwater.model.access_csv import as_csv
+from headwater.catalog.lineage.assets import describe_asset
+from headwater.catalog.lineage.impact import impact_of
+from headwater.catalog.query.access import access
+from headwater.catalog.query.assets import asset_owners, get_asset, get_assets
 from headwater.model.errors import NotFoundError
+from headwater.model.responses.access import as_csv
 from headwater.model.uri import Uri
-from headwater.server.access import Catalog
-from headwater.server.pages.addresses import address
+from headwater.server.auth import Catalog
 from headwater.server.pages.errors import GoneError
-from headwater.server.pages.git_links import edit_link, git_links
 from headwater.server.pages.rendering import HEADERS, render
 from headwater.server.pages.subject import FieldText, PageNumber, column_names, named
+from headwater.server.pages.urls import address, edit_link, git_links
 
 router = APIRouter(prefix="/asset")
 

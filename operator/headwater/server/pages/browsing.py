@@ -6,14 +6,15 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
 from headwater import api
-from headwater.catalog import attention, overview
-from headwater.catalog.assets import list_assets
-from headwater.catalog.search import search
-from headwater.model.search import Filters, SearchType
-from headwater.server.access import Catalog
-from headwater.server.pages.git_links import edit_link, git_links
+from headwater.catalog.query import overview
+from headwater.catalog.query import overview as attention
+from headwater.catalog.query.assets import list_assets
+from headwater.catalog.search.query import search
+from headwater.model.responses.search import Filters, SearchType
+from headwater.server.auth import Catalog
 from headwater.server.pages.rendering import render
 from headwater.server.pages.subject import PageNumber, named
+from headwater.server.pages.urls import edit_link, git_links
 
 router = APIRouter()
 

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 
 from headwater import api
 from headwater.model.errors import HeadwaterError, NotFoundError
-from headwater.server.pages.addresses import address, here
 from headwater.server.pages.rendering import render
+from headwater.server.pages.urls import address, here
 from headwater.server.problems import problem
 
 _Handler = Callable[[Request, Exception], Awaitable[Response]]

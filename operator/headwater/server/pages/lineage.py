@@ -5,18 +5,18 @@ from typing import Annotated, Literal, get_args
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from headwater.catalog.assets import get_asset
-from headwater.catalog.column_lineage import column_lineage
-from headwater.catalog.lineage import lineage
+from headwater.catalog.lineage.assets import lineage
+from headwater.catalog.lineage.columns import column_lineage
+from headwater.catalog.query.assets import get_asset
 from headwater.drawing.layout import TooLargeError
+from headwater.drawing.scene import Side, View
 from headwater.drawing.svg import render_viewer
-from headwater.drawing.view import Direction, Side, View
 from headwater.model.declaration import AssetType
-from headwater.server.access import Catalog
-from headwater.server.pages.addresses import address, here
-from headwater.server.pages.neighbourhood import DIRECTIONS, MAX_ASSETS, widened
+from headwater.model.lineage import Direction
+from headwater.server.auth import Catalog
 from headwater.server.pages.rendering import render
-from headwater.server.pages.subject import FieldText, column_names, named
+from headwater.server.pages.subject import DIRECTIONS, MAX_ASSETS, FieldText, column_names, named, widened
+from headwater.server.pages.urls import address, here
 
 router = APIRouter()
 

@@ -1,16 +1,26 @@
-"""Fills a template. Everything is escaped unless a function here returns it as Markup."""
+"""The style sheets, scripts and mark. They hold nothing of the catalog's, so they need no token.
 
+Fills a template. Everything is escaped unless a function here returns it as Markup.
+"""
+
+import functools
 from http import HTTPStatus
 from pathlib import Path
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from headwater.drawing.files import STATIC
 from headwater.drawing.icons import icon
+from headwater.model.base import digest
+from headwater.model.errors import NotFoundError
 from headwater.model.schema import CUT_WORDS
-from headwater.server.pages import addresses, diffs, markdown, wording
-from headwater.server.pages.static_files import FOLDER, static_address
+from headwater.server.pages import filters, urls
+
+router = APIRouter()
+
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 THEME_COOKIE = "headwater_theme"
 THEMES = ("light", "dark")
@@ -23,6 +33,33 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 
+
+FOLDER = Path(__file__).parent / "static"
+
+
+@router.get("/static/{name}")
+async def static_file(name: str, v: str = "") -> Response:
+    if name not in _files():
+        raise NotFoundError("There is no such file.")
+    # During an upgrade a browser may ask an old replica for a new version, and must not keep the answer.
+    caching = "public, max-age=31536000, immutable" if v == _version(name) else "no-cache"
+    return Response(_files()[name], headers={"Cache-Control": caching}, media_type=_MEDIA_TYPES[Path(name).suffix])
+
+
+def static_address(name: str) -> str:
+    return f"/static/{name}?v={_version(name)}"
+
+
+@functools.cache
+def _files() -> dict[str, str]:
+    return {file.name: file.read_text(encoding="utf-8") for folder in (FOLDER, STATIC) for file in folder.iterdir()}
+
+
+@functools.cache
+def _version(name: str) -> str:
+    return digest([_files()[name]])[:12]
+
+
 _TEMPLATES = Environment(
     loader=FileSystemLoader([Path(__file__).parent / "templates", FOLDER]),
     autoescape=True,
@@ -31,22 +68,22 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"address": addresses.address, "here": addresses.here, "static": static_address, "icon": icon}
+_TEMPLATES.globals |= {"address": urls.address, "here": urls.here, "static": static_address, "icon": icon}
 _TEMPLATES.globals["cut_words"] = CUT_WORDS
-_TEMPLATES.tests["linkable"] = addresses.is_linkable
+_TEMPLATES.tests["linkable"] = urls.is_linkable
 _TEMPLATES.filters |= {
     function.__name__: function
     for function in (
-        addresses.repository_url,
-        diffs.diff_lines,
-        markdown.first_paragraph,
-        markdown.markdown,
-        wording.ago,
-        wording.as_text,
-        wording.counted,
-        wording.facts_by_declarer,
-        wording.path_parts,
-        wording.short_name,
+        urls.repository_url,
+        filters.diff_lines,
+        filters.first_paragraph,
+        filters.markdown,
+        filters.ago,
+        filters.as_text,
+        filters.counted,
+        filters.facts_by_declarer,
+        filters.path_parts,
+        filters.short_name,
     )
 }
 

@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Depends, FastAPI
 
-from headwater.server.pages import assets, browsing, errors, forms, lineage, sessions, static_files
+from headwater.server.pages import assets, browsing, errors, lineage, rendering, sessions
+from headwater.server.pages import sessions as forms
 
 
 def install(app: FastAPI) -> None:
@@ -11,5 +12,5 @@ def install(app: FastAPI) -> None:
     guarded = APIRouter(dependencies=[Depends(sessions.admit)])
     for pages in (browsing, assets, lineage):
         guarded.include_router(pages.router)
-    for router in (guarded, forms.router, static_files.router):
+    for router in (guarded, forms.router, rendering.router):
         app.include_router(router, include_in_schema=False)

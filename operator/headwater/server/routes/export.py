@@ -5,14 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import Connection
 
-from headwater.catalog import assets, lineage
-from headwater.catalog.all_roles import all_roles
-from headwater.catalog.names import current_name
+from headwater.catalog.aliases import current_name
+from headwater.catalog.lineage import assets as lineage
+from headwater.catalog.query import assets
+from headwater.catalog.query.access import all_roles
 from headwater.drawing import export, layout
-from headwater.model.answers import Graph
 from headwater.model.errors import InvalidInputError
-from headwater.model.network import Detail, ExportFormat, FullGraph
-from headwater.server.access import Catalog
+from headwater.model.lineage import Direction
+from headwater.model.responses.assets import Graph
+from headwater.model.responses.lineage import Detail, ExportFormat, FullGraph
+from headwater.server.auth import Catalog
 
 router = APIRouter()
 
@@ -42,7 +44,7 @@ def export_graph(
     """The whole graph, or the lineage of `uri`: with neither direction, both."""
     if uri is None and (upstream or downstream or depth):
         raise InvalidInputError("uri: needed with upstream, downstream or depth, which count from it")
-    wanted: dict[lineage.Direction, bool] = {"upstream": upstream, "downstream": downstream}
+    wanted: dict[Direction, bool] = {"upstream": upstream, "downstream": downstream}
     directions = [direction for direction in wanted if wanted[direction]] or list(wanted)
     is_drawn = format in ("svg", "html")
     with catalog.reading() as connection:

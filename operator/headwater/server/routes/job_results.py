@@ -7,17 +7,15 @@ from http import HTTPStatus
 from fastapi import APIRouter
 
 from headwater import api
-from headwater.catalog.database import Database
-from headwater.catalog.known import known_under
-from headwater.catalog.results import Result, store_result
-from headwater.catalog.runs import find_run
-from headwater.catalog.scans import store_scan
-from headwater.catalog.write import Write, replace_declarations
-from headwater.model.credentials import redact
+from headwater.catalog.db.engine import Database
+from headwater.catalog.query.assets import schemas_under
+from headwater.catalog.state.jobs import Result, find_run, store_result
+from headwater.catalog.write.replace import Write, replace_declarations, store_scan
 from headwater.model.declarer import SCAN
 from headwater.model.errors import RefusedError, UnauthenticatedError
-from headwater.model.scans import Shrinking
-from headwater.server.access import Bearer, Catalog, Settings
+from headwater.model.redaction import redact
+from headwater.model.scans import ShrinkGuard
+from headwater.server.auth import Bearer, Catalog, Settings
 from headwater.server.settings import JobIdentity
 from headwater.server.writes import extracted
 
@@ -50,7 +48,7 @@ def _look_up(catalog: Database, identity: JobIdentity, question: api.JobQuestion
         run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=question.job)
         if run is None or not run.looks_up:
             raise RefusedError("This Job may not read the catalog, or its object has changed or is gone.")
-        return api.KnownAssets(schemas=known_under(connection, question.under))
+        return api.KnownAssets(schemas=schemas_under(connection, question.under))
 
 
 def _store(catalog: Database, identity: JobIdentity, result: api.JobResult) -> None:
@@ -73,7 +71,7 @@ def _store(catalog: Database, identity: JobIdentity, result: api.JobResult) -> N
             notes=_fit_for_status(result.notes),
             unregistered=None if run.registers else declaration,
             request=run.request,
-            held_back=stored if isinstance(stored, Shrinking) else None,
+            held_back=stored if isinstance(stored, ShrinkGuard) else None,
             looked_up=result.looked_up if run.looks_up else {},
         )
         store_result(connection, run.declarer.key, reported)

@@ -7,16 +7,15 @@ from sqlalchemy import Connection
 
 from headwater import api
 from headwater.catalog.declarers import find_declarers, get_declarers, has_declarer, real_declarer_of
-from headwater.catalog.write import Write, release, replace_declarations
+from headwater.catalog.write.replace import Write, release, replace_declarations
 from headwater.model.declarer import LOCAL_CLUSTER, Declarer, object_key
 from headwater.model.errors import InvalidInputError, NotFoundError, RefusedError
 from headwater.resources.base import MemberSpec
 from headwater.resources.kinds import WORKSPACE
 from headwater.resources.manifest import InvalidObjectError, Manifest, parse_manifest
 from headwater.resources.source import SourceSpec
-from headwater.server.access import Caller, Catalog
-from headwater.server.reports import report
-from headwater.server.writes import DryRun
+from headwater.server.auth import Caller, Catalog
+from headwater.server.writes import DryRun, report
 
 router = APIRouter()
 

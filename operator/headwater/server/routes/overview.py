@@ -3,8 +3,9 @@
 from fastapi import APIRouter
 
 from headwater import api
-from headwater.catalog import attention, overview
-from headwater.model.overview import (
+from headwater.catalog.query import overview
+from headwater.catalog.query import overview as attention
+from headwater.model.responses.assets import (
     AttentionCounts,
     ConcernPage,
     PlaceholderPage,
@@ -14,7 +15,7 @@ from headwater.model.overview import (
     WorkspaceView,
 )
 from headwater.model.uri import parse_uri
-from headwater.server.access import Catalog
+from headwater.server.auth import Catalog
 from headwater.server.routes.search import Offset, PageSize
 
 router = APIRouter()

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from headwater import api
-from headwater.catalog import assets
-from headwater.catalog.overview import require_workspace
-from headwater.catalog.search import search
-from headwater.model.answers import AssetPage
+from headwater.catalog.query import assets
+from headwater.catalog.query.overview import require_workspace
+from headwater.catalog.search.query import search
 from headwater.model.declaration import AssetType
-from headwater.model.search import MAX_TEXT, Filters, SearchPage, SearchType
+from headwater.model.responses.assets import AssetPage
+from headwater.model.responses.search import MAX_TEXT, Filters, SearchPage, SearchType
 from headwater.model.uri import parse_uri
-from headwater.server.access import Catalog
+from headwater.server.auth import Catalog
 
 router = APIRouter()
 

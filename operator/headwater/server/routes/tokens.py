@@ -5,8 +5,8 @@ from http import HTTPStatus
 from fastapi import APIRouter, Depends
 
 from headwater import api
-from headwater.catalog import tokens
-from headwater.server.access import Caller, Catalog
+from headwater.catalog.state import tokens
+from headwater.server.auth import Caller, Catalog
 
 
 async def _admin_only(caller: Caller) -> None:

@@ -4,10 +4,10 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+from headwater.model.base import Record
 from headwater.model.declaration import Edge
 from headwater.model.declarer import Declarer
 from headwater.model.entries import EdgeEntry, Entry
-from headwater.model.record import Record
 from headwater.model.statement import Body, Subject
 from headwater.model.uri import normalise_endpoint
 

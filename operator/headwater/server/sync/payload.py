@@ -1,12 +1,22 @@
-"""The body of a sync, in Sifflet's words. An unknown field is refused, or a misspelt `assets` would delete them all."""
+"""The body of a sync, in Sifflet's words. An unknown field is refused, or a misspelt `assets` would delete them all.
 
+Turns the body of a sync into a Declaration, and notes what could not be carried over.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
 from headwater import api
-from headwater.model.credentials import without_credential
-from headwater.model.declaration import AssetType
+from headwater.model.base import united
+from headwater.model.declaration import Asset, AssetType, Declaration, Edge, Link, Source
+from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import without_credential
+from headwater.model.statement import Subject, subject_of
+from headwater.model.uri import normalise_uri
 from headwater.resources.base import Part
 from headwater.resources.data_asset import SchemaSpec
 from headwater.resources.fields import Endpoint, Endpoints, Line, Name, Text, UriField
@@ -92,3 +102,87 @@ class Payload(Part):
     assets: Annotated[list[SyncedAsset], Field(max_length=MAX_OBJECTS, fail_fast=True)] = []
     sources: Annotated[list[SyncedSource], Field(max_length=MAX_OBJECTS, fail_fast=True)] = []
     lineages: Annotated[list[SyncedLineage], Field(max_length=MAX_LINEAGES, fail_fast=True)] = []
+
+
+class Translation:
+    def __init__(self, payload: Payload) -> None:
+        self.warnings: dict[Subject, list[str]] = defaultdict(list)
+        self._names = {(type(each), each.id): each.name for each in _references(payload) if each.id and each.name}
+        self._bodies: dict[Subject, Asset | Source] = {}
+        edges = []
+        for index, source in enumerate(payload.sources):
+            self._add_source(source, f"sources[{index}]")
+        for index, asset in enumerate(payload.assets):
+            with _blaming(f"assets[{index}]"):
+                self._add_asset(asset, f"assets[{index}]")
+            edges += [Edge(from_=uri, to=asset.uri) for uri in asset.lineages.from_]
+            edges += [Edge(from_=asset.uri, to=uri) for uri in asset.lineages.to]
+        for index, lineage in enumerate(payload.lineages):
+            with _blaming(f"lineages[{index}]"):
+                edges.append(Edge(from_=lineage.from_, to=lineage.to))
+        self.declaration = Declaration(
+            sources=[body for body in self._bodies.values() if isinstance(body, Source)],
+            assets=[body for body in self._bodies.values() if isinstance(body, Asset)],
+            edges=edges,
+        )
+
+    def _add_source(self, source: SyncedSource, place: str) -> None:
+        subject = Subject("source", normalise_uri(source.uri))
+        tags = self._named(source.tags, subject, f"{place}.tags")
+        self._add(Source(uri=source.uri, display_name=source.name, description=source.description, tags=tags), place)
+
+    def _add_asset(self, asset: SyncedAsset, place: str) -> None:
+        subject = Subject("asset", normalise_uri(asset.uri))
+        body = Asset(
+            **asset.model_dump(include={"uri", "type", "sub_type", "description", "schema_"}, exclude_unset=True),
+            display_name=asset.name,
+            owners=self._named(asset.owners, subject, f"{place}.owners"),
+            tags=self._named(asset.tags, subject, f"{place}.tags"),
+            terms=self._named(asset.terms, subject, f"{place}.terms"),
+            links=[Link(name="link", url=asset.href)] if asset.href else [],
+            properties=_properties(asset.custom_metadata_values),
+        )
+        self._add(body, place)
+
+    def _add(self, body: Asset | Source, place: str) -> None:
+        """A URI may come twice: Sifflet's own sample scripts list a source once for each asset in it."""
+        subject = subject_of(body)
+        first = self._bodies.setdefault(subject, body)
+        if first is not body and first != body.model_copy(update={"uri": first.uri}):
+            self.warnings[subject].append(f"{place} describes the same URI differently; the first description counts.")
+
+    def _named(self, references: Sequence[Reference], subject: Subject, place: str) -> list[str]:
+        names = []
+        for index, reference in enumerate(references):
+            if name := reference.name or self._names.get((type(reference), reference.id or "")):
+                names.append(name)
+            else:
+                needed = "email" if isinstance(reference, Owner) else "name"
+                self.warnings[subject].append(
+                    f"{place}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
+                )
+        return united([names])
+
+
+def _references(payload: Payload) -> Iterator[Reference]:
+    for asset in payload.assets:
+        yield from (*asset.owners, *asset.tags, *asset.terms)
+    for source in payload.sources:
+        yield from source.tags
+
+
+def _properties(values: Sequence[CustomValue]) -> dict[str, JsonValue]:
+    by_name: dict[str, list[JsonValue]] = defaultdict(list)
+    for each in values:
+        if each.value not in by_name[each.custom_metadata_name]:
+            by_name[each.custom_metadata_name].append(each.value)
+    return {name: found[0] if len(found) == 1 else found for name, found in by_name.items()}
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """For the rules that only a Declaration's parts check."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InvalidInputError(f"{place}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from headwater.catalog.write import Write
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.declarer import Declarer
 from headwater.model.errors import InvalidInputError

@@ -1,7 +1,7 @@
 import pytest
 
-from headwater.extractors.migrations.runner import run_plan
-from headwater.extractors.proxy import Address
+from headwater.extractors.databases.adapter import Address
+from headwater.extractors.databases.migrations.runner import run_plan
 from tests.support.migrations import plan
 
 _COLUMNS = """SELECT concat(table_name, '.', column_name) FROM information_schema.columns

@@ -1,8 +1,8 @@
 import pytest
 
-from headwater.extractors.migrations.failure import MigrationError
-from headwater.extractors.migrations.runner import run_plan
-from headwater.extractors.proxy import Address
+from headwater.extractors.databases.adapter import Address
+from headwater.extractors.databases.migrations.runner import run_plan
+from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.model.errors import UnavailableError
 from tests.support.migrations import plan
 

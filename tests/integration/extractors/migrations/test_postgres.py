@@ -4,9 +4,9 @@ import subprocess
 import pytest
 
 from dev.shell import free_port
-from headwater.extractors.migrations.failure import MigrationError
-from headwater.extractors.migrations.runner import client_variables, read_failure, run_plan, write_script
-from headwater.extractors.proxy import Address
+from headwater.extractors.databases.adapter import Address
+from headwater.extractors.databases.migrations.runner import client_variables, read_failure, run_plan, write_script
+from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.model.errors import UnavailableError
 from tests.support.migrations import plan
 

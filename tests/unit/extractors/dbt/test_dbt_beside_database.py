@@ -2,11 +2,11 @@
 
 import pytest
 
+from headwater.model.compatibility.tables import falsehoods
 from headwater.model.declaration import Asset
 from headwater.model.declarer import Declarer
+from headwater.model.merge.schemas import merge_schemas
 from headwater.model.schema import Column, Schema
-from headwater.model.schema_merge import merge_schemas
-from headwater.model.stated_schemas import falsehoods
 from headwater.model.statement import Statement
 from headwater.model.uri import parse_uri
 from tests.support.dbt import DB, extracted, generic_test, model

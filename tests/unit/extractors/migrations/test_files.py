@@ -1,8 +1,8 @@
 import pytest
 
-from headwater.extractors.migrations import files
-from headwater.extractors.migrations.failure import MigrationError
-from headwater.extractors.migrations.files import read_folder
+from headwater.extractors.databases.migrations import plan
+from headwater.extractors.databases.migrations.plan import read_folder
+from headwater.extractors.databases.migrations.script import MigrationError
 
 
 def test_links_are_followed_and_hidden_files_left_out(tmp_path):
@@ -27,11 +27,11 @@ def test_a_bad_link_is_refused(tmp_path, target, complaint):
 
 def test_too_much_is_refused(tmp_path, monkeypatch):
     with (tmp_path / "1.sql").open("wb") as file:
-        file.truncate(files.MOST_MEBIBYTES * 2**20 + 1)
+        file.truncate(plan.MOST_MEBIBYTES * 2**20 + 1)
     with pytest.raises(MigrationError, match="over 64 MiB"):
         read_folder(tmp_path)
     (tmp_path / "1.sql").write_text("")
     (tmp_path / "2.sql").write_text("")
-    monkeypatch.setattr(files, "MOST_FILES", 1)
+    monkeypatch.setattr("headwater.extractors.databases.migrations.plan.MOST_FILES", 1)
     with pytest.raises(MigrationError, match="over 1 files"):
         read_folder(tmp_path)

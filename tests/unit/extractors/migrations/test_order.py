@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from headwater.extractors.migrations.failure import MigrationError
+from headwater.extractors.databases.migrations.script import MigrationError
 from tests.support.migrations import plan
 
 GOOSE = "-- +goose Up\n"

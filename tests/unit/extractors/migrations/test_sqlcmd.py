@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from headwater.extractors.migrations.failure import MigrationError
-from headwater.extractors.migrations.runner import read_failure, run_plan
-from headwater.extractors.proxy import Address
+from headwater.extractors.databases.adapter import Address
+from headwater.extractors.databases.migrations.runner import read_failure, run_plan
+from headwater.extractors.databases.migrations.script import MigrationError
 from tests.support.migrations import plan
 
 STAND_IN = r"""#!/bin/sh

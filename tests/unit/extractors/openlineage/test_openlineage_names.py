@@ -1,8 +1,7 @@
 import pytest
 from openlineage.client.naming import dataset as naming
 
-from headwater.extractors.openlineage.dataset_names import dataset_uri
-from headwater.extractors.openlineage.job_names import job_uri
+from headwater.extractors.openlineage.naming import dataset_uri, job_uri
 
 ORDERS = "postgres://db:5432/shop.public.orders"
 

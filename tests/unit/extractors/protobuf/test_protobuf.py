@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from headwater.extractors.flattening import MAX_COLUMNS
-from headwater.extractors.protobuf.read import read_protobuf
-from headwater.extractors.repository import Repository
+from headwater.extractors.protobuf.extract import read_protobuf
+from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.nested_fields import MAX_COLUMNS
 from tests.support.protobuf import PROTO3, columns_of, library_pool, read, write
 
 ORDER = """\

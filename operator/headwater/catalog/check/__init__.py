@@ -1,0 +1,1 @@
+"""What a new declaration would break, and for whom."""

@@ -1,0 +1,194 @@
+"""Connections and transactions. Everything that differs between PostgreSQL and SQLite is here.
+
+Lets the writes of many callers share a transaction.
+"""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import sqlalchemy
+from sqlalchemy import URL, Connection, Engine, exc
+
+from headwater.catalog.db import migrations
+from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError, UsageError
+from headwater.model.redaction import redact
+
+WRITE_LOCK = int.from_bytes(b"headwatr")
+# A writer that freezes while it holds the lock would stop all others, so unless the database has a limit of its own
+# for that, it gets one.
+_TAKE_WRITE_LOCK = f"""
+    SELECT set_config('idle_in_transaction_session_timeout', '120s', true)
+    WHERE current_setting('idle_in_transaction_session_timeout') = '0';
+    SELECT pg_advisory_xact_lock({WRITE_LOCK})
+"""
+_POSTGRES_DEFAULTS = {
+    "application_name": "headwater",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+LARGEST_GROUP = 1000
+"""Past this size the write lock is let go, so that other clusters and servers get their turn."""
+
+_Waiting = tuple[Item, asyncio.Future[Result]]
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = _parse(url)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
+
+    def open(self) -> None:
+        """Bring the tables up to date. Calling it again also recovers from a file or schema that was removed."""
+        self.engine.dispose()
+        with self.reading() as connection:
+            if migrations.is_current(connection):
+                return
+        self.migrate()
+
+    def migrate(self, revision: str = "head") -> None:
+        with self._locked() as connection:
+            migrations.upgrade(connection, revision)
+            connection.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One snapshot, so that an answer made of several queries never shows half a write."""
+        with self._connect() as connection:
+            begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextlib.contextmanager
+    def writing(self, *, commit: bool = True) -> Iterator[Connection]:
+        """Writers take turns. So each merges from the latest statements, and history is in commit order."""
+        with self._locked() as connection:
+            migrations.stored_format(connection)  # Another cluster may have been upgraded since we started.
+            yield connection
+            if commit:
+                connection.commit()
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[Connection]:
+        with self._connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(_TAKE_WRITE_LOCK)
+            yield connection
+
+    @contextlib.contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.DataError, exc.IntegrityError):
+            raise  # The fault of one write, not of the database.
+        except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise CatalogUnavailableError(f"The catalog is unavailable: {redact(cause)}") from None
+
+
+def _parse(url: str) -> URL:
+    with contextlib.suppress(exc.ArgumentError, ValueError):
+        parsed = sqlalchemy.make_url(url)
+        # An @ that is left in the host belongs to the password, and the driver would print it.
+        if parsed.get_backend_name() in ("postgres", "postgresql") and "@" not in (parsed.host or ""):
+            return parsed.set(drivername="postgresql+psycopg2")
+        if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:") and not parsed.host:
+            return parsed
+    raise UsageError(
+        "Name the catalog's database as sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME, "
+        "with special characters in the password percent-encoded."
+    )
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return sqlalchemy.create_engine(
+        url.set(query=_POSTGRES_DEFAULTS | dict(url.query)),
+        executemany_mode="values_plus_batch",
+        hide_parameters=True,
+        pool_pre_ping=True,
+        # One past the pool's size would be closed after each use, and opening one costs more than most requests.
+        pool_size=15,
+        max_overflow=0,
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    path = Path(str(url.database)).expanduser().absolute()
+
+    def connect() -> sqlite3.Connection:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # The driver must not begin transactions by itself: `reading` and `writing` say which kind they need.
+        connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA journal_mode = WAL")
+        return connection
+
+    return sqlalchemy.create_engine(url, creator=connect, hide_parameters=True)
+
+
+class GroupCommit(Generic[Item, Result]):
+    """Whatever gathers during one transaction goes into the next, so a lone write never waits."""
+
+    def __init__(self, commit: Callable[[list[Item]], list[Result]], size: Callable[[Item], int]) -> None:
+        """`commit` runs in a thread. It stores all of the items or none, and returns a result for each."""
+        self._commit = commit
+        self._size = size
+        # By event loop, since each call of a client in this process brings its own.
+        self._busy: dict[asyncio.AbstractEventLoop, tuple[deque[_Waiting[Item, Result]], asyncio.Task[None]]] = {}
+
+    async def submit(self, item: Item) -> Result:
+        """Returns once the item is committed."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._busy:
+            self._busy[loop] = deque(), loop.create_task(self._commit_all(loop))
+        queue, _ = self._busy[loop]
+        answer: asyncio.Future[Result] = loop.create_future()
+        queue.append((item, answer))
+        return await answer
+
+    async def _commit_all(self, loop: asyncio.AbstractEventLoop) -> None:
+        queue, _ = self._busy[loop]
+        try:
+            while group := list(self._next_group(queue)):
+                await self._answer(group)
+        finally:
+            del self._busy[loop]
+
+    def _next_group(self, queue: deque[_Waiting[Item, Result]]) -> Iterator[_Waiting[Item, Result]]:
+        size = 0
+        while queue and size < LARGEST_GROUP:
+            item, answer = queue.popleft()
+            if not answer.cancelled():
+                size += self._size(item)
+                yield item, answer
+
+    async def _answer(self, group: list[_Waiting[Item, Result]]) -> None:
+        try:
+            results = await asyncio.to_thread(self._commit, [item for item, _ in group])
+        except Exception as error:
+            for item, answer in group:
+                if len(group) > 1 and not isinstance(error, UnavailableError | LeadershipLostError):
+                    await self._answer([(item, answer)])  # One bad write must not fail the others.
+                elif not answer.cancelled():
+                    answer.set_exception(error)
+            return
+        for (_, answer), result in zip(group, results, strict=True):
+            if not answer.cancelled():
+                answer.set_result(result)

@@ -1,0 +1,1 @@
+"""Walks along edges, for assets and for columns."""

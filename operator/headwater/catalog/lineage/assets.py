@@ -1,0 +1,110 @@
+"""Walks the graph, one level to a query, through the indexes on both ends of an edge."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Collection
+
+from pydantic import ValidationError
+from sqlalchemy import Connection, select
+
+from headwater.catalog.db.tables import declarers, edges, statements
+from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, declarer_from
+from headwater.catalog.lineage.notes import doubts_about_asset, inherited_tags, unknown_columns
+from headwater.catalog.lineage.traversal import ColumnGraph, Expander, far_end, overlaid
+from headwater.catalog.query.assets import all_plain_assets, asset_owners, plain_asset, plain_assets
+from headwater.model.declaration import Asset, Edge
+from headwater.model.entries import EdgeEntry
+from headwater.model.lineage import Direction
+from headwater.model.merge.precedence import stated_by
+from headwater.model.responses.assets import AssetDetail, AssetView, Graph, Neighbours
+from headwater.model.statement import Statement
+from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
+from headwater.model.uri import Uri
+
+MAX_ASSETS = 10_000
+
+
+def lineage(
+    connection: Connection, uri: Uri, directions: Collection[Direction], *, depth: int | None, limit: int = MAX_ASSETS
+) -> Graph:
+    return as_record(Graph, plain_lineage(connection, uri, directions, depth=depth, limit=limit))
+
+
+def plain_lineage(
+    connection: Connection, uri: Uri, directions: Collection[Direction], *, depth: int | None, limit: int = MAX_ASSETS
+) -> Plain[Graph]:
+    """Each direction is walked by itself, so the siblings of an asset are not in its lineage."""
+    start = plain_asset(connection, uri)
+    expander = Expander(connection)
+    reached = {str(uri)}
+    found: list[Plain[EdgeEntry]] = []
+    truncated = False
+    for direction in sorted(directions):
+        visited, frontier, level = {str(uri)}, {str(uri)}, 0
+        while frontier and level != depth and not truncated:
+            step = list(expander.edges_from(frontier, direction))
+            frontier = {far_end(edge, direction) for edge in step} - visited
+            newcomers = sorted(frontier - reached)
+            truncated = len(reached) + len(newcomers) > limit
+            reached.update(newcomers[: limit - len(reached)])
+            found += (edge for edge in step if far_end(edge, direction) in reached)
+            visited |= frontier
+            level += 1
+    views = sorted([start, *plain_assets(connection, reached - {start.uri})], key=lambda asset: asset.uri)
+    graph = _graph(connection, views, found, expander.unmatched)
+    return plain_copy(Graph, graph, truncated=truncated, notes=doubts_about_asset(connection, start.uri))
+
+
+def whole_graph(connection: Connection) -> Graph:
+    expander = Expander(connection)
+    stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
+    found = [each for edge in stored for each in expander.expand(edge)]
+    return as_record(Graph, _graph(connection, all_plain_assets(connection), found, expander.unmatched))
+
+
+def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
+    found = plain_asset(connection, uri)
+    asset = as_record(AssetView, found)
+    downstream = ColumnGraph(connection, known=[found])
+    upstream = downstream.reversed()
+    for graph in (upstream, downstream):
+        graph.load([asset.uri])
+    return AssetDetail.of(
+        asset,
+        lineage=Neighbours(upstream=upstream.neighbours(asset.uri), downstream=downstream.neighbours(asset.uri)),
+        confirmed=confirmation_times(connection, [declarer.name for declarer in asset.declarers]),
+        stated_by=stated_by(asset, _statements_about(connection, asset.uri)),
+        unknown_columns=unknown_columns(downstream, asset.uri),
+        inherited=inherited_tags(upstream, asset),
+        notes=doubts_about_asset(connection, asset.uri),
+    )
+
+
+def _statements_about(connection: Connection, uri: str) -> list[Statement[Asset]]:
+    query = (
+        select(statements.c.id, statements.c.body, *DECLARER_COLUMNS)
+        .join(declarers, declarers.c.key == statements.c.declarer)
+        .where(statements.c.subject == uri, statements.c.kind == "asset")
+    )
+    found = []
+    for row in connection.execute(query).mappings():
+        with contextlib.suppress(ValidationError):  # The merge passes over a damaged row too.
+            found.append(Statement(declarer_from(row), Asset.model_validate_json(row["body"]), row["id"]))
+    return found
+
+
+def _graph(
+    connection: Connection, views: list[Plain[AssetView]], found: list[Plain[EdgeEntry]], unmatched: list[Plain[Edge]]
+) -> Plain[Graph]:
+    alike: dict[tuple[str, str, str], list[Plain[EdgeEntry]]] = defaultdict(list)
+    for edge in found:
+        same_ends = alike[edge.from_, edge.to, edge.type]
+        if edge not in same_ends:  # One on a cycle is found in both directions.
+            same_ends.append(edge)
+    idle = {(edge.from_, edge.to, edge.type): edge for edge in unmatched}
+    return plain(Graph)(
+        assets=views,
+        edges=[overlaid(alike[key]) for key in sorted(alike)],
+        unmatched=[idle[key] for key in sorted(idle)],
+        owners=asset_owners(connection, views),
+    )

@@ -1,0 +1,1 @@
+"""Questions about assets, access and the catalog as a whole."""

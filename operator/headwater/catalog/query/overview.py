@@ -1,0 +1,264 @@
+"""Surveys the workspaces and the sources.
+
+What needs attention: objects that are not Ready, conflicts, drift and placeholders.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import Any, Literal
+
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    Text,
+    and_,
+    column,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+    true,
+    union_all,
+    values,
+)
+
+from headwater.catalog.aliases import current_name, named
+from headwater.catalog.db.sql import load_rows, rows_with
+from headwater.catalog.db.tables import (
+    ENTRY_TABLES,
+    assets,
+    declarers,
+    edges,
+    search_index,
+    sources,
+    statements,
+    workspaces,
+)
+from headwater.catalog.declarers import has_declarer
+from headwater.catalog.query.assets import count_links, get_assets, lies_under
+from headwater.catalog.search.suggestions import near_misses
+from headwater.catalog.state.operator import Trouble, troubles_of
+from headwater.model.base import Record
+from headwater.model.entries import Provenance, SourceEntry, WorkspaceEntry
+from headwater.model.errors import NotFoundError
+from headwater.model.responses.assets import (
+    AttentionCounts,
+    Concern,
+    ConcernPage,
+    Placeholder,
+    PlaceholderPage,
+    SourcePage,
+    SourceView,
+    WorkspaceCounts,
+    WorkspacePage,
+    WorkspaceView,
+)
+from headwater.model.uri import Uri, parse_uri
+
+_RANGES_AT_ONCE = 2000
+
+Flag = Literal["in_conflict", "drifts"]
+
+_ENDS = (edges.c.from_uri, edges.c.to_uri)
+_STATES_EDGE = (statements.c.subject == edges.c.key) & (statements.c.kind == "edge")
+
+
+def list_workspaces(connection: Connection, *, after: str | None = None, limit: int = 100) -> WorkspacePage:
+    query = select(declarers.c.workspace).distinct().where(declarers.c.workspace > (after or ""))
+    names = connection.scalars(query.order_by(declarers.c.workspace).limit(limit + 1)).all()
+    following = names[limit - 1] if len(names) > limit else None
+    return WorkspacePage(workspaces=_workspace_views(connection, names[:limit]), next=following)
+
+
+def get_workspace(connection: Connection, name: str) -> WorkspaceView:
+    require_workspace(connection, name)
+    return _workspace_views(connection, [name])[0]
+
+
+def require_workspace(connection: Connection, name: str) -> None:
+    if not has_declarer(connection, workspace=name):
+        raise NotFoundError(f"There is no workspace {name}. One made by a manifest is named namespace/name.")
+
+
+def list_sources(
+    connection: Connection, *, workspace: str | None = None, after: str | None = None, limit: int = 100
+) -> SourcePage:
+    """With a workspace: the Sources that it declares, and the sources of its assets, counting only those."""
+    homes = {row.key: row.workspace for row in connection.execute(select(sources.c.key, sources.c.workspace))}
+    at_home = search_index.c.key.in_(select(assets.c.key).where(assets.c.workspace == workspace))
+    counts = _count_by_source(connection, homes, at_home if workspace else true())
+    listed = {*+counts, *(key for key, home in homes.items() if workspace in (None, home))}
+    keys = sorted(key for key in listed if key > (after or ""))
+    following = keys[limit - 1] if len(keys) > limit else None
+    return SourcePage(sources=_source_views(connection, keys[:limit], counts), next=following)
+
+
+def get_source(connection: Connection, uri: str) -> SourceView:
+    """As an asset's `source` names it."""
+    source = current_name(connection, uri)
+    key = str(source)
+    related = named(sources.c.key, key, is_prefix=True) | sources.c.key.in_(source.prefixes())
+    declared = connection.scalars(select(sources.c.key).where(related)).all()
+    counts = _count_by_source(connection, declared, named(search_index.c.key, key, is_prefix=True))
+    if key not in declared and not counts[key]:
+        raise NotFoundError(f"No source {key} is in the catalog.")
+    return _source_views(connection, [key], counts)[0]
+
+
+def _workspace_views(connection: Connection, names: Collection[str]) -> list[WorkspaceView]:
+    stated = load_rows(connection, workspaces, names)
+    # Workspace by workspace: for a join of them all, PostgreSQL reads every statement in the catalog.
+    asked = select(declarers.c.workspace).distinct().where(declarers.c.workspace.in_(names)).subquery()
+    links = select(asked.c.workspace, count_links(asked.c.workspace).scalar_subquery())
+    homes = {
+        table.name: select(table.c.workspace, func.count()).where(table.c.workspace.in_(names)).group_by("workspace")
+        for table in (sources, assets)
+    }
+    counts = {
+        what: {row[0]: row[1] for row in connection.execute(query)}
+        for what, query in (homes | {"links": links}).items()
+    }
+    return [
+        WorkspaceView(
+            **dict(WorkspaceEntry.model_validate_json(stated[name]["document"])) if name in stated else {"name": name},
+            declared=name in stated,
+            counts=WorkspaceCounts(**{what: counted.get(name, 0) for what, counted in counts.items()}),
+        )
+        for name in names
+    ]
+
+
+def _source_views(connection: Connection, keys: Collection[str], counts: Counter[str]) -> list[SourceView]:
+    stated = {
+        key: SourceEntry.model_validate_json(row["document"])
+        for key, row in load_rows(connection, sources, keys).items()
+    }
+    return [
+        SourceView(
+            **dict(stated.get(key) or SourceEntry(uri=key)),
+            declared=key in stated,
+            technology=parse_uri(key).scheme,
+            assets=counts[key],
+        )
+        for key in keys
+    ]
+
+
+def _count_by_source(connection: Connection, declared: Collection[str], among: ColumnElement[bool]) -> Counter[str]:
+    """Every asset starts in its implied source. Each Source then takes what is under it from whoever had it."""
+    implied = search_index.c.implied_source
+    counts = Counter(
+        {row[0]: row[1] for row in connection.execute(select(implied, func.count()).where(among).group_by(implied))}
+    )
+    ranges = [(key, low, high) for key in declared for low, high in _ranges_under(key)]
+    for start in range(0, len(ranges), _RANGES_AT_ONCE):
+        names = (column(name, Text) for name in ("source", "low", "high"))
+        under = values(*names).data(ranges[start : start + _RANGES_AT_ONCE]).cte("under")
+        query = (
+            select(under.c.source, implied, func.count())
+            .join(search_index, and_(search_index.c.key >= under.c.low, search_index.c.key < under.c.high))
+            .where(among)
+            .group_by(under.c.source, implied)
+        )
+        for source, implied_source, number in connection.execute(query):
+            outer = next((prefix for prefix in parse_uri(source).prefixes()[1:] if prefix in declared), implied_source)
+            counts[outer] -= number
+            counts[source] += number
+    return counts
+
+
+def _ranges_under(key: str) -> list[tuple[str, str]]:
+    """The first holds only the URI itself, since no URI has a control character."""
+    return [(key, key + "\x01"), *((stem, stem[:-1] + chr(ord(stem[-1]) + 1)) for stem in parse_uri(key).stems_below())]
+
+
+class TroublePage(Record):
+    objects: list[Trouble]
+    next: int | None = None
+    """The offset of the next page."""
+
+
+def count_attention(connection: Connection) -> AttentionCounts:
+    counted = [_flagged("in_conflict").subquery(), _flagged("drifts").subquery()]
+    queries = [
+        *(select(func.count()).select_from(each) for each in counted),
+        select(func.count()).where(assets.c.type.is_(None)),
+    ]
+    conflicts, drift, placeholders = connection.execute(select(*(each.scalar_subquery() for each in queries))).one()
+    return AttentionCounts(
+        not_ready=len(troubles_of(connection)), conflicts=conflicts, drift=drift, placeholders=placeholders
+    )
+
+
+def list_not_ready(connection: Connection, *, offset: int = 0, limit: int = 100) -> TroublePage:
+    found, end = troubles_of(connection), offset + limit
+    return TroublePage(objects=found[offset:end], next=end if end < len(found) else None)
+
+
+def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit: int = 100) -> ConcernPage:
+    rows = connection.execute(_flagged(flag).order_by("key", "kind").offset(offset).limit(limit + 1)).all()
+    concerns = []
+    for row in rows[:limit]:
+        entry = Provenance.model_validate_json(row.document, extra="ignore")
+        concerns.append(
+            Concern(
+                kind=row.kind,
+                subject=row.key,
+                workspace=entry.workspace,
+                claimant=entry.claimant,
+                in_conflict=[each.name for each in entry.declarers if each.standing == "conflict"],
+                drift=entry.drift,
+            )
+        )
+    return ConcernPage(concerns=concerns, next=offset + limit if len(rows) > limit else None)
+
+
+def list_placeholders(
+    connection: Connection,
+    *,
+    workspace: str | None = None,
+    under: Uri | None = None,
+    after: str | None = None,
+    limit: int = 100,
+) -> PlaceholderPage:
+    """A placeholder has no home, so `workspace` is one whose lineage names it."""
+    query = select(assets.c.key).where(assets.c.type.is_(None), assets.c.key > (after or ""))
+    if under:
+        query = query.where(lies_under(connection, under))
+    if workspace:
+        theirs = (_STATES_EDGE, declarers.c.key == statements.c.declarer, declarers.c.workspace == workspace)
+        query = query.where(or_(*(exists().where(end == assets.c.key, *theirs) for end in _ENDS)))
+    keys = connection.scalars(query.order_by(assets.c.key).limit(limit + 1)).all()
+    page = keys[:limit]
+    meant, linkers = near_misses(connection, page), _linkers(connection, page)
+    return PlaceholderPage(
+        placeholders=[
+            Placeholder(
+                **dict(asset),
+                near_miss=meant.get(asset.uri),
+                named_by=sorted(linkers[asset.uri] | {each.name for each in asset.declarers}),
+            )
+            for asset in get_assets(connection, page)
+        ],
+        next=page[-1] if len(keys) > limit else None,
+    )
+
+
+def _flagged(flag: Flag) -> CompoundSelect[*tuple[Any, ...]]:
+    return union_all(
+        *(
+            select(literal(kind).label("kind"), table.c.key, table.c.document).where(table.c[flag])
+            for kind, table in ENTRY_TABLES.items()
+            if flag in table.c
+        )
+    )
+
+
+def _linkers(connection: Connection, uris: Collection[str]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = defaultdict(set)
+    for end in _ENDS:
+        for uri, declarer in rows_with(connection, select(end, statements.c.declarer).where(_STATES_EDGE), end, uris):
+            found[uri].add(declarer)
+    return found

@@ -1,0 +1,90 @@
+"""The Job whose result the operator is waiting for, one for each declarer. The server accepts no other.
+
+What each object's last good Job reported. The server stores it, and the operator puts it into status.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import Connection, delete, select
+
+from headwater.catalog.db.sql import load_rows, starts_with, store_rows
+from headwater.catalog.db.tables import results, runs
+from headwater.model.base import Record
+from headwater.model.declaration import Declaration
+from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.scans import ShrinkGuard
+
+
+class Run(Record):
+    declarer: Declarer
+    job: str
+    input_hash: str
+    git: GitPlace = GitPlace()
+    registers: bool = True
+    """False if its result is only to be checked."""
+    looks_up: bool = False
+    """It may ask for the names of assets and their columns."""
+    request: str | None = None
+    """The token of the reconcile-now annotation that it was started under."""
+    confirmed: int | None = None
+    """How few assets a scan may find, since somebody has accepted that."""
+
+
+def expect_run(connection: Connection, run: Run) -> None:
+    key = run.declarer.key
+    row = {"declarer": key, "job": run.job, "document": run.compact_json()}
+    store_rows(connection, runs, load_rows(connection, runs, [key]), {key: row})
+
+
+def forget_run(connection: Connection, declarer_key: str) -> None:
+    connection.execute(delete(runs).where(runs.c.declarer == declarer_key))
+
+
+def expected_run(connection: Connection, declarer_key: str) -> Run | None:
+    document = connection.scalar(select(runs.c.document).where(runs.c.declarer == declarer_key))
+    return Run.model_validate_json(document) if document else None
+
+
+def answered_runs(connection: Connection, jobs: Collection[str]) -> list[Run]:
+    """Those of these Jobs that are still expected, though their result has come."""
+    its_result = (results.c.declarer == runs.c.declarer) & (results.c.job == runs.c.job)
+    documents = connection.scalars(select(runs.c.document).join(results, its_result).where(runs.c.job.in_(jobs)))
+    return list(map(Run.model_validate_json, documents))
+
+
+def find_run(connection: Connection, *, cluster: str, namespace: str, job: str) -> Run | None:
+    named = map(Run.model_validate_json, connection.scalars(select(runs.c.document).where(runs.c.job == job)).all())
+    return next((run for run in named if (run.declarer.cluster, run.declarer.namespace) == (cluster, namespace)), None)
+
+
+class Result(Record):
+    job: str
+    input_hash: str
+    at: datetime
+    commit: str | None = None
+    notes: list[str] = []
+    unregistered: Declaration | None = None
+    """What a run found that was only to be checked."""
+    request: str | None = None
+    held_back: ShrinkGuard | None = None
+    looked_up: dict[str, str] = {}
+    """The digest of what the catalog had under each prefix that a scan's lineage was made from."""
+
+
+def store_result(connection: Connection, declarer_key: str, result: Result) -> None:
+    row = {"declarer": declarer_key, "job": result.job, "document": result.compact_json()}
+    store_rows(connection, results, load_rows(connection, results, [declarer_key]), {declarer_key: row})
+
+
+def get_result(connection: Connection, declarer_key: str) -> Result | None:
+    document = connection.scalar(select(results.c.document).where(results.c.declarer == declarer_key))
+    return Result.model_validate_json(document) if document else None
+
+
+def forget_result(connection: Connection, declarer_key: str) -> None:
+    connection.execute(delete(results).where(results.c.declarer == declarer_key))
+
+
+def keys_with_results(connection: Connection, cluster: str) -> list[str]:
+    return list(connection.scalars(select(results.c.declarer).where(starts_with(results.c.declarer, f"{cluster}/"))))

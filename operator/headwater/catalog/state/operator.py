@@ -1,0 +1,74 @@
+"""The fence that keeps a former leader from writing. A Lease alone cannot: a frozen process outlives its Lease.
+
+The objects that are not Ready. Each operator keeps its list here, since the server cannot look into a cluster.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, delete, select
+
+from headwater.catalog.db.sql import load_rows, store_rows
+from headwater.catalog.db.tables import epochs, troubles
+from headwater.model.base import Record
+from headwater.model.errors import LeadershipLostError
+
+MAX_TROUBLES = 1000
+"""For each operator."""
+
+
+class Fence:
+    def __init__(self, scope: str, holder: str, holds_lease: Callable[[], bool]) -> None:
+        self._scope = scope
+        self._holder = holder
+        self._holds_lease = holds_lease
+        self._epoch: int | None = None
+
+    def check(self, connection: Connection) -> None:
+        """Call it first in every write. A new leader's first call raises the epoch."""
+        rows = load_rows(connection, epochs, [self._scope])
+        stored = rows.get(self._scope, {"epoch": 0})
+        if self._epoch is not None and stored["epoch"] >= self._epoch:
+            if stored["holder"] == self._holder:
+                return
+            raise LeadershipLostError(
+                f"A write of epoch {self._epoch} was refused: {stored['holder']} leads in epoch {stored['epoch']}."
+            )
+        # This is a first write, or the catalog was restored. The write lock is held, so no successor can get between
+        # this look at the Lease and the commit.
+        if not self._holds_lease():
+            raise LeadershipLostError("A write was refused: the Lease has run out.")
+        self._epoch = self._epoch or stored["epoch"] + 1
+        row = {"scope": self._scope, "epoch": self._epoch, "holder": self._holder, "raised_at": datetime.now(UTC)}
+        store_rows(connection, epochs, rows, {self._scope: row})
+
+
+class Trouble(Record):
+    cluster: str
+    kind: str
+    namespace: str
+    name: str
+    workspace: str
+    reason: str
+    message: str
+    since: str
+
+
+_LIST = TypeAdapter(list[Trouble])
+
+
+def troubles_of(connection: Connection, scope: str | None = None) -> list[Trouble]:
+    """Without a scope, every operator's."""
+    query = select(troubles.c.document).order_by(troubles.c.scope)
+    documents = connection.scalars(query.where(troubles.c.scope == scope) if scope else query)
+    return [trouble for document in documents for trouble in _LIST.validate_json(document)]
+
+
+def store_troubles(connection: Connection, scope: str, cluster: str, found: list[Trouble]) -> None:
+    row = {"scope": scope, "cluster": cluster, "document": _LIST.dump_json(found).decode()}
+    store_rows(connection, troubles, load_rows(connection, troubles, [scope]), {scope: row} if found else {})
+
+
+def forget_troubles(connection: Connection, cluster: str) -> None:
+    connection.execute(delete(troubles).where(troubles.c.cluster == cluster))

@@ -1,0 +1,1 @@
+"""The one write: replace a declarer's declaration."""

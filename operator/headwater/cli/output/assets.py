@@ -1,0 +1,236 @@
+"""An asset's declarers, and which facts each of them supplied.
+
+One asset, in full.
+
+A list of assets, and one asset.
+
+Search results, and placeholders.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from headwater.cli.output.terminal import Piece, moment, one_line, print_lines, print_notes, print_table, table_lines
+from headwater.model.base import counted, few
+from headwater.model.responses.access import ORIGIN_WORDS
+from headwater.model.responses.assets import (
+    AssetDetail,
+    AssetView,
+    Inheritance,
+    InheritedTag,
+    Placeholder,
+    StatedBy,
+    UnknownColumn,
+)
+from headwater.model.responses.search import Hit, SearchPage
+from headwater.model.schema import CUT_WORDS, Column, Schema, profile_in_words
+
+_COLUMNS_SHOWN = 6
+
+_MAX_LISTED = 5
+
+
+def declarer_lines(asset: AssetDetail) -> Iterator[Piece]:
+    """A sole declarer said everything, so its facts are not listed."""
+    supplied = _facts_by_declarer(asset.stated_by) if len(asset.declarers) > 1 else {}
+    for each in asset.declarers:
+        confirmed = f", confirmed {moment(asset.confirmed[each.name])}" if each.name in asset.confirmed else ""
+        yield f"{each.name} ({each.origin}, {each.standing}{confirmed})"
+        if facts := supplied.get(each.name):
+            yield f"  stated {'; '.join(facts)}", "dim"
+
+
+def _facts_by_declarer(stated: StatedBy) -> dict[str | None, list[str]]:
+    facts = defaultdict(list)
+    single = {
+        "name": stated.display_name,
+        "type": stated.type,
+        "subtype": stated.sub_type,
+        "description": stated.description,
+        "owners": stated.owners,
+        "definition": stated.definition,
+        "deprecation": stated.deprecated,
+    }
+    for fact, declarer in (*single.items(), *((f"tag {tag}", declarer) for tag, declarer in stated.tags.items())):
+        facts[declarer].append(fact)
+    for declarer in stated.schema_:
+        facts[declarer].append("schema" if len(stated.schema_) == 1 else "part of the schema")
+
+    columns = defaultdict(list)
+    for name, column in stated.columns.items():
+        if [column.type] != stated.schema_:  # Otherwise "schema" has said it.
+            columns[column.type, "type of"].append(name)
+        columns[column.description, "description of"].append(name)
+        for tag, declarer in column.tags.items():
+            columns[declarer, f"tag {tag} on"].append(name)
+    for (declarer, fact), names in columns.items():
+        facts[declarer].append(f"{fact} {few(names, _COLUMNS_SHOWN)}")
+    return facts
+
+
+def print_asset(asset: AssetDetail) -> None:
+    schema = asset.schema_
+    sections: dict[str, Sequence[Piece]] = {
+        "Deprecated": [(line, "yellow") for line in (asset.deprecated or "").splitlines()],
+        "Description": (asset.description or "").splitlines(),
+        "Links": [f"{link.name}: {link.url}" for link in asset.links],
+        "Properties": [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in asset.properties.items()],
+        "Takes its schema from": [asset.schema_from] if asset.schema_from else [],
+        "Schema" if schema and schema.complete else "Schema (partial)": list(_schema_lines(schema)) if schema else [],
+        "Profile of the sampled rows": [
+            f"{column.name}: {words}"
+            for column in (schema.columns if schema else ())
+            if (words := profile_in_words(column))
+        ],
+        "Inherited tags": list(_inherited_lines(asset.inherited)) if schema or asset.inherited.tags else [],
+        "Definition": (asset.definition or "").expandtabs(4).splitlines(),
+        "Grants on the asset itself; `headwater access` tells who is let in": list(_grant_lines(asset)),
+        "Drift": [(str(drift), "yellow") for drift in asset.drift],
+        "Columns that lineage names and the schema lacks": [
+            (_unknown_line(each), "yellow") for each in asset.unknown_columns
+        ],
+        "Upstream": asset.lineage.upstream,
+        "Downstream": asset.lineage.downstream,
+        "Declared by": list(declarer_lines(asset)),
+    }
+    lines: list[Piece | list[Piece]] = [(asset.uri, "bold"), *_summary_lines(asset)]
+    for title, body in sections.items():
+        if body:
+            lines += ["", (title, "bold"), *(["  ", line] for line in body)]
+    print_lines(lines)
+    print_notes(asset.notes)
+
+
+def _summary_lines(asset: AssetDetail) -> list[Piece]:
+    declared_type = " / ".join(filter(None, [asset.type, asset.sub_type]))
+    facts = {
+        "Name": asset.display_name,
+        "Type": "placeholder: others name it, but nobody has declared it" if asset.placeholder else declared_type,
+        "Workspace": asset.workspace,
+        "Source": asset.source,
+        "Owners": ", ".join(asset.owners),
+        "Tags": ", ".join(asset.tags),
+        "Terms": ", ".join(asset.terms),
+        "Formerly": ", ".join(asset.previous_uris),
+        "Symlinks": ", ".join(asset.symlinks),
+    }
+    return [f"  {label:<11}{value}" for label, value in facts.items() if value]
+
+
+def _schema_lines(schema: Schema) -> Iterator[Piece]:
+    if schema.columns:
+        rows = [
+            (column.name, column.type, _constraints(column), ", ".join(column.tags), one_line(column.description))
+            for column in schema.columns
+        ]
+        yield from table_lines(("COLUMN", "TYPE", "CONSTRAINTS", "TAGS", "DESCRIPTION"), rows, widest=60)
+    if schema.primary_key:
+        yield f"primary key ({', '.join(schema.primary_key)})"
+    yield from (f"unique ({', '.join(key)})" for key in schema.unique_keys if len(key) > 1)
+    for key in schema.foreign_keys:
+        yield f"foreign key ({', '.join(key.columns)}) to {key.references} ({', '.join(key.referenced_columns)})"
+    yield from (f"check {check}" for check in schema.checks)
+
+
+def _grant_lines(asset: AssetDetail) -> Iterator[Piece]:
+    rows = [
+        (
+            grant.principal,
+            ("denied " if grant.deny else "") + ", ".join(grant.privileges),
+            ", ".join(grant.columns) or "all",
+            ORIGIN_WORDS[grant.origin],
+            grant.declarer,
+        )
+        for grant in asset.grants or ()
+    ]
+    if rows:
+        yield from table_lines(("PRINCIPAL", "PRIVILEGES", "COLUMNS", "ORIGIN", "STATED BY"), rows)
+    if rows and not asset.grants_from:
+        yield "Neither its home nor a scan states its grants, so there may be more.", "dim"
+    if asset.grants_from and not rows:
+        yield f"None ({'; '.join(ORIGIN_WORDS[origin] for origin in asset.grants_from)})."
+
+
+def _inherited_lines(inherited: Inheritance) -> Iterator[Piece]:
+    alike: dict[tuple[str, str], list[InheritedTag]] = {}
+    for each in inherited.tags:
+        alike.setdefault((each.column, each.tag), []).append(each)
+    if alike:
+        rows = [(*key, few([f"{each.from_uri}.{each.from_column}" for each in tags])) for key, tags in alike.items()]
+        yield from table_lines(("COLUMN", "TAG", "FROM"), rows)
+    if inherited.unknown_from:
+        yield f"Not known for what comes from {few(inherited.unknown_from)}: the columns are not traced.", "dim"
+    if inherited.truncated:
+        yield "The lineage is too large to follow to its end, so there may be more.", "yellow"
+
+
+def _unknown_line(unknown: UnknownColumn) -> str:
+    cause = f"a typo for {unknown.near_miss}" if unknown.near_miss else "a typo"
+    return f"{unknown.column}: {cause}, or dropped? In {unknown.from_} -> {unknown.to}, by {few(unknown.declarers)}"
+
+
+def _constraints(column: Column) -> str:
+    stated = [
+        "required" if column.required else None,
+        "not null" if column.nullable is False else None,
+        "unique" if column.unique else None,
+        column.default and f"default {column.default}",
+        column.generated and f"generated {column.generated}",
+        *column.checks,
+        column.cut and CUT_WORDS[column.cut],
+    ]
+    return ", ".join(filter(None, stated))
+
+
+def kind_of(asset: AssetView) -> str:
+    return "placeholder" if asset.placeholder else asset.sub_type or str(asset.type)
+
+
+def print_assets(assets: Sequence[AssetView]) -> None:
+    if not assets:
+        print_lines(["No assets."])
+        return
+    rows = [(asset.uri, kind_of(asset), asset.workspace, ", ".join(asset.owners)) for asset in assets]
+    print_table(("URI", "TYPE", "WORKSPACE", "OWNERS"), rows)
+
+
+def print_hits(page: SearchPage) -> None:
+    if not page.total:
+        print_lines(["No asset matches."])
+        return
+    rows = [(hit.asset.uri, _kind(hit), hit.asset.workspace, _matched(hit)) for hit in page.hits]
+    total = f"more than {page.total} assets" if page.truncated else counted(page.total, "asset")
+    is_all = len(rows) == page.total and not page.truncated
+    lines = table_lines(("URI", "TYPE", "WORKSPACE", "MATCHED"), rows)
+    lines += ["", f"{total}." if is_all else f"{len(rows)} of {total}. Add a word or a filter, or raise --limit."]
+    if not is_all:
+        more = "+" if page.truncated else ""
+        lines += [
+            (f"  --{facet:<12}{few([f'{each.value} ({each.count}{more})' for each in counts], _MAX_LISTED)}", "dim")
+            for facet, counts in page.facets.items()
+            if counts
+        ]
+    print_lines(lines)
+
+
+def print_placeholders(placeholders: Sequence[Placeholder]) -> None:
+    lines: list[Piece] = []
+    for each in placeholders:
+        lines.append((each.uri, "bold"))
+        if each.near_miss:
+            lines.append((f"  did you mean  {each.near_miss}", "yellow"))
+        lines.append(f"  named by      {few(each.named_by, _MAX_LISTED)}")
+    print_lines(lines or ["No placeholders."])
+
+
+def _kind(hit: Hit) -> str:
+    kind = "placeholder" if hit.asset.placeholder else hit.asset.sub_type or str(hit.asset.type)
+    return f"{kind}, deprecated" if hit.asset.deprecated else kind
+
+
+def _matched(hit: Hit) -> str:
+    fields: list[str] = [field for field in hit.matched if field != "column"]
+    if hit.columns:
+        fields.append(f"{'column' if len(hit.columns) == 1 else 'columns'} {few(hit.columns, _MAX_LISTED)}")
+    return ", ".join(fields)

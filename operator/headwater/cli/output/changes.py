@@ -1,0 +1,95 @@
+"""Changes, in a plan and in history.
+
+What a write did.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import typer
+from pydantic import JsonValue
+
+from headwater.api import Report
+from headwater.cli.options import ExitCode, Format
+from headwater.cli.output.terminal import Piece, moment, print_json, print_lines
+from headwater.model.base import counted
+from headwater.model.merge.diff import Difference
+from headwater.model.responses.assets import Change, HistoryEntry, SchemaHistory
+
+_MARKS = {"created": ("+", "green"), "updated": ("~", "yellow"), "deleted": ("-", "red")}
+_LONGEST_VALUE = 100
+
+
+def print_history(entries: Sequence[HistoryEntry]) -> None:
+    lines: list[Piece | list[Piece]] = []
+    for entry in entries:
+        who = "  ".join(filter(None, [entry.declarer, entry.file, entry.revision]))
+        lines.append([(moment(entry.at), "bold"), f"  {who}"])
+        lines += change_lines(entry, indent="  ")
+    print_lines(lines)
+
+
+def change_lines(change: Change, indent: str = "") -> Iterator[Piece]:
+    mark, colour = _MARKS[change.action]
+    subject = f"{change.subject} -> {change.target}" if change.target else change.subject
+    yield f"{indent}{mark} {change.kind} {subject}", colour
+    if change.action == "updated":
+        yield from (f"{indent}    {difference.path}: {_described(difference)}" for difference in change.differences)
+
+
+def _described(difference: Difference) -> str:
+    if difference.before is None:
+        return f"added {_brief(difference.after)}"
+    if difference.after is None:
+        return f"removed {_brief(difference.before)}"
+    return f"{_brief(difference.before)} -> {_brief(difference.after)}"
+
+
+def _brief(value: JsonValue) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
+
+
+def finish_with_report(report: Report, output: Format) -> None:
+    if output == "json":
+        print_json(report)
+    else:
+        print_lines(_lines(report))
+    if any(outcome.is_finding for outcome in report.outcomes):
+        raise typer.Exit(ExitCode.FINDING)
+
+
+def _lines(report: Report) -> list[Piece]:
+    lines = [line for change in report.changes for line in change_lines(change)]
+    lines += (
+        (
+            ": ".join(filter(None, [outcome.declarer, outcome.reason, outcome.message])),
+            "red" if outcome.is_finding else "dim",
+        )
+        for outcome in report.outcomes
+        if outcome.reason not in ("Synced", "Retracted")
+    )
+    counts = ", ".join(f"{count} {action}" for action, count in sorted(Counter(_net_actions(report.changes)).items()))
+    summary = f"{counts or 'No changes'}{' (dry run; nothing was written)' if report.dry_run else ''}."
+    return [*lines, (summary, "bold")]
+
+
+def _net_actions(changes: Sequence[Change]) -> Iterator[str]:
+    """What changed several times counts once, by whether it was there before and is there now."""
+    first = {(change.kind, change.subject, change.target): change.action for change in reversed(changes)}
+    last = {(change.kind, change.subject, change.target): change.action for change in changes}
+    for subject, action in first.items():
+        if last[subject] != "deleted":
+            yield "created" if action == "created" else "updated"
+        elif action != "created":
+            yield "deleted"
+
+
+def history_lines(history: SchemaHistory) -> Iterator[Piece]:
+    changed = [each for each in history.assets if each.changes]
+    for each in changed:
+        yield f"{each.uri} ({f'{each.from_} to {each.to}' if each.from_ else f'new; as of {each.to}'})", "bold"
+        yield from (f"  {change}" for change in each.changes)
+    summary = f"{len(changed)} of {counted(len(history.assets), 'asset')} changed from {history.from_} to {history.to}."
+    yield f"{summary} Nothing was stored.", "bold"

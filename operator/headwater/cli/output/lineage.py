@@ -1,0 +1,218 @@
+"""The lineage of an asset or of a column, as a tree.
+
+What depends on an asset or a column, and whom to tell.
+
+Who can read or change an asset.
+"""
+
+import itertools
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from headwater.cli.output.assets import kind_of
+from headwater.cli.output.terminal import Piece, one_line, print_lines, print_notes, printable, table_lines
+from headwater.model.base import counted, few
+from headwater.model.declaration import Edge
+from headwater.model.lineage import Direction
+from headwater.model.responses.access import Access, AccessReport, as_csv
+from headwater.model.responses.assets import Graph
+from headwater.model.responses.lineage import ColumnLineage, ColumnRef, ImpactHit, ImpactReport
+
+_MAPPINGS_SHOWN = 4
+
+_HEADINGS = ("PRINCIPAL", "PRIVILEGES", "COLUMNS", "PATH", "ORIGIN", "STATED BY", "NOTES")
+
+
+class _Link(NamedTuple):
+    far: ColumnRef
+    notes: list[str]
+    certain: bool = True
+    goes_on: bool = True
+
+
+@dataclass
+class _Node:
+    label: list[Piece]
+    children: list["_Node"] = field(default_factory=list)
+
+
+def print_lineage(graph: Graph, uri: str, *, upstream: bool, downstream: bool, depth: int | None) -> None:
+    start = graph.start if isinstance(graph, ColumnLineage) else ColumnRef(uri=uri)
+    labels = _Labels(graph)
+    root = _Node([(str(start), "bold"), *labels.of(_Link(start, []))])
+    directions: dict[Direction, bool] = {"upstream": upstream, "downstream": downstream}
+    for direction in filter(directions.get, directions):
+        branch = _Node([(direction, "bold")])
+        links = _column_links(graph, direction) if isinstance(graph, ColumnLineage) else _asset_links(graph, direction)
+        _grow(branch, start, links, labels, depth)
+        branch.label += [] if branch.children else [(": nothing known", "dim")]
+        root.children.append(branch)
+    print_lines(_lines(root))
+    if graph.truncated:
+        print_lines([(f"Cut off at {len(graph.assets)} assets; narrow it with --depth or a direction.", "yellow")])
+    print_notes(graph.notes)
+
+
+class _Labels:
+    def __init__(self, graph: Graph) -> None:
+        self._kinds = {asset.uri: kind_of(asset) for asset in graph.assets}
+        self._owners = graph.owners
+
+    def of(self, link: _Link) -> Iterator[Piece]:
+        yield "  " + "; ".join([self._kinds.get(link.far.uri, "matches nothing yet"), *link.notes]), "dim"
+        if owners := self._owners.get(link.far.uri):
+            yield f"  [{', '.join(owners)}]", "cyan"
+        if not link.certain:
+            yield "  (possible)", "yellow"
+
+
+def _asset_links(graph: Graph, direction: Direction) -> dict[ColumnRef, list[_Link]]:
+    links = defaultdict(list)
+    for edge in (*graph.edges, *graph.unmatched):
+        near, far = (edge.to, edge.from_) if direction == "upstream" else (edge.from_, edge.to)
+        links[ColumnRef(uri=near)].append(_Link(ColumnRef(uri=far), list(_edge_notes(edge))))
+    return links
+
+
+def _column_links(graph: ColumnLineage, direction: Direction) -> dict[ColumnRef, list[_Link]]:
+    links = defaultdict(list)
+    for step in sorted(graph.steps, key=lambda step: (step.how != "flows", not step.certain)):
+        if step.direction == direction:
+            notes = [] if step.how == "flows" else ["only joins or filters"]
+            notes += [*map(one_line, step.transformations), *(f"through {pipeline}" for pipeline in step.through)]
+            links[step.near].append(_Link(step.far, notes, step.certain, goes_on=step.how == "flows"))
+    return links
+
+
+def _grow(
+    branch: _Node, start: ColumnRef, links: dict[ColumnRef, list[_Link]], labels: _Labels, depth: int | None
+) -> None:
+    """Breadth first, so that a place is unfolded once, where it is nearest. That also ends cycles."""
+    unfolded = {start}
+    waiting = deque([(branch, start, 0)])
+    while waiting:
+        parent, near, level = waiting.popleft()
+        for link in links[near] if level != depth else ():
+            node = _Node([str(link.far), *labels.of(link)])
+            parent.children.append(node)
+            if not link.goes_on:
+                continue
+            if link.far not in unfolded:
+                unfolded.add(link.far)
+                waiting.append((node, link.far, level + 1))
+            elif link.far == start or links[link.far]:
+                node.label.append(("  (cycle)" if link.far == start else "  (unfolded elsewhere)", "yellow"))
+
+
+def _edge_notes(edge: Edge) -> Iterator[str]:
+    if edge.type == "Trigger":
+        yield "trigger"
+    if edge.columns:
+        yield few([f"{mapping.from_} -> {mapping.to}" for mapping in edge.columns], _MAPPINGS_SHOWN)
+
+
+def _lines(root: _Node) -> Iterator[list[Piece]]:
+    """Without recursion: a chain can be thousands of assets long."""
+    stack = [(root, "", "")]
+    while stack:
+        node, own_guide, child_guide = stack.pop()
+        yield [(own_guide, "dim"), *node.label]
+        for child in reversed(node.children):
+            is_last = child is node.children[-1]
+            stack.append(
+                (child, child_guide + ("└── " if is_last else "├── "), child_guide + ("    " if is_last else "│   "))
+            )
+
+
+def print_impact(report: ImpactReport, *, depth: int | None) -> None:
+    if not report.hits:
+        print_lines([f"Nothing in the catalog is known to depend on {report}."])
+    else:
+        _print_hits(report, depth)
+    print_notes(report.notes)
+
+
+def _print_hits(report: ImpactReport, depth: int | None) -> None:
+    assets = {hit.uri for hit in report.hits}
+    possible = assets - {hit.uri for hit in report.hits if hit.certain}
+    summary = f" reaches {counted(len(assets), 'asset')}"
+    summary += f" within {counted(depth, 'step')}" if depth else ""
+    summary += f", {len(possible)} of them only possibly." if possible else "."
+    headings = ["STEPS", "ASSET", *(["COLUMN"] if report.column else []), "TYPE", "HOW", "OWNERS", "VIA"]
+    table = table_lines(headings, (_row(hit, with_column=bool(report.column)) for hit in report.hits))
+    print_lines([[(str(report), "bold"), summary], "", *table, "", ("Tell", "bold"), *_owner_lines(report)])
+    if report.truncated:
+        print_lines(
+            ["", (f"Cut off at the nearest {len(report.hits)}. There are more, maybe with other owners.", "yellow")]
+        )
+
+
+def _row(hit: ImpactHit, *, with_column: bool) -> list[str | None]:
+    how = hit.how.replace("-", " ")
+    if not hit.certain:
+        how = "possible" if hit.how == "flows" else f"possible: {how}"
+    column = [hit.column] if with_column else []
+    return [str(hit.distance), hit.uri, *column, hit.type, how, ", ".join(hit.owners), str(hit.via)]
+
+
+def _owner_lines(report: ImpactReport) -> Iterator[Piece]:
+    for each in report.owners:
+        yield f"  {each.owner}{'' if each.certain else ' (possible)'}: {few(each.assets)}"
+    if report.unowned:
+        yield f"  No owner is known for {few(report.unowned)}", "yellow"
+
+
+def print_access(report: AccessReport) -> None:
+    what = f"column {report.column} of {report.uri}" if report.column else report.uri
+    more = ", and everything derived from it" if report.downstream else ""
+    lines: list[Piece | list[Piece]] = [(f"Who can {'change' if report.write else 'read'} {what}{more}", "bold")]
+    for uri, group in itertools.groupby(report.access, key=lambda row: row.uri):
+        rows = list(group)
+        way = f"Through {' > '.join([*rows[0].through, uri])}" if uri != report.uri else "Directly"
+        lines += ["", (way, "bold"), *(["  ", line] for line in _table(rows))]
+    if not report.access:
+        lines += ["", "Nobody." if report.complete else "Nobody is known to."]
+    if not report.complete:
+        lines += ["", ("This list may be incomplete.", "bold yellow"), *_gaps(report)]
+    print_lines(lines)
+    print_notes(report.notes)
+
+
+def print_access_csv(report: AccessReport) -> None:
+    text = as_csv(report)
+    if sys.stdout.isatty():
+        text = "\n".join(map(printable, text.split("\r\n")))
+    print(text, end="")
+
+
+def _table(rows: list[Access]) -> list[Piece]:
+    cells = [
+        (
+            row.principal,
+            ", ".join(row.privileges),
+            ", ".join(row.columns) or "all",
+            row.path,
+            row.stated,
+            ", ".join(row.declarers),
+            "; ".join(row.notes if row.certain else ["possible", *row.notes]),
+        )
+        for row in rows
+    ]
+    width = len(_HEADINGS) if any(row[-1] for row in cells) else -1
+    return table_lines(_HEADINGS[:width], [row[:width] for row in cells])
+
+
+def _gaps(report: AccessReport) -> Iterator[Piece]:
+    gaps = {
+        "Grants unknown:": report.unknown,
+        "Grants known only from migrations; production may have other owners and users:": report.from_migrations,
+        "Members unknown:": [f"{each.principal} in {each.source}" for each in report.unknown_members],
+    }
+    for title, items in gaps.items():
+        if items:
+            yield from [f"  {title}", *(f"    {item}" for item in items)]
+    if report.truncated:
+        yield "  It was cut off at its limit; narrow it with --column, or ask about an asset further downstream."

@@ -1,0 +1,70 @@
+"""Prometheus metrics. None has a label for each object: there are too many.
+
+What the controller serves to Prometheus and to the kubelet's probe.
+"""
+
+import collections
+from collections.abc import Iterable
+
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from headwater.controller.context import Context
+from headwater.controller.runtime.conditions import READY, condition, is_ready
+from headwater.resources.kinds import KINDS
+
+RECONCILES = Counter("headwater_reconciles", "Reconciles, by how they ended.", ["kind", "reason"])
+RECONCILE_SECONDS = Histogram("headwater_reconcile_duration_seconds", "How long a reconcile took.", ["kind"])
+JOBS_STARTED = Counter("headwater_jobs_started", "Jobs that the operator created.")
+LAST_SWEEP = Gauge("headwater_last_sweep_timestamp_seconds", "When the last sweep ended.")
+SWEEP_HELD = Gauge("headwater_sweep_held_objects", "Objects that the sweep is holding back from retracting.")
+LEADER = Gauge("headwater_leader", "1 in the replica that reconciles.")
+
+
+class StateCollector(Collector):
+    """Counts the cache and the queue when Prometheus asks, so that the counts cannot drift from them."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def collect(self) -> Iterable[Metric]:
+        watched = list(self._context.cache)
+        objects = GaugeMetricFamily("headwater_objects", "Objects that this replica looks after.", labels=["kind"])
+        totals = collections.Counter(each.key.kind for each in watched)
+        for kind in KINDS:
+            objects.add_metric([kind], totals[kind])
+
+        not_ready = GaugeMetricFamily(
+            "headwater_objects_not_ready", "Those that are not Ready.", labels=["kind", "reason"]
+        )
+        reasons = collections.Counter(
+            (each.key.kind, condition(each.status, READY).get("reason", "Unseen"))
+            for each in watched
+            if not is_ready(each.status)
+        )
+        for labels, count in reasons.items():
+            not_ready.add_metric(labels, count)
+
+        return [
+            objects,
+            not_ready,
+            GaugeMetricFamily("headwater_jobs_running", "Jobs that have not ended.", self._context.slots.taken),
+            GaugeMetricFamily("headwater_queue_depth", "Keys that wait to be reconciled.", len(self._context.queue)),
+        ]
+
+
+def create_monitoring_app() -> FastAPI:
+    """Both routes run on the event loop, so a loop that is stuck fails the probe. The database has no part in it."""
+    app = FastAPI(openapi_url=None)
+
+    @app.get("/healthz")
+    async def alive() -> str:
+        return "ok"
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    return app

@@ -1,0 +1,1 @@
+"""Extractors that analyse source code."""

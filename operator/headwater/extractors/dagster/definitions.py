@@ -1,0 +1,239 @@
+"""What Dagster knows of each asset once it has resolved the definitions.
+
+Reads an asset's metadata. Its values may be wrapped in a MetadataValue, or be any Python object at all.
+
+Finds where an asset is defined.
+"""
+
+import datetime
+import inspect
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import dagster
+from pydantic import JsonValue
+
+from headwater.extractors.sdk.git import Repository, find_repository
+from headwater.model.declaration import Link
+from headwater.model.errors import HeadwaterError, InvalidInputError
+from headwater.model.redaction import holds_credential, redact
+
+_STUB = "dagster/auto_created_stub_asset"
+
+T = TypeVar("T")
+
+_MAX_DEPTH = 8
+_MAX_LENGTH = 65536
+_SECRET_KEY = re.compile(r"(password|passwd|secret|token|(api|access|secret|private)[-_ ]?key|credentials?)$", re.I)
+_READ_ELSEWHERE = (dagster.TableSchema, dagster.TableColumnLineage, dagster.CodeReferencesMetadataValue)
+# Dagster and its integrations keep their own bookkeeping here, such as a whole dbt manifest.
+_INTERNAL = re.compile(r"\.dagster/|dagster[-_]\w+/|dagster/(asset_execution_type|io_manager_key|auto_)")
+
+
+@dataclass(frozen=True)
+class Node:
+    spec: dagster.AssetSpec
+    metadata: dict[str, Any]
+    """The asset's own, over that of its Dagster type."""
+    type_description: str | None
+    checks: list[dagster.AssetCheckSpec]
+    function: Callable[..., Any] | None
+    is_external: bool
+
+    @property
+    def name(self) -> str:
+        return self.spec.key.to_user_string()
+
+    @property
+    def is_stub(self) -> bool:
+        """Dagster makes one up for a key that is only depended on."""
+        return _STUB in self.metadata
+
+
+def resolve(given: object) -> list[Node]:
+    graph = _repository(given).asset_graph
+    checks: dict[dagster.AssetKey, list[dagster.AssetCheckSpec]] = {}
+    for definition in graph.assets_defs:
+        for check in definition.check_specs:
+            checks.setdefault(check.asset_key, []).append(check)
+    nodes = []
+    for node in graph.asset_nodes:
+        spec, its_type = node.to_asset_spec(), _type(node.assets_def, node.key)
+        of_type = its_type.metadata if its_type else {}
+        nodes.append(
+            Node(
+                spec=spec,
+                metadata={**of_type, **spec.metadata},
+                type_description=its_type.description if its_type and of_type else None,
+                checks=sorted(checks.get(node.key, []), key=lambda check: check.name),
+                function=_function(node.assets_def),
+                is_external=node.is_external,
+            )
+        )
+    return sorted(nodes, key=lambda node: node.name)
+
+
+def _repository(given: Any) -> dagster.RepositoryDefinition:
+    # An asset and a job can be called too, but that would run them.
+    if inspect.isfunction(given) or type(given).__name__ == "LazyDefinitions":
+        given = given()
+    assets = (dagster.AssetsDefinition, dagster.AssetSpec, dagster.SourceAsset)
+    listed = given if isinstance(given, list) else [given]
+    if listed and all(isinstance(each, assets) for each in listed):
+        # Dagster wants every resource that they need. None is ever used, and an IO manager can stand for any.
+        needed = {key for each in listed for key in getattr(each, "required_resource_keys", ())}
+        given = dagster.Definitions(assets=listed, resources=dict.fromkeys(needed, dagster.mem_io_manager))
+    if isinstance(given, dagster.Definitions):
+        return given.get_repository_def()
+    if isinstance(given, dagster.RepositoryDefinition):
+        return given
+    raise InvalidInputError(
+        f"The object is of the type {type(given).__name__}; name a Dagster Definitions, a function that returns one, "
+        "a repository or a list of assets."
+    )
+
+
+def _type(definition: dagster.AssetsDefinition, key: dagster.AssetKey) -> dagster.DagsterType | None:
+    if not definition.is_materializable:
+        return None
+    name = definition.get_output_name_for_asset_key(key)
+    # A graph's output has no type of its own; the op behind it does.
+    return definition.node_def.resolve_output_to_origin(name, None)[0].dagster_type
+
+
+def _function(definition: dagster.AssetsDefinition) -> Callable[..., Any] | None:
+    node = definition.node_def if definition.is_executable else None
+    compute = getattr(node, "compute_fn", None)
+    return getattr(compute, "decorated_fn", None) or getattr(node, "composition_fn", None)
+
+
+class _LeftOutError(Exception):
+    """Says why."""
+
+
+def unwrapped(value: object) -> object:
+    if isinstance(value, dagster.TimestampMetadataValue):
+        return datetime.datetime.fromtimestamp(value.value, datetime.UTC)
+    return value.value if isinstance(value, dagster.MetadataValue) else value
+
+
+def text_of(value: object) -> str:
+    return "" if value is None else str(unwrapped(value))
+
+
+def find(metadata: Mapping[str, Any], kind: type[T], usual_key: str) -> T | None:
+    """Dagster shows a value of this kind under any key. The asset's own come last, and win over its type's."""
+    values = map(unwrapped, [metadata.get(usual_key), *reversed(list(metadata.values()))])
+    return next((value for value in values if isinstance(value, kind)), None)
+
+
+def read_metadata(metadata: Mapping[str, Any]) -> tuple[dict[str, JsonValue], list[Link], dict[str, str]]:
+    """Properties, links, and why each other key was left out."""
+    properties, links, left_out = {}, [], {}
+    for key, value in metadata.items():
+        if _INTERNAL.match(key) or isinstance(unwrapped(value), _READ_ELSEWHERE):
+            continue
+        try:
+            properties[key] = _as_json(key, value, _MAX_DEPTH)
+        except _LeftOutError as why:
+            left_out[redact(key)] = str(why)
+            continue
+        if isinstance(value, dagster.UrlMetadataValue) and value.value:
+            links.append(Link(name=key, url=value.value))
+    return properties, links, left_out
+
+
+def _as_json(key: str, wrapped: object, depth: int) -> JsonValue:
+    value = unwrapped(wrapped)
+    found: JsonValue
+    if not depth:
+        raise _LeftOutError("it is too large")
+    if value is None or isinstance(value, bool | int):
+        found = value
+    elif isinstance(value, float):
+        found = value if math.isfinite(value) else str(value)
+    elif isinstance(value, str | os.PathLike | datetime.date):
+        found = value.isoformat() if isinstance(value, datetime.date) else str(value)
+        if _SECRET_KEY.search(key) or redact(found) != found:
+            raise _LeftOutError("it seems to hold a credential")
+    elif isinstance(value, dagster.AssetKey):
+        found = value.to_user_string()
+    elif isinstance(value, dagster.PythonArtifactMetadataValue):
+        found = f"{value.module}.{value.name}"
+    elif isinstance(value, Mapping):
+        found = {str(name): _as_json(str(name), each, depth - 1) for name, each in value.items()}
+    elif type(value) in (list, tuple, set, frozenset):
+        items: Any = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        found = [_as_json(key, each, depth - 1) for each in items]
+    else:
+        raise _LeftOutError("it is no plain value")
+    text = json.dumps({key: found}, indent=0)
+    if len(text) > _MAX_LENGTH:
+        raise _LeftOutError("it is too large")
+    if holds_credential(text):
+        raise _LeftOutError("it seems to hold a credential")
+    return found
+
+
+class _Reference(NamedTuple):
+    label: str | None = None
+    url: str | None = None
+    file: Path | None = None
+    line: int | None = None
+
+
+class CodeFinder:
+    def __init__(self) -> None:
+        self._repositories: dict[Path, Repository | None] = {}
+
+    def references(self, node: Node) -> tuple[list[Link], list[str]]:
+        """Links, and file:line for what is in no checkout."""
+        stated = find(node.metadata, dagster.CodeReferencesMetadataValue, "dagster/code_references")
+        links: dict[str, Link] = {}
+        places = []
+        for label, url, file, line in map(_stated, stated.code_references) if stated else _of_function(node):
+            if file and (repository := self._repository(file)):
+                url = repository.link(file, line).url
+            elif file:
+                places.append(f"{_short(file)}:{line}" if line else _short(file))
+            name = label or "code"
+            name = f"{name} {len(links) + 1}" if name in links else name
+            if url and not holds_credential(url):
+                links[name] = Link(name=name, url=url)
+        return list(links.values()), places
+
+    def _repository(self, file: Path) -> Repository | None:
+        if "site-packages" in file.parts:  # A virtual environment may lie in a checkout, but Git does not have it.
+            return None
+        if file.parent not in self._repositories:
+            try:
+                self._repositories[file.parent] = find_repository([file])
+            except HeadwaterError:
+                self._repositories[file.parent] = None
+        return self._repositories[file.parent]
+
+
+def _stated(reference: dagster.UrlCodeReference | dagster.LocalFileCodeReference) -> _Reference:
+    if isinstance(reference, dagster.UrlCodeReference):
+        return _Reference(reference.label, url=reference.url)
+    return _Reference(reference.label, file=Path(reference.file_path), line=reference.line_number)
+
+
+def _of_function(node: Node) -> list[_Reference]:
+    function = node.function and inspect.unwrap(node.function)
+    code = getattr(function, "__code__", None)
+    if not code or not Path(code.co_filename).is_file() or str(function.__module__).startswith("dagster."):
+        return []
+    return [_Reference(file=Path(code.co_filename), line=code.co_firstlineno)]
+
+
+def _short(file: Path) -> str:
+    """From its top package on, which is the same on every machine."""
+    root = next((folder for folder in file.parents if not (folder / "__init__.py").exists()), file.parent)
+    return file.relative_to(root).as_posix()

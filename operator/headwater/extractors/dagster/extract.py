@@ -1,0 +1,197 @@
+"""Gives each asset its URI: that of its storage where the metadata names one, else one made of its key.
+
+Turns Dagster's assets into ours, and their dependencies into edges.
+"""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import quote
+
+import dagster
+from pydantic import JsonValue
+
+from headwater.extractors.dagster.definitions import CodeFinder, Node, find, read_metadata, resolve, text_of
+from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.progress import with_progress
+from headwater.model.base import few, united
+from headwater.model.declaration import ANY_COLUMN, DAGSTER_EXTERNAL, Asset, ColumnMapping, Declaration, Edge
+from headwater.model.engines import ENGINES
+from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import redact_urls
+from headwater.model.schema import Column, Schema, expectation_facts, repeated
+from headwater.model.uri import Uri, normalise_uri, parse_uri
+
+OWN_KEY = "headwater/uri"
+_STORES = frozenset({*ENGINES, "athena", "clickhouse", "deltalake", "duckdb", "iceberg", "motherduck", "sqlite"})
+_KINDS = {"postgresql": "postgres", "mariadb": "mysql", "sqlserver": "mssql"}
+
+
+class Naming:
+    def __init__(self, nodes: Sequence[Node], deployment: str, warehouse: str | None) -> None:
+        self._deployment = deployment
+        self._warehouse = parse_uri(warehouse) if warehouse else None
+        self._passed_over: dict[str, list[str]] = defaultdict(list)
+        stored: dict[str, list[dagster.AssetKey]] = defaultdict(list)
+        for node in nodes:
+            if uri := self._storage(node):
+                stored[uri].append(node.spec.key)
+        self.stored = {keys[0]: uri for uri, keys in stored.items() if len(keys) == 1}
+        self.shared = {key: uri for uri, keys in stored.items() if len(keys) > 1 for key in keys}
+        """Where several assets name one storage, none of them is that storage."""
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"Listed under their keys, since {why}: {few(names)}." for why, names in self._passed_over.items()]
+        if shared := sorted(set(self.shared.values())):
+            notes.append(f"Several assets name the same storage, so each is linked to it: {few(shared)}.")
+        return notes
+
+    def uri(self, key: dagster.AssetKey) -> str:
+        return self.stored.get(key) or self.by_key(key)
+
+    def by_key(self, key: dagster.AssetKey) -> str:
+        return normalise_uri(f"dagster://{self._deployment}/{'/'.join(quote(part, safe='') for part in key.path)}")
+
+    def _storage(self, node: Node) -> str | None:
+        if OWN_KEY in node.metadata:
+            try:
+                return normalise_uri(text_of(node.metadata[OWN_KEY]))
+            except InvalidInputError as error:
+                raise InvalidInputError(f"The asset {node.name} has a wrong {OWN_KEY}: {error}.") from None
+        table = text_of(node.metadata.get("dagster/table_name") or node.metadata.get("dagster/relation_identifier"))
+        uri = text_of(node.metadata.get("dagster/uri"))
+        if found := (table and self._table(node, table)) or (uri and _as_storage(uri)):
+            return str(found)
+        if table and not self._warehouse:
+            self._passed_over["dagster/table_name lacks a host, which --warehouse gives"].append(node.name)
+        elif table:
+            self._passed_over["dagster/table_name is not a table's name in --warehouse"].append(node.name)
+        elif uri:
+            self._passed_over["dagster/uri is not the URI of a table, topic or stored file"].append(node.name)
+        return None
+
+    def _table(self, node: Node, table: str) -> Uri | None:
+        kinds = {*node.spec.kinds, text_of(node.metadata.get("dagster/storage_kind"))}
+        stores = {_KINDS.get(kind.lower(), kind.lower()) for kind in kinds} & _STORES
+        warehouse = self._warehouse
+        if not warehouse or (stores and warehouse.scheme not in stores):
+            return None
+        try:
+            if not warehouse.engine:
+                return parse_uri(f"{warehouse}/{table}")
+            server = Uri(warehouse.scheme, warehouse.authority)
+            written = parse_uri(str(Uri(warehouse.scheme, warehouse.authority, table))).parts
+        except InvalidInputError:
+            return None
+        missing = len(warehouse.engine.levels) - len(written)
+        return server.child(*warehouse.parts[:missing], *written) if missing <= len(warehouse.parts) else None
+
+
+def _as_storage(written: str) -> Uri | None:
+    """A web address is mostly a console's page, and a local path is another file on each machine."""
+    try:
+        uri = parse_uri(written)
+    except InvalidInputError:
+        return None
+    is_whole = len(uri.parts) == len(uri.engine.levels) if uri.engine else bool(uri.name and uri.authority)
+    return uri if is_whole and uri.scheme not in ("http", "https", "file") else None
+
+
+def declare(definitions: object, deployment: str, warehouse: str | None) -> Extraction:
+    resolved = resolve(definitions)
+    nodes = [node for node in resolved if not node.is_stub]
+    naming, code = Naming(nodes, deployment, warehouse), CodeFinder()
+    assets: list[Asset] = []
+    edges: list[Edge] = []
+    left_out: dict[str, set[str]] = defaultdict(set)
+    for node in with_progress(nodes, "Reading assets"):
+        asset, reasons = _asset(node, naming, code)
+        assets.append(asset)
+        edges += _edges(node, asset, naming)
+        for key, why in reasons.items():
+            left_out[why].add(key)
+    notes = [*naming.notes, *(f"Metadata left out, as {why}: {few(sorted(keys))}." for why, keys in left_out.items())]
+    if elsewhere := [node.name for node in resolved if node.is_stub and node.checks]:
+        notes.append(f"Checks left out, as their assets are defined elsewhere: {few(elsewhere)}.")
+    if not assets:
+        notes.append("The definitions hold no assets.")
+    return Extraction(Declaration(assets=assets, edges=edges), notes)
+
+
+def _asset(node: Node, naming: Naming, code: CodeFinder) -> tuple[Asset, dict[str, str]]:
+    spec, is_stored = node.spec, node.spec.key in naming.stored
+    properties, links, left_out = read_metadata({key: value for key, value in node.metadata.items() if key != OWN_KEY})
+    code_links, places = code.references(node)
+    own: dict[str, JsonValue] = {
+        "dagster/asset_key": node.name,
+        "dagster/group": spec.group_name,
+        "dagster/kinds": [*sorted(spec.kinds)],
+        "dagster/code_version": spec.code_version,
+        "dagster/code_references": [*places],
+        DAGSTER_EXTERNAL: node.is_external,
+    }
+    asset = Asset(
+        uri=naming.uri(spec.key),
+        # A stored table is called and classed as its own declarer says.
+        sub_type=None if is_stored else "Dagster asset",
+        display_name=None if is_stored else node.name,
+        description=inspect.cleandoc(spec.description or node.type_description or "") or None,
+        owners=list(spec.owners),
+        tags=_tags(spec.tags),
+        links=list({link.name: link for link in [*links, *code_links]}.values()),
+        properties=dict(sorted((properties | {key: value for key, value in own.items() if value}).items())),
+        schema_=_schema(node, is_stored),
+        symlinks=[naming.by_key(spec.key)] if is_stored else [],  # Other code locations know it only by its key.
+    )
+    return asset, left_out
+
+
+def _tags(tags: Mapping[str, str]) -> list[str]:
+    shown = {key: value for key, value in tags.items() if not key.startswith((".dagster/", "dagster/kind/"))}
+    return sorted(redact_urls(f"{key}={value}") if value else key for key, value in shown.items() if key)
+
+
+def _schema(node: Node, is_stored: bool) -> Schema | None:
+    table = find(node.metadata, dagster.TableSchema, "dagster/column_schema")
+    checks = [
+        ": ".join(filter(None, [check.name, " ".join((check.description or "").split())])) for check in node.checks
+    ]
+    if not (table or checks):
+        return None
+    columns = [_column(column, is_stored) for column in table.columns] if table else []
+    if twice := repeated(column.name for column in columns):
+        raise InvalidInputError(f"The asset {node.name} lists the column {twice[0]} twice.")
+    stated = united([table.constraints.other if table else [], checks])
+    return Schema(columns=columns, checks=[*map(redact_urls, stated)], facts=expectation_facts())
+
+
+def _column(column: dagster.TableColumn, is_stored: bool) -> Column:
+    constraints = column.constraints
+    return Column(
+        name=column.name,
+        type=None if column.type in ("", "None") else column.type,  # As dagster-pandera writes no type.
+        # Nullable is what Dagster says when nobody does, and that must not contradict a table.
+        nullable=None if constraints.nullable and is_stored else constraints.nullable,
+        unique=constraints.unique or None,
+        description=column.description,
+        tags=_tags(column.tags),
+        checks=[*map(redact_urls, constraints.other or ())],
+    )
+
+
+def _edges(node: Node, asset: Asset, naming: Naming) -> Iterator[Edge]:
+    lineage = find(node.metadata, dagster.TableColumnLineage, "dagster/column_lineage")
+    traced = lineage.deps_by_column if lineage else {}
+    inputs: dict[dagster.AssetKey, list[ColumnMapping]] = {each.asset_key: [] for each in node.spec.deps}
+    for column, sources in sorted(traced.items()):
+        for source in sources:
+            inputs.setdefault(source.asset_key, []).append(ColumnMapping(from_=source.column_name, to=column))
+    names = [column.name for column in asset.schema_.columns] if asset.schema_ else []
+    untraced = [name for name in names or [ANY_COLUMN] if name not in traced]
+    for key in sorted(inputs.keys() - {node.spec.key}, key=str):  # It may read its earlier partitions.
+        yield Edge(
+            from_=naming.uri(key), to=asset.uri, columns=inputs[key], untraced_columns=untraced if inputs[key] else []
+        )
+    if storage := naming.shared.get(node.spec.key):
+        yield Edge(from_=storage, to=asset.uri) if node.is_external else Edge(from_=asset.uri, to=storage)

@@ -1,0 +1,171 @@
+"""Decides which of MySQL's grants on databases hold for production's.
+
+Reads the grant tables. No query names a column that holds a password's hash.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pymysql
+from pymysql.constants import ER
+
+from headwater.extractors.databases.adapter import DatabaseGrantRow, GrantRow, MemberRow, Rights, RoleRow, Session
+from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege, Security
+
+_PIECE = re.compile(r"\\?.", re.DOTALL)
+_WILDCARDS = {"%": ".*", "_": "."}
+
+# TRUNCATE needs DROP.
+_MEANS: dict[str, Privilege] = {
+    "select": "read",
+    "insert": "insert",
+    "update": "update",
+    "delete": "delete",
+    "drop": "truncate",
+}
+_HELD = "concat_ws(',', {})".format(", ".join(f"if({name}_priv = 'Y', '{name}', NULL)" for name in _MEANS))
+# Those of the servers themselves, of their images and of Debian's packages.
+_BUILT_IN = {"root", "mysql.sys", "mysql.session", "mysql.infoschema", "mariadb.sys", "debian-sys-maint"}
+_BUILT_IN_IF_LOCAL = {"mysql", "healthcheck", ""}
+
+_ACCOUNTS = "SELECT user, host, {held}, concat(user, '@', host) = current_user(), {is_role}, {more} FROM mysql.user"
+_ON_DATABASES = f"SELECT user, host, db, {_HELD} FROM mysql.db"
+_ON_TABLES = """
+SELECT user, host, table_name, NULL, concat(table_priv) FROM mysql.tables_priv WHERE db = database()
+UNION ALL
+SELECT user, host, table_name, column_name, concat(column_priv) FROM mysql.columns_priv WHERE db = database()
+"""
+_VIEWS = """
+SELECT table_name, security_type = 'INVOKER', definer, is_updatable = 'YES'
+FROM information_schema.views WHERE table_schema = database()
+"""
+_MYSQL_MEMBERS = """
+SELECT e.from_user, e.from_host, e.to_user, e.to_host, d.user IS NOT NULL
+FROM mysql.role_edges e
+LEFT JOIN mysql.default_roles d
+       ON (d.user, d.host, d.default_role_user, d.default_role_host) = (e.to_user, e.to_host, e.from_user, e.from_host)
+"""
+_MARIADB_MEMBERS = """
+SELECT m.role, '', m.user, m.host, BINARY m.role = BINARY u.default_role
+FROM mysql.roles_mapping m LEFT JOIN mysql.user u ON BINARY u.user = BINARY m.user AND BINARY u.host = BINARY m.host
+"""
+
+
+def on_database(rights: Rights, proxy: str, production: str) -> list[GrantRow]:
+    """All grants. Of an account's patterns that match, the server uses only the most specific."""
+    matching: dict[str, list[DatabaseGrantRow]] = defaultdict(list)
+    revoked: set[tuple[str, str]] = set()
+    for row in rights.database_grants:
+        if _literal(row.pattern) == proxy and row.pattern != production:
+            pattern = production if row.pattern == proxy else escaped(production)
+        else:
+            pattern = row.pattern
+        if _matches(pattern, production):
+            if row.revokes:
+                revoked.update((row.principal, privilege) for privilege in row.privileges)
+            else:
+                matching[row.principal].append(row._replace(pattern=pattern))
+    grants = [
+        row._replace(privileges=[each for each in row.privileges if (row.principal, each) not in revoked])
+        if revoked and row.relation is None
+        else row
+        for row in rights.grants
+    ]
+    for principal, rows in matching.items():
+        best = max(_specificity(row.pattern) for row in rows)
+        grants += [
+            GrantRow(None, principal, row.privileges, scope=f"{row.pattern}.*")
+            for row in rows
+            if _specificity(row.pattern) == best
+        ]
+    return grants
+
+
+def escaped(name: str) -> str:
+    return re.sub(r"[\\%_]", r"\\\g<0>", name)
+
+
+def _literal(pattern: str) -> str:
+    return "".join(piece[-1] for piece in _PIECE.findall(pattern))
+
+
+def _matches(pattern: str, name: str) -> bool:
+    pieces = _PIECE.findall(re.sub(r"(?<!\\)%+", "%", pattern))
+    return bool(re.fullmatch("".join(_WILDCARDS.get(piece) or re.escape(piece[-1]) for piece in pieces), name))
+
+
+def _specificity(pattern: str) -> float:
+    """How much stands before the first wildcard."""
+    return next((at for at, piece in enumerate(_PIECE.findall(pattern)) if piece in _WILDCARDS), float("inf"))
+
+
+def read_rights(session: Session, *, is_mariadb: bool, version: tuple[int, ...]) -> Rights | None:
+    """None if the user may not read them."""
+    try:
+        return _Reader(session, is_mariadb, version).rights()
+    except pymysql.OperationalError as error:
+        if error.args[0] in (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR):
+            return None
+        raise
+
+
+class _Reader:
+    def __init__(self, session: Session, is_mariadb: bool, version: tuple[int, ...]) -> None:
+        self._session, self._is_mariadb = session, is_mariadb
+        self._has_roles = is_mariadb or version >= (8,)
+        self._has_revokes = not is_mariadb and version >= (8, 0, 16)
+
+    def rights(self) -> Rights:
+        is_role = "is_role = 'Y'" if self._is_mariadb else "account_locked = 'Y' AND password_expired = 'Y'"
+        more = "user_attributes->'$.Restrictions', @@partial_revokes" if self._has_revokes else "NULL, 0"
+        grants, roles, on_databases, pure_roles, has_wildcards = [], [], [], set(), True
+        for user, host, held, is_self, cannot_log_in, revokes, is_literal in self._rows(
+            _ACCOUNTS.format(held=_HELD, is_role=is_role, more=more)
+        ):
+            name, has_wildcards = self._name(user, host), not is_literal
+            is_built_in = user in _BUILT_IN or (
+                user in _BUILT_IN_IF_LOCAL and host in ("localhost", "127.0.0.1", "::1")
+            )
+            roles += [RoleRow(name, is_hidden=bool(is_self or is_built_in))] if name != PUBLIC else []
+            grants.append(GrantRow(None, name, _privileges(held.split(",")), scope="*.*"))
+            pure_roles.update([name] if cannot_log_in else [])
+            on_databases += [
+                DatabaseGrantRow(escaped(each["Database"]), name, _privileges(each["Privileges"]), revokes=True)
+                for each in json.loads(revokes or "[]")
+            ]
+        on_databases += [
+            DatabaseGrantRow(db if has_wildcards else escaped(db), self._name(user, host), _privileges(held.split(",")))
+            for user, host, db, held in self._rows(_ON_DATABASES)
+        ]
+        grants += [
+            GrantRow(table, self._name(user, host), _privileges(held.split(",")), column)
+            for user, host, table, column, held in self._rows(_ON_TABLES)
+        ]
+        return Rights(grants, roles, self._members(pure_roles), dict(self._views()), database_grants=on_databases)
+
+    def _members(self, pure_roles: set[str]) -> list[MemberRow]:
+        """A user has only its default roles without asking. A role has all of its own."""
+        rows = self._rows(_MARIADB_MEMBERS if self._is_mariadb else _MYSQL_MEMBERS) if self._has_roles else []
+        edges = [(self._name(*row[:2]), self._name(*row[2:4]), row[4]) for row in rows]
+        as_roles = pure_roles | {role for role, _, _ in edges}
+        return [MemberRow(role, member, bool(is_default) or member in as_roles) for role, member, is_default in edges]
+
+    def _views(self) -> Iterator[tuple[str, Security]]:
+        for name, is_invoker, definer, is_updatable in self._rows(_VIEWS):
+            user, _, host = definer.rpartition("@")
+            runs_as = None if is_invoker else self._name(user, host)
+            yield name, Security(invoker=is_invoker, runs_as=runs_as, updatable=[*ROW_WRITES] if is_updatable else [])
+
+    def _name(self, user: str, host: str) -> str:
+        """As GRANT takes it at its shortest. In MariaDB a bare name is a role's."""
+        return user if user and host == ("" if self._is_mariadb else "%") else f"{user}@{host}"
+
+    def _rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self._session.rows(lambda *values: values, query)
+
+
+def _privileges(names: Iterable[str]) -> list[Privilege]:
+    return [_MEANS[name.lower()] for name in names if name.lower() in _MEANS]

@@ -1,0 +1,254 @@
+"""A relation's columns, from the warehouse, the SQL and the documentation, which may each spell them differently.
+
+Tests and contracts, as the constraints of a schema.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from headwater.extractors.dbt.manifest import Built, Constraint, DocumentedColumn, Node, mapping, strings
+from headwater.extractors.dbt.project import Project, called_in, description
+from headwater.extractors.dbt.warehouse import Warehouse
+from headwater.extractors.openlineage.events import label, prose
+from headwater.extractors.sql.lineage import matched
+from headwater.model.base import first_stated, united
+from headwater.model.column_types import normalise_type
+from headwater.model.lineage import enclosing
+from headwater.model.schema import Column, ForeignKey, Schema
+
+_QUOTES = ('""', "``", "[]")
+
+_MAX_CHECK = 2000
+_MAX_CHECKS = 1024
+
+
+def exact_name(written: str, warehouse: Warehouse, is_quoted: bool = False) -> str:
+    if len(written) > 2 and written[0] + written[-1] in _QUOTES:
+        return written[1:-1]
+    return warehouse.exact(written, is_quoted or " " in written)
+
+
+def built_names(built: Built) -> list[str]:
+    return _outermost([column.name for column in sorted(built.columns.values(), key=lambda column: column.index)])
+
+
+def documented_names(node: Node, warehouse: Warehouse) -> list[str]:
+    """Without the fields of a struct, which dbt lets people document as `address.city`."""
+    names = [name for name in _documented(node, warehouse) if "." not in name]
+    return united([names, _seed_types(node, warehouse)])
+
+
+def described(
+    names: Sequence[str], nodes: Sequence[Node], built: Built | None, warehouse: Warehouse
+) -> tuple[list[Column], list[str]]:
+    """These columns and the fields inside them, and the documented names that are none of them."""
+    in_warehouse = {each.name: each for each in built.columns.values()} if built else {}
+    documented = [_documented(node, warehouse) for node in nodes]
+    inside: dict[str, list[str]] = {name: [] for name in names}
+    for field in in_warehouse:
+        if field not in inside:
+            inside.get(next(iter(enclosing(field)), ""), []).append(field)
+    known = [name for column, fields in inside.items() for name in (column, *fields)]
+
+    notes: dict[str, list[DocumentedColumn]] = {name: [] for name in known}
+    unknown = []
+    for columns in documented:
+        spelling = matched(list(columns), known)
+        for name, column in columns.items():
+            outer, dot, rest = name.partition(".")
+            if name not in spelling and dot and (holder := matched([outer], names).get(outer)):
+                spelling[name] = f"{holder}.{rest}"
+            if name in spelling:
+                notes.setdefault(spelling[name], []).append(column)
+            else:
+                unknown.append(column.name)
+
+    seeded = _seed_types(nodes[0], warehouse)
+    result = []
+    for name, said in notes.items():
+        actual = in_warehouse.get(name)
+        stated_type = first_stated([*(each.data_type for each in said), seeded.get(name)])
+        result.append(
+            Column(
+                name=name,
+                type=prose(_type(actual.type if actual else "", stated_type or "", nodes[0], warehouse)),
+                description=description([*(each.description for each in said), actual.comment if actual else ""]),
+                tags=[label(tag) for tag in united(each.all_tags for each in said)],
+            )
+        )
+    return result, unknown
+
+
+def _documented(node: Node, warehouse: Warehouse) -> dict[str, DocumentedColumn]:
+    return {exact_name(each.name, warehouse, each.quote): each for each in node.columns.values() if each.name}
+
+
+def _seed_types(node: Node, warehouse: Warehouse) -> dict[str, str]:
+    types = mapping(node.config.get("column_types")) if node.resource_type == "seed" else {}
+    return {exact_name(name, warehouse): str(type_) for name, type_ in types.items() if name}
+
+
+def _outermost(names: list[str]) -> list[str]:
+    """BigQuery lists a struct's fields beside it."""
+    listed = set(names)
+    return [name for name in dict.fromkeys(names) if listed.isdisjoint(enclosing(name))]
+
+
+def _type(actual: str, stated: str, node: Node, warehouse: Warehouse) -> str:
+    """A contract's type is enforced, and so holds where the catalog file is older or less exact."""
+    scheme = warehouse.server.scheme
+    if node.has_contract and stated and normalise_type(stated, scheme) != normalise_type(actual, scheme):
+        return stated
+    return actual or stated
+
+
+def tests_by_node(project: Project) -> dict[str, list[Node]]:
+    """A singular test that reads several relations is about none of them."""
+    found = defaultdict(list)
+    for test in project.of_type("test"):
+        parents = project.parents(test)
+        subject = project.nodes.get(test.attached_node) or called_in(str(_arguments(test).get("model")), parents)
+        if subject := subject or (parents[0] if len(parents) == 1 else None):
+            found[subject.unique_id].append(test)
+    return found
+
+
+class Constraints:
+    def __init__(self, columns: Sequence[Column], project: Project) -> None:
+        self._project = project
+        self._columns = {column.name: column for column in columns}
+        self._checks: dict[str | None, list[str]] = defaultdict(list)
+        self._not_null: set[str] = set()
+        self._unique: list[list[str]] = []
+        self._primary_key: list[str] = []
+        self._foreign_keys: list[ForeignKey] = []
+
+    def add_contract(self, node: Node) -> None:
+        for column in node.columns.values():
+            for constraint in column.constraints:
+                self._add(constraint, self._names([column.name]), of_column=True)
+        for constraint in node.constraints:
+            self._add(constraint, self._names(constraint.columns), of_column=False)
+
+    def add_test(self, test: Node) -> None:
+        arguments = _arguments(test)
+        kind = test.test_metadata.name if test.test_metadata else ""
+        written = test.column_name or "".join(strings(arguments.get("column_name"))[:1])
+        together = strings(arguments.get("combination_of_columns") or arguments.get("column_list"))
+        columns, caveats = self._names(together or strings(written)), _caveats(test, arguments)
+        if columns and not caveats and kind == "not_null":
+            self._not_null.update(columns)
+        elif columns and not caveats and kind in ("unique", "unique_combination_of_columns"):
+            self._unique.append(columns)
+        elif (
+            caveats or kind != "relationships" or not self._refer(columns, arguments.get("to"), arguments.get("field"))
+        ):
+            column = columns[0] if columns and not together else None
+            subject = f"{written}: " if written and not column else ""
+            self._check(column, subject + _in_words(test, kind, arguments) + caveats)
+
+    def add_primary_key(self, names: Sequence[str]) -> None:
+        self._primary_key = self._names(names) or list(names)
+
+    def add_check(self, text: str) -> None:
+        self._check(None, text)
+
+    def schema(self, node: Node, *, complete: bool) -> Schema:
+        # dbt also infers a key from tests that are disabled, and from several columns that are each unique.
+        inferred = self._names(node.primary_key)
+        is_key = sorted(inferred) in map(sorted, self._unique) and (len(inferred) > 1 or inferred[0] in self._not_null)
+        key = self._primary_key or (inferred if is_key else [])
+        not_null = self._not_null | set(self._primary_key)
+        columns = [
+            column.model_copy(
+                update={
+                    "nullable": False if name in not_null else node.has_contract or None,
+                    "unique": [name] in self._unique or None,
+                    "checks": self._checks[name][:_MAX_CHECKS],
+                }
+            )
+            for name, column in self._columns.items()
+        ]
+        return Schema(
+            complete=complete,
+            columns=columns,
+            primary_key=key,
+            unique_keys=[
+                [*each] for each in sorted({tuple(each) for each in self._unique}) if each[1:] and [*each] != key
+            ],
+            foreign_keys=self._foreign_keys,
+            checks=self._checks[None][:_MAX_CHECKS],
+        )
+
+    def _add(self, constraint: Constraint, columns: list[str], *, of_column: bool) -> None:
+        if columns and constraint.type == "not_null":
+            self._not_null.update(columns)
+        elif columns and constraint.type == "unique":
+            self._unique.append(columns)
+        elif columns and constraint.type == "primary_key":
+            self._primary_key = columns
+        elif constraint.type != "foreign_key" or not self._refer(columns, constraint.to, constraint.to_columns):
+            target = constraint.expression or f"{constraint.to} ({', '.join(constraint.to_columns)})"
+            subject = "" if of_column else f"({', '.join(constraint.columns)}) "
+            text = f"{subject}references {target}" if constraint.type == "foreign_key" else constraint.expression
+            self._check(columns[0] if columns and of_column else None, text)
+
+    def _refer(self, columns: list[str], to: Any, fields: Any) -> bool:
+        """`to` is a call of ref() or source(), or once it is compiled, a relation's name."""
+        project = self._project
+        other = called_in(str(to), project.with_relations)
+        other = other or next((node for node in project.with_relations if to and node.relation_name == to), None)
+        if not columns or not other:
+            return False
+        names = [exact_name(each, project.warehouse) for each in strings(fields)]
+        key = ForeignKey(columns=columns, references=project.output_uri(other), referenced_columns=names)
+        self._foreign_keys += [key] * (key not in self._foreign_keys)
+        return True
+
+    def _names(self, written: Sequence[str]) -> list[str]:
+        """All of them as the schema spells them, or none."""
+        names = [exact_name(each, self._project.warehouse) for each in written]
+        spelling = {name: name for name in names if name in self._columns}
+        spelling = spelling if len(spelling) == len(names) else matched(names, list(self._columns))
+        return [spelling[name] for name in names] if len(spelling) == len(names) else []
+
+    def _check(self, column: str | None, text: str) -> None:
+        if (kept := prose(text if len(text) <= _MAX_CHECK else text[:_MAX_CHECK] + "…")) not in self._checks[column]:
+            self._checks[column] += filter(None, [kept])
+
+
+def _arguments(test: Node) -> dict[str, Any]:
+    given = test.test_metadata.arguments if test.test_metadata else {}
+    return {key: value for key, value in given.items() if key != "arguments"} | mapping(given.get("arguments"))
+
+
+def _caveats(test: Node, arguments: dict[str, Any]) -> str:
+    """A test that looks at some rows only, or lets some fail, is no promise about the column."""
+    config = test.config
+    text = "".join(f" where {each}" for each in strings([config.get("where"), arguments.get("condition")]))
+    if str(config.get("severity")).lower() == "warn":
+        return f"{text} (only warns)"
+    limit = str(config.get("error_if") or "!= 0")
+    return text if limit.replace(" ", "") in ("!=0", "<>0", ">0", ">=1") else f"{text} (fails if failures {limit})"
+
+
+def _in_words(test: Node, kind: str, arguments: dict[str, Any]) -> str:
+    rest = {key: value for key, value in arguments.items() if key not in ("model", "column_name", "condition")}
+    match kind, rest:
+        case "", _:
+            return f"passes the test {test.name}"
+        case (("not_null" | "unique"), _):
+            return kind.replace("_", " ")
+        case (("accepted_values" | "not_accepted_values"), {"values": [*values]}):
+            listed = ", ".join(
+                "'" + each.replace("'", "''") + "'" if isinstance(each, str) else str(each) for each in values
+            )
+            return f"{'not ' * kind.startswith('not')}in ({listed})"
+        case "expression_is_true", {"expression": str(expression)}:
+            return expression.strip()
+        case "accepted_range", _ if rest.keys() & {"min_value", "max_value"}:
+            equal = "=" * (rest.get("inclusive") is not False)
+            bounds = [(">", rest.get("min_value")), ("<", rest.get("max_value"))]
+            return " and ".join(f"{sign}{equal} {bound}" for sign, bound in bounds if bound is not None)
+    return f"{kind}({', '.join(f'{key}={value!r}' for key, value in sorted(rest.items()))})"

@@ -1,0 +1,178 @@
+"""Words a Pandera check for people, the same from a file as from an object, and in every run.
+
+Turns a DataFrameSchema, for any of Pandera's data frame libraries, into an asset.
+"""
+
+import datetime
+import enum
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pandera.api.base.model import BaseModel
+from pandera.api.base.schema import BaseSchema
+
+from headwater.extractors.sdk.plan import Extraction
+from headwater.model.base import few, united
+from headwater.model.declaration import Asset, Declaration
+from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import redact_urls
+from headwater.model.schema import Column, Schema, expectation_facts
+
+_MAX_VALUES = 100
+_MAX_LENGTH = 8192
+_PHRASES = {
+    "equal_to": "==",
+    "not_equal_to": "!=",
+    "greater_than": ">",
+    "greater_than_or_equal_to": ">=",
+    "less_than": "<",
+    "less_than_or_equal_to": "<=",
+    "isin": "in",
+    "notin": "not in",
+    "str_matches": "matches",
+    "str_contains": "contains a match of",
+    "str_startswith": "starts with",
+    "str_endswith": "ends with",
+    "unique_values_eq": "has exactly the values",
+}
+
+
+def check_text(check: Any) -> str:
+    # A built-in check can be given another name, but its function keeps the first.
+    function = getattr(getattr(check, "_check_fn", None), "__name__", None)
+    built_in = function if function in {*_PHRASES, "in_range", "str_length"} else check.name
+    arguments = {name: value for name, value in (check.statistics or {}).items() if name != "options"}
+    text = _condition(built_in, arguments)
+    if text and check.description:
+        text += f" ({check.description})"
+    # An error may say the opposite of what holds, as "price is negative" does.
+    by_error = check.error and f"never fails with '{check.error}'"
+    text = text or check.description or check.title or by_error or _call(check.name, arguments)
+    return redact_urls(" ".join(str(text).split("\n")))[:_MAX_LENGTH] + (" (only warns)" if check.raise_warning else "")
+
+
+def literal(value: object) -> str:
+    if isinstance(value, enum.Enum):
+        return literal(value.value)
+    if isinstance(value, re.Pattern):
+        return literal(value.pattern)
+    if isinstance(value, str | datetime.date | datetime.time):
+        return f"'{value}'"
+    if isinstance(value, Mapping) or not hasattr(value, "__iter__") or isinstance(value, bytes):
+        return re.sub(r" at 0x[0-9a-f]+", "", str(value))
+    # A set's order differs from one run to the next.
+    items = sorted(value, key=lambda each: (each, "") if isinstance(each, int | float) else (0, str(each)))
+    return f"({few([literal(each) for each in items], _MAX_VALUES)})"
+
+
+def _condition(name: str | None, arguments: dict[str, Any]) -> str | None:
+    low, high = arguments.get("min_value"), arguments.get("max_value")
+    if name in _PHRASES and len(arguments) == 1:
+        return f"{_PHRASES[name]} {literal(*arguments.values())}"
+    if name == "in_range" and arguments:
+        above = ">=" if arguments.get("include_min", True) else ">"
+        below = "<=" if arguments.get("include_max", True) else "<"
+        return f"{above} {literal(low)} and {below} {literal(high)}"
+    if name == "str_length" and arguments:
+        bounds = {"==": arguments.get("exact_value"), ">=": low, "<=": high}
+        return "length " + " and ".join(f"{sign} {bound}" for sign, bound in bounds.items() if bound is not None)
+    return None
+
+
+def _call(name: str | None, arguments: dict[str, Any]) -> str:
+    if name in (None, "<lambda>"):
+        return "a check with no name or description"
+    listed = ", ".join(f"{argument}={literal(value)}" for argument, value in arguments.items())
+    return f"{name}({listed})" if listed else str(name)
+
+
+def declare(given: object, uri: str) -> Extraction:
+    frame = _as_schema(given)
+    columns: dict[str, Column] = {}
+    nameless = []
+    for level in getattr(frame.index, "indexes", None) or ([frame.index] if frame.index is not None else []):
+        name = level.name if level.name is not None else _name_in_model(given)
+        if name is None:
+            nameless.append(_in_words("the index", _column("", level, frame)))
+        else:
+            # Where Pandera does not check the name, the table may well have no such column.
+            facts = {"required": level.name is not None, "facts": {"index": True}}
+            columns[_name(name)] = _column(name, level, frame).model_copy(update=facts)
+    patterns = []
+    for name, column in frame.columns.items():
+        if column.regex:
+            patterns.append(_name(name))
+            nameless.append(_in_words(f"each column matching '{_name(name)}'", _column(name, column, frame)))
+        else:
+            columns[_name(name)] = _column(name, column, frame)
+
+    schema = Schema(
+        columns=list(columns.values()),
+        unique_keys=_unique_keys(frame.unique)
+        + _unique_keys(getattr(frame.index, "indexes", None) and frame.index.unique),
+        checks=united([map(check_text, frame.checks or ()), nameless]),
+        facts=expectation_facts(strict=frame.strict is True and not patterns),
+    )
+    asset = Asset(uri=uri, description=_description(frame), schema_=schema)
+    unmatched = f"Columns given by a pattern are listed as checks, and not compared with the table: {few(patterns)}."
+    return Extraction(Declaration(assets=[asset]), [unmatched] if patterns else [])
+
+
+def _as_schema(given: Any) -> Any:
+    frame = given.to_schema() if isinstance(given, type) and issubclass(given, BaseModel) else given
+    if not (isinstance(frame, BaseSchema) and isinstance(getattr(frame, "columns", None), dict)):
+        what = f"the class {given.__name__}" if isinstance(given, type) else f"of the type {type(given).__name__}"
+        raise InvalidInputError(f"The object is {what}; name a Pandera DataFrameSchema or DataFrameModel.")
+    return frame
+
+
+def _name_in_model(given: object) -> str | None:
+    """A model's only index has a name in the class, which its schema does not keep."""
+    fields = getattr(given, "__fields__", {})
+    names = [name for name, (annotation, _) in fields.items() if getattr(annotation.origin, "__name__", "") == "Index"]
+    return names[0] if len(names) == 1 else None
+
+
+def _column(name: object, component: Any, frame: Any) -> Column:
+    is_column = hasattr(component, "required")
+    dtype = frame.dtype if is_column and frame.dtype is not None else component.dtype
+    categories = getattr(dtype, "categories", None)
+    default = getattr(component, "default", None)
+    return Column(
+        name=_name(name),
+        type=None if dtype is None else re.sub(r"<class '(.*)'>", r"\1", str(dtype)),
+        nullable=bool(component.nullable),
+        required=bool(component.required) if is_column else None,
+        unique=True if getattr(component, "unique", False) else None,  # False only means that it is not checked.
+        default=None if default is None else literal(default),
+        description=_description(component),
+        checks=united(
+            [[f"in {literal(categories)}"] if isinstance(categories, tuple) else [], map(check_text, component.checks)]
+        ),
+    )
+
+
+def _description(described: Any) -> str | None:
+    """In YAML, a title such as 2024 is a number."""
+    return str(described.description or described.title or "") or None
+
+
+def _name(key: object) -> str:
+    """The levels of a MultiIndex column become a path."""
+    return (".".join(map(str, key)) if isinstance(key, tuple) else str(key)) or '""'
+
+
+def _unique_keys(unique: Any) -> list[list[str]]:
+    """Pandera takes a name, a list of names, or a list of such lists."""
+    if not unique:
+        return []
+    names = [unique] if isinstance(unique, str) else list(unique)
+    keys = names if all(isinstance(each, list) for each in names) else [names]
+    return [[_name(name) for name in key] for key in keys]
+
+
+def _in_words(subject: str, column: Column) -> str:
+    stated = [column.type, "nullable" if column.nullable else "not null", column.unique and "unique", *column.checks]
+    described = f" ({column.description})" if column.description else ""
+    return f"{subject}{described}: {', '.join(each for each in stated if each)}"

@@ -1,0 +1,189 @@
+"""Brings a serialised column to the one spelling that every supported release of Pandera reads.
+
+Each release passes over the spellings of the others without a word.
+
+Reads a Pandera schema from its YAML or JSON.
+"""
+
+import contextlib
+import copy
+import importlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from pandera.pandas import Check
+
+from headwater.extractors.sdk.files import file_error, parse_json, read_text
+from headwater.model.base import located
+from headwater.model.errors import UnavailableError
+from headwater.model.redaction import redact
+
+_COLUMN_KEYS = frozenset(
+    {"name", "dtype", "title", "description", "nullable", "unique", "coerce", "required", "regex", "default"}
+    | {"checks", "metadata", "report_duplicates", "drop_invalid_rows"}
+)
+_OPTIONS = frozenset(
+    {"ignore_na", "raise_warning", "n_failure_cases", "groupby", "groups", "error", "name", "title", "description"}
+)
+
+_MAX_BYTES = 4 * 1024 * 1024
+_MAX_VALUES = 1_000_000
+
+
+class Respelled(NamedTuple):
+    serialized: dict[str, Any]
+    custom_checks: list[Check]
+    """Stand-ins for those that only the user's own code registers, and Pandera would refuse here."""
+    unknown_keys: list[str]
+
+
+def respell_column(written: Any) -> Respelled:
+    """Raises ValueError."""
+    if not isinstance(written, dict | None):
+        raise ValueError("it must be a mapping, as in {dtype: int64}")
+    column = dict(written or {})
+    if "pandas_dtype" in column:
+        column["dtype"] = column.pop("pandas_dtype")
+    if "allow_duplicates" in column:
+        column["unique"] = column.pop("allow_duplicates") is False
+    for key in ("nullable", "unique", "required", "regex"):
+        if not isinstance(column.get(key), bool | None):
+            raise ValueError(f"{key} must be true or false, with no quotes")
+    others = {str(key): value for key, value in column.items() if key not in _COLUMN_KEYS}
+    flat = {key: value for key, value in others.items() if _is_built_in(key)}
+    kept = {key: value for key, value in column.items() if key in _COLUMN_KEYS and value is not None}
+    return respell_checks(kept, flat)._replace(unknown_keys=sorted(others.keys() - flat.keys()))
+
+
+def respell_checks(holder: dict[str, Any], flat: dict[str, Any] | None = None) -> Respelled:
+    built_in, custom = [], []
+    for name, arguments, options in (*_checks_in(holder.get("checks")), *_checks_in(flat)):
+        if _is_built_in(name):
+            built_in.append(arguments | {"options": options | {"check_name": name}})
+        else:
+            wording = {key: options[key] for key in ("description", "error", "raise_warning") if key in options}
+            custom.append(Check(bool, name=name, statistics=arguments, **wording))
+    return Respelled(holder | {"checks": built_in}, custom, [])
+
+
+def _checks_in(written: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """The name, arguments and options of each."""
+    if not isinstance(written, dict | list | None):
+        raise ValueError("checks must be a mapping or a list")
+    named = written.items() if isinstance(written, dict) else [(None, each) for each in written or ()]
+    for name, value in named:
+        stated = value if isinstance(value, dict) else {} if value is None else {"value": value}
+        if not isinstance(stated.get("options"), dict | None):
+            raise ValueError("a check's options must be a mapping")
+        options = {key: each for key, each in stated.items() if key in _OPTIONS} | (stated.get("options") or {})
+        if not (name or options.get("check_name")):
+            raise ValueError("a check in a list needs options: {check_name: NAME}")
+        arguments = {str(key): each for key, each in stated.items() if key not in {*_OPTIONS, "options"}}
+        yield str(name or options["check_name"]), arguments, options
+
+
+def _is_built_in(name: str) -> bool:
+    return not name.startswith("_") and callable(getattr(Check, name, None))
+
+
+class _Loader(yaml.SafeLoader):
+    """Pandera has written the name of a MultiIndex column as a list, which YAML allows as a key and Python does not."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, _ in node.value:
+            if isinstance(key, yaml.SequenceNode):
+                key.tag = "!levels"
+        return super().construct_mapping(node, deep)
+
+    def construct_levels(self, node: Any) -> tuple[Any, ...]:
+        return tuple(self.construct_sequence(node))
+
+
+_Loader.add_constructor("!levels", _Loader.construct_levels)
+
+
+def read_schema(file: Path) -> tuple[object, list[str]]:
+    """The DataFrameSchema, and notes."""
+    text = read_text(file, _MAX_BYTES)
+    document = parse_json(text, file) if file.suffix.lower() == ".json" else _parse_yaml(text, file)
+    if not isinstance(document, dict) or not isinstance(document.get("columns"), dict | list):
+        raise file_error(file, "not a Pandera schema: it lists no columns")
+    deserialize = _deserializer(file, document.get("schema_type"))
+    notes = []
+
+    @contextlib.contextmanager
+    def reading(what: str, key: object) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Pandera raises whatever the wrong value happens to cause.
+            raise file_error(file, redact(f"cannot read {what}: {error}"), _line_of(key, text)) from None
+
+    def read(written: Any, what: str, key: object) -> tuple[Respelled, Any]:
+        """By itself, so that an error can say where it is."""
+        with reading(what, key):
+            respelled = respell_column(written)
+            column = deserialize({"columns": {"alone": copy.deepcopy(respelled.serialized)}}).columns["alone"]
+        for unknown in respelled.unknown_keys:
+            message = f"{what} has the key {unknown}, which is no setting or built-in check, and was passed over."
+            notes.append(located(message, str(file), _line_of(key, text)))
+        column.checks = [*column.checks, *respelled.custom_checks]
+        return respelled, column
+
+    columns = {name: read(each, f"the column {name}", name)[1] for name, each in _by_name(document["columns"])}
+    index = document.get("index") or []
+    levels = [read(each, "the index", "index") for each in (index if isinstance(index, list) else [index])]
+    if not isinstance(document.get("unique") or None, str | list | None):
+        raise file_error(file, "the schema's unique must list columns, as in [id, day]", _line_of("unique", text))
+    with reading("the schema", None):
+        whole = respell_checks(document | {"columns": {}, "index": [each.serialized for each, _ in levels] or None})
+        frame = deserialize(whole.serialized)
+    frame.columns, frame.checks = columns, [*frame.checks, *whole.custom_checks]
+    for level, (_, alone) in zip(getattr(frame.index, "indexes", [frame.index]), levels, strict=False):
+        level.checks = alone.checks
+    return frame, notes
+
+
+def _deserializer(file: Path, schema_type: object) -> Any:
+    library = "polars" if schema_type == "polars_dataframe" else "pandas"
+    if schema_type in ("ibis_table", "pyspark_sql_dataframe"):
+        raise file_error(file, f"files of the schema_type {schema_type} are not read; name the schema with --object")
+    try:
+        return importlib.import_module(f"pandera.io.{library}_io").deserialize_schema
+    except ImportError:
+        raise UnavailableError(
+            f"Reading {file} needs more of Pandera; run: pip install 'pandera[io,{library}]'"
+        ) from None
+
+
+def _parse_yaml(text: str, file: Path) -> Any:
+    try:
+        document = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        raise file_error(file, redact(f"not YAML: {error.problem}"), line) from None
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise file_error(file, f"not YAML: {' '.join(str(error).split())}") from None
+    values = [document]
+    for value in values:  # An alias counts each time it is used.
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(values) > _MAX_VALUES:
+            raise file_error(file, f"it holds more than {_MAX_VALUES:,} values, which is the most that is read")
+    return document
+
+
+def _by_name(columns: dict[Any, Any] | list[Any]) -> list[tuple[Any, Any]]:
+    """Columns whose names are not text come as a list."""
+    if isinstance(columns, dict):
+        return list(columns.items())
+    names = [each.get("name") if isinstance(each, dict) else each for each in columns]
+    keys = [tuple(map(str, name)) if isinstance(name, list) else str(name) for name in names]
+    return list(zip(keys, columns, strict=True))
+
+
+def _line_of(key: object, text: str) -> int:
+    """Where a key is, if it begins just one line."""
+    found = list(re.finditer(rf"""^[ \t]*["']?{re.escape(str(key))}["']?[ \t]*:""", text, re.MULTILINE))
+    return text.count("\n", 0, found[0].start()) + 1 if len(found) == 1 else 0

@@ -1,0 +1,238 @@
+"""What a file says of its messages and fields, as it is written: lines, comments and options.
+
+Turns compiled messages into schemas. model/compatibility/protobuf reads the facts that are written here.
+
+One asset for each top-level message.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
+from google.protobuf.descriptor_pb2 import (
+    DescriptorProto,
+    EnumDescriptorProto,
+    FieldDescriptorProto,
+    FileDescriptorProto,
+    FileDescriptorSet,
+)
+from google.protobuf.descriptor_pool import DescriptorPool
+from pydantic import JsonValue
+
+from headwater.extractors.protobuf.compiler import Roots, compile_files, follow_imports, shown
+from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, fitted, flatten
+from headwater.extractors.sdk.plan import Extraction, by_file
+from headwater.extractors.sdk.progress import with_progress
+from headwater.model.base import few
+from headwater.model.declaration import Asset
+from headwater.model.schema import Column, Schema
+
+_Path = tuple[int, ...]
+# What protoc leaves of the marks of /** and ///.
+_MARKS = re.compile(r"\A\*+(?=\s)|^/(?=\s|$)", re.MULTILINE)
+
+# Each stands for one value, so its fields are no columns.
+_WRAPPERS = [
+    f"{kind}Value" for kind in ("Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64")
+]
+_WELL_KNOWN = {
+    f"google.protobuf.{name}"
+    for name in ("Any", "Duration", "FieldMask", "ListValue", "Struct", "Timestamp", "Value", *_WRAPPERS)
+}
+_SCALARS: dict[int, str] = {
+    number: name.removeprefix("TYPE_").lower() for name, number in FieldDescriptorProto.Type.items()
+}
+_MAX_SHOWN_VALUES = 50
+
+
+class Written(NamedTuple):
+    line: int | None = None
+    comment: str | None = None
+
+
+def messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, _Path, DescriptorProto]]:
+    """Nested ones too, each with its full name and its path in the file's descriptor."""
+    for index, message in enumerate(file.message_type):
+        yield from _with_nested(message, file.package, (FileDescriptorProto.MESSAGE_TYPE_FIELD_NUMBER, index))
+
+
+def written_in(file: FileDescriptorProto) -> dict[str, Written]:
+    """By the full names of its messages and fields."""
+    names = {}
+    for name, path, message in messages_in(file):
+        names[path] = name
+        for index, field in enumerate(message.field):
+            names[*path, DescriptorProto.FIELD_FIELD_NUMBER, index] = f"{name}.{field.name}"
+    return {
+        names[path]: Written(place.span[0] + 1, _text(place.leading_comments, place.trailing_comments))
+        for place in file.source_code_info.location
+        if (path := tuple(place.path)) in names
+    }
+
+
+def _with_nested(message: DescriptorProto, scope: str, path: _Path) -> Iterator[tuple[str, _Path, DescriptorProto]]:
+    name = f"{scope}.{message.name}" if scope else message.name
+    yield name, path, message
+    for index, nested in enumerate(message.nested_type):
+        yield from _with_nested(nested, name, (*path, DescriptorProto.NESTED_TYPE_FIELD_NUMBER, index))
+
+
+def _text(*comments: str) -> str | None:
+    cleaned = [textwrap.dedent(_MARKS.sub("", comment)).strip() for comment in comments if comment]
+    return "\n\n".join(filter(None, cleaned)) or None
+
+
+class Messages:
+    def __init__(self, descriptors: FileDescriptorSet) -> None:
+        self._pool = DescriptorPool()  # It works out what a file's syntax or edition means for each field.
+        self.written: dict[str, Written] = {}
+        self._declared: dict[str, DescriptorProto] = {}
+        for file in descriptors.file:
+            self.written |= written_in(file)
+            self._declared |= {name: message for name, _, message in messages_in(file)}
+            self._pool.Add(_for_pool(file))
+        self._fields = cache(self._read_fields)
+
+    def top_level(self, file_name: str) -> list[Descriptor]:
+        return list(self._pool.FindFileByName(file_name).message_types_by_name.values())
+
+    def schema(self, message: Descriptor) -> Schema:
+        return Schema(complete=True, columns=flatten(self._nested(message)), facts=_reserved(message))
+
+    def _nested(self, message: Descriptor, step: str = "") -> Nested:
+        return Nested(lambda: self._fields(message), message.full_name, step)
+
+    def _read_fields(self, message: Descriptor) -> list[Field]:
+        declared = self._declared[message.full_name]
+        return [self._field(message.fields_by_name[each.name], each) for each in declared.field]
+
+    def _field(self, field: FieldDescriptor, declared: FieldDescriptorProto) -> Field:
+        value, step, type = field, "", _type_name(field)
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            key, value = field.message_type.fields
+            step, type = VALUES, f"map<{_type_name(key)}, {_type_name(value)}>"
+        elif field.is_repeated:
+            step, type = ITEMS, f"repeated {type}"
+        # proto3's `optional` is compiled to a oneof that nobody wrote.
+        oneof = field.containing_oneof.name if field.containing_oneof and not declared.proto3_optional else None
+        facts = {"number": field.number, "oneof": oneof, "jsonName": _own_json_name(declared), **_of_value(value)}
+        checks = [f"oneof {oneof}"] if oneof else []
+        if value.enum_type:
+            checks.append(f"one of {few([each.name for each in value.enum_type.values], _MAX_SHOWN_VALUES)}")
+        column = Column(
+            name=field.name,
+            type=type,
+            nullable=field.has_presence and not field.is_required,
+            required=field.is_required,
+            default=declared.default_value or _implied_default(field),
+            description=self._comment(field),
+            tags=["deprecated"] if declared.options.deprecated else [],
+            checks=checks,
+            facts={name: fact for name, fact in facts.items() if fact},
+        )
+        inner = value.message_type
+        return Field(column, [self._nested(inner, step)] if inner and inner.full_name not in _WELL_KNOWN else [])
+
+    def _comment(self, field: FieldDescriptor) -> str | None:
+        # A group is a field and a message at once, and protoc gives its comment to the message.
+        group = field.message_type if field.type == FieldDescriptor.TYPE_GROUP else None
+        comments = [self.written.get(each.full_name, Written()).comment for each in (field, group) if each]
+        return next(filter(None, comments), None)
+
+
+def _for_pool(file: FileDescriptorProto) -> FileDescriptorProto:
+    """Without what protoc allows and the pool does not: JSON names that clash, and some extensions."""
+    copy = deepcopy(file)
+    copy.ClearField("source_code_info")
+    copy.ClearField("extension")
+    for _, _, message in messages_in(copy):
+        message.ClearField("extension")
+        for field in message.field:
+            field.json_name = field.name
+    return copy
+
+
+def _type_name(field: FieldDescriptor) -> str:
+    named = field.message_type or field.enum_type
+    return named.full_name if named else _SCALARS[field.type]
+
+
+def _of_value(value: FieldDescriptor) -> dict[str, JsonValue]:
+    if enum := value.enum_type:
+        values: JsonValue = {each.name: each.number for each in enum.values}
+        return {"kind": "enum", "values": values, "closed": enum.is_closed, **_reserved(enum)}
+    if message := value.message_type:
+        kind = "group" if value.type == FieldDescriptor.TYPE_GROUP else "message"
+        return {"kind": kind, "wellKnown": message.full_name in _WELL_KNOWN, **_reserved(message)}
+    return {}
+
+
+def _reserved(type: Descriptor | EnumDescriptor) -> dict[str, JsonValue]:
+    """The first and last number of each range. A descriptor's end is exclusive in a message, but not in an enum."""
+    ranges: list[JsonValue]
+    if isinstance(type, Descriptor):
+        type.CopyToProto(message := DescriptorProto())
+        ranges = [[each.start, each.end - 1] for each in message.reserved_range]
+    else:
+        type.CopyToProto(enum := EnumDescriptorProto())
+        ranges = [[each.start, each.end] for each in enum.reserved_range]
+    return {"reserved": ranges} if ranges else {}
+
+
+def _implied_default(field: FieldDescriptor) -> str | None:
+    """An enum's default is its first value, which in proto2 need not be zero."""
+    first = field.enum_type.values[0] if field.enum_type and not field.is_repeated else None
+    return first.name if first and first.number else None
+
+
+def _own_json_name(field: FieldDescriptorProto) -> str | None:
+    first, *others = field.name.split("_")
+    usual = first + "".join(word[:1].upper() + word[1:] for word in others)
+    return None if field.json_name == usual else field.json_name
+
+
+def read_protobuf(files: Sequence[Path], repository: Repository, import_roots: Sequence[Path] = ()) -> Extraction:
+    given = {file.resolve(): file for file in files}
+    roots = Roots(import_roots, list(given), repository)
+    assets, extendable = {}, []
+    compiled = _compiled(list(given), roots)
+    for file, (messages, name) in zip(with_progress(given.values(), "Compiling files"), compiled, strict=True):
+        top_level = messages.top_level(name)
+        assets[repository.path_of(file)] = [_asset(message, messages, file, repository) for message in top_level]
+        extendable += [message.full_name for message in top_level if message.extension_ranges]
+    notes = {
+        "Imports were taken from {}; --import-root overrides that.": [str(shown(root)) for root in roots.guessed],
+        "No message is defined in {}; an enum counts only in the messages that use it.": [
+            path for path in assets if not assets[path]
+        ],
+        "The extensions of {} are not listed or checked.": extendable,
+    }
+    return by_file(assets, [note.format(few(sorted(names))) for note, names in notes.items() if names])
+
+
+def _compiled(files: list[Path], roots: Roots) -> Iterator[tuple[Messages, str]]:
+    """For each file in turn, the messages that it was compiled with, and its name among them."""
+    for batch in compile_files(files, follow_imports(files, roots)):
+        messages = Messages(batch.descriptors)
+        yield from ((messages, name) for name in batch.names)
+
+
+def _asset(message: Descriptor, messages: Messages, file: Path, repository: Repository) -> Asset:
+    line, comment = messages.written[message.full_name]
+    is_deprecated = message.GetOptions().deprecated or message.file.GetOptions().deprecated
+    return Asset(
+        uri=repository.uri("protobuf", file, message.full_name),
+        type="Dataset",
+        sub_type="Protobuf message",
+        display_name=message.full_name,
+        description=comment and fitted(comment),
+        links=[repository.link(file, line)],
+        deprecated=f"Marked as deprecated in {file.name}." if is_deprecated else None,
+        schema_=messages.schema(message),
+    )

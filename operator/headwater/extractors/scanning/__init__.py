@@ -1,1 +1,0 @@
-"""What the extractors of running systems share."""

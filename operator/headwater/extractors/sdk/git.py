@@ -1,0 +1,132 @@
+"""Reads the URL of a Git remote. No result and no error holds its credentials.
+
+Names what lies in a Git repository, in the same way from any clone and any working directory.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from headwater.model.declaration import Link
+from headwater.model.errors import UnavailableError, UsageError
+from headwater.model.redaction import redact
+
+_URL = re.compile(r"(?P<scheme>[a-z+]+)://(?:.*@)?(?P<host>[\w.-]+)(?P<port>:\d+)?/(?P<path>[^?#@]+)(?:[?#].*)?", re.I)
+_SHORT = re.compile(r"(?:.*@)?(?P<host>[\w.-]{2,})(?::(?!//)|(?<=\w)/)(?P<path>[^?#@:]+)")
+# Hosts that spell one repository differently for SSH and HTTPS.
+_SPELLINGS = [
+    (r"^(?:www|ssh|altssh)\.(github\.com|gitlab\.com|bitbucket\.org)/", r"\1/"),
+    (r"^(github\.com|gitlab\.com|bitbucket\.org)[-_][\w-]+/", r"\1/"),  # An SSH alias for a second account
+    (r"^(github\.com/[^/]+/[^/]+)/(?:tree|blob)/.*", r"\1"),  # Copied from a browser
+    (r"/-/(?:tree|blob)/.*", ""),
+    (r"^(?:ssh\.dev\.azure\.com|vs-ssh\.visualstudio\.com)/v3/", "dev.azure.com/"),
+    (r"^([^./]+)\.visualstudio\.com/(?:DefaultCollection/)?", r"dev.azure.com/\1/"),
+    (r"^(dev\.azure\.com/[^/]+)/_git/([^/]+)$", r"\1/\2/\2"),
+    (r"^(dev\.azure\.com/.*)/_git/", r"\1/"),
+    (r"^([^/]+)/scm/([^/]+/[^/]+)$", r"\1/\2"),  # Bitbucket Data Center
+]
+
+
+def remote_address(url: str) -> str:
+    """Such as github.com/acme/shop. It has no port, since SSH and HTTPS use different ones."""
+    found = _URL.fullmatch(url.strip()) or _SHORT.fullmatch(url.strip())
+    path = unquote(found["path"]).strip("/").removesuffix(".git") if found else ""
+    if not found or not path or not path.isprintable() or found["host"].startswith("."):
+        raise UsageError("The repository's URL names no host and path; give --repository https://HOST/OWNER/NAME.")
+    address = f"{found['host'].lower()}/{path}"
+    for pattern, replacement in _SPELLINGS:
+        address = re.sub(pattern, replacement, address)
+    return address
+
+
+def file_url(address: str, path: str, line: int | None) -> str:
+    """On the default branch. Other hosts are taken to lay out their pages as GitHub and GitLab do."""
+    site, path = f"https://{quote(address)}", quote(path)
+    if address.startswith("dev.azure.com/"):
+        project, _, name = site.rpartition("/")
+        return f"{project}/_git/{name}?path=/{path}" + (f"&line={line}" if line else "")
+    if address.startswith("bitbucket.org/"):
+        return f"{site}/src/HEAD/{path}" + (f"#lines-{line}" if line else "")
+    return f"{site}/blob/HEAD/{path}" + (f"#L{line}" if line else "")
+
+
+@dataclass(frozen=True)
+class Repository:
+    address: str
+    """Such as github.com/acme/shop."""
+    root: Path
+    is_root_known: bool = True
+    notes: Sequence[str] = ()
+    """Why another run may give the same files other URIs."""
+
+    def path_of(self, file: Path) -> str:
+        if not _located(file).is_relative_to(self.root):
+            raise UsageError(f"{file} is outside the repository at {self.root}.")
+        return _located(file).relative_to(self.root).as_posix()
+
+    def uri(self, scheme: str, file: Path, full_name: str) -> str:
+        return f"{scheme}://{self.address}/{self.path_of(file)}:{full_name}"
+
+    def link(self, file: Path, line: int | None = None) -> Link:
+        return Link(name="code", url=file_url(self.address, self.path_of(file), line))
+
+    def gone(self, paths: Collection[str]) -> list[str]:
+        """Those that were deleted. What a sparse checkout or a submodule that was not fetched leaves out was not."""
+        missing = [path for path in paths if self.is_root_known and not (self.root / path).is_file()]
+        if not missing or not (self.root / ".git").exists():
+            return missing
+        index = [entry.partition("\t") for entry in _git(self.root, "ls-files", "-z", "-t", "--stage").split("\0")]
+        sparse = {path for state, _, path in index if state.startswith("S ")}
+        submodules = [path for state, _, path in index if state.startswith("160000", 2)]
+        unfetched = tuple(f"{path}/" for path in submodules if not (self.root / path / ".git").exists())
+        return [path for path in missing if path not in sparse and not path.startswith(unfetched)]
+
+
+def find_repository(files: Sequence[Path], url: str | None = None) -> Repository:
+    """The one that holds these files. Outside a checkout it needs `url`, and begins at the working directory."""
+    folder = Path(os.path.commonpath([_located(file).parent for file in files]))
+    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    if root:
+        return Repository(remote_address(url), root) if url else _by_remote(root)
+    if not url:
+        raise UsageError(f"{folder} is not in a Git checkout; name the files' repository with --repository URL.")
+    if folder.is_relative_to(Path.cwd()):
+        return Repository(remote_address(url), Path.cwd())
+    guess = (
+        f"The files are in no checkout and not under the working directory, so their paths begin at {folder}, "
+        "and deleted files are not looked for. For URIs that last, run this where the repository's root would be."
+    )
+    return Repository(remote_address(url), folder, is_root_known=False, notes=[guess])
+
+
+def _by_remote(root: Path) -> Repository:
+    address = remote_address(_remote(root))
+    host = address.partition("/")[0]
+    alias = f"The remote's host is {host}. If that is an alias, other clones get other URIs; give --repository URL."
+    return Repository(address, root, notes=[] if "." in host else [alias])
+
+
+def _located(file: Path) -> Path:
+    """A file that is a symbolic link keeps its own name, as it does in Git."""
+    return file.parent.resolve() / file.name
+
+
+def _remote(root: Path) -> str:
+    names = _git(root, "remote").split()
+    if "origin" not in names and len(names) != 1:
+        raise UsageError(f"The checkout at {root} has no remote called origin; name it with --repository URL.")
+    return _git(root, "config", "--get", f"remote.{'origin' if 'origin' in names else names[0]}.url")
+
+
+def _git(root: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", "-C", root, *arguments], capture_output=True, check=False)
+    except FileNotFoundError:
+        raise UnavailableError(f"Reading the checkout at {root} needs git, which is not installed.") from None
+    if done.returncode:
+        raise UnavailableError(f"git cannot read {root}: {redact(' '.join(os.fsdecode(done.stderr).split()))}")
+    return os.fsdecode(done.stdout)

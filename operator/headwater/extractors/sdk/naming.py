@@ -1,0 +1,111 @@
+"""Picks and spells the names of what a system holds.
+
+Makes URIs of the addresses in other systems' settings. Nothing else of an address is kept, so no credential is.
+
+Puts a connector or a job between what it reads and what it writes.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from urllib.parse import quote
+
+from headwater.model.declaration import Asset, Edge
+from headwater.model.engines import ENGINES
+from headwater.model.errors import InvalidInputError
+from headwater.model.uri import Uri, parse_uri
+
+_HOST = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\])(?::(?P<port>\d+))?"
+_SERVER = re.compile(rf"(?:(?P<scheme>\w+)://)?(?:[^/]*@)?{_HOST}(?:[,;/?].*)?", re.DOTALL)
+_JDBC = re.compile(
+    rf"jdbc:(?:jtds:)?(?P<engine>\w+):(?:\w+:)?(?:@?//)(?:[^/;?]*@)?{_HOST}[^/;?]*(?:/(?P<database>[\w$-]*))?.*", re.S
+)
+_DATABASE_PROPERTY = re.compile(r"[;?&](?:databaseName|database|db)=([\w$ -]+)", re.IGNORECASE)
+_SCHEMA_PROPERTY = re.compile(r"[;?&](?:currentSchema|schema)=([\w$-]+)", re.IGNORECASE)
+_SQLITE = re.compile(r"jdbc:sqlite:/*([\w./-]+)")
+_DEFAULT_SCHEMAS = {"postgres": "public", "redshift": "public", "mssql": "dbo", "snowflake": "PUBLIC"}
+
+
+@dataclass(frozen=True)
+class NameFilter:
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+
+    def __call__(self, name: str, *, by_default: bool = True) -> bool:
+        """What is not wanted `by_default`, such as a system's own topics, needs an include that begins like it."""
+        named = [each for each in self.include if fnmatchcase(name, each) and (by_default or each[0] == name[0])]
+        is_included = bool(named) or (by_default and not self.include)
+        return is_included and not any(fnmatchcase(name, each) for each in self.exclude)
+
+
+def child(uri: str, name: str) -> str:
+    """For a name that may hold anything, such as a job's."""
+    return f"{uri}/{quote(name, safe='@')}"
+
+
+def server_uri(scheme: str, addresses: str, what: str) -> str:
+    """Of the first in a list such as `b1:9092,b2:9092` or `https://user:secret@search:9200`."""
+    found = _SERVER.fullmatch(addresses.strip())
+    if not found or (scheme != "kafka" and not (found["port"] or found["scheme"])):
+        raise InvalidInputError(f"its {what} is no address, or is only filled in when it runs")
+    port = found["port"] or {"http": "80", "https": "443"}.get(found["scheme"] or "")
+    return str(parse_uri(f"{scheme}://{found['host']}" + (f":{port}" if port else "")))
+
+
+class JdbcDatabase:
+    def __init__(self, url: str, what: str) -> None:
+        self.schema: str | None = None
+        if file := _SQLITE.match(url):
+            self.uri = parse_uri(f"sqlite:{file[1]}")
+            return
+        if not (found := _JDBC.fullmatch(url.strip())):
+            raise InvalidInputError(f"its {what} is no JDBC address with a host, or is only filled in when it runs")
+        host = found["host"].removesuffix(".snowflakecomputing.com") + (f":{found['port']}" if found["port"] else "")
+        self.uri = parse_uri(f"{found['engine']}://{host}")
+        named = _DATABASE_PROPERTY.search(url)
+        if database := found["database"] or (named and named[1]):
+            self.uri = _inside(self.uri, [self._folded(database) if self.uri.scheme == "snowflake" else database])
+        schema = _SCHEMA_PROPERTY.search(url)
+        self.schema = self._folded(schema[1]) if schema else _DEFAULT_SCHEMAS.get(self.uri.scheme)
+
+    def table(self, name: str, *, is_quoted: bool = True) -> str:
+        """A name with dots says its own schema and database."""
+        parts = [part if is_quoted else self._folded(part) for part in name.split(".")]
+        engine = self.uri.engine
+        if engine is None:
+            return str(_inside(self.uri, parts))
+        above = [*self.uri.parts, *([self.schema] if self.schema and len(engine.levels) == 3 else [])]
+        parts = [*above[: max(len(engine.levels) - len(parts), 0)], *parts]
+        if len(parts) != len(engine.levels):
+            raise InvalidInputError(f"the table {name} cannot be placed as {'.'.join(engine.levels)}")
+        return str(Uri(self.uri.scheme, self.uri.authority).child(*parts))
+
+    def _folded(self, name: str) -> str:
+        return ENGINES[self.uri.scheme].fold(name) if self.uri.engine else name
+
+
+def _inside(uri: Uri, parts: list[str]) -> Uri:
+    return uri.child(*parts) if uri.engine else parse_uri(f"{uri}/{'.'.join(parts)}")
+
+
+def with_lineage(pipeline: Asset, routes: Sequence[Edge]) -> tuple[list[Asset], list[Edge]]:
+    """Each route leads from an input straight to an output, and answers for the way through the pipeline.
+
+    One with several outputs gets a step for each, or every input would seem to lead to all of them.
+    """
+    by_output = defaultdict(list)
+    for route in routes:
+        by_output[route.to].append(route)
+    assets, edges = {pipeline.uri: pipeline}, list(routes)
+    for output, arriving in by_output.items():
+        step = pipeline
+        if len(by_output) > 1:
+            name = output.partition("://")[2].partition("/")[2] or output
+            title = f"{pipeline.display_name} to {name}"
+            step = Asset(uri=child(f"{pipeline.uri}/to", name), type="Pipeline", sub_type="Step", display_name=title)
+            assets[step.uri] = step
+            edges.append(Edge(from_=pipeline.uri, to=step.uri, type="Trigger"))
+        edges += [*(Edge(from_=route.from_, to=step.uri) for route in arriving), Edge(from_=step.uri, to=output)]
+    return list(assets.values()), edges

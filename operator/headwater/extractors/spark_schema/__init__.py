@@ -1,0 +1,1 @@
+"""Spark's StructType, as JSON."""

@@ -1,0 +1,266 @@
+"""One SELECT: its outputs, and what decides its rows.
+
+Queries made of queries: WITH and set operations.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqlglot import exp
+
+from headwater.extractors.sql.dialects import Rules
+from headwater.extractors.sql.expressions import deciding, value
+from headwater.extractors.sql.from_clause import column_list, joined, values
+from headwater.extractors.sql.inputs import NOTHING, Inputs, Role, UntraceableError, doubt, united
+from headwater.extractors.sql.scope import UNKNOWN_STAR, Member, Output, Relation, Scope, Unlisted, Walk
+
+_NOT_FOLLOWED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "PIVOT", "exclude": "EXCLUDE"}
+_GROUPINGS = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Order, exp.Ordered, exp.Paren)
+
+
+def select(walk: Walk, node: exp.Select, outer: Scope) -> Relation:
+    rules, clause = outer.rules, node.args.get
+    for key, words in _NOT_FOLLOWED.items():
+        if clause(key):
+            raise UntraceableError(f"{words} is not followed")
+    windows = {rules.column_key(rules.spelled(window.this)): window for window in clause("windows") or []}
+    scope = replace(outer.inner(), windows=windows)
+    if from_ := clause("from_"):
+        sources, relation = joined(walk, from_.this, [*(clause("joins") or []), *(clause("laterals") or [])], scope)
+        scope = replace(scope, sources=sources, joined=relation)
+
+    members: list[Member] = []
+    for projection in node.expressions:
+        earlier = replace(scope, aliases=Relation(tuple(members))) if rules.aliases_are_reusable else scope
+        members += _projected(walk, projection, earlier)
+    if clause("kind") or clause("for_"):  # SELECT AS STRUCT and FOR XML make one value of them all.
+        members = [Output("", Relation(members).whole_row().through(node))]
+    for window in windows.values():
+        value(walk, window, scope)  # One that nothing uses still names its columns.
+
+    outputs = Relation(members)
+    after = replace(scope, aliases=outputs)
+    late = replace(after, aliases_win=rules.family in ("mysql", "bigquery"))
+    group, distinct = clause("group"), clause("distinct")
+    rows = [
+        scope.joined.rows,
+        deciding(walk, [clause("where"), clause("prewhere")], after if rules.aliases_are_reusable else scope, "filter"),
+        deciding(walk, [clause("having"), clause("qualify")], late, "filter"),
+        _keys(walk, group, after, "group"),
+        _keys(walk, distinct and distinct.args.get("on"), replace(after, aliases_win=True), "group"),
+        ordering(walk, node, after),
+    ]
+    if distinct and not distinct.args.get("on"):
+        walk.mention(outputs.whole_row())
+    if group and group.args.get("all"):
+        keys = [each for each in node.expressions if not each.find(exp.AggFunc) and not each.is_star]
+        rows.append(deciding(walk, keys, after, "group"))
+    return Relation(members, united(rows))
+
+
+def ordering(walk: Walk, node: exp.Expr, scope: Scope) -> Inputs:
+    """ORDER BY and LIMIT, of a query whose outputs are the scope's aliases."""
+    clause = node.args.get
+    order = _keys(walk, clause("order"), scope, "sort")
+    other = deciding(walk, [clause("sort"), clause("cluster"), clause("distribute")], scope, "sort")
+    return united([order, other, deciding(walk, [clause("limit"), clause("offset")], scope, "filter")])
+
+
+def _keys(walk: Walk, clause: exp.Expr | None, scope: Scope, role: Role) -> Inputs:
+    found = []
+    for key in _leaves(clause) if clause else ():
+        if isinstance(key, exp.Literal) and key.is_int:
+            found.append(scope.aliases.at(int(key.name) - 1))
+        elif isinstance(key, exp.Column) and not key.table:
+            # ORDER BY prefers an output to a column of that name; GROUP BY, a column that is known to exist.
+            listed = scope.joined.listed(scope.rules.spelled(key), scope.rules)
+            found.append(
+                value(walk, key, replace(scope, aliases_win=scope.aliases_win or role == "sort" or not listed))
+            )
+        elif isinstance(key, exp.Var) and key.name.upper() == "ALL":
+            found.append(scope.aliases.whole_row())
+        else:
+            found.append(value(walk, key, scope))
+    return united(found).deciding(role)
+
+
+def _leaves(node: exp.Expr) -> Iterator[exp.Expr]:
+    if isinstance(node, _GROUPINGS):
+        for child in node.iter_expressions():
+            yield from _leaves(child)
+    else:
+        yield node
+
+
+def _projected(walk: Walk, node: exp.Expr, scope: Scope) -> list[Member]:
+    spelled = scope.rules.spelled
+    if isinstance(node, exp.Star):
+        return _starred(walk, node, scope.joined, scope)
+    if isinstance(node, exp.Column) and node.is_star and (row := scope.relation([spelled(p) for p in node.parts[:-1]])):
+        return _starred(walk, node.this, row, scope)
+    inputs = value(walk, node, scope)
+    if inputs.fields is not None and (fields := _unpacked(walk, node, scope)):
+        return fields
+    if isinstance(node, exp.Aliases):
+        return [Output(spelled(name), inputs) for name in node.expressions]
+    if (isinstance(node, exp.Column | exp.Dot) and node.is_star) or node.find(exp.Columns):
+        return [Unlisted(inputs)]
+    return [Output(_name(node, scope), inputs)]
+
+
+def _unpacked(walk: Walk, node: exp.Expr, scope: Scope) -> list[Member]:
+    """What `struct.*` stands for, where the query made that struct."""
+    if isinstance(node, exp.Dot) and node.is_star:
+        star, struct = node.expression, value(walk, node.this, scope)
+    elif isinstance(node, exp.Column) and node.is_star and len(node.parts) == 2:
+        star, struct = node.this, scope.column(node.table)
+    else:
+        return []
+    fields = [Output(name, inputs) for name, inputs in (struct.fields or {}).items()]
+    return _starred(walk, star, Relation(fields), scope) if fields else []
+
+
+def _name(node: exp.Expr, scope: Scope) -> str:
+    if isinstance(node, exp.Alias):
+        return scope.rules.spelled(node.args["alias"])
+    while isinstance(node, exp.Paren | exp.Cast | exp.Window | exp.Filter):
+        if isinstance(node, exp.Cast) and scope.rules.family not in ("postgres", "redshift"):
+            return ""
+        node = node.this
+    if isinstance(node, exp.Column | exp.Dot):
+        return scope.rules.spelled(node.expression or node.this)
+    if isinstance(node, exp.Func) and scope.rules.family == "postgres":
+        return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
+    return ""
+
+
+def _starred(walk: Walk, star: exp.Expr, relation: Relation, scope: Scope) -> list[Member]:
+    rules = scope.rules
+    if star.args.get("ilike"):
+        return [Unlisted(doubt("columns are picked by a pattern or a number"))]
+    changed: dict[Member, Output | None] = {}
+    for column in star.args.get("except_") or []:
+        owner = scope.relation([rules.spelled(part) for part in column.parts[:-1]]) if column.table else relation
+        changed |= dict.fromkeys((owner or relation).listed(rules.spelled(column), rules))
+    added = []
+    for alias in [*(star.args.get("replace") or []), *(star.args.get("rename") or [])]:
+        new = Output(rules.spelled(alias.args["alias"]), value(walk, alias, scope))
+        old = relation.listed(new.name if alias.arg_key == "replace" else rules.spelled(alias.this), rules)
+        changed |= dict.fromkeys(old, new)
+        added += [] if old else [new]
+    members = [kept for member in relation.members if (kept := changed.get(member, member))]
+    walk.spend(len(members))
+    for member in members if walk.stars_are_fixed else changed:
+        walk.mention(member.inputs)
+    # What replaces one of the unknown columns is somewhere among them.
+    return [*members, *added, Unlisted(UNKNOWN_STAR)] if added else members
+
+
+def query(walk: Walk, node: exp.Expr, scope: Scope) -> Relation:
+    if with_ := node.args.get("with_"):
+        scope = _with(walk, with_, scope)
+    if isinstance(node, exp.Select):
+        return select(walk, node, scope)
+    if isinstance(node, exp.SetOperation):
+        relation = _set_operations(walk, node, scope)
+    elif isinstance(node, exp.Subquery):
+        relation = walk.query(node.this, scope)
+    elif isinstance(node, exp.Values):
+        relation = values(walk, node, scope)
+    else:
+        raise UntraceableError("the statement is not a query")
+    order = ordering(walk, node, replace(scope.inner(), joined=relation, aliases=relation))
+    return Relation(relation.members, united([relation.rows, order]))
+
+
+class _Cte:
+    """Worked out once, however often it is named."""
+
+    def __init__(self, walk: Walk, node: exp.CTE, scope: Scope) -> None:
+        self._walk, self._node, self._scope = walk, node, scope
+        self._relation: Relation | None = None
+        self._started = self._named_itself = False
+
+    def __call__(self) -> Relation | None:
+        if self._started:
+            self._named_itself = True
+            return self._relation
+        self._started = True
+        body = self._node.this.unnest()
+        if isinstance(body, exp.SetOperation) and self._may_recur(body):
+            anchor = body
+            while isinstance(anchor, exp.SetOperation) and self._may_recur(anchor):
+                anchor = anchor.this
+            with_ = body.args.get("with_")
+            self._relation = self._evaluate(anchor, _with(self._walk, with_, self._scope) if with_ else self._scope)
+        # Each round carries the inputs one step further, as when two columns swap places.
+        while True:
+            before, self._relation = self._relation, self._evaluate(self._node.this, self._scope)
+            if before is None or not self._named_itself or _size(self._relation) <= _size(before):
+                return self._relation
+
+    def _may_recur(self, node: exp.Expr) -> bool:
+        rules = self._scope.rules
+        names = (rules.table_name(table) for table in node.find_all(exp.Table) if table.name and not table.db)
+        return any(self._scope.ctes.get(rules.table_key(name[0])) is self for name in names)
+
+    def _evaluate(self, node: exp.Expr, scope: Scope) -> Relation:
+        return self._walk.query(node, scope).renamed(column_list(self._node, scope.rules))
+
+
+def _size(relation: Relation) -> int:
+    return relation.rows.size() + sum(member.inputs.size() for member in relation.members)
+
+
+def _with(walk: Walk, node: exp.With, scope: Scope) -> Scope:
+    rules, ctes = scope.rules, dict(scope.ctes)
+    whole = replace(scope, ctes=ctes)
+    defined = []
+    for cte in node.expressions:
+        name = rules.table_key(rules.spelled(cte.args["alias"].this))
+        seen = ctes if node.args.get("recursive") else dict(ctes)
+        defined.append(_Cte(walk, cte, replace(scope, ctes=seen)))
+        ctes[name] = defined[-1]
+        if not rules.recursion_needs_keyword:
+            seen[name] = defined[-1]
+    # In order, so that a long chain is not a deep one; and all, since an unused one still names its tables.
+    for each in defined:
+        each()
+    return whole
+
+
+def _set_operations(walk: Walk, node: exp.SetOperation, scope: Scope) -> Relation:
+    # Not recursive: a long chain of UNIONs is as deep as it is long.
+    chain = [node]
+    while isinstance(chain[-1].this, exp.SetOperation):
+        chain.append(chain[-1].this)
+    left = walk.query(chain[-1].this, scope)
+    for operation in reversed(chain):
+        right = walk.query(operation.expression, scope)
+        if not walk.stars_are_fixed and not operation.args.get("by_name"):  # Both sides must keep their shape.
+            walk.mention(united([right.whole_row(), left.whole_row()]))
+        if isinstance(operation, exp.Except):
+            left = Relation(left.members, united([left.rows, right.rows, right.whole_row().deciding("filter")]))
+            continue
+        members = _by_name(left, right, scope.rules) if operation.args.get("by_name") else _by_position(left, right)
+        left = Relation(members, united([left.rows, right.rows]))
+        walk.spend(_size(left))
+    return left
+
+
+def _by_position(left: Relation, right: Relation) -> list[Member]:
+    if not left.unlisted and not right.unlisted and len(left.members) != len(right.members):
+        raise UntraceableError("the sides of a set operation differ in their number of columns")
+    aligned = left.members.index(left.unlisted[0]) if left.unlisted else len(left.members)
+    return [
+        replace(member, inputs=united([member.inputs, right.at(position) if position < aligned else UNKNOWN_STAR]))
+        for position, member in enumerate(left.members)
+    ]
+
+
+def _by_name(left: Relation, right: Relation, rules: Rules) -> list[Member]:
+    if left.unlisted or right.unlisted:
+        return [Unlisted(UNKNOWN_STAR)]
+    names = [member.name for member in left.members if isinstance(member, Output)]
+    names += [each.name for each in right.members if isinstance(each, Output) and not left.listed(each.name, rules)]
+    return [Output(name, united(side.column(name, rules) or NOTHING for side in (left, right))) for name in names]

@@ -1,0 +1,49 @@
+"""Names changes, and tells which of them an `--allow` means."""
+
+import contextlib
+from fnmatch import fnmatchcase
+
+from headwater.model.errors import InvalidInputError
+from headwater.model.lineage import ignores_case
+from headwater.model.responses.check import SchemaChange
+from headwater.model.uri import full_name, normalise_uri, parse_uri
+
+
+def change_id(change: SchemaChange, *, within_database: bool) -> str:
+    """Such as column-dropped:public.orders.email."""
+    uri = parse_uri(change.asset)
+    name = change.asset.removeprefix(uri.stems()[1]) if within_database else change.asset
+    return f"{change.kind}:{name}" + (f".{change.column}" if change.column else "")
+
+
+def allows(written: str, change: SchemaChange) -> bool:
+    """A table's name covers its columns. A kind and a colon in front of a name narrow it to that kind."""
+    pattern = written.strip().removeprefix(f"{change.kind}:")
+    names = _names(change)
+    if ignores_case(parse_uri(change.asset)) and change.column:
+        names |= {name.removesuffix(change.column) + change.column.lower() for name in names}
+    return any(name == each or fnmatchcase(name, each) for each in _readings(pattern, change) for name in names)
+
+
+def _names(change: SchemaChange) -> set[str]:
+    uri = parse_uri(change.asset)
+    tables = {change.asset, uri.name}
+    if name := full_name(uri):
+        tables.update({name, name.rpartition(".")[2]})
+    if uri.engine:
+        tables.update(change.asset.removeprefix(stem) for stem in uri.stems())
+        tables.update(".".join(uri.parts[start:]) for start in range(len(uri.parts)))
+    return tables | {f"{table}.{change.column}" for table in tables if change.column}
+
+
+def _readings(pattern: str, change: SchemaChange) -> set[str]:
+    """As it stands, as the engine would read it, and as a URI with or without a last part that is no table."""
+    uri = parse_uri(change.asset)
+    readings = {pattern, uri.engine.fold(pattern) if uri.engine else pattern}
+    head, dot, last = pattern.rpartition(".")
+    if ignores_case(uri) and change.column and last.lower() == change.column.lower():
+        readings.add(head + dot + last.lower())
+    for asset, rest in ((pattern, ""), (head, dot + last)):
+        with contextlib.suppress(InvalidInputError):
+            readings.add(normalise_uri(asset) + rest)
+    return readings

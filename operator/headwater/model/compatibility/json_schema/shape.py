@@ -1,0 +1,261 @@
+"""What a JSON Schema accepts, with its references and allOf worked out. It is stored, for `check` to compare.
+
+A shape lists variants by their numbers in a graph, so that it can be recursive. A value must fit one of them.
+
+Says in a few words what a JSON Schema's shapes accept.
+"""
+
+import functools
+import json
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Literal, TypeVar, cast
+
+from pydantic import JsonValue
+
+from headwater.model.base import Record, few, united
+from headwater.model.redaction import redact_json
+
+Shape = list[int]
+ANYTHING: Shape = [0]
+NOTHING: Shape = []
+FACT = "jsonShapes"
+
+TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
+LIMITS = {
+    "minimum": ("number", ">="),
+    "exclusiveMinimum": ("number", ">"),
+    "maximum": ("number", "<="),
+    "exclusiveMaximum": ("number", "<"),
+    "minLength": ("string", "length >="),
+    "maxLength": ("string", "length <="),
+    "minItems": ("array", "items >="),
+    "maxItems": ("array", "items <="),
+    "minProperties": ("object", "properties >="),
+    "maxProperties": ("object", "properties <="),
+}
+"""The type that each bears on, and how it reads."""
+
+_MAX_NESTING = 3
+_MAX_LISTED = 6
+_MAX_VALUES = 100
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+class Rule(Record):
+    """A demand that only some values meet or that only some parts of a value must meet, such as if/then."""
+
+    kind: Literal["if", "not", "contains", "names", "also"]
+    type: str | None = None
+    """The one type that it bears on."""
+    test: Shape = ANYTHING
+    counts: list[float] = []
+    then: Shape = ANYTHING
+    otherwise: Shape = ANYTHING
+
+
+class Variant(Record):
+    types: list[str] = list(TYPES)
+    """Where there is number, there is integer too."""
+    values: list[JsonValue] | None = None
+    limits: dict[str, int | float] = {}
+    multiples: list[int | float] = []
+    patterns: list[str] = []
+    formats: list[str] = []
+    is_unique: bool = False
+    prefix: list[Shape] = []
+    items: Shape = ANYTHING
+    """Those after the prefix."""
+    properties: dict[str, Shape] = {}
+    required: list[str] = []
+    by_pattern: dict[str, Shape] = {}
+    others: Shape = ANYTHING
+    rules: list[Rule] = []
+    unresolved: list[str] = []
+    """References that led nowhere, and whose demands are missing here."""
+    is_cut: bool = False
+    """The graph was too large to say what this one accepts."""
+
+
+class Graph(Record):
+    root: Shape
+    variants: list[Variant]
+    """The first accepts anything."""
+
+    @functools.cached_property
+    def words(self) -> dict[Hashable, Any]:
+        """What has been said of its shapes so far."""
+        return {}
+
+    def of(self, shape: Shape) -> list[Variant]:
+        return [self.variants[number] for number in shape]
+
+
+def family(type_: str) -> str:
+    return "number" if type_ == "integer" else type_
+
+
+def type_of(value: Any) -> str:
+    """
+    >>> [type_of(each) for each in (1.0, 1.5, True, None)]
+    ['integer', 'number', 'boolean', 'null']
+    """
+    if isinstance(value, float):
+        return "integer" if value.is_integer() else "number"
+    return {str: "string", int: "integer", bool: "boolean", dict: "object", list: "array"}.get(type(value), "null")
+
+
+def spelt(value: Any) -> str:
+    """The same for values that JSON Schema takes as equal, which 1 and 1.0 are, and 1 and true are not."""
+    return json.dumps(int(value) if type_of(value) == "integer" else value, ensure_ascii=False, sort_keys=True)
+
+
+def type_names(types: list[str]) -> list[str]:
+    return [each for each in TYPES if each in types and not (each == "integer" and "number" in types)]
+
+
+def as_fact(graph: Graph) -> str:
+    """One text, so that a history shows one line. With = and @ escaped, hiding credentials again cannot break it."""
+    text = json.dumps(redact_json(graph.compact_dict()), separators=(",", ":"))
+    return text.replace("=", "\\u003d").replace("@", "\\u0040")
+
+
+def _remembered(say: F) -> F:
+    """An interlinked graph has very many ways to one shape."""
+
+    def remembered(graph: Graph, shape: Shape, nesting: int = 0) -> object:
+        if (key := (say, nesting, *shape)) not in graph.words:
+            graph.words[key] = say(graph, shape, nesting)
+        return graph.words[key]
+
+    return cast(F, remembered)
+
+
+def likely_types(variant: Variant) -> list[str]:
+    """One that has properties and states no type accepts a number too, but is meant for objects."""
+    if len(variant.types) < len(TYPES):
+        return type_names(variant.types)
+    is_object = variant.properties or variant.by_pattern or variant.others != ANYTHING
+    return ["object"] * bool(is_object) + ["array"] * bool(variant.prefix or variant.items != ANYTHING) or ["any"]
+
+
+@_remembered
+def type_text(graph: Graph, shape: Shape, nesting: int = 0) -> str:
+    """At the top, null is left to `nullable`."""
+    variants = graph.of(shape)
+    names = united([_type_text(graph, each, name, nesting) for name in likely_types(each)] for each in variants)
+    if "unknown" not in names and "any" in names:
+        return "any"
+    names = sorted(names, key="null".__eq__)
+    return (
+        few(names[:-1] if names[1:] and names[-1] == "null" and not nesting else names, _MAX_LISTED, " | ") or "never"
+    )
+
+
+def _type_text(graph: Graph, variant: Variant, name: str, nesting: int) -> str:
+    def inner(shape: Shape) -> str:
+        return type_text(graph, shape, nesting + 1)
+
+    if name == "any" and (variant.unresolved or variant.is_cut):
+        return "unknown"
+    if name in ("string", "number", "integer") and variant.formats:
+        return f"{name}({', '.join(variant.formats)})"
+    if nesting < _MAX_NESTING and name == "array" and variant.prefix:
+        rest = [] if variant.items in (ANYTHING, NOTHING) else [f"{inner(variant.items)}..."]
+        return f"tuple<{few([*map(inner, variant.prefix), *rest], _MAX_LISTED)}>"
+    if nesting < _MAX_NESTING and name == "array" and variant.items != ANYTHING:
+        return f"array<{inner(variant.items)}>"
+    if nesting < _MAX_NESTING and name == "object" and not variant.properties and (values := map_values(variant)):
+        return f"map<string, {inner(values)}>"
+    return name
+
+
+def map_values(variant: Variant) -> Shape:
+    return united([*variant.by_pattern.values(), [] if variant.others == ANYTHING else variant.others])
+
+
+@_remembered
+def checks(graph: Graph, shape: Shape, nesting: int = 0) -> list[str]:
+    """Those of a union hold for whichever branch applies, so they are joined by "or"."""
+    variants = [each for each in graph.of(shape) if each.types != ["null"]]
+    if variants and all(each.values is not None for each in variants):
+        return [values_text(united([spelt(v) for v in each.values or () if v is not None] for each in variants))]
+    each_has = [dict.fromkeys(_checks(graph, each, nesting)) for each in variants]
+    shared = [check for check in united(each_has[:1]) if all(check in own for own in each_has)]
+    rests = [
+        (each, [check for check in own if check not in shared]) for each, own in zip(variants, each_has, strict=True)
+    ]
+    unchecked = set(united(each.types for each, rest in rests if not rest))
+    checked = [(each, rest) for each, rest in rests if not unchecked.issuperset(each.types)]
+    if len(checked) <= 1 and all(each.values is None for each, _ in checked):  # Each check is about one type anyway.
+        return shared + united(rest for _, rest in checked)
+    either = united([f"({' and '.join(rest)})" if rest[1:] else rest[0]] for _, rest in checked)
+    either += [f"any {name}" for name in type_names(list(unchecked - {"null"}))]
+    return [*shared, few(either, _MAX_LISTED, " or ")]
+
+
+def values_text(values: list[str]) -> str:
+    return f"= {values[0]}" if len(values) == 1 else f"one of {few(values, _MAX_VALUES)}"
+
+
+def _checks(graph: Graph, variant: Variant, nesting: int) -> Iterator[str]:
+    families = set(map(family, variant.types))
+    if variant.values is not None:
+        yield values_text([spelt(value) for value in variant.values])
+    yield from (f"{LIMITS[name][1]} {spelt(at)}" for name, at in variant.limits.items() if LIMITS[name][0] in families)
+    yield from (f"multiple of {spelt(each)}" for each in variant.multiples if "number" in families)
+    yield from (f"matches {each}" for each in variant.patterns if "string" in families)
+    if variant.is_unique and "array" in families:
+        yield "unique items"
+    if variant.prefix and variant.items == NOTHING:
+        yield f"items <= {len(variant.prefix)}"
+    if variant.others == NOTHING:
+        yield (
+            f"keys match {' or '.join(variant.by_pattern)}"
+            if variant.by_pattern and not variant.properties
+            else "no other properties"
+        )
+    if nesting < _MAX_NESTING:
+        inner = [*((f"item {at + 1}", each) for at, each in enumerate(variant.prefix[:_MAX_LISTED]))]
+        for what, shape in [*inner, ("each item", variant.items), ("each value", map_values(variant))]:
+            yield from (f"{what}: {check}" for check in checks(graph, shape[:_MAX_VALUES], nesting + 1))
+        yield from (rule_text(graph, rule, nesting) for rule in variant.rules[: _MAX_LISTED if nesting else None])
+
+
+def rule_text(graph: Graph, rule: Rule, nesting: int = 0) -> str:
+    def said(shape: Shape) -> str:
+        return _said(graph, shape, nesting + 1)
+
+    match rule.kind:
+        case "if":
+            branches = [("if", rule.test), ("then", rule.then), ("else", rule.otherwise)]
+            return " ".join(f"{word} {said(shape)}" for word, shape in branches if shape != ANYTHING or word == "if")
+        case "not":
+            return f"not ({said(rule.test)})"
+        case "contains":
+            least, *most = map(spelt, rule.counts)
+            return f"contains {least} {f'to {most[0]}' if most else 'or more'}: {said(rule.test)}"
+        case "names":
+            return f"each key: {said(rule.then)}"
+        case "also":
+            return said(rule.then)
+
+
+@_remembered
+def _said(graph: Graph, shape: Shape, nesting: int) -> str:
+    """A whole shape as one phrase."""
+    if nesting > _MAX_NESTING:
+        return "…"
+    phrases = []
+    for number in shape[: _MAX_LISTED + 1]:
+        variant = graph.variants[number]
+        is_typed = len(variant.types) < len(TYPES) and variant.values is None and not variant.properties
+        words = [type_text(graph, [number], 1)] * is_typed + list(_checks(graph, variant, nesting))
+        for name, inner in list(variant.properties.items())[: _MAX_LISTED + 1]:
+            is_required, demand = name in variant.required, _said(graph, inner, nesting + 1)
+            if demand.startswith(("= ", "one of ")):
+                words.append(f"{name} {demand}")
+            elif is_required or inner != ANYTHING:
+                words.append(f"has {name}" if is_required else f"{name}: {demand}")
+        phrases.append(" and ".join(words[:_MAX_LISTED] + ["…"] * (len(words) > _MAX_LISTED)) or "anything")
+    return " or ".join(united([phrases[:_MAX_LISTED]]) + ["…"] * (len(shape) > _MAX_LISTED)) or "nothing"

@@ -1,0 +1,214 @@
+"""Compares two versions of one asset.
+
+Tells which parts of a hand-written schema a change makes false.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from headwater.model.base import few
+from headwater.model.column_types import type_change
+from headwater.model.compatibility import RULES
+from headwater.model.compatibility.base import Finding, without_unseen
+from headwater.model.compatibility.json_schema.shape import FACT
+from headwater.model.declaration import SCHEMA_FORMAT, Asset
+from headwater.model.declarer import Declarer
+from headwater.model.entries import Drift, in_words
+from headwater.model.lineage import enclosing, ignores_case
+from headwater.model.merge.drift import schema_drift
+from headwater.model.merge.schemas import beside_stored, respell
+from headwater.model.responses.check import ChangeKind, SchemaChange
+from headwater.model.schema import SITES, Column, Schema, is_expectation
+from headwater.model.uri import Uri, moves, parse_uri
+
+_BREAKING: frozenset[ChangeKind] = frozenset(
+    {
+        "asset-dropped",
+        "column-dropped",
+        "columns-unknown",
+        "type-narrowed",
+        "type-changed",
+        "not-null-lifted",
+        "primary-key-changed",
+    }
+)
+
+_Found = tuple[ChangeKind, str | None, str]
+"""The kind, the column and the message."""
+
+
+def compare_all(before: Mapping[str, Asset], after: Mapping[str, Asset]) -> Iterator[SchemaChange]:
+    """A schema that moved to another file is compared under its old URI, by which lineage knows it."""
+    moved = moves(before.keys() - after.keys(), after.keys() - before.keys())
+    for old, new in moved.items():
+        yield SchemaChange(kind="asset-moved", asset=old, message=f"Moved to {new}")
+    for uri in sorted((before.keys() | after.keys()) - set(moved.values())):
+        yield from compare_versions(parse_uri(uri), before.get(uri), after.get(moved.get(uri, uri)))
+
+
+def compare_versions(uri: Uri, before: Asset | None, after: Asset | None) -> list[SchemaChange]:
+    """The one place that decides what breaks an asset's readers. The URI's scheme picks the rules."""
+    found = _judged(_of_asset(before, after))
+    if before and after:
+        old, new = before.schema_ or Schema(), after.schema_ or Schema()
+        if is_expectation(old) and is_expectation(new):  # Each lists all that the program counts on.
+            old, new = (each.model_copy(update={"complete": True}) for each in (old, new))
+        are_known = all(each.complete or FACT in each.facts or SITES in each.facts for each in (old, new))
+        formats = {str(each.properties.get(SCHEMA_FORMAT, uri.scheme)) for each in (before, after)}
+        if len(formats) == 1 and (rules := RULES.get(formats.pop())) and not is_expectation(new) and are_known:
+            found += rules(old, new)
+        else:
+            found += _judged(_of_schema(uri, *without_unseen(old, new)))
+    return [SchemaChange(asset=str(uri), **each._asdict()) for each in found]
+
+
+def _judged(found: Iterator[_Found]) -> list[Finding]:
+    return [Finding(kind, column, message, kind in _BREAKING) for kind, column, message in found]
+
+
+def _of_asset(before: Asset | None, after: Asset | None) -> Iterator[_Found]:
+    if before and after:
+        if before.sub_type != after.sub_type:
+            yield "definition-changed", None, _from_to("Kind", before.sub_type, after.sub_type)
+        elif before.definition != after.definition:
+            yield "definition-changed", None, "Definition changed"
+        if before.description != after.description:
+            yield "comment-changed", None, "Comment changed"
+    elif before:
+        yield "asset-dropped", None, f"{before.sub_type or 'Asset'} dropped{_last_sites(before)}"
+    elif after:
+        yield "asset-added", None, f"{after.sub_type or 'Asset'} added"
+
+
+def _last_sites(asset: Asset) -> str:
+    sites = asset.schema_.facts.get(SITES) if asset.schema_ else None
+    return f"; it was sent at {few([str(each) for each in sites])}" if isinstance(sites, list) else ""
+
+
+def _of_schema(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
+    old, new = _by_name(before, uri), _by_name(after, uri)
+    for name, column in old.items():
+        if name in new:
+            yield from _of_column(uri, column, new[name])
+        elif after.complete:
+            yield "column-dropped", column.name, "Column dropped"
+    if not after.complete:
+        if before.complete:  # As with a MySQL view whose table has lost a column.
+            yield "columns-unknown", None, "Its columns can no longer be read"
+        return
+    if before.complete:
+        for column in (column for name, column in new.items() if name not in old):
+            yield "column-added", column.name, "Column added" + (f" as {column.type}" if column.type else "")
+        if [name for name in old if name in new] != [name for name in new if name in old]:
+            yield "order-changed", None, "Columns reordered"
+        yield from _of_keys(uri, before, after)
+
+
+def _of_column(uri: Uri, before: Column, after: Column) -> Iterator[_Found]:
+    name = before.name
+    if before.type and after.type and (how := type_change(before.type, after.type, uri.scheme)):
+        kinds: dict[str, ChangeKind] = {"widened": "type-widened", "narrowed": "type-narrowed"}
+        yield kinds.get(how, "type-changed"), name, f"Type {how} from {before.type} to {after.type}"
+    if (before.nullable, after.nullable) == (False, True):
+        yield "not-null-lifted", name, "NOT NULL lifted"
+    if (before.nullable, after.nullable) == (True, False):
+        yield "not-null-added", name, "NOT NULL added"
+    if (before.default, before.generated) != (after.default, after.generated):
+        old, new = before.generated or before.default, after.generated or after.default
+        yield "default-changed", name, _from_to("Default", old, new)
+    if set(before.checks) != set(after.checks):
+        # An array or a map says among its checks whether it holds nulls.
+        is_lifted = any(check.endswith(": not null") and check not in after.checks for check in before.checks)
+        message = _added_and_removed("Checks", before.checks, after.checks)
+        yield "not-null-lifted" if is_lifted else "checks-changed", name, message
+    if before.description != after.description:
+        yield "comment-changed", name, "Comment changed"
+
+
+def _of_keys(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
+    old, new = ({_folded(name, uri) for name in schema.primary_key} for schema in (before, after))
+    if old != new:
+        message = _from_to("Primary key", _listed(before.primary_key), _listed(after.primary_key))
+        yield "primary-key-changed" if old else "primary-key-added", None, message
+    if set(_other_keys(before)) != set(_other_keys(after)):
+        yield "keys-changed", None, _added_and_removed("Keys", _other_keys(before), _other_keys(after))
+    if set(before.checks) != set(after.checks):
+        yield "checks-changed", None, _added_and_removed("Checks", before.checks, after.checks)
+
+
+def _other_keys(schema: Schema) -> list[str]:
+    return [
+        *(f"unique {_listed(key)}" for key in schema.unique_keys),
+        *(
+            f"{_listed(key.columns)} references {key.references} {_listed(key.referenced_columns)}".rstrip()
+            for key in schema.foreign_keys
+        ),
+    ]
+
+
+def _by_name(schema: Schema, uri: Uri) -> dict[str, Column]:
+    return {_folded(column.name, uri): column for column in schema.columns}
+
+
+def _folded(exact: str, uri: Uri) -> str:
+    """Where the engine ignores case, a column that changes only its case is the same column."""
+    return exact.lower() if ignores_case(uri) else exact
+
+
+def _listed(names: list[str]) -> str:
+    return f"({', '.join(names)})" if names else ""
+
+
+def _from_to(what: str, before: str | None, after: str | None) -> str:
+    return f"{what} changed from {before or 'none'} to {after or 'none'}"
+
+
+def _added_and_removed(what: str, before: list[str], after: list[str]) -> str:
+    added = [f"added {each}" for each in after if each not in before]
+    removed = [f"removed {each}" for each in before if each not in after]
+    return f"{what} changed: {'; '.join(added + removed)}"
+
+
+class Falsehoods(NamedTuple):
+    new: list[Drift]
+    old: list[Drift]
+    """Those that were false before the change too."""
+
+
+def falsehoods(declarer: Declarer, stated: Schema, before: Schema | None, after: Schema, uri: Uri) -> Falsehoods:
+    """With no `before`, the statement is all that is known of the table, and is taken to have been true."""
+    earlier = {_claim(drift) for drift in _against(declarer, stated, before, uri)} if before else set()
+    found = Falsehoods([], [])
+    for drift in _against(declarer, stated, after, uri):
+        was_false = _claim(drift) in earlier or ((drift.column or "").lower(), "exists", "true") in earlier
+        (found.old if was_false else found.new).append(drift)
+    return found
+
+
+def in_a_clause(drift: Drift) -> str:
+    """What is stated and what would be so, to follow "states"."""
+    stated, shown = in_words(drift.stated), in_words(drift.shown)
+    match drift.field:
+        case "exists" if not drift.stated:
+            return f"that there is no column {drift.column}, which would exist"
+        case "exists":
+            return f"the column {drift.column}, which would not exist"
+        case "primaryKey":
+            return f"the primary key {stated}, which would be {shown if drift.shown else 'gone'}"
+        case "uniqueKeys" | "foreignKeys":
+            return f"{stated} in {drift.field}, which would not be enforced"
+    return f"{drift.field}: {stated} for {drift.column}, which would be {shown}"
+
+
+def _against(declarer: Declarer, stated: Schema, actual: Schema, uri: Uri) -> list[Drift]:
+    """A database cannot contradict what is stated about the inside of a column, such as a field of its JSON."""
+    columns = {column.name for column in actual.columns}
+    return [
+        drift
+        for drift in schema_drift(declarer, beside_stored(respell(stated, actual, uri), actual), actual, uri)
+        if drift.field != "exists" or columns.isdisjoint(enclosing(drift.column or ""))
+    ]
+
+
+def _claim(drift: Drift) -> tuple[str, str, str]:
+    return (drift.column or "").lower(), drift.field, in_words(drift.stated).lower()

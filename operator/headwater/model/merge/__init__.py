@@ -1,0 +1,1 @@
+"""How the statements of several declarers become one entry."""

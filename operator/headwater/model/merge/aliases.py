@@ -1,0 +1,118 @@
+"""Other names of an asset: a Source's aliases, which are prefixes, and a DataAsset's previous URIs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from headwater.model.declaration import Asset, Edge, RoleSet, is_only_read
+from headwater.model.entries import AssetEntry, Entry, SourceEntry
+from headwater.model.errors import InvalidInputError
+from headwater.model.merge.edges import unite_columns
+from headwater.model.merge.entry import NO_WORKSPACE
+from headwater.model.statement import Body, ResolvedStatement, Subject, subject_of
+from headwater.model.uri import normalise_endpoint, normalise_uri, parse_uri
+
+
+class Alias(NamedTuple):
+    name: str
+    target: str
+    is_prefix: bool
+    workspace: str
+    """Of the object that says so."""
+
+    def applied_to(self, uri: str) -> str:
+        return self.target + uri.removeprefix(self.name)
+
+
+def aliases_of(entry: Entry | None) -> list[Alias]:
+    if not isinstance(entry, AssetEntry):
+        return _claimed_aliases(entry)
+    return [*_claimed_aliases(entry), *(Alias(name, entry.uri, False, NO_WORKSPACE) for name in entry.symlinks)]
+
+
+def _claimed_aliases(entry: Entry | None) -> list[Alias]:
+    if not isinstance(entry, SourceEntry | AssetEntry) or not entry.claimant:
+        return []
+    is_prefix = isinstance(entry, SourceEntry)
+    names = entry.aliases if isinstance(entry, SourceEntry) else entry.previous_uris
+    workspaces = [
+        each.workspace
+        for each in entry.declarers
+        if each.standing in ("active", "orphaned") and each.name.endswith(entry.claimant)
+    ]
+    return [Alias(name, entry.uri, is_prefix, workspaces[0]) for name in names if name != entry.uri]
+
+
+def is_under(uri: str, prefix: str) -> bool:
+    """`uri` may be a pattern."""
+    return uri.startswith(prefix) and (uri == prefix or uri.startswith(tuple(parse_uri(prefix).stems_below())))
+
+
+def check_alias(written: str, source: str) -> None:
+    alias, uri = parse_uri(written), parse_uri(source)
+    depths = {len(each.parts) if each.engine else bool(each.name) for each in (alias, uri)}
+    if alias.scheme != uri.scheme or len(depths) > 1:
+        raise InvalidInputError(
+            "an alias must have the scheme of uri and as many parts: a server for a server, a database for a database"
+        )
+    if is_under(str(alias), str(uri)) or is_under(str(uri), str(alias)):
+        raise InvalidInputError("an alias must not be uri itself, a part of it or a prefix of it")
+
+
+def uris_in(bodies: Iterable[Body]) -> Iterator[str]:
+    for body in bodies:
+        if isinstance(body, Edge):
+            yield from map(normalise_endpoint, (body.from_, body.to))
+        elif isinstance(body, RoleSet):
+            yield normalise_uri(body.uri)
+        elif isinstance(body, Asset):
+            yield from map(normalise_uri, filter(None, [body.uri, body.schema_from]))
+            yield from (key.references for key in body.schema_.foreign_keys) if body.schema_ else ()
+
+
+def place(
+    bodies: Mapping[Subject, Body], *, own: Callable[[str], str], mentioned: Callable[[str], str]
+) -> dict[Subject, ResolvedStatement]:
+    """`own` renames the assets and role sets that are stated, and `mentioned` every URI that they refer to."""
+    arrivals: dict[Subject, list[tuple[Body, Body]]] = defaultdict(list)
+    for written_subject, written in sorted(bodies.items()):
+        subject, body = written_subject, written
+        if isinstance(written, Asset):
+            subject = Subject("asset", (mentioned if is_only_read(written) else own)(subject.key))
+            body = _renamed_asset(written, subject.key, mentioned)
+        elif isinstance(written, RoleSet):
+            subject = Subject("roles", own(subject.key))
+            body = written if subject == written_subject else written.model_copy(update={"uri": subject.key})
+        elif isinstance(written, Edge):
+            edge = written.model_copy(
+                update={end: mentioned(normalise_endpoint(getattr(written, end))) for end in ("from_", "to")}
+            )
+            subject = subject_of(edge)
+            body = written if subject == written_subject else edge
+            if body is edge and edge.from_ == edge.to:
+                subject = Subject("edge", edge.to)  # It gets no entry, so only this key can find it again.
+        # Of two accounts of one asset, that under its real name counts.
+        arrivals[subject].insert(0 if subject == written_subject else len(arrivals[subject]), (body, written))
+    return {subject: _as_one(pairs) for subject, pairs in arrivals.items()}
+
+
+def _renamed_asset(asset: Asset, uri: str, mentioned: Callable[[str], str]) -> Asset:
+    if uri != normalise_uri(asset.uri):
+        asset = asset.model_copy(update={"uri": uri})
+    if asset.schema_from and (lender := mentioned(normalise_uri(asset.schema_from))) != normalise_uri(
+        asset.schema_from
+    ):
+        asset = asset.model_copy(update={"schema_from": lender})
+    if asset.schema_ and any(mentioned(key.references) != key.references for key in asset.schema_.foreign_keys):
+        keys = [key.model_copy(update={"references": mentioned(key.references)}) for key in asset.schema_.foreign_keys]
+        asset = asset.model_copy(update={"schema_": asset.schema_.model_copy(update={"foreign_keys": keys})})
+    return asset
+
+
+def _as_one(pairs: list[tuple[Body, Body]]) -> ResolvedStatement:
+    body, written = pairs[0]
+    if len(pairs) == 1 and body is written:
+        return ResolvedStatement(body)
+    if isinstance(body, Edge):
+        body = body.model_copy(update=unite_columns([each for each, _ in pairs if isinstance(each, Edge)]))
+    return ResolvedStatement(body, tuple(written for _, written in pairs))

@@ -1,0 +1,26 @@
+"""Adds up what several accounts of one edge say about its columns."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from headwater.model.base import united
+from headwater.model.declaration import ColumnMapping, Edge, IndirectColumn
+
+M = TypeVar("M", ColumnMapping, IndirectColumn)
+
+
+def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
+    """The fields of the united edge."""
+    return {
+        "columns": _unite(united(edge.columns for edge in edges)),
+        "indirect_columns": _unite(united(edge.indirect_columns for edge in edges)),
+        "untraced_columns": sorted(united(edge.untraced_columns for edge in edges)),
+        "copies_schema": any(edge.copies_schema for edge in edges),
+    }
+
+
+def _unite(mappings: list[M]) -> list[M]:
+    """Two accounts of one transformation both stay: an edge has no home to choose between them."""
+    explained = {(mapping.from_, mapping.to) for mapping in mappings if mapping.transformation}
+    kept = (each for each in mappings if each.transformation or (each.from_, each.to) not in explained)
+    return sorted(kept, key=lambda each: (each.from_, each.to or "", each.transformation or ""))

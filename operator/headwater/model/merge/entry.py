@@ -1,0 +1,172 @@
+"""Merges what is said about access to an asset. Anybody can add to it, and nobody can take away.
+
+Other names that OpenLineage or Flink SQL gives an asset. They are aliases that only take a name nobody holds.
+
+Merges all statements about a subject into its entry.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from headwater.model.base import first_stated, united
+from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source, Workspace
+from headwater.model.entries import (
+    AssetEntry,
+    Contribution,
+    EdgeEntry,
+    Entry,
+    RolesEntry,
+    SourceEntry,
+    StatedRoles,
+    WorkspaceEntry,
+)
+from headwater.model.grants import GrantSource, Security, StatedGrant, in_order
+from headwater.model.merge.drift import replica_drift
+from headwater.model.merge.edges import unite_columns
+from headwater.model.merge.precedence import Ownership, Precedence, resolve_precedence
+from headwater.model.merge.schemas import SchemaResolver, borrow, merge_schemas, with_copied_columns
+from headwater.model.statement import B, Statement, Subject
+from headwater.model.uri import normalise_endpoint, normalise_uri, parse_uri
+
+NO_WORKSPACE = ""
+"""An alias may take what its own workspace holds, so a symlink's has none."""
+
+
+def merge_grants(precedence: Precedence[Asset]) -> dict[str, Any]:
+    """The fields of the asset's entry."""
+    stating = [each for each in precedence.ranked if each.body.grants is not None]
+    grants = [
+        StatedGrant(**dict(grant), **dict(GrantSource.of(each.declarer)))
+        for each in stating
+        for grant in each.body.grants or ()
+    ]
+    # Only the home and a scan can know the whole list.
+    knowing = [
+        each
+        for each in precedence.ranked
+        if each.declarer.origin == "observed"
+        or (each.declarer.workspace == precedence.home and not each.declarer.annotates)
+    ]
+    return {
+        "grants": grants if stating else None,
+        "grants_from": sorted({each.declarer.origin for each in knowing if each.body.grants is not None}),
+        "security": _most_open([each.body.security for each in knowing if each.body.security]),
+    }
+
+
+def _most_open(stated: list[Security]) -> Security | None:
+    if not stated:
+        return None
+    return Security(
+        invoker=all(each.invoker for each in stated),
+        runs_as=first_stated(each.runs_as for each in stated),
+        updatable=in_order(privilege for each in stated for privilege in each.updatable),
+        row_level=any(each.row_level for each in stated),
+    )
+
+
+def merge_symlinks(uri: str, assets: Iterable[Asset]) -> list[str]:
+    return sorted({normalise_uri(name) for asset in assets for name in asset.symlinks} - {uri})
+
+
+def is_only_a_name(uri: str) -> bool:
+    """A Flink job's table stands for storage elsewhere, so the cluster's Source does not hold it."""
+    return uri.startswith("flink://") and "/tables/" in uri
+
+
+def merge(
+    subject: Subject, statements: Sequence[Statement[Any]], before: Ownership, lend: SchemaResolver
+) -> Entry | None:
+    """The subject's entry, or None when nobody speaks of it any more."""
+    if not statements:
+        return None
+    match subject.kind:
+        case "workspace":
+            return _merge_workspace(resolve_precedence(statements, before))
+        case "source":
+            return _merge_source(subject.key, resolve_precedence(statements, before))
+        case "asset":
+            return _merge_asset(subject.key, resolve_precedence(statements, before), lend)
+        case "edge":
+            return _merge_edge(resolve_precedence(statements, None), lend)
+        case "roles":
+            return _merge_roles(subject.key, resolve_precedence(statements, None))
+
+
+def overlay_edges(alike: Sequence[EdgeEntry]) -> EdgeEntry:
+    """One edge for several that join the same two assets, as a plain edge and a pattern's match can."""
+    if len(alike) == 1:
+        return alike[0]
+    declarers = sorted(united(edge.declarers for edge in alike), key=Contribution.compact_json)
+    return alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers})
+
+
+def _merge_workspace(precedence: Precedence[Workspace]) -> WorkspaceEntry:
+    return WorkspaceEntry(**dict(precedence.ranked[0].body), **_provenance(precedence))
+
+
+def _merge_source(uri: str, precedence: Precedence[Source]) -> SourceEntry:
+    source = precedence.ranked[0].body
+    aliases = _normalised(source.aliases) if precedence.claim else []
+    return SourceEntry(**dict(source) | {"uri": uri, "aliases": aliases}, **_provenance(precedence))
+
+
+def _merge_asset(uri: str, precedence: Precedence[Asset], lend: SchemaResolver) -> AssetEntry:
+    assets = [statement.body for statement in precedence.ranked]
+    borrowing = borrow(precedence.ranked, lend)
+    schema, drift = merge_schemas(borrowing.ranked, precedence.home, parse_uri(uri))
+    links: dict[str, Link] = {}
+    for link in (link for asset in assets for link in asset.links):
+        links.setdefault(link.name, link)
+    properties = {name: value for asset in reversed(assets) for name, value in asset.properties.items()}
+    provenance = _provenance(precedence)
+    provenance["drift"] += borrowing.drift + drift
+    return AssetEntry(
+        uri=uri,
+        type=first_stated(asset.type for asset in assets) or "Dataset",
+        sub_type=first_stated(asset.sub_type for asset in assets),
+        display_name=first_stated(asset.display_name for asset in assets),
+        description=first_stated(asset.description for asset in assets),
+        owners=first_stated(asset.owners for asset in assets) or [],
+        tags=united(asset.tags for asset in assets),
+        terms=first_stated(asset.terms for asset in assets) or [],
+        links=list(links.values()),
+        properties=dict(sorted(properties.items())),
+        schema_=schema,
+        schema_from=borrowing.lender,
+        definition=first_stated(asset.definition for asset in assets),
+        deprecated=first_stated(asset.deprecated for asset in precedence.at_home),
+        symlinks=merge_symlinks(uri, assets),
+        previous_uris=_normalised(precedence.claim.previous_uris) if precedence.claim else [],
+        **merge_grants(precedence),
+        **provenance,
+    )
+
+
+def _merge_edge(precedence: Precedence[Edge], lend: SchemaResolver) -> EdgeEntry | None:
+    edges = [with_copied_columns(statement.body, lend) for statement in precedence.ranked]
+    from_, to = normalise_endpoint(edges[0].from_), normalise_endpoint(edges[0].to)
+    if from_ == to:
+        return None  # As between a database and its replica, once they are known to be one.
+    return EdgeEntry(from_=from_, to=to, type=edges[0].type, declarers=precedence.contributions, **unite_columns(edges))
+
+
+def _merge_roles(uri: str, precedence: Precedence[RoleSet]) -> RolesEntry:
+    stated = [
+        StatedRoles(**dict(each.body) | {"uri": uri}, **dict(GrantSource.of(each.declarer)))
+        for each in precedence.ranked
+    ]
+    return RolesEntry(stated=stated, **_provenance(precedence))
+
+
+def _normalised(uris: list[str]) -> list[str]:
+    return united([map(normalise_uri, uris)])
+
+
+def _provenance(precedence: Precedence[B]) -> dict[str, Any]:
+    return {
+        "workspace": precedence.home,
+        "claimant": precedence.claimant,
+        "declarers": precedence.contributions,
+        "drift": [drift for replica, speaker in precedence.shadowed for drift in replica_drift(replica, speaker)],
+    }

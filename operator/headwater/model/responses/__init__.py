@@ -1,0 +1,1 @@
+"""What the API's questions answer with."""

@@ -1,0 +1,130 @@
+"""The answers that follow a column's paths: its lineage, and its impact. These are also the API's JSON.
+
+The graph as plain nodes and links, which every format of an export holds. These are also the API's JSON.
+"""
+
+from typing import Literal
+
+from headwater.model.base import Record
+from headwater.model.declaration import AssetType
+from headwater.model.declarer import Origin
+from headwater.model.entries import EdgeEntry
+from headwater.model.grants import Privilege
+from headwater.model.lineage import Direction, How
+from headwater.model.responses.assets import AssetView, Graph
+from headwater.model.responses.check import Hit
+
+ExportFormat = Literal["json", "dot", "gml", "svg", "html"]
+Detail = Literal["assets", "full"]
+
+
+class ColumnRef(Record):
+    uri: str
+    column: str | None = None
+    """Without it, the whole asset, or columns of it that are not known."""
+
+    def __str__(self) -> str:
+        return f"{self.uri}.{self.column}" if self.column else self.uri
+
+
+class PathColumn(Record):
+    name: str
+    certain: bool
+    how: How
+
+
+class PathAsset(AssetView):
+    certain: bool
+    """False if it is only possibly on the path."""
+    path_columns: list[PathColumn]
+
+
+class PathEdge(EdgeEntry):
+    """Holds only the mappings that are on the path."""
+
+    certain: bool
+
+
+class PathStep(Record):
+    """From one column to the next, away from the column that was asked about."""
+
+    direction: Direction
+    near: ColumnRef
+    far: ColumnRef
+    certain: bool
+    how: How
+    transformations: list[str] = []
+    through: list[str] = []
+    """The pipelines for which this mapping answers."""
+
+
+class ColumnLineage(Graph):
+    # Narrower lists are safe here, since answers are never changed.
+    assets: list[PathAsset]  # type: ignore[assignment]
+    edges: list[PathEdge]  # type: ignore[assignment]
+    start: ColumnRef
+    steps: list[PathStep]
+
+
+class ImpactHit(Hit):
+    distance: int
+    """In edges, along the shortest certain way, or the shortest of all if none is certain."""
+    how: How
+    """`flows` only if values flow over every edge of that way."""
+    via: ColumnRef
+    """The last place before it on that way."""
+    transformation: str | None = None
+
+
+class AffectedOwner(Record):
+    owner: str
+    assets: list[str]
+    certain: bool
+    """Whether any of these assets is certainly hit."""
+
+
+class ImpactReport(ColumnRef):
+    hits: list[ImpactHit]
+    """Nearest first."""
+    owners: list[AffectedOwner]
+    unowned: list[str]
+    """The assets that are hit and have nobody to tell."""
+    truncated: bool = False
+    notes: list[str] = []
+    """Why the answer may be missing something, in words."""
+
+
+class Node(Record):
+    id: str
+    """An asset's URI. That of any other node begins with its kind and a space, as no URI does."""
+    kind: Literal["asset", "source", "schema", "column", "principal"]
+    name: str
+    uri: str
+    """Its own, a column's asset's, or that of the system that knows a principal."""
+    type: AssetType | None = None
+    sub_type: str | None = None
+    data_type: str | None = None
+    workspace: str | None = None
+    tags: list[str] = []
+    deprecated: str | None = None
+    placeholder: bool = False
+    """Something names this asset or column, but nobody has declared it."""
+    grants_unknown: bool = False
+    """The asset may have more grants than are shown."""
+    superuser: bool = False
+
+
+class NetworkLink(Record):
+    from_: str
+    to: str
+    kind: Literal["data", "trigger", "contains", "mapped", "indirect", "possible", "grant", "deny", "member"]
+    transformation: str | None = None
+    privileges: list[Privilege] = []
+    scope: str | None = None
+    origin: Origin | None = None
+    """Of a grant, denial or membership. What is `derived` comes from migrations, and production may differ."""
+
+
+class FullGraph(Graph):
+    nodes: list[Node]
+    links: list[NetworkLink]

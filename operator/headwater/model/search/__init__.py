@@ -1,0 +1,1 @@
+"""How text is split into words, and how a query is read."""

@@ -1,0 +1,131 @@
+"""Turns what was typed into conditions on the index's tokens, and says what in an asset met them."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from headwater.model.entries import AssetEntry
+from headwater.model.errors import InvalidInputError
+from headwater.model.responses.search import MAX_TEXT, MAX_WORDS, Filters, MatchedField
+from headwater.model.search.tokens import (
+    LABEL,
+    NAME,
+    PLACE,
+    PROSE,
+    Term,
+    columns_of,
+    finds,
+    is_prefix,
+    other_numbers,
+    squashed,
+    terms,
+    value_token,
+    word_token,
+    words,
+)
+from headwater.model.uri import parse_uri
+
+
+class Token(NamedTuple):
+    text: str
+    is_prefix: bool = False
+
+
+class Group(NamedTuple):
+    joiner: Literal["all", "any"]
+    members: Sequence["Token | Group"]
+
+
+class SearchText:
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_TEXT:
+            raise InvalidInputError(f"text: a search has at most {MAX_TEXT} characters")
+        self.text = text.strip()
+        self.terms = list(dict.fromkeys(terms(text)))
+        if sum(len(term.parts) for term in self.terms) > MAX_WORDS:
+            if self.uri is None:
+                raise InvalidInputError(f"text: a search has at most {MAX_WORDS} words")
+            self.terms = []
+
+    @property
+    def uri(self) -> str | None:
+        with contextlib.suppress(InvalidInputError):
+            return str(parse_uri(self.text))
+        return None
+
+    def tiers(self) -> list[Group]:
+        """A condition for each kind of match, the best first."""
+        if not self.terms:
+            return []
+        tiers = [_named(self.text, numbers=False), _named(self.text, numbers=True)]
+        table, _, column = self.text.rpartition(".")
+        if terms(table) and terms(column):
+            tiers.append(Group("all", [_named(table, numbers=True), _all_in(terms(column), LABEL)]))
+        fields = NAME + PLACE + LABEL + PROSE
+        return [*tiers, *(_all_in(self.terms, fields[:count]) for count in range(1, len(fields) + 1))]
+
+    def matches_in(self, asset: AssetEntry) -> tuple[list[MatchedField], list[str]]:
+        """The fields that hold a word, and the columns that hold the most of those that the name does not."""
+        in_name = self._found_in([asset.uri, asset.display_name, *asset.previous_uris, *asset.symlinks])
+        wanted = set(self.terms) - in_name or set(self.terms)
+        columns = columns_of(asset)
+        counts = [len(wanted & self._found_in([each.name, each.description, *each.tags])) for each in columns]
+        most = max([1, *counts])
+        best = [column.name for column, count in zip(columns, counts, strict=True) if count == most]
+        found: dict[MatchedField, object] = {
+            "name": in_name,
+            "tag": self._found_in(asset.tags),
+            "term": self._found_in(asset.terms),
+            "column": best,
+            "description": self._found_in([asset.description]),
+            "owner": self._found_in(asset.owners),
+        }
+        return [field for field, what in found.items() if what], best
+
+    @functools.cached_property
+    def _any_word(self) -> re.Pattern[str]:
+        """A text in which a term is found holds at least the term's first part, in one number or the other."""
+        sought = {word for term in self.terms for word in (term.whole, term.parts[0])}
+        return re.compile("|".join(re.escape(each) for word in sought for each in (word, *other_numbers(word))))
+
+    def _found_in(self, texts: Iterable[str | None]) -> set[Term]:
+        text = " ".join(filter(None, texts))
+        if text.isascii() and not self._any_word.search(text.lower()):
+            return set()  # Most texts end here, without being split into words.
+        among = words(text)
+        return {
+            term
+            for term in self.terms
+            if finds(term.whole, among) or (len(term.parts) > 1 and all(finds(part, among) for part in term.parts))
+        }
+
+
+def filter_tokens(filters: Filters) -> list[Token]:
+    """All but `under`, for which aliases must be followed."""
+    values = {name: value.casefold() for name, value in filters if value and name != "under"}
+    if filters.technology:
+        with contextlib.suppress(InvalidInputError):
+            values["technology"] = parse_uri(f"{filters.technology}://host").scheme  # postgresql is postgres.
+    return [Token(value_token(name, value)) for name, value in values.items()]
+
+
+def _named(text: str, *, numbers: bool) -> Group:
+    name = squashed(text)
+    spellings = [name, name + "s", name + "es", *other_numbers(name)] if numbers else [name]
+    return Group("any", [Token(value_token("name", each)) for each in spellings])
+
+
+def _all_in(wanted: Sequence[Term], fields: str) -> Group:
+    def word(text: str) -> Group:
+        whole = [Token(word_token(field, each)) for field in fields for each in (text, *other_numbers(text))]
+        longer = [Token(field + text, is_prefix=True) for field in fields if is_prefix(text)]
+        return Group("any", [*whole, *longer])
+
+    def term(each: Term) -> Group:
+        if len(each.parts) == 1:
+            return word(each.whole)
+        return Group("any", [word(each.whole), Group("all", [word(part) for part in each.parts])])
+
+    return Group("all", [term(each) for each in wanted])
