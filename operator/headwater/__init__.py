@@ -10,11 +10,11 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "library": ("Client", "RegisterReport"),
-    "model.answers": ("AssetDetail", "Graph"),
-    "model.check_report": ("CheckReport",),
+    "model.responses.assets": ("AssetDetail", "Graph"),
+    "model.responses.check": ("CheckReport",),
     "model.errors": ("HeadwaterError", "InvalidInputError", "NotFoundError", "UnavailableError", "UsageError"),
-    "model.paths": ("ColumnLineage", "ImpactReport"),
-    "model.search": ("SearchPage",),
+    "model.responses.lineage": ("ColumnLineage", "ImpactReport"),
+    "model.responses.search": ("SearchPage",),
 }
 __all__ = [
     "AssetDetail",

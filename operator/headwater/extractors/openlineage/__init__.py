@@ -1,1 +1,1 @@
-"""Turns OpenLineage events into declarations. docs/openlineage.md states the rules."""
+"""Turns OpenLineage events into declarations. docs/extractors/openlineage.md states the rules."""
