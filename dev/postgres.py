@@ -30,10 +30,10 @@ class Postgres:
     def stop(self) -> None:
         self._processes.stop("postgres", signal.SIGINT)
 
-    def create_database(self) -> str:
-        """Make an empty database and return its name."""
+    def create_database(self, template: str = "template1") -> str:
+        """Make a database, which is empty unless it copies another, and return its name."""
         name = f"db_{uuid.uuid4().hex[:12]}"
-        self.client("createdb", name)
+        self.client("createdb", f"--template={template}", name)
         return name
 
     def url(self, database: str) -> str:

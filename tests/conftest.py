@@ -1,4 +1,6 @@
+import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,14 @@ pytest_plugins = [
     "tests.support.levels",
     "tests.support.user_code",
 ]
+
+_NOT_DURABLE = ("autovacuum=off", "full_page_writes=off", "synchronous_commit=off")
+
+
+def pytest_collection_finish():
+    """By now the imports have made millions of objects, which each full collection would search for cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -51,7 +61,7 @@ def public_data():
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    server = Postgres(tmp_path_factory.mktemp("postgres"))
+    server = Postgres(tmp_path_factory.mktemp("postgres"), *_NOT_DURABLE)
     server.start()
     yield server
     server.stop()
@@ -95,13 +105,45 @@ def mysql_or_mariadb(request):
     return request.getfixturevalue(request.param)
 
 
+def _migrate(url):
+    database = Database(url)
+    database.open()
+    database.close()
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    """The file of an empty catalog. A copy of it is made sooner than the migrations run."""
+    file = tmp_path_factory.mktemp("template") / "catalog.db"
+    _migrate(f"sqlite:///{file}")
+    return file
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    """The name of a database with an empty catalog."""
+    name = postgres.create_database()
+    _migrate(postgres.url(name))
+    return name
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def new_catalog_url(request, tmp_path_factory):
-    """Makes empty catalogs. A test that uses it runs once on each engine."""
-    if request.param == "sqlite":
-        return lambda: f"sqlite:///{tmp_path_factory.mktemp('catalog')}/catalog.db"
-    server = request.getfixturevalue("postgres")
-    return lambda: server.url(server.create_database())
+    """Makes databases, with no tables unless `migrated`. A test that uses it runs once on each engine."""
+
+    def on_sqlite(*, migrated=False):
+        file = tmp_path_factory.mktemp("catalog") / "catalog.db"
+        if migrated:
+            shutil.copy(request.getfixturevalue("sqlite_template"), file)
+        return f"sqlite:///{file}"
+
+    def on_postgres(*, migrated=False):
+        server = request.getfixturevalue("postgres")
+        return server.url(
+            server.create_database(request.getfixturevalue("postgres_template") if migrated else "template1")
+        )
+
+    return on_sqlite if request.param == "sqlite" else on_postgres
 
 
 @pytest.fixture
@@ -109,8 +151,7 @@ def new_catalog(new_catalog_url):
     opened = []
 
     def new():
-        opened.append(Database(new_catalog_url()))
-        opened[-1].open()
+        opened.append(Database(new_catalog_url(migrated=True)))
         return Catalog(opened[-1])
 
     yield new
