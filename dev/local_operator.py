@@ -8,7 +8,7 @@ import httpx
 
 from dev import images
 from dev.cluster.cluster import LocalCluster
-from dev.shell import free_port, wait_for
+from dev.shell import free_port, http, wait_for
 
 _RESTART_FOREVER = ("sh", "-c", 'trap exit TERM; while :; do "$@"; sleep 0.3; done', "sh")
 
@@ -57,7 +57,7 @@ class LocalOperator:
     def metrics(self) -> str:
         """Empty while it does not answer."""
         with contextlib.suppress(httpx.TransportError):
-            return httpx.get(self._metrics_url, timeout=1, trust_env=False).text
+            return http().get(self._metrics_url, timeout=1).text
         return ""
 
     def _answers(self) -> bool:

@@ -1,6 +1,7 @@
 """Running a program to its end, and waiting for things."""
 
 import contextlib
+import functools
 import random
 import socket
 import subprocess
@@ -33,20 +34,28 @@ def succeeds(*command: str | Path, env: Mapping[str, str] | None = None) -> bool
     return subprocess.run(command, env=env, capture_output=True).returncode == 0
 
 
+@functools.cache
+def http() -> httpx.Client:
+    """For servers on loopback. A client for each request would load every certificate authority each time."""
+    return httpx.Client(trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+
+
 def answers(url: str) -> bool:
     with contextlib.suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False).is_success
+        return http().get(url).is_success
     return False
 
 
 def wait_for(what: str, check: Callable[[], T | None], timeout: float = 60) -> T:
-    """Poll `check` until it returns something true."""
+    """Poll `check` until it returns something true. A costly check runs less often, to leave the CPU to others."""
     deadline = time.monotonic() + timeout
-    while not (found := check()):
+    while True:
+        started = time.monotonic()
+        if found := check():
+            return found
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {timeout:g} s for {what}")
-        time.sleep(0.1)
-    return found
+        time.sleep(min(max(0.1, 2 * (time.monotonic() - started)), 0.5))
 
 
 def _own_ports() -> Iterator[int]:

@@ -1,10 +1,13 @@
 """Starts and stops the local cluster: with a node where the machine allows, else the control plane alone."""
 
 import contextlib
+import functools
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+
+import httpx
 
 from dev import ROOT, tools
 from dev.cluster import node
@@ -14,7 +17,7 @@ from dev.cluster.sandbox import NODE_ADDRESS, Sandbox
 from dev.processes import Processes
 from dev.shell import run, succeeds, wait_for
 
-_OF_OTHER_CLUSTERS = ("KUBERNETES_", "HELM_", "HEADWATER_")
+_CLUSTER_VARIABLES = ("KUBERNETES_", "HELM_", "HEADWATER_")
 
 
 class LocalCluster:
@@ -29,12 +32,17 @@ class LocalCluster:
     @property
     def environment(self) -> dict[str, str]:
         """Points kubectl and the operator at this cluster, and away from the user's own."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_OF_OTHER_CLUSTERS)}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_CLUSTER_VARIABLES)}
         return inherited | {
             "KUBECONFIG": str(self.control_plane.kubeconfig),
             "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
             "KUBERC": "off",
         }
+
+    @functools.cached_property
+    def api(self) -> httpx.Client:
+        """For polling: a request costs far less than a start of kubectl."""
+        return self.control_plane.client()
 
     def start(self, *, with_crds: bool = True) -> None:
         self.control_plane.write_credentials()
@@ -61,7 +69,9 @@ class LocalCluster:
         def is_ready() -> bool:
             if not self.processes.find("kube-apiserver"):
                 self.start_program("kube-apiserver")
-            return self._succeeds("get", "--raw=/readyz")
+            with contextlib.suppress(httpx.TransportError):
+                return self.api.get("/readyz").is_success
+            return False
 
         self._wait_for("kube-apiserver", is_ready)
 

@@ -3,7 +3,10 @@
 import base64
 import json
 import secrets
+import ssl
 from pathlib import Path
+
+import httpx
 
 from dev import tools
 from dev.shell import free_port, run
@@ -21,6 +24,7 @@ class ControlPlane:
         self._etcd_peer = f"http://127.0.0.1:{free_port()}"
         self._certificate = folder / "server.crt"
         self._key = folder / "server.key"
+        self._token = secrets.token_hex(16)
 
     def write_credentials(self) -> None:
         names = f"IP:127.0.0.1,IP:{SERVICE_ADDRESS},IP:{self._advertised_address},DNS:kubernetes.default.svc"
@@ -29,9 +33,18 @@ class ControlPlane:
             *("-days", "365", "-subj", "/CN=headwater-local", "-addext", f"subjectAltName={names}"),
             *("-keyout", self._key, "-out", self._certificate),
         )
-        token = secrets.token_hex(16)
-        (self._folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-        self.write_kubeconfig(self.kubeconfig, token)
+        (self._folder / "tokens.csv").write_text(f"{self._token},admin,admin,system:masters\n")
+        self.write_kubeconfig(self.kubeconfig, self._token)
+
+    def client(self) -> httpx.Client:
+        """For the API server, as the administrator."""
+        return httpx.Client(
+            base_url=f"https://127.0.0.1:{self.port}",
+            headers={"Authorization": f"Bearer {self._token}"},
+            verify=ssl.create_default_context(cafile=self._certificate),
+            timeout=60,
+            trust_env=False,
+        )
 
     def write_kubeconfig(self, path: Path, token: str) -> None:
         authority = base64.b64encode(self._certificate.read_bytes()).decode()
