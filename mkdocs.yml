@@ -2,7 +2,7 @@
 site_name: Headwater
 site_description: A data catalog with column lineage, kept true to YAML in Git.
 site_dir: .cache/site
-use_directory_urls: false  # So that the built site also opens from disk.
+use_directory_urls: false  # So that the built site also opens from disk. Its search needs `mkdocs serve`.
 strict: true
 
 validation:
@@ -24,6 +24,9 @@ theme:
     - navigation.footer
     - navigation.sections
     - search.highlight
+
+extra_css:
+  - site.css
 
 plugins:
   - search

@@ -1,7 +1,7 @@
 nav:
   - Start:
-      - index.md
-      - tutorial.md
+      - Overview: index.md
+      - Tutorial: tutorial.md
       - glossary.md
   - Describe your data:
       - manifests.md
@@ -30,7 +30,7 @@ nav:
       - security.md
       - performance.md
   - Extractors:
-      - extractors/index.md
+      - Overview: extractors/index.md
       - extractors/databases.md
       - extractors/migrations.md
       - extractors/schema-files.md
