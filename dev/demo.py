@@ -48,7 +48,7 @@ def up() -> None:
     print(cluster.kubectl("get", "headwater", "-A"))
     print(f"$ headwater lineage {ORDERS} --column total", flush=True)
     _headwater("lineage", ORDERS, "--column=total")
-    _say_how_to_go_on(cluster)
+    _print_next_steps(cluster)
     print(f"\nThe catalog's pages are at {operator.url}")
 
 
@@ -84,7 +84,7 @@ def _headwater(*arguments: str, path: Path | None = None) -> None:
     )
 
 
-def _say_how_to_go_on(cluster: LocalCluster) -> None:
+def _print_next_steps(cluster: LocalCluster) -> None:
     programs = FOLDER / "bin"
     programs.mkdir()
     for program in (Path(sys.executable).with_name("headwater"), tools.control_plane() / "kubectl"):

@@ -7,12 +7,12 @@ from dev import ROOT, java
 from dev.processes import Processes
 from dev.shell import free_port, wait_for
 
-_PARTS = ("clients", "table-api-java-bridge", "table-planner-loader", "table-runtime")
+_MODULES = ("clients", "table-api-java-bridge", "table-planner-loader", "table-runtime")
 _FORMATS = ("connector-base", "connector-datagen", "json")
 
 
 def libraries() -> Path:
-    own = [f"org.apache.flink:flink-{part}:2.2.1" for part in (*_PARTS, *_FORMATS)]
+    own = [f"org.apache.flink:flink-{part}:2.2.1" for part in (*_MODULES, *_FORMATS)]
     return java.libraries("flink", [*own, "org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2"])
 
 

@@ -13,14 +13,14 @@ from dev.shell import answers, free_port, run, wait_for
 
 PASSWORDS = {"admin": "admin-s3cret", "scanner": "scanner-s3cret", "narrow": "narrow-s3cret"}
 
-_PARTS = ("kafka_2.13", "connect-runtime", "connect-json", "connect-transforms")
+_ARTIFACTS = ("kafka_2.13", "connect-runtime", "connect-json", "connect-transforms")
 _LOGGING = ("org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",)
 _SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 _JSON = "org.apache.kafka.connect.json.JsonConverter"
 
 
 def libraries() -> Path:
-    return java.libraries("kafka", [*(f"org.apache.kafka:{part}:4.4.0" for part in _PARTS), *_LOGGING])
+    return java.libraries("kafka", [*(f"org.apache.kafka:{part}:4.4.0" for part in _ARTIFACTS), *_LOGGING])
 
 
 def debezium() -> Path:

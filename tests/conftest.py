@@ -44,7 +44,7 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(autouse=True)
-def _away_from_the_users_own_things(monkeypatch, tmp_path):
+def _isolate_from_user_settings(monkeypatch, tmp_path):
     for name in ("TOKEN", "CLUSTER", "NAMESPACES", "SELECTOR", "SHARD", "LEASE_NAMESPACE"):
         monkeypatch.delenv(f"HEADWATER_{name}", raising=False)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))

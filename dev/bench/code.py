@@ -46,7 +46,7 @@ class Service{n}:
 
     def by_note(self) -> dict[str, list[Order{n}]]:
         found: dict[str, list[Order{n}]] = {{}}
-        for order in sorted(self.orders.values(), key=lambda each: each.total):
+        for order in sorted(self.orders.values(), key=lambda order: order.total):
             found.setdefault(order.note or "", []).append(order)
         return found
 
@@ -74,8 +74,8 @@ def run(folder: Path) -> Iterator[Figure]:
     if (len(assets), len(types)) != (2 * services, 8 * services):
         raise RuntimeError(f"{services} services gave {len(assets)} events with {len(types)} fields")
     name = f"register python, {lines:,} lines with {len(assets):,} events, stored"
-    yield Figure(name, median(each.seconds for each in runs), "s", at_most=60)
-    yield Figure("  peak memory", median(each.peak_megabytes for each in runs), "MB", at_most=2000)
+    yield Figure(name, median(measured.seconds for measured in runs), "s", at_most=60)
+    yield Figure("  peak memory", median(measured.peak_megabytes for measured in runs), "MB", at_most=2000)
     yield Figure("  fields with a real type", 100 - 100 * types.count("unknown") / len(types), "%", at_least=90)
 
 

@@ -26,9 +26,9 @@ def run(folder: Path) -> Iterator[Figure]:
 
 def _seconds(*arguments: str, expected: str) -> float:
     runs = [measure(headwater(), *arguments) for _ in range(RUNS)]
-    if not all(expected in each.output.replace(",", "") for each in runs):
+    if not all(expected in measured.output.replace(",", "") for measured in runs):
         raise RuntimeError(f"headwater {arguments[0]} did not print {expected!r}")
-    return median(each.seconds for each in runs)
+    return median(measured.seconds for measured in runs)
 
 
 def _data_asset(number: int) -> dict[str, object]:

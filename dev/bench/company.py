@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from dev.bench import company_words as words
-from dev.bench.company_words import Field, favoured
+from dev.bench.company_words import Field, zipf_choice
 
 TEAM_SIZE = 500
 
@@ -112,12 +112,12 @@ class Company:
         wanted = random.choice(layer.reads)
         chance = random.random() if layer.inputs[1] > 2 else 1
         if chance < _FROM_HUBS:
-            return favoured(random, self.layers[self.teams[0], wanted][:_HUBS])
-        team = favoured(random, self.teams) if chance < _FROM_HUBS + _FROM_OTHER_TEAMS else node.team
+            return zipf_choice(random, self.layers[self.teams[0], wanted][:_HUBS])
+        team = zipf_choice(random, self.teams) if chance < _FROM_HUBS + _FROM_OTHER_TEAMS else node.team
         return random.choice(self.layers[team, wanted])
 
     def _write_back(self, team: str) -> None:
-        marts, tables = (self._random.sample(self.layers[team, each], _WRITTEN_BACK) for each in ("marts", "tables"))
+        marts, tables = (self._random.sample(self.layers[team, layer], _WRITTEN_BACK) for layer in ("marts", "tables"))
         for mart, table in zip(marts, tables, strict=True):
             _connect(mart, table).columns.append((mart.fields[-1].name, table.fields[-1].name))
 

@@ -17,7 +17,7 @@ LARGER = range(501, 2001)
 MAX_NODES = 10_000
 """Where the catalog cuts an answer off."""
 
-Place = tuple[Node, str | None]
+ColumnRef = tuple[Node, str | None]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Questions:
         """Each kind in turn."""
         for node in self._any_nodes():
             name, column = re.split("[./]", node.uri)[-1], self._random.choice(node.fields).name
-            word, common = self._random.choice(name.split("_")), words.favoured(self._random, words.THINGS)
+            word, common = self._random.choice(name.split("_")), words.zipf_choice(self._random, words.THINGS)
             yield _search(name, first=name)
             yield _search(node.uri, first=node.uri)
             yield _search(f"{name}.{column}")
@@ -83,7 +83,8 @@ def in_bands(questions: Iterator[Question], bands: list[range], count: int) -> l
 
 def show(node: Node) -> Question:
     def is_right(answer: Any) -> bool:
-        has_columns = [each["name"] for each in answer["schema"]["columns"]] == [each.name for each in node.fields]
+        names = [column["name"] for column in answer["schema"]["columns"]]
+        has_columns = names == [field.name for field in node.fields]
         return has_columns and set(answer["lineage"]["downstream"]) == {flow.target.uri for flow in node.outputs}
 
     return Question("asset", {"uri": node.uri}, is_right)
@@ -94,11 +95,11 @@ def lineage(node: Node) -> Question:
     nodes = {node, *(end for flow in flows for end in (flow.source, flow.target))}
 
     def is_right(answer: Any) -> bool:
-        widths = {each["uri"]: len(each["schema"]["columns"]) if each["schema"] else 0 for each in answer["assets"]}
-        mappings = {(each["from"], each["to"]): len(each["columns"]) for each in answer["edges"]}
+        widths = {asset["uri"]: len(asset["schema"]["columns"]) if asset["schema"] else 0 for asset in answer["assets"]}
+        mappings = {(edge["from"], edge["to"]): len(edge["columns"]) for edge in answer["edges"]}
         if len(nodes) > MAX_NODES:
-            return answer["truncated"] and len(widths) == MAX_NODES and widths.keys() < {each.uri for each in nodes}
-        return widths == {each.uri: len(each.fields) for each in nodes} and mappings == {
+            return answer["truncated"] and len(widths) == MAX_NODES and widths.keys() < {member.uri for member in nodes}
+        return widths == {member.uri: len(member.fields) for member in nodes} and mappings == {
             (flow.source.uri, flow.target.uri): len(flow.columns) for flow in flows
         }
 
@@ -107,18 +108,19 @@ def lineage(node: Node) -> Question:
 
 def impact(node: Node, column: str, most: int = MAX_NODES) -> Question:
     """To any depth. It stops counting once there are more than `most` hits."""
-    hit: set[Place] = set()
-    level: set[Place] = {(node, column)}
+    hit: set[ColumnRef] = set()
+    level: set[ColumnRef] = {(node, column)}
     while level and len(hit) <= most:
         level = {place for near, name in level for flow in near.outputs for place in _carried(flow, name)}
         level -= hit | {(node, column)}
         hit |= level
 
     def is_right(answer: Any) -> bool:
-        found = {(each["uri"], each["column"]) for each in answer["hits"]}
+        found = {(reported["uri"], reported["column"]) for reported in answer["hits"]}
+        expected = {(asset.uri, name) for asset, name in hit}
         if len(hit) > MAX_NODES:
-            return answer["truncated"] and len(found) == MAX_NODES and found < {(n.uri, name) for n, name in hit}
-        return found == {(each.uri, name) for each, name in hit}
+            return answer["truncated"] and len(found) == MAX_NODES and found < expected
+        return found == expected
 
     return Question("impact", {"uri": node.uri, "column": column}, is_right, min(len(hit), MAX_NODES))
 
@@ -127,15 +129,15 @@ def _crossed(node: Node, *, downstream: bool) -> set[Flow]:
     flows: set[Flow] = set()
     level = {node}
     for _ in range(DEPTH):
-        further = {flow for each in level for flow in (each.outputs if downstream else each.inputs)} - flows
+        further = {flow for near in level for flow in (near.outputs if downstream else near.inputs)} - flows
         level = {flow.target if downstream else flow.source for flow in further}
         flows |= further
     return flows
 
 
-def _carried(flow: Flow, column: str | None) -> list[Place]:
+def _carried(flow: Flow, column: str | None) -> list[ColumnRef]:
     """None is the whole asset: what a join decides the rows of, or what an edge without mappings may touch."""
-    mapped: list[Place] = [(flow.target, made) for read, made in flow.columns if column in (read, None)]
+    mapped: list[ColumnRef] = [(flow.target, made) for read, made in flow.columns if column in (read, None)]
     hits_all = column in (flow.joined_on, None) if flow.joined_on else not flow.columns
     return [*mapped, (flow.target, None)] if hits_all else mapped
 

@@ -36,7 +36,7 @@ ATTRIBUTES = {
 }
 _KINDS = ["text", "bigint", "timestamp", "numeric(12,2)", "boolean"]
 _SYLLABLES = _listed("ka lo mi ra ven tor sil qua zen bel dor fin gal hex jun nor pel ros tam vik wyn cor")
-CODE_NAMES = ["".join(each) for each in itertools.product(_SYLLABLES, repeat=3)]
+CODE_NAMES = ["".join(syllables) for syllables in itertools.product(_SYLLABLES, repeat=3)]
 """Of products, projects and vendors."""
 _COLUMN_NOTES = [
     "The {what} as it was recorded by the source system.",
@@ -58,31 +58,33 @@ class Field(NamedTuple):
     description: str | None
 
 
-def favoured(random: Random, choices: Sequence[T]) -> T:
+def zipf_choice(random: Random, choices: Sequence[T]) -> T:
     """By Zipf's law: the tenth is chosen about a tenth as often as the first."""
     return choices[int((len(choices) + 1) ** random.random()) - 1]
 
 
 def table_name(random: Random) -> str:
-    words = [favoured(random, THINGS)]
+    words = [zipf_choice(random, THINGS)]
     if random.random() < 0.5:
         words.append(random.choice(THINGS))
     if random.random() < 0.2:
         words.insert(0, random.choice(CODE_NAMES))
-    return "_".join([*words, favoured(random, ASPECTS)]) if random.random() < 0.6 else "_".join(words) + "s"
+    return "_".join([*words, zipf_choice(random, ASPECTS)]) if random.random() < 0.6 else "_".join(words) + "s"
 
 
 def field(random: Random) -> Field:
-    kind = favoured(random, _KINDS)
-    thing = random.choice(CODE_NAMES) if random.random() < 0.02 else favoured(random, THINGS)
-    attribute = favoured(random, ATTRIBUTES[kind])
+    kind = zipf_choice(random, _KINDS)
+    thing = random.choice(CODE_NAMES) if random.random() < 0.02 else zipf_choice(random, THINGS)
+    attribute = zipf_choice(random, ATTRIBUTES[kind])
     name = attribute if random.random() < 0.25 else f"{thing}_{attribute}"
     if random.random() < 0.6:
         return Field(name, kind, None)
     note = random.choice(_COLUMN_NOTES)
-    return Field(name, kind, note.format(what=name.replace("_", " "), thing=thing, code=favoured(random, CODE_NAMES)))
+    return Field(
+        name, kind, note.format(what=name.replace("_", " "), thing=thing, code=zipf_choice(random, CODE_NAMES))
+    )
 
 
 def description(random: Random) -> str:
-    thing, other = favoured(random, THINGS), random.choice(THINGS)
-    return random.choice(_ASSET_NOTES).format(thing=thing, other=other, code=favoured(random, CODE_NAMES))
+    thing, other = zipf_choice(random, THINGS), random.choice(THINGS)
+    return random.choice(_ASSET_NOTES).format(thing=thing, other=other, code=zipf_choice(random, CODE_NAMES))

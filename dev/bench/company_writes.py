@@ -44,15 +44,15 @@ def writes_of(company: Company, team: str) -> Iterator[Write]:
 
 def _asset(node: Node, random: Random) -> dict[str, Any]:
     columns = [
-        each._asdict() | {"nullable": each.name != "id", "tags": ["pii"] * each.name.endswith(("email", "phone"))}
-        for each in node.fields
+        field._asdict() | {"nullable": field.name != "id", "tags": ["pii"] * field.name.endswith(("email", "phone"))}
+        for field in node.fields
     ]
     grants = [{"principal": "app", "privileges": ["read", "insert"]}, {"principal": "etl", "privileges": ["read"]}]
     return {
         "uri": node.uri,
         "type": _TYPES.get(node.layer, "Dataset"),
         "description": words.description(random) if random.random() < 0.7 else None,
-        "tags": sorted({words.favoured(random, _TAGS) for _ in range(random.randrange(3))}),
+        "tags": sorted({words.zipf_choice(random, _TAGS) for _ in range(random.randrange(3))}),
         "schema": {"complete": True, "columns": columns, "primaryKey": ["id"]},
         "grants": grants if node.layer == "tables" else None,
     }

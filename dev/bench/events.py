@@ -56,7 +56,7 @@ def run(folder: Path) -> Iterator[Figure]:
 
     for jobs, timings in (("new jobs", first), ("known jobs", repeated)):
         name = f"OpenLineage events of {jobs}, {SENDERS} senders, none lost"
-        rate = statistics.median(len(each.latencies) / each.seconds for each in timings)
+        rate = statistics.median(len(timing.latencies) / timing.seconds for timing in timings)
         yield Figure(name, rate, "/s", at_least=TARGET)
         yield from _latencies(timings)
     yield Figure("OpenLineage events of known jobs, 1 sender, none lost", len(alone.latencies) / alone.seconds, "/s")
@@ -65,7 +65,7 @@ def run(folder: Path) -> Iterator[Figure]:
 
 def _latencies(timings: Sequence[Timing]) -> Iterator[Figure]:
     for rank in (50, 99):
-        seconds = statistics.median(percentile(each.latencies, rank) for each in timings)
+        seconds = statistics.median(percentile(timing.latencies, rank) for timing in timings)
         yield Figure(f"  until committed and answered, p{rank}", seconds * 1000, "ms")
 
 

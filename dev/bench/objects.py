@@ -28,10 +28,10 @@ _TYPES = ("bigint", "text", "boolean", "numeric(10,2)", "timestamptz", "uuid", "
 def data_asset(namespace: str, number: int, description: str = "One row for each") -> Object:
     chance = random.Random(number)
     noun = chance.choice(_NOUNS.split())
-    pairs = chance.sample([(each, fact) for each in _NOUNS.split() for fact in _FACTS.split()], COLUMNS)
+    pairs = chance.sample([(noun, fact) for noun in _NOUNS.split() for fact in _FACTS.split()], COLUMNS)
     columns = [
-        {"name": f"{each}_{fact}", "type": chance.choice(_TYPES), "description": f"The {fact} of the {each}."}
-        for each, fact in pairs
+        {"name": f"{noun}_{fact}", "type": chance.choice(_TYPES), "description": f"The {fact} of the {noun}."}
+        for noun, fact in pairs
     ]
     spec = {
         "workspace": "team",

@@ -79,7 +79,7 @@ def _shards(rig: Rig, count: int, of_one_operator: str) -> Iterator[Figure]:
         rig.ask(objects.until_ready, "shop", count, since)
         _await_sweeps(second, 2)
     query = "SELECT document FROM assets UNION ALL SELECT subject || action FROM history"
-    shared, alone = (rig.sql(each, query).splitlines() for each in (database, of_one_operator))
+    shared, alone = (rig.sql(name, query).splitlines() for name in (database, of_one_operator))
     differing = len(set(shared) ^ set(alone)) + abs(len(shared) - len(alone))
     yield Figure("Two shards: assets and history entries that differ from one operator's", differing, at_most=0)
 

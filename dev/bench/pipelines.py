@@ -120,8 +120,8 @@ def _facet(kind: str, **fields: Any) -> Json:
 
 def _schema(table: Table) -> Json:
     fields = [{"name": name, "type": _TYPES[name.rpartition("_")[2]]} for name in table.columns]
-    for each in fields[::4]:
-        each["description"] = f"The {each['name'].replace('_', ' ')}, as it was last loaded."
+    for column in fields[::4]:
+        column["description"] = f"The {column['name'].replace('_', ' ')}, as it was last loaded."
     return _facet("SchemaDataset", fields=fields)
 
 

@@ -55,8 +55,10 @@ def ask(small: Side, large: Side) -> Iterator[Figure]:
     questions, client = large
     for kind, stream in (("lineage", questions.lineages()), ("column impact", questions.impacts())):
         larger = in_bands(stream, [LARGER], 20)
-        size = f"{LARGER.start} to {LARGER.stop - 1:,} nodes (median {median(each.nodes for each in larger):,.0f})"
-        yield Figure(f"{kind} of {size}, median", median(milliseconds(client, each) for each in larger), "ms")
+        size = (
+            f"{LARGER.start} to {LARGER.stop - 1:,} nodes (median {median(question.nodes for question in larger):,.0f})"
+        )
+        yield Figure(f"{kind} of {size}, median", median(milliseconds(client, question) for question in larger), "ms")
     for name, question in _others(questions).items():
         yield Figure(name, median(milliseconds(client, question) for _ in range(RUNS)), "ms")
 

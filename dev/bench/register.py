@@ -89,7 +89,9 @@ def _found_in(server: Postgres, catalog: str) -> tuple[dict[str, list[str]], dic
     def documents(table: str) -> Iterator[Any]:
         return map(json.loads, _sql(server, catalog, f"SELECT document FROM {table}").splitlines())
 
-    columns = {_name(each["uri"]): [one["name"] for one in each["schema"]["columns"]] for each in documents("assets")}
+    columns = {
+        _name(asset["uri"]): [column["name"] for column in asset["schema"]["columns"]] for asset in documents("assets")
+    }
     inputs = defaultdict(set)
     for edge in documents("edges"):
         for flow in edge.get("columns", ()):
@@ -115,7 +117,7 @@ def _name(uri: str) -> str:
 
 
 def _medians(runs: list[Measured]) -> tuple[float, float]:
-    return median(each.seconds for each in runs), median(each.peak_megabytes for each in runs)
+    return median(measured.seconds for measured in runs), median(measured.peak_megabytes for measured in runs)
 
 
 def _size(tables: int) -> str:

@@ -42,7 +42,7 @@ def _large_files(minio: Minio, folder: Path) -> Iterator[Figure]:
         bucket = Bucket("large", minio.url, "us-east-1", Credentials(minio.key, minio.secret), 60)
         only_it = Scope([file.name], [f"{file.name}."])
         (asset,) = scan_bucket(bucket, only_it, Sampling(), lambda _: {}).declaration.assets
-        if not asset.schema_ or [each.name for each in asset.schema_.columns] != ["id", "text", "amount"]:
+        if not asset.schema_ or [column.name for column in asset.schema_.columns] != ["id", "text", "amount"]:
             raise RuntimeError(f"The scan does not have the columns of {file.name}")
         yield Figure(
             f"Fetched of {file.name}, which has {file.stat().st_size / 1e6:.0f} MB", bucket.bytes_read / 1e6, "MB"
@@ -63,7 +63,7 @@ def _many_keys(minio: Minio, folder: Path) -> Iterator[Figure]:
     flags = ("--bucket=many", f"--endpoint-url={minio.url}", catalog)
     scan = measure(headwater(), "register", "s3", *flags, env=os.environ | minio.environment)
     assets = json.loads(measure(headwater(), "export", "--format=json", catalog).output)["assets"]
-    if [(each["properties"]["files"], bool(each["schema"])) for each in assets] != [(DAYS * PARTS, True)] * DATASETS:
+    if [(asset["properties"]["files"], bool(asset["schema"])) for asset in assets] != [(DAYS * PARTS, True)] * DATASETS:
         raise RuntimeError("The scan did not count every key, or sample every dataset")
     yield Figure(f"register s3, {DATASETS * DAYS * PARTS:,} keys in {DATASETS} datasets, stored", scan.seconds, "s")
     yield Figure("  peak memory", scan.peak_megabytes, "MB", at_most=200)

@@ -47,13 +47,13 @@ def relations(tables: int) -> Iterator[Relation]:
 
 def scripts(tables: int) -> Iterator[str]:
     """One for each schema. They can run in any order, on a server that has the ROLES."""
-    for schema, members in itertools.groupby(relations(tables), key=lambda each: each.name.partition(".")[0]):
+    for schema, members in itertools.groupby(relations(tables), key=lambda relation: relation.name.partition(".")[0]):
         yield f"""
             CREATE SCHEMA {schema};
             GRANT USAGE ON SCHEMA {schema} TO analyst, app;
             ALTER DEFAULT PRIVILEGES IN SCHEMA {schema} GRANT SELECT ON TABLES TO analyst;
             ALTER DEFAULT PRIVILEGES IN SCHEMA {schema} GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO app;
-            {" ".join(each.sql for each in members)}
+            {" ".join(member.sql for member in members)}
         """
 
 
@@ -107,7 +107,7 @@ def _view(number: int, chance: random.Random) -> Relation:
                 FROM ranked WHERE parent_id IN (SELECT id FROM {other} WHERE status = 'open')"""
             more = ["place"]
         case 3:
-            query = " UNION ALL ".join(f"SELECT id, status, amount, created_at FROM {each}" for each in (main, other))
+            query = " UNION ALL ".join(f"SELECT id, status, amount, created_at FROM {table}" for table in (main, other))
             more = []
         case _:
             main = f"{_schema(number)}.report_{number - TABLES_PER_VIEW}"

@@ -16,13 +16,13 @@ _UNSHARE = ("unshare", "--net", "--mount", "--pid", "--uts", "--ipc", "--fork", 
 
 # The kubelet sets three kernel values for the whole machine unless it finds them set, so it is shown copies.
 # The closing loop makes this shell, the first process inside, collect the children that others leave behind.
-_FIRST_PROCESS = f"""
+_INIT_SCRIPT = f"""
 set -e
 for folder in /run /var/log /var/lib; do mount -t tmpfs tmpfs $folder; done
-pretend() {{ echo $2 > /run/sysctl-$2-${{1##*/}}; mount --bind /run/sysctl-$2-${{1##*/}} /proc/sys/$1; }}
-pretend vm/overcommit_memory 1
-pretend kernel/panic 10
-pretend kernel/panic_on_oops 1
+shadow_sysctl() {{ echo $2 > /run/sysctl-$2-${{1##*/}}; mount --bind /run/sysctl-$2-${{1##*/}} /proc/sys/$1; }}
+shadow_sysctl vm/overcommit_memory 1
+shadow_sysctl kernel/panic 10
+shadow_sysctl kernel/panic_on_oops 1
 mount --make-rshared /
 ip link set lo up
 ip link add {BRIDGE} address 02:00:0a:f4:00:01 type bridge
@@ -51,7 +51,7 @@ class Sandbox:
         self._environment = tools.node_environment()
 
     def open(self) -> None:
-        self._processes.start("sandbox", *_UNSHARE, "bash", "-c", _FIRST_PROCESS, env=self._environment)
+        self._processes.start("sandbox", *_UNSHARE, "bash", "-c", _INIT_SCRIPT, env=self._environment)
         wait_for("the namespaces", (self._processes.folder / "sandbox.ready").exists)
 
     def start(self, name: str, *command: str | Path) -> None:
