@@ -14,11 +14,12 @@ from tests.support.cluster import Namespace
 
 @contextlib.contextmanager
 def running_cluster(folder, *, with_node, with_crds=True):
+    archives = [images.headwater(), images.postgres()] if with_node else []
     cluster = LocalCluster(folder, with_node=with_node)
     try:
         cluster.start(with_crds=with_crds)
         if cluster.node:
-            cluster.node.load([images.headwater(), images.postgres()])
+            cluster.node.load(archives)
         yield cluster
     finally:
         cluster.destroy()
@@ -35,7 +36,7 @@ def node():
 def namespace(cluster):
     namespace = Namespace(cluster, f"test-{uuid.uuid4().hex[:8]}")
     yield namespace
-    cluster.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")
+    cluster.api.delete(f"/api/v1/namespaces/{namespace.name}")
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def new_operator(cluster, namespace, catalog_url):
     yield new
     for operator in made:
         operator.stop()
-    for operator in (each for each in made if each.log.exists()):
+    for operator in (started for started in made if started.log.exists()):
         log = operator.log.read_text()
         print(log[-10_000:])
         assert "Unexpected failure" not in log

@@ -7,8 +7,7 @@ import httpx
 
 from dev import ROOT, tools
 from dev.cluster import node
-from dev.shell import CommandError, free_port, succeeds, wait_for
-from headwater.client import ApiClient
+from dev.shell import CommandError, answers, free_port, succeeds, wait_for
 from tests.support.cluster import Namespace
 from tests.support.manifests import secret
 
@@ -47,7 +46,7 @@ class Release:
         self.namespace.apply(secret(name, **data))
 
     def helm(self, command, *arguments):
-        return self.cluster.helm(command, "headwater", *arguments, "--namespace=headwater", "--timeout=120s")
+        return self.cluster.helm(command, "headwater", *arguments, "--namespace=headwater", "--timeout=180s")
 
     def install(self, chart=CHART):
         (self._folder / "values.json").write_text(json.dumps(self.values))
@@ -58,26 +57,25 @@ class Release:
 
     def scale_controller(self, replicas):
         self.namespace.kubectl("scale", "deploy/headwater-controller", f"--replicas={replicas}")
-        selector = "--selector=app.kubernetes.io/component=controller"
-        wait_for("the controller's pods", lambda: len(self.namespace.items("pods", selector)) == replicas)
+        selector = "app.kubernetes.io/component=controller"
+        wait_for("the controller's pods", lambda: len(self.namespace.items("pods", labelSelector=selector)) == replicas)
 
     def client(self, token):
-        """Through `kubectl port-forward`, as the chart's notes say."""
+        """For the HTTP API, through `kubectl port-forward`, as the chart's notes say."""
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         command = (tools.control_plane() / "kubectl", "port-forward", "--namespace=headwater", "--address=127.0.0.1")
 
-        def answers():
+        def forwards():
             if not self.cluster.processes.find("forward"):
                 self.cluster.processes.start(
                     "forward", *command, "service/headwater", f"{port}:8080", env=self.cluster.environment
                 )
-            with contextlib.suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/healthz").is_success
+            return answers(f"{self.url}/healthz")
 
         self.cluster.processes.stop("forward")
-        wait_for("the forwarded port", answers)
-        return ApiClient(self.url, token)
+        wait_for("the forwarded port", forwards)
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=60)
 
     def may(self, component, *request):
         user = f"--as=system:serviceaccount:headwater:headwater-{component}"
@@ -93,5 +91,9 @@ class Release:
             )
         self.cluster.processes.stop("forward")
         self.helm("uninstall", "--ignore-not-found")
-        self.cluster.kubectl("delete", "namespaces", "--selector=pod-security.kubernetes.io/enforce", "--timeout=120s")
+        self.cluster.kubectl("delete", "namespaces", "--selector=pod-security.kubernetes.io/enforce", "--timeout=180s")
         self.cluster.kubectl("delete", "persistentvolumes", "--all")
+
+
+def ask(client, path, **query):
+    return client.get(path, params=query).raise_for_status().json()

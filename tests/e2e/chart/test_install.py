@@ -6,7 +6,7 @@ import pytest
 
 from dev import ROOT
 from dev.shell import CommandError
-from tests.e2e.chart.release import CHART
+from tests.e2e.chart.release import CHART, ask
 
 ORDERS = "postgres://db.acme.io:5432/shop.public.orders"
 SUPPLIED = "a-token-from-a-secret-0123456789"
@@ -44,17 +44,18 @@ def test_install_use_upgrade_and_uninstall(release, cluster, tmp_path, form):
     cluster.kubectl("wait", "--for=condition=Ready", "--timeout=180s", "--all", "--all-namespaces", "headwater")
     token = release.headwater("token", "create", "--read")
     with release.client(token) as client:
-        assert client.show(ORDERS).schema_.complete
-        before = (client.export(), list(client.history(ORDERS)))
+        assert ask(client, "/asset", uri=ORDERS)["schema"]["complete"]
+        export, history = ask(client, "/export"), ask(client, "/history", uri=ORDERS)
     assert_least_privilege(release, form)
 
     release.values |= {"log": {"level": "debug"}}  # Which replaces every pod.
     release.install()
     assert "ok       CRDs" in release.helm("test", "--logs")
     assert_reconciles(cluster, "shop")
-    for each in (token, SUPPLIED):
-        with release.client(each) as client:
-            assert (client.export(), list(client.history(ORDERS))) == before
+    for reader in (token, SUPPLIED):
+        with release.client(reader) as client:
+            assert ask(client, "/export") == export
+            assert ask(client, "/history", uri=ORDERS) == history
 
     release.scale_controller(0)
     cluster.kubectl("delete", "namespace", "shop", "--timeout=90s")
@@ -72,9 +73,8 @@ def assert_least_privilege(release, form):
     assert release.may("controller", "list", "configmaps", "-n", "default") == (form == "sqlite")
     for namespace in ("shop", "headwater"):
         for component in ("controller", "server"):
-            assert not any(
-                release.may(component, verb, "secrets", "-n", namespace) for verb in ("get", "list", "watch")
-            )
+            for verb in ("get", "list", "watch"):
+                assert not release.may(component, verb, "secrets", "-n", namespace)
         assert not release.may("server", "create", "jobs", "-n", namespace)
     assert release.may("server", "create", "tokenreviews") == (form == "postgres")
 

@@ -4,9 +4,7 @@ import httpx
 import pytest
 
 from dev.shell import CommandError, wait_for
-from headwater import api
-from headwater.model.declaration import Declaration
-from headwater.model.errors import ForbiddenError, RefusedError
+from tests.e2e.chart.release import ask
 from tests.support.catalog import ORDERS
 from tests.support.cluster import Namespace
 from tests.support.manifests import as_yaml, config_map, data_asset, database_proxy, lineage_link, workspace
@@ -29,16 +27,15 @@ def test_a_tenant_cannot_touch_another_workspace(release, cluster):
         try_by_token(client)
         try_by_job_result(release, shop, other)
 
-        asset = client.show(ORDERS)
-        assert (asset.workspace, asset.description, asset.owners) == ("shop/shop", "Ours", ["shop"])
-        (total,) = (column for column in asset.schema_.columns if column.name == "total")
-        assert (total.type, total.description) == ("numeric", "Ours")
-        assert MAPPING in [mapping.compact_dict() for mapping in client.lineage(ORDERS).edges[0].columns]
-        assert {each.name.split("/")[2] for each in asset.declarers if each.workspace != "shop/shop"} == {
-            "other",
-            "test",
-        }
-        assert "x:forged" not in [each.uri for each in client.assets()]
+        asset = ask(client, "/asset", uri=ORDERS)
+        assert (asset["workspace"], asset["description"], asset["owners"]) == ("shop/shop", "Ours", ["shop"])
+        (total,) = (column for column in asset["schema"]["columns"] if column["name"] == "total")
+        assert (total["type"], total["description"]) == ("numeric", "Ours")
+        mappings = ask(client, "/lineage", uri=ORDERS)["edges"][0]["columns"]
+        assert MAPPING in [{key: mapping[key] for key in MAPPING} for mapping in mappings]
+        others = [declarer["name"] for declarer in asset["declarers"] if declarer["workspace"] != "shop/shop"]
+        assert {name.split("/")[2] for name in others} == {"other", "test"}
+        assert "x:forged" not in [exported["uri"] for exported in ask(client, "/export")["assets"]]
 
 
 def as_tenant(namespace, *arguments, stdin=""):
@@ -64,15 +61,14 @@ def try_by_manifest(shop, other):
 
 
 def try_by_token(client):
-    declaration = Declaration(assets=[{"uri": ORDERS, "description": "Theirs", "owners": ["them"]}])
-    client.register(api.Registration(workspace="other", type="test", name="x", declaration=declaration))
-    with pytest.raises(RefusedError):
-        client.register(api.Registration(workspace="shop/shop", type="test", name="x", declaration=declaration))
-    with pytest.raises(ForbiddenError):
-        client.apply(api.ApplyRequest(manifests=[data_asset() | {"metadata": {"name": "orders", "namespace": "shop"}}]))
+    declaration = {"assets": [{"uri": ORDERS, "description": "Theirs", "owners": ["them"]}]}
+    registration = {"type": "test", "name": "x", "declaration": declaration}
+    client.post("/registrations", json=registration | {"workspace": "other"}).raise_for_status()
+    assert client.post("/registrations", json=registration | {"workspace": "shop/shop"}).status_code == 409
+    theirs = data_asset() | {"metadata": {"name": "orders", "namespace": "shop"}}
+    assert client.post("/apply", json={"manifests": [theirs]}).status_code == 403
     for target in ({"workspace": "shop/shop"}, {"declarer": "prod/DataAsset/shop/orders"}, {"cluster": "prod"}):
-        with pytest.raises(ForbiddenError):
-            client.retract(api.Retraction(**target))
+        assert client.post("/retractions", json=target).status_code == 403, target
 
 
 def try_by_job_result(release, shop, other):
@@ -80,13 +76,13 @@ def try_by_job_result(release, shop, other):
     shop.apply(config_map({"1.sql": "SELECT pg_sleep(600)"}), database_proxy(uri="postgres://db/billing"))
     job = shop.wait("hwdb/db", "Running")["job"]
     (pod,) = wait_for("the pod", lambda: shop.items("pods"))
-    input_hash = shop.get(f"job/{job}")["metadata"]["annotations"]["headwater.dev/input-hash"]
+    input_hash = shop.get(f"jobs/{job}")["metadata"]["annotations"]["headwater.dev/input-hash"]
 
     name = pod["metadata"]["name"]
     twin = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": pod["spec"] | {"nodeName": None}}
     twin["spec"]["schedulingGates"] = [{"name": "never"}]
     as_tenant(other, "create", "-f", "-", stdin=as_yaml(twin))
-    binding = (f"--audience={api.job_audience(job)}", "--bound-object-kind=Pod", f"--bound-object-name={name}")
+    binding = (f"--audience=headwater.dev/jobs/{job}", "--bound-object-kind=Pod", f"--bound-object-name={name}")
     token = as_tenant(other, "create", "token", "default", *binding).strip()
 
     body = {"job": job, "inputHash": input_hash, "declaration": {"assets": [{"uri": "x:forged"}]}}

@@ -16,9 +16,10 @@ def kill_leader(world):
 def freeze_leader(world):
     """Needs a standby."""
     frozen = world.leader()
+    standbys = [operator for operator in world.operators if operator is not frozen]
     frozen.send(signal.SIGSTOP)
     try:
-        wait_for("the standby to lead", lambda: any(is_leader(each) for each in world.operators if each is not frozen))
+        wait_for("the standby to lead", lambda: any(map(is_leader, standbys)))
     finally:
         frozen.send(signal.SIGCONT)
 

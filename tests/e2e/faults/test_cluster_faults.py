@@ -18,15 +18,14 @@ def test_the_api_server_is_restarted(world):
 
 
 def test_a_watch_that_is_too_old_misses_no_deletion(world):
-    world.git["doomed"] = data_asset("doomed", "x:doomed")
-    world.push("apply", manifest=world.git["doomed"])
+    world.apply(data_asset("doomed", "x:doomed"))
     (operator,) = world.start("--resync=600", "--lease-seconds=3600", restart=False)
     world.assert_recovers()
 
     # A new API server has no past to replay, so the old watch can only list again.
     operator.send(signal.SIGSTOP)
     faults.restart_api_server(world)
-    world.push("delete", manifest=world.git.pop("doomed"))
+    world.delete("doomed")
     world.change(8)
     faults.restart_api_server(world)
     operator.send(signal.SIGCONT)
@@ -80,11 +79,11 @@ def test_two_clusters_share_one_catalog(world, tmp_path, cli):
         world.assert_recovers(west=in_west)
         west.wait_for_all()
 
-        world.push("delete", manifest=world.git.pop("shared"))
+        world.delete("shared")
         world.change(5)
         world.assert_recovers(west=in_west)
         west.wait_for_all()
-        assert [each.name.partition("/")[0] for each in world.catalog.show("x:shared").declarers] == ["west"]
+        assert [declarer.name.partition("/")[0] for declarer in world.catalog.show("x:shared").declarers] == ["west"]
         west_operator.stop()
 
     cli.ok("retract", "--cluster", "west", "--catalog", world.postgres.url("postgres"))

@@ -1,6 +1,6 @@
 from dev.shell import wait_for
-from headwater.controller.runtime.conditions import condition
 from tests.e2e.faults import faults
+from tests.support.cluster import condition
 
 
 def test_postgres_is_stopped_and_nothing_is_falsely_ready(world):

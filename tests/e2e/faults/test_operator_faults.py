@@ -39,15 +39,13 @@ def test_a_leader_frozen_with_the_write_lock_loses_its_session_and_is_replaced(w
     world.start(replicas=2)
     world.assert_recovers()
     frozen = world.leader()
-    world.git["late"] = data_asset("late", "x:late", description="Stale")
     with world.catalog.database.writing(commit=False) as connection:
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
-        world.push("apply", manifest=world.git["late"])
+        world.apply(data_asset("late", "x:late", description="Stale"))
         wait_for("the leader to queue for the lock", lambda: world.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
         frozen.send(signal.SIGSTOP)
 
-    world.git["late"] = data_asset("late", "x:late", description="Current")
-    world.push("apply", manifest=world.git["late"])
+    world.apply(data_asset("late", "x:late", description="Current"))
     world.change(5)
     world.assert_recovers()
     frozen.send(signal.SIGCONT)

@@ -7,13 +7,12 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-from dev.shell import CommandError, wait_for
-from headwater.catalog.db.engine import Database
-from headwater.catalog.write.replace import Write
-from headwater.model.errors import CatalogUnavailableError
-from headwater.resources.manifest import parse_manifest
-from tests.support.catalog import Catalog
-from tests.support.manifests import as_yaml, data_asset, lineage_link, source, workspace
+import httpx
+
+from dev.shell import wait_for
+from headwater import UnavailableError
+from tests.support.cluster import declare_manifests, open_catalog
+from tests.support.manifests import data_asset, lineage_link, source, workspace
 
 LEASE_SECONDS = 6
 DATABASE = "postgres"
@@ -27,7 +26,8 @@ class World:
         self.chance = random.Random(seed)
         self.git = {"shop": workspace()}
         self.operators = []
-        self.catalog = Catalog(Database(postgres.url(DATABASE)))
+        self._resources = contextlib.ExitStack()
+        self.catalog = self._resources.enter_context(open_catalog(postgres.url(DATABASE), migrate=False))
         self._new_operator = new_operator
         self._edits = random.Random(f"edits {seed}")
         # A frozen writer keeps the write lock this long.
@@ -50,10 +50,10 @@ class World:
     def stop(self):
         for operator in self.operators:
             operator.stop(signal.SIGKILL)
-        self.catalog.database.close()
+        self._resources.close()
 
     def leader(self):
-        return wait_for("a leader", lambda: next((each for each in self.operators if is_leader(each)), None))
+        return wait_for("a leader", lambda: next(filter(is_leader, self.operators), None))
 
     def sql(self, statement):
         return self.postgres.client("psql", "-At", "--set=ON_ERROR_STOP=1", DATABASE, stdin=statement).strip()
@@ -63,18 +63,31 @@ class World:
         for _ in range(times):
             name, manifest = self._draft()
             if name in self.git and self._edits.random() < 0.4:
-                self.push("delete", "--ignore-not-found", "--wait=false", manifest=self.git.pop(name))
+                self.delete(name)
             else:
-                self.git[name] = manifest
-                self.push("apply", manifest=manifest)
+                self.apply(manifest)
 
-    def push(self, *command, manifest):
-        def taken():
-            with contextlib.suppress(CommandError):
-                self.namespace.kubectl(*command, "-f", "-", stdin=as_yaml(manifest))
-                return True
+    def apply(self, manifest):
+        name = manifest["metadata"]["name"]
+        self.git[name] = manifest
+        api, path = self.namespace.cluster.api, self._path(manifest)
 
-        wait_for("the cluster to take a change", taken, 120)
+        def patch_or_create():
+            headers = {"Content-Type": "application/merge-patch+json"}  # As `kubectl apply` sends it.
+            answer = api.patch(f"{path}/{name}", json=manifest, headers=headers)
+            return (api.post(path, json=manifest) if answer.status_code == 404 else answer).is_success
+
+        _push(patch_or_create)
+
+    def delete(self, name):
+        api, path = self.namespace.cluster.api, self._path(self.git.pop(name))
+
+        def is_gone():
+            answer = api.delete(f"{path}/{name}")
+            # An API server that is starting says 404 of the whole kind too, but then names no object.
+            return answer.is_success or (answer.status_code == 404 and name in answer.text)
+
+        _push(is_gone)
 
     @contextlib.contextmanager
     def changing(self):
@@ -82,7 +95,7 @@ class World:
 
         def keep_changing():
             self.change()
-            while not done.wait(0.1):
+            while not done.wait(0.2):
                 self.change()
 
         with ThreadPoolExecutor(1) as thread:
@@ -95,24 +108,23 @@ class World:
 
     def assert_recovers(self, **others):
         """The export must come to equal that of a fresh catalog. `others` gives other clusters' manifests."""
-        fresh = Catalog(Database(f"sqlite:///{self.folder}/fresh-{uuid.uuid4().hex}.db"))
-        fresh.database.open()
-        for cluster, manifests in ({"prod": self.git} | others).items():
-            for parsed in (parse_manifest(manifest, self.namespace.name) for manifest in manifests.values()):
-                declarer = parsed.declarer(cluster)
-                fresh.write(Write(declarer, parsed.spec.declaration(declarer.workspace)))
-        expected = fresh.export()
-        fresh.database.close()
+        with open_catalog(f"sqlite:///{self.folder}/fresh-{uuid.uuid4().hex}.db") as fresh:
+            for cluster, manifests in ({"prod": self.git} | others).items():
+                declare_manifests(fresh, cluster, self.namespace.name, manifests.values())
+            expected = fresh.export()
         assert expected.assets
 
         def is_equal():
-            with contextlib.suppress(CatalogUnavailableError):
+            with contextlib.suppress(UnavailableError):
                 return self.catalog.export() == expected
 
         with contextlib.suppress(TimeoutError):
             wait_for("the catalog to recover", is_equal, 90)
         assert self.catalog.export() == expected
         self.namespace.wait_for_all()
+
+    def _path(self, manifest):
+        return self.namespace.path(f"{manifest['kind'].lower()}s")
 
     def _draft(self):
         """No two objects claim the same URI, so the order in which they arrive does not matter."""
@@ -125,6 +137,14 @@ class World:
         uri = f"x:table.{number}.{chance.choice('ab')}"
         lineage = {"upstream": [other] if other != uri else []}
         return name, data_asset(name, uri, description=str(chance.random()), lineage=lineage)
+
+
+def _push(request):
+    def taken():
+        with contextlib.suppress(httpx.TransportError):
+            return request()
+
+    wait_for("the cluster to take a change", taken, 120)
 
 
 def is_leader(operator):

@@ -6,9 +6,7 @@ import httpx
 import pytest
 
 from dev.shell import wait_for
-from headwater import api
-from headwater.catalog.db import tables
-from headwater.model.errors import NotFoundError
+from headwater import NotFoundError
 from tests.support.cluster import message, types
 from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog
 from tests.support.manifests import config_map, data_asset, database_proxy, with_metadata, workspace
@@ -28,7 +26,7 @@ def wait_until_migrating(namespace):
 
     def migrating():
         for pod in namespace.items("pods"):
-            states = {each["name"]: each["state"] for each in pod["status"].get("initContainerStatuses", ())}
+            states = {status["name"]: status["state"] for status in pod["status"].get("initContainerStatuses", ())}
             if "running" in states.get("migrate", {}):
                 return pod["metadata"]["name"]
         return None
@@ -39,7 +37,7 @@ def wait_until_migrating(namespace):
 def assert_equals_a_fresh_catalog(catalog):
     """Emptied, the catalog is built again from the same manifests."""
     after_the_fault = catalog.export()
-    catalog.execute(*(f"DELETE FROM {table}" for table in tables.metadata.tables))
+    catalog.execute(*(f"DELETE FROM {table}" for table in catalog.rows()))
     wait_for("an equal catalog", lambda: catalog.export() == after_the_fault)
 
 
@@ -97,7 +95,8 @@ def test_a_run_is_skipped_only_while_the_catalog_holds_its_result(namespace, cat
     wait_for("the orphan", lambda: catalog.show(uri).declarers[0].standing == "orphaned")
     namespace.apply(database_proxy(name, workspace="other", **spec))
     adopted = namespace.wait(f"hwdb/{name}")
-    assert (catalog.show(uri).workspace, "job" in adopted) == (f"{namespace.name}/other", False)
+    assert catalog.show(uri).workspace == f"{namespace.name}/other"
+    assert "job" not in adopted
 
     assert_equals_a_fresh_catalog(catalog)
 
@@ -123,12 +122,12 @@ def test_the_server_takes_a_result_only_from_the_pod_of_the_expected_job(namespa
     namespace.apply(workspace(), config_map(SLOW), database_proxy())
     job = namespace.wait("hwdb/db", "Running")["job"]
     (pod,) = wait_for("the pod", lambda: namespace.items("pods"))
-    input_hash = namespace.get(f"job/{job}")["metadata"]["annotations"]["headwater.dev/input-hash"]
+    input_hash = namespace.get(f"jobs/{job}")["metadata"]["annotations"]["headwater.dev/input-hash"]
     spec = pod["spec"]
     mounting = [
-        each["name"]
-        for each in spec["initContainers"] + spec["containers"]
-        if "token" in json.dumps(each["volumeMounts"])
+        container["name"]
+        for container in spec["initContainers"] + spec["containers"]
+        if "token" in json.dumps(container["volumeMounts"])
     ]
     assert mounting == ["inspect"]
 
@@ -138,9 +137,11 @@ def test_the_server_takes_a_result_only_from_the_pod_of_the_expected_job(namespa
         headers = {"Authorization": f"Bearer {token}"}
         return httpx.post(f"{operator.url}/api/v1/job-results", json=body, headers=headers).status_code
 
-    audience = f"--audience={api.job_audience(job)}"
+    audience = f"--audience=headwater.dev/jobs/{job}"
     bound = ("--bound-object-kind=Pod", f"--bound-object-name={pod['metadata']['name']}")
-    assert (post(*bound), post(audience), post(audience, *bound, claimed_hash="stale")) == (401, 401, 409)
+    assert post(*bound) == 401
+    assert post(audience) == 401
+    assert post(audience, *bound, claimed_hash="stale") == 409
     assert catalog.uris() == []
     assert post(audience, *bound) == 204
     assert catalog.show("x:posted").declarers[0].name == f"prod/DatabaseProxy/{namespace.name}/db"
@@ -174,7 +175,9 @@ def test_a_pod_deleted_in_mid_run_is_tried_again(namespace, catalog):
 
     assert namespace.wait("hwdb/db")["job"].endswith("-2")
     asset = catalog.show(f"{SHOP}.public.a")
-    assert (catalog.uris(), asset.schema_.complete, asset.description) == ([asset.uri], True, "Changed meanwhile")
+    assert catalog.uris() == [asset.uri]
+    assert asset.schema_.complete is True
+    assert asset.description == "Changed meanwhile"
     assert_equals_a_fresh_catalog(catalog)
 
 

@@ -155,7 +155,5 @@ def test_impact_and_access_reach_the_end_of_the_chain(chain, git, cluster, new_o
     assert job["lineage"] == {"upstream": [f"{KAFKA}/cdc.orders"], "downstream": [f"{KAFKA}/revenue"]}
     assert (job["properties"]["flink.state"], job["properties"]["flink.sinks"]) == ("RUNNING", ["revenue"])
     (other,) = (uri for uri in cli.uris() if uri.endswith("/tables/a"))
-    assert {each["uri"][-9:] for each in cli.json("impact", other)["hits"] if "/tables/" in each["uri"]} == {
-        "/tables/x"
-    }
+    assert {hit["uri"][-9:] for hit in cli.json("impact", other)["hits"] if "/tables/" in hit["uri"]} == {"/tables/x"}
     assert "hunter2" not in json.dumps(cli.export()) + namespace.logs()

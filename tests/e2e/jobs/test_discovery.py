@@ -3,9 +3,7 @@ import uuid
 import pytest
 
 from dev.shell import wait_for
-from headwater.controller.runtime.conditions import condition
-from headwater.resources.metadata import REQUESTED_AT
-from tests.support.cluster import message
+from tests.support.cluster import condition, message
 from tests.support.manifests import config_map, database_proxy, secret, source, workspace
 
 pytestmark = pytest.mark.usefixtures("node")
@@ -42,10 +40,12 @@ def test_a_scheduled_scan_shows_drift_against_the_migrations(operator, namespace
     production.sql("ALTER TABLE orders ADD note text; CREATE TABLE hotfix (); CREATE TABLE flyway_schema_history ()")
     name = production.database
     drift = f"{name}.public.hotfix is only in production; {name}.public.orders.note is only in production"
-    for each in ("hwdb/db", "hwsrc/db"):
-        status = namespace.wait(each, "Drift", of="SchemaInSync")
+    for name in ("hwdb/db", "hwsrc/db"):
+        status = namespace.wait(name, "Drift", of="SchemaInSync")
         assert (message(status, "SchemaInSync"), condition(status, "Ready")["status"]) == (drift, "True")
-    assert [each["column"] for each in cli.json("show", f"{production.uri}.public.orders")["drift"]] == ["note"]
+    assert [difference["column"] for difference in cli.json("show", f"{production.uri}.public.orders")["drift"]] == [
+        "note"
+    ]
 
     namespace.apply(source("db", production.uri))
     assert "assets" not in namespace.wait("hwsrc/db")
@@ -55,7 +55,7 @@ def test_a_scheduled_scan_shows_drift_against_the_migrations(operator, namespace
 
 def test_failures_keep_the_last_scan_and_one_that_finds_little_waits(operator, namespace, production, cli):
     def scan_now(token):
-        namespace.kubectl("annotate", "--overwrite", "hwsrc/db", f"{REQUESTED_AT}={token}")
+        namespace.kubectl("annotate", "--overwrite", "hwsrc/db", f"reconcile.headwater.dev/requestedAt={token}")
 
     namespace.apply(production.source())
     first = namespace.wait("hwsrc/db")
@@ -67,17 +67,17 @@ def test_failures_keep_the_last_scan_and_one_that_finds_little_waits(operator, n
     scan_now("with a wrong user")
     failed = namespace.wait("hwsrc/db", "JobFailed")
     assert 'role "nobody" does not exist' in message(failed)
-    assert (failed["assets"], failed["lastScanAt"], "hunter2" in str(failed) + namespace.logs()) == (
-        3,
-        first["lastScanAt"],
-        False,
-    )
+    assert failed["assets"] == 3
+    assert failed["lastScanAt"] == first["lastScanAt"]
+    assert "hunter2" not in str(failed) + namespace.logs()
 
     production.sql("DROP TABLE users, carts")
     namespace.apply(secret("scanner", username=production.user))
     scan_now("before it was held back")
     held = namespace.wait("hwsrc/db", "ConfirmationNeeded")
-    assert ("only 1 of the 3" in message(held), held["assets"], len(cli.uris())) == (True, 3, 3)
+    assert "only 1 of the 3" in message(held)
+    assert held["assets"] == 3
+    assert len(cli.uris()) == 3
     scan_now("confirmed")
     assert (namespace.wait("hwsrc/db")["assets"], len(cli.uris())) == (1, 1)
 

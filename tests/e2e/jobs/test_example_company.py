@@ -11,7 +11,7 @@ SHOP = "postgres://db.acme.io:5432/shop.public"
 def assert_answers_the_four_questions(cli):
     origin = cli.json("lineage", "metabase://bi.acme.io/revenue", "--column", "revenue", "--upstream")
     assert {
-        edge["from"]: [each["from"] for each in edge["columns"]] for edge in origin["edges"] if edge["columns"]
+        edge["from"]: [mapping["from"] for mapping in edge["columns"]] for edge in origin["edges"] if edge["columns"]
     } == {
         "bigquery:acme-dw.marts.daily_revenue": ["amount"],
         "bigquery:acme-dw.raw.orders": ["total"],
@@ -19,7 +19,7 @@ def assert_answers_the_four_questions(cli):
     }
 
     broken = cli.json("impact", f"{SHOP}.orders", "--column", "total")
-    assert {each["owner"]: each["certain"] for each in broken["owners"]} == {
+    assert {owner["owner"]: owner["certain"] for owner in broken["owners"]} == {
         "analytics@acme.io": True,
         "finance@acme.io": True,
         "shop@acme.io": True,

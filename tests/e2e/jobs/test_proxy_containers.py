@@ -75,7 +75,7 @@ def test_flyway(namespace, cluster, catalog):
     )
     namespace.wait("hwdb/db")
     assert [uri.rpartition(".")[2] for uri in catalog.uris()] == ["flyway_schema_history", "ids", "orders"]
-    assert [(each.from_, each.to) for each in catalog.export().edges[0].columns] == [("id", "id")]
+    assert [(mapping.from_, mapping.to) for mapping in catalog.export().edges[0].columns] == [("id", "id")]
 
 
 def test_a_container_that_fails_or_migrates_nothing_stalls_and_shows_no_secret(namespace):

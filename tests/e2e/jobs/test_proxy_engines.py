@@ -32,13 +32,14 @@ def test_sakila_on_mysql_and_mariadb(namespace, cluster, catalog, public_data):
     for engine in ("mysql", "mariadb"):
         namespace.wait(f"hwdb/{engine}", timeout=120)
         films, graph = f"mysql://{engine}:3306/films", catalog.export()
-        assert Counter(each.sub_type for each in graph.assets if each.source == films) == {"Table": 16, "View": 7}
+        assert Counter(asset.sub_type for asset in graph.assets if asset.source == films) == {"Table": 16, "View": 7}
         (edge,) = (
-            each for each in graph.edges if (each.from_, each.to) == (f"{films}.payment", f"{films}.sales_by_store")
+            edge for edge in graph.edges if (edge.from_, edge.to) == (f"{films}.payment", f"{films}.sales_by_store")
         )
-        assert [(each.from_, each.to) for each in edge.columns] == [("amount", "total_sales")]
+        assert [(mapping.from_, mapping.to) for mapping in edge.columns] == [("amount", "total_sales")]
     failed = namespace.wait("hwdb/broken", "MigrationFailed")
-    assert (failed["failure"]["line"], "Table 'shop.b' doesn't exist" in message(failed)) == (2, True)
+    assert failed["failure"]["line"] == 2
+    assert "Table 'shop.b' doesn't exist" in message(failed)
 
 
 def test_sql_server_needs_its_licence_accepted_and_then_gets_a_pod_that_is_admitted(namespace):

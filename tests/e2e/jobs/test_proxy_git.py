@@ -74,13 +74,14 @@ def test_each_fault_is_named_and_no_credential_shows(namespace, git, new_operato
     for name, (reason, complaint) in expected.items():
         assert complaint in message(namespace.wait(f"hwdb/{name}", reason))
     shown = json.dumps(namespace.items("pods,hwdb,events"))
-    assert ("hunter2" in shown, git_server.PASSWORD in shown) == (False, False)
+    assert "hunter2" not in shown
+    assert git_server.PASSWORD not in shown
 
     def retried():
         return {
-            each["metadata"]["name"]
-            for each in namespace.items("hwdb")
-            if not each["status"].get("job", "-1").endswith("-1")
+            proxy["metadata"]["name"]
+            for proxy in namespace.items("hwdb")
+            if not proxy["status"].get("job", "-1").endswith("-1")
         }
 
     wait_for("only what may pass to be tried again", lambda: retried() == {"password", "host", "secret", "ref"})

@@ -45,12 +45,12 @@ def test_the_objects_template_is_laid_over_the_operators_and_a_policy_surrounds_
         [{"name": "mirror"}, {"name": "own"}],
         {"kubernetes.io/os": "linux"},
     )
-    limits = {each["name"]: each["resources"]["limits"]["memory"] for each in spec["initContainers"]}
+    limits = {container["name"]: container["resources"]["limits"]["memory"] for container in spec["initContainers"]}
     assert limits == {"plan": "512Mi", "database": "700Mi", "migrate": "512Mi"}
 
     assert policy["spec"]["podSelector"]["matchLabels"].items() <= labels.items()
     dns, server = policy["spec"]["egress"]
-    assert ({each["port"] for each in dns["ports"]}, server["to"]) == ({53}, [{"ipBlock": {"cidr": "10.244.0.1/32"}}])
+    assert ({port["port"] for port in dns["ports"]}, server["to"]) == ({53}, [{"ipBlock": {"cidr": "10.244.0.1/32"}}])
     namespace.kubectl("delete", "hwdb/db")
     wait_for("the policy to go", lambda: not namespace.items("networkpolicies"))
 
@@ -81,11 +81,13 @@ def test_what_holds_a_pod_up_or_ends_it_shows_long_before_the_timeout(namespace,
     }
     for name, (reason, state, complaint) in expected.items():
         status = namespace.wait(f"hwdb/{name}", reason, timeout=100)
-        assert (complaint in message(status), state in types(status), status["job"][-2:]) == (True, True, "-1"), status
+        assert complaint in message(status)
+        assert state in types(status), status
+        assert status["job"].endswith("-1"), status
 
     namespace.apply(database_proxy("nowhere"))
     namespace.kubectl("patch", "hwdb/no-image", "--type=merge", '--patch={"spec": {"suspend": true}}')
-    wait_for("its Job to go", lambda: "no-image" not in namespace.kubectl("get", "jobs"))
+    wait_for("its Job to go", lambda: not any("no-image" in job["metadata"]["name"] for job in namespace.items("jobs")))
     namespace.wait("hwdb/nowhere")
 
 
@@ -94,7 +96,7 @@ def test_namespaces_take_turns_and_one_that_a_quota_blocks_holds_up_no_other(clu
     operator = new_operator("--max-jobs=1", f"--namespace={quiet.name}", f"--namespace={blocked.name}")
     operator.start()
     blocked.kubectl("create", "quota", "none", "--hard=pods=0")
-    wait_for("the quota", lambda: blocked.get("quota/none")["status"])
+    wait_for("the quota", lambda: blocked.get("resourcequotas/none")["status"])
     blocked.apply(workspace(), TABLE, database_proxy())
     assert "exceeded quota: none" in message(blocked.wait("hwdb/db", "PodRefused"))
 
@@ -135,12 +137,16 @@ def test_a_preview_checks_into_status_and_registers_nothing(namespace, catalog):
     )
     failed = namespace.wait("hwdb/preview", "BreakingChange")
     dropped, widened = failed["check"]["changes"]
-    assert (dropped["breaking"], widened["breaking"], "Stalled" in types(failed)) == (True, False, True)
+    assert dropped["breaking"] is True
+    assert widened["breaking"] is False
+    assert "Stalled" in types(failed)
     assert (dropped["hits"], dropped["owners"]) == ([f"{dashboard} (email)"], ["growth@acme.io"])
 
     namespace.apply(database_proxy("preview", check={"allow": [dropped["id"]]}, **preview))
     accepted = namespace.wait("hwdb/preview", "Checked")
-    assert (accepted["job"], accepted["check"]["passed"], catalog.export()) == (failed["job"], True, before)
+    assert accepted["job"] == failed["job"]
+    assert accepted["check"]["passed"] is True
+    assert catalog.export() == before
 
     # Back from a check, the old registration does not count: a branch may have moved meanwhile.
     registered_at = namespace.wait("hwdb/db")["lastRunAt"]

@@ -5,11 +5,9 @@ import json
 import pytest
 
 from dev.shell import CommandError
-from headwater.resources.files import read_manifests
-from headwater.resources.kinds import KINDS
-from headwater.resources.manifest import InvalidObjectError, parse_spec
+from headwater import InvalidInputError
 from tests.support import manifest_cases as cases
-from tests.support.cluster import Namespace
+from tests.support.cluster import Namespace, spec_in_cluster, spec_in_folder
 from tests.support.manifests import data_asset, source, workspace
 
 ONLY_THE_OPERATOR_REFUSES = {
@@ -40,7 +38,7 @@ def as_the_operator_gets_it(cluster):
 
     def spec(text):
         stored = json.loads(namespace.kubectl("apply", "--dry-run=server", "-o", "json", "-f", "-", stdin=text))
-        return parse_spec(KINDS[stored["kind"]], json.dumps(stored["spec"]))
+        return spec_in_cluster(stored)
 
     return spec
 
@@ -48,12 +46,12 @@ def as_the_operator_gets_it(cluster):
 @pytest.mark.parametrize("name", cases.ACCEPTED)
 def test_what_validate_accepts_a_cluster_reads_the_same(as_the_operator_gets_it, tmp_path, name):
     (tmp_path / "case.yaml").write_text(cases.ACCEPTED[name])
-    assert as_the_operator_gets_it(cases.ACCEPTED[name]) == read_manifests([str(tmp_path)]).manifests[0].spec
+    assert as_the_operator_gets_it(cases.ACCEPTED[name]) == spec_in_folder(tmp_path)
 
 
 @pytest.mark.parametrize("name", cases.REFUSED)
 def test_what_validate_refuses_a_cluster_refuses(as_the_operator_gets_it, name):
-    with pytest.raises(InvalidObjectError if name in ONLY_THE_OPERATOR_REFUSES else CommandError):
+    with pytest.raises(InvalidInputError if name in ONLY_THE_OPERATOR_REFUSES else CommandError):
         as_the_operator_gets_it(cases.REFUSED[name][0])
 
 
@@ -64,7 +62,8 @@ def test_an_object_that_the_operator_has_not_seen_is_not_healthy(namespace):
 
 def test_category_short_names_columns_selection_and_explain(namespace):
     namespace.apply(workspace(), source(), data_asset(), data_asset("other", "x:a", workspace="other"))
-    assert len(namespace.items("headwater")) == 4
+    assert len(namespace.kubectl("get", "headwater", "-o", "name").split()) == 4
+    assert len(namespace.kubectl("get", "hwws,hwsrc,hwda,hwll,hwdb", "-o", "name").split()) == 4
     heading, row = namespace.kubectl("get", "hwda", "--field-selector=spec.workspace=other").splitlines()
     assert heading.split() == ["NAME", "WORKSPACE", "URI", "READY", "STATUS", "AGE"]
     assert row.split()[:3] == ["other", "other", "x:a"]

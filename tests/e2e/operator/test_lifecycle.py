@@ -3,10 +3,8 @@
 import pytest
 
 from dev.shell import wait_for
-from headwater.catalog.state.operator import troubles_of
-from headwater.controller.runtime.conditions import condition
 from tests.support.catalog import ORDERS, proxy, schema
-from tests.support.cluster import message, types
+from tests.support.cluster import condition, message, not_ready_objects, types
 from tests.support.manifests import data_asset, lineage_link, source, workspace
 
 pytestmark = pytest.mark.usefixtures("operator")
@@ -42,26 +40,24 @@ def test_the_operator_writes_only_status_and_announces_only_transitions(namespac
 
     def reasons():
         return sorted(
-            event["reason"] for event in namespace.items("events", "--field-selector=involvedObject.name=orders")
+            event["reason"] for event in namespace.items("events", fieldSelector="involvedObject.name=orders")
         )
 
     wait_for("the last Event", lambda: "Suspended" in reasons())
     assert reasons() == ["Suspended", "Synced", "WorkspaceNotFound"]
-    metadata = namespace.get("hwda/orders", "--show-managed-fields")["metadata"]
-    assert [each.get("subresource") for each in metadata["managedFields"] if each["manager"] == "headwater"] == [
+    metadata = namespace.get("hwda/orders")["metadata"]
+    assert [fields.get("subresource") for fields in metadata["managedFields"] if fields["manager"] == "headwater"] == [
         "status"
     ]
-    assert ("finalizers" in metadata, len(metadata["annotations"])) == (False, 1)
+    assert "finalizers" not in metadata
+    assert len(metadata["annotations"]) == 1
 
 
 def test_the_catalog_knows_what_is_not_ready_for_as_long_as_it_is_not(namespace, catalog):
-    def troubles():
-        return [(each.name, each.reason) for each in catalog.ask(troubles_of)]
-
     namespace.apply(workspace(), data_asset(), data_asset("lost", "x:a", workspace="typo"))
-    wait_for("the trouble", lambda: troubles() == [("lost", "WorkspaceNotFound")])
+    wait_for("the object to be listed", lambda: not_ready_objects(catalog) == [("lost", "WorkspaceNotFound")])
     namespace.kubectl("delete", "hwda/lost")
-    wait_for("its end", lambda: troubles() == [])
+    wait_for("the list to be empty", lambda: not_ready_objects(catalog) == [])
 
 
 def test_an_alias_moves_an_objects_uri_and_says_what_it_could_not_join(namespace, catalog):
@@ -167,7 +163,8 @@ def test_an_invalid_edit_stalls_keeps_the_last_declaration_and_delays_nobody(nam
 
     status = namespace.wait("hwda/orders", "InvalidSpec")
     namespace.wait("hwda/next")
-    assert ("Stalled" in types(status), catalog.show().description) == (True, "Good")
+    assert "Stalled" in types(status)
+    assert catalog.show().description == "Good"
     assert message(status).startswith("spec.lineage.upstream[0]: the URI holds a password")
     assert "hunter2" not in str(status) + operator.log.read_text()
 

@@ -14,7 +14,9 @@ from tests.support.manifests import data_asset, workspace
 def test_metrics_count_what_happened_and_hold_all_that_the_alerts_use(namespace, operator):
     def samples():
         families = text_string_to_metric_families(operator.metrics())
-        return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+        return {
+            (sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples
+        }
 
     namespace.apply(workspace(), data_asset(), data_asset("lost", "x:lost", workspace="nowhere"))
     namespace.wait("hwda/orders")
@@ -57,9 +59,9 @@ def doctor(cli, cluster, namespace, monkeypatch):
             "json",
             *flags,
         )
-        failed = {each["check"]: each for each in json.loads(result.out) if each["result"] != "ok"}
+        failed = {check["check"]: check for check in json.loads(result.out) if check["result"] != "ok"}
         assert result.code == bool(failed)
-        assert all(each["fix"] for each in failed.values())
+        assert all(check["fix"] for check in failed.values())
         return failed
 
     return run

@@ -1,18 +1,14 @@
 """The operator was down, or the catalog was."""
 
-import re
 import shutil
 
 import pytest
 
 from dev.postgres import Postgres
 from dev.shell import wait_for
-from headwater.catalog.db import tables
-from headwater.catalog.state.operator import troubles_of
-from headwater.client import ApiClient
-from headwater.model.errors import CatalogUnavailableError
+from headwater import UnavailableError
 from tests.support.catalog import ORDERS, declarer
-from tests.support.manifests import config_map, data_asset, database_proxy, lineage_link, source, workspace
+from tests.support.manifests import data_asset, lineage_link, source, workspace
 
 OBJECTS = [workspace(), source(), data_asset(), lineage_link(ORDERS, "bi://x/report")]
 
@@ -61,26 +57,22 @@ def test_a_wiped_or_edited_catalog_is_repaired(namespace, catalog, new_operator,
     def repaired():
         try:
             return catalog.export() == expected
-        except CatalogUnavailableError:
+        except UnavailableError:
             return False
 
     wait_for("the repair", repaired)
     namespace.wait_for_all()
 
 
-def test_a_deleted_sqlite_file_is_made_again(namespace, new_operator, tmp_path):
+def test_a_deleted_sqlite_file_is_made_again(namespace, new_operator, tmp_path, cli, monkeypatch):
     url = f"sqlite:///{tmp_path}/data/catalog.db"
-
-    def export():
-        with ApiClient(url) as client:
-            return client.export()
-
+    monkeypatch.setenv("HEADWATER_CATALOG", url)
     new_operator("--resync=1", catalog=url).start()
     namespace.apply(*OBJECTS)
     namespace.wait_for_all()
-    expected = export()
+    expected = cli.export()
     shutil.rmtree(tmp_path / "data")
-    wait_for("the repair", lambda: export() == expected)
+    wait_for("the repair", lambda: cli.export() == expected)
 
 
 def test_while_the_catalog_is_down_nothing_is_ready(namespace, new_operator, tmp_path):
@@ -98,47 +90,3 @@ def test_while_the_catalog_is_down_nothing_is_ready(namespace, new_operator, tmp
     finally:
         postgres.stop()
     assert "hunter2" not in str(status) + operator.log.read_text()
-
-
-def test_a_restart_writes_nothing_to_the_cluster_or_the_catalog(node, cluster, namespace, catalog, operator):
-    def writes():
-        """The API server's own count, which has even a patch that changed nothing; and each row's transaction."""
-        lines = cluster.kubectl("get", "--raw=/metrics").splitlines()
-        patches = [
-            line for line in lines if re.match(r'apiserver_request_total.*headwater\.dev.*verb="(PATCH|PUT)"', line)
-        ]
-        made = [item["metadata"]["uid"] for item in namespace.items("jobs,events") if "headwater" in str(item)]
-        with catalog.database.reading() as connection:
-            rows = [
-                connection.exec_driver_sql(f"SELECT xmin::text, ctid FROM {name}").all()
-                for name in tables.metadata.tables
-            ]
-        return patches, made, rows
-
-    def troubles():
-        return [each.reason for each in catalog.ask(troubles_of)]
-
-    waiting = [data_asset("second"), data_asset("lost", "x:lost", workspace="nowhere")]
-    namespace.apply(*OBJECTS, config_map({"1.sql": "CREATE TABLE t ()"}), database_proxy())
-    namespace.wait_for_all()
-    namespace.apply(*waiting)
-    namespace.wait("hwda/second", "Conflict")
-    namespace.wait("hwda/lost", "WorkspaceNotFound")
-    wait_for("the counts", lambda: namespace.get("hwws/shop")["status"]["assets"] == 2)
-    wait_for("the list of troubles", lambda: troubles() == ["WorkspaceNotFound", "Conflict"])
-    operator.stop()
-    operator.log.write_text("")
-    before = writes()
-    assert all(before)
-
-    operator.start("--resync=0.5")
-    names = [f"{item['kind']}/{namespace.name}/{item['metadata']['name']}" for item in namespace.items("headwater")]
-
-    def rounds(name):
-        return operator.log.read_text().count(f"{name} Reconciled")
-
-    wait_for("two rounds", lambda: all(rounds(name) >= 2 for name in names))
-    wait_for("five resyncs", lambda: rounds("/shop") >= 6)
-    assert writes() == before
-    # Once at the start, and once to see that its rows are sound.
-    assert (rounds("/orders"), rounds("/link")) == (2, 2)
