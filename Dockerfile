@@ -9,7 +9,7 @@ WORKDIR /src
 
 # Dependencies get a layer of their own, so that a change to the source rebuilds in seconds.
 COPY pyproject.toml constraints.txt ./
-RUN python3 -m venv /opt/headwater \
+RUN umask 022 && python3 -m venv /opt/headwater \
  && python3 -c 'import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
       print(*sum(map(project["optional-dependencies"].__getitem__, sys.argv[1:]), project["dependencies"]), sep="\n")' \
       $EXTRAS > wanted.txt \
@@ -18,7 +18,7 @@ RUN python3 -m venv /opt/headwater \
 
 COPY README.md ./
 COPY operator operator
-RUN /opt/headwater/bin/pip install --no-deps . && chmod -R a+rX /opt/headwater
+RUN umask 022 && /opt/headwater/bin/pip install --no-deps .
 
 FROM ${BASE} AS plain
 # For Jobs that fetch from Git. ssh and Spark need a name for their user id, and nss-wrapper gives one to any.

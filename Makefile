@@ -4,14 +4,23 @@ VENV := .cache/venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-# Their slow tests start a node or Java's servers, so they run one after another.
-HEAVY := tests/e2e/chart tests/e2e/cluster tests/integration/extractors/test_kafka.py tests/integration/extractors/test_opensearch.py
+# uv installs sooner than pip, but does not read pip's settings.
+ifdef PIP_INDEX_URL
+export UV_DEFAULT_INDEX ?= $(PIP_INDEX_URL)
+endif
 
-.PHONY: help demo demo-down test heavy-tests other-tests quick without-cluster code-images soak bench
-.PHONY: lint format generate constraints
+
+PYTEST := $(BIN)/pytest --quiet --durations=15
+# The parts of `make test`, longest first. Those with a cluster mostly wait, so more run at once than there are cores.
+PARTS := test-jobs test-operator test-integration images lint test-chart test-unit docs
+LANES ?= 4
+# Prints each part's output in one piece, where make is new enough.
+WHOLE_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
+
+.PHONY: help demo demo-down test $(PARTS) quick without-cluster code-images soak bench format generate constraints
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-17s %s\n", $$1, $$2}' Makefile
 
 demo: $(INSTALLED) ## Start a local cluster with the operator and apply manifests/
 	@$(BIN)/python -m dev.demo up
@@ -19,23 +28,35 @@ demo: $(INSTALLED) ## Start a local cluster with the operator and apply manifest
 demo-down: $(INSTALLED) ## Stop the demo and delete its data
 	@$(BIN)/python -m dev.demo down
 
-test: lint ## Lint, types, import layers and every test
-	@$(MAKE) --no-print-directory --jobs=2 heavy-tests other-tests
+test: $(INSTALLED) ## Lint, types, import layers, the docs and every test
+	@$(MAKE) --no-print-directory --keep-going --jobs=$(LANES) $(WHOLE_OUTPUT) $(PARTS)
 
-heavy-tests: $(INSTALLED)
-	$(BIN)/pytest --quiet -m slow $(HEAVY)
+test-unit: $(INSTALLED) ## The tests that need no server or tool, and the doctests
+	nice $(PYTEST) --ignore=tests/integration --ignore=tests/e2e
 
-other-tests: without-cluster
-	$(BIN)/pytest --quiet -m slow $(addprefix --ignore=,$(HEAVY))
+test-integration: $(INSTALLED) ## The tests with real servers and tools
+	nice $(PYTEST) tests/integration
 
-quick: lint ## The same without the tests that need a server or a cluster
+test-operator: $(INSTALLED) ## The tests on a control plane, with faults
+	$(PYTEST) tests/e2e --ignore=tests/e2e/jobs --ignore=tests/e2e/chart
+
+test-jobs: $(INSTALLED) ## The tests that run Jobs' pods
+	$(PYTEST) tests/e2e/jobs
+
+test-chart: $(INSTALLED) ## The tests that install the chart
+	$(PYTEST) tests/e2e/chart
+
+images: $(INSTALLED) ## Build and download ahead what test-jobs needs
+	$(BIN)/python -m dev.prepare
+
+quick: lint ## Lint, and the tests that need no server or cluster
 	$(BIN)/pytest -m 'not slow and not servers'
 
 without-cluster: $(INSTALLED) ## The tests on real databases and in a browser too
 	$(BIN)/pytest --quiet -m 'not slow'
 
 code-images: $(INSTALLED) ## Build the Dockerfile's other targets, and scan code in their pods
-	$(BIN)/pytest tests/e2e/cluster/code_images.py
+	$(BIN)/pytest tests/e2e/jobs/code_images.py
 
 soak: $(INSTALLED) ## Random faults for MINUTES (30), from SEED (the time)
 	$(BIN)/pytest --capture=no tests/e2e/faults/soak.py
@@ -46,8 +67,11 @@ bench: $(INSTALLED) ## The benchmarks of docs/performance.md, or ONLY some of th
 lint: $(INSTALLED) ## Lint, types and import layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	nice $(BIN)/mypy
 	$(BIN)/lint-imports --no-logo --cache-dir .cache/import-linter
+
+docs: $(INSTALLED) ## Build the docs' site, strictly
+	$(BIN)/mkdocs build --strict
 
 format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff check --fix-only --quiet
@@ -63,5 +87,6 @@ constraints: ## Pin the newest versions that pyproject.toml allows
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 	@touch $@

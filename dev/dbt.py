@@ -23,7 +23,7 @@ def _installed(adapter: str) -> Path:
 
     def install(folder: Path) -> None:
         run(python, "-m", "venv", "--without-pip", folder.resolve())
-        pip = (sys.executable, "-m", "pip", "--python", folder.resolve() / "bin/python")
-        run(*pip, "install", "--no-deps", "--no-compile", "--requirement", pins)
+        uv = (sys.executable, "-m", "uv", "pip", "install", f"--python={folder.resolve()}/bin/python")
+        run(*uv, "--no-deps", "--requirement", pins)
 
     return cached(CACHE / f"tools/dbt-{adapter}", f"dbt-{adapter}", pins.read_text(), install)

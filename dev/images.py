@@ -27,15 +27,15 @@ _BASE_PACKAGES = "python3,python3-venv,ca-certificates"
 
 
 def headwater() -> Path:
-    return _from_the_project(HEADWATER)
+    return _from_project_dockerfile(HEADWATER)
 
 
 def typescript() -> Path:
-    return _from_the_project(TYPESCRIPT, "--target=typescript")
+    return _from_project_dockerfile(TYPESCRIPT, "--target=typescript")
 
 
 def pyspark() -> Path:
-    return _from_the_project(PYSPARK, "--target=pyspark", "--build-arg=EXTRAS=pyspark")
+    return _from_project_dockerfile(PYSPARK, "--target=pyspark", "--build-arg=EXTRAS=pyspark")
 
 
 def postgres() -> Path:
@@ -67,7 +67,7 @@ def pause() -> Path:
     return _archive(PAUSE, "busybox", build)
 
 
-def _from_the_project(image: str, *options: str) -> Path:
+def _from_project_dockerfile(image: str, *options: str) -> Path:
     """The project's Dockerfile, on a Debian base in place of the official Python image."""
     sources = [ROOT / name for name in ("Dockerfile", "pyproject.toml", "constraints.txt", "operator")]
     return _archive(image, _fingerprint(*sources), lambda: _build(image, ROOT, *options))
@@ -96,7 +96,9 @@ def _archive(image: str, recipe: str, build: Callable[[], None]) -> Path:
 
 def _build(image: str, context: Path, *more: str) -> None:
     tools.cached(_FOLDER / "base", "a Debian base image", _BASE_PACKAGES, _bootstrap)
-    options = ["--layers", "--isolation=chroot", "--pull-never", f"--build-arg=BASE={_BASE}", *more]
+    # Storing each step makes the next build quick and this one slow, and in CI there is no next one.
+    layers = "--layers=false" if os.environ.get("CI") else "--layers"
+    options = [layers, "--isolation=chroot", "--pull-never", f"--build-arg=BASE={_BASE}", *more]
     # Left to itself, buildah raises these limits, which needs a capability that root may lack.
     for name, which in {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}.items():
         options.append("--ulimit={}={}:{}".format(name, *resource.getrlimit(which)))
@@ -108,14 +110,15 @@ def _build(image: str, context: Path, *more: str) -> None:
 
 
 def _bootstrap(folder: Path) -> None:
-    debian = tools.debian_root()
+    unpacked = tools.mmdebstrap()
     run(
-        *("debootstrap", "--variant=minbase", f"--include={_BASE_PACKAGES}"),
-        f"--keyring={debian}/usr/share/keyrings/debian-archive-keyring.gpg",
-        *("bookworm", folder / "root"),
-        env=tools.node_environment() | {"DEBOOTSTRAP_DIR": f"{debian}/usr/share/debootstrap"},
+        *("unshare", "--mount"),  # What it mounts inside the new root ends with it.
+        *(unpacked / "usr/bin/mmdebstrap", "--mode=root", "--variant=minbase", f"--include={_BASE_PACKAGES}"),
+        f"--keyring={unpacked}/usr/share/keyrings/debian-archive-keyring.gpg",
+        *("--dpkgopt=force-unsafe-io", '--aptopt=Acquire::Languages "none"', "bookworm", folder / "root"),
     )
-    shutil.rmtree(folder / "root/var/cache/apt")
+    for unread in ("doc", "locale"):  # As in Debian's own slim images.
+        shutil.rmtree(folder / "root/usr/share" / unread)
     _from_files(_BASE, folder / "root", "/", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
     shutil.rmtree(folder / "root")
 
@@ -127,14 +130,17 @@ def _from_files(image: str, source: Path, target: str, setting: str) -> None:
     _buildah("commit", "--rm", container, image)
 
 
-def _buildah(command: str, *arguments: str | Path) -> str:
-    policy = _FOLDER / "policy.json"
-    policy.write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
-    settings = _FOLDER / "containers.conf"
-    settings.write_text(f"""
+def _write_settings(folder: Path) -> None:
+    (folder / "policy.json").write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+    (folder / "containers.conf").write_text(f"""
         engine.helper_binaries_dir = ["{tools.debian_root()}/usr/lib/podman"]
         network.network_config_dir = "/var/lib/networks"
     """)
+
+
+def _buildah(command: str, *arguments: str | Path) -> str:
+    folder = tools.cached(_FOLDER / "settings", "buildah's settings", str(tools.debian_root()), _write_settings)
+    policy, settings = folder / "policy.json", folder / "containers.conf"
     checks = [f"--signature-policy={policy}"] if command in ("from", "build", "commit", "push") else []
     storage = (f"--root={_FOLDER}/storage", f"--runroot={_FOLDER}/run", "--storage-driver=overlay")
     # Its mounts, and the files that it keeps under /var/lib, end with the command.

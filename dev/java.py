@@ -12,6 +12,9 @@ from cryptography.hazmat.primitives.serialization import BestAvailableEncryption
 from dev import CACHE, tools
 from dev.shell import run
 
+QUICK_START = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xverify:none")
+"""Options for a Java program that must start quickly, and need not run fast."""
+
 _FLYWAY = "12.4.0"
 _FLYWAY_ARTIFACTS = (
     f"org.flywaydb:flyway-database-postgresql:{_FLYWAY}",
@@ -20,6 +23,7 @@ _FLYWAY_ARTIFACTS = (
     "org.fusesource.jansi:jansi:2.4.2",
     "tools.jackson.dataformat:jackson-dataformat-toml:3.1.1",
 )
+_DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>{}</dependency>"
 _EXCLUDE_ALL = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
 
 
@@ -46,37 +50,38 @@ def libraries(name: str, artifacts: Sequence[str]) -> Path:
 
 
 def command(libraries: Path, *arguments: str | Path) -> list[str | Path]:
-    """Tuned to start quickly, not to run fast."""
-    options = ("-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true")
+    options = ("-Xmx768m", *QUICK_START, "-Djava.net.preferIPv4Stack=true")
     return [home() / "bin/java", *options, "-cp", f"{libraries}/*", *arguments]
 
 
 def _download(folder: Path, artifacts: Sequence[str], *, alone: Sequence[str] = ()) -> None:
     """Put the artifacts into lib/, with what they need unless they are wanted `alone`."""
     dependencies = "".join(
-        "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>".format(*each.split(":"))
-        + (_EXCLUDE_ALL if each in alone else "")
-        + "</dependency>"
-        for each in (*alone, *artifacts)
+        _DEPENDENCY.format(*artifact.split(":"), _EXCLUDE_ALL if artifact in alone else "")
+        for artifact in (*alone, *artifacts)
     )
     (folder / "pom.xml").write_text(
         "<project><modelVersion>4.0.0</modelVersion><groupId>local</groupId><artifactId>local</artifactId>"
         f"<version>1</version><dependencies>{dependencies}</dependencies></project>"
     )
-    run(
-        *(home().parent.parent / "bin/mvn", "--batch-mode", f"-Dmaven.repo.local={CACHE}/maven"),
-        *("dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=lib"),
-        cwd=folder,
-        env=os.environ | {"JAVA_HOME": str(home()), "MAVEN_OPTS": _trust_as_this_machine_does(folder)},
-    )
+    options = f"{' '.join(QUICK_START)} {_trust_store_options(folder)}"
+    with tools.locked(CACHE / "maven"):  # Maven does not lock its repository against other processes.
+        run(
+            *(home().parent.parent / "bin/mvn", "--batch-mode", f"-Dmaven.repo.local={CACHE}/maven"),
+            *("dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=lib"),
+            cwd=folder,
+            env=os.environ | {"JAVA_HOME": str(home()), "MAVEN_OPTS": options},
+        )
 
 
-def _trust_as_this_machine_does(folder: Path) -> str:
+def _trust_store_options(folder: Path) -> str:
     """Java brings its own list of authorities, which lacks that of a company's mirror."""
     authorities = ssl.get_default_verify_paths().cafile
     if not authorities:
         return ""
     certificates = x509.load_pem_x509_certificates(Path(authorities).read_bytes())
-    entries = [pkcs12.PKCS12Certificate(each, str(number).encode()) for number, each in enumerate(certificates)]
+    entries = [
+        pkcs12.PKCS12Certificate(certificate, str(number).encode()) for number, certificate in enumerate(certificates)
+    ]
     (folder / "trusted.p12").write_bytes(pkcs12.serialize_java_truststore(entries, BestAvailableEncryption(b"public")))
     return "-Djavax.net.ssl.trustStore=trusted.p12 -Djavax.net.ssl.trustStorePassword=public"

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from dev import tools
+from dev import java, tools
 from dev.processes import NOT_ROOT, Processes
 from dev.shell import answers, free_port, wait_for
 
@@ -21,7 +21,8 @@ class OpenSearch:
         (home / "plugins").mkdir(exist_ok=True)
         shutil.copytree(home / "config", config)
         options = (config / "jvm.options").read_text().splitlines()
-        (config / "jvm.options").write_text("\n".join(each for each in options if "logs/" not in each))
+        kept = [option for option in options if "logs/" not in option and "G1" not in option]
+        (config / "jvm.options").write_text("\n".join(kept))
         settings = {
             "discovery.type": "single-node",
             "network.host": "127.0.0.1",
@@ -34,7 +35,7 @@ class OpenSearch:
         environment = os.environ | {
             "OPENSEARCH_JAVA_HOME": str(prefix / "lib/jvm"),
             "OPENSEARCH_PATH_CONF": str(config),
-            "OPENSEARCH_JAVA_OPTS": "-Xms384m -Xmx384m -XX:TieredStopAtLevel=1",
+            "OPENSEARCH_JAVA_OPTS": " ".join(["-Xms384m", "-Xmx384m", *java.QUICK_START]),
         }
         flags = [f"-E{name}={value}" for name, value in settings.items()]
         self._processes.start("opensearch", *NOT_ROOT, home / "bin/opensearch", *flags, env=environment)

@@ -20,7 +20,7 @@ class ThriftServer:
         home = Path(pyspark.__file__).parent
         command = (
             *(home / "bin/spark-submit", "--master=local[1]", "--conf=spark.ui.enabled=false"),
-            "--driver-java-options=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            f"--driver-java-options={' '.join(java.QUICK_START)}",
             *("--class=org.apache.spark.sql.hive.thriftserver.HiveThriftServer2", "spark-internal"),
             *("--hiveconf", "hive.server2.thrift.bind.host=127.0.0.1"),
             *("--hiveconf", f"hive.server2.thrift.port={self.port}"),

@@ -1,12 +1,13 @@
 """Installs programs into .cache/tools, never into the system."""
 
 import asyncio
+import contextlib
 import fcntl
 import functools
 import os
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import rattler
@@ -99,6 +100,11 @@ def debian_root() -> Path:
 
 
 @functools.cache
+def mmdebstrap() -> Path:
+    return _from_debian("mmdebstrap", ("mmdebstrap", "debian-archive-keyring"))
+
+
+@functools.cache
 def node_environment() -> dict[str, str]:
     """An environment in which the node's programs, and their libraries, are found."""
     root = debian_root()
@@ -111,12 +117,19 @@ def node_environment() -> dict[str, str]:
     }
 
 
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """`make test` runs several sets of tests at once, and they share the cache."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def cached(folder: Path, title: str, recipe: str, make: Callable[[Path], object]) -> Path:
     """Fill `folder` by calling `make`, unless it was last filled from the same recipe."""
     stamp = folder / ".recipe"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # `make test` runs two sets of tests at once.
+    with locked(folder):
         if not stamp.exists() or stamp.read_text() != recipe:
             progress(f"Preparing {title}")
             shutil.rmtree(folder, ignore_errors=True)

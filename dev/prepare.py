@@ -1,0 +1,14 @@
+"""Builds and downloads what the tests of Jobs need, in the order in which they need it, so that they need not wait."""
+
+from dev import flink, images, kafka
+from dev.cluster import sandbox
+
+if __name__ == "__main__" and not sandbox.why_unavailable():
+    images.postgres()
+    kafka.libraries()
+    kafka.debezium()
+    flink.libraries()
+    images.git_server()
+    images.flyway()
+    images.mysql()
+    images.mariadb()
