@@ -2,6 +2,9 @@
 
 from markupsafe import Markup
 
+from headwater.model.platforms import PLATFORMS
+from headwater.model.platforms.base import Icon
+
 # Strokes on a square of 24.
 _GLYPHS = {
     "database": "M6 7.5a6 2.5 0 1 0 12 0a6 2.5 0 1 0-12 0v9a6 2.5 0 0 0 12 0v-9M6 12a6 2.5 0 0 0 12 0",
@@ -27,58 +30,17 @@ _GLYPHS = {
     "person": "M12 6a2.8 2.8 0 1 0 .01 0zM6.5 18c1-4.5 10-4.5 11 0",
     "more": "M7 12h.5M11.75 12h.5M16.5 12h.5",
 }
-_COLOURS = {
-    "database": {
-        "postgres": "#3569a8",
-        "mysql": "#0b8494",
-        "mssql": "#c2413b",
-        "oracle": "#b8452a",
-        "sqlite": "#3b82b8",
-        "mongodb": "#2f8a4c",
-        "cassandra": "#2387a8",
-        "dynamodb": "#4a5bc4",
-        "redis": "#c93a3a",
-    },
-    "warehouse": {
-        "bigquery": "#3f76e4",
-        "snowflake": "#1595c9",
-        "redshift": "#7d4fd1",
-        "databricks": "#d9482f",
-        "clickhouse": "#a88400",
-        "trino": "#c22d8f",
-        "hive": "#a88400",
-        "iceberg": "#2f86c4",
-        "duckdb": "#a88400",
-    },
-    "stream": {"kafka": "#545c70", "kinesis": "#7d4fd1", "pubsub": "#3f76e4", "pulsar": "#2a7fe0"},
-    "bucket": {"s3": "#3f8f3a", "gs": "#3f76e4", "abfss": "#1479c9", "wasbs": "#1479c9", "hdfs": "#a88400"},
-    "transform": {"dbt": "#e2593a", "sqlmesh": "#2a7fe0", "fivetran": "#2f62e0", "airbyte": "#635be6"},
-    "schedule": {"airflow": "#0f9488", "dagster": "#5b4fd6", "prefect": "#2f62e0"},
-    "compute": {"spark": "#d96b14", "flink": "#d6457a", "beam": "#d96b14"},
-    "search": {"opensearch": "#1469b0", "elasticsearch": "#0f9488"},
-    "chart": {
-        "metabase": "#3f8bd6",
-        "looker": "#7357d9",
-        "tableau": "#d9701e",
-        "powerbi": "#b58900",
-        "superset": "#1794ad",
-        "grafana": "#e0661b",
-        "Dashboard": "#8b55d6",
-    },
-    "model": {"mlflow": "#1886d1", "sagemaker": "#0f9478", "feast": "#b44fb8", "MlModel": "#c2479b"},
-    "braces": {"avro": "#2a6fc9", "protobuf": "#3f8f6a", "jsonschema": "#6b6fd1", "openapi": "#5a9430"},
-    "code": {"code": "#5f6b85", "python": "#3973a8", "git": "#d9532f", "github": "#545c70"},
-    "file": {"file": "#7a7468", "dbfs": "#d9482f", "sftp": "#7a7468"},
-    "cloud": {"salesforce": "#1492d1", "http": "#5f6b85", "https": "#5f6b85"},
-    "table": {"Dataset": "#5673a6"},
-    "steps": {"Pipeline": "#1f9470"},
-    "box": {"Generic": "#6b7488"},
-    "folder": {"schema": "#6b7488"},
-    "column": {"column": "#7d8699"},
-    "person": {"principal": "#b0692b"},
-    "more": {"fold": "#7d8699"},
+_ICONS = {platform.scheme: platform.icon for platform in PLATFORMS if platform.icon} | {
+    "Dashboard": Icon("chart", "#8b55d6"),
+    "MlModel": Icon("model", "#c2479b"),
+    "Dataset": Icon("table", "#5673a6"),
+    "Pipeline": Icon("steps", "#1f9470"),
+    "Generic": Icon("box", "#6b7488"),
+    "schema": Icon("folder", "#6b7488"),
+    "column": Icon("column", "#7d8699"),
+    "principal": Icon("person", "#b0692b"),
+    "fold": Icon("more", "#7d8699"),
 }
-_ICONS = {name: (_GLYPHS[glyph], colour) for glyph, colours in _COLOURS.items() for name, colour in colours.items()}
 
 
 def icon(*names: str | None, size: int = 24) -> Markup:
@@ -92,4 +54,4 @@ def icon(*names: str | None, size: int = 24) -> Markup:
         '<svg class="hw-icon" width="{0}" height="{0}" viewBox="0 0 24 24" aria-hidden="true">'
         '<rect width="24" height="24" rx="6" fill="{1}"/><path d="{2}" fill="none" stroke="#fff" '
         'stroke-width="1.5" stroke-linecap="round" stroke-linejoin="round"/></svg>'
-    ).format(size, colour, glyph)
+    ).format(size, colour, _GLYPHS[glyph])

@@ -14,15 +14,9 @@ from headwater.model.base import united
 from headwater.model.entries import AssetEntry, StatedRoles
 from headwater.model.grants import ON_DATA, PUBLIC, ROW_WRITES, Grant, GrantSource, Member, Privilege, in_order
 from headwater.model.lineage import ColumnNames, enclosing
+from headwater.model.platforms.postgres import POSTGRES
 from headwater.model.responses.access import Access
 from headwater.model.uri import Uri, parse_uri
-
-_ROLES_SPAN_DATABASES = frozenset({"postgres", "mysql"})
-
-_POSTGRES_ROLES = [
-    Grant(principal="pg_read_all_data", privileges=["read"], scope="all tables"),
-    Grant(principal="pg_write_all_data", privileges=[*ROW_WRITES], scope="all tables"),
-]
 
 Uses = dict[tuple[Privilege, str | None], bool]
 """Privileges, each on a column or on any, with whether it certainly gets to the data that was asked about."""
@@ -74,7 +68,7 @@ class RoleGraph:
 
 def role_server(uri: Uri) -> str | None:
     """Its server, if what one database's declarer says of a role holds for the others there."""
-    return str(replace(uri, name="")) if uri.scheme in _ROLES_SPAN_DATABASES else None
+    return str(replace(uri, name="")) if uri.platform.access.roles_span_databases else None
 
 
 def is_in_schema(uri: Uri, written: str) -> bool:
@@ -150,8 +144,10 @@ class EffectiveAccess:
             yield _Right(grant, (speaker,), "owner" if "own" in grant.privileges else "grant")
         for name, speaker in self._roles.superusers:
             yield _Right(Grant(principal=name, privileges=[*ON_DATA]), (speaker,), "superuser")
-        if self._uri.scheme == "postgres":
-            yield from (_Right(grant, (), "grant") for grant in _POSTGRES_ROLES)
+        rules = self._uri.platform.access
+        for role, privileges in ((rules.reader_role, ["read"]), (rules.writer_role, ROW_WRITES)):
+            if role:
+                yield _Right(Grant(principal=role, privileges=[*privileges], scope="all tables"), (), "grant")
 
     def _covered(self, grant: Grant, uses: Uses) -> Uses:
         covered: Uses = {}
@@ -211,8 +207,9 @@ class EffectiveAccess:
             is_own = {side} == set(map(_side, right.speakers)) and _includes(
                 self._denied[side], denial.principal, acting
             )
-            if is_own and self._uri.scheme == "mssql" and right.grant.columns and not (denial.columns or denial.scope):
-                continue  # In SQL Server a grant on a column wins over a denial on its table.
+            is_narrower = right.grant.columns and not (denial.columns or denial.scope)
+            if is_own and is_narrower and self._uri.platform.access.column_grant_beats_table_denial:
+                continue
             if is_own:
                 uses = {use: certain for use, certain in uses.items() if use not in denied}
             if denial.columns or not is_own:
@@ -221,7 +218,7 @@ class EffectiveAccess:
         return uses, notes
 
     def _obstacles(self, acting: str, right: _Right) -> Iterator[str]:
-        users = [*self._schema_users, *(grant.principal for grant in _POSTGRES_ROLES)]
+        users = [*self._schema_users, *filter(None, (POSTGRES.access.reader_role, POSTGRES.access.writer_role))]
         is_superuser = any(name == acting for name, _ in self._roles.superusers)
         if not is_superuser and not any(_includes(self._roles, user, acting) for user in users):
             yield f"{'needs' if acting == PUBLIC else 'lacks'} USAGE on the schema {self._schema}"

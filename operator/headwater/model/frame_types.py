@@ -3,6 +3,7 @@
 import re
 
 from headwater.model.column_types import normalise_type
+from headwater.model.platforms import platform_of
 
 # By the type's first word, in pandas, Arrow, Polars or SQL. What is not here, such as object or an enum, fits anything.
 _KINDS = {
@@ -37,7 +38,8 @@ def can_stand_for(one: str, other: str, scheme: str, *, with_nulls: bool = False
     if kinds == {"integer", "float"}:
         return with_nulls  # NumPy has no null among its integers, so pandas makes floats of them.
     if kinds == {"integer", "boolean"}:
-        return scheme == "mysql" and all(each.name in ("tinyint", "boolean") for each in types)
+        is_alias = platform_of(scheme).types.aliases.get("boolean") == "tinyint"
+        return is_alias and all(each.name in ("tinyint", "boolean") for each in types)
     return None in kinds or len(kinds) == 1 or kinds in _READ_ALIKE
 
 

@@ -10,34 +10,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from headwater.model.engines import ENGINES, Engine
 from headwater.model.errors import InvalidInputError
+from headwater.model.platforms import platform_of
+from headwater.model.platforms.base import Engine, Platform
 from headwater.model.redaction import holds_credential
 
 MAX_URI_BYTES = 2048
 WILDCARD = "*"
-
-_SCHEME_ALIASES = {
-    "postgresql": "postgres",
-    "mariadb": "mysql",
-    "sqlserver": "mssql",
-    "s3a": "s3",
-    "s3n": "s3",
-    "gcs": "gs",
-}
-_DEFAULT_PORTS = {
-    "cassandra": 9042,
-    "kafka": 9092,
-    "mssql": 1433,
-    "mysql": 3306,
-    "oracle": 1521,
-    "postgres": 5432,
-    "redshift": 5439,
-}
-# In a path only a slash separates, and quotes are ordinary characters.
-_PATH_SCHEMES = frozenset({"abfss", "dbfs", "file", "gs", "hdfs", "http", "https", "s3", "wasbs"})
-# Azure puts the container where others put a user name.
-_CONTAINER_SCHEMES = frozenset({"abfss", "wasbs"})
 
 _SCHEME = re.compile(r"([A-Za-z0-9][A-Za-z0-9.+-]*):(.+)")
 _ADDRESS = re.compile(
@@ -51,7 +30,6 @@ _LOOSE_END = re.compile(r"[\s/]+$")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _EXAMPLE = "postgres://db.acme.io:5432/shop.public.orders"
 
-_SCHEMES = frozenset({"avro", "json-schema", "protobuf"})
 _FULL_NAME = re.compile(r"\.\w+:(.+)")
 
 
@@ -68,22 +46,33 @@ class Uri:
         return f"{self.scheme}://{self.authority}/{self.name}".removesuffix("/")
 
     @property
+    def platform(self) -> Platform:
+        return platform_of(self.scheme)
+
+    @property
     def engine(self) -> Engine | None:
-        return ENGINES.get(self.scheme)
+        """None unless this is a SQL engine's URI."""
+        return platform_of(self.scheme).engine
+
+    @property
+    def _sql_engine(self) -> Engine:
+        engine = platform_of(self.scheme).engine
+        assert engine, f"{self.scheme} is no SQL engine"
+        return engine
 
     @property
     def parts(self) -> list[str]:
         """The exact database, schema and table names in a SQL engine's URI."""
-        return self.name.split(".") if self._is_plain else _read_sql_name(self.name, ENGINES[self.scheme])
+        return self.name.split(".") if self._is_plain else _read_sql_name(self.name, self._sql_engine)
 
     @property
     def _is_plain(self) -> bool:
         """Most names need no quotes, and then each dot separates."""
-        return bool(self.name) and ENGINES[self.scheme].quotes[0] not in self.name
+        return bool(self.name) and self._sql_engine.quotes[0] not in self.name
 
     def child(self, *exact_names: str) -> "Uri":
         """The URI of something in this SQL server, database or schema."""
-        engine = ENGINES[self.scheme]
+        engine = self._sql_engine
         return replace(self, name=".".join(map(engine.spell, [*self.parts, *exact_names])))
 
     def stems(self) -> list[str]:
@@ -98,7 +87,7 @@ class Uri:
         if engine := self.engine:
             spelled = self.parts if self._is_plain else [engine.spell(part) for part in self.parts]
             return list(itertools.accumulate((f"{part}." for part in spelled[:-1]), initial=root))
-        if self.scheme in _PATH_SCHEMES:
+        if self.platform.names_are_paths:
             ends = [found.end() for found in re.finditer("/", self.name)]
         else:
             ends = [found.end() for found in _SEPARATOR_OR_QUOTED.finditer(self.name) if found[1]]
@@ -106,7 +95,7 @@ class Uri:
 
     def stems_below(self) -> list[str]:
         """How the URI of anything under this one begins."""
-        if not self.name or self.scheme in _PATH_SCHEMES:
+        if not self.name or self.platform.names_are_paths:
             return [f"{self}/"]
         return [f"{self}{separator}" for separator in ("." if self.engine else "./:")]
 
@@ -136,12 +125,11 @@ def parse_uri(text: str) -> Uri:
     found = _SCHEME.fullmatch(text.strip())
     if not found:
         raise InvalidInputError(f"not a URI; write it as tech://host/name, for example {_EXAMPLE}")
-    scheme, rest = found[1].lower(), found[2]
-    scheme = _SCHEME_ALIASES.get(scheme, scheme)
-    if scheme == "jdbc":
+    platform = platform_of(found[1].lower())
+    if platform.scheme == "jdbc":
         raise InvalidInputError(f"remove 'jdbc:' from the URI; write it like {_EXAMPLE}")
-    authority, name = _split_address(scheme, rest)
-    uri = Uri(scheme, authority, _normalise_name(scheme, name))
+    authority, name = _split_address(platform, found[2])
+    uri = Uri(platform.scheme, authority, _normalise_name(platform, name))
     if not (uri.authority or uri.name):
         raise InvalidInputError(f"the URI names nothing; write it like {_EXAMPLE}")
     _refuse_unfit(str(uri))
@@ -180,38 +168,39 @@ def _refuse_unfit(text: str) -> None:
         raise InvalidInputError("the URI holds a password; remove it, since a URI only names the asset")
 
 
-def _split_address(scheme: str, rest: str) -> tuple[str | None, str]:
-    if scheme == "bigquery":
+def _split_address(platform: Platform, rest: str) -> tuple[str | None, str]:
+    scheme = platform.scheme
+    if platform.host == "none":
         return None, rest.removeprefix("//")
     if not rest.startswith("//"):
-        if scheme in ENGINES or scheme in _DEFAULT_PORTS:
+        if platform.engine or platform.port:
             raise InvalidInputError(f"the URI has no host; write it as {scheme}://host/name")
-        return ("", rest[1:]) if scheme == "file" and rest.startswith("/") else (None, rest)
+        return ("", rest[1:]) if platform.host == "local" and rest.startswith("/") else (None, rest)
     found = _ADDRESS.fullmatch(rest)
     if not found or (found["separator"] == ":" and "@" in found["name"]):
         raise InvalidInputError(f"cannot read the URI's host; write it as {scheme}://host:port/name")
-    if found["separator"] == ":" and scheme in _DEFAULT_PORTS and not found["port"]:
+    if found["separator"] == ":" and platform.port and not found["port"]:
         raise InvalidInputError("the URI's port must be a number")
-    if not found["host"] and scheme != "file":
+    if not found["host"] and platform.host != "local":
         raise InvalidInputError(f"the URI has no host; write it as {scheme}://host/name")
-    port = int(found["port"]) if found["port"] else _DEFAULT_PORTS.get(scheme)
+    port = int(found["port"]) if found["port"] else platform.port or None
     if port is not None and not 0 < port < 65536:
         raise InvalidInputError("the URI's port must be between 1 and 65535")
-    container = f"{found['user']}@" if found["user"] and scheme in _CONTAINER_SCHEMES else ""
+    container = f"{found['user']}@" if found["user"] and platform.host == "container@server" else ""
     return container + found["host"].lower() + (f":{port}" if port else ""), found["name"] or ""
 
 
-def _normalise_name(scheme: str, name: str) -> str:
+def _normalise_name(platform: Platform, name: str) -> str:
     name = _LOOSE_END.sub("", name)
     if is_pattern(name):
         raise InvalidInputError("only lineage may end a URI with *; name one asset or source here")
-    engine = ENGINES.get(scheme)
+    engine = platform.engine
     if engine is None:
-        return name if scheme in _PATH_SCHEMES else _NEEDLESS_QUOTES.sub(r"\1", name)
+        return name if platform.names_are_paths else _NEEDLESS_QUOTES.sub(r"\1", name)
     parts = _read_sql_name(name, engine)
-    if scheme == "mysql" and len(parts) == 3 and parts[0] == parts[1]:
-        del parts[0]  # Tools that want three parts everywhere repeat MySQL's database.
-    if scheme == "bigquery" and parts:
+    if engine.database_may_repeat and len(parts) == 3 and parts[0] == parts[1]:
+        del parts[0]
+    if engine.first_level_ignores_case and parts:
         parts[0] = parts[0].lower()
     if len(parts) > len(engine.levels):
         shape = ".".join(engine.levels)
@@ -238,7 +227,7 @@ def _read_sql_name(name: str, engine: Engine) -> list[str]:
 
 
 def full_name(uri: Uri) -> str | None:
-    found = _FULL_NAME.search(uri.name) if uri.scheme in _SCHEMES else None
+    found = _FULL_NAME.search(uri.name) if uri.platform.is_schema_format else None
     return found[1] if found else None
 
 

@@ -13,7 +13,6 @@ from headwater.cli.extractors.live_databases import prepare_live
 from headwater.cli.extractors.prepared import Prepared
 from headwater.cli.options import from_options
 from headwater.extractors.databases.engines import DEFAULTS
-from headwater.model.engines import ENGINES
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ def extractor(engine: "EngineName", description: str) -> Callable[..., Prepared]
         return prepare(engine, selection, proxy, migrations, recipe)
 
     flags.__doc__ = description
-    if "schema" not in ENGINES[defaults.scheme].levels:
+    if not defaults.has_schemas:
         kept = [flag for flag in inspect.signature(flags).parameters.values() if not flag.name.endswith("schema")]
         flags.__signature__ = inspect.Signature(kept)  # type: ignore[attr-defined]
     return flags

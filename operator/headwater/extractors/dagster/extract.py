@@ -16,15 +16,13 @@ from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import few, united
 from headwater.model.declaration import ANY_COLUMN, DAGSTER_EXTERNAL, Asset, ColumnMapping, Declaration, Edge
-from headwater.model.engines import ENGINES
 from headwater.model.errors import InvalidInputError
+from headwater.model.platforms import platform_of
 from headwater.model.redaction import redact_urls
 from headwater.model.schema import Column, Schema, expectation_facts, repeated
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 OWN_KEY = "headwater/uri"
-_STORES = frozenset({*ENGINES, "athena", "clickhouse", "deltalake", "duckdb", "iceberg", "motherduck", "sqlite"})
-_KINDS = {"postgresql": "postgres", "mariadb": "mysql", "sqlserver": "mssql"}
 
 
 class Naming:
@@ -73,7 +71,7 @@ class Naming:
 
     def _table(self, node: Node, table: str) -> Uri | None:
         kinds = {*node.spec.kinds, text_of(node.metadata.get("dagster/storage_kind"))}
-        stores = {_KINDS.get(kind.lower(), kind.lower()) for kind in kinds} & _STORES
+        stores = {platform.scheme for kind in kinds if (platform := platform_of(kind.lower())).stores_tables}
         warehouse = self._warehouse
         if not warehouse or (stores and warehouse.scheme not in stores):
             return None

@@ -5,7 +5,7 @@ Gives the proxy's tables, and the names inside its SQL, the names that they have
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlglot import TokenType, exp, tokenize
 from sqlglot.errors import TokenError
@@ -130,25 +130,12 @@ def _edited(sql: str, edits: list[_Edit]) -> str:
     return "".join([*pieces, sql[position:]])
 
 
-@dataclass(frozen=True)
-class _Rules:
-    dialect: str
-    search_path: tuple[str | None, ...]
-    """Where a name without a schema is looked for."""
-    system_databases: tuple[str, ...] = ()
-
-
-_RULES = {
-    "postgres": _Rules("postgres", ("public", "pg_catalog")),
-    "mysql": _Rules("mysql", (None,), ("information_schema", "mysql", "performance_schema", "sys")),
-    "mssql": _Rules("tsql", ("dbo", "sys"), ("master", "model", "msdb", "tempdb")),
-}
-
-
 class Naming:
     def __init__(self, contents: Contents, selection: Selection, proxy_schema: str | None) -> None:
-        self._rules = _RULES[selection.database.scheme]
-        self.dialect = self._rules.dialect
+        self._platform = platform = selection.database.platform
+        assert platform.engine
+        assert platform.dialect
+        self._engine, self.dialect = platform.engine, platform.dialect.name
         self._server = replace(selection.database, name="")
         self._proxy_database, self._database = contents.database, selection.database.parts[0]
         self._schemas = {proxy_schema: selection.schemas[0]} if proxy_schema else {}
@@ -175,22 +162,22 @@ class Naming:
 
     def find(self, name: tuple[str, ...], view: RelationRow) -> Table | None:
         """What a name means in a view's definition, once that has been through `sql`."""
-        if len(name) > 1 or self.dialect == "mysql":
-            levels = 2 if self.dialect == "mysql" else 3
-            parts = name if len(name) == levels else (self._database, *name)
+        if len(name) > 1 or not self._platform.has_schemas:
+            parts = name if len(name) == len(self._engine.levels) else (self._database, *name)
             return self._look_up(self._server.child(*parts))
         own_schema = [view.schema_name] if self.dialect == "tsql" else []
-        uris = (self._uri(self._proxy_database, schema, name[0]) for schema in [*own_schema, *self._rules.search_path])
+        search_path = [*own_schema, self._platform.default_schema, self._platform.system_schema]
+        uris = (self._uri(self._proxy_database, schema, name[0]) for schema in search_path)
         return next((self._tables[uri] for uri in uris if uri in self._tables), None)
 
     def sql(self, text: str) -> str:
         """SQL of the proxy as production would print it, and with no credential."""
         is_postgres, columns = self.dialect == "postgres", self._column_names
         if not is_postgres and not self._is_same(self._proxy_database, self._database):
-            new, least_parts = self._spelled(self._database), 3 if self.dialect == "tsql" else 2
+            new, least_parts = self._spelled(self._database), len(self._engine.levels)
             text = requalified(text, self.dialect, self._proxy_database, new, columns=columns, least_parts=least_parts)
         for old, schema in self._schemas.items():
-            is_implied = is_postgres and schema == "public"
+            is_implied = is_postgres and schema == self._platform.default_schema
             text = requalified(text, self.dialect, old, None if is_implied else self._spelled(schema), columns=columns)
         return masked(text, self.dialect)
 
@@ -203,11 +190,11 @@ class Naming:
         database, *schema, _ = uri.parts
         if self._is_same(database, self._database):
             return self._tables.get(uri)
-        is_system = database.lower() in self._rules.system_databases or schema in (["sys"], ["information_schema"])
+        is_system = database.lower() in self._platform.system_databases or schema in (["sys"], ["information_schema"])
         return Table(None if is_system else str(uri), None)
 
     def _is_same(self, database: str, other: str) -> bool:
-        return database.lower() == other.lower() if self.dialect == "tsql" else database == other
+        return database.lower() == other.lower() if self._engine.case == "ignored" else database == other
 
     def _spelled(self, name: str) -> str:
         is_plain = self.dialect == "postgres" and _PLAIN_IN_POSTGRES.fullmatch(name)

@@ -15,12 +15,6 @@ from headwater.model.errors import UnavailableError
 from headwater.model.scans import SchemaLookup, Selection, Unseen
 from headwater.model.uri import parse_uri
 
-# The first of each is where the others are listed.
-_OWN_DATABASES = {
-    "postgres": ("postgres", "rdsadmin", "cloudsqladmin", "azure_maintenance", "azure_sys"),
-    "mysql": ("information_schema", "mysql", "performance_schema", "sys"),
-    "mssql": ("master", "model", "msdb", "tempdb", "rdsadmin"),
-}
 _LOCKED_ACCOUNTS = ("mysql.", "mariadb.sys")
 
 
@@ -33,9 +27,9 @@ def scan_database(engine: EngineName, address: Address, selection: Selection, lo
 def _scan_each(
     engine: EngineName, address: Address, selection: Selection, look_up: SchemaLookup
 ) -> Iterator[Extraction]:
-    server, own = selection.database, _OWN_DATABASES[selection.database.scheme]
-    listed = read_contents(engine, replace(address, database=own[0])).databases
-    names = [name for name in listed if name not in own or name == "postgres"]
+    server, platform = selection.database, selection.database.platform
+    listed = read_contents(engine, replace(address, database=platform.maintenance_database)).databases
+    names = [name for name in listed if name not in (*platform.system_databases, *platform.cloud_databases)]
     # MySQL does not list a database that the user has no right to.
     earlier = {parse_uri(uri).parts[0] for uri in look_up(str(server))} if server.scheme == "mysql" else set()
     for name in with_progress(sorted({*names, *earlier}), "Scanning databases"):

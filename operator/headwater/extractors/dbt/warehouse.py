@@ -10,6 +10,7 @@ from headwater.extractors.dbt.manifest import Manifest, Node
 from headwater.extractors.sql.dialects import rules_of
 from headwater.extractors.sql.inputs import UntraceableError
 from headwater.model.errors import InvalidInputError, UsageError
+from headwater.model.platforms import PLATFORMS, platform_of, short_host
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 Name = tuple[str, ...]
@@ -17,18 +18,8 @@ Name = tuple[str, ...]
 
 # Other adapters are called as their dialect is.
 _DIALECTS = {
-    "alloydb": "postgres",
-    "decodable": "flink",
-    "glue": "spark",
-    "greenplum": "postgres",
-    "impala": "hive",
-    "synapse": "tsql",
-    "tidb": "mysql",
-    "timescaledb": "postgres",
-    "vertica": "postgres",
+    adapter: platform.dialect.name for platform in PLATFORMS if platform.dialect for adapter in platform.dbt_adapters
 }
-# No other adapter reaches these services, and theirs reach nothing else.
-_SERVICES = {"bigquery": "bigquery", "decodable": "decodable://ACCOUNT", "snowflake": "snowflake://ORG-ACCOUNT"}
 _EXAMPLE = "such as postgres://db.acme.io:5432, snowflake://org-account or bigquery"
 
 
@@ -37,8 +28,9 @@ class Warehouse:
         self.server = _server(address)
         self.adapter = manifest.metadata.adapter_type.lower() or self.server.scheme
         self.is_decodable = self.adapter == "decodable"
-        if _SERVICES.get(self.adapter) != _SERVICES.get(self.server.scheme):
-            advice = _SERVICES.get(self.adapter, f"that warehouse, such as {self.adapter}://HOST:PORT")
+        service = platform_of(self.adapter).service_address
+        if service != self.server.platform.service_address:
+            advice = service or f"that warehouse, such as {self.adapter}://HOST:PORT"
             raise UsageError(f"The manifest is for {self.adapter}; as --warehouse, give {advice}.")
         self.dialect = _DIALECTS.get(self.adapter, self.adapter)
         try:
@@ -57,7 +49,7 @@ class Warehouse:
             if table.db and isinstance(table.this, exp.Identifier):
                 return self._rules.table_name(table)
         parts = {"database": node.database, "schema": node.schema_, "identifier": node.alias or node.name}
-        if self._rules.family in ("mysql", "spark", "hive", "clickhouse") and node.database == node.schema_:
+        if self._rules.traits.database_is_schema and node.database == node.schema_:
             del parts["database"]
         return tuple(self.exact(part, self._is_quoted(node, level)) for level, part in parts.items() if part)
 
@@ -78,21 +70,17 @@ class Warehouse:
         return normalise_uri(f"{self.server}/{'.'.join(name).replace('*', '%2A')}")
 
     def _is_quoted(self, node: Node, level: str) -> bool:
-        settings = (
-            node.quoting.get(level),
-            self._quoting.get(level),
-            self._rules.family not in ("snowflake", "oracle"),
-        )
+        settings = (node.quoting.get(level), self._quoting.get(level), self._rules.traits.dbt_quotes_names)
         return next(each for each in settings if isinstance(each, bool))
 
 
 def _server(address: str) -> Uri:
-    if address.lower().rstrip(":/") == "bigquery":
-        return Uri("bigquery", None)
+    if (platform := platform_of(address.lower().rstrip(":/"))).host == "none":
+        return Uri(platform.scheme, None)
     try:
         server = parse_uri(address)
     except InvalidInputError as error:
         raise UsageError(f"--warehouse: {error}. It takes a scheme and a host, {_EXAMPLE}.") from None
     if not server.authority and server.name.partition("/")[0].isdigit():  # db:5432
         raise UsageError(f"--warehouse lacks its scheme. It takes a scheme and a host, {_EXAMPLE}.")
-    return replace(server, authority=server.authority and server.authority.removesuffix(".snowflakecomputing.com"))
+    return replace(server, authority=server.authority and short_host(server.authority))

@@ -17,14 +17,12 @@ from headwater.extractors.sdk.naming import JdbcDatabase, server_uri
 from headwater.extractors.sql.lineage import trace_by_name
 from headwater.extractors.sql.scope import Table
 from headwater.model.errors import InvalidInputError
+from headwater.model.platforms import platform_of
 from headwater.model.schema import Schema
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
-_OWN_DATABASES = ("mysql", "sys", "performance_schema", "information_schema")
 _KNOWN_STRATEGIES = ("", "SchemaTopicNamingStrategy", "DefaultTopicNamingStrategy")
 _HOST = re.compile(r"[\w.-]+:\d+")
-
-_DIALECTS = {"mssql": "tsql"}
 
 _INTERNAL = r".*[\-\.]internal, .*\.replica, __.*"
 
@@ -48,11 +46,11 @@ def trace_debezium(tracing: Tracing, scheme: str) -> None:
 
 def _places(settings: Settings, scheme: str) -> list[Uri]:
     """Each holds tables with names of two parts. MySQL's first part is the database, and never topic.prefix."""
-    port = settings.get("database.port", default={"postgres": "5432", "mysql": "3306", "mssql": "1433"}[scheme])
+    port = settings.get("database.port", default=str(platform_of(scheme).port))
     if not _HOST.fullmatch(address := f"{settings.need('database.hostname')}:{port}"):
         raise InvalidInputError("its database.hostname and database.port are no address")
     server = parse_uri(f"{scheme}://{address}")
-    if scheme == "mysql":
+    if not server.platform.has_schemas:
         return [server]
     settings.need("database.names" if scheme == "mssql" else "database.dbname", "database.dbname")
     return [server.child(name) for name in settings.listed("database.names", "database.dbname")]
@@ -61,7 +59,7 @@ def _places(settings: Settings, scheme: str) -> list[Uri]:
 def _tables(tracing: Tracing, place: Uri, keeps_topics: bool) -> dict[tuple[str, ...], tuple[str, Schema | None]]:
     """By their names as the topic spells them, since a SQL Server's URI has lost their case."""
     settings = tracing.connector.settings
-    tables, groups = settings.filter("table"), settings.filter("database" if place.scheme == "mysql" else "schema")
+    tables, groups = settings.filter("table"), settings.filter("schema" if place.platform.has_schemas else "database")
     known = {
         uri: each
         for uri, each in tracing.look_up(str(place)).items()
@@ -72,12 +70,14 @@ def _tables(tracing: Tracing, place: Uri, keeps_topics: bool) -> dict[tuple[str,
     folded = {".".join(name).lower() for name in names.values()}
     for uri, name in spelled.items():
         # The lists ignore case, so a plain name may mean a table that is spelt otherwise.
-        if place.scheme == "mssql" or ".".join(name).lower() not in folded:
+        if (place.engine and place.engine.case == "ignored") or ".".join(name).lower() not in folded:
             names[uri] = name
     return {
         name: (uri, known.get(uri))
         for uri, name in sorted(names.items())
-        if groups(name[0]) and tables(".".join(name)) and not (place.scheme == "mysql" and name[0] in _OWN_DATABASES)
+        if groups(name[0])
+        and tables(".".join(name))
+        and (place.platform.has_schemas or name[0] not in place.platform.system_databases)
     }
 
 
@@ -101,7 +101,7 @@ def _topic(settings: Settings, place: Uri, name: tuple[str, ...]) -> str:
 
 
 def _patterns(settings: Settings, place: Uri) -> list[str]:
-    tables, groups = settings.filter("table"), settings.filter("database" if place.scheme == "mysql" else "schema")
+    tables, groups = settings.filter("table"), settings.filter("schema" if place.platform.has_schemas else "database")
     if tables.include or tables.exclude or groups.exclude or (groups.include and not groups.is_plain):
         return []
     return [f"{each.stems_below()[0]}*" for each in [place.child(name) for name in groups.names] or [place]]
@@ -146,9 +146,7 @@ def _trace_query(tracing: Tracing, database: JdbcDatabase) -> None:
         return Table(uri, [each.name for each in schema.columns] if schema else None, not (schema and schema.complete))
 
     scheme, transforms = database.uri.scheme, tracing.transforms()
-    traced = trace_by_name(
-        settings.get("query"), dialect=_DIALECTS.get(scheme, scheme), target="query:result", find=find
-    )
+    traced = trace_by_name(settings.get("query"), dialect=scheme, target="query:result", find=find)
     tracing.gaps += [f"in its query, {traced.gap}"] if traced.gap else []
     for edge in traced.edges:
         fields = [(each.from_, each.to) for each in edge.columns]

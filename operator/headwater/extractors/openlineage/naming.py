@@ -10,11 +10,11 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from headwater.extractors.openlineage.events import bare_address, label
-from headwater.model.engines import Engine
 from headwater.model.errors import InvalidInputError
+from headwater.model.platforms import short_host
+from headwater.model.platforms.base import Engine
 from headwater.model.uri import MAX_URI_BYTES, Uri, normalise_uri, parse_uri
 
-_STORAGE = frozenset({"abfs", "abfss", "adl", "dbfs", "file", "gs", "hdfs", "oss", "s3", "wasb", "wasbs"})
 _ADDRESS = re.compile(r"([A-Za-z][\w+.-]*)://([^/]*)(?:/(.*))?", re.DOTALL)
 _ORACLE = re.compile(r"oracle:\w+:(?://)?([^:/]+(?::\d+)?)(?:[:/](.*))?", re.IGNORECASE)
 _DRIVER = re.compile(r"^jdbc:(?:jtds:)?|(?<=^kafka://)\w+://", re.IGNORECASE)
@@ -53,7 +53,7 @@ def dataset_uri(namespace: str, name: str) -> Uri:
         return unaddressed("dataset", address, name)
 
     # Clients list brokers in any order. A Source's aliases join those that list different ones.
-    host = min(each.strip().lower() for each in found[2].split(",")).removesuffix(".snowflakecomputing.com")
+    host = short_host(min(each.strip().lower() for each in found[2].split(",")))
     server = parse_uri(f"{found[1].partition('+')[0]}://{host}")
     if not server.engine:
         return parse_uri(f"{server}/{_path(found[3] or '', name)}")
@@ -72,7 +72,7 @@ def unaddressed(scheme: str, namespace: str, name: str) -> Uri:
 
 
 def is_storage(uri: Uri) -> bool:
-    return uri.scheme in _STORAGE
+    return uri.platform.stores_files
 
 
 def _address(namespace: str) -> str:

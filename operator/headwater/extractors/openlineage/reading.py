@@ -30,6 +30,7 @@ from headwater.extractors.openlineage.naming import dataset_uri, plain_uri
 from headwater.extractors.openlineage.runs import Facts, dumps, keep_newer, key
 from headwater.model.base import digest
 from headwater.model.errors import InvalidInputError
+from headwater.model.platforms.spark import SPARK_TYPES
 from headwater.model.scans import JobRun
 from headwater.model.uri import MAX_URI_BYTES, parse_uri
 
@@ -224,7 +225,7 @@ class _Reader:
     def _types_are_foreign(self, subject: str) -> bool:
         """Spark calls a database's bigint `long`, which would show as drift."""
         uri = parse_uri(subject)
-        is_database = uri.engine and uri.scheme not in ("hive", "databricks")
+        is_database = uri.engine and uri.platform.types is not SPARK_TYPES
         return bool(is_database and _HAS_OWN_TYPES.search(self._event.producer or ""))
 
     def _uri_of(self, namespace: str, name: str) -> str | None:

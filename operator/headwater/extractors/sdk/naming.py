@@ -13,8 +13,8 @@ from fnmatch import fnmatchcase
 from urllib.parse import quote
 
 from headwater.model.declaration import Asset, Edge
-from headwater.model.engines import ENGINES
 from headwater.model.errors import InvalidInputError
+from headwater.model.platforms import platform_of, short_host
 from headwater.model.uri import Uri, parse_uri
 
 _HOST = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\])(?::(?P<port>\d+))?"
@@ -25,7 +25,6 @@ _JDBC = re.compile(
 _DATABASE_PROPERTY = re.compile(r"[;?&](?:databaseName|database|db)=([\w$ -]+)", re.IGNORECASE)
 _SCHEMA_PROPERTY = re.compile(r"[;?&](?:currentSchema|schema)=([\w$-]+)", re.IGNORECASE)
 _SQLITE = re.compile(r"jdbc:sqlite:/*([\w./-]+)")
-_DEFAULT_SCHEMAS = {"postgres": "public", "redshift": "public", "mssql": "dbo", "snowflake": "PUBLIC"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def child(uri: str, name: str) -> str:
 def server_uri(scheme: str, addresses: str, what: str) -> str:
     """Of the first in a list such as `b1:9092,b2:9092` or `https://user:secret@search:9200`."""
     found = _SERVER.fullmatch(addresses.strip())
-    if not found or (scheme != "kafka" and not (found["port"] or found["scheme"])):
+    if not found or not (found["port"] or found["scheme"] or platform_of(scheme).port):
         raise InvalidInputError(f"its {what} is no address, or is only filled in when it runs")
     port = found["port"] or {"http": "80", "https": "443"}.get(found["scheme"] or "")
     return str(parse_uri(f"{scheme}://{found['host']}" + (f":{port}" if port else "")))
@@ -62,13 +61,14 @@ class JdbcDatabase:
             return
         if not (found := _JDBC.fullmatch(url.strip())):
             raise InvalidInputError(f"its {what} is no JDBC address with a host, or is only filled in when it runs")
-        host = found["host"].removesuffix(".snowflakecomputing.com") + (f":{found['port']}" if found["port"] else "")
+        host = short_host(found["host"]) + (f":{found['port']}" if found["port"] else "")
         self.uri = parse_uri(f"{found['engine']}://{host}")
         named = _DATABASE_PROPERTY.search(url)
         if database := found["database"] or (named and named[1]):
-            self.uri = _inside(self.uri, [self._folded(database) if self.uri.scheme == "snowflake" else database])
+            is_folded = self.uri.platform.jdbc_folds_database
+            self.uri = _inside(self.uri, [self._folded(database) if is_folded else database])
         schema = _SCHEMA_PROPERTY.search(url)
-        self.schema = self._folded(schema[1]) if schema else _DEFAULT_SCHEMAS.get(self.uri.scheme)
+        self.schema = self._folded(schema[1]) if schema else self.uri.platform.default_schema
 
     def table(self, name: str, *, is_quoted: bool = True) -> str:
         """A name with dots says its own schema and database."""
@@ -83,7 +83,7 @@ class JdbcDatabase:
         return str(Uri(self.uri.scheme, self.uri.authority).child(*parts))
 
     def _folded(self, name: str) -> str:
-        return ENGINES[self.uri.scheme].fold(name) if self.uri.engine else name
+        return self.uri.engine.fold(name) if self.uri.engine else name
 
 
 def _inside(uri: Uri, parts: list[str]) -> Uri:

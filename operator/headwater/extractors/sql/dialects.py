@@ -12,6 +12,7 @@ from sqlglot.dialects.dialect import Dialect, NormalizationStrategy
 from sqlglot.tokenizer_core import Token, TokenType
 
 from headwater.extractors.sql.inputs import UntraceableError
+from headwater.model.platforms import dialect_of, platform_of
 
 _WINDOWS = ("TUMBLE", "HOP", "CUMULATE", "SESSION")
 _WINDOW_COLUMNS = ("window_start", "window_end", "window_time")
@@ -20,13 +21,10 @@ _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET)
 _AS_WRITTEN = (TokenType.STRING, TokenType.IDENTIFIER)
 
-_OTHER_NAMES = {"mariadb": "mysql", "postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql"}
-_FAMILIES = {"fabric": "tsql", "doris": "mysql", "starrocks": "mysql", "singlestore": "mysql"}
 _FOLDS = {
     NormalizationStrategy.LOWERCASE: str.maketrans(string.ascii_uppercase, string.ascii_lowercase),
     NormalizationStrategy.UPPERCASE: str.maketrans(string.ascii_lowercase, string.ascii_uppercase),
 }
-_NO_REUSE_OF_ALIASES = ("postgres", "mysql", "tsql", "bigquery", "trino", "presto", "athena", "flink")
 _IGNORING_CASE = (NormalizationStrategy.CASE_INSENSITIVE, NormalizationStrategy.CASE_INSENSITIVE_UPPERCASE)
 
 
@@ -136,20 +134,18 @@ def _tokens(sql: str, at: Token) -> list[Token]:
 
 class Rules:
     def __init__(self, name: str) -> None:
-        name = _OTHER_NAMES.get(name, name)
+        if own := platform_of(name).dialect:
+            name = own.name
         try:
             self.dialect = Flink() if name == "flink" else Dialect.get_or_raise(name)
         except ValueError:
             raise UntraceableError(f"the SQL dialect {name} is not known") from None
-        self.family = family = _FAMILIES.get(name, name)
+        self.traits = traits = dialect_of(name)
+        self.family = traits.name
         self._fold = _FOLDS.get(self.dialect.normalization_strategy, {})
         self._tables_ignore_case = self.dialect.normalization_strategy in _IGNORING_CASE
-        self._aliases_ignore_case = self._tables_ignore_case or family == "bigquery"
-        self.columns_ignore_case = self._aliases_ignore_case or family == "mysql"
-        self.recursion_needs_keyword = family not in ("tsql", "oracle", "snowflake", "sqlite")
-        self.using_columns_come_first = family not in ("duckdb", "sqlite", "clickhouse")
-        self.aliases_are_reusable = family not in _NO_REUSE_OF_ALIASES
-        """Whether the select list and WHERE may name an earlier output."""
+        self._aliases_ignore_case = self._tables_ignore_case or traits.table_aliases_ignore_case
+        self.columns_ignore_case = self._aliases_ignore_case or traits.columns_ignore_case
 
     def spelled(self, name: exp.Expr) -> str:
         """The name as the engine understands it. An engine that ignores case keeps it as written."""
@@ -171,7 +167,7 @@ class Rules:
     def table_name(self, table: exp.Table) -> tuple[str, ...]:
         parts = [self.spelled(part) for part in table.parts]
         if table.catalog and not table.db:  # database..table
-            parts.insert(-1, "dbo" if self.family == "tsql" else "PUBLIC")
+            parts.insert(-1, self.traits.omitted_schema)
         return tuple(parts)
 
 

@@ -12,12 +12,6 @@ from headwater.extractors.sql.scope import Scope, Walk, has_structs, named_field
 _KEYWORDS = {"current_role", "current_schema", "current_catalog", "session_user", "system_user", "user", "sysdate"}
 _KEYWORDS |= {"utc_date", "utc_time", "utc_timestamp", "rownum"}
 _KEYWORDS |= {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name"}  # BigQuery's
-_SYSTEM_COLUMNS = {"tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"}
-_UNIT_FIRST = {
-    "mysql": {"timestampadd", "timestampdiff", "get_format"},
-    "flink": {"timestampadd", "timestampdiff"},
-    "tsql": {"dateadd", "datediff", "datediff_big", "datename", "datepart", "datetrunc", "date_bucket"},
-}
 
 
 def value(walk: Walk, node: exp.Expr, scope: Scope) -> Inputs:
@@ -69,7 +63,7 @@ def _inputs_within(walk: Walk, root: exp.Expr, scope: Scope) -> Iterator[Inputs]
         elif isinstance(node, exp.Struct) and has_structs(scope.rules):
             yield Inputs(fields={})
             pending.extend(node.expressions)
-        elif isinstance(node, exp.Anonymous) and node.name.lower() in _UNIT_FIRST.get(scope.rules.family, ()):
+        elif isinstance(node, exp.Anonymous) and node.name.lower() in scope.rules.traits.unit_functions:
             pending.extend(node.expressions[1:])
         elif isinstance(node, exp.Collate):
             pending.append(node.this)
@@ -86,14 +80,14 @@ def _inputs_within(walk: Walk, root: exp.Expr, scope: Scope) -> Iterator[Inputs]
 
 def _is_numbered_column(node: exp.Expr, scope: Scope) -> bool:
     """Snowflake's $1. Elsewhere that is a parameter."""
-    return scope.rules.family == "snowflake" and isinstance(node, exp.Parameter) and node.name.isdigit()
+    return scope.rules.traits.has_numbered_columns and isinstance(node, exp.Parameter) and node.name.isdigit()
 
 
 def _stands_for_columns(star: exp.Star, scope: Scope) -> bool:
     """As in hash(*), and not in count(*) or (address).*."""
     call = star.parent
     counts = isinstance(call, exp.Anonymous) and call.name.lower() in ("count", "count_big")
-    return not (counts or isinstance(call, exp.Count | exp.Dot) or scope.rules.family == "postgres")
+    return scope.rules.traits.star_is_an_argument and not (counts or isinstance(call, exp.Count | exp.Dot))
 
 
 def _subquery(walk: Walk, node: exp.Expr, scope: Scope) -> Inputs:
@@ -116,7 +110,7 @@ def _column(node: exp.Column, scope: Scope) -> Inputs:
         inputs, has_fields = found
         return inputs.through(node) if has_fields else inputs
     if not scope.lists(parts[0]):
-        if scope.rules.family == "postgres" and parts[-1] in _SYSTEM_COLUMNS:
+        if parts[-1] in scope.rules.traits.system_columns:
             return NOTHING
         if len(parts) > 1 and scope.relations(parts[:-1], loosely=True):
             return doubt(f"{parts[-2]} has no column {parts[-1]}")

@@ -153,9 +153,9 @@ def _named(walk: Walk, node: exp.Table, name: tuple[str, ...], scope: Scope) -> 
     if len(name) == 1:
         if (cte := scope.ctes.get(scope.rules.table_key(name[0]))) and (relation := cte()):
             return relation
-        if name[0].lower() == "dual" and scope.rules.family in ("mysql", "oracle") and not node.this.quoted:
+        if name[0].lower() == "dual" and scope.rules.traits.has_dual and not node.this.quoted:
             return Relation()
-    elif scope.rules.family in ("bigquery", "redshift") and scope.relations(name[:1]):  # FROM t, t.array
+    elif scope.rules.traits.unnests_in_from and scope.relations(name[:1]):  # FROM t, t.array
         nested = scope.qualified(name) or (doubt(f"{name[0]} has no column {name[1]}"), False)
         return Relation([Unlisted(walk.mention(nested[0]).through(node))])
     return walk.table(name)
@@ -187,11 +187,11 @@ def _merged(walk: Walk, left: Relation, right: Relation, join: exp.Join, rules: 
     def twin(member: Member) -> Output | None:
         return shared.get(rules.column_key(member.name)) if isinstance(member, Output) else None
 
-    if rules.family == "mysql" and names:
+    if rules.traits.right_join_swaps_sides and names:
         # It lists the side that it keeps first, and takes the order of the shared columns from it.
         left, right = (right, left) if join.side == "RIGHT" else (left, right)
         shared = {rules.column_key(each.name): each for each in map(twin, left.members) if each} | shared
-    if rules.using_columns_come_first:
+    if rules.traits.using_columns_come_first:
         first = [*shared.values(), *(member for member in left.members if not twin(member))]
     else:
         first = [twin(member) or member for member in left.members]

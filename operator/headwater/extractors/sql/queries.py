@@ -31,7 +31,7 @@ def select(walk: Walk, node: exp.Select, outer: Scope) -> Relation:
 
     members: list[Member] = []
     for projection in node.expressions:
-        earlier = replace(scope, aliases=Relation(tuple(members))) if rules.aliases_are_reusable else scope
+        earlier = replace(scope, aliases=Relation(tuple(members))) if rules.traits.aliases_are_reusable else scope
         members += _projected(walk, projection, earlier)
     if clause("kind") or clause("for_"):  # SELECT AS STRUCT and FOR XML make one value of them all.
         members = [Output("", Relation(members).whole_row().through(node))]
@@ -40,11 +40,13 @@ def select(walk: Walk, node: exp.Select, outer: Scope) -> Relation:
 
     outputs = Relation(members)
     after = replace(scope, aliases=outputs)
-    late = replace(after, aliases_win=rules.family in ("mysql", "bigquery"))
+    late = replace(after, aliases_win=rules.traits.aliases_hide_columns)
     group, distinct = clause("group"), clause("distinct")
     rows = [
         scope.joined.rows,
-        deciding(walk, [clause("where"), clause("prewhere")], after if rules.aliases_are_reusable else scope, "filter"),
+        deciding(
+            walk, [clause("where"), clause("prewhere")], after if rules.traits.aliases_are_reusable else scope, "filter"
+        ),
         deciding(walk, [clause("having"), clause("qualify")], late, "filter"),
         _keys(walk, group, after, "group"),
         _keys(walk, distinct and distinct.args.get("on"), replace(after, aliases_win=True), "group"),
@@ -124,12 +126,12 @@ def _name(node: exp.Expr, scope: Scope) -> str:
     if isinstance(node, exp.Alias):
         return scope.rules.spelled(node.args["alias"])
     while isinstance(node, exp.Paren | exp.Cast | exp.Window | exp.Filter):
-        if isinstance(node, exp.Cast) and scope.rules.family not in ("postgres", "redshift"):
+        if isinstance(node, exp.Cast) and not scope.rules.traits.casts_keep_names:
             return ""
         node = node.this
     if isinstance(node, exp.Column | exp.Dot):
         return scope.rules.spelled(node.expression or node.this)
-    if isinstance(node, exp.Func) and scope.rules.family == "postgres":
+    if isinstance(node, exp.Func) and scope.rules.traits.calls_name_outputs:
         return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
     return ""
 
@@ -221,7 +223,7 @@ def _with(walk: Walk, node: exp.With, scope: Scope) -> Scope:
         seen = ctes if node.args.get("recursive") else dict(ctes)
         defined.append(_Cte(walk, cte, replace(scope, ctes=seen)))
         ctes[name] = defined[-1]
-        if not rules.recursion_needs_keyword:
+        if not rules.traits.recursion_needs_keyword:
             seen[name] = defined[-1]
     # In order, so that a long chain is not a deep one; and all, since an unused one still names its tables.
     for each in defined:

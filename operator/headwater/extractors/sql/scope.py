@@ -18,7 +18,6 @@ from headwater.extractors.sql.inputs import NOTHING, Inputs, Origin, Untraceable
 
 UNKNOWN_STAR = doubt("a * stands for columns that are not known")
 
-_FAMILIES = ("bigquery", "databricks", "spark", "duckdb")
 _PICKS = (exp.AnyValue, exp.ArgMax, exp.ArgMin)
 _AROUND_THE_VALUE = (exp.ArrayAgg, exp.IgnoreNulls, exp.Limit, exp.Order, exp.HavingMax, *_PICKS)
 
@@ -122,7 +121,7 @@ def one_of(candidates: Sequence[Inputs], name: str) -> Inputs:
 
 
 def has_structs(rules: Rules) -> bool:
-    return rules.family in _FAMILIES
+    return rules.traits.has_structs
 
 
 def named_fields(node: exp.Expr, rules: Rules) -> list[tuple[str, exp.Expr]]:

@@ -19,6 +19,7 @@ from typing import Literal
 
 from headwater.extractors.databases.migrations.formats import base
 from headwater.extractors.databases.migrations.script import NAME, Span, Step, blank
+from headwater.model.platforms import platform_of
 
 DATABASE = "${flyway:database}"
 USER = "${flyway:user}"
@@ -67,7 +68,7 @@ _SEVERAL = "and only one is read; keep each database's SQL in files of its own, 
 def fill_flyway(step: Step, given: Mapping[str, str]) -> tuple[Step, list[str]]:
     """The step, and warnings."""
     values = {
-        "flyway:defaultschema": {"postgres": "public", "mssql": "dbo"}.get(step.engine, DATABASE),
+        "flyway:defaultschema": platform_of(step.engine).default_schema or DATABASE,
         "flyway:database": DATABASE,
         "flyway:user": USER,
         "flyway:table": "flyway_schema_history",
