@@ -44,7 +44,7 @@ def commands_page() -> str:
 def _command_sections(context: typer.Context, name: str) -> Iterator[str]:
     command = context.command
     yield f"## {name}"
-    yield _escape(command.help or "")
+    yield escape(command.help or "")
     if flags := _flags(context):
         yield _usage(name, command.collect_usage_pieces(context))
         yield _flag_table(flags)
@@ -87,9 +87,9 @@ def _flag_table(flags: Iterable[Flag]) -> str:
         # typer gives a flag's choices as <a|b>. A bar in a table's code cannot be written so that both renderers agree.
         choices = re.search(r" <(.+\|.+)>$", flag.usage)
         usage = flag.usage.removesuffix(choices[0]) if choices else flag.usage
-        meaning = _escape(" ".join(flag.help.split()))
-        rows.append([f"`{usage}`", f"{_one_of(choices[1].split('|'))} {meaning}" if choices else meaning])
-    return _table(["Flag or argument", "Meaning"], rows)
+        meaning = escape(" ".join(flag.help.split()))
+        rows.append([f"`{usage}`", f"{one_of(choices[1].split('|'))} {meaning}" if choices else meaning])
+    return table(["Flag or argument", "Meaning"], rows)
 
 
 def crds_page(crds: Iterable[Schema]) -> str:
@@ -102,7 +102,7 @@ def _crd_sections(crd: Schema) -> Iterator[str]:
     guide = re.sub(r"(?<=.)(?=[A-Z])", "-", kind).lower()
     yield f"## {kind}"
     yield (
-        f"{_escape(schema['description'])} Its API version is `{crd['spec']['group']}/{version['name']}`, and its "
+        f"{escape(schema['description'])} Its API version is `{crd['spec']['group']}/{version['name']}`, and its "
         f"short name is `{names['shortNames'][0]}`. [{kind}](../kinds/{guide}.md) has examples."
     )
     for part in ("spec", "status"):
@@ -122,7 +122,7 @@ def _object_sections(kind: str, path: str, schema: Schema) -> Iterator[str]:
         else:
             rows += [row, *nested]
     yield f"### {kind} {path}"
-    yield _table(["Field", "Type", "Meaning"], rows)
+    yield table(["Field", "Type", "Meaning"], rows)
     for nested_path, field in large.items():
         yield from _object_sections(kind, nested_path, field)
 
@@ -142,7 +142,7 @@ def _properties(schema: Schema) -> dict[str, Schema]:
 def _field_row(path: str, field: Schema, parent: Schema) -> list[str]:
     required = path.rpartition(".")[2] in parent.get("items", parent).get("required", [])
     choices = field.get("items", field).get("enum")
-    meaning = ["**Required.**" if required else "", _escape(field["description"]), _one_of(choices) if choices else ""]
+    meaning = ["**Required.**" if required else "", escape(field["description"]), one_of(choices) if choices else ""]
     return [f"`{path}`", _type_name(field), " ".join(filter(None, meaning))]
 
 
@@ -152,7 +152,7 @@ def _type_name(field: Schema) -> str:
     return "map" if "additionalProperties" in field else str(field.get("type", "any"))
 
 
-def _one_of(choices: Sequence[str | bool]) -> str:
+def one_of(choices: Sequence[str | bool]) -> str:
     values = [f"`{str(choice).lower() if isinstance(choice, bool) else choice or repr(choice)}`" for choice in choices]
     return f"{'One of' if len(values) > 1 else 'Only'} {', '.join(values)}."
 
@@ -161,10 +161,10 @@ def _page(title: str, introduction: str, sections: Iterable[str]) -> str:
     return "\n\n".join([f"# {title}", _NOTICE, introduction, *sections]) + "\n"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     """Plain text as Markdown. What stands between backticks is already code."""
     return re.sub(r"(`[^`]*`)|([*|])", lambda match: match[1] or f"\\{match[2]}", text)

@@ -1,11 +1,13 @@
 """Writes the files that are generated from the models and the commands. A test fails when they are stale."""
 
 import json
+import re
 import textwrap
 from pathlib import Path
 
 from dev import ROOT
 from dev.docs import commands_page, crds_page
+from dev.extractor_docs import extractors_table, options_section, own_extractors, signatures_stub, with_section
 from headwater.resources import GROUP, VERSION
 from headwater.resources.crds import crd, editor_schema
 from headwater.resources.documents import write_documents
@@ -22,6 +24,21 @@ def generated_files() -> dict[Path, str]:
         files[ROOT / f"schemas/{kind.name.lower()}_{VERSION}.json"] = json.dumps(editor_schema(kind), indent=2) + "\n"
     files[ROOT / "docs/reference/commands.md"] = commands_page()
     files[ROOT / "docs/reference/crds.md"] = crds_page(crd(kind) for kind in KINDS.values())
+    return files | _from_extractors()
+
+
+def _from_extractors() -> dict[Path, str]:
+    index, dockerfile = ROOT / "docs/extractors/index.md", ROOT / "Dockerfile"
+    extras = sorted({spec.extra for spec in own_extractors() if spec.extra and spec.image == "default"})
+    files = {
+        index: with_section(index.read_text(), "extractors", extractors_table()),
+        dockerfile: re.sub('(?m)^ARG EXTRAS=".*"', f'ARG EXTRAS="{" ".join(extras)}"', dockerfile.read_text()),
+        ROOT / "operator/headwater/extract/signatures.pyi": signatures_stub(),
+    }
+    for spec in own_extractors():
+        if not spec.alias_of:
+            page = index.with_name(f"{spec.name}.md")
+            files[page] = with_section(page.read_text(), "options", options_section(spec))
     return files
 
 

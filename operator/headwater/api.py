@@ -6,12 +6,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from headwater.extractors.sdk.registry import find_extractor
 from headwater.model import errors
 from headwater.model.base import Record
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, SCAN, Declarer
-from headwater.model.discovery import ANNOTATING_TYPES
 from headwater.model.redaction import without_credential
 from headwater.model.responses.assets import Change, TokenInfo
 from headwater.model.scans import Selection, Unseen
@@ -80,12 +80,15 @@ class Registration(Record):
     declaration: Declaration
     scan: Scan | None = None
     """With it, the declaration is what was observed in a running system."""
+    annotates: bool = False
+    """It describes assets that are somebody else's. The server knows this of the extractors that it has installed."""
 
     @property
     def declarer(self) -> Declarer:
-        name, annotates = f"{self.type}/{self.name}", self.type in ANNOTATING_TYPES
+        name = f"{self.type}/{self.name}"
         if self.scan:
             return Declarer(kind=SCAN, name=name, workspace=self.workspace, origin="observed")
+        annotates = self.annotates or bool((spec := find_extractor(self.type)) and spec.annotates)
         return Declarer(kind=REGISTRATION, name=name, workspace=self.workspace, origin="derived", annotates=annotates)
 
 

@@ -4,10 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import Literal, Self, overload
 
-from headwater import api, client
-from headwater.cli.extractors import verbs
-from headwater.cli.options import CATALOG_VARIABLE, catalog_url, from_options
-from headwater.extract import Extractor
+from headwater import api, client, ingest
+from headwater.config import CATALOG_VARIABLE, TOKEN_VARIABLE, catalog_url, from_options
+from headwater.ingest import Extractor
 from headwater.model.responses.assets import AssetDetail, Graph
 from headwater.model.responses.check import CheckReport
 from headwater.model.responses.lineage import ColumnLineage, ImpactReport
@@ -24,7 +23,7 @@ class Client:
 
     def __init__(self, catalog: str | None = None, *, token: str | None = None) -> None:
         url = catalog_url(catalog or os.environ.get(CATALOG_VARIABLE))
-        self._client = client.ApiClient(url, token or os.environ.get("HEADWATER_TOKEN"))
+        self._client = client.ApiClient(url, token or os.environ.get(TOKEN_VARIABLE))
 
     def __enter__(self) -> Self:
         return self
@@ -40,9 +39,9 @@ class Client:
     ) -> RegisterReport:
         """Runs the extractor and stores what it finds, in place of what was registered under the same name."""
         notes: list[str] = []
-        target = verbs.target_of(extractor._prepared, workspace, name)
-        report = verbs.register(self._client, extractor._prepared, target, dry_run=dry_run, on_notes=notes.extend)
-        return RegisterReport(**dict(report), notes=notes)
+        target = ingest.find_target(extractor, workspace, name)
+        report = ingest.register(self._client, extractor, target, dry_run=dry_run, on_notes=notes.extend)
+        return RegisterReport(**dict(report) | {"notes": notes})
 
     def check(
         self,
@@ -54,9 +53,9 @@ class Client:
         allow: str | Sequence[str] = (),
     ) -> CheckReport:
         """Says what registering would break, and for whom. It writes nothing, and a failed check raises nothing."""
-        target = verbs.target_of(extractor._prepared, workspace, name)
+        target = ingest.find_target(extractor, workspace, name)
         allowed = [allow] if isinstance(allow, str) else allow
-        return verbs.check(self._client, extractor._prepared, target, fail_on=fail_on, allow=allowed)
+        return ingest.check(self._client, extractor, target, fail_on=fail_on, allow=allowed)
 
     def show(self, uri: str) -> AssetDetail:
         return self._client.show(uri)

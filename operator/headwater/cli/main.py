@@ -11,7 +11,8 @@ import typer
 
 from headwater import __version__
 from headwater.cli.commands import check, doctor, manifests, operator, query, register, token
-from headwater.cli.options import CATALOG_VARIABLE, CatalogOption, ExitCode
+from headwater.cli.options import CatalogOption, ExitCode
+from headwater.config import CATALOG_VARIABLE
 from headwater.model import errors
 
 _YOUNG_OBJECTS = 50_000

@@ -1,21 +1,17 @@
 """What several commands share."""
 
 import os
-from collections.abc import Callable
 from enum import IntEnum
-from typing import TYPE_CHECKING, Annotated, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from headwater.model.errors import InvalidInputError, UsageError
+from headwater.config import CATALOG_VARIABLE, TOKEN_VARIABLE
+from headwater.config import catalog_url as catalog_url
+from headwater.config import from_options as from_options
 
 if TYPE_CHECKING:
     from headwater.client import ApiClient
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-CATALOG_VARIABLE = "HEADWATER_CATALOG"
 
 
 class ExitCode(IntEnum):
@@ -43,31 +39,10 @@ RegistrationName = Annotated[
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
 
 
-def catalog_url(given: str | None) -> str:
-    import platformdirs
-
-    return given or f"sqlite:///{platformdirs.user_data_path('headwater') / 'catalog.db'}"
-
-
 def connect(catalog: str | None) -> "ApiClient":
     from headwater.client import ApiClient
 
-    return ApiClient(catalog_url(catalog), os.environ.get("HEADWATER_TOKEN"))
-
-
-def from_options(build: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Build a value from the command line, where anything invalid is wrong usage."""
-    from pydantic import ValidationError
-
-    try:
-        return build(*args, **kwargs)
-    except InvalidInputError as error:
-        raise UsageError(str(error)) from None
-    except ValidationError as error:
-        detail = error.errors()[0]
-        if detail["type"] == "value_error":
-            raise UsageError(str(detail["ctx"]["error"])) from None
-        raise UsageError(f"--{detail['loc'][0]} is not a valid name; use lower-case letters, digits and '-'.") from None
+    return ApiClient(catalog_url(catalog), os.environ.get(TOKEN_VARIABLE))
 
 
 def checked_uri(written: str) -> str:

@@ -5,9 +5,9 @@ from typing import Literal
 from pydantic import JsonValue
 
 from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.engines import DEFAULTS
 from headwater.model.base import Record
 from headwater.model.databases import EngineName, Recipe
+from headwater.model.platforms import platform_of
 from headwater.model.scans import Selection
 
 TASK_VARIABLE = "HEADWATER_TASK"
@@ -61,7 +61,7 @@ class Task(JobTask):
 
     def address(self, password: str | None = None) -> Address:
         """The database has production's name, which migrations may mention."""
-        engine = DEFAULTS[self.engine]
+        engine = platform_of(self.engine)
         return Address("127.0.0.1", engine.port, self.selection.database.parts[0], engine.superuser, password)
 
 

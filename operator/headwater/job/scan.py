@@ -1,65 +1,45 @@
-"""Hands a Source's Secret to its scan as the variables that the command would read.
-
-The step of a Job that runs a Source's discovery. It is here since it takes the commands' own flags.
-"""
+"""The step that runs a Source's extractor, and posts what it found."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from headwater import api
-from headwater.cli.extractors.declared import prepare_declared
-from headwater.extractors.sdk.credentials import REGISTRY, SCAN
+from headwater.extractors.sdk.credentials import CredentialSet
+from headwater.extractors.sdk.options import OptionsError
+from headwater.extractors.sdk.plan import Context
+from headwater.extractors.sdk.registry import extractor_names, find_extractor
 from headwater.job import contract
-from headwater.job.contract import SCAN_SECRET_FOLDER, ScanTask
+from headwater.job.contract import ScanTask
 from headwater.job.posting import post
-from headwater.job.steps import read_handover, run_step
-from headwater.model.discovery import ALSO_FROM_FILES
-from headwater.model.errors import UnavailableError
+from headwater.job.steps import read_handover
+from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.scans import KnownSchemas, digest_of_schemas
+from headwater.model.unknown import unknown
 from headwater.model.uri import normalise_uri
-
-_VALUES = {"username": "USERNAME", "password": "PASSWORD", "bearerToken": "TOKEN"}
-_FILES = {"ca.crt": "CA_FILE", "tls.crt": "CERT_FILE", "tls.key": "KEY_FILE"}
-_AS_THEY_ARE = ("AWS_", "PG", "MYSQL_", "SQLCMD", SCAN, REGISTRY)
-
-
-def secret_as_environment(name: str | None) -> dict[str, str]:
-    files = sorted(Path(SCAN_SECRET_FOLDER).glob("[!.]*"))
-    if name and not files:
-        raise UnavailableError(f"the Secret {name} is missing or empty")
-    # A Secret that lacks a key must not quietly give way to the node's own role.
-    variables = {"AWS_EC2_METADATA_DISABLED": "true"} if name else {}
-    for file in files:
-        prefix, key = (REGISTRY, file.name[9:]) if file.name.startswith("registry.") else (SCAN, file.name)
-        if key in _FILES:
-            variables[f"{prefix}_{_FILES[key]}"] = _private_copy(file)
-        elif key in _VALUES or file.name.startswith(_AS_THEY_ARE):
-            value = file.read_text(encoding="utf-8", errors="replace").rstrip("\r\n")
-            variables[f"{prefix}_{_VALUES[key]}" if key in _VALUES else file.name] = value
-    return variables
-
-
-def _private_copy(file: Path) -> str:
-    """PostgreSQL's client refuses a key that others may read."""
-    copy = Path("/tmp", file.name)
-    copy.touch(mode=0o600)
-    copy.write_bytes(file.read_bytes())
-    return str(copy)
 
 
 def run(task: ScanTask) -> None:
-    os.environ.update(secret_as_environment(task.secret), HOME="/tmp")
+    spec = find_extractor(task.type)
+    if spec is None:
+        raise UsageError(f"discovery.type: in this image, {unknown('extractor', task.type, extractor_names())}")
+    os.environ.update(secret_as_environment(task.secret, spec.credentials), HOME="/tmp")
     place = Path(contract.REPOSITORY_FOLDER, task.git.path.strip("/")) if task.git else Path("/tmp")
     os.chdir(place if place.is_dir() else place.parent)
+    git_url, path = task.git.url if task.git else None, "." if place.is_dir() else place.name
+    try:
+        options = spec.options.from_source(task.options, task.uri, task.include, task.exclude, git_url, path)
+    except OptionsError as error:
+        raise OptionsError([(("discovery", *field), message) for field, message in error.problems]) from None
     looked_up = {}
 
-    def look_up(prefix: str) -> KnownSchemas:
+    def lookup(prefix: str) -> KnownSchemas:
         answer = post(task.result_url, "job-questions", api.JobQuestion(job=task.job, under=prefix))
-        known = api.KnownAssets.model_validate_json(answer).schemas
-        looked_up[normalise_uri(prefix)] = digest_of_schemas(known)
-        return known
+        schemas = api.KnownAssets.model_validate_json(answer).schemas
+        looked_up[normalise_uri(prefix)] = digest_of_schemas(schemas)
+        return schemas
 
-    found = prepare_declared(task, "." if place.is_dir() else place.name).run(look_up)
+    found = spec.plan(options).run(Context(lookup))
     print(*found.notes, sep="\n")
     result = api.JobResult(
         job=task.job,
@@ -68,10 +48,34 @@ def run(task: ScanTask) -> None:
         commit=read_handover().commit,
         notes=found.notes,
         unseen=found.unseen,
-        looked_up=looked_up if task.type in ALSO_FROM_FILES else {},
+        looked_up=looked_up if spec.uses_catalog else {},
     )
     post(task.result_url, "job-results", result)
 
 
-if __name__ == "__main__":
-    run_step(run, ScanTask)
+def secret_as_environment(secret: str | None, credentials: Sequence[CredentialSet]) -> dict[str, str]:
+    """The mounted Secret's keys that the extractor takes, as the variables that its command would read."""
+    files = {file.name: file for file in sorted(Path(contract.SCAN_SECRET_FOLDER).glob("[!.]*"))}
+    if secret and not files:
+        raise UnavailableError(f"the Secret {secret} is missing or empty")
+    # A Secret that lacks a key must not quietly give way to the node's own role.
+    variables = {"AWS_EC2_METADATA_DISABLED": "true"} if secret else {}
+    for taken in credentials:
+        prefixes = (taken.variable_prefix, *taken.client_prefixes)
+        variables |= {key: _read_value(file) for key, file in files.items() if key.startswith(prefixes)}
+        for name in taken.fields:
+            if file := files.get(taken.secret_key(name)):
+                variables[taken.variable(name)] = _private_copy(file) if name.endswith("_file") else _read_value(file)
+    return variables
+
+
+def _read_value(file: Path) -> str:
+    return file.read_text(encoding="utf-8", errors="replace").rstrip("\r\n")
+
+
+def _private_copy(file: Path) -> str:
+    """PostgreSQL's client refuses a key that others may read."""
+    copy = Path("/tmp", file.name)
+    copy.touch(mode=0o600)
+    copy.write_bytes(file.read_bytes())
+    return str(copy)

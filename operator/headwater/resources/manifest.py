@@ -9,11 +9,12 @@ from pydantic_core import from_json
 
 from headwater.model.declarer import Declarer, GitPlace
 from headwater.model.errors import InvalidInputError
+from headwater.model.unknown import unknown
 from headwater.resources import API_VERSION
 from headwater.resources.base import Part, Spec
 from headwater.resources.kinds import KINDS, Kind
 from headwater.resources.metadata import Metadata, git_annotations, git_place
-from headwater.resources.problems import FieldProblem, explain, unknown
+from headwater.resources.problems import FieldProblem, explain
 
 P = TypeVar("P", bound=Part)
 

@@ -1,12 +1,12 @@
 """Turns pydantic's errors into words that name the field and the fix. They never repeat a URI's value."""
 
-import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from headwater.model.unknown import unknown
 from headwater.resources.base import Part
 from headwater.resources.crds import structural_schema
 from headwater.resources.fields import DNS_LABEL
@@ -43,12 +43,6 @@ def explain(error: ValidationError, model: type[Part], under: str) -> Iterator[F
     for detail in error.errors(include_url=False):
         path = tuple(step for step in detail["loc"] if step != "[key]")
         yield FieldProblem((under, *path), _message(detail, model))
-
-
-def unknown(what: str, written: str, known: list[str]) -> str:
-    near = difflib.get_close_matches(written.lower(), [name.lower() for name in known], n=1)
-    meant = next((name for name in known if name.lower() in near), None)
-    return f"unknown {what}; " + (f"did you mean {meant}?" if meant else f"use one of {', '.join(known)}")
 
 
 def _message(detail: ErrorDetails, model: type[Part]) -> str:

@@ -1,18 +1,33 @@
 """How a Source finds what it holds."""
 
 import re
-from typing import Annotated, Self, get_args
+from collections.abc import Sequence
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic_core import InitErrorDetails
 
+from headwater.extractors.sdk.options import OptionsError
+from headwater.extractors.sdk.registry import extractor_names, find_extractor
+from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.declaration import Declaration, RoleSet, Source
 from headwater.model.declarer import SCAN, Declarer
-from headwater.model.discovery import ALSO_FROM_FILES, ANNOTATING_TYPES, SYSTEM_TYPES, DiscoveryType
 from headwater.model.errors import InvalidInputError
 from headwater.model.merge.aliases import check_alias
+from headwater.model.unknown import unknown
 from headwater.model.uri import parse_uri
 from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
-from headwater.resources.fields import Duration, Line, Names, ObjectName, Properties, Reference, Text, UriField
+from headwater.resources.fields import (
+    DNS_LABEL,
+    Duration,
+    Line,
+    Names,
+    ObjectName,
+    Properties,
+    Reference,
+    Text,
+    UriField,
+)
 from headwater.resources.git import GitSource
 from headwater.resources.grants import Roles, SchemaUsages, WideGrants
 from headwater.resources.pods import Image, LocalReference, PodTemplate
@@ -32,7 +47,7 @@ def _are_flags(options: Properties) -> Properties:
 
 
 class DiscoverySpec(Part):
-    type: DiscoveryType | None = None
+    type: Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")] | None = None
     """The extractor, as in `headwater register TYPE`. Without it, the scheme of the Source's uri."""
     interval: Duration = "1h"
     """Scan again this long after each scan. By default, an hour."""
@@ -91,24 +106,48 @@ class SourceSpec(MemberSpec):
     def _can_be_discovered(self) -> Self:
         if not self.discovery:
             return self
-        kind, has_git = self.discovery_type, bool(self.discovery.git)
-        types = ", ".join(get_args(DiscoveryType))
-        self.refuse_unless(kind in get_args(DiscoveryType), f"nothing scans {kind}; set discovery.type: {types}")
-        self.refuse_unless(has_git or kind in SYSTEM_TYPES, f"{kind} reads files; say where, in discovery.git")
-        return self.refuse_unless(
-            not has_git or kind not in SYSTEM_TYPES or kind in ALSO_FROM_FILES,
-            f"{kind} scans a running system; remove discovery.git, or use a DatabaseProxy for migrations",
+        name, extractor, has_git = self.discovery_type, self.extractor, bool(self.discovery.git)
+        if extractor is None and self.discovery.type is None:
+            raise InvalidInputError(f"nothing scans {name}; set discovery.type: {', '.join(extractor_names())}")
+        if extractor is None:
+            if self.discovery.image:
+                return self  # It may be in that image. The pod checks its options.
+            advice = "If it is from a package that is not installed here, name an image that has it in discovery.image"
+            raise _problems_in_discovery([(("type",), f"{unknown('extractor', name, extractor_names())} ({advice})")])
+        self.refuse_unless(has_git or "system" in extractor.reads, f"{name} reads files; say where, in discovery.git")
+        self.refuse_unless(
+            not has_git or "files" in extractor.reads,
+            f"{name} scans a running system; remove discovery.git, or use a DatabaseProxy for migrations",
         )
+        discovery = self.discovery
+        try:
+            git_url = discovery.git.url if discovery.git else None
+            extractor.options.from_source(discovery.options, self.uri, discovery.include, discovery.exclude, git_url)
+        except OptionsError as error:
+            raise _problems_in_discovery(error.problems) from None
+        return self
 
     @property
     def discovery_type(self) -> str:
         return (self.discovery and self.discovery.type) or parse_uri(self.uri).scheme
 
+    @property
+    def extractor(self) -> ExtractorSpec | None:
+        """None for one that only the image of its discovery has."""
+        return find_extractor(self.discovery_type)
+
     def scanner(self, source: Declarer) -> Declarer:
-        """The declarer of what its discovery finds."""
-        kind = self.discovery_type
-        origin = "observed" if kind in (*SYSTEM_TYPES, "openlineage") else "derived"
-        return source.model_copy(update={"kind": SCAN, "origin": origin, "annotates": kind in ANNOTATING_TYPES})
+        """The declarer of what its discovery finds. An unknown extractor only observes, and so makes no home."""
+        extractor = self.extractor
+        origin, annotates = (extractor.origin, extractor.annotates) if extractor else ("observed", False)
+        return source.model_copy(update={"kind": SCAN, "origin": origin, "annotates": annotates})
+
+    @property
+    def discovery_reads_catalog(self) -> bool:
+        """Whether its pod may ask which assets the catalog has. One that runs a repository's code may not."""
+        if extractor := self.extractor:
+            return "system" in extractor.reads or extractor.uses_catalog
+        return not (self.discovery and self.discovery.git)
 
     def declaration(self, workspace: str) -> Declaration:
         roles = self.model_dump(include=set(_ROLE_FIELDS))
@@ -116,3 +155,12 @@ class SourceSpec(MemberSpec):
             sources=[Source(**self.stated(*MEMBER_FIELDS, *_ROLE_FIELDS, "discovery"))],
             role_sets=[RoleSet(uri=self.uri, **roles)] if any(roles.values()) else [],
         )
+
+
+def _problems_in_discovery(problems: Sequence[tuple[tuple[str, ...], str]]) -> ValidationError:
+    """Raised in a validator, it gives each problem the field that it concerns, and so a line in the file."""
+    details = [
+        InitErrorDetails(type="value_error", loc=("discovery", *path), input=None, ctx={"error": ValueError(message)})
+        for path, message in problems
+    ]
+    return ValidationError.from_exception_data("SourceSpec", details)

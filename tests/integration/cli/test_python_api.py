@@ -1,5 +1,4 @@
 import importlib
-import inspect
 import json
 import re
 import subprocess
@@ -11,7 +10,6 @@ import pytest
 import headwater
 from dev import ROOT
 from headwater import Client, extract
-from headwater.cli.extractors.commands import EXTRACTORS
 from tests.support.user_code import ORDERS
 
 REPOSITORY = "https://git.acme.io/shop"
@@ -33,18 +31,6 @@ def test_importing_the_package_loads_nothing_else():
 
 def test_every_public_name_is_there():
     assert [getattr(headwater, name).__name__.rpartition(".")[2] for name in headwater.__all__] == headwater.__all__
-
-
-@pytest.mark.parametrize("command", EXTRACTORS)
-def test_every_flag_of_every_extractor_has_a_keyword(command):
-    own = getattr(extract, command.replace("-", "_"), None)
-    functions = [own] if own else [extract.database, extract.live_database]
-    keywords = {name for each in functions for name in inspect.signature(each).parameters}
-    only_in_the_command = ["uri", "history"] if command == "s3" else []
-    if "flags" in keywords:
-        keywords |= {"include", "exclude", "timeout", "force"}
-    flags = {name.replace("import_roots", "import_root") for name in inspect.signature(EXTRACTORS[command]).parameters}
-    assert flags - {"files", "more_files", "reference", *only_in_the_command} <= keywords
 
 
 @pytest.mark.parametrize(

@@ -234,27 +234,8 @@ spec:
               discovery:
                 properties:
                   type:
-                    enum:
-                    - postgres
-                    - mysql
-                    - mariadb
-                    - mssql
-                    - kafka
-                    - kafka-connect
-                    - flink
-                    - opensearch
-                    - s3
-                    - avro
-                    - protobuf
-                    - json-schema
-                    - spark-schema
-                    - dbt
-                    - pandera
-                    - dagster
-                    - openlineage
-                    - python
-                    - typescript
-                    - pyspark
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                     description: The extractor, as in `headwater register TYPE`. Without it, the scheme of the Source's
                       uri.

@@ -2,22 +2,20 @@
 
 import contextlib
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
 from headwater.cli.commands.manifests import Namespace, read_or_exit
-from headwater.cli.extractors import databases
-from headwater.cli.extractors.commands import add_extractor_commands
-from headwater.cli.extractors.prepared import Prepared
+from headwater.cli.extractors import extractor_group
 from headwater.cli.options import CatalogOption, ExitCode, RegistrationName, WorkspaceOption, connect
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.cli.extractors.verbs import Target
+    from headwater.ingest import Extractor, Target
     from headwater.resources.manifest import Manifest
 
-app = typer.Typer(no_args_is_help=True, subcommand_metavar="[TYPE [OPTIONS]]")
 
 _FailOn = Literal["breaking", "consumed", "never"]  # Not the model's, which would load pydantic for --help.
 _Format = Literal["text", "json", "markdown"]
@@ -33,8 +31,7 @@ _Allow = Annotated[
 _Output = Annotated[_Format, typer.Option("--output", "-o", help="markdown is a comment for a pull request.")]
 
 
-@app.callback(invoke_without_command=True)
-def check(
+def _check_manifest(
     context: typer.Context,
     paths: Annotated[
         list[str] | None,
@@ -42,12 +39,20 @@ def check(
     ] = None,
     name: Annotated[str | None, typer.Option(help="Which DatabaseProxy, as NAME or NAMESPACE/NAME.")] = None,
     namespace: Namespace = "default",
-    migrations: databases.Migrations = None,
-    proxy_host: databases.ProxyHost = None,
-    proxy_port: databases.ProxyPort = None,
-    proxy_db: databases.ProxyDb = None,
-    proxy_user: databases.ProxyUser = None,
-    proxy_password: databases.ProxyPassword = None,
+    migrations: Annotated[
+        Path | None, typer.Option(help="A folder or a file to apply first, to an empty proxy.")
+    ] = None,
+    proxy_host: Annotated[str | None, typer.Option(help="The host of the throw-away database that is read.")] = None,
+    proxy_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Its port. By default, the engine's usual one.")
+    ] = None,
+    proxy_db: Annotated[str | None, typer.Option(help="Its name. By default, production's.")] = None,
+    proxy_user: Annotated[
+        str | None, typer.Option(help="The user to connect as. By default postgres, root or sa.")
+    ] = None,
+    proxy_password: Annotated[
+        str | None, typer.Option(envvar="HEADWATER_PROXY_PASSWORD", help="That user's password.")
+    ] = None,
     fail_on: _FailOnOption = None,
     allow: _Allow = None,
     catalog: CatalogOption = None,
@@ -65,34 +70,37 @@ def check(
     if not paths or not proxy_host:
         raise UsageError("Give -f and --proxy-host, or a type, as in `headwater check postgres`.")
 
+    from headwater.extractors.databases.extract import plan_proxy, proxy_address
+    from headwater.extractors.sdk.registry import load_extractor
+    from headwater.ingest import Extractor
     from headwater.model.declarer import LOCAL_CLUSTER
     from headwater.resources.database_proxy import DatabaseProxySpec
 
     # What goes to standard output as Markdown is posted, and a manifest's problems are not written for that.
     with contextlib.redirect_stdout(sys.stderr if output == "markdown" else sys.stdout):
         reading = read_or_exit(paths, namespace, "json" if output == "json" else "text")
-    manifest = _the_proxy(reading.manifests, name)
+    manifest = _choose_proxy(reading.manifests, name)
     spec = cast(DatabaseProxySpec, manifest.spec)
-    address = databases.proxy_address(
-        spec.engine, spec.selection, proxy_host, proxy_port, proxy_db, proxy_user, proxy_password
-    )
-    prepared = databases.prepare(spec.engine, spec.selection, address, migrations, spec.recipe)
+    database = proxy_db or spec.selection.database.parts[0]
+    address = proxy_address(spec.engine, proxy_host, proxy_port, database, proxy_user, proxy_password)
+    plan = plan_proxy(spec.engine, spec.selection, address, migrations, spec.recipe)
+    extractor = Extractor(load_extractor(spec.engine), plan)
     replaces = manifest.declarer(LOCAL_CLUSTER).identity
-    _check(prepared, replaces, fail_on or spec.check.fail_on, [*spec.check.allow, *(allow or ())], catalog, output)
+    _check(extractor, replaces, fail_on or spec.check.fail_on, [*spec.check.allow, *(allow or ())], catalog, output)
 
 
-def _the_proxy(manifests: "list[Manifest]", name: str | None) -> "Manifest":
-    proxies = {f"{each.namespace}/{each.name}": each for each in manifests if each.kind.name == "DatabaseProxy"}
+def _choose_proxy(manifests: "list[Manifest]", name: str | None) -> "Manifest":
+    proxies = {f"{proxy.namespace}/{proxy.name}": proxy for proxy in manifests if proxy.kind.name == "DatabaseProxy"}
     if not proxies:
         raise UsageError("The manifests hold no DatabaseProxy.")
-    meant = [each for full_name, each in proxies.items() if name in (None, full_name, each.name)]
-    if len(meant) != 1:
+    matches = [proxy for full_name, proxy in proxies.items() if name in (None, full_name, proxy.name)]
+    if len(matches) != 1:
         raise UsageError(f"Choose a DatabaseProxy with --name: {', '.join(proxies)}.")
-    return meant[0]
+    return matches[0]
 
 
 def _check_extractor(
-    prepared: Prepared,
+    extractor: "Extractor",
     *,
     workspace: WorkspaceOption = "default",
     name: RegistrationName = None,
@@ -101,20 +109,25 @@ def _check_extractor(
     catalog: CatalogOption = None,
     output: _Output = "text",
 ) -> None:
-    from headwater.cli.extractors.verbs import target_of
+    from headwater.ingest import find_target
 
-    _check(prepared, target_of(prepared, workspace, name), fail_on or "breaking", allow or [], catalog, output)
+    _check(extractor, find_target(extractor, workspace, name), fail_on or "breaking", allow or [], catalog, output)
 
 
 def _check(
-    prepared: Prepared, target: "Target | str", fail_on: _FailOn, allow: list[str], catalog: str | None, output: _Format
+    extractor: "Extractor",
+    target: "Target | str",
+    fail_on: _FailOn,
+    allow: list[str],
+    catalog: str | None,
+    output: _Format,
 ) -> None:
-    from headwater.cli.extractors import verbs
+    from headwater import ingest
     from headwater.cli.output.check import as_comment, check_lines
     from headwater.cli.output.terminal import print_json, print_lines
 
     with connect(catalog) as client:
-        report = verbs.check(client, prepared, target, fail_on=fail_on, allow=allow)
+        report = ingest.check(client, extractor, target, fail_on=fail_on, allow=allow)
     if output == "json":
         print_json(report)
     elif output == "markdown":
@@ -125,4 +138,5 @@ def _check(
         raise typer.Exit(ExitCode.FINDING)
 
 
-add_extractor_commands(app, _check_extractor)
+app = typer.Typer(cls=extractor_group(_check_extractor), no_args_is_help=True, subcommand_metavar="[TYPE [OPTIONS]]")
+app.callback(invoke_without_command=True)(_check_manifest)

@@ -3,52 +3,55 @@
 import sys
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from headwater.cli.extractors.commands import add_extractor_commands
-from headwater.cli.extractors.openlineage import register_openlineage
-from headwater.cli.extractors.prepared import Prepared, RegisterOutput
+from headwater.cli.extractors import extractor_group
 from headwater.cli.options import CatalogOption, DryRunOption, RegistrationName, WorkspaceOption, connect
 
 if TYPE_CHECKING:
+    from headwater.ingest import Extractor
     from headwater.model.responses.assets import SchemaHistory
     from headwater.model.scans import KnownSchemas
 
-app = typer.Typer(no_args_is_help=True, help="Run an extractor and store the result.")
+_Output = Annotated[
+    Literal["text", "json", "yaml"],
+    typer.Option("--output", "-o", help="yaml prints manifests to commit, and stores nothing."),
+]
 
 
 def _register(
-    prepared: Prepared,
+    extractor: "Extractor",
     *,
     workspace: WorkspaceOption = "default",
     name: RegistrationName = None,
     dry_run: DryRunOption = False,
     catalog: CatalogOption = None,
-    output: RegisterOutput = "text",
+    output: _Output = "text",
 ) -> None:
-    from headwater.cli.extractors import verbs
+    from headwater import ingest
     from headwater.cli.output.changes import finish_with_report
+    from headwater.extractors.sdk.plan import Context
     from headwater.resources.documents import write_documents
     from headwater.resources.from_declaration import as_manifests
 
-    if prepared.history:
-        _print_history(prepared.history(), output)
+    if extractor.plan.history:
+        _print_history(extractor.plan.history(), output)
         return
-    target = verbs.target_of(prepared, workspace, name)
+    target = ingest.find_target(extractor, workspace, name)
     if output == "yaml":
-        found = prepared.run(partial(_look_up, catalog))
+        found = extractor.plan.run(Context(partial(_lookup, catalog)))
         _print_notes(found.notes)
         manifests = as_manifests(found.declaration, workspace, annotates=target.registration.declarer.annotates)
         print(write_documents(manifests), end="")
         return
     with connect(catalog) as client:
-        report = verbs.register(client, prepared, target, dry_run=dry_run, on_notes=_print_notes)
+        report = ingest.register(client, extractor, target, dry_run=dry_run, on_notes=_print_notes)
     finish_with_report(report, output)
 
 
-def _look_up(catalog: str | None, prefix: str) -> "KnownSchemas":
+def _lookup(catalog: str | None, prefix: str) -> "KnownSchemas":
     with connect(catalog) as client:
         return client.known_under(prefix)
 
@@ -71,5 +74,4 @@ def _print_notes(notes: Sequence[str]) -> None:
         print(printable(note), file=sys.stderr)
 
 
-add_extractor_commands(app, _register)
-app.command("openlineage")(register_openlineage)
+app = typer.Typer(cls=extractor_group(_register), no_args_is_help=True, help="Run an extractor and store the result.")

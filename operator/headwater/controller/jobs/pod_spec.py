@@ -156,7 +156,6 @@ def scan_pod(job: str, input_hash: str, spec: SourceSpec, discovery: DiscoverySp
     mounts = {"token": contract.TOKEN_FOLDER, "tmp": "/tmp"} | (_REPOSITORY if task.git else {})
     mounts |= {"secret": contract.SCAN_SECRET_FOLDER} if task.secret else {}
     scan = step("scan", discovery.image or settings.image, task, mounts)
-    scan["command"] = ["python3", "-m", "headwater.job.scan"]
     volumes = [*empty_volumes("tmp"), *secret_volumes("secret", task.secret)]
     pod = job_pod(
         job,

@@ -22,7 +22,6 @@ from headwater.controller.runtime.conditions import Outcome, Reason, State, time
 from headwater.controller.settings import JobSettings
 from headwater.model.base import digest
 from headwater.model.declarer import Declarer, GitPlace
-from headwater.model.discovery import SYSTEM_TYPES
 from headwater.model.entries import SourceEntry
 from headwater.model.scans import Selection, digest_of_schemas
 from headwater.resources.metadata import REQUESTED_AT
@@ -100,7 +99,7 @@ def _work(
         job="",
         input_hash=input_hash,
         git=GitPlace(discovery.git.path) if discovery.git else watched.git,
-        looks_up=spec.discovery_type in SYSTEM_TYPES,
+        looks_up=spec.discovery_reads_catalog,
         request=watched.last_request,
         confirmed=confirmed,
     )

@@ -22,10 +22,11 @@ import fastavro
 from fastavro.schema import SchemaParseException, parse_schema
 from pydantic import ValidationError
 
-from headwater.extractors.sdk.files import file_error, parse_json, read_text
+from headwater.extractors.avro.spec import AvroOptions
+from headwater.extractors.sdk.files import file_error, parse_json, plan_files, read_text
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import Field, Nested, fitted, flatten
-from headwater.extractors.sdk.plan import Extraction, by_file
+from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import few, located
 from headwater.model.compatibility.avro import PRIMITIVES, AvroFacts, AvroField, Complex, Types, branches, leaves, spell
@@ -44,6 +45,10 @@ MAX_NESTING = 24
 
 _NEEDS = {"record": "fields", "error": "fields", "enum": "symbols", "fixed": "size"}
 _INNER = {"array": "items", "map": "values"}
+
+
+def prepare(options: AvroOptions) -> Plan:
+    return plan_files(options, (".avsc", ".avpr"), extract_avro)
 
 
 class JsonObject(dict[str, Any]):

@@ -20,7 +20,8 @@ from urllib.parse import quote
 
 from pydantic import JsonValue
 
-from headwater.extractors.sdk.git import Repository
+from headwater.extractors.code.options import KEY_STEP
+from headwater.extractors.sdk.git import Repository, find_repository
 from headwater.extractors.sdk.nested_fields import ITEMS, Field, Nested, flatten
 from headwater.extractors.sdk.plan import Extraction
 from headwater.model.base import counted, united
@@ -32,8 +33,6 @@ _NULLS = ("None", "null")
 _MAX_NAME = 500
 _MAX_LISTED = 200
 
-_STEP = re.compile(r"\[(?:\d+|\*)\]|[^.\[\]]+")
-_PATH = re.compile(rf"(?:(?:{_STEP.pattern})\.?)+")
 
 _NOT_THE_PROJECTS = ("node_modules", "site-packages", "__pycache__")
 
@@ -131,6 +130,18 @@ class Emission:
     @property
     def is_resolved(self) -> bool:
         return 0 < len(self.names) == len([each for each in self.name if each.type not in _NULLS])
+
+
+def find_project(root: Path, repository_url: str | None) -> tuple[Path, Repository]:
+    if not root.is_dir():
+        raise UsageError(f"--project-root: {root} is not a folder.")
+    return root.resolve(), find_repository([root.resolve() / "any"], repository_url)
+
+
+def path_in_project(root: Path, file: Path) -> PurePosixPath:
+    """The file may be named from the project's root, or from the working directory."""
+    is_from_here = not (root / file).exists() and file.exists() and file.resolve().is_relative_to(root)
+    return PurePosixPath(Path(os.path.relpath(file.resolve() if is_from_here else root / file, root)).as_posix())
 
 
 def project_uri(scheme: str, root: Path, repository: Repository) -> str:
@@ -233,9 +244,7 @@ def _records_in(value: Value, step: str) -> Iterator[tuple[str, list[Shape]]]:
 
 class NameKey:
     def __init__(self, written: str) -> None:
-        self.steps: list[str] = _STEP.findall(written)
-        if not _PATH.fullmatch(written) or self.steps[-1].startswith("["):
-            raise UsageError("Write --event-name-key as a path that ends in a key, such as _type or events.[*]._type.")
+        self.steps: list[str] = KEY_STEP.findall(written)
         self.key = self.steps[-1]
 
     def events_in(self, payload: Value) -> Iterator[tuple[Value, Shape]]:

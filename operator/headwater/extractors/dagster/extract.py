@@ -3,6 +3,7 @@
 Turns Dagster's assets into ours, and their dependencies into edges.
 """
 
+import contextlib
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,8 +13,10 @@ import dagster
 from pydantic import JsonValue
 
 from headwater.extractors.dagster.definitions import CodeFinder, Node, find, read_metadata, resolve, text_of
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.dagster.spec import DagsterOptions
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
+from headwater.extractors.sdk.user_code import imported
 from headwater.model.base import few, united
 from headwater.model.declaration import ANY_COLUMN, DAGSTER_EXTERNAL, Asset, ColumnMapping, Declaration, Edge
 from headwater.model.errors import InvalidInputError
@@ -23,6 +26,15 @@ from headwater.model.schema import Column, Schema, expectation_facts, repeated
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 OWN_KEY = "headwater/uri"
+
+
+def prepare(options: DagsterOptions) -> Plan:
+    def run(_: Context) -> Extraction:
+        with imported(options.object) if options.object else contextlib.nullcontext(options.definitions) as found:
+            return declare(found, options.deployment, options.warehouse)
+
+    # An object has no name, and one for all would let two code locations retract each other's assets.
+    return Plan(f"{options.deployment}/{options.object}" if options.object else "", run)
 
 
 class Naming:

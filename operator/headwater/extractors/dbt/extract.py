@@ -5,7 +5,6 @@ From dbt's files to a declaration.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,12 @@ from headwater.extractors.dbt.lineage import Lineage, statement
 from headwater.extractors.dbt.manifest import Catalog, Manifest, Node, read_artifact
 from headwater.extractors.dbt.project import LinkTo, Project, facts, project_name
 from headwater.extractors.dbt.schema import Constraints, described, tests_by_node
+from headwater.extractors.dbt.spec import DbtOptions
 from headwater.extractors.dbt.warehouse import Warehouse
 from headwater.extractors.openlineage.events import label, property_text, prose
 from headwater.extractors.sdk.files import file_error
 from headwater.extractors.sdk.git import find_repository
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.plan import Extraction, Plan
 from headwater.model.base import counted, few
 from headwater.model.declaration import DBT_SOURCE, FULLY_TRACED, Asset, AssetType, Declaration, Edge
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
@@ -35,6 +35,14 @@ _MAX_GAPS = 20
 
 
 _SUB_TYPES |= dict.fromkeys(("table", "base_table", "incremental", "snapshot", "seed"), "Table")
+
+
+def prepare(options: DbtOptions) -> Plan:
+    if options.project_dir and not options.project_dir.is_dir():
+        raise UsageError(f"--project-dir: {options.project_dir} is not a folder.")
+    project = read_project(options)
+    name = f"{project.name}.{options.target}"
+    return Plan(name, lambda context: extract(project, options, next_build=context.mode == "check"))
 
 
 class Assets:
@@ -141,25 +149,13 @@ class Assets:
         return schema.model_copy(update={"facts": TESTED}) if schema != Schema() else None
 
 
-@dataclass(frozen=True)
-class Options:
-    manifest: Path
-    target: str
-    warehouse: str
-    catalog_file: Path | None = None
-    project: str | None = None
-    project_dir: Path | None = None
-    repository: str | None = None
-    materialize_tests: bool = False
-
-    @property
-    def folder(self) -> Path | None:
-        """dbt writes its files to a folder in the project. A project that lies elsewhere needs `project_dir`."""
-        above = (self.manifest.resolve().parent.parent, Path.cwd())
-        return self.project_dir or next((each for each in above if (each / "dbt_project.yml").exists()), None)
+def _project_folder(options: DbtOptions) -> Path | None:
+    """dbt writes its files to a folder in the project. A project that lies elsewhere needs `project_dir`."""
+    above = (options.manifest.resolve().parent.parent, Path.cwd())
+    return options.project_dir or next((folder for folder in above if (folder / "dbt_project.yml").exists()), None)
 
 
-def read_project(options: Options) -> Project:
+def read_project(options: DbtOptions) -> Project:
     manifest = read_artifact(options.manifest, Manifest)
     catalog = read_artifact(options.catalog_file, Catalog) if options.catalog_file else Catalog()
     if not (name := options.project or project_name(manifest)):
@@ -167,8 +163,8 @@ def read_project(options: Options) -> Project:
     warehouse = Warehouse(options.warehouse, manifest)
     if options.materialize_tests and not warehouse.is_decodable:
         raise UsageError("--materialize-tests is only for projects on Decodable.")
-    if warehouse.is_decodable and options.folder and not options.catalog_file:
-        catalog = Catalog(nodes=built_seeds(manifest, options.folder))
+    if warehouse.is_decodable and (folder := _project_folder(options)) and not options.catalog_file:
+        catalog = Catalog(nodes=built_seeds(manifest, folder))
     project = Project(manifest, catalog, name, options.target, warehouse, options.materialize_tests)
     built = catalog.nodes | catalog.sources
     if options.catalog_file and built and project.nodes.keys().isdisjoint(built):
@@ -181,7 +177,7 @@ def read_project(options: Options) -> Project:
     return project
 
 
-def extract(project: Project, options: Options, *, next_build: bool = False) -> Extraction:
+def extract(project: Project, options: DbtOptions, *, next_build: bool = False) -> Extraction:
     """With `next_build`, a column of the catalog file that a model's SQL no longer gives counts as gone."""
     link_to, notes = (lambda _: None, []) if next_build else _linker(options)
     lineage = Lineage(project, next_build=next_build)
@@ -204,8 +200,8 @@ def extract(project: Project, options: Options, *, next_build: bool = False) -> 
     return Extraction(declaration, [*_gaps(project, lineage), *notes, _summary(project, lineage, options)])
 
 
-def _linker(options: Options) -> tuple[LinkTo, list[str]]:
-    folder = options.folder
+def _linker(options: DbtOptions) -> tuple[LinkTo, list[str]]:
+    folder = _project_folder(options)
     try:
         if not folder and not options.repository:
             raise UsageError("Found no dbt_project.yml; give --project-dir or --repository.")
@@ -243,7 +239,7 @@ def _left_out_on_decodable(project: Project) -> Iterator[str]:
         yield f"{few(seeds)}: the seed's file was not found, so not all of its fields are known; give --project-dir."
 
 
-def _summary(project: Project, lineage: Lineage, options: Options) -> str:
+def _summary(project: Project, lineage: Lineage, options: DbtOptions) -> str:
     kinds = [node.resource_type for node in (*project.with_relations, *project.of_type("exposure"))]
     read = [counted(kinds.count(kind), kind) for kind in sorted(set(kinds))]
     total = sum(len(traced.columns) for traced in lineage.of.values())

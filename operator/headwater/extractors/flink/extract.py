@@ -3,6 +3,7 @@
 Reads the jobs of a cluster. A plan names tables and operators, and not the topics behind them.
 """
 
+import contextlib
 import html
 import itertools
 import re
@@ -15,15 +16,18 @@ from pydantic import Field, JsonValue
 
 from headwater.extractors.flink.lineage import Storage, Tracer, storage_of
 from headwater.extractors.flink.parser import FlinkTable, Job, Name, Script, table_uri
-from headwater.extractors.sdk.git import Repository
+from headwater.extractors.flink.spec import FlinkOptions
+from headwater.extractors.sdk.fields import system_uri
+from headwater.extractors.sdk.files import find_files
+from headwater.extractors.sdk.git import Repository, find_repository
 from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
 from headwater.extractors.sdk.nested_fields import Nested, flatten
-from headwater.extractors.sdk.plan import Extraction, together
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import few, united
 from headwater.model.declaration import ANY_COLUMN, Asset, Declaration, Edge
-from headwater.model.errors import InvalidInputError
+from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import redact_urls
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.schema import Column, Schema, expectation_facts
@@ -34,6 +38,22 @@ _WRITES = re.compile(r"\bSink\(table=\[([^\]]+)\]")
 _SOURCE = re.compile(r"^Source: (.+)")
 _SINK = re.compile(r"^Sink: (.+)|^([^\[]+)(?:\[\d+\])?: Writer$")
 _TREE = re.compile(r"^[\s:+-]+")
+
+
+def prepare(options: FlinkOptions) -> Plan:
+    cluster, names = system_uri(options.uri or "flink://default", "flink"), NameFilter(options.include, options.exclude)
+
+    def scan(_: Context) -> Extraction:
+        with HttpClient.for_system("Flink", str(options.uri), options.url, options.timeout) as client:
+            return scan_jobs(cluster, client, names)
+
+    if not (files := find_files(options.files, (".sql",))):
+        return Plan(cluster, scan)
+    repository = None
+    with contextlib.suppress(*() if options.repository else (UsageError,)):  # It serves only for links.
+        repository = find_repository(files, options.repository)
+    name = f"{cluster}?files={repository.address}" if repository else f"{cluster}?files"
+    return Plan(name, lambda context: declare_scripts(cluster, files, names, repository, context.lookup))
 
 
 def declare_scripts(

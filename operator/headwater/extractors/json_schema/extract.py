@@ -16,10 +16,11 @@ from urllib.parse import quote
 
 from headwater.extractors.json_schema.compile import Compiled, Part, Subschemas
 from headwater.extractors.json_schema.load import Document, Library, is_schema, parse
-from headwater.extractors.sdk.files import read_text
+from headwater.extractors.json_schema.spec import JsonSchemaOptions
+from headwater.extractors.sdk.files import plan_files, read_text
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import ITEMS, MAX_COLUMNS, VALUES, Field, Nested, fitted, flatten
-from headwater.extractors.sdk.plan import Extraction, by_file
+from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import few, united
 from headwater.model.compatibility.json_schema.shape import (
@@ -46,6 +47,10 @@ _IN_FULL = 20
 
 _SUFFIX = re.compile(r"(?<=.)([._-]schema)?\.(json|ya?ml|schema|jsonschema)$", re.IGNORECASE)
 _MAX_TITLE = 200
+
+
+def prepare(options: JsonSchemaOptions) -> Plan:
+    return plan_files(options, (".json", ".yaml", ".yml"), extract_json_schemas)
 
 
 class Columns:

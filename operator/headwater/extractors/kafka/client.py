@@ -30,7 +30,7 @@ from headwater.extractors.sdk.credentials import Credentials
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.plan import Extraction
-from headwater.extractors.sdk.registry import needs_extra
+from headwater.extractors.sdk.spec import needs_extra
 from headwater.model.base import digest
 from headwater.model.declaration import SCHEMA_FORMAT, Asset
 from headwater.model.errors import InvalidInputError, UnavailableError, UsageError

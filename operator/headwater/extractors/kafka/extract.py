@@ -10,8 +10,11 @@ from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, R
 from pydantic import JsonValue
 
 from headwater.extractors.kafka.client import Admin, NoAuthorizerError, Registry
+from headwater.extractors.kafka.spec import BROKER_CREDENTIALS, REGISTRY_CREDENTIALS, KafkaOptions
+from headwater.extractors.sdk.fields import system_uri
+from headwater.extractors.sdk.http import HttpClient
 from headwater.extractors.sdk.naming import NameFilter, child
-from headwater.extractors.sdk.plan import Extraction, together
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import few
 from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
@@ -27,6 +30,23 @@ _MEANS: dict[AclOperation, tuple[Privilege, ...]] = {
 }
 
 _NUMBERS = {"retention.ms": "retentionMs", "retention.bytes": "retentionBytes"}
+
+
+def prepare(options: KafkaOptions) -> Plan:
+    cluster = system_uri(options.uri, "kafka")
+    brokers, timeout = options.address or cluster.removeprefix("kafka://"), options.timeout
+
+    def run(context: Context) -> Extraction:
+        admin = Admin(
+            brokers, BROKER_CREDENTIALS.read(), tls=options.tls, mechanism=options.sasl_mechanism, timeout=timeout
+        )
+        names = NameFilter(options.include, options.exclude)
+        if not options.schema_registry:
+            return scan_kafka(cluster, admin, None, names, context.lookup)
+        with HttpClient("the schema registry", options.schema_registry, REGISTRY_CREDENTIALS.read(), timeout) as client:
+            return scan_kafka(cluster, admin, Registry(client), names, context.lookup)
+
+    return Plan(cluster, run)
 
 
 def open_to_all(cluster: str) -> RoleSet:

@@ -21,7 +21,7 @@ from headwater.extractors.sdk.files import file_error, read_json, read_text
 from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.progress import with_progress
-from headwater.extractors.sdk.registry import needs_extra
+from headwater.extractors.sdk.spec import needs_extra
 from headwater.model.base import few
 from headwater.model.errors import InvalidInputError
 from headwater.model.schema import repeated

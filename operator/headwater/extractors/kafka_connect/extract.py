@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 
 from pydantic import JsonValue
 
-from headwater.extractors.kafka_connect.config import Connector
+from headwater.extractors.kafka_connect.config import SUFFIXES, Connector, from_files, from_worker
 from headwater.extractors.kafka_connect.connectors import (
     trace_debezium,
     trace_jdbc_sink,
@@ -15,9 +16,13 @@ from headwater.extractors.kafka_connect.connectors import (
     trace_s3_sink,
     trace_search_sink,
 )
+from headwater.extractors.kafka_connect.spec import KafkaConnectOptions
 from headwater.extractors.kafka_connect.transforms import Tracing
-from headwater.extractors.sdk.naming import child, with_lineage
-from headwater.extractors.sdk.plan import Extraction, together
+from headwater.extractors.sdk.fields import system_uri
+from headwater.extractors.sdk.files import find_files
+from headwater.extractors.sdk.http import HttpClient
+from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.model.base import united
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
@@ -41,6 +46,23 @@ _SINKS: dict[str, Callable[[Tracing], None]] = {
     "s3sink": trace_s3_sink,
     "aivenkafkaconnects3sink": trace_s3_sink,
 }
+
+
+def prepare(options: KafkaConnectOptions) -> Plan:
+    cluster = system_uri(options.kafka, "kafka")
+    workers = system_uri(options.uri or cluster.replace("kafka", "kafka-connect", 1), "kafka-connect")
+    files, names = find_files(options.files, SUFFIXES), NameFilter(options.include, options.exclude)
+
+    def run(context: Context) -> Extraction:
+        if files:
+            connectors, notes = from_files(files, names)
+        else:
+            with HttpClient.for_system("Kafka Connect", str(options.uri), options.url, options.timeout) as client:
+                connectors, notes = list(from_worker(client, names)), []
+        found = declare_connectors(workers, connectors, cluster, context.lookup)
+        return replace(found, notes=[*notes, *found.notes])
+
+    return Plan(f"{workers}?files" if files else workers, run)
 
 
 def declare_connectors(uri: str, connectors: Iterable[Connector], kafka: str, look_up: SchemaLookup) -> Extraction:

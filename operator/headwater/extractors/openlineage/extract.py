@@ -18,10 +18,14 @@ from headwater.extractors.openlineage.facets import DESCRIBING, MAX_COLUMNS, Fie
 from headwater.extractors.openlineage.naming import is_storage, job_uri, plain_uri
 from headwater.extractors.openlineage.reading import Reading, read_event
 from headwater.extractors.openlineage.runs import MAX_FACTS, Draft, add_up, by_aspect, counting, with_events
+from headwater.extractors.openlineage.spec import OpenLineageOptions
+from headwater.extractors.sdk.files import find_files, read_bytes
+from headwater.extractors.sdk.plan import Extraction, Plan
+from headwater.model.base import united
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.declarer import Declarer
 from headwater.model.entries import AssetEntry, EdgeEntry
-from headwater.model.errors import InvalidInputError
+from headwater.model.errors import InvalidInputError, ProblemsError
 from headwater.model.lineage import enclosing
 from headwater.model.merge.aliases import place
 from headwater.model.merge.entry import merge
@@ -36,6 +40,21 @@ _Said = dict[str, dict[str, Any]]
 
 _SPACE = re.compile(r"\s*")
 _DECODER = json.JSONDecoder()
+_MAX_PROBLEMS = 50
+
+
+def prepare(options: OpenLineageOptions) -> Plan:
+    """`register` posts the events. A Source and `-o yaml` run the plan, which states all jobs as one declaration."""
+    read = EventFiles()
+    for file in find_files(options.files, (".json", ".jsonl", ".ndjson")):
+        read.read(str(file), read_bytes(file, limit=None))
+    if read.problems:
+        summary = f"Nothing was stored. Problems in the files: {len(read.problems)}."
+        raise ProblemsError(*read.problems[:_MAX_PROBLEMS], summary)
+    if not read.events:
+        raise InvalidInputError("The files hold no events.")
+    notes = united(reading.notes for reading in read.readings)
+    return Plan("events", lambda _: Extraction(combine(read.readings), notes), events=read.events)
 
 
 def declarer_of(workspace: str, subject: str) -> Declarer:

@@ -16,10 +16,12 @@ from typing import Any
 from pydantic import JsonValue, TypeAdapter
 
 from headwater.extractors.kafka_connect.config import java_regex
+from headwater.extractors.opensearch.spec import OpenSearchOptions
+from headwater.extractors.sdk.fields import system_uri
 from headwater.extractors.sdk.http import HttpClient, RefusalError, ResponseModel
 from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.nested_fields import Field, Nested, flatten
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import few, united
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge, RoleSet
 from headwater.model.grants import PUBLIC, Grant, Member, Privilege, Role
@@ -38,6 +40,16 @@ _ACTIONS: dict[Privilege, tuple[str, ...]] = {
     "delete": ("indices:data/write/delete",),
     "truncate": ("indices:admin/delete",),
 }
+
+
+def prepare(options: OpenSearchOptions) -> Plan:
+    cluster = system_uri(options.uri, "opensearch")
+
+    def run(context: Context) -> Extraction:
+        with HttpClient.for_system("OpenSearch", options.uri, options.url, options.timeout) as client:
+            return scan_opensearch(cluster, client, NameFilter(options.include, options.exclude), context.lookup)
+
+    return Plan(cluster, run)
 
 
 def schema_of(mappings: Sequence[Mapping]) -> Schema:

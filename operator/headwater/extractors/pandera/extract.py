@@ -3,19 +3,26 @@
 Turns a DataFrameSchema, for any of Pandera's data frame libraries, into an asset.
 """
 
+import contextlib
 import datetime
 import enum
+import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pandera.api.base.model import BaseModel
 from pandera.api.base.schema import BaseSchema
 
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.pandera.load import read_schema
+from headwater.extractors.pandera.spec import PanderaOptions
+from headwater.extractors.sdk.files import find_files
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.user_code import imported
 from headwater.model.base import few, united
 from headwater.model.declaration import Asset, Declaration
-from headwater.model.errors import InvalidInputError
+from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import redact_urls
 from headwater.model.schema import Column, Schema, expectation_facts
 
@@ -36,6 +43,23 @@ _PHRASES = {
     "str_endswith": "ends with",
     "unique_values_eq": "has exactly the values",
 }
+
+
+def prepare(options: PanderaOptions) -> Plan:
+    is_path = isinstance(options.schema_, str | os.PathLike)
+    files = find_files([os.fspath(options.schema_)] if is_path else options.files, (".yaml", ".yml", ".json"))
+    if len(files) > 1:
+        raise UsageError(f"--files finds {len(files)} files, but --uri names one asset; give one file at a time.")
+
+    def run(_: Context) -> Extraction:
+        if files:
+            schema, notes = read_schema(files[0])
+            found = declare(schema, options.uri)
+            return replace(found, notes=[*notes, *found.notes])
+        with imported(options.object) if options.object else contextlib.nullcontext(options.schema_) as schema:
+            return declare(schema, options.uri)
+
+    return Plan(options.uri, run)
 
 
 def check_text(check: Any) -> str:

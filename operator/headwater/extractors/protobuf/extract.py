@@ -9,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,9 +25,11 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from pydantic import JsonValue
 
 from headwater.extractors.protobuf.compiler import Roots, compile_files, follow_imports, shown
+from headwater.extractors.protobuf.spec import ProtobufOptions
+from headwater.extractors.sdk.files import plan_files
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, fitted, flatten
-from headwater.extractors.sdk.plan import Extraction, by_file
+from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import few
 from headwater.model.declaration import Asset
@@ -49,6 +51,10 @@ _SCALARS: dict[int, str] = {
     number: name.removeprefix("TYPE_").lower() for name, number in FieldDescriptorProto.Type.items()
 }
 _MAX_SHOWN_VALUES = 50
+
+
+def prepare(options: ProtobufOptions) -> Plan:
+    return plan_files(options, (".proto",), partial(read_protobuf, import_roots=options.import_root))
 
 
 class Written(NamedTuple):

@@ -14,7 +14,9 @@ from headwater.extractors.s3.bucket import Bucket, DeniedError, StoredFile
 from headwater.extractors.s3.patterns import Family, Listing, Scope
 from headwater.extractors.s3.profiling import Columns
 from headwater.extractors.s3.sampling import Sampler, format_of
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.s3.spec import CREDENTIALS, S3Options
+from headwater.extractors.sdk.naming import NameFilter
+from headwater.extractors.sdk.plan import Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import few
 from headwater.model.declaration import Asset, Declaration
@@ -23,6 +25,28 @@ from headwater.model.responses.assets import ColumnChange, SchemaHistory, Schema
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import normalise_uri
+
+
+def prepare(options: S3Options) -> Plan:
+    location = options.location
+    folder = f"{location.name}/" if location.name else ""
+    included = [folder + prefix.lstrip("/") for prefix in options.include_prefix]
+    excluded = [folder + prefix.lstrip("/") for prefix in options.exclude_prefix]
+    scope = Scope(included or [folder], excluded, NameFilter(options.include, options.exclude))
+    sampling = Sampling(
+        options.lookback_days, options.recent_file_count, options.row_sample_count, profiles=not options.skip_profiling
+    )
+
+    def connect() -> Bucket:
+        return Bucket(
+            str(location.authority), options.endpoint_url, options.region, CREDENTIALS.read(), options.timeout
+        )
+
+    # As with a database's schemas, scanning other prefixes does not retract these.
+    name = f"{location}?prefix={','.join(sorted(options.include_prefix))}" if included else str(location)
+    days = options.history
+    history = (lambda: schema_history(connect(), scope, sampling, *days)) if days else None
+    return Plan(name, lambda context: scan_bucket(connect(), scope, sampling, context.lookup), history=history)
 
 
 @dataclass(frozen=True)

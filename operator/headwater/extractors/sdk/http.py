@@ -7,9 +7,10 @@ from urllib.parse import quote, urlsplit
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from headwater.extractors.sdk.credentials import Credentials
+from headwater.extractors.sdk.credentials import HTTP_CREDENTIALS, Credentials
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.redaction import holds_credential
+from headwater.model.uri import parse_uri
 
 
 class RefusalError(UnavailableError):
@@ -36,6 +37,14 @@ class HttpClient:
             verify=login.tls(),
             timeout=timeout,
         )
+
+    @classmethod
+    def for_system(cls, system: str, uri: str, url: str | None, timeout: float) -> Self:
+        """At `url`, or else at the host of the system's URI, with the credentials of the environment."""
+        credentials, parsed = HTTP_CREDENTIALS.read(), parse_uri(uri)
+        scheme = "http" if credentials == Credentials() else "https"
+        default = str(parsed) if parsed.scheme.startswith("http") else f"{scheme}://{parsed.authority}"
+        return cls(system, url or default, credentials, timeout)
 
     def __enter__(self) -> Self:
         return self

@@ -1,9 +1,17 @@
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+"""What an extractor hands over: a Plan of what it will read, and the Extraction that running the plan gives."""
 
-from headwater.model.base import few, united
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from headwater.model.base import Record, few, united
 from headwater.model.declaration import Asset, Declaration
-from headwater.model.scans import Unseen
+from headwater.model.scans import SchemaLookup, Selection, Unseen
+from headwater.model.uri import Uri
+
+if TYPE_CHECKING:
+    from headwater.extractors.sdk.git import Repository
+    from headwater.model.responses.assets import SchemaHistory
 
 
 @dataclass(frozen=True)
@@ -15,6 +23,36 @@ class Extraction:
     """The same declaration in parts, by path in the repository, where each file is a registration."""
     unseen: list[Unseen] = field(default_factory=list)
     """What a scan could not read."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run may know of the catalog, and of why it runs."""
+
+    lookup: SchemaLookup
+    mode: Literal["register", "check"] = "register"
+    """A check describes what will be once the change is deployed, where that differs from what is."""
+    registered: Sequence[Uri] = ()
+    """In a check of assets that are selected by name, those that the catalog has. They may be gone now."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An extractor's run, ready to start. Its files are found, and no system has been contacted."""
+
+    name: str
+    """What it will read, which is the registration's default name. Empty where the user must give one."""
+    run: Callable[[Context], Extraction]
+    origin: Literal["derived", "observed"] | None = None
+    """Where the options make it differ from the spec's."""
+    selection: Selection | None = None
+    """The part of a database that is read."""
+    repository: "Repository | None" = None
+    """Makes each file of the extraction a registration of its own."""
+    history: "Callable[[], SchemaHistory] | None" = None
+    """A report that `register` prints in place of running."""
+    events: Sequence[Record] = ()
+    """OpenLineage events that `register` posts in place of running, so that each job is its own declarer."""
 
 
 def by_file(assets: Mapping[str, Sequence[Asset]], notes: Iterable[str] = ()) -> Extraction:

@@ -9,9 +9,10 @@ from typing import Any
 
 from pyspark.sql.types import ArrayType, DataType, MapType, StructField, StructType
 
-from headwater.extractors.sdk.files import file_error, parse_json, read_text
+from headwater.extractors.sdk.files import file_error, find_files, parse_json, read_text
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, flatten
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.plan import Extraction, Plan
+from headwater.extractors.spark_schema.spec import SparkSchemaOptions
 from headwater.model.base import first_stated, united
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.schema import Column, Schema, repeated
@@ -21,6 +22,11 @@ _KEYS = {
     "map": ("keyType", "valueType", "valueContainsNull"),
     "struct": ("fields",),
 }
+
+
+def prepare(options: SparkSchemaOptions) -> Plan:
+    files = find_files(options.files, (".json",))
+    return Plan(options.uri, lambda _: extract_spark_schema(files, options.uri))
 
 
 class _FieldError(Exception):

@@ -13,6 +13,7 @@ import itertools
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -26,20 +27,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from headwater.extractors.code.events import find_project, path_in_project, project_uri
+from headwater.extractors.code.pyspark.spec import PySparkOptions
 from headwater.extractors.s3.patterns import name_of
-from headwater.extractors.sdk.credentials import Credentials
+from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS, Credentials
 from headwater.extractors.sdk.files import file_error, read_text
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.naming import JdbcDatabase, server_uri, with_lineage
-from headwater.extractors.sdk.plan import Extraction
-from headwater.extractors.sdk.registry import needs_extra
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.spec import needs_extra
 from headwater.extractors.sdk.user_code import name_for_this_user
 from headwater.extractors.spark_schema.extract import schema_of_struct
 from headwater.model.base import counted, few
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge, IndirectColumn
-from headwater.model.errors import InvalidInputError, UnavailableError
+from headwater.model.errors import InvalidInputError, UnavailableError, UsageError
 from headwater.model.redaction import redact
-from headwater.model.uri import Uri, normalise_uri
+from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 _SERVER = re.compile(r"\w+:(//[^/]*/?|/)")
 
@@ -53,6 +56,30 @@ _HEADER = ("table_name", "column_name", "column_type")
 _HARNESS = (sys.executable, "-B", "-P", "-m", "headwater.extractors.code.pyspark.harness")
 # These would point Spark at a real cluster, its settings or its files.
 _NOT_PASSED_ON = ("SPARK_", "PYSPARK_", "HADOOP_", "YARN_", "HIVE_", "HEADWATER_", "DATABRICKS_")
+
+
+def prepare(options: PySparkOptions) -> Plan:
+    root, repository = find_project(options.project_root, options.repository)
+    script, *arguments = shlex.split(options.spark_job_entrypoint)
+    if not (job := root / path_in_project(root, Path(script))).is_file():
+        raise UsageError(f"--spark-job-entrypoint: the project has no file {script}.")
+    server = parse_uri(options.connection_string) if options.connection_string else None
+    naming = Naming(
+        project_uri("pyspark", root, repository), parse_uri(options.warehouse) if options.warehouse else server
+    )
+
+    def run(_: Context) -> Extraction:
+        with contextlib.ExitStack() as stack:
+            if server:
+                schemas: Schemas = stack.enter_context(
+                    contextlib.closing(HiveSchemas(server, USER_CODE_CREDENTIALS.read()))
+                )
+            else:
+                file = options.csv_schema_file or Path()
+                schemas = CsvSchemas(file if file.exists() else root / file)
+            return declare_job(job, run_job(root, [str(job), *arguments], schemas, options.timeout), naming, repository)
+
+    return Plan(f"{repository.address}:{repository.path_of(job)}", run)
 
 
 @dataclass(frozen=True)

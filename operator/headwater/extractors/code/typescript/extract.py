@@ -24,9 +24,15 @@ from headwater.extractors.code.events import (
     NameKey,
     Shape,
     Value,
+    declare_events,
+    find_project,
     is_excluded,
+    path_in_project,
     project_files,
+    project_uri,
 )
+from headwater.extractors.code.typescript.spec import TypeScriptOptions
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.errors import InvalidInputError, UnavailableError
 from headwater.model.redaction import redact
 
@@ -40,6 +46,26 @@ _BUILT = ("dist", "coverage", "*.min.js")
 
 
 SCRIPT = Path(__file__).with_name("script") / "run.cjs"
+
+
+def prepare(options: TypeScriptOptions) -> Plan:
+    root, repository = find_project(options.project_root, options.repository)
+    file = str(path_in_project(root, options.emitter_file_path)) if options.emitter_file_path else None
+    emitter = Emitter(
+        options.library,
+        file,
+        options.emitter_function,
+        options.emitter_payload_parameter,
+        options.emitter_name_parameter,
+    )
+    key = NameKey(options.event_name_key) if options.event_name_key else None
+    uri = project_uri("typescript", root, repository)
+
+    def run(_: Context) -> Extraction:
+        emissions, warnings = find_emissions(root, emitter, key, options.exclude)
+        return declare_events(uri, emissions, repository, [*repository.notes, *warnings])
+
+    return Plan(f"{uri}?{options.library or options.emitter_function}", run)
 
 
 def analyse(request: dict[str, Any]) -> Any:

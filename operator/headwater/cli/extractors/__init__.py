@@ -1,1 +1,0 @@
-"""The flags of each extractor. `register` and `check` both offer every one of them."""

@@ -1,0 +1,33 @@
+"""What the command line and the Python API share in reading what their user gave."""
+
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from headwater.model.errors import InvalidInputError, UsageError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+CATALOG_VARIABLE = "HEADWATER_CATALOG"
+TOKEN_VARIABLE = "HEADWATER_TOKEN"
+
+
+def catalog_url(given: str | None) -> str:
+    import platformdirs
+
+    return given or f"sqlite:///{platformdirs.user_data_path('headwater') / 'catalog.db'}"
+
+
+def from_options(build: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Build a value from the user's options, where anything invalid is wrong usage."""
+    from pydantic import ValidationError
+
+    try:
+        return build(*args, **kwargs)
+    except InvalidInputError as error:
+        raise UsageError(str(error)) from None
+    except ValidationError as error:
+        detail = error.errors()[0]
+        if detail["type"] == "value_error":
+            raise UsageError(str(detail["ctx"]["error"])) from None
+        raise UsageError(f"--{detail['loc'][0]} is not a valid name; use lower-case letters, digits and '-'.") from None

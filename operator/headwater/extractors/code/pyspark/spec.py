@@ -1,0 +1,64 @@
+import contextlib
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS
+from headwater.extractors.sdk.fields import AssetUri, ProjectRoot, RepositoryUrl
+from headwater.extractors.sdk.options import Metavar, Options
+from headwater.extractors.sdk.spec import ExtractorSpec
+from headwater.model.errors import InvalidInputError
+from headwater.model.uri import parse_uri
+
+
+def _check_command(command: str) -> str:
+    with contextlib.suppress(ValueError):
+        if shlex.split(command):
+            return command
+    raise InvalidInputError("write it as in 'job.py --day 2024-04-06', and close its quotes")
+
+
+def _thrift_server(written: str) -> str:
+    server = parse_uri(written)
+    if server.scheme != "hive":
+        raise InvalidInputError("write it as hive://host:10000")
+    return str(server if ":" in str(server.authority) else replace(server, authority=f"{server.authority}:10000"))
+
+
+class PySparkOptions(Options):
+    """A PySpark job's outputs, with column lineage. This runs the job's code, on empty local tables."""
+
+    project_root: ProjectRoot
+    spark_job_entrypoint: Annotated[str, Metavar("'JOB.py ARGS'"), AfterValidator(_check_command)]
+    """The job. It is really run."""
+    csv_schema_file: Annotated[Path | None, Metavar("FILE")] = None
+    """The inputs' table_name, column_name and column_type."""
+    connection_string: Annotated[Annotated[str, AfterValidator(_thrift_server)] | None, Metavar("hive://HOST:PORT")] = (
+        None
+    )
+    """Or a Thrift server that knows them."""
+    warehouse: Annotated[AssetUri | None, Metavar("URI")] = None
+    """Names the tables. By default that server, or else the repository."""
+    timeout: Annotated[int, Field(ge=1), Metavar("SECONDS")] = 600
+    """How long the job may take."""
+    repository: RepositoryUrl = None
+
+    @model_validator(mode="after")
+    def _has_one_source_of_schemas(self) -> Self:
+        if bool(self.csv_schema_file) == bool(self.connection_string):
+            raise InvalidInputError("Give either --csv-schema-file or --connection-string.")
+        return self
+
+
+SPEC = ExtractorSpec(
+    name="pyspark",
+    options=PySparkOptions,
+    prepare="headwater.extractors.code.pyspark.extract:prepare",
+    reads=("files",),
+    credentials=(USER_CODE_CREDENTIALS,),
+    extra="pyspark",
+    image="pyspark",
+)

@@ -1,0 +1,174 @@
+"""The options of the extractors that read a database: a throw-away one, or with --uri the running one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from headwater.extractors.sdk.credentials import CERTIFICATES, LOGIN, CredentialSet
+from headwater.extractors.sdk.fields import NOT_IN_SOURCE, Exclude, Include, Names, ScanOptions
+from headwater.extractors.sdk.options import FromSource, FromVariable, Metavar, Positional
+from headwater.model.databases import Bootstrap, EngineName, MigrationFormat, Recipe
+from headwater.model.errors import InvalidInputError
+from headwater.model.platforms import platform_of
+from headwater.model.scans import Selection
+from headwater.model.uri import Uri, parse_uri
+
+
+def database_credentials(user_variable: str, password_variable: str, client_prefix: str) -> CredentialSet:
+    fallbacks = {"username": user_variable, "password": password_variable}
+    return CredentialSet((*LOGIN, *CERTIFICATES), fallbacks=fallbacks, client_prefixes=(client_prefix,))
+
+
+def _parse_pairs(given: object) -> object:
+    if not isinstance(given, list | tuple):
+        return {name: str(value) for name, value in given.items()} if isinstance(given, Mapping) else given
+    pairs = [str(pair).partition("=") for pair in given]
+    if not all(name and equals for name, equals, _ in pairs):
+        raise InvalidInputError("write each as NAME=VALUE")
+    return {name: value for name, _, value in pairs}
+
+
+Port = Annotated[int, Field(ge=1, le=65535), Metavar("PORT"), NOT_IN_SOURCE]
+ProductionPort = Annotated[Port, Field(description="Production's port.")]
+_ProxyText = Annotated[str | None, Metavar("NAME"), NOT_IN_SOURCE]
+_ProxyNames = Annotated[Names, Metavar("NAME"), NOT_IN_SOURCE]
+
+
+class DatabaseOptions(ScanOptions):
+    engine: ClassVar[EngineName]
+    credentials: ClassVar[CredentialSet]
+
+    uri: Annotated[str | None, Metavar("URI"), Positional(), FromSource("uri")] = None
+    """Scan this running database, in place of a proxy."""
+    address: Annotated[str | None, Metavar("HOST:PORT")] = None
+    """Where to reach --uri, if not there."""
+    host: Annotated[_ProxyText, Metavar("HOST")] = None
+    """Production's host. It names the tables and is never contacted."""
+    port: ProductionPort
+    db: _ProxyText = None
+    """Production's database."""
+    table: Annotated[Names, Metavar("NAME")] = []
+    """Only these tables, comma-separated."""
+    include: Include = []
+    """Only tables that match these patterns, with * and ?."""
+    exclude: Exclude = []
+    """No tables that match these patterns."""
+    proxy_host: Annotated[_ProxyText, Metavar("HOST")] = None
+    """The host of the throw-away database that is read."""
+    proxy_port: Annotated[int | None, Field(ge=1, le=65535), Metavar("PORT"), NOT_IN_SOURCE] = None
+    """Its port. By default, the engine's usual one."""
+    proxy_db: _ProxyText = None
+    """Its name. By default, production's."""
+    proxy_user: _ProxyText = None
+    """The user to connect as. By default postgres, root or sa."""
+    proxy_password: Annotated[_ProxyText, Metavar("TEXT"), FromVariable("HEADWATER_PROXY_PASSWORD")] = Field(
+        None, repr=False
+    )
+    """That user's password."""
+    migrations: Annotated[Path | None, Metavar("PATH"), NOT_IN_SOURCE] = None
+    """A folder or a file to apply first, to an empty proxy."""
+    format: Annotated[MigrationFormat | None, Metavar("TOOL"), NOT_IN_SOURCE] = None
+    """Their tool, such as flyway, if the files mislead."""
+    placeholder: Annotated[dict[str, str], BeforeValidator(_parse_pairs), Metavar("NAME=VALUE"), NOT_IN_SOURCE] = {}
+    """A value for ${NAME} in them."""
+    bootstrap_role: _ProxyNames = []
+    """Create these roles before the migrations."""
+    bootstrap_extension: _ProxyNames = []
+    """Create these extensions before them."""
+    bootstrap_sql: Annotated[str, Metavar("SQL"), NOT_IN_SOURCE] = ""
+    """Run this before them."""
+
+    @property
+    def scheme(self) -> str:
+        return platform_of(self.engine).scheme
+
+    @property
+    def schemas(self) -> list[str]:
+        return []
+
+    @property
+    def schema_in_proxy(self) -> str | None:
+        return None
+
+    @property
+    def selection(self) -> Selection:
+        if self.uri:
+            named = parse_uri(self.uri)
+            database, schemas = Uri(self.scheme, named.authority).child(*named.parts[:1]), list(named.parts[1:])
+        else:
+            database, schemas = parse_uri(f"{self.scheme}://{self.host}:{self.port}").child(str(self.db)), []
+        return Selection(
+            production=str(database),
+            schemas=schemas or sorted(self.schemas),
+            tables=sorted(self.table),
+            include=self.include,
+            exclude=self.exclude,
+        )
+
+    @property
+    def server(self) -> Uri:
+        """Where a scan connects."""
+        return parse_uri(f"{self.scheme}://{self.address}" if self.address else str(self.uri))
+
+    @property
+    def recipe(self) -> Recipe:
+        bootstrap = Bootstrap(roles=self.bootstrap_role, extensions=self.bootstrap_extension, sql=self.bootstrap_sql)
+        return Recipe(format=self.format, placeholders=self.placeholder, bootstrap=bootstrap)
+
+    @model_validator(mode="after")
+    def _can_be_scanned(self) -> Self:
+        if not self.uri:
+            return self
+        if self.host or self.db or self.proxy_host or self.migrations:
+            raise InvalidInputError(
+                "--uri scans the running database; leave out --host, --db, --proxy-* and --migrations."
+            )
+        named = parse_uri(self.uri)
+        if named.scheme != self.scheme or len(named.parts) == len(named.engine.levels if named.engine else ()):
+            raise InvalidInputError(
+                f"Write --uri as {self.scheme}://host:port/database, or without the database for all of them."
+            )
+        if not named.parts and (self.schemas or self.table):
+            raise InvalidInputError("--schema and --table need a database in --uri; for a whole server, use --include.")
+        if not self.server.authority:
+            raise InvalidInputError("Write --address as HOST:PORT.")
+        return self
+
+    @model_validator(mode="after")
+    def _names_a_proxy(self) -> Self:
+        if self.uri:
+            return self
+        if not (self.host and self.db and self.proxy_host):
+            raise InvalidInputError(
+                "Give --host, --db and --proxy-host to read a throw-away database, or --uri to scan one."
+            )
+        if parse_uri(f"{self.scheme}://{self.host}:{self.port}").name:
+            raise InvalidInputError(
+                "Give --host as a bare host name, with the port in --port and the database in --db."
+            )
+        if self.migrations is None and self.recipe != Recipe():
+            raise InvalidInputError(
+                "--format, --placeholder and --bootstrap-* say how to run --migrations; give that too."
+            )
+        if self.schema_in_proxy and len(self.schemas) != 1:
+            raise InvalidInputError("--proxy-schema stands for one schema of production; name that one with --schema.")
+        return self
+
+
+class SchemaOptions(DatabaseOptions):
+    """For an engine that has schemas inside its databases."""
+
+    schema_: Annotated[Names, Metavar("NAME")] = []
+    """Only these schemas, comma-separated."""
+    proxy_schema: _ProxyText = None
+    """What the proxy calls the one selected schema."""
+
+    @property
+    def schemas(self) -> list[str]:
+        return self.schema_
+
+    @property
+    def schema_in_proxy(self) -> str | None:
+        return self.proxy_schema

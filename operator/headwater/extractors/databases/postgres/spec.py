@@ -1,0 +1,22 @@
+from headwater.extractors.databases.options import ProductionPort, SchemaOptions, database_credentials
+from headwater.extractors.sdk.spec import ExtractorSpec
+from headwater.model.platforms import platform_of
+
+
+class PostgresOptions(SchemaOptions):
+    """A PostgreSQL database's tables and views, running or a throw-away copy."""
+
+    engine = "postgres"
+    credentials = database_credentials("PGUSER", "PGPASSWORD", "PG")
+
+    port: ProductionPort = platform_of("postgres").port
+
+
+SPEC = ExtractorSpec(
+    name="postgres",
+    options=PostgresOptions,
+    prepare="headwater.extractors.databases.extract:prepare",
+    reads=("system",),
+    origin="observed",
+    credentials=(PostgresOptions.credentials,),
+)

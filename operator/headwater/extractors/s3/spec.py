@@ -1,0 +1,76 @@
+import re
+from datetime import date
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from headwater.extractors.sdk.credentials import LOGIN, CredentialSet
+from headwater.extractors.sdk.fields import ScanOptions, WebAddress
+from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Positional
+from headwater.extractors.sdk.spec import ExtractorSpec
+from headwater.model.errors import InvalidInputError
+from headwater.model.uri import Uri, parse_uri
+
+CREDENTIALS = CredentialSet((*LOGIN, "ca_file"), client_prefixes=("AWS_",))
+
+
+def _parse_day(written: str) -> date:
+    try:
+        return date.fromisoformat(written.strip("/").replace("/", "-"))
+    except ValueError:
+        raise InvalidInputError("write the dates as in 2024-04-06") from None
+
+
+Day = Annotated[date, BeforeValidator(_parse_day)]
+
+
+class S3Options(ScanOptions):
+    """The files in an S3 bucket, as one asset for each pattern of names, with sampled schemas."""
+
+    bucket: Annotated[str | None, Metavar("NAME"), Positional()] = None
+    """The bucket's name."""
+    uri: Annotated[str | None, Metavar("URI"), FromSource("uri")] = None
+    """Or s3://bucket, perhaps with a folder."""
+    endpoint_url: Annotated[WebAddress | None, Metavar("URL")] = None
+    """For a store other than AWS's."""
+    region: Annotated[str | None, Metavar("NAME")] = None
+    """By default, the environment's."""
+    include_prefix: Annotated[list[str], Metavar("PREFIX")] = []
+    """Only keys that begin so. Repeatable."""
+    exclude_prefix: Annotated[list[str], Metavar("PREFIX")] = []
+    """No keys that begin so. Repeatable."""
+    lookback_days: Annotated[int, Field(ge=1), Metavar("DAYS")] = 2
+    """Sample this many days, from an asset's newest."""
+    recent_file_count: Annotated[int, Field(ge=1, le=100), Metavar("COUNT")] = 3
+    """How many files of each asset."""
+    row_sample_count: Annotated[int, Field(ge=1, le=1_000_000), Metavar("COUNT")] = 1000
+    """How many rows of each file."""
+    skip_profiling: bool = False
+    """Keep only names and types."""
+    history: Annotated[tuple[Day, Day] | None, Metavar("FROM TO"), OnlyIn("command")] = None
+    """Only report how schemas changed between two dates."""
+
+    @property
+    def location(self) -> Uri:
+        return parse_uri(self.uri or f"s3://{str(self.bucket).removeprefix('s3://')}")
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if bool(self.bucket) == bool(self.uri):
+            raise InvalidInputError("Give either --bucket or --uri.")
+        if self.location.scheme != "s3" or not re.fullmatch(r"[\w.-]+", self.location.authority or ""):
+            raise InvalidInputError("Name the bucket as in --bucket lake, or --uri s3://lake.")
+        if self.history and self.history[0] > self.history[1]:
+            raise InvalidInputError("Give --history the earlier date first.")
+        return self
+
+
+SPEC = ExtractorSpec(
+    name="s3",
+    options=S3Options,
+    prepare="headwater.extractors.s3.extract:prepare",
+    reads=("system",),
+    origin="observed",
+    credentials=(CREDENTIALS,),
+    extra="s3",
+)

@@ -1,0 +1,106 @@
+"""The option types that several extractors share."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Options, Positional, Variadic
+from headwater.model.errors import InvalidInputError
+from headwater.model.redaction import holds_credential
+from headwater.model.uri import Uri, normalise_uri, parse_uri
+
+
+def system_uri(written: str, scheme: str) -> str:
+    """The URI that names a whole system. Its web address will do for one that has a REST API."""
+    uri = parse_uri(written)
+    is_web = uri.scheme in ("http", "https") and scheme != "kafka"
+    if not uri.authority or not (is_web or (uri.scheme == scheme and not uri.name)):
+        raise InvalidInputError(f"write it as {scheme}://host:port, with nothing after it")
+    port = {"http": ":80", "https": ":443"}[uri.scheme] if is_web and not re.search(r":\d+$", uri.authority) else ""
+    return str(Uri(scheme, uri.authority + port))
+
+
+def names_system(scheme: str) -> AfterValidator:
+    """Checks a URI for `system_uri`. It stays as written, since a web address also says how to connect."""
+    return AfterValidator(partial(_check_system, scheme=scheme))
+
+
+def _check_system(written: str | None, scheme: str) -> str | None:
+    if written is not None:
+        system_uri(written, scheme)
+    return written
+
+
+def _split_commas(values: list[str]) -> list[str]:
+    names = (name.strip() for value in values for name in value.split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _check_web_address(url: str) -> str:
+    if holds_credential(url) or urlsplit(url).scheme not in ("http", "https"):
+        raise InvalidInputError("write it as https://host:port, and give credentials apart from it")
+    return url
+
+
+def _check_not_empty(files: list[str]) -> list[str]:
+    if not files:
+        raise InvalidInputError("give at least one file")
+    return files
+
+
+NOT_IN_SOURCE = OnlyIn("command", "python")
+
+AssetUri = Annotated[str, AfterValidator(normalise_uri)]
+WebAddress = Annotated[str, AfterValidator(_check_web_address)]
+Names = Annotated[list[str], AfterValidator(_split_commas)]
+"""A repeatable option that also takes several values with commas."""
+
+OptionalFiles = Annotated[list[str], Metavar("PATH..."), Variadic(), FromSource("path")]
+Files = Annotated[
+    OptionalFiles,
+    Positional(),
+    AfterValidator(_check_not_empty),
+    Field(description="Files, folders or globs, such as a b c."),
+]
+RepositoryUrl = Annotated[
+    str | None,
+    Metavar("URL"),
+    FromSource("repository"),
+    Field(description="The Git repository. By default, the remote origin."),
+]
+ProjectRoot = Annotated[
+    Path, Metavar("DIR"), Positional(), FromSource("folder"), Field(description="The project's folder.")
+]
+ApiUrl = Annotated[
+    WebAddress | None,
+    Metavar("URL"),
+    Field(description="Where its API is. By default the URI's host, over HTTPS if there are credentials."),
+]
+Include = Annotated[Names, Metavar("PATTERN"), FromSource("include"), NOT_IN_SOURCE]
+Exclude = Annotated[Names, Metavar("PATTERN"), FromSource("exclude"), NOT_IN_SOURCE]
+
+
+class FileOptions(Options):
+    """For an extractor whose assets are named after their files in a Git repository."""
+
+    files: Files
+    repository: RepositoryUrl = None
+
+
+class ScanOptions(Options):
+    """For an extractor that asks a running system. Credentials are never options: they come from the environment."""
+
+    listed_last = ("include", "exclude", "timeout", "force")
+
+    include: Include = []
+    """Only names that match, with * and ?."""
+    exclude: Exclude = []
+    """No names that match."""
+    timeout: Annotated[int, Field(ge=1, le=3600), Metavar("SECONDS")] = 60
+    """How long to wait for each answer."""
+    force: Annotated[bool, NOT_IN_SOURCE] = False
+    """Store a scan that finds under half of what it found before."""
