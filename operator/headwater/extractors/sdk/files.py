@@ -60,11 +60,19 @@ def read_bytes(file: Path, limit: int | None = MAX_FILE_BYTES) -> bytes:
 
 
 def read_text(file: Path, limit: int | None = MAX_FILE_BYTES) -> str:
-    content = read_bytes(file, limit)
     try:
-        return content.decode("utf-8-sig")
+        return decode(read_bytes(file, limit))
     except UnicodeDecodeError as error:
-        raise file_error(file, "it is not UTF-8; save it as that", content.count(b"\n", 0, error.start) + 1) from None
+        raise file_error(file, "it is not UTF-8; save it as that", line_of(error)) from None
+
+
+def decode(content: bytes, encoding: str | None = None, errors: str = "strict") -> str:
+    """A user's file as text: UTF-8, or UTF-16 as Windows tools save it, with or without a byte order mark."""
+    return content.decode(encoding or json.detect_encoding(content), errors)
+
+
+def line_of(error: UnicodeDecodeError) -> int:
+    return error.object.count(b"\n", 0, error.start) + 1
 
 
 def read_json(file: Path, limit: int | None = MAX_FILE_BYTES) -> Any:
