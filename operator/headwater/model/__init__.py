@@ -1,1 +1,1 @@
-"""What the catalog knows and how statements are merged. Pure: no I/O, and nothing else of Headwater."""
+"""What the catalog holds, and the rules that merge and compare it. It does no I/O, and imports no other layer."""

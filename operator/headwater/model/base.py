@@ -1,7 +1,4 @@
-"""The base of every value that is stored or sent as JSON.
-
-Small pieces of messages.
-"""
+"""The base class of every value that is stored or sent as JSON, and small helpers for lists and messages."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -14,7 +11,7 @@ T = TypeVar("T")
 
 
 def json_name(field: str) -> str:
-    """`sub_type` is `subType`. A trailing underscore only avoids a name that Python or pydantic has taken."""
+    """A field's name in JSON: `sub_type` is `subType`. A trailing underscore only avoids a name that is taken."""
     return to_camel(field.rstrip("_"))
 
 
@@ -55,7 +52,8 @@ def united(lists: Iterable[Iterable[T]]) -> list[T]:
 
 
 def few(names: Sequence[str], shown: int = 3, separator: str = ", ") -> str:
-    """
+    """Lists the first few names, and counts the rest.
+
     >>> few(["a", "b", "c"], 2)
     'a, b and 1 more'
     """
@@ -67,5 +65,6 @@ def counted(number: int, noun: str) -> str:
 
 
 def located(message: str, file: str, line: int) -> str:
+    """Puts FILE:LINE before a message, as far as they are known."""
     place = f"{file}:{line}" if line else file
     return f"{place}: {message}" if place else message

@@ -1,7 +1,4 @@
-"""Tells when two spellings name the same column type.
-
-Tells whether a column's new type holds every value of its old one.
-"""
+"""Column types: whether two spellings name one type, and whether a new type holds every value of the old one."""
 
 import functools
 import re
@@ -31,14 +28,13 @@ _IMPLIED_SCHEMA = re.compile(r"^(?:public|pg_catalog)\.")
 _LIST_OF_MEMBERS = re.compile(r"\s*(enum|set)\s*\((.*)\)\s*", re.IGNORECASE | re.DOTALL)
 _MEMBER = re.compile(r"'(?:[^']|'')*'")
 _UNSIGNED = re.compile(r" (?:unsigned|zerofill)\b")
+_NUMBER = re.compile(r"-?[0-9]{1,10}")
 
 TypeChange = Literal["widened", "narrowed", "changed"]
 
-_NUMBER = re.compile(r"-?[0-9]{1,10}")
-
 
 class ColumnType(NamedTuple):
-    """A form for comparing, not for showing."""
+    """A type in canonical form, for comparing and not for showing."""
 
     name: str
     arguments: tuple[str, ...] = ()
@@ -48,7 +44,8 @@ class ColumnType(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def normalise_type(written: str, scheme: str) -> ColumnType:
-    """
+    """The canonical form of a type in the technology of this scheme.
+
     >>> normalise_type("TIMESTAMP(3) WITH TIME ZONE []", "postgres")
     ColumnType(name='timestamptz', arguments=('3',), is_unsigned=False, is_array=True)
     """
@@ -72,7 +69,7 @@ def normalise_type(written: str, scheme: str) -> ColumnType:
 
 
 def type_change(before: str, after: str, scheme: str) -> TypeChange | None:
-    """None for two spellings of one type. A pair that no rule knows has changed in kind.
+    """How a type changed, or None for two spellings of one type. A pair that no rule knows has changed in kind.
 
     >>> [type_change("varchar(20)", new, "postgres") for new in ("character varying(20)", "text", "varchar(9)", "int")]
     [None, 'widened', 'narrowed', 'changed']
@@ -85,12 +82,12 @@ def type_change(before: str, after: str, scheme: str) -> TypeChange | None:
     types = platform_of(scheme).types
     if types.has_inline_enums and old.name == new.name and old.name in ("enum", "set"):
         return "widened" if set(old.arguments) <= set(new.arguments) else "narrowed"
-    old_room, new_room = _capacity(old, types), _capacity(new, types)
-    if not old_room or not new_room or old_room.kind != new_room.kind:
+    held, holds = _capacity(old, types), _capacity(new, types)
+    if not held or not holds or held.kind != holds.kind:
         return "changed"
-    if any(now < earlier for earlier, now in zip(old_room.measures, new_room.measures, strict=True)):
+    if any(now < earlier for earlier, now in zip(held.measures, holds.measures, strict=True)):
         return "narrowed"
-    return "changed" if new_room.is_padded and not old_room.is_padded else "widened"
+    return "changed" if holds.is_padded and not held.is_padded else "widened"
 
 
 def _capacity(type_: ColumnType, types: Types) -> Capacity | None:

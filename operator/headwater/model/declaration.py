@@ -1,6 +1,6 @@
-"""The one thing that enters the catalog. Its URIs stay as written, so that they can be normalised again.
+"""The declaration, which is all that ever enters the catalog.
 
-Properties by which an extractor says how an asset is to be treated.
+Its URIs stay as written, so that they can be normalised again.
 """
 
 import json
@@ -21,11 +21,12 @@ EdgeType = Literal["Data", "Trigger"]
 ANY_COLUMN = "*"
 """Among an edge's untraced columns, it says that the mappings are not all there are."""
 
+# The properties by which an extractor says how an asset is to be treated.
 FULLY_TRACED = "dbt.fullyTraced"
-"""Whether every name in the query that makes it was found. If not, the query may no longer work."""
+"""Whether every name in the query that makes the asset was found. If not, the query may no longer work."""
 
 SCHEMA_FORMAT = "schemaFormat"
-"""Whose compatibility rules hold for it, where its URI does not tell."""
+"""Whose compatibility rules hold for the asset, where its URI does not tell."""
 
 DBT_SOURCE = "dbt.source"
 DAGSTER_EXTERNAL = "dagster/external"
@@ -52,13 +53,16 @@ def check_ends(from_: str, to: str) -> None:
         raise InvalidInputError("only one end of a link may end in *; name one asset at the other")
 
 
+_WrittenUri = Annotated[str, AfterValidator(check_uri)]
+
+
 class Link(Record):
     name: str
     url: Annotated[str, AfterValidator(without_credential)]
 
 
 class Asset(Record):
-    uri: Annotated[str, AfterValidator(check_uri)]
+    uri: _WrittenUri
     type: AssetType | None = None
     sub_type: str | None = None
     display_name: str | None = None
@@ -69,14 +73,14 @@ class Asset(Record):
     links: list[Link] = []
     properties: Annotated[dict[str, JsonValue], AfterValidator(check_properties)] = {}
     schema_: Schema | None = None
-    schema_from: Annotated[str, AfterValidator(check_uri)] | None = None
+    schema_from: _WrittenUri | None = None
     """Another asset, whose columns this one takes."""
     definition: Prose | None = None
     """The query behind a view."""
     deprecated: Prose | None = None
     """A notice to its users."""
-    previous_uris: list[Annotated[str, AfterValidator(check_uri)]] = []
-    symlinks: list[Annotated[str, AfterValidator(check_uri)]] = []
+    previous_uris: list[_WrittenUri] = []
+    symlinks: list[_WrittenUri] = []
     """Other names that OpenLineage reports, such as a table's storage path."""
     grants: list[Grant] | None = None
     """None means that nobody said, and an empty list that there are none."""
@@ -84,18 +88,18 @@ class Asset(Record):
 
 
 class Source(Record):
-    uri: Annotated[str, AfterValidator(check_uri)]
+    uri: _WrittenUri
     display_name: str | None = None
     description: Prose | None = None
     owners: list[str] = []
     tags: list[str] = []
-    aliases: list[Annotated[str, AfterValidator(check_uri)]] = []
+    aliases: list[_WrittenUri] = []
 
 
 class RoleSet(Record):
     """The roles of a server or database, and what they may do to all the assets in it."""
 
-    uri: Annotated[str, AfterValidator(check_uri)]
+    uri: _WrittenUri
     roles: list[Role] = []
     grants: list[WideGrant] = []
     schema_usage: list[SchemaUsage] = []
@@ -158,5 +162,5 @@ class Declaration(Record):
 
 
 def is_only_read(asset: Asset) -> bool:
-    """It is somebody else's. The declarer is not its home, and saying less of it, or nothing, does not change it."""
+    """Whether the declarer only reads the asset. It is then not its home, and saying less of it changes nothing."""
     return bool(asset.properties.get(DBT_SOURCE) or asset.properties.get(DAGSTER_EXTERNAL))

@@ -1,4 +1,4 @@
-"""Who states a declaration."""
+"""The declarer: the Kubernetes object, registration or job that states a declaration."""
 
 from typing import Literal, NamedTuple
 
@@ -46,11 +46,12 @@ class Declarer(Record):
 
     @property
     def claims(self) -> bool:
-        """Whether it speaks for what it states, which only one declarer at a time may do."""
+        """Whether it claims what it states. Only one declarer at a time holds the claim to a subject."""
         return self.kind in _CLAIMING_KINDS and not self.annotates
 
     @property
     def makes_home(self) -> bool:
+        """Whether its workspace can become the home of what it states. Scans and annotations make no home."""
         return self.origin != "observed" and not self.annotates
 
 

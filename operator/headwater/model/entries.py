@@ -1,4 +1,4 @@
-"""What the catalog holds for a subject once all statements about it are merged."""
+"""Entries: what the catalog holds for a subject once all statements about it are merged."""
 
 from typing import Literal
 
@@ -67,8 +67,8 @@ class AssetEntry(Provenance, Asset):
 
     @property
     def is_placeholder(self) -> bool:
-        """Only lineage names it, or an annotation, which does not show that it exists."""
-        return self.workspace is None and all(each.origin == "declared" for each in self.declarers)
+        """Whether only lineage or an annotation names it, neither of which shows that it exists."""
+        return self.workspace is None and all(declarer.origin == "declared" for declarer in self.declarers)
 
 
 class EdgeEntry(Edge):
@@ -89,6 +89,7 @@ Entry = WorkspaceEntry | SourceEntry | AssetEntry | EdgeEntry | RolesEntry
 
 
 def in_words(value: JsonValue) -> str:
+    """A JSON value as messages show it."""
     if isinstance(value, list):
         return f"({', '.join(map(in_words, value))})"
     if isinstance(value, bool):

@@ -1,4 +1,4 @@
-"""Tells whether a type in a program, such as pandas' int64, can stand for a stored one, such as bigint."""
+"""Data frame types: whether a type in a program, such as pandas' int64, can stand for a stored one, such as bigint."""
 
 import re
 
@@ -24,22 +24,22 @@ _WITHOUT_ZONE = re.compile(r"timestamp_ntz|datetime64(\[\w+\])?$|timestamp\[\w+\
 
 
 def can_stand_for(one: str, other: str, scheme: str, *, with_nulls: bool = False) -> bool:
-    """Only the kind counts, not the size: pandas reads every integer as int64.
+    """Compares only the kinds of two types, not their sizes: pandas reads every integer as int64.
 
     >>> [can_stand_for("int64", stored, "postgres") for stored in ("int4", "numeric(9)", "numeric(9,2)", "text")]
     [True, True, False, False]
     """
     kinds = {_kind(one, scheme), _kind(other, scheme)}
-    types = [normalise_type(each, scheme) for each in (one, other)]
+    types = [normalise_type(written, scheme) for written in (one, other)]
     if kinds == {"timestamp"}:
         return {_has_zone(one, scheme), _has_zone(other, scheme)} != {True, False}
     if kinds == {"integer", "decimal"}:
-        return not any(len(each.arguments) == 2 or each.name.endswith("money") for each in types)
+        return not any(len(type_.arguments) == 2 or type_.name.endswith("money") for type_ in types)
     if kinds == {"integer", "float"}:
         return with_nulls  # NumPy has no null among its integers, so pandas makes floats of them.
     if kinds == {"integer", "boolean"}:
         is_alias = platform_of(scheme).types.aliases.get("boolean") == "tinyint"
-        return is_alias and all(each.name in ("tinyint", "boolean") for each in types)
+        return is_alias and all(type_.name in ("tinyint", "boolean") for type_ in types)
     return None in kinds or len(kinds) == 1 or kinds in _READ_ALIKE
 
 
@@ -48,7 +48,7 @@ def _kind(written: str, scheme: str) -> str | None:
     if normal.is_array:
         return "list"
     # As written comes first, since to MySQL a bool is a tinyint.
-    words = [re.split(r"\W", each.lower().strip())[0] for each in (written, normal.name)]
+    words = [re.split(r"\W", spelling.lower().strip())[0] for spelling in (written, normal.name)]
     return next((kind for word in words for kind, names in _KINDS.items() if re.fullmatch(names, word)), None)
 
 

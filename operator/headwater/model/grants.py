@@ -28,7 +28,8 @@ _MEANINGS: dict[str, tuple[Privilege, ...]] = {
 
 
 def privileges_named(names: Iterable[str]) -> list[Privilege]:
-    """
+    """The privileges that a system's or a user's words stand for.
+
     >>> privileges_named(["Write", "SELECT"])
     ['read', 'insert', 'update', 'delete']
     """

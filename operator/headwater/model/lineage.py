@@ -1,7 +1,4 @@
-"""Tells which of an asset's columns a hand-written name means.
-
-What one edge carries from a column, or from a whole asset, to its other end.
-"""
+"""Column lineage over one edge: what it carries from a column, or from a whole asset, to its other end."""
 
 import difflib
 import functools
@@ -25,10 +22,12 @@ How = Literal["flows", "joins-or-filters", "triggers"]
 
 
 def ignores_case(uri: Uri) -> bool:
+    """Whether the asset's column names ignore case."""
     return uri.engine is not None and (uri.engine.case == "ignored" or uri.engine.columns_ignore_case)
 
 
 def path_to(name: str, within: str = "") -> str:
+    """The path of a nested field. A name that could be read as a path is quoted."""
     segment = json.dumps(name, ensure_ascii=False) if _AMBIGUOUS.search(name) else name
     return f"{within}.{segment}" if within else segment
 
@@ -45,6 +44,8 @@ def enclosing(path: str) -> list[str]:
 
 
 class ColumnNames:
+    """Resolves hand-written column names against an asset's schema, by its engine's rules for case."""
+
     def __init__(self, uri: Uri, schema: Schema | None) -> None:
         self._uri = uri
         self._schema = schema
@@ -52,11 +53,11 @@ class ColumnNames:
         self._actual = {column.name for column in schema.columns} if schema else set()
 
     def spelling(self, written: str) -> str:
-        """As the schema has it, if it does."""
+        """The name as the schema spells it, or as written if the schema lacks it."""
         return written if written in self._actual else self._by_folded.get(self._fold(written), written)
 
     def key(self, written: str) -> str:
-        """The same for all names of one column. That of a nested field begins with that of its column."""
+        """A key that is the same for all spellings of one column. A nested field's begins with its column's."""
         if self._ignores_case:
             return written.lower()
         if written in self._actual:
@@ -67,11 +68,13 @@ class ColumnNames:
     def overlapping(self, written: str) -> list[Column]:
         """The schema's column of this name, the fields inside it, and what it is a field of."""
         key = self.key(written)
-        outer = [each for name in enclosing(key) for each in self._within.get(name, ()) if self.key(each.name) == name]
+        outer = [
+            column for name in enclosing(key) for column in self._within.get(name, ()) if self.key(column.name) == name
+        ]
         return [*self._within.get(key, ()), *outer]
 
     def lacks(self, written: str) -> bool:
-        """Only a complete schema proves that, and it says nothing of the inside of a column, such as its JSON."""
+        """Whether the column is certainly absent. That takes a complete schema, which does not cover fields of JSON."""
         return bool(self._schema and self._schema.complete) and not self.overlapping(written)
 
     def near_miss(self, written: str) -> str | None:
@@ -97,6 +100,8 @@ class ColumnNames:
 
 
 class Carried(NamedTuple):
+    """What a column at the near end of an edge leads to."""
+
     column: str | None
     """At the far end. None stands for all of that asset."""
     certain: bool = True
@@ -122,9 +127,9 @@ class ColumnFlow:
         kinds: list[tuple[How, Sequence[ColumnMapping | IndirectColumn]]]
         kinds = [("flows", edge.columns), ("joins-or-filters", edge.indirect_columns)]
         for how, mappings in kinds:
-            for each in mappings:
-                near, far = (each.from_, each.to) if is_downstream else (each.to, each.from_)
-                self._index(near, Carried(far, True, how, each))
+            for mapping in mappings:
+                near, far = (mapping.from_, mapping.to) if is_downstream else (mapping.to, mapping.from_)
+                self._index(near, Carried(far, True, how, mapping))
         for untraced in edge.untraced_columns:
             if untraced == ANY_COLUMN:
                 # Any input may have further uses, but an output that is mapped has no further inputs.
@@ -136,28 +141,32 @@ class ColumnFlow:
 
     @property
     def how(self) -> How:
-        """For the edge as a whole."""
-        return "joins-or-filters" if self._all and all(each.how != "flows" for each in self._all) else "flows"
+        """How the edge as a whole bears on its far end."""
+        return "joins-or-filters" if self._all and all(carried.how != "flows" for carried in self._all) else "flows"
 
     @property
     def jobs(self) -> list[str]:
-        """Those that report this edge through OpenLineage."""
-        return [each.name for each in self.edge.declarers if each.name.startswith(f"{OPENLINEAGE}/")]
+        """The jobs that report this edge through OpenLineage."""
+        return [declarer.name for declarer in self.edge.declarers if declarer.name.startswith(f"{OPENLINEAGE}/")]
 
     def answers_for(self, way_on: "ColumnFlow") -> bool:
-        """What one job reports of its columns says nothing of another job between the same two assets."""
+        """Whether these mappings replace the path through a pipeline that goes on over `way_on`.
+
+        What one job reports of its columns says nothing of another job between the same two assets.
+        """
         return self.is_mapped and (not self.jobs or not set(self.jobs).isdisjoint(way_on.jobs))
 
     def carries(self, column: str | None) -> list[Carried]:
+        """What a column leads to at the far end. None stands for the whole asset."""
         if column is None:
             # Whatever is done with the columns, one asset reads the other.
-            return self._all if any(each.mapping for each in self._all) else [Carried(None), *self._all]
+            return self._all if any(carried.mapping for carried in self._all) else [Carried(None), *self._all]
         if not self.is_mapped:
             return [Carried(None, certain=False)]
         return [*(self.naming(column) or self._from_unnamed), *self._from_any]
 
     def naming(self, column: str) -> list[Carried]:
-        """By the mappings that name this column, a field inside it, or what it is a field of."""
+        """What is carried by the mappings that name this column, a field inside it, or what it is a field of."""
         key = self._names.key(column)
         found = [*self._from.get(key, ())]
         for outer in enclosing(key):
@@ -179,5 +188,8 @@ def named_columns(edge: EdgeEntry, uri: str) -> list[str]:
     """The columns that an edge names at one of its ends."""
     mappings: list[ColumnMapping | IndirectColumn] = [*edge.columns, *edge.indirect_columns]
     if uri == edge.from_:
-        return [each.from_ for each in mappings]
-    return [*(each.to for each in mappings if each.to), *(each for each in edge.untraced_columns if each != ANY_COLUMN)]
+        return [mapping.from_ for mapping in mappings]
+    return [
+        *(mapping.to for mapping in mappings if mapping.to),
+        *(column for column in edge.untraced_columns if column != ANY_COLUMN),
+    ]

@@ -17,33 +17,39 @@ _IN_SQL = re.compile(r"(\bpassword\s+)'(?:[^']|'')*'?", re.IGNORECASE)
 
 
 def holds_credential(url: str) -> bool:
-    return any(pattern.search(url) for pattern in _worth_trying(url))
-
-
-def _worth_trying(text: str) -> tuple[re.Pattern[str], ...]:
-    """Nearly every text that enters the catalog comes by here, and few have either sign."""
-    return _IN_URLS if "@" in text or "=" in text else ()
+    return any(pattern.search(url) for pattern in _url_patterns(url))
 
 
 def without_credential(text: str) -> str:
-    """For validators."""
+    """A validator that refuses text with a credential in it."""
     if holds_credential(text):
         raise InvalidInputError("it holds a password or token, which every reader of the catalog would see; remove it")
     return text
 
 
+def redact(text: str) -> str:
+    """Hides the credentials in URLs, settings and SQL, for messages and logs.
+
+    >>> redact("cannot reach postgres://app:hunter2@db/shop")
+    'cannot reach postgres://app:***@db/shop'
+    """
+    for pattern in (*_url_patterns(text), _IN_SETTING, _IN_SQL):
+        text = pattern.sub(r"\1***", text)
+    return text
+
+
 def redact_urls(text: str) -> str:
-    """For text that is kept, in which a mere mention of a password must stay as it is."""
-    for pattern in _worth_trying(text):
+    """Hides the credentials in URLs only. It is for text that is kept, where a mention of a password must stay."""
+    for pattern in _url_patterns(text):
         text = pattern.sub(r"\1***", text)
     return text
 
 
 def redact_json(value: JsonValue) -> JsonValue:
     if isinstance(value, dict):
-        return {redact_urls(key): redact_json(each) for key, each in value.items()}
+        return {redact_urls(key): redact_json(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [redact_json(each) for each in value]
+        return [redact_json(item) for item in value]
     return redact_urls(value) if isinstance(value, str) else value
 
 
@@ -51,11 +57,6 @@ Prose = Annotated[str, AfterValidator(redact_urls)]
 """Free text. A URL in it may be an example, so its credential is hidden and not refused."""
 
 
-def redact(text: str) -> str:
-    """
-    >>> redact("cannot reach postgres://app:hunter2@db/shop")
-    'cannot reach postgres://app:***@db/shop'
-    """
-    for pattern in (*_worth_trying(text), _IN_SETTING, _IN_SQL):
-        text = pattern.sub(r"\1***", text)
-    return text
+def _url_patterns(text: str) -> tuple[re.Pattern[str], ...]:
+    """The patterns that could match. Nearly every text of the catalog passes here, and few hold an @ or an =."""
+    return _IN_URLS if "@" in text or "=" in text else ()

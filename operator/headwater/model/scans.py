@@ -1,9 +1,4 @@
-"""What a scan may do to what it found before. docs/discovery.md states the rules.
-
-Which part of a production database is meant.
-
-What is remembered of a job's runs between their OpenLineage events.
-"""
+"""What a scan may do to what it found before. docs/discovery.md states the rules."""
 
 from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
@@ -13,7 +8,7 @@ from pydantic import AfterValidator
 
 from headwater.model.base import Record, digest
 from headwater.model.declaration import Asset, Declaration
-from headwater.model.schema import Column, Schema
+from headwater.model.schema import Schema
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 KnownSchemas = Mapping[str, Schema | None]
@@ -52,9 +47,9 @@ class ShrinkGuard(Record):
         return f"The scan found only {self.found} of the {self.before} assets that it had before, so nothing was stored"
 
 
-class UnreadableSet:
+class _UnreadableSet:
     def __init__(self, unseen: Collection[Unseen]) -> None:
-        self._unseen = {(each.uri, each.part, each.below) for each in unseen}
+        self._unseen = {(gap.uri, gap.part, gap.below) for gap in unseen}
 
     def hides(self, uri: str, part: Part) -> bool:
         prefixes = parse_uri(uri).prefixes() if self._unseen else [uri]
@@ -62,39 +57,39 @@ class UnreadableSet:
 
 
 def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unseen]) -> Declaration:
-    blindness = UnreadableSet(unseen)
+    """What a scan found, with what it could not read filled in from the scan before."""
+    unreadable = _UnreadableSet(unseen)
     earlier = {normalise_uri(asset.uri): asset for asset in before.assets}
     now = {normalise_uri(asset.uri): asset for asset in found.assets}
-    kept = {uri: asset for uri, asset in earlier.items() if uri not in now and blindness.hides(uri, "asset")}
+    kept = {uri: asset for uri, asset in earlier.items() if uri not in now and unreadable.hides(uri, "asset")}
     readers = {edge.to for edge in before.edges if edge.from_ in kept} - now.keys()
     kept |= {uri: earlier[uri] for uri in sorted(readers) if uri in earlier and earlier[uri].type == "Pipeline"}
 
     def completed(uri: str, asset: Asset) -> Asset:
-        fields = [field for part, names in _FIELDS.items() if blindness.hides(uri, part) for field in names]
-        more = {"properties": earlier[uri].properties | asset.properties} if blindness.hides(uri, "properties") else {}
+        fields = [field for part, names in _FIELDS.items() if unreadable.hides(uri, part) for field in names]
+        more = {"properties": earlier[uri].properties | asset.properties} if unreadable.hides(uri, "properties") else {}
         return asset.model_copy(update={field: getattr(earlier[uri], field) for field in fields} | more)
 
     # A view's edges come from its definition.
-    same_inputs = kept.keys() | {uri for uri in now.keys() & earlier.keys() if blindness.hides(uri, "definition")}
+    same_inputs = kept.keys() | {uri for uri in now.keys() & earlier.keys() if unreadable.hides(uri, "definition")}
     edges = [edge for edge in found.edges if edge.to not in same_inputs]
     edges += (edge for edge in before.edges if edge.to in same_inputs or edge.from_ in kept)
-    roles = {each.uri: each for each in found.role_sets}
-    for each in before.role_sets:
-        if blindness.hides(each.uri, "grants") or (each.uri not in roles and blindness.hides(each.uri, "asset")):
-            roles[each.uri] = each
+    roles = {role_set.uri: role_set for role_set in found.role_sets}
+    for role_set in before.role_sets:
+        if unreadable.hides(role_set.uri, "grants") or (
+            role_set.uri not in roles and unreadable.hides(role_set.uri, "asset")
+        ):
+            roles[role_set.uri] = role_set
     assets = [completed(uri, asset) if uri in earlier else asset for uri, asset in now.items()]
     return Declaration(assets=[*assets, *kept.values()], edges=edges, role_sets=list(roles.values()))
 
 
 def digest_of_schemas(known: KnownSchemas) -> str:
-    """Of all that lineage is made from."""
-    return digest(
-        part for uri, schema in sorted(known.items()) for part in (uri, *(each.name for each in _columns(schema)))
-    )
-
-
-def _columns(schema: Schema | None) -> list[Column]:
-    return schema.columns if schema else []
+    """A digest of the URIs and column names, which are all that lineage is made from."""
+    parts = []
+    for uri, schema in sorted(known.items()):
+        parts += [uri, *(column.name for column in (schema.columns if schema else ()))]
+    return digest(parts)
 
 
 class Selection(Record):
@@ -122,7 +117,8 @@ class Selection(Record):
         return parse_uri(self.production)
 
     def covers(self, table: Uri) -> bool:
-        """
+        """Whether a table is selected.
+
         >>> selection = Selection(production="postgres://db/shop", exclude=["tmp_*"])
         >>> [selection.covers(selection.database.child("public", name)) for name in ("orders", "tmp_1")]
         [True, False]
@@ -133,7 +129,7 @@ class Selection(Record):
         names = {name, f"{schema[0] if schema else database}.{name}"}
 
         def matches(patterns: list[str]) -> bool:
-            return any(fnmatchcase(each, pattern) for each in names for pattern in self.as_in_uris(patterns))
+            return any(fnmatchcase(spelling, pattern) for spelling in names for pattern in self.as_in_uris(patterns))
 
         return (
             (not self.schemas or not set(schema).isdisjoint(self.as_in_uris(self.schemas)))
@@ -143,6 +139,7 @@ class Selection(Record):
         )
 
     def as_in_uris(self, names: list[str]) -> list[str]:
+        """The names as URIs spell them: in lower case where the engine ignores case."""
         engine = self.database.engine
         return [name.lower() for name in names] if engine and engine.case == "ignored" else names
 

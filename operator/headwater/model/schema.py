@@ -1,13 +1,4 @@
-"""The columns and constraints of an asset.
-
-An expectation is a schema that a program holds data to, in the program's own types rather than the store's.
-
-It is always partial, so a stored schema wins over it, and where the two cannot both hold, that is drift.
-
-What a scan measured of a column's values, which it keeps among the column's facts.
-
-The marks on the schema of an event that was found in code.
-"""
+"""The schema of an asset: its columns and constraints, and the marks that extractors keep among their facts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -27,11 +18,13 @@ CUT_WORDS: dict[Cut, str] = {
     "size": "not expanded: too many columns",
     "unresolved": "not expanded: unresolved reference",
 }
-Facts = Annotated[dict[str, JsonValue], AfterValidator(redact_json)]
+_Facts = Annotated[dict[str, JsonValue], AfterValidator(redact_json)]
 """What only one format knows and its compatibility rules need, such as a field's number."""
 
 PROFILE = "profile"
+"""Among a column's facts: what a scan measured of its values."""
 
+# The marks on the schema of an event that was found in code.
 UNKNOWN = "unknown"
 """The type of what could not be inferred."""
 SITES = "sites"
@@ -56,7 +49,7 @@ class Column(Record):
     checks: list[str] = []
     cut: Cut | None = None
     """Why the fields inside it, or some of them, are not listed."""
-    facts: Facts = {}
+    facts: _Facts = {}
 
 
 class ForeignKey(Record):
@@ -73,7 +66,7 @@ class Schema(Record):
     unique_keys: list[list[str]] = []
     foreign_keys: list[ForeignKey] = []
     checks: list[str] = []
-    facts: Facts = {}
+    facts: _Facts = {}
 
     @model_validator(mode="after")
     def _columns_differ(self) -> Self:
@@ -83,11 +76,16 @@ class Schema(Record):
 
 
 def repeated(names: Iterable[str]) -> list[str]:
+    """The names that occur more than once."""
     listed = list(names)
     return [name for name, count in Counter(listed).items() if count > 1] if len(set(listed)) < len(listed) else []
 
 
 def expectation_facts(*, strict: bool = False) -> dict[str, JsonValue]:
+    """The facts that mark an expectation: a schema that a program holds data to, in the program's own types.
+
+    It is always partial, so a stored schema wins over it. Where the two cannot both hold, that is drift.
+    """
     return {"expected": True, "strict": True} if strict else {"expected": True}
 
 
@@ -100,7 +98,8 @@ def refuses_other_columns(schema: Schema) -> bool:
 
 
 def profile_in_words(column: Column) -> str:
-    """
+    """What a scan measured of a column's values, as a phrase.
+
     >>> profile_in_words(Column(name="n", facts={PROFILE: {"rows": 9, "nulls": 1, "min": 2, "max": 7}}))
     '1 of 9 null, 2 to 7'
     """

@@ -1,4 +1,4 @@
-"""A declaration taken apart into one statement for each thing that it speaks of."""
+"""Statements: a declaration split into one part for each subject, such as an asset or an edge."""
 
 from dataclasses import dataclass
 from typing import Generic, Literal, NamedTuple, TypeVar
@@ -64,6 +64,7 @@ def subject_of(body: Body) -> Subject:
 
 
 def split_by_subject(declaration: Declaration) -> dict[Subject, Body]:
+    """The body for each subject. A `schemaFrom` implies an edge, and repeats of one edge are united."""
     named: list[Body] = [*declaration.workspaces, *declaration.sources, *declaration.assets, *declaration.role_sets]
     bodies = {subject_of(body): body for body in named}
     implied = [

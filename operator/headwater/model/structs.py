@@ -1,7 +1,7 @@
-"""Records without their checks, for answers that read hundreds of documents which were checked when they were stored.
+"""msgspec structs that mirror records, for answers that read hundreds of stored, and so validated, documents.
 
-A plain record has the fields, properties and JSON of its record and none of its methods. It is read about ten times
-as fast. It cannot be put into a real record: `as_record` turns it into one.
+Such a plain record has the fields, properties and JSON of its record and none of its methods. It is read about ten
+times as fast. It cannot be put into a real record: `as_record` turns it into one.
 """
 
 import functools
@@ -21,6 +21,7 @@ Plain = Annotated[R, "plain"]
 
 
 def plain(record: type[R]) -> type[Plain[R]]:
+    """The struct class that mirrors a record class."""
     return cast("type[R]", _struct_for(record))
 
 
@@ -29,7 +30,7 @@ def read_plain(record: type[R], document: str) -> Plain[R]:
 
 
 def plain_copy(record: type[R], value: Plain[Record], **changes: Any) -> Plain[R]:
-    """With some fields changed, or as a record that has more of them."""
+    """A copy with some fields changed, perhaps as a record that has more of them."""
     return plain(record)(**msgspec.structs.asdict(cast(msgspec.Struct, value)) | changes)
 
 
@@ -43,9 +44,9 @@ def as_record(record: type[R], value: Plain[R]) -> R:
 
 @functools.cache
 def _struct_for(record: type[Record]) -> type[msgspec.Struct]:
-    fields = [(name, _plain_type(each.annotation), _plain_field(each)) for name, each in record.model_fields.items()]
+    fields = [(name, _plain_type(field.annotation), _plain_field(field)) for name, field in record.model_fields.items()]
     properties = dict(inspect.getmembers_static(record, lambda member: isinstance(member, property)))
-    own = {name: each for name, each in properties.items() if not hasattr(Record, name)}
+    own = {name: member for name, member in properties.items() if not hasattr(Record, name)}
     # They never refer to themselves, so the garbage collector need not look at them.
     return msgspec.defstruct(record.__name__, fields, namespace=own, kw_only=True, frozen=True, gc=False)
 

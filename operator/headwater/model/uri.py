@@ -1,13 +1,8 @@
-"""Parses and normalises URIs. An asset is its normalised URI.
-
-The URIs of schemas that live in files, such as protobuf://github.com/acme/shop/order.proto:shop.Order.
-"""
+"""Parses and normalises URIs. An asset is identified by its normalised URI."""
 
 import functools
 import itertools
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from headwater.model.errors import InvalidInputError
@@ -94,7 +89,7 @@ class Uri:
         return [root + self.name[:end] for end in (0, *ends)]
 
     def stems_below(self) -> list[str]:
-        """How the URI of anything under this one begins."""
+        """The beginnings that the URI of anything under this one can have."""
         if not self.name or self.platform.names_are_paths:
             return [f"{self}/"]
         return [f"{self}{separator}" for separator in ("." if self.engine else "./:")]
@@ -108,20 +103,20 @@ class Uri:
         return [stem + WILDCARD for stem in self.stems()]
 
     def implied_source(self) -> str:
-        """Where no Source covers it: its database, else its server, else the first part of its name."""
+        """The source of an asset that no Source covers: its database, else its server, else its first name part."""
         prefixes = self.prefixes()[::-1]
-        wants_first_part = self.engine is not None or self.authority is None
-        return prefixes[min(int(wants_first_part), len(prefixes) - 1)]
+        takes_first_part = self.engine is not None or self.authority is None
+        return prefixes[min(int(takes_first_part), len(prefixes) - 1)]
 
 
 @functools.lru_cache(maxsize=8192)
 def parse_uri(text: str) -> Uri:
-    """Errors never repeat the URI: it may hold a password in a place where we did not look for one.
+    """Parses and normalises a URI. Errors never repeat it, since it may hold a password where we did not look.
 
     >>> str(parse_uri('postgresql://DB.acme.io/Shop.public."Orders"'))
     'postgres://db.acme.io:5432/shop.public."Orders"'
     """
-    _refuse_unfit(text)
+    _validate(text)
     found = _SCHEME.fullmatch(text.strip())
     if not found:
         raise InvalidInputError(f"not a URI; write it as tech://host/name, for example {_EXAMPLE}")
@@ -132,7 +127,7 @@ def parse_uri(text: str) -> Uri:
     uri = Uri(platform.scheme, authority, _normalise_name(platform, name))
     if not (uri.authority or uri.name):
         raise InvalidInputError(f"the URI names nothing; write it like {_EXAMPLE}")
-    _refuse_unfit(str(uri))
+    _validate(str(uri))
     return uri
 
 
@@ -159,7 +154,7 @@ def normalise_endpoint(text: str) -> str:
     return member.stems()[-1] + WILDCARD
 
 
-def _refuse_unfit(text: str) -> None:
+def _validate(text: str) -> None:
     if len(text.encode(errors="replace")) > MAX_URI_BYTES:
         raise InvalidInputError(f"the URI is longer than {MAX_URI_BYTES} bytes")
     if _CONTROL.search(text.strip()):
@@ -227,20 +222,6 @@ def _read_sql_name(name: str, engine: Engine) -> list[str]:
 
 
 def full_name(uri: Uri) -> str | None:
+    """The full name in the URI of a schema file: shop.Order in protobuf://acme.io/shop/order.proto:shop.Order."""
     found = _FULL_NAME.search(uri.name) if uri.platform.is_schema_format else None
     return found[1] if found else None
-
-
-def moves(dropped: Iterable[str], added: Iterable[str]) -> dict[str, str]:
-    """The new URI by the old one, where a name leaves exactly one file and appears in exactly one other."""
-    old, new = _by_name(dropped), _by_name(added)
-    return {old[name][0]: new[name][0] for name in old if len(old[name]) == len(new.get(name, ())) == 1}
-
-
-def _by_name(uris: Iterable[str]) -> dict[tuple[str, str], list[str]]:
-    found = defaultdict(list)
-    for written in sorted(uris):
-        uri = parse_uri(written)
-        if name := full_name(uri):
-            found[uri.scheme, name].append(written)
-    return found

@@ -1,6 +1,6 @@
 import itertools
 
-from headwater.model.column_types import normalise_type
+from tests.support.model import are_one_type
 
 SPELLINGS = [
     *("int", "int4", "INTEGER", "serial", "int8", "bigint", "bigserial", "int2", "smallint", "bool", "boolean"),
@@ -20,5 +20,4 @@ def test_spellings_are_equal_exactly_when_postgres_takes_them_for_one_type(postg
     actual = postgres.client("psql", "-qAt", postgres.create_database(), stdin=script).splitlines()
 
     for (one, its_type), (other, other_type) in itertools.combinations(zip(SPELLINGS, actual, strict=True), 2):
-        are_equal = normalise_type(one, "postgres") == normalise_type(other, "postgres")
-        assert are_equal == (its_type == other_type), (one, other)
+        assert are_one_type(one, other, "postgres") == (its_type == other_type), (one, other)

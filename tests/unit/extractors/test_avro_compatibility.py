@@ -57,8 +57,8 @@ TYPES = [
 def samples(schema):
     """Values that together take every branch and symbol."""
     if isinstance(schema, list):
-        kinds = [each if isinstance(each, str) else each.get("name", each["type"]) for each in schema]
-        return [(kind, value) for kind, each in zip(kinds, schema, strict=True) for value in samples(each)]
+        kinds = [branch if isinstance(branch, str) else branch.get("name", branch["type"]) for branch in schema]
+        return [(kind, value) for kind, branch in zip(kinds, schema, strict=True) for value in samples(branch)]
     match schema if isinstance(schema, str) else schema["type"]:
         case "array":
             return [samples(schema["items"])]
@@ -87,13 +87,14 @@ def can_read(writer, reader):
 
 
 def test_each_direction_breaks_exactly_when_the_library_cannot_read(tmp_path):
-    schemas = [record("Top", value=each) for each in TYPES]
+    schemas = [record("Top", value=type_) for type_ in TYPES]
     versions = [(schema, only_asset(tmp_path, schema)) for schema in schemas]
     for (old, before), (new, after) in itertools.product(versions, repeat=2):
         changes = compare_versions(parse_uri(before.uri), before, after)
         said = " ".join(change.message for change in changes if change.breaking)
         backward, forward = ("neither" not in said and f"{who} readers cannot" not in said for who in ("new", "old"))
-        assert (backward, forward) == (can_read(old, new), can_read(new, old)), (old, new, said)
+        assert backward == can_read(old, new), (old, new, said)
+        assert forward == can_read(new, old), (old, new, said)
 
 
 @pytest.fixture
@@ -174,4 +175,5 @@ def test_a_change_below_the_cut_is_found(changes):
 def test_a_schema_from_another_tool_is_not_passed_unseen():
     before, after = (Asset(uri="avro:a", schema_=Schema(complete=True, columns=[Column(name=n)])) for n in "ab")
     (change,) = compare_versions(parse_uri("avro:a"), before, after)
-    assert (change.kind, change.breaking) == ("columns-unknown", True)
+    assert change.kind == "columns-unknown"
+    assert change.breaking

@@ -15,7 +15,7 @@ def changes(before, after):
 
 
 def breaking(before, after):
-    return {(each.kind, each.column) for each in changes(before, after) if each.breaking}
+    return {(change.kind, change.column) for change in changes(before, after) if change.breaking}
 
 
 def events(**card):
@@ -62,7 +62,8 @@ def if_card(then):
     ],
 )
 def test_what_refuses_a_valid_document_breaks(before, after, witness, kind, column):
-    assert (Validator(before).is_valid(witness), Validator(after).is_valid(witness)) == (True, False)
+    assert Validator(before).is_valid(witness)
+    assert not Validator(after).is_valid(witness)
     assert breaking(record(x=before), record(x=after)) == {(kind, column)}
 
 
@@ -92,7 +93,9 @@ def test_what_refuses_a_valid_document_breaks(before, after, witness, kind, colu
     ],
 )
 def test_what_refuses_nothing_breaks_only_if_readers_lose_something(before, after, kind, is_breaking):
-    assert [(each.kind, each.breaking) for each in changes(record(x=before), record(x=after))] == [(kind, is_breaking)]
+    assert [(change.kind, change.breaking) for change in changes(record(x=before), record(x=after))] == [
+        (kind, is_breaking)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -168,10 +171,10 @@ def a_schema(chance, depth=0):
 def edited(chance, schema):
     result = part = copy.deepcopy(schema)
     while chance.random() < 0.6:
-        inner = [each for key in ("allOf", "anyOf", "prefixItems") for each in part.get(key, ())]
-        inner += [each for key in ("properties", "patternProperties") for each in part.get(key, {}).values()]
+        inner = [child for key in ("allOf", "anyOf", "prefixItems") for child in part.get(key, ())]
+        inner += [child for key in ("properties", "patternProperties") for child in part.get(key, {}).values()]
         inner += [part.get(key) for key in ("items", "additionalProperties", "not", "if", "then", "else", "contains")]
-        part = chance.choice([each for each in inner if isinstance(each, dict)] or [part])
+        part = chance.choice([child for child in inner if isinstance(child, dict)] or [part])
     if part and chance.random() < 0.4:
         del part[chance.choice(list(part))]
     else:
@@ -199,7 +202,7 @@ def test_a_change_that_passes_refuses_nothing():
         after = edited(chance, before)
         found = changes(before, after)
         # A new optional field is the stated exception: its name is taken to have been unused.
-        if not any(each.breaking or each.kind == "column-added" for each in found):
+        if not any(change.breaking or change.kind == "column-added" for change in found):
             passed += 1
             old, new = Validator(before), Validator(after)
             assert not [value for value in values if old.is_valid(value) and not new.is_valid(value)], (before, after)

@@ -28,8 +28,8 @@ from headwater.model.frame_types import can_stand_for
     ],
 )
 def test_a_programs_type_stands_for_stored_ones_of_its_kind(scheme, program, fitting, others):
-    assert [each for each in (*fitting, *others) if can_stand_for(program, each, scheme)] == fitting
-    assert [each for each in (*fitting, *others) if can_stand_for(each, program, scheme)] == fitting
+    assert [stored for stored in (*fitting, *others) if can_stand_for(program, stored, scheme)] == fitting
+    assert [stored for stored in (*fitting, *others) if can_stand_for(stored, program, scheme)] == fitting
 
 
 def test_floats_stand_for_integers_among_nulls():

@@ -1,4 +1,4 @@
-"""Names changes, and tells which of them an `--allow` means."""
+"""The allowlist: gives each change an id, and tells which changes an `--allow` means."""
 
 import contextlib
 from fnmatch import fnmatchcase
@@ -10,19 +10,21 @@ from headwater.model.uri import full_name, normalise_uri, parse_uri
 
 
 def change_id(change: SchemaChange, *, within_database: bool) -> str:
-    """Such as column-dropped:public.orders.email."""
+    """An id such as column-dropped:public.orders.email."""
     uri = parse_uri(change.asset)
     name = change.asset.removeprefix(uri.stems()[1]) if within_database else change.asset
     return f"{change.kind}:{name}" + (f".{change.column}" if change.column else "")
 
 
 def allows(written: str, change: SchemaChange) -> bool:
-    """A table's name covers its columns. A kind and a colon in front of a name narrow it to that kind."""
+    """Whether an `--allow` covers a change. A table's name covers its columns, and KIND: narrows it to that kind."""
     pattern = written.strip().removeprefix(f"{change.kind}:")
     names = _names(change)
     if ignores_case(parse_uri(change.asset)) and change.column:
         names |= {name.removesuffix(change.column) + change.column.lower() for name in names}
-    return any(name == each or fnmatchcase(name, each) for each in _readings(pattern, change) for name in names)
+    return any(
+        name == reading or fnmatchcase(name, reading) for reading in _readings(pattern, change) for name in names
+    )
 
 
 def _names(change: SchemaChange) -> set[str]:
@@ -37,7 +39,7 @@ def _names(change: SchemaChange) -> set[str]:
 
 
 def _readings(pattern: str, change: SchemaChange) -> set[str]:
-    """As it stands, as the engine would read it, and as a URI with or without a last part that is no table."""
+    """The pattern as written, as the engine folds it, and as a URI with or without a column at its end."""
     uri = parse_uri(change.asset)
     readings = {pattern, uri.engine.fold(pattern) if uri.engine else pattern}
     head, dot, last = pattern.rpartition(".")

@@ -1,8 +1,6 @@
-"""Avro's types, as an asset's facts keep them: each named one stands alone, and others refer to it by its full name.
+"""Avro compatibility: a change breaks if either version cannot read what the other writes.
 
-Avro's schema resolution for one field: whether a reader of one type can read all that a writer of another writes.
-
-An Avro change breaks if either version cannot read what the other writes.
+An asset's facts keep its types: each named one stands alone, and others refer to it by its full name.
 """
 
 from collections import deque
@@ -13,7 +11,7 @@ from typing import Literal, TypeAlias
 from pydantic import Field, ValidationError
 
 from headwater.model.base import Record, few
-from headwater.model.compatibility.base import Finding
+from headwater.model.compatibility.base import Finding, default_and_comment_changes
 from headwater.model.responses.check import ChangeKind
 from headwater.model.schema import Schema
 
@@ -87,36 +85,37 @@ _PLAIN = {name: Complex(type=name) for name in PRIMITIVES}
 
 
 def branches(written: AvroType, types: Types) -> list[Complex]:
-    """A type that is no union has one. A name that `types` lacks has the type `unresolved`."""
+    """The members of a union, or the type itself. A name that `types` lacks has the type `unresolved`."""
 
     def defined(name: str) -> Complex:
         return _PLAIN.get(name) or types.get(name) or Complex(type="unresolved", name=name)
 
     members = written if isinstance(written, list) else [written]
-    return [defined(each) if isinstance(each, str) else each for each in members]
+    return [defined(member) if isinstance(member, str) else member for member in members]
 
 
 def leaves(written: AvroType, types: Types, step: str = "") -> Iterator[tuple[str, Complex]]:
-    """What lies in its unions, arrays and maps, each with the way to it as a column's path spells that."""
+    """The types inside a type's unions, arrays and maps, each with the steps to it as a column's path spells them."""
     found = branches(written, types)
-    records = [each.name.rpartition(".")[2] for each in found if each.type == "record"]
-    for each in found:
-        if each.inner is not None:
-            yield from leaves(each.inner, types, step + ("[]" if each.type == "array" else "{}"))
-        elif each.type == "record" and len(records) > 1:
-            short = each.name.rpartition(".")[2]
-            yield f"{step}.{short if records.count(short) == 1 else each.name}", each
+    records = [branch.name.rpartition(".")[2] for branch in found if branch.type == "record"]
+    for branch in found:
+        if branch.inner is not None:
+            yield from leaves(branch.inner, types, step + ("[]" if branch.type == "array" else "{}"))
+        elif branch.type == "record" and len(records) > 1:
+            short = branch.name.rpartition(".")[2]
+            yield f"{step}.{short if records.count(short) == 1 else branch.name}", branch
         else:
-            yield step, each
+            yield step, branch
 
 
 def spell(written: AvroType, types: Types, *, with_null: bool = True) -> str:
-    """
+    """A type as a column shows it.
+
     >>> spell(["null", Complex(type="array", items=["int", "null"])], {}, with_null=False)
     'array<int | null>'
     """
-    found = [each for each in branches(written, types) if with_null or each.type != "null"]
-    return " | ".join(_spell_branch(each, types) for each in found) or "null"
+    found = [branch for branch in branches(written, types) if with_null or branch.type != "null"]
+    return " | ".join(_spell_branch(branch, types) for branch in found) or "null"
 
 
 def _spell_branch(branch: Complex, types: Types) -> str:
@@ -129,8 +128,37 @@ def _spell_branch(branch: Complex, types: Types) -> str:
     return branch.name or branch.logical or branch.type
 
 
+def avro_changes(before: Schema, after: Schema) -> Iterator[Finding]:
+    try:
+        old, new = (AvroFacts.model_validate(schema.facts, extra="ignore") for schema in (before, after))
+        queue = deque([("", old.types[old.record], new.types[new.record])])
+    except (ValidationError, KeyError):
+        if before != after:
+            yield Finding("columns-unknown", None, "Changed, but `register avro` did not state its types", True)
+        return
+    listed, compared = {column.name for column in before.columns}, set()
+    while queue:
+        within, earlier, later = queue.popleft()
+        # Past the listed columns each pair of records is compared once, which ends every cycle.
+        is_listed = any(within + member.name in listed for member in earlier.fields[:1])
+        if (earlier.name, later.name) in compared and not is_listed:
+            continue
+        compared.add((earlier.name, later.name))
+        for was, now in _paired(earlier, later):
+            yield from _presence_changes(within, was, now)
+            if was and now:
+                path = within + was.name
+                backward = _Resolution(old.types, new.types).resolve(was.type, now.type)
+                forward = _Resolution(new.types, old.types).resolve(now.type, was.type)
+                yield from _type_changes(path, was, now, backward, forward)
+                queue += _nested_records(path, was, old.types, backward, forward)
+    yield from default_and_comment_changes(before, after)
+
+
 @dataclass
-class Resolution:
+class _Resolution:
+    """Avro's schema resolution for one field: whether the reader's type can read all that the writer's can write."""
+
     writer_types: Types
     reader_types: Types
     faults: set[Literal["null", "symbol", "type"]] = field(default_factory=set)
@@ -139,11 +167,11 @@ class Resolution:
     records: list[tuple[Complex, Complex]] = field(default_factory=list)
     """The writer's and the reader's that meet. Their fields are still to be compared."""
 
-    def resolve(self, writer: AvroType, reader: AvroType, *, is_outermost: bool = True) -> "Resolution":
+    def resolve(self, writer: AvroType, reader: AvroType, *, is_outermost: bool = True) -> "_Resolution":
         offered = branches(reader, self.reader_types)
         for written in branches(writer, self.writer_types):
-            matching = [each for each in offered if _matches(written, each)]
-            same = (each for each in matching if (each.type, each.name) == (written.type, written.name))
+            matching = [branch for branch in offered if _matches(written, branch)]
+            same = (branch for branch in matching if (branch.type, branch.name) == (written.type, written.name))
             read = next(same, matching[0] if matching else None)
             if read is None:
                 self.faults.add("null" if written.type == "null" and is_outermost else "type")
@@ -177,36 +205,10 @@ def _matches(written: Complex, read: Complex) -> bool:
     return is_named_so and written.size == read.size
 
 
-def avro_changes(before: Schema, after: Schema) -> Iterator[Finding]:
-    try:
-        old, new = (AvroFacts.model_validate(each.facts, extra="ignore") for each in (before, after))
-        waiting = deque([("", old.types[old.record], new.types[new.record])])
-    except (ValidationError, KeyError):
-        if before != after:
-            yield Finding("columns-unknown", None, "Changed, but `register avro` did not state its types", True)
-        return
-    listed, compared = {column.name for column in before.columns}, set()
-    while waiting:
-        within, earlier, later = waiting.popleft()
-        # Past the listed columns each pair of records is compared once, which ends every cycle.
-        is_listed = any(within + each.name in listed for each in earlier.fields[:1])
-        if (earlier.name, later.name) in compared and not is_listed:
-            continue
-        compared.add((earlier.name, later.name))
-        for was, now in _paired(earlier, later):
-            yield from _of_presence(within, was, now)
-            if was and now:
-                path = within + was.name
-                backward = Resolution(old.types, new.types).resolve(was.type, now.type)
-                forward = Resolution(new.types, old.types).resolve(now.type, was.type)
-                yield from _of_type(path, was, now, backward, forward)
-                waiting += _inside(path, was, old.types, backward, forward)
-    yield from _of_wording(before, after)
-
-
 def _paired(earlier: Complex, later: Complex) -> Iterator[tuple[AvroField | None, AvroField | None]]:
-    kept = {each.name for each in earlier.fields}
-    unpaired = {each.name: each for each in later.fields}
+    """Pairs the fields of two records, by name or else by alias."""
+    kept = {member.name for member in earlier.fields}
+    unpaired = {member.name: member for member in later.fields}
     for was in earlier.fields:
         renamed = (
             now.name
@@ -217,7 +219,7 @@ def _paired(earlier: Complex, later: Complex) -> Iterator[tuple[AvroField | None
     yield from ((None, now) for now in unpaired.values())
 
 
-def _of_presence(within: str, was: AvroField | None, now: AvroField | None) -> Iterator[Finding]:
+def _presence_changes(within: str, was: AvroField | None, now: AvroField | None) -> Iterator[Finding]:
     if was and now and was.name != now.name:
         backward = not (now.has_default or was.name in now.aliases)
         forward = not (was.has_default or now.name in was.aliases)
@@ -231,8 +233,10 @@ def _of_presence(within: str, was: AvroField | None, now: AvroField | None) -> I
         yield _finding("required-added", within + now.name, "Added without a default", True, False)
 
 
-def _of_type(path: str, was: AvroField, now: AvroField, backward: Resolution, forward: Resolution) -> Iterator[Finding]:
-    old, new = (spell(each.type, way.writer_types, with_null=False) for each, way in ((was, backward), (now, forward)))
+def _type_changes(
+    path: str, was: AvroField, now: AvroField, backward: _Resolution, forward: _Resolution
+) -> Iterator[Finding]:
+    old, new = (spell(side.type, way.writer_types, with_null=False) for side, way in ((was, backward), (now, forward)))
     fails = "type" in backward.faults, "type" in forward.faults
     if any(fails) or old != new:
         kinds: dict[tuple[bool, bool], ChangeKind] = {(True, False): "type-narrowed", (False, True): "type-widened"}
@@ -250,9 +254,10 @@ def _of_type(path: str, was: AvroField, now: AvroField, backward: Resolution, fo
         yield Finding("columns-unknown", path, f"{few(lost)} can no longer be resolved", True)
 
 
-def _inside(
-    path: str, was: AvroField, types: Types, backward: Resolution, forward: Resolution
+def _nested_records(
+    path: str, was: AvroField, types: Types, backward: _Resolution, forward: _Resolution
 ) -> list[tuple[str, Complex, Complex]]:
+    """The pairs of records inside a field that are still to be compared."""
     met = [*backward.records, *((earlier, later) for later, earlier in forward.records)]
     pairs = {(earlier.name, later.name): later for earlier, later in met if earlier.type == later.type == "record"}
     return [
@@ -261,17 +266,6 @@ def _inside(
         for (name, _), later in pairs.items()
         if name == earlier.name
     ]
-
-
-def _of_wording(before: Schema, after: Schema) -> Iterator[Finding]:
-    later = {column.name: column for column in after.columns}
-    for was in before.columns:
-        now = later.get(was.name, was)
-        if was.default != now.default:
-            message = f"Default changed from {was.default or 'none'} to {now.default or 'none'}"
-            yield Finding("default-changed", was.name, message)
-        if was.description != now.description:
-            yield Finding("comment-changed", was.name, "Comment changed")
 
 
 def _finding(kind: ChangeKind, path: str, what: str, fails_backward: bool, fails_forward: bool) -> Finding:

@@ -1,5 +1,6 @@
 """What the rules of all formats share."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from headwater.model.lineage import enclosing
@@ -15,6 +16,17 @@ class Finding(NamedTuple):
     breaking: bool = False
 
 
+def default_and_comment_changes(before: Schema, after: Schema) -> Iterator[Finding]:
+    later = {column.name: column for column in after.columns}
+    for was in before.columns:
+        now = later.get(was.name, was)
+        if was.default != now.default:
+            message = f"Default changed from {was.default or 'none'} to {now.default or 'none'}"
+            yield Finding("default-changed", was.name, message)
+        if was.description != now.description:
+            yield Finding("comment-changed", was.name, "Comment changed")
+
+
 def without_unseen(before: Schema, after: Schema) -> tuple[Schema, Schema]:
     """Leaves out what one version lists and the other may only have cut, which is neither dropped nor added."""
     return _seen_in(before, after), _seen_in(after, before)
@@ -25,5 +37,5 @@ def _seen_in(schema: Schema, other: Schema) -> Schema:
     if not cut:
         return schema
     listed = {column.name for column in other.columns}
-    seen = [each for each in schema.columns if each.name in listed or cut.isdisjoint(enclosing(each.name))]
+    seen = [column for column in schema.columns if column.name in listed or cut.isdisjoint(enclosing(column.name))]
     return schema.model_copy(update={"columns": seen})

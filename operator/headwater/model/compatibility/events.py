@@ -12,31 +12,31 @@ from headwater.model.schema import MISSING_AT, SITES, UNKNOWN, Column, Schema
 
 def event_changes(before: Schema, after: Schema) -> Iterator[Finding]:
     everywhere = _at(after.facts.get(SITES))
-    old, new = ({each.name: each for each in schema.columns} for schema in without_unseen(before, after))
+    old, new = ({column.name: column for column in schema.columns} for schema in without_unseen(before, after))
     for name, column in old.items():
         if name in new:
-            yield from _of_field(column, new[name], everywhere)
+            yield from _field_changes(column, new[name], everywhere)
         elif all(outer in new for outer in enclosing(name) if outer in old):  # Else that one is reported.
-            doubt = "" if after.complete else ", unless it is in a part of the payload that could not be read"
-            yield Finding("column-dropped", name, f"Field no longer sent{everywhere}{doubt}", True)
+            caveat = "" if after.complete else ", unless it is in a part of the payload that could not be read"
+            yield Finding("column-dropped", name, f"Field no longer sent{everywhere}{caveat}", True)
     yield from (Finding("column-added", name, f"Field added as {new[name].type}") for name in new if name not in old)
 
 
-def _of_field(before: Column, after: Column, everywhere: str) -> Iterator[Finding]:
+def _field_changes(before: Column, after: Column, everywhere: str) -> Iterator[Finding]:
     if before.required and after.required is False:
         where = _at(after.facts.get(MISSING_AT)) or everywhere
         yield Finding("required-lifted", before.name, f"Field no longer always sent{where}", True)
     if before.nullable is False and after.nullable:
         yield Finding("not-null-lifted", before.name, f"Field may now be null{everywhere}", True)
-    old, new = (set((each.type or UNKNOWN).split(" | ")) for each in (before, after))
+    old, new = (set((column.type or UNKNOWN).split(" | ")) for column in (before, after))
     if old != new:
         # Readers break on a type that they have not met. Of one that is not known, nothing can be said.
-        unmet = [each for each in new - old if UNKNOWN not in each]
-        breaks = bool(unmet) and not any(UNKNOWN in each for each in old)
+        unmet = [name for name in new - old if UNKNOWN not in name]
+        breaks = bool(unmet) and not any(UNKNOWN in name for name in old)
         yield Finding(
             "type-changed", before.name, f"Type changed from {before.type} to {after.type}{everywhere}", breaks
         )
 
 
 def _at(sites: JsonValue) -> str:
-    return f" at {few([str(each) for each in sites], 5)}" if sites and isinstance(sites, list) else ""
+    return f" at {few([str(site) for site in sites], 5)}" if sites and isinstance(sites, list) else ""

@@ -1,11 +1,4 @@
-"""Puts a message's columns back into a tree of numbered fields.
-
-The numbers of an enum's values, and those that an enum or a message reserves.
-
-What becomes of a field's values when its type changes.
-
-Compares two versions of a message, field by field.
-"""
+"""Protobuf compatibility: compares two versions of a message field by field, matched by number."""
 
 import dataclasses
 import re
@@ -22,10 +15,10 @@ from headwater.model.schema import Column, Schema
 
 _TYPE = re.compile(r"(?P<repeated>repeated )?(?:map<(?P<key>\w+), )?(?P<value>.*?)>?", re.DOTALL)
 
-ONLY_JSON = "the binary encoding stays the same, but JSON does not"
+_ONLY_JSON = "the binary encoding stays the same, but JSON does not"
 
 # Types that are encoded alike, each with the others that hold all its values.
-_FAMILIES: list[dict[str, set[str]]] = [
+_WIRE_COMPATIBLE: list[dict[str, set[str]]] = [
     {
         "bool": {"int32", "uint32", "int64", "uint64"},
         "int32": {"int64", "enum"},
@@ -42,8 +35,8 @@ _FAMILIES: list[dict[str, set[str]]] = [
 ]
 
 
-class Facts(Record):
-    """From `kind` on, they are about the type of the field's values."""
+class _Facts(Record):
+    """The facts of a column or a schema. From `kind` on, they are about the type of the field's values."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -61,10 +54,10 @@ class Facts(Record):
 
 
 @dataclass
-class Field:
+class _Field:
     column: Column
-    facts: Facts
-    inside: dict[int, "Field"] = dataclasses.field(default_factory=dict)
+    facts: _Facts
+    inside: dict[int, "_Field"] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.path, self.name = self.column.name, self.column.name.rpartition(".")[2]
@@ -75,21 +68,137 @@ class Field:
 
     @property
     def is_listed(self) -> bool:
-        """It is a message, and all its fields are known."""
+        """Whether it is a message whose fields are all known."""
         return self.facts.kind in ("message", "group") and not self.facts.well_known and not self.column.cut
 
 
-def as_tree(schema: Schema) -> Field:
-    """The message itself is a field without a name."""
-    by_path = {"": Field(Column(name=""), Facts.model_validate(schema.facts))}
+def protobuf_changes(before: Schema, after: Schema) -> Iterator[Finding]:
+    return _message_changes(_as_tree(before), _as_tree(after))
+
+
+def _as_tree(schema: Schema) -> _Field:
+    """Puts a schema's columns back into a tree of numbered fields. The message itself is a field without a name."""
+    by_path = {"": _Field(Column(name=""), _Facts.model_validate(schema.facts))}
     for column in schema.columns:
-        by_path[column.name] = each = Field(column, Facts.model_validate(column.facts))
+        by_path[column.name] = field = _Field(column, _Facts.model_validate(column.facts))
         if parent := by_path.get(column.name.rpartition(".")[0].rstrip("[]{}")):
-            parent.inside[each.facts.number] = each
+            parent.inside[field.facts.number] = field
     return by_path[""]
 
 
-def of_enum(old: Field, new: Field) -> Iterator[Finding]:
+def _message_changes(old: _Field, new: _Field) -> Iterator[Finding]:
+    old_numbers, new_numbers = (
+        {member.name: number for number, member in message.inside.items()} for message in (old, new)
+    )
+    renumbered = {name for name, number in old_numbers.items() if new_numbers.get(name, number) != number}
+    kept = old.inside.keys() & new.inside.keys()
+    for number, field in old.inside.items():
+        successor = new.inside.get(number)
+        if field.name in renumbered:
+            yield Finding(
+                "number-changed", field.path, f"Number changed from {number} to {new_numbers[field.name]}", True
+            )
+        elif not successor:
+            yield _dropped(field, new)
+        elif successor.name != field.name and (successor.name in renumbered or _is_other_type(field, successor)):
+            message = f"Field dropped, and its number {number} reused for {successor.column.type} {successor.name}"
+            yield Finding("number-reused", field.path, message, True)
+        else:
+            yield from _field_changes(field, successor)
+            yield from _oneof_changes(
+                field, successor, _oneof_siblings(field, old) & kept, _oneof_siblings(successor, new) & kept, old
+            )
+    for number, field in new.inside.items():
+        if number not in old.inside and field.name not in renumbered:
+            yield _added(field, old)
+    yield from _reserved_changes(old, new, set(new.inside))
+
+
+def _is_other_type(old: _Field, new: _Field) -> bool:
+    return bool((found := _type_change(old, new)) and found.breaking)
+
+
+def _dropped(field: _Field, message: _Field) -> Finding:
+    number = field.facts.number
+    if field.column.required:
+        return Finding("column-dropped", field.path, "Required field dropped", True)
+    if message.facts.reserves(number):
+        return Finding("column-dropped", field.path, f"Field dropped, and its number {number} reserved")
+    return Finding("column-dropped", field.path, f"Field dropped without `reserved {number};`", True)
+
+
+def _added(field: _Field, earlier: _Field) -> Finding:
+    if earlier.facts.reserves(field.facts.number):
+        return Finding("number-reused", field.path, f"Field added on {field.facts.number}, which was reserved", True)
+    if field.column.required:
+        return Finding("required-added", field.path, "Required field added, which earlier messages lack", True)
+    return Finding("column-added", field.path, f"Field added as {field.column.type}")
+
+
+def _field_changes(old: _Field, new: _Field) -> Iterator[Finding]:
+    path, before, after = old.path, old.column, new.column
+    if old.name != new.name:
+        yield Finding(
+            "column-renamed",
+            path,
+            f"Renamed to {new.name}: the binary encoding stays the same, but not what reads by name",
+        )
+    elif old.facts.json_name != new.facts.json_name:
+        yield Finding("definition-changed", path, f"json_name changed: {_ONLY_JSON}")
+    if before.description != after.description:
+        yield Finding("comment-changed", path, "Comment changed")
+    elif before.tags != after.tags:
+        yield Finding("comment-changed", path, "Deprecated" if after.tags else "No longer deprecated")
+    if retyped := _type_change(old, new):
+        yield retyped
+        if retyped.breaking:
+            return
+    if after.required and not before.required:
+        yield Finding("required-added", path, "Now required, so earlier messages without it are refused", True)
+    elif before.required and not after.required:
+        yield Finding("required-lifted", path, "No longer required, but earlier readers still require it", True)
+    elif before.nullable and not after.nullable:
+        yield Finding("not-null-added", path, "Unset can no longer be told from zero or empty")
+    elif after.nullable and not before.nullable:
+        yield Finding("not-null-lifted", path, "Unset can now be told from zero or empty")
+    if _default(old) != _default(new):
+        message = f"Default changed from {before.default or 'none'} to {after.default or 'none'}"
+        yield Finding("default-changed", path, f"{message}: readers disagree about an unset field", True)
+    if old.facts.kind == new.facts.kind == "enum":
+        yield from _enum_changes(old, new)
+    elif old.is_listed and new.is_listed:
+        yield from _message_changes(old, new)
+
+
+def _default(field: _Field) -> str:
+    """The default, spelt so that the same value is the same text, and empty where it is zero or empty."""
+    default = field.column.default or ""
+    if field.value in ("string", "bytes"):
+        return default
+    number = str({"false": 0, "true": 1, **field.facts.values}.get(default, default))
+    return "" if number == "0" else number
+
+
+def _oneof_siblings(field: _Field, message: _Field) -> set[int]:
+    """The other fields of its oneof, which it clears when it is set."""
+    oneof = field.facts.oneof
+    return {
+        number
+        for number, other in message.inside.items()
+        if oneof and other.facts.oneof == oneof and other is not field
+    }
+
+
+def _oneof_changes(old: _Field, new: _Field, before: set[int], after: set[int], message: _Field) -> Iterator[Finding]:
+    if old.facts.oneof == new.facts.oneof:
+        return
+    origin, target = (f"oneof {side.facts.oneof}" if side.facts.oneof else "no oneof" for side in (old, new))
+    others = [message.inside[number].name for number in sorted(before ^ after)]
+    harm = f": if it is set together with {few(others)}, one version keeps only the last" if others else ""
+    yield Finding("oneof-changed", old.path, f"Moved from {origin} to {target}{harm}", bool(others))
+
+
+def _enum_changes(old: _Field, new: _Field) -> Iterator[Finding]:
     before, after = old.facts.values, new.facts.values
     old_numbers, new_numbers = set(before.values()), set(after.values())
     gone = sorted(before.keys() - after.keys())
@@ -112,23 +221,23 @@ def of_enum(old: Field, new: Field) -> Iterator[Finding]:
     if added := [name for name in fresh if name not in reused]:
         yield Finding("values-added", old.path, f"Values added: {few(added)}")
     if renamed := [name for name in gone if name not in removed]:
-        yield Finding("definition-changed", old.path, f"Values renamed: {few(renamed)}; {ONLY_JSON}")
+        yield Finding("definition-changed", old.path, f"Values renamed: {few(renamed)}; {_ONLY_JSON}")
     if old.facts.closed != new.facts.closed:
         message = (
             "Enum closed, so unknown values read as unset" if new.facts.closed else "Enum opened to unknown values"
         )
         yield Finding("definition-changed", old.path, message)
-    yield from of_reserved(old, new, new_numbers)
+    yield from _reserved_changes(old, new, new_numbers)
 
 
-def of_reserved(old: Field, new: Field, used: set[int]) -> Iterator[Finding]:
-    """A number that is freed now could be reused later, when no check would know that it had been used."""
+def _reserved_changes(old: _Field, new: _Field, used: set[int]) -> Iterator[Finding]:
+    """Freeing a reserved number breaks: it could be reused later, when no check would know that it had been used."""
     if freed := _freed(old.facts, sorted([*new.facts.reserved, *((number, number) for number in used)])):
         ranges = [str(first) if first == last else f"{first} to {last}" for first, last in freed]
         yield Finding("reserved-lifted", old.path or None, f"Numbers are no longer reserved: {few(ranges)}", True)
 
 
-def _freed(old: Facts, taken: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _freed(old: _Facts, taken: list[tuple[int, int]]) -> list[tuple[int, int]]:
     freed = []
     for first, last in old.reserved:
         for start, end in taken:
@@ -139,19 +248,20 @@ def _freed(old: Facts, taken: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return [(first, last) for first, last in freed if first <= last]
 
 
-def type_finding(old: Field, new: Field) -> Finding | None:
+def _type_change(old: _Field, new: _Field) -> Finding | None:
     if (old.column.type, old.facts.kind) == (new.column.type, new.facts.kind):
         return None
-    kind, why = _judge(old, new)
+    kind, why = _classify(old, new)
     before, after = (
-        f"{each.column.type} ({each.facts.kind})" if old.column.type == new.column.type else each.column.type
-        for each in (old, new)
+        f"{side.column.type} ({side.facts.kind})" if old.column.type == new.column.type else side.column.type
+        for side in (old, new)
     )
     message = f"Type {'widened' if kind == 'type-widened' else 'changed'} from {before} to {after}: {why}"
     return Finding(kind, old.path, message, kind in ("type-narrowed", "type-changed"))
 
 
-def _judge(old: Field, new: Field) -> tuple[ChangeKind, str]:
+def _classify(old: _Field, new: _Field) -> tuple[ChangeKind, str]:
+    """The kind of a type change, and what becomes of the field's values."""
     if old.label != new.label:
         return "type-changed", "a reader of one form loses values of the other"
     if old.facts.kind == new.facts.kind != "scalar":
@@ -166,7 +276,8 @@ def _judge(old: Field, new: Field) -> tuple[ChangeKind, str]:
     if {"bytes", "message"} in map(set, changed):
         return "type-changed", "they are encoded alike, but bytes have no fields and need not be a message"
     wider = [
-        next((each[before] for each in _FAMILIES if {before, after} <= each.keys()), None) for before, after in changed
+        next((family[before] for family in _WIRE_COMPATIBLE if {before, after} <= family.keys()), None)
+        for before, after in changed
     ]
     if None in wider:
         return "type-changed", "they are encoded differently"
@@ -175,119 +286,7 @@ def _judge(old: Field, new: Field) -> tuple[ChangeKind, str]:
     return "type-narrowed", "they are encoded alike, but some values do not fit"
 
 
-def _encoded_as(field: Field) -> str:
+def _encoded_as(field: _Field) -> str:
     if field.facts.kind == "scalar":
         return field.value
     return "closed enum" if field.facts.closed else field.facts.kind
-
-
-def protobuf_changes(before: Schema, after: Schema) -> Iterator[Finding]:
-    return _of_message(as_tree(before), as_tree(after))
-
-
-def _of_message(old: Field, new: Field) -> Iterator[Finding]:
-    old_numbers, new_numbers = (
-        {each.name: number for number, each in message.inside.items()} for message in (old, new)
-    )
-    renumbered = {name for name, number in old_numbers.items() if new_numbers.get(name, number) != number}
-    kept = old.inside.keys() & new.inside.keys()
-    for number, field in old.inside.items():
-        heir = new.inside.get(number)
-        if field.name in renumbered:
-            yield Finding(
-                "number-changed", field.path, f"Number changed from {number} to {new_numbers[field.name]}", True
-            )
-        elif not heir:
-            yield _dropped(field, new)
-        elif heir.name != field.name and (heir.name in renumbered or _is_other_type(field, heir)):
-            message = f"Field dropped, and its number {number} reused for {heir.column.type} {heir.name}"
-            yield Finding("number-reused", field.path, message, True)
-        else:
-            yield from _of_field(field, heir)
-            yield from _of_oneof(field, heir, _rivals(field, old) & kept, _rivals(heir, new) & kept, old)
-    for number, field in new.inside.items():
-        if number not in old.inside and field.name not in renumbered:
-            yield _added(field, old)
-    yield from of_reserved(old, new, set(new.inside))
-
-
-def _is_other_type(old: Field, new: Field) -> bool:
-    return bool((found := type_finding(old, new)) and found.breaking)
-
-
-def _dropped(field: Field, message: Field) -> Finding:
-    number = field.facts.number
-    if field.column.required:
-        return Finding("column-dropped", field.path, "Required field dropped", True)
-    if message.facts.reserves(number):
-        return Finding("column-dropped", field.path, f"Field dropped, and its number {number} reserved")
-    return Finding("column-dropped", field.path, f"Field dropped without `reserved {number};`", True)
-
-
-def _added(field: Field, earlier: Field) -> Finding:
-    if earlier.facts.reserves(field.facts.number):
-        return Finding("number-reused", field.path, f"Field added on {field.facts.number}, which was reserved", True)
-    if field.column.required:
-        return Finding("required-added", field.path, "Required field added, which earlier messages lack", True)
-    return Finding("column-added", field.path, f"Field added as {field.column.type}")
-
-
-def _of_field(old: Field, new: Field) -> Iterator[Finding]:
-    path, before, after = old.path, old.column, new.column
-    if old.name != new.name:
-        yield Finding(
-            "column-renamed",
-            path,
-            f"Renamed to {new.name}: the binary encoding stays the same, but not what reads by name",
-        )
-    elif old.facts.json_name != new.facts.json_name:
-        yield Finding("definition-changed", path, f"json_name changed: {ONLY_JSON}")
-    if before.description != after.description:
-        yield Finding("comment-changed", path, "Comment changed")
-    elif before.tags != after.tags:
-        yield Finding("comment-changed", path, "Deprecated" if after.tags else "No longer deprecated")
-    if retyped := type_finding(old, new):
-        yield retyped
-        if retyped.breaking:
-            return
-    if after.required and not before.required:
-        yield Finding("required-added", path, "Now required, so earlier messages without it are refused", True)
-    elif before.required and not after.required:
-        yield Finding("required-lifted", path, "No longer required, but earlier readers still require it", True)
-    elif before.nullable and not after.nullable:
-        yield Finding("not-null-added", path, "Unset can no longer be told from zero or empty")
-    elif after.nullable and not before.nullable:
-        yield Finding("not-null-lifted", path, "Unset can now be told from zero or empty")
-    if _default(old) != _default(new):
-        message = f"Default changed from {before.default or 'none'} to {after.default or 'none'}"
-        yield Finding("default-changed", path, f"{message}: readers disagree about an unset field", True)
-    if old.facts.kind == new.facts.kind == "enum":
-        yield from of_enum(old, new)
-    elif old.is_listed and new.is_listed:
-        yield from _of_message(old, new)
-
-
-def _default(field: Field) -> str:
-    """Spelt so that the same value is the same text, and nothing where it is zero or empty."""
-    default = field.column.default or ""
-    if field.value in ("string", "bytes"):
-        return default
-    number = str({"false": 0, "true": 1, **field.facts.values}.get(default, default))
-    return "" if number == "0" else number
-
-
-def _rivals(field: Field, message: Field) -> set[int]:
-    """The fields that it clears when it is set."""
-    oneof = field.facts.oneof
-    return {
-        number for number, each in message.inside.items() if oneof and each.facts.oneof == oneof and each is not field
-    }
-
-
-def _of_oneof(old: Field, new: Field, before: set[int], after: set[int], message: Field) -> Iterator[Finding]:
-    if old.facts.oneof == new.facts.oneof:
-        return
-    origin, target = (f"oneof {each.facts.oneof}" if each.facts.oneof else "no oneof" for each in (old, new))
-    others = [message.inside[number].name for number in sorted(before ^ after)]
-    harm = f": if it is set together with {few(others)}, one version keeps only the last" if others else ""
-    yield Finding("oneof-changed", old.path, f"Moved from {origin} to {target}{harm}", bool(others))

@@ -1,16 +1,17 @@
-"""Compares two versions of one asset.
+"""Compares two versions of an asset, by its format's own rules or else by those for tables."""
 
-Tells which parts of a hand-written schema a change makes false.
-"""
-
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from headwater.model.base import few
 from headwater.model.column_types import type_change
-from headwater.model.compatibility import RULES
+from headwater.model.compatibility.avro import avro_changes
 from headwater.model.compatibility.base import Finding, without_unseen
+from headwater.model.compatibility.events import event_changes
+from headwater.model.compatibility.json_schema.compare import json_schema_changes
 from headwater.model.compatibility.json_schema.shape import FACT
+from headwater.model.compatibility.protobuf import protobuf_changes
 from headwater.model.declaration import SCHEMA_FORMAT, Asset
 from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift, in_words
@@ -19,7 +20,16 @@ from headwater.model.merge.drift import schema_drift
 from headwater.model.merge.schemas import beside_stored, respell
 from headwater.model.responses.check import ChangeKind, SchemaChange
 from headwater.model.schema import SITES, Column, Schema, is_expectation
-from headwater.model.uri import Uri, moves, parse_uri
+from headwater.model.uri import Uri, full_name, parse_uri
+
+_RULES: dict[str, Callable[[Schema, Schema], Iterable[Finding]]] = {
+    "avro": avro_changes,
+    "json-schema": json_schema_changes,
+    "protobuf": protobuf_changes,
+    "python": event_changes,
+    "typescript": event_changes,
+}
+"""Each format's own rules. They take two schemas that are complete, or whose facts say what is missing."""
 
 _BREAKING: frozenset[ChangeKind] = frozenset(
     {
@@ -38,8 +48,8 @@ _Found = tuple[ChangeKind, str | None, str]
 
 
 def compare_all(before: Mapping[str, Asset], after: Mapping[str, Asset]) -> Iterator[SchemaChange]:
-    """A schema that moved to another file is compared under its old URI, by which lineage knows it."""
-    moved = moves(before.keys() - after.keys(), after.keys() - before.keys())
+    """Compares two sets of assets. One that moved to another file keeps its old URI, by which lineage knows it."""
+    moved = _moved_schemas(before.keys() - after.keys(), after.keys() - before.keys())
     for old, new in moved.items():
         yield SchemaChange(kind="asset-moved", asset=old, message=f"Moved to {new}")
     for uri in sorted((before.keys() | after.keys()) - set(moved.values())):
@@ -48,25 +58,25 @@ def compare_all(before: Mapping[str, Asset], after: Mapping[str, Asset]) -> Iter
 
 def compare_versions(uri: Uri, before: Asset | None, after: Asset | None) -> list[SchemaChange]:
     """The one place that decides what breaks an asset's readers. The URI's scheme picks the rules."""
-    found = _judged(_of_asset(before, after))
+    found = _findings(_asset_changes(before, after))
     if before and after:
         old, new = before.schema_ or Schema(), after.schema_ or Schema()
         if is_expectation(old) and is_expectation(new):  # Each lists all that the program counts on.
-            old, new = (each.model_copy(update={"complete": True}) for each in (old, new))
-        are_known = all(each.complete or FACT in each.facts or SITES in each.facts for each in (old, new))
-        formats = {str(each.properties.get(SCHEMA_FORMAT, uri.scheme)) for each in (before, after)}
-        if len(formats) == 1 and (rules := RULES.get(formats.pop())) and not is_expectation(new) and are_known:
+            old, new = (schema.model_copy(update={"complete": True}) for schema in (old, new))
+        are_known = all(schema.complete or FACT in schema.facts or SITES in schema.facts for schema in (old, new))
+        formats = {str(asset.properties.get(SCHEMA_FORMAT, uri.scheme)) for asset in (before, after)}
+        if len(formats) == 1 and (rules := _RULES.get(formats.pop())) and not is_expectation(new) and are_known:
             found += rules(old, new)
         else:
-            found += _judged(_of_schema(uri, *without_unseen(old, new)))
-    return [SchemaChange(asset=str(uri), **each._asdict()) for each in found]
+            found += _findings(_schema_changes(uri, *without_unseen(old, new)))
+    return [SchemaChange(asset=str(uri), **finding._asdict()) for finding in found]
 
 
-def _judged(found: Iterator[_Found]) -> list[Finding]:
+def _findings(found: Iterator[_Found]) -> list[Finding]:
     return [Finding(kind, column, message, kind in _BREAKING) for kind, column, message in found]
 
 
-def _of_asset(before: Asset | None, after: Asset | None) -> Iterator[_Found]:
+def _asset_changes(before: Asset | None, after: Asset | None) -> Iterator[_Found]:
     if before and after:
         if before.sub_type != after.sub_type:
             yield "definition-changed", None, _from_to("Kind", before.sub_type, after.sub_type)
@@ -82,14 +92,14 @@ def _of_asset(before: Asset | None, after: Asset | None) -> Iterator[_Found]:
 
 def _last_sites(asset: Asset) -> str:
     sites = asset.schema_.facts.get(SITES) if asset.schema_ else None
-    return f"; it was sent at {few([str(each) for each in sites])}" if isinstance(sites, list) else ""
+    return f"; it was sent at {few([str(site) for site in sites])}" if isinstance(sites, list) else ""
 
 
-def _of_schema(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
+def _schema_changes(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
     old, new = _by_name(before, uri), _by_name(after, uri)
     for name, column in old.items():
         if name in new:
-            yield from _of_column(uri, column, new[name])
+            yield from _column_changes(uri, column, new[name])
         elif after.complete:
             yield "column-dropped", column.name, "Column dropped"
     if not after.complete:
@@ -101,10 +111,10 @@ def _of_schema(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
             yield "column-added", column.name, "Column added" + (f" as {column.type}" if column.type else "")
         if [name for name in old if name in new] != [name for name in new if name in old]:
             yield "order-changed", None, "Columns reordered"
-        yield from _of_keys(uri, before, after)
+        yield from _key_changes(uri, before, after)
 
 
-def _of_column(uri: Uri, before: Column, after: Column) -> Iterator[_Found]:
+def _column_changes(uri: Uri, before: Column, after: Column) -> Iterator[_Found]:
     name = before.name
     if before.type and after.type and (how := type_change(before.type, after.type, uri.scheme)):
         kinds: dict[str, ChangeKind] = {"widened": "type-widened", "narrowed": "type-narrowed"}
@@ -125,7 +135,7 @@ def _of_column(uri: Uri, before: Column, after: Column) -> Iterator[_Found]:
         yield "comment-changed", name, "Comment changed"
 
 
-def _of_keys(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
+def _key_changes(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
     old, new = ({_folded(name, uri) for name in schema.primary_key} for schema in (before, after))
     if old != new:
         message = _from_to("Primary key", _listed(before.primary_key), _listed(after.primary_key))
@@ -164,21 +174,21 @@ def _from_to(what: str, before: str | None, after: str | None) -> str:
 
 
 def _added_and_removed(what: str, before: list[str], after: list[str]) -> str:
-    added = [f"added {each}" for each in after if each not in before]
-    removed = [f"removed {each}" for each in before if each not in after]
+    added = [f"added {item}" for item in after if item not in before]
+    removed = [f"removed {item}" for item in before if item not in after]
     return f"{what} changed: {'; '.join(added + removed)}"
 
 
-class Falsehoods(NamedTuple):
+class Contradictions(NamedTuple):
     new: list[Drift]
     old: list[Drift]
     """Those that were false before the change too."""
 
 
-def falsehoods(declarer: Declarer, stated: Schema, before: Schema | None, after: Schema, uri: Uri) -> Falsehoods:
-    """With no `before`, the statement is all that is known of the table, and is taken to have been true."""
+def falsehoods(declarer: Declarer, stated: Schema, before: Schema | None, after: Schema, uri: Uri) -> Contradictions:
+    """Where `stated` disagrees with `after`. With no `before`, it is taken to have been true until now."""
     earlier = {_claim(drift) for drift in _against(declarer, stated, before, uri)} if before else set()
-    found = Falsehoods([], [])
+    found = Contradictions([], [])
     for drift in _against(declarer, stated, after, uri):
         was_false = _claim(drift) in earlier or ((drift.column or "").lower(), "exists", "true") in earlier
         (found.old if was_false else found.new).append(drift)
@@ -186,7 +196,7 @@ def falsehoods(declarer: Declarer, stated: Schema, before: Schema | None, after:
 
 
 def in_a_clause(drift: Drift) -> str:
-    """What is stated and what would be so, to follow "states"."""
+    """What is stated and what would be so, as a clause that follows "states"."""
     stated, shown = in_words(drift.stated), in_words(drift.shown)
     match drift.field:
         case "exists" if not drift.stated:
@@ -212,3 +222,18 @@ def _against(declarer: Declarer, stated: Schema, actual: Schema, uri: Uri) -> li
 
 def _claim(drift: Drift) -> tuple[str, str, str]:
     return (drift.column or "").lower(), drift.field, in_words(drift.stated).lower()
+
+
+def _moved_schemas(dropped: Iterable[str], added: Iterable[str]) -> dict[str, str]:
+    """The schemas that moved, as new URI by old: each name that leaves exactly one file and appears in exactly one."""
+    old, new = _by_full_name(dropped), _by_full_name(added)
+    return {old[name][0]: new[name][0] for name in old if len(old[name]) == len(new.get(name, ())) == 1}
+
+
+def _by_full_name(uris: Iterable[str]) -> dict[tuple[str, str], list[str]]:
+    found = defaultdict(list)
+    for written in sorted(uris):
+        uri = parse_uri(written)
+        if name := full_name(uri):
+            found[uri.scheme, name].append(written)
+    return found

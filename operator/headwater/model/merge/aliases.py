@@ -1,4 +1,4 @@
-"""Other names of an asset: a Source's aliases, which are prefixes, and a DataAsset's previous URIs."""
+"""Aliases: a Source's other prefixes, a DataAsset's previous URIs, and the symlinks of OpenLineage and Flink SQL."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -8,9 +8,11 @@ from headwater.model.declaration import Asset, Edge, RoleSet, is_only_read
 from headwater.model.entries import AssetEntry, Entry, SourceEntry
 from headwater.model.errors import InvalidInputError
 from headwater.model.merge.edges import unite_columns
-from headwater.model.merge.entry import NO_WORKSPACE
 from headwater.model.statement import Body, ResolvedStatement, Subject, subject_of
 from headwater.model.uri import normalise_endpoint, normalise_uri, parse_uri
+
+_NO_WORKSPACE = ""
+"""An alias may take a name that its own workspace holds. A symlink only takes one that nobody holds, so it has none."""
 
 
 class Alias(NamedTuple):
@@ -18,7 +20,7 @@ class Alias(NamedTuple):
     target: str
     is_prefix: bool
     workspace: str
-    """Of the object that says so."""
+    """The workspace of the object that states it."""
 
     def applied_to(self, uri: str) -> str:
         return self.target + uri.removeprefix(self.name)
@@ -27,7 +29,7 @@ class Alias(NamedTuple):
 def aliases_of(entry: Entry | None) -> list[Alias]:
     if not isinstance(entry, AssetEntry):
         return _claimed_aliases(entry)
-    return [*_claimed_aliases(entry), *(Alias(name, entry.uri, False, NO_WORKSPACE) for name in entry.symlinks)]
+    return [*_claimed_aliases(entry), *(Alias(name, entry.uri, False, _NO_WORKSPACE) for name in entry.symlinks)]
 
 
 def _claimed_aliases(entry: Entry | None) -> list[Alias]:
@@ -36,21 +38,21 @@ def _claimed_aliases(entry: Entry | None) -> list[Alias]:
     is_prefix = isinstance(entry, SourceEntry)
     names = entry.aliases if isinstance(entry, SourceEntry) else entry.previous_uris
     workspaces = [
-        each.workspace
-        for each in entry.declarers
-        if each.standing in ("active", "orphaned") and each.name.endswith(entry.claimant)
+        declarer.workspace
+        for declarer in entry.declarers
+        if declarer.standing in ("active", "orphaned") and declarer.name.endswith(entry.claimant)
     ]
     return [Alias(name, entry.uri, is_prefix, workspaces[0]) for name in names if name != entry.uri]
 
 
 def is_under(uri: str, prefix: str) -> bool:
-    """`uri` may be a pattern."""
+    """Whether a URI or a pattern is the prefix itself, or lies under it."""
     return uri.startswith(prefix) and (uri == prefix or uri.startswith(tuple(parse_uri(prefix).stems_below())))
 
 
 def check_alias(written: str, source: str) -> None:
     alias, uri = parse_uri(written), parse_uri(source)
-    depths = {len(each.parts) if each.engine else bool(each.name) for each in (alias, uri)}
+    depths = {len(side.parts) if side.engine else bool(side.name) for side in (alias, uri)}
     if alias.scheme != uri.scheme or len(depths) > 1:
         raise InvalidInputError(
             "an alias must have the scheme of uri and as many parts: a server for a server, a database for a database"
@@ -60,6 +62,7 @@ def check_alias(written: str, source: str) -> None:
 
 
 def uris_in(bodies: Iterable[Body]) -> Iterator[str]:
+    """Every URI that the bodies state or refer to."""
     for body in bodies:
         if isinstance(body, Edge):
             yield from map(normalise_endpoint, (body.from_, body.to))
@@ -73,8 +76,8 @@ def uris_in(bodies: Iterable[Body]) -> Iterator[str]:
 def place(
     bodies: Mapping[Subject, Body], *, own: Callable[[str], str], mentioned: Callable[[str], str]
 ) -> dict[Subject, ResolvedStatement]:
-    """`own` renames the assets and role sets that are stated, and `mentioned` every URI that they refer to."""
-    arrivals: dict[Subject, list[tuple[Body, Body]]] = defaultdict(list)
+    """Follows aliases: `own` renames the stated assets and role sets, and `mentioned` every URI that they refer to."""
+    by_subject: dict[Subject, list[tuple[Body, Body]]] = defaultdict(list)
     for written_subject, written in sorted(bodies.items()):
         subject, body = written_subject, written
         if isinstance(written, Asset):
@@ -92,17 +95,16 @@ def place(
             if body is edge and edge.from_ == edge.to:
                 subject = Subject("edge", edge.to)  # It gets no entry, so only this key can find it again.
         # Of two accounts of one asset, that under its real name counts.
-        arrivals[subject].insert(0 if subject == written_subject else len(arrivals[subject]), (body, written))
-    return {subject: _as_one(pairs) for subject, pairs in arrivals.items()}
+        by_subject[subject].insert(0 if subject == written_subject else len(by_subject[subject]), (body, written))
+    return {subject: _as_one(pairs) for subject, pairs in by_subject.items()}
 
 
 def _renamed_asset(asset: Asset, uri: str, mentioned: Callable[[str], str]) -> Asset:
     if uri != normalise_uri(asset.uri):
         asset = asset.model_copy(update={"uri": uri})
-    if asset.schema_from and (lender := mentioned(normalise_uri(asset.schema_from))) != normalise_uri(
-        asset.schema_from
-    ):
-        asset = asset.model_copy(update={"schema_from": lender})
+    source = asset.schema_from and normalise_uri(asset.schema_from)
+    if source and (renamed := mentioned(source)) != source:
+        asset = asset.model_copy(update={"schema_from": renamed})
     if asset.schema_ and any(mentioned(key.references) != key.references for key in asset.schema_.foreign_keys):
         keys = [key.model_copy(update={"references": mentioned(key.references)}) for key in asset.schema_.foreign_keys]
         asset = asset.model_copy(update={"schema_": asset.schema_.model_copy(update={"foreign_keys": keys})})
@@ -114,5 +116,5 @@ def _as_one(pairs: list[tuple[Body, Body]]) -> ResolvedStatement:
     if len(pairs) == 1 and body is written:
         return ResolvedStatement(body)
     if isinstance(body, Edge):
-        body = body.model_copy(update=unite_columns([each for each, _ in pairs if isinstance(each, Edge)]))
+        body = body.model_copy(update=unite_columns([edge for edge, _ in pairs if isinstance(edge, Edge)]))
     return ResolvedStatement(body, tuple(written for _, written in pairs))

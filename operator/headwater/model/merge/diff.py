@@ -17,7 +17,7 @@ class Difference(Record):
 
 
 def differences(before: JsonValue, after: JsonValue, path: str = "") -> Iterator[Difference]:
-    """Items that have a name, such as columns, are compared by that name.
+    """Compares two JSON values. Items that have a name, such as columns, are compared by that name.
 
     >>> old, new = {"columns": [{"name": "id", "type": "int"}]}, {"columns": [{"name": "id", "type": "text"}]}
     >>> list(differences(old, new))

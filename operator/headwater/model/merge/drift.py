@@ -1,4 +1,4 @@
-"""Finds where a declarer's statement disagrees with what the catalog shows."""
+"""Drift: where a declarer's statement disagrees with what the catalog shows."""
 
 from collections.abc import Iterator
 
@@ -38,6 +38,26 @@ def schema_drift(declarer: Declarer, stated: Schema, shown: Schema, uri: Uri) ->
         yield from _missing_keys(key, stated, shown, uri)
 
 
+def replica_drift(replica: Statement[B], leader: Statement[B]) -> Iterator[Drift]:
+    for difference in differences(leader.body.compact_dict(), replica.body.compact_dict()):
+        if difference.path != "uri":  # Two spellings of it, or they would not have met here.
+            yield Drift(
+                declarer=replica.declarer.key, field=difference.path, stated=difference.after, shown=difference.before
+            )
+
+
+def disagreeing_fields(stated: Column, shown: Column, uri: Uri, *, by_kind: bool = False) -> Iterator[str]:
+    """The fields on which two columns disagree. Use `by_kind` if one type is a program's and not the engine's."""
+    if stated.type and shown.type:
+        with_nulls = False not in (stated.nullable, shown.nullable)
+        is_same = normalise_type(stated.type, uri.scheme) == normalise_type(shown.type, uri.scheme)
+        if not (is_same or (by_kind and can_stand_for(stated.type, shown.type, uri.scheme, with_nulls=with_nulls))):
+            yield "type"
+    for field in ("nullable", "unique"):
+        if {getattr(stated, field), getattr(shown, field)} == {True, False}:
+            yield field
+
+
 def _missing_keys(declarer_key: str, stated: Schema, shown: Schema, uri: Uri) -> Iterator[Drift]:
     enforced = [set(columns) for columns in (shown.primary_key, *shown.unique_keys) if columns]
     for columns in stated.unique_keys:
@@ -47,23 +67,3 @@ def _missing_keys(declarer_key: str, stated: Schema, shown: Schema, uri: Uri) ->
     for key in stated.foreign_keys:
         if (set(key.columns), key.references) not in references:
             yield Drift(declarer=declarer_key, field="foreignKeys", stated=[*key.columns, key.references])
-
-
-def replica_drift(replica: Statement[B], speaker: Statement[B]) -> Iterator[Drift]:
-    for difference in differences(speaker.body.compact_dict(), replica.body.compact_dict()):
-        if difference.path != "uri":  # Two spellings of it, or they would not have met here.
-            yield Drift(
-                declarer=replica.declarer.key, field=difference.path, stated=difference.after, shown=difference.before
-            )
-
-
-def disagreeing_fields(stated: Column, shown: Column, uri: Uri, *, by_kind: bool = False) -> Iterator[str]:
-    """`by_kind` is for when one of the types is a program's and not the engine's."""
-    if stated.type and shown.type:
-        with_nulls = False not in (stated.nullable, shown.nullable)
-        is_same = normalise_type(stated.type, uri.scheme) == normalise_type(shown.type, uri.scheme)
-        if not (is_same or (by_kind and can_stand_for(stated.type, shown.type, uri.scheme, with_nulls=with_nulls))):
-            yield "type"
-    for field in ("nullable", "unique"):
-        if {getattr(stated, field), getattr(shown, field)} == {True, False}:
-            yield field

@@ -1,4 +1,4 @@
-"""Adds up what several accounts of one edge say about its columns."""
+"""Unites the column mappings of several statements about one edge."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -22,5 +22,5 @@ def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
 def _unite(mappings: list[M]) -> list[M]:
     """Two accounts of one transformation both stay: an edge has no home to choose between them."""
     explained = {(mapping.from_, mapping.to) for mapping in mappings if mapping.transformation}
-    kept = (each for each in mappings if each.transformation or (each.from_, each.to) not in explained)
-    return sorted(kept, key=lambda each: (each.from_, each.to or "", each.transformation or ""))
+    kept = (mapping for mapping in mappings if mapping.transformation or (mapping.from_, mapping.to) not in explained)
+    return sorted(kept, key=lambda mapping: (mapping.from_, mapping.to or "", mapping.transformation or ""))

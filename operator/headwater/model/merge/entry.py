@@ -1,11 +1,6 @@
-"""Merges what is said about access to an asset. Anybody can add to it, and nobody can take away.
+"""Merges all statements about a subject into its entry."""
 
-Other names that OpenLineage or Flink SQL gives an asset. They are aliases that only take a name nobody holds.
-
-Merges all statements about a subject into its entry.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from headwater.model.base import first_stated, united
@@ -24,60 +19,16 @@ from headwater.model.grants import GrantSource, Security, StatedGrant, in_order
 from headwater.model.merge.drift import replica_drift
 from headwater.model.merge.edges import unite_columns
 from headwater.model.merge.precedence import Ownership, Precedence, resolve_precedence
-from headwater.model.merge.schemas import SchemaResolver, borrow, merge_schemas, with_copied_columns
+from headwater.model.merge.schema_from import SchemaResolver, resolve_schema_from, with_copied_columns
+from headwater.model.merge.schemas import merge_schemas
 from headwater.model.statement import B, Statement, Subject
 from headwater.model.uri import normalise_endpoint, normalise_uri, parse_uri
-
-NO_WORKSPACE = ""
-"""An alias may take what its own workspace holds, so a symlink's has none."""
-
-
-def merge_grants(precedence: Precedence[Asset]) -> dict[str, Any]:
-    """The fields of the asset's entry."""
-    stating = [each for each in precedence.ranked if each.body.grants is not None]
-    grants = [
-        StatedGrant(**dict(grant), **dict(GrantSource.of(each.declarer)))
-        for each in stating
-        for grant in each.body.grants or ()
-    ]
-    # Only the home and a scan can know the whole list.
-    knowing = [
-        each
-        for each in precedence.ranked
-        if each.declarer.origin == "observed"
-        or (each.declarer.workspace == precedence.home and not each.declarer.annotates)
-    ]
-    return {
-        "grants": grants if stating else None,
-        "grants_from": sorted({each.declarer.origin for each in knowing if each.body.grants is not None}),
-        "security": _most_open([each.body.security for each in knowing if each.body.security]),
-    }
-
-
-def _most_open(stated: list[Security]) -> Security | None:
-    if not stated:
-        return None
-    return Security(
-        invoker=all(each.invoker for each in stated),
-        runs_as=first_stated(each.runs_as for each in stated),
-        updatable=in_order(privilege for each in stated for privilege in each.updatable),
-        row_level=any(each.row_level for each in stated),
-    )
-
-
-def merge_symlinks(uri: str, assets: Iterable[Asset]) -> list[str]:
-    return sorted({normalise_uri(name) for asset in assets for name in asset.symlinks} - {uri})
-
-
-def is_only_a_name(uri: str) -> bool:
-    """A Flink job's table stands for storage elsewhere, so the cluster's Source does not hold it."""
-    return uri.startswith("flink://") and "/tables/" in uri
 
 
 def merge(
     subject: Subject, statements: Sequence[Statement[Any]], before: Ownership, lend: SchemaResolver
 ) -> Entry | None:
-    """The subject's entry, or None when nobody speaks of it any more."""
+    """The subject's entry, or None when no statement about it is left."""
     if not statements:
         return None
     match subject.kind:
@@ -101,6 +52,11 @@ def overlay_edges(alike: Sequence[EdgeEntry]) -> EdgeEntry:
     return alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers})
 
 
+def is_only_a_name(uri: str) -> bool:
+    """Whether it is a Flink job's table, which stands for storage elsewhere and is not in the cluster's Source."""
+    return uri.startswith("flink://") and "/tables/" in uri
+
+
 def _merge_workspace(precedence: Precedence[Workspace]) -> WorkspaceEntry:
     return WorkspaceEntry(**dict(precedence.ranked[0].body), **_provenance(precedence))
 
@@ -111,16 +67,16 @@ def _merge_source(uri: str, precedence: Precedence[Source]) -> SourceEntry:
     return SourceEntry(**dict(source) | {"uri": uri, "aliases": aliases}, **_provenance(precedence))
 
 
-def _merge_asset(uri: str, precedence: Precedence[Asset], lend: SchemaResolver) -> AssetEntry:
+def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResolver) -> AssetEntry:
     assets = [statement.body for statement in precedence.ranked]
-    borrowing = borrow(precedence.ranked, lend)
-    schema, drift = merge_schemas(borrowing.ranked, precedence.home, parse_uri(uri))
+    copied = resolve_schema_from(precedence.ranked, schema_of)
+    schema, drift = merge_schemas(copied.ranked, precedence.home, parse_uri(uri))
     links: dict[str, Link] = {}
     for link in (link for asset in assets for link in asset.links):
         links.setdefault(link.name, link)
     properties = {name: value for asset in reversed(assets) for name, value in asset.properties.items()}
     provenance = _provenance(precedence)
-    provenance["drift"] += borrowing.drift + drift
+    provenance["drift"] += copied.drift + drift
     return AssetEntry(
         uri=uri,
         type=first_stated(asset.type for asset in assets) or "Dataset",
@@ -133,18 +89,53 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], lend: SchemaResolver) 
         links=list(links.values()),
         properties=dict(sorted(properties.items())),
         schema_=schema,
-        schema_from=borrowing.lender,
+        schema_from=copied.source,
         definition=first_stated(asset.definition for asset in assets),
         deprecated=first_stated(asset.deprecated for asset in precedence.at_home),
-        symlinks=merge_symlinks(uri, assets),
+        symlinks=sorted({normalise_uri(name) for asset in assets for name in asset.symlinks} - {uri}),
         previous_uris=_normalised(precedence.claim.previous_uris) if precedence.claim else [],
-        **merge_grants(precedence),
+        **_merge_grants(precedence),
         **provenance,
     )
 
 
-def _merge_edge(precedence: Precedence[Edge], lend: SchemaResolver) -> EdgeEntry | None:
-    edges = [with_copied_columns(statement.body, lend) for statement in precedence.ranked]
+def _merge_grants(precedence: Precedence[Asset]) -> dict[str, Any]:
+    """The fields of an asset's entry about access. Anybody can add to them, and nobody can take away."""
+    stating = [statement for statement in precedence.ranked if statement.body.grants is not None]
+    grants = [
+        StatedGrant(**dict(grant), **dict(GrantSource.of(statement.declarer)))
+        for statement in stating
+        for grant in statement.body.grants or ()
+    ]
+    # Only the home and a scan can know the whole list.
+    authorities = [
+        statement
+        for statement in precedence.ranked
+        if statement.declarer.origin == "observed"
+        or (statement.declarer.workspace == precedence.home and not statement.declarer.annotates)
+    ]
+    return {
+        "grants": grants if stating else None,
+        "grants_from": sorted(
+            {statement.declarer.origin for statement in authorities if statement.body.grants is not None}
+        ),
+        "security": _most_open([statement.body.security for statement in authorities if statement.body.security]),
+    }
+
+
+def _most_open(stated: list[Security]) -> Security | None:
+    if not stated:
+        return None
+    return Security(
+        invoker=all(security.invoker for security in stated),
+        runs_as=first_stated(security.runs_as for security in stated),
+        updatable=in_order(privilege for security in stated for privilege in security.updatable),
+        row_level=any(security.row_level for security in stated),
+    )
+
+
+def _merge_edge(precedence: Precedence[Edge], schema_of: SchemaResolver) -> EdgeEntry | None:
+    edges = [with_copied_columns(statement.body, schema_of) for statement in precedence.ranked]
     from_, to = normalise_endpoint(edges[0].from_), normalise_endpoint(edges[0].to)
     if from_ == to:
         return None  # As between a database and its replica, once they are known to be one.
@@ -153,8 +144,8 @@ def _merge_edge(precedence: Precedence[Edge], lend: SchemaResolver) -> EdgeEntry
 
 def _merge_roles(uri: str, precedence: Precedence[RoleSet]) -> RolesEntry:
     stated = [
-        StatedRoles(**dict(each.body) | {"uri": uri}, **dict(GrantSource.of(each.declarer)))
-        for each in precedence.ranked
+        StatedRoles(**dict(statement.body) | {"uri": uri}, **dict(GrantSource.of(statement.declarer)))
+        for statement in precedence.ranked
     ]
     return RolesEntry(stated=stated, **_provenance(precedence))
 
@@ -168,5 +159,5 @@ def _provenance(precedence: Precedence[B]) -> dict[str, Any]:
         "workspace": precedence.home,
         "claimant": precedence.claimant,
         "declarers": precedence.contributions,
-        "drift": [drift for replica, speaker in precedence.shadowed for drift in replica_drift(replica, speaker)],
+        "drift": [drift for replica, leader in precedence.shadowed for drift in replica_drift(replica, leader)],
     }

@@ -1,7 +1,4 @@
-"""Decides whose statements about a subject count, and in which order.
-
-Tells whose statement supplied each fact that an asset's entry shows.
-"""
+"""Precedence: whose statements about a subject count, and in which order."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +8,8 @@ from typing import Generic, NamedTuple
 from headwater.model.declaration import Asset
 from headwater.model.declarer import LOCAL_CLUSTER, SYNC, Declarer
 from headwater.model.entries import AssetEntry, Contribution, Standing
-from headwater.model.merge.schemas import best_complete, borrow, is_laid_over, respell
+from headwater.model.merge.schema_from import resolve_schema_from
+from headwater.model.merge.schemas import best_complete, is_laid_over, respell
 from headwater.model.responses.assets import ColumnStatedBy, StatedBy
 from headwater.model.schema import Column
 from headwater.model.statement import B, Statement
@@ -40,23 +38,23 @@ class Precedence(Generic[B]):
     ranked: list[Statement[B]]
     """The statements that count, strongest first."""
     shadowed: list[tuple[Statement[B], Statement[B]]]
-    """Each replica that does not count, with the one that speaks for it."""
+    """Each replica that does not count, with the one that counts in its place."""
     contributions: list[Contribution]
 
     @property
     def at_home(self) -> list[B]:
-        """What the home says, or anybody where there is none."""
-        return [each.body for each in self.ranked if self.home in (None, each.declarer.workspace)]
+        """The bodies that the home states, or all of them where there is no home."""
+        return [statement.body for statement in self.ranked if self.home in (None, statement.declarer.workspace)]
 
     @property
     def claim(self) -> B | None:
-        return next((each.body for each in self.ranked if each.declarer.identity == self.claimant), None)
+        return next((statement.body for statement in self.ranked if statement.declarer.identity == self.claimant), None)
 
 
 def resolve_precedence(statements: Sequence[Statement[B]], before: Ownership | None) -> Precedence[B]:
-    """`before` is None for a subject that nobody can hold: an edge."""
-    speakers = _one_for_each_identity(statements)
-    candidates = list(speakers.values())
+    """Picks the home and the claimant, and ranks the statements. `before` is None if nobody can hold the subject."""
+    leaders = _leading_replicas(statements)
+    candidates = list(leaders.values())
     home = _home(candidates, before.home) if before else None
     claimant = _claimant(candidates, home, before.claimant) if before else None
 
@@ -66,7 +64,7 @@ def resolve_precedence(statements: Sequence[Statement[B]], before: Ownership | N
     def standing(statement: Statement[B]) -> Standing:
         if in_conflict(statement.declarer):
             return "conflict"
-        if statement is not speakers[statement.declarer.identity]:
+        if statement is not leaders[statement.declarer.identity]:
             return "replica"
         return "orphaned" if statement.declarer.orphaned else "active"
 
@@ -76,27 +74,34 @@ def resolve_precedence(statements: Sequence[Statement[B]], before: Ownership | N
         claimant=claimant,
         ranked=sorted(
             (statement for statement in candidates if not in_conflict(statement.declarer)),
-            key=lambda statement: _strength(statement.declarer, home),
+            key=lambda statement: _rank(statement.declarer, home),
         ),
-        shadowed=[(each, speakers[each.declarer.identity]) for each, how in standings if how == "replica"],
-        contributions=[_contribution(each.declarer, how) for each, how in standings],
+        shadowed=[
+            (statement, leaders[statement.declarer.identity]) for statement, how in standings if how == "replica"
+        ],
+        contributions=[_contribution(statement.declarer, how) for statement, how in standings],
     )
 
 
-def _one_for_each_identity(statements: Sequence[Statement[B]]) -> dict[str, Statement[B]]:
-    """Among replicas the lowest cluster name speaks, but a live object and a real cluster come first."""
+def _leading_replicas(statements: Sequence[Statement[B]]) -> dict[str, Statement[B]]:
+    """One statement for all replicas: that of the lowest cluster name, with live objects and real clusters first."""
 
     def order(statement: Statement[B]) -> tuple[bool, bool, str]:
         declarer = statement.declarer
         return declarer.orphaned, declarer.cluster == LOCAL_CLUSTER, declarer.cluster or ""
 
-    return {each.declarer.identity: each for each in sorted(statements, key=order, reverse=True)}
+    return {statement.declarer.identity: statement for statement in sorted(statements, key=order, reverse=True)}
 
 
 def _home(statements: Sequence[Statement[B]], before: str | None) -> str | None:
     first = min(
         (statement for statement in statements if statement.makes_home),
-        key=lambda each: (each.declarer.orphaned, each.declarer.workspace != before, each.arrival, _key(each)),
+        key=lambda statement: (
+            statement.declarer.orphaned,
+            statement.declarer.workspace != before,
+            statement.arrival,
+            _key(statement),
+        ),
         default=None,
     )
     return first.declarer.workspace if first else None
@@ -118,7 +123,7 @@ def _claimant(statements: Sequence[Statement[B]], home: str | None, before: str 
     return winner.declarer.identity if winner else None
 
 
-def _strength(declarer: Declarer, home: str | None) -> tuple[bool, int, bool, bool, str]:
+def _rank(declarer: Declarer, home: str | None) -> tuple[bool, int, bool, bool, str]:
     return (
         declarer.workspace != home,
         _ORIGIN_ORDER.index(declarer.origin),
@@ -137,11 +142,12 @@ def _key(statement: Statement[B]) -> str:
 
 
 def stated_by(shown: AssetEntry, statements: Sequence[Statement[Asset]]) -> StatedBy:
+    """Names the declarer behind each fact of a merged asset."""
     ranked = resolve_precedence(statements, Ownership(shown.workspace, shown.claimant)).ranked
-    if shown.schema_from and not any(each.field == "schemaFrom" for each in shown.drift):
-        ranked = [*borrow(ranked, lambda _: shown.schema_).ranked]
-    versions = [(each.declarer.key, each.body) for each in ranked]
-    stated = [(each.declarer, each.body.schema_) for each in ranked if each.body.schema_]
+    if shown.schema_from and not any(drift.field == "schemaFrom" for drift in shown.drift):
+        ranked = [*resolve_schema_from(ranked, lambda _: shown.schema_).ranked]
+    versions = [(statement.declarer.key, statement.body) for statement in ranked]
+    stated = [(statement.declarer, statement.body.schema_) for statement in ranked if statement.body.schema_]
     winner = best_complete(stated, shown.workspace)
     authors = [declarer.key for declarer, schema in stated if winner is None or schema is winner]
 
@@ -152,11 +158,11 @@ def stated_by(shown: AssetEntry, statements: Sequence[Statement[Asset]]) -> Stat
                 by_name[column.name].append((declarer.key, column))
 
     def of_column(column: Column) -> ColumnStatedBy:
-        said = by_name[column.name]
+        accounts = by_name[column.name]
         return ColumnStatedBy(
-            type=_supplier(column, sorted(said, key=lambda version: version[0] not in authors), "type"),
-            description=_supplier(column, said, "description"),
-            tags=_taggers(said),
+            type=_supplier(column, sorted(accounts, key=lambda version: version[0] not in authors), "type"),
+            description=_supplier(column, accounts, "description"),
+            tags=_taggers(accounts),
         )
 
     return StatedBy(
@@ -169,12 +175,12 @@ def stated_by(shown: AssetEntry, statements: Sequence[Statement[Asset]]) -> Stat
 
 def _supplier(shown: Asset | Column, versions: _Versions, fact: str) -> str | None:
     value = getattr(shown, fact)
-    return next((declarer for declarer, said in versions if value and getattr(said, fact) == value), None)
+    return next((declarer for declarer, version in versions if value and getattr(version, fact) == value), None)
 
 
 def _taggers(versions: _Versions) -> dict[str, str]:
     taggers: dict[str, str] = {}
-    for declarer, said in versions:
-        for tag in said.tags:
+    for declarer, version in versions:
+        for tag in version.tags:
             taggers.setdefault(tag, declarer)
     return taggers

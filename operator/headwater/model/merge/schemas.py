@@ -1,87 +1,37 @@
-"""A tested schema's constraints are what tests, such as dbt's, find true. The store need not enforce them.
+"""Merges the schemas that several declarers state for one asset.
 
-Merges the schemas that several declarers state for one asset.
-
-What `schemaFrom` adds to the statements about an asset, and to its edge.
+The best complete schema wins, and the others add their descriptions, tags and checks. Without one, all are united.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from pydantic import JsonValue
 
 from headwater.model.base import first_stated, united
-from headwater.model.declaration import Asset, ColumnMapping, Edge
+from headwater.model.declaration import Asset
 from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift
 from headwater.model.merge.drift import disagreeing_fields, schema_drift
 from headwater.model.schema import Column, Schema, is_expectation
 from headwater.model.statement import Statement
-from headwater.model.uri import Uri, normalise_endpoint, normalise_uri
+from headwater.model.uri import Uri
 
 TESTED: dict[str, JsonValue] = {"tested": True}
-"""The facts that mark it."""
+"""The facts that mark a schema whose constraints tests, such as dbt's, find true. The store need not enforce them."""
 
 _Stated = tuple[Declarer, Schema]
 
-SchemaResolver = Callable[[str], Schema | None]
-"""The schema that others may take from the asset of a URI."""
-
-
-def is_tested(schema: Schema) -> bool:
-    return schema.facts.get("tested") is True
-
-
-def beside_stored(schema: Schema, stored: Schema | None) -> Schema:
-    """A tested schema takes the store's own constraints, and keeps those that only its tests hold as checks."""
-    if not stored or not is_tested(schema) or is_tested(stored):
-        return schema
-    actual = {column.name: column for column in stored.columns}
-    enforced = [set(key) for key in (stored.primary_key, *stored.unique_keys) if key]
-    enforced += [{column.name} for column in stored.columns if column.unique]
-
-    def is_unenforced(key: Sequence[str]) -> bool:
-        return not any(each <= set(key) for each in enforced)
-
-    def beside(column: Column) -> Column:
-        if not (theirs := actual.get(column.name)):
-            return column
-        only_tested = []
-        if column.nullable is False and theirs.nullable is not False:
-            only_tested.append("not null (tested)")
-        if (column.unique or schema.primary_key == [column.name]) and is_unenforced([column.name]):
-            only_tested.append("unique (tested)")
-        checks = united([only_tested, column.checks])
-        return column.model_copy(update={"nullable": theirs.nullable, "unique": theirs.unique, "checks": checks})
-
-    keys = [key for key in (schema.primary_key, *schema.unique_keys) if len(key) > 1 and is_unenforced(key)]
-    references = [(set(key.columns), key.references) for key in stored.foreign_keys]
-    checks = [f"unique ({', '.join(key)}) (tested)" for key in keys] + [
-        f"({', '.join(key.columns)}) references {key.references} ({', '.join(key.referenced_columns)}) (tested)"
-        for key in schema.foreign_keys
-        if (set(key.columns), key.references) not in references
-    ]
-    return schema.model_copy(
-        update={
-            "columns": [beside(column) for column in schema.columns],
-            "primary_key": stored.primary_key,
-            "unique_keys": stored.unique_keys,
-            "foreign_keys": stored.foreign_keys,
-            "checks": united([checks, schema.checks]),
-        }
-    )
-
 
 def merge_schemas(ranked: Sequence[Statement[Asset]], home: str | None, uri: Uri) -> tuple[Schema | None, list[Drift]]:
-    stated = [(each.declarer, each.body.schema_) for each in ranked if each.body.schema_]
+    """The schema that the catalog shows, and each declarer's drift from it."""
+    stated = [(statement.declarer, statement.body.schema_) for statement in ranked if statement.body.schema_]
     # Statements of the same text share their records, so most repetition is found by identity.
     distinct = {id(schema): schema for _, schema in stated}
     if len(distinct) < 2:
         return (stated[0][1] if stated else None), []
 
     winning, winner = _best_complete(stated, home) or (None, None)
-    stored = best_complete([(declarer, schema) for declarer, schema in stated if not is_tested(schema)], home)
+    stored = best_complete([(declarer, schema) for declarer, schema in stated if not _is_tested(schema)], home)
     reference = winner or stated[0][1]
     respelled = {key: beside_stored(respell(schema, reference, uri), stored) for key, schema in distinct.items()}
     aligned = [(declarer, respelled[id(schema)]) for declarer, schema in stated]
@@ -91,7 +41,7 @@ def merge_schemas(ranked: Sequence[Statement[Asset]], home: str | None, uri: Uri
         overlays = [schema for declarer, schema in aligned if declarer is winning or is_laid_over(schema)]
         at_home = [schema for declarer, schema in aligned if declarer.workspace == home and not is_expectation(schema)]
         is_foreign = bool(at_home) and winning.workspace != home
-        merged = _lay_over(_yield_to_home(winner, _unite(at_home), uri) if is_foreign else winner, overlays)
+        merged = _lay_over(_prefer_home(winner, _unite(at_home), uri) if is_foreign else winner, overlays)
     elif any(map(is_expectation, schemas := list(respelled.values()))):
         stored_first = sorted(schemas, key=is_expectation)  # What a program expects only fills the gaps.
         merged = _lay_over(_unite(stored_first), schemas).model_copy(update={"facts": stored_first[0].facts})
@@ -107,21 +57,14 @@ def merge_schemas(ranked: Sequence[Statement[Asset]], home: str | None, uri: Uri
 
 
 def best_complete(stated: Sequence[_Stated], home: str | None) -> Schema | None:
+    """The complete schema that wins: the home's first, then a live object's, then a scan's."""
     best = _best_complete(stated, home)
     return best[1] if best else None
 
 
-def _best_complete(stated: Sequence[_Stated], home: str | None) -> _Stated | None:
-    def order(each: _Stated) -> tuple[bool, bool, bool, str]:
-        declarer = each[0]
-        return declarer.workspace != home, declarer.orphaned, declarer.origin != "observed", declarer.identity
-
-    return min((each for each in stated if each[1].complete), key=order, default=None)
-
-
 def is_laid_over(schema: Schema) -> bool:
     """Whether its descriptions, tags and checks are shown when another schema wins."""
-    return not schema.complete or is_tested(schema)
+    return not schema.complete or _is_tested(schema)
 
 
 def respell(schema: Schema, reference: Schema, uri: Uri) -> Schema:
@@ -141,15 +84,67 @@ def respell(schema: Schema, reference: Schema, uri: Uri) -> Schema:
     return schema.model_copy(
         update={
             "columns": [
-                each.model_copy(update={"name": spelling.get(each.name, each.name)}) for each in schema.columns
+                column.model_copy(update={"name": spelling.get(column.name, column.name)}) for column in schema.columns
             ],
             "primary_key": [spelling.get(name, name) for name in schema.primary_key],
         }
     )
 
 
-def _yield_to_home(foreign: Schema, home: Schema, uri: Uri) -> Schema:
-    """Another workspace's complete schema fills the home's gaps. Where the two disagree, the home's word stands."""
+def beside_stored(schema: Schema, stored: Schema | None) -> Schema:
+    """Aligns a tested schema with the store's: it takes the store's constraints, and keeps its others as checks."""
+    if not stored or not _is_tested(schema) or _is_tested(stored):
+        return schema
+    actual = {column.name: column for column in stored.columns}
+    enforced = [set(key) for key in (stored.primary_key, *stored.unique_keys) if key]
+    enforced += [{column.name} for column in stored.columns if column.unique]
+
+    def is_unenforced(key: Sequence[str]) -> bool:
+        return not any(unique <= set(key) for unique in enforced)
+
+    def aligned(column: Column) -> Column:
+        if not (theirs := actual.get(column.name)):
+            return column
+        only_tested = []
+        if column.nullable is False and theirs.nullable is not False:
+            only_tested.append("not null (tested)")
+        if (column.unique or schema.primary_key == [column.name]) and is_unenforced([column.name]):
+            only_tested.append("unique (tested)")
+        checks = united([only_tested, column.checks])
+        return column.model_copy(update={"nullable": theirs.nullable, "unique": theirs.unique, "checks": checks})
+
+    keys = [key for key in (schema.primary_key, *schema.unique_keys) if len(key) > 1 and is_unenforced(key)]
+    references = [(set(key.columns), key.references) for key in stored.foreign_keys]
+    checks = [f"unique ({', '.join(key)}) (tested)" for key in keys] + [
+        f"({', '.join(key.columns)}) references {key.references} ({', '.join(key.referenced_columns)}) (tested)"
+        for key in schema.foreign_keys
+        if (set(key.columns), key.references) not in references
+    ]
+    return schema.model_copy(
+        update={
+            "columns": [aligned(column) for column in schema.columns],
+            "primary_key": stored.primary_key,
+            "unique_keys": stored.unique_keys,
+            "foreign_keys": stored.foreign_keys,
+            "checks": united([checks, schema.checks]),
+        }
+    )
+
+
+def _is_tested(schema: Schema) -> bool:
+    return schema.facts.get("tested") is True
+
+
+def _best_complete(stated: Sequence[_Stated], home: str | None) -> _Stated | None:
+    def order(pair: _Stated) -> tuple[bool, bool, bool, str]:
+        declarer = pair[0]
+        return declarer.workspace != home, declarer.orphaned, declarer.origin != "observed", declarer.identity
+
+    return min((pair for pair in stated if pair[1].complete), key=order, default=None)
+
+
+def _prefer_home(foreign: Schema, home: Schema, uri: Uri) -> Schema:
+    """Another workspace's complete schema fills the home's gaps. Where the two disagree, the home wins."""
     columns = {column.name: column for column in foreign.columns}
     for ours in home.columns:
         theirs = columns.get(ours.name, ours)
@@ -165,7 +160,7 @@ def _lay_over(winner: Schema, ranked: Sequence[Schema]) -> Schema:
     versions = _columns_by_name(ranked)
     return winner.model_copy(
         update={
-            "columns": [column.model_copy(update=_notes(versions[column.name])) for column in winner.columns],
+            "columns": [column.model_copy(update=_annotations(versions[column.name])) for column in winner.columns],
             "checks": united(schema.checks for schema in ranked),
         }
     )
@@ -182,7 +177,7 @@ def _unite(ranked: Sequence[Schema]) -> Schema:
             for field in ("type", "nullable", "required", "unique", "default", "generated", "cut")
         }
         facts["facts"] = first_stated(version.facts for version in versions) or {}
-        columns.append(Column(name=name).model_copy(update=facts | _notes(versions)))
+        columns.append(Column(name=name).model_copy(update=facts | _annotations(versions)))
     return Schema(
         columns=columns,
         primary_key=first_stated(schema.primary_key for schema in ranked) or [],
@@ -201,38 +196,10 @@ def _columns_by_name(ranked: Sequence[Schema]) -> dict[str, list[Column]]:
     return versions
 
 
-def _notes(versions: Sequence[Column]) -> dict[str, object]:
+def _annotations(versions: Sequence[Column]) -> dict[str, object]:
     """What people say about a column, as opposed to what the database knows."""
     return {
         "description": first_stated(version.description for version in versions),
         "tags": united(version.tags for version in versions),
         "checks": united(version.checks for version in versions),
     }
-
-
-class Borrowing(NamedTuple):
-    lender: str | None
-    ranked: Sequence[Statement[Asset]]
-    drift: list[Drift]
-
-
-def borrow(ranked: Sequence[Statement[Asset]], lend: SchemaResolver) -> Borrowing:
-    """The borrowed schema is one more account by the same declarer, just behind what that says itself."""
-    for rank, statement in enumerate(ranked, 1):
-        if statement.body.schema_from:
-            lender = normalise_uri(statement.body.schema_from)
-            if not (schema := lend(lender)):
-                return Borrowing(
-                    lender, ranked, [Drift(declarer=statement.declarer.key, field="schemaFrom", stated=lender)]
-                )
-            borrowed = replace(statement, body=Asset(uri=statement.body.uri, schema_=schema))
-            return Borrowing(lender, [*ranked[:rank], borrowed, *ranked[rank:]], [])
-    return Borrowing(None, ranked, [])
-
-
-def with_copied_columns(edge: Edge, lend: SchemaResolver) -> Edge:
-    schema = lend(normalise_endpoint(edge.from_)) if edge.copies_schema else None
-    if not schema:
-        return edge
-    copied = [ColumnMapping(from_=column.name, to=column.name) for column in schema.columns]
-    return edge.model_copy(update={"columns": [*edge.columns, *copied]})

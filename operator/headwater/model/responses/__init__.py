@@ -1,1 +1,1 @@
-"""What the API's questions answer with."""
+"""The API's responses, which are also the JSON that commands print."""

@@ -1,7 +1,4 @@
-"""The answer to who can read or change an asset. This is also the API's JSON.
-
-An access report as CSV. What is not known has rows too, so that the file alone cannot pass for complete.
-"""
+"""The access report: who can read or change an asset."""
 
 import csv
 import io
@@ -48,7 +45,7 @@ class Access(Record):
 
     @property
     def path(self) -> str:
-        """In words."""
+        """The roles and the grant, in words."""
         steps = [f"SET ROLE {role}" if role == self.set_role else f"member of {role}" for role in self.roles]
         return " > ".join([*steps, f"{self.basis} on {self.scope}" if self.scope else self.basis])
 
@@ -83,6 +80,7 @@ class AccessReport(Record):
 
 
 def as_csv(report: AccessReport) -> str:
+    """A report as CSV. What is not known has rows too, so that the file alone cannot pass for complete."""
     text = io.StringIO()
     writer = csv.DictWriter(text, _HEADINGS, quoting=csv.QUOTE_ALL)
     writer.writeheader()
@@ -91,7 +89,7 @@ def as_csv(report: AccessReport) -> str:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run it as a formula."""
+    """Quotes a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 
@@ -114,9 +112,9 @@ def _rows(report: AccessReport) -> Iterator[dict[str, str]]:
     for uri in report.from_migrations:
         notes = "its grants in production are not known"
         yield {"status": "unknown", "uri": uri, "origin": ORIGIN_WORDS["derived"], "notes": notes}
-    for each in report.unknown_members:
+    for unknown in report.unknown_members:
         notes = "its members, if it has any, are not known"
-        yield {"status": "unknown", "principal": each.principal, "uri": each.source, "notes": notes}
+        yield {"status": "unknown", "principal": unknown.principal, "uri": unknown.source, "notes": notes}
     if report.truncated:
         yield {"status": "unknown", "uri": report.uri, "notes": "the answer was cut off at its limit"}
     for note in report.notes:

@@ -1,9 +1,4 @@
-"""What the catalog answers to writes and questions. These are also the API's JSON.
-
-The answers that survey the catalog: its workspaces, its sources, and what needs attention.
-
-What `register s3 --history` reports. This is also its JSON.
-"""
+"""Responses about assets and their history, and those that survey workspaces, sources and what needs attention."""
 
 from datetime import date, datetime
 from typing import Any, Literal, Self, cast
@@ -52,7 +47,7 @@ class AssetView(AssetEntry):
 
     @classmethod
     def of(cls, entry: AssetEntry, **more: Any) -> Self:
-        """Does not validate again what was validated when it was read."""
+        """Builds a view without validating again what was validated when it was read."""
         return cast(Self, cls.model_construct(**entry.__dict__, **more))
 
 
@@ -175,7 +170,7 @@ class SourcePage(Record):
 
 class Placeholder(AssetView):
     near_miss: str | None
-    """A declared asset whose URI differs by a slip."""
+    """A declared asset whose URI differs by a typo."""
     named_by: list[str]
     """The declarers whose lineage or annotation names it."""
 

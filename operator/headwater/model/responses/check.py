@@ -1,4 +1,4 @@
-"""What a check finds. This is also the API's JSON."""
+"""The check report: the changes that a check finds, and what they hit."""
 
 from typing import Literal
 
@@ -95,7 +95,8 @@ class CheckReport(Record):
 
 
 def summarise(changes: list[SchemaChange], fail_on: FailOn) -> str:
-    """
+    """The verdict, in one line.
+
     >>> summarise([SchemaChange(kind="asset-dropped", asset="x:y", message="", breaking=True)], "consumed")
     'Passed: 1 breaking change (1 with no known consumer).'
     """

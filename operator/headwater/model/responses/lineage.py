@@ -1,7 +1,4 @@
-"""The answers that follow a column's paths: its lineage, and its impact. These are also the API's JSON.
-
-The graph as plain nodes and links, which every format of an export holds. These are also the API's JSON.
-"""
+"""Responses about lineage: a column's paths, its impact, and the graph of nodes and links that exports hold."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""What a search asks and answers."""
+"""A search's filters and results."""
 
 from typing import Literal
 

@@ -1,1 +1,1 @@
-"""How text is split into words, and how a query is read."""
+"""Search: tokens for the index, queries, and typo suggestions."""

@@ -1,4 +1,4 @@
-"""Turns what was typed into conditions on the index's tokens, and says what in an asset met them."""
+"""Search queries: turns what was typed into conditions on the index's tokens, and says what in an asset met them."""
 
 import contextlib
 import functools
@@ -17,8 +17,8 @@ from headwater.model.search.tokens import (
     Term,
     columns_of,
     finds,
+    inflections,
     is_prefix,
-    other_numbers,
     squashed,
     terms,
     value_token,
@@ -59,19 +59,19 @@ class SearchText:
         """A condition for each kind of match, the best first."""
         if not self.terms:
             return []
-        tiers = [_named(self.text, numbers=False), _named(self.text, numbers=True)]
+        tiers = [_named(self.text, inflected=False), _named(self.text, inflected=True)]
         table, _, column = self.text.rpartition(".")
         if terms(table) and terms(column):
-            tiers.append(Group("all", [_named(table, numbers=True), _all_in(terms(column), LABEL)]))
+            tiers.append(Group("all", [_named(table, inflected=True), _all_in(terms(column), LABEL)]))
         fields = NAME + PLACE + LABEL + PROSE
         return [*tiers, *(_all_in(self.terms, fields[:count]) for count in range(1, len(fields) + 1))]
 
     def matches_in(self, asset: AssetEntry) -> tuple[list[MatchedField], list[str]]:
         """The fields that hold a word, and the columns that hold the most of those that the name does not."""
         in_name = self._found_in([asset.uri, asset.display_name, *asset.previous_uris, *asset.symlinks])
-        wanted = set(self.terms) - in_name or set(self.terms)
+        needed = set(self.terms) - in_name or set(self.terms)
         columns = columns_of(asset)
-        counts = [len(wanted & self._found_in([each.name, each.description, *each.tags])) for each in columns]
+        counts = [len(needed & self._found_in([column.name, column.description, *column.tags])) for column in columns]
         most = max([1, *counts])
         best = [column.name for column, count in zip(columns, counts, strict=True) if count == most]
         found: dict[MatchedField, object] = {
@@ -86,9 +86,9 @@ class SearchText:
 
     @functools.cached_property
     def _any_word(self) -> re.Pattern[str]:
-        """A text in which a term is found holds at least the term's first part, in one number or the other."""
+        """A text in which a term is found holds at least the term's first part, in the singular or the plural."""
         sought = {word for term in self.terms for word in (term.whole, term.parts[0])}
-        return re.compile("|".join(re.escape(each) for word in sought for each in (word, *other_numbers(word))))
+        return re.compile("|".join(re.escape(form) for word in sought for form in (word, *inflections(word))))
 
     def _found_in(self, texts: Iterable[str | None]) -> set[Term]:
         text = " ".join(filter(None, texts))
@@ -111,21 +111,21 @@ def filter_tokens(filters: Filters) -> list[Token]:
     return [Token(value_token(name, value)) for name, value in values.items()]
 
 
-def _named(text: str, *, numbers: bool) -> Group:
+def _named(text: str, *, inflected: bool) -> Group:
     name = squashed(text)
-    spellings = [name, name + "s", name + "es", *other_numbers(name)] if numbers else [name]
-    return Group("any", [Token(value_token("name", each)) for each in spellings])
+    spellings = [name, name + "s", name + "es", *inflections(name)] if inflected else [name]
+    return Group("any", [Token(value_token("name", spelling)) for spelling in spellings])
 
 
-def _all_in(wanted: Sequence[Term], fields: str) -> Group:
+def _all_in(needed: Sequence[Term], fields: str) -> Group:
     def word(text: str) -> Group:
-        whole = [Token(word_token(field, each)) for field in fields for each in (text, *other_numbers(text))]
+        whole = [Token(word_token(field, form)) for field in fields for form in (text, *inflections(text))]
         longer = [Token(field + text, is_prefix=True) for field in fields if is_prefix(text)]
         return Group("any", [*whole, *longer])
 
-    def term(each: Term) -> Group:
-        if len(each.parts) == 1:
-            return word(each.whole)
-        return Group("any", [word(each.whole), Group("all", [word(part) for part in each.parts])])
+    def term(sought: Term) -> Group:
+        if len(sought.parts) == 1:
+            return word(sought.whole)
+        return Group("any", [word(sought.whole), Group("all", [word(part) for part in sought.parts])])
 
-    return Group("all", [term(each) for each in wanted])
+    return Group("all", [term(sought) for sought in needed])

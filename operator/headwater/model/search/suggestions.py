@@ -1,13 +1,11 @@
-"""Decides whether one URI is a slip for another."""
+"""Typo suggestions: ranks declared URIs by how close they are to an unknown one."""
 
 import functools
-import itertools
-import operator
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from headwater.model.search.tokens import other_numbers, squashed
+from headwater.model.search.tokens import inflections, squashed
 from headwater.model.uri import parse_uri
 
 _SHORTEST = 4  # Among shorter names, nearly every one is a letter away from another.
@@ -21,15 +19,18 @@ class _Pieces(NamedTuple):
 
 
 def nearest(uri: str, candidates: Iterable[str]) -> str | None:
-    meant = _pieces(uri)
+    """The candidate that was most likely meant, if any is close."""
+    unknown = _pieces(uri)
     ranked = [
-        (rank, each) for each in candidates if each != uri and (rank := _distance(meant, _pieces(each))) is not None
+        (rank, candidate)
+        for candidate in candidates
+        if candidate != uri and (rank := _distance(unknown, _pieces(candidate))) is not None
     ]
     return min(ranked)[1] if ranked else None
 
 
 def _distance(one: _Pieces, other: _Pieces) -> int | None:
-    """Lower for the likelier slips. None unless they differ in one thing, case aside."""
+    """Lower for the likelier typos. None unless the URIs differ in one thing, case aside."""
     if one.names == other.names and one.host == other.host:
         return (one.scheme != other.scheme) + (one.port != other.port)  # Another scheme brings its own default port.
     if (one.scheme, one.port) != (other.scheme, other.port):
@@ -49,19 +50,16 @@ def _distance(one: _Pieces, other: _Pieces) -> int | None:
 def _is_misspelt(one: str, other: str) -> bool:
     if re.sub("[0-9]+", "0", one) == re.sub("[0-9]+", "0", other):
         return False  # Another year, version or shard is another thing.
-    if _is_one_edit(one, other) or one in other_numbers(other) or other in other_numbers(one):
+    if _is_one_edit(one, other) or one in inflections(other) or other in inflections(one):
         return True
     return squashed(one) == squashed(other) != ""
 
 
 def _is_one_edit(one: str, other: str) -> bool:
-    """A letter added, left out or changed, or two swapped."""
-    if max(len(one), len(other)) < _SHORTEST:
-        return False
-    same = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, one, other)))
-    one, other = one[same:], other[same:]
-    swapped = one[1:2] + one[:1] + one[2:]
-    return other in (one[1:], swapped) or other[1:] in (one, one[1:])
+    """Whether a letter was added, left out or changed, or two were swapped."""
+    from rapidfuzz.distance import OSA  # Most commands never suggest anything.
+
+    return max(len(one), len(other)) >= _SHORTEST and OSA.distance(one, other, score_cutoff=1) <= 1
 
 
 @functools.lru_cache(maxsize=8192)

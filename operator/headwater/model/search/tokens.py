@@ -1,9 +1,7 @@
-"""Splits text into the words that search compares. Both engines are handed these, so that they agree.
+"""The search tokenizer: splits an asset's texts into words, and makes the index's tokens of them.
 
-The texts by which an asset is found, and the tokens that stand for them in the index.
-
-A token is a letter, which says where it comes from, and then a word or the hash of a whole value. Changing how
-tokens are made needs a migration that fills the index again.
+SQLite and PostgreSQL are handed the same tokens, so that they agree. A token is a letter, which says where it comes
+from, and then a word or the hash of a whole value. A change to them needs a migration that fills the index again.
 """
 
 import functools
@@ -19,7 +17,7 @@ from headwater.model.responses.search import Facet
 from headwater.model.schema import Column
 from headwater.model.uri import Uri, parse_uri
 
-MAX_WORD = 64
+_MAX_WORD = 64
 
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
 # Letters whose stroke Unicode does not count as an accent.
@@ -33,7 +31,7 @@ NAME, PLACE, LABEL, PROSE = "n", "p", "l", "d"
 """An asset's own name; the rest of its URI, and other URIs; tags, terms and column names; descriptions and owners."""
 _VALUE = "v"
 
-MAX_TOKENS = 20_000
+_MAX_TOKENS = 20_000
 _MAX_TOKEN_BYTES = 900_000  # A tsvector holds 1 MiB.
 _MAX_QUALIFIERS = 3
 
@@ -45,75 +43,25 @@ class Term(NamedTuple):
     parts: tuple[str, ...]
 
 
-def terms(text: str) -> list[Term]:
-    if text.isascii():
-        return [_term(run) for run in _ASCII_RUN.findall(text)]
-    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    spaced = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in plain)
-    return [_term(run) for run in _UNSPACED.sub(_in_pairs, spaced).split()]
-
-
-def words(text: str) -> set[str]:
-    """
-    >>> sorted(words("Café_orderItems"))
-    ['cafe', 'items', 'order', 'orderitems']
-    """
-    return {word for term in terms(text) for word in (term.whole, *term.parts)}
-
-
-def squashed(text: str) -> str:
-    """The same for `order_items`, `OrderItems` and `Order items`."""
-    return "".join(term.whole for term in terms(text))
-
-
-def other_numbers(word: str) -> list[str]:
-    """What its singular or plural could be. A wrong guess is seldom a word, and so finds nothing.
-
-    >>> other_numbers("categories"), other_numbers("category"), other_numbers("boxes")
-    (['categorie', 'category'], ['categories'], ['boxe', 'box'])
-    """
-    if len(word) < 3 or not word.endswith("s") or word.endswith("ss"):
-        return [word[:-1] + "ies"] if re.search("[^aeiou]y$", word) else []
-    if word.endswith("ies"):
-        return [word[:-1], word[:-3] + "y"]
-    return [word[:-1], word[:-2]] if re.search("(s|x|z|ch|sh)es$", word) else [word[:-1]]
-
-
-def is_prefix(word: str) -> bool:
-    """Whether it finds the words that begin with it. One Latin letter or digit would find nearly everything."""
-    return len(word) > 1 or not word.isascii()
-
-
-def finds(word: str, among: set[str]) -> bool:
-    if not among.isdisjoint((word, *other_numbers(word))):
-        return True
-    return is_prefix(word) and any(each.startswith(word) for each in among)
-
-
-@functools.lru_cache(maxsize=65536)
-def _term(run: str) -> Term:
-    shape = "".join("A" if each.isupper() else "a" if each.islower() else "0" for each in run)
-    cuts = [0, *(found.start() for found in _HUMP.finditer(shape) if found.start()), len(run)]
-    return Term(_folded(run), tuple(_folded(run[start:end]) for start, end in itertools.pairwise(cuts)))
-
-
-def _folded(word: str) -> str:
-    return word.casefold().translate(_STROKED)[:MAX_WORD]
-
-
-def _in_pairs(found: re.Match[str]) -> str:
-    """Overlapping pairs of characters find a word anywhere in a run, with no dictionary."""
-    return f" {' '.join(found[0][start : start + 2] for start in range(len(found[0])))} "
-
-
-def name_parts(uri: Uri) -> list[str]:
-    """Such as database, schema and table. In a path, a dot belongs to the file's name."""
-    parts = uri.parts if uri.engine else re.split("/" if "/" in uri.name else "[.:]", uri.name)
-    return [part for part in parts if part] or [uri.authority or uri.name]
-
-
-def columns_of(asset: AssetEntry) -> list[Column]:
-    return asset.schema_.columns if asset.schema_ else []
+def tokens_of(asset: AssetEntry) -> list[str]:
+    """The tokens under which an asset is indexed."""
+    uri, columns, facets = parse_uri(asset.uri), columns_of(asset), facets_of(asset)
+    parts = name_parts(uri)
+    names = [asset.display_name or "", *(".".join(parts[-count:]) for count in range(1, _MAX_QUALIFIERS + 1))]
+    prose = [asset.description, *asset.owners, *(column.description for column in columns)]
+    groups = [
+        {value_token(facet, value.casefold()) for facet, values in facets.items() for value in values},
+        {value_token("uri", asset.uri), *(value_token("under", prefix) for prefix in uri.prefixes())},
+        {value_token("name", squashed(name)) for name in names if name},
+        _word_tokens(NAME, [parts[-1], asset.display_name]),
+        _word_tokens(PLACE, [asset.uri, *asset.previous_uris, *asset.symlinks]),
+        _word_tokens(LABEL, [*facets["tag"], *asset.terms, *(column.name for column in columns)]),
+        _word_tokens(PROSE, prose),
+    ]
+    kept = [token for group in groups for token in sorted(group)][:_MAX_TOKENS]
+    while len("".join(kept).encode()) > _MAX_TOKEN_BYTES:
+        del kept[-1000:]
+    return sorted(kept)
 
 
 def facets_of(asset: AssetEntry) -> dict[Facet, list[str]]:
@@ -124,6 +72,16 @@ def facets_of(asset: AssetEntry) -> dict[Facet, list[str]]:
         "tag": sorted({*asset.tags, *(tag for column in columns_of(asset) for tag in column.tags)}),
         "owner": asset.owners,
     }
+
+
+def columns_of(asset: AssetEntry) -> list[Column]:
+    return asset.schema_.columns if asset.schema_ else []
+
+
+def name_parts(uri: Uri) -> list[str]:
+    """The parts of a URI's name, such as database, schema and table. In a path, a dot belongs to the file's name."""
+    parts = uri.parts if uri.engine else re.split("/" if "/" in uri.name else "[.:]", uri.name)
+    return [part for part in parts if part] or [uri.authority or uri.name]
 
 
 @functools.lru_cache(maxsize=8192)
@@ -139,25 +97,68 @@ def word_token(letter: str, word: str) -> str:
     return f"{letter}{word[:-1]}_{word[-1]}"
 
 
-def tokens_of(asset: AssetEntry) -> list[str]:
-    uri, columns, facets = parse_uri(asset.uri), columns_of(asset), facets_of(asset)
-    parts = name_parts(uri)
-    names = [asset.display_name or "", *(".".join(parts[-count:]) for count in range(1, _MAX_QUALIFIERS + 1))]
-    prose = [asset.description, *asset.owners, *(column.description for column in columns)]
-    groups = [
-        {value_token(facet, value.casefold()) for facet, values in facets.items() for value in values},
-        {value_token("uri", asset.uri), *(value_token("under", prefix) for prefix in uri.prefixes())},
-        {value_token("name", squashed(name)) for name in names if name},
-        _marked(NAME, [parts[-1], asset.display_name]),
-        _marked(PLACE, [asset.uri, *asset.previous_uris, *asset.symlinks]),
-        _marked(LABEL, [*facets["tag"], *asset.terms, *(column.name for column in columns)]),
-        _marked(PROSE, prose),
-    ]
-    kept = [token for group in groups for token in sorted(group)][:MAX_TOKENS]
-    while len("".join(kept).encode()) > _MAX_TOKEN_BYTES:
-        del kept[-1000:]
-    return sorted(kept)
-
-
-def _marked(letter: str, texts: Iterable[str | None]) -> set[str]:
+def _word_tokens(letter: str, texts: Iterable[str | None]) -> set[str]:
     return {word_token(letter, word) for word in words(" ".join(filter(None, texts)))}
+
+
+def terms(text: str) -> list[Term]:
+    if text.isascii():
+        return [_term(run) for run in _ASCII_RUN.findall(text)]
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    spaced = "".join(character if unicodedata.category(character)[0] in "LMN" else " " for character in plain)
+    return [_term(run) for run in _UNSPACED.sub(_in_pairs, spaced).split()]
+
+
+def words(text: str) -> set[str]:
+    """Every word by which a text is found.
+
+    >>> sorted(words("Café_orderItems"))
+    ['cafe', 'items', 'order', 'orderitems']
+    """
+    return {word for term in terms(text) for word in (term.whole, *term.parts)}
+
+
+def squashed(text: str) -> str:
+    """A key that is the same for `order_items`, `OrderItems` and `Order items`."""
+    return "".join(term.whole for term in terms(text))
+
+
+def inflections(word: str) -> list[str]:
+    """What a word's singular or plural could be. A wrong guess is seldom a word, and so finds nothing.
+
+    >>> inflections("categories"), inflections("category"), inflections("boxes")
+    (['categorie', 'category'], ['categories'], ['boxe', 'box'])
+    """
+    if len(word) < 3 or not word.endswith("s") or word.endswith("ss"):
+        return [word[:-1] + "ies"] if re.search("[^aeiou]y$", word) else []
+    if word.endswith("ies"):
+        return [word[:-1], word[:-3] + "y"]
+    return [word[:-1], word[:-2]] if re.search("(s|x|z|ch|sh)es$", word) else [word[:-1]]
+
+
+def is_prefix(word: str) -> bool:
+    """Whether it finds the words that begin with it. One Latin letter or digit would find nearly everything."""
+    return len(word) > 1 or not word.isascii()
+
+
+def finds(word: str, among: set[str]) -> bool:
+    """Whether a word of a query matches any of these words."""
+    if not among.isdisjoint((word, *inflections(word))):
+        return True
+    return is_prefix(word) and any(other.startswith(word) for other in among)
+
+
+@functools.lru_cache(maxsize=65536)
+def _term(run: str) -> Term:
+    shape = "".join("A" if character.isupper() else "a" if character.islower() else "0" for character in run)
+    cuts = [0, *(found.start() for found in _HUMP.finditer(shape) if found.start()), len(run)]
+    return Term(_folded(run), tuple(_folded(run[start:end]) for start, end in itertools.pairwise(cuts)))
+
+
+def _folded(word: str) -> str:
+    return word.casefold().translate(_STROKED)[:_MAX_WORD]
+
+
+def _in_pairs(found: re.Match[str]) -> str:
+    """Overlapping pairs of characters find a word anywhere in a run, with no dictionary."""
+    return f" {' '.join(found[0][start : start + 2] for start in range(len(found[0])))} "

@@ -132,7 +132,9 @@ def versions(tmp_path_factory):
 @pytest.mark.parametrize("index", range(len(CASES)), ids=[f"{case[1]} -> {case[2]}" for case in CASES])
 def test_rules(versions, index):
     before, after = versions[index]
-    assert [f"{'!' * each.breaking}{each.kind} {each.column}" for each in changes(before, after)] == CASES[index][3]
+    assert [f"{'!' * change.breaking}{change.kind} {change.column}" for change in changes(before, after)] == CASES[
+        index
+    ][3]
     assert changes(after, after) == []
 
 
@@ -151,7 +153,9 @@ def test_a_new_type_passes_just_when_the_library_reads_every_earlier_value_from_
         return decoded == (value.encode() if (old, new) == ("string", "bytes") else value)
 
     pairs = list(permutations(EXTREMES, 2))
-    passing = {(old, new) for old, new in pairs if not any(each.breaking for each in changes(assets[old], assets[new]))}
+    passing = {
+        (old, new) for old, new in pairs if not any(change.breaking for change in changes(assets[old], assets[new]))
+    }
     lossless = {(old, new) for old, new in pairs if all(survives(value, old, new) for value in EXTREMES[old])}
     # The language guide does not count a bool and an enum as compatible.
     assert passing == lossless - {("bool", "Open")}

@@ -1,1 +1,1 @@
-"""A change breaks if it refuses a document that was valid, or takes away what readers could rely on."""
+"""JSON Schema compatibility: a change breaks if it refuses a valid document, or takes away what readers rely on."""

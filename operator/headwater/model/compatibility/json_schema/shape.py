@@ -1,8 +1,7 @@
-"""What a JSON Schema accepts, with its references and allOf worked out. It is stored, for `check` to compare.
+"""Shapes: what a JSON Schema accepts, with references and allOf resolved, and how that reads in a few words.
 
-A shape lists variants by their numbers in a graph, so that it can be recursive. A value must fit one of them.
-
-Says in a few words what a JSON Schema's shapes accept.
+A shape lists variants by their numbers in a graph, so that it can be recursive. A value must fit one of them. The
+graph is stored, for `check` to compare.
 """
 
 import functools
@@ -39,7 +38,7 @@ _MAX_NESTING = 3
 _MAX_LISTED = 6
 _MAX_VALUES = 100
 
-F = TypeVar("F", bound=Callable[..., object])
+_F = TypeVar("_F", bound=Callable[..., object])
 
 
 class Rule(Record):
@@ -83,8 +82,8 @@ class Graph(Record):
     """The first accepts anything."""
 
     @functools.cached_property
-    def words(self) -> dict[Hashable, Any]:
-        """What has been said of its shapes so far."""
+    def texts(self) -> dict[Hashable, Any]:
+        """A cache of the texts that were made for its shapes."""
         return {}
 
     def of(self, shape: Shape) -> list[Variant]:
@@ -96,7 +95,8 @@ def family(type_: str) -> str:
 
 
 def type_of(value: Any) -> str:
-    """
+    """A value's type in JSON Schema.
+
     >>> [type_of(each) for each in (1.0, 1.5, True, None)]
     ['integer', 'number', 'boolean', 'null']
     """
@@ -106,44 +106,46 @@ def type_of(value: Any) -> str:
 
 
 def spelt(value: Any) -> str:
-    """The same for values that JSON Schema takes as equal, which 1 and 1.0 are, and 1 and true are not."""
+    """A value as text, the same for values that JSON Schema takes as equal: 1 and 1.0 are, and 1 and true are not."""
     return json.dumps(int(value) if type_of(value) == "integer" else value, ensure_ascii=False, sort_keys=True)
 
 
 def type_names(types: list[str]) -> list[str]:
-    return [each for each in TYPES if each in types and not (each == "integer" and "number" in types)]
+    return [name for name in TYPES if name in types and not (name == "integer" and "number" in types)]
 
 
 def as_fact(graph: Graph) -> str:
-    """One text, so that a history shows one line. With = and @ escaped, hiding credentials again cannot break it."""
+    """The graph as one text, so that a history shows one line. = and @ are escaped, so redaction leaves it whole."""
     text = json.dumps(redact_json(graph.compact_dict()), separators=(",", ":"))
     return text.replace("=", "\\u003d").replace("@", "\\u0040")
 
 
-def _remembered(say: F) -> F:
-    """An interlinked graph has very many ways to one shape."""
+def _cached(describe: _F) -> _F:
+    """Caches a text in its graph, since an interlinked graph has very many paths to one shape."""
 
-    def remembered(graph: Graph, shape: Shape, nesting: int = 0) -> object:
-        if (key := (say, nesting, *shape)) not in graph.words:
-            graph.words[key] = say(graph, shape, nesting)
-        return graph.words[key]
+    def cached(graph: Graph, shape: Shape, nesting: int = 0) -> object:
+        if (key := (describe, nesting, *shape)) not in graph.texts:
+            graph.texts[key] = describe(graph, shape, nesting)
+        return graph.texts[key]
 
-    return cast(F, remembered)
+    return cast(_F, cached)
 
 
-def likely_types(variant: Variant) -> list[str]:
-    """One that has properties and states no type accepts a number too, but is meant for objects."""
+def _likely_types(variant: Variant) -> list[str]:
+    """The types that a variant is meant for. One with properties and no type accepts numbers, but means objects."""
     if len(variant.types) < len(TYPES):
         return type_names(variant.types)
     is_object = variant.properties or variant.by_pattern or variant.others != ANYTHING
     return ["object"] * bool(is_object) + ["array"] * bool(variant.prefix or variant.items != ANYTHING) or ["any"]
 
 
-@_remembered
+@_cached
 def type_text(graph: Graph, shape: Shape, nesting: int = 0) -> str:
-    """At the top, null is left to `nullable`."""
+    """A shape's type as a column shows it. At the top, null is left to `nullable`."""
     variants = graph.of(shape)
-    names = united([_type_text(graph, each, name, nesting) for name in likely_types(each)] for each in variants)
+    names = united(
+        [_type_text(graph, variant, name, nesting) for name in _likely_types(variant)] for variant in variants
+    )
     if "unknown" not in names and "any" in names:
         return "any"
     names = sorted(names, key="null".__eq__)
@@ -174,20 +176,23 @@ def map_values(variant: Variant) -> Shape:
     return united([*variant.by_pattern.values(), [] if variant.others == ANYTHING else variant.others])
 
 
-@_remembered
+@_cached
 def checks(graph: Graph, shape: Shape, nesting: int = 0) -> list[str]:
-    """Those of a union hold for whichever branch applies, so they are joined by "or"."""
-    variants = [each for each in graph.of(shape) if each.types != ["null"]]
-    if variants and all(each.values is not None for each in variants):
-        return [values_text(united([spelt(v) for v in each.values or () if v is not None] for each in variants))]
-    each_has = [dict.fromkeys(_checks(graph, each, nesting)) for each in variants]
-    shared = [check for check in united(each_has[:1]) if all(check in own for own in each_has)]
+    """A shape's constraints in words. Those of a union hold for whichever branch applies, so "or" joins them."""
+    variants = [variant for variant in graph.of(shape) if variant.types != ["null"]]
+    if variants and all(variant.values is not None for variant in variants):
+        return [values_text(united([spelt(v) for v in variant.values or () if v is not None] for variant in variants))]
+    checks_by_variant = [dict.fromkeys(_checks(graph, variant, nesting)) for variant in variants]
+    shared = [check for check in united(checks_by_variant[:1]) if all(check in own for own in checks_by_variant)]
     rests = [
-        (each, [check for check in own if check not in shared]) for each, own in zip(variants, each_has, strict=True)
+        (variant, [check for check in own if check not in shared])
+        for variant, own in zip(variants, checks_by_variant, strict=True)
     ]
-    unchecked = set(united(each.types for each, rest in rests if not rest))
-    checked = [(each, rest) for each, rest in rests if not unchecked.issuperset(each.types)]
-    if len(checked) <= 1 and all(each.values is None for each, _ in checked):  # Each check is about one type anyway.
+    unchecked = set(united(variant.types for variant, rest in rests if not rest))
+    checked = [(variant, rest) for variant, rest in rests if not unchecked.issuperset(variant.types)]
+    if len(checked) <= 1 and all(
+        variant.values is None for variant, _ in checked
+    ):  # Each check is about one type anyway.
         return shared + united(rest for _, rest in checked)
     either = united([f"({' and '.join(rest)})" if rest[1:] else rest[0]] for _, rest in checked)
     either += [f"any {name}" for name in type_names(list(unchecked - {"null"}))]
@@ -203,8 +208,8 @@ def _checks(graph: Graph, variant: Variant, nesting: int) -> Iterator[str]:
     if variant.values is not None:
         yield values_text([spelt(value) for value in variant.values])
     yield from (f"{LIMITS[name][1]} {spelt(at)}" for name, at in variant.limits.items() if LIMITS[name][0] in families)
-    yield from (f"multiple of {spelt(each)}" for each in variant.multiples if "number" in families)
-    yield from (f"matches {each}" for each in variant.patterns if "string" in families)
+    yield from (f"multiple of {spelt(step)}" for step in variant.multiples if "number" in families)
+    yield from (f"matches {pattern}" for pattern in variant.patterns if "string" in families)
     if variant.is_unique and "array" in families:
         yield "unique items"
     if variant.prefix and variant.items == NOTHING:
@@ -216,33 +221,33 @@ def _checks(graph: Graph, variant: Variant, nesting: int) -> Iterator[str]:
             else "no other properties"
         )
     if nesting < _MAX_NESTING:
-        inner = [*((f"item {at + 1}", each) for at, each in enumerate(variant.prefix[:_MAX_LISTED]))]
+        inner = [*((f"item {at + 1}", item) for at, item in enumerate(variant.prefix[:_MAX_LISTED]))]
         for what, shape in [*inner, ("each item", variant.items), ("each value", map_values(variant))]:
             yield from (f"{what}: {check}" for check in checks(graph, shape[:_MAX_VALUES], nesting + 1))
         yield from (rule_text(graph, rule, nesting) for rule in variant.rules[: _MAX_LISTED if nesting else None])
 
 
 def rule_text(graph: Graph, rule: Rule, nesting: int = 0) -> str:
-    def said(shape: Shape) -> str:
-        return _said(graph, shape, nesting + 1)
+    def phrase(shape: Shape) -> str:
+        return _phrase(graph, shape, nesting + 1)
 
     match rule.kind:
         case "if":
             branches = [("if", rule.test), ("then", rule.then), ("else", rule.otherwise)]
-            return " ".join(f"{word} {said(shape)}" for word, shape in branches if shape != ANYTHING or word == "if")
+            return " ".join(f"{word} {phrase(shape)}" for word, shape in branches if shape != ANYTHING or word == "if")
         case "not":
-            return f"not ({said(rule.test)})"
+            return f"not ({phrase(rule.test)})"
         case "contains":
             least, *most = map(spelt, rule.counts)
-            return f"contains {least} {f'to {most[0]}' if most else 'or more'}: {said(rule.test)}"
+            return f"contains {least} {f'to {most[0]}' if most else 'or more'}: {phrase(rule.test)}"
         case "names":
-            return f"each key: {said(rule.then)}"
+            return f"each key: {phrase(rule.then)}"
         case "also":
-            return said(rule.then)
+            return phrase(rule.then)
 
 
-@_remembered
-def _said(graph: Graph, shape: Shape, nesting: int) -> str:
+@_cached
+def _phrase(graph: Graph, shape: Shape, nesting: int) -> str:
     """A whole shape as one phrase."""
     if nesting > _MAX_NESTING:
         return "…"
@@ -252,7 +257,7 @@ def _said(graph: Graph, shape: Shape, nesting: int) -> str:
         is_typed = len(variant.types) < len(TYPES) and variant.values is None and not variant.properties
         words = [type_text(graph, [number], 1)] * is_typed + list(_checks(graph, variant, nesting))
         for name, inner in list(variant.properties.items())[: _MAX_LISTED + 1]:
-            is_required, demand = name in variant.required, _said(graph, inner, nesting + 1)
+            is_required, demand = name in variant.required, _phrase(graph, inner, nesting + 1)
             if demand.startswith(("= ", "one of ")):
                 words.append(f"{name} {demand}")
             elif is_required or inner != ANYTHING:

@@ -7,7 +7,7 @@ from headwater.model.entries import AssetEntry, EdgeEntry
 from headwater.model.structs import as_record, plain_json, read_plain
 from headwater.model.uri import parse_uri
 
-SPEAKER = {"workspace": "shop", "origin": "declared"}
+DECLARED = {"workspace": "shop", "origin": "declared"}
 ASSET = {
     "uri": "x:a",
     "description": 'Größe "in" \\ cm\n\x00\u2028 😀',
@@ -18,9 +18,9 @@ ASSET = {
         "uniqueKeys": [["a", "b"]],
         "foreignKeys": [{"columns": ["a"], "references": "x:b"}],
     },
-    "grants": [{"principal": "app", "privileges": ["read"], "declarer": "one", **SPEAKER}],
+    "grants": [{"principal": "app", "privileges": ["read"], "declarer": "one", **DECLARED}],
     "security": {},
-    "declarers": [{"name": "one", "standing": "active", **SPEAKER}],
+    "declarers": [{"name": "one", "standing": "active", **DECLARED}],
     "drift": [{"declarer": "two", "field": "type", "stated": ["int"]}],
 }
 EDGE = {"from": "x:a", "to": "x:b.*", "columns": [{"from": "a", "to": "b"}], "indirectColumns": [{"from": "c"}]}
@@ -42,7 +42,7 @@ def test_a_plain_record_has_the_json_of_its_record(kind, fields):
 
 
 def test_a_key_reads_as_its_uri_and_shares_its_siblings_stems():
-    keys = [str(parse_uri(each)) for each in URIS]
+    keys = [str(parse_uri(uri)) for uri in URIS]
     assert [uri_of(key) for key in keys] == [parse_uri(key) for key in keys]
     groups = list(siblings(keys))
     assert len(groups) < len(keys)

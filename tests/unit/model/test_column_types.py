@@ -78,13 +78,14 @@ EITHER_WAY = [
 def test_widening_and_narrowing(scheme, chain):
     for index, narrow in enumerate(chain):
         for wide in chain[index + 1 :]:
-            changes = type_change(narrow, wide, scheme), type_change(wide, narrow, scheme)
-            assert changes == ("widened", "narrowed"), (narrow, wide)
+            assert type_change(narrow, wide, scheme) == "widened"
+            assert type_change(wide, narrow, scheme) == "narrowed"
 
 
 @pytest.mark.parametrize(("scheme", "one", "other", "expected"), EITHER_WAY)
 def test_the_same_in_both_directions(scheme, one, other, expected):
-    assert (type_change(one, other, scheme), type_change(other, one, scheme)) == (expected, expected)
+    assert type_change(one, other, scheme) == expected
+    assert type_change(other, one, scheme) == expected
 
 
 def test_padding_values_changes_them():
