@@ -1,12 +1,6 @@
-"""show, history, lineage.
+"""The commands that read the catalog: list, search, show, history, impact, lineage, access and export."""
 
-list and search.
-
-access: who can read or change an asset.
-
-export.
-"""
-
+import functools
 import itertools
 import json
 import sys
@@ -19,105 +13,30 @@ from headwater.model.errors import InvalidInputError, UsageError
 
 app = typer.Typer()
 
-_DepthOption = Annotated[int | None, typer.Option(min=1, help="How many edges to follow. By default all.")]
-UriArgument = Annotated[str, typer.Argument(metavar="URI", parser=checked_uri, help="In any spelling.")]
 
-_AssetType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic"]
-_SearchType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic", "Placeholder"]
-_Workspace = Annotated[str | None, typer.Option(help="Only assets whose home this is.")]
-_Under = Annotated[str | None, typer.Option(metavar="URI", parser=checked_uri, help="Only under this prefix.")]
-
-_Output = Annotated[
-    Literal["text", "json", "csv"],
-    typer.Option("--output", "-o", help="Text for people, JSON for programs, CSV for spreadsheets."),
-]
-
-
-def column_name(written: str) -> str:
+def _column_name(written: str) -> str:
     if not written or not written.isprintable():
         raise UsageError("--column needs the name of a column.")
     return written
 
 
-_ColumnOption = Annotated[
+_Uri = Annotated[str, typer.Argument(metavar="URI", parser=checked_uri, help="In any spelling.")]
+_Column = Annotated[
     str | None,
-    typer.Option(metavar="NAME", parser=column_name, help="Follow only this column, or a field such as address.city."),
+    typer.Option(metavar="NAME", parser=_column_name, help="Follow only this column, or a field such as address.city."),
 ]
-
-
-@app.command()
-def show(uri: UriArgument, catalog: CatalogOption = None, output: OutputOption = "text") -> None:
-    """Show an asset: what it is, its schema and tags, its neighbours and who stated each fact."""
-    from headwater.cli.output import terminal
-    from headwater.cli.output.assets import print_asset
-
-    with connect(catalog) as client:
-        asset = client.show(uri)
-    (terminal.print_json if output == "json" else print_asset)(asset)
-
-
-@app.command()
-def history(
-    uri: UriArgument,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only this many of the newest changes.")] = None,
-    catalog: CatalogOption = None,
-    output: OutputOption = "text",
-) -> None:
-    """Show what changed about an asset or source, when, and by which declarer. Newest first."""
-    from headwater.cli.output import changes, terminal
-
-    with connect(catalog) as client:
-        entries = list(itertools.islice(client.history(uri), limit))
-    (terminal.print_json if output == "json" else changes.print_history)(entries)
-
-
-@app.command()
-def impact(
-    uri: UriArgument,
-    column: _ColumnOption = None,
-    depth: _DepthOption = None,
-    catalog: CatalogOption = None,
-    output: OutputOption = "text",
-) -> None:
-    """Show what depends on an asset or a column, and whom to tell before changing it."""
-    from headwater.cli.output import terminal
-    from headwater.cli.output.lineage import print_impact
-
-    with connect(catalog) as client:
-        report = client.impact(uri, column, depth=depth)
-    if output == "json":
-        terminal.print_json(report)
-    else:
-        print_impact(report, depth=depth)
-
-
-@app.command()
-def lineage(
-    uri: UriArgument,
-    column: _ColumnOption = None,
-    upstream: Annotated[bool, typer.Option("--upstream", help="Where it comes from.")] = False,
-    downstream: Annotated[bool, typer.Option("--downstream", help="Where it goes. With neither flag, both.")] = False,
-    depth: _DepthOption = None,
-    catalog: CatalogOption = None,
-    output: OutputOption = "text",
-) -> None:
-    """Show where an asset or a column comes from and where it goes."""
-    from headwater.cli.output import lineage as tree
-    from headwater.cli.output import terminal
-
-    upstream, downstream = upstream or not downstream, downstream or not upstream
-    with connect(catalog) as client:
-        graph = (
-            client.column_lineage(uri, column, upstream=upstream, downstream=downstream, depth=depth)
-            if column
-            else client.lineage(uri, upstream=upstream, downstream=downstream, depth=depth)
-        )
-        if output == "json":
-            terminal.print_json(graph)
-            return
-        # An alias or a previous URI is answered under the asset's current name.
-        start = uri if any(asset.uri == uri for asset in graph.assets) else client.show(uri).uri
-    tree.print_lineage(graph, start, upstream=upstream, downstream=downstream, depth=depth)
+_Upstream = Annotated[bool, typer.Option("--upstream", help="Where it comes from.")]
+_Downstream = Annotated[bool, typer.Option("--downstream", help="Where it goes. With neither flag, both.")]
+_Depth = Annotated[int | None, typer.Option(min=1, help="How many edges to follow. By default all.")]
+_Workspace = Annotated[str | None, typer.Option(help="Only assets whose home this is.")]
+_Under = Annotated[str | None, typer.Option(metavar="URI", parser=checked_uri, help="Only under this prefix.")]
+_OutputWithCsv = Annotated[
+    Literal["text", "json", "csv"],
+    typer.Option("--output", "-o", help="Text for people, JSON for programs, CSV for spreadsheets."),
+]
+# Spelt out here, since importing the model would slow down --help.
+_AssetType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic"]
+_SearchType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic", "Placeholder"]
 
 
 @app.command("list")
@@ -133,17 +52,16 @@ def list_assets(
 ) -> None:
     """List assets."""
     from headwater.cli.output import assets, terminal
-    from headwater.cli.output import assets as search
 
     if placeholders and asset_type:
         raise UsageError("A placeholder has no type; give --placeholders or --type.")
     with connect(catalog) as client:
         if placeholders:
             undeclared = list(client.placeholders(workspace=workspace, under=under))
-            (terminal.print_json if output == "json" else search.print_placeholders)(undeclared)
+            terminal.print_answer(undeclared, output, assets.print_placeholders)
         else:
             found = list(client.assets(workspace=workspace, type=asset_type, under=under))
-            (terminal.print_json if output == "json" else assets.print_assets)(found)
+            terminal.print_answer(found, output, assets.print_assets)
             if workspace and not found and output == "text":
                 terminal.print_lines(
                     [("Assets that a workspace only observes or annotates have no home in it.", "dim")]
@@ -164,8 +82,7 @@ def search_assets(
     output: OutputOption = "text",
 ) -> None:
     """Find assets by name, column, description, tag, term or owner. The best come first."""
-    from headwater.cli.output import assets as search
-    from headwater.cli.output import terminal
+    from headwater.cli.output import assets, terminal
     from headwater.model.responses.search import Filters
 
     filters = Filters(type=asset_type, workspace=workspace, tag=tag, owner=owner, under=under, technology=technology)
@@ -174,28 +91,96 @@ def search_assets(
             page = client.search(" ".join(text or ()), filters, limit=limit)
         except (InvalidInputError, UnicodeError) as error:
             raise UsageError(str(error)) from None
-    (terminal.print_json if output == "json" else search.print_hits)(page)
+    terminal.print_answer(page, output, assets.print_hits)
+
+
+@app.command()
+def show(uri: _Uri, catalog: CatalogOption = None, output: OutputOption = "text") -> None:
+    """Show an asset: what it is, its schema and tags, its neighbours and who stated each fact."""
+    from headwater.cli.output import assets, terminal
+
+    with connect(catalog) as client:
+        asset = client.show(uri)
+    terminal.print_answer(asset, output, assets.print_asset)
+
+
+@app.command()
+def history(
+    uri: _Uri,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only this many of the newest changes.")] = None,
+    catalog: CatalogOption = None,
+    output: OutputOption = "text",
+) -> None:
+    """Show what changed about an asset or source, when, and by which declarer. Newest first."""
+    from headwater.cli.output import changes, terminal
+
+    with connect(catalog) as client:
+        entries = list(itertools.islice(client.history(uri), limit))
+    terminal.print_answer(entries, output, changes.print_history)
+
+
+@app.command()
+def impact(
+    uri: _Uri,
+    column: _Column = None,
+    depth: _Depth = None,
+    catalog: CatalogOption = None,
+    output: OutputOption = "text",
+) -> None:
+    """Show what depends on an asset or a column, and whom to tell before changing it."""
+    from headwater.cli.output import terminal
+    from headwater.cli.output.lineage import print_impact
+
+    with connect(catalog) as client:
+        report = client.impact(uri, column, depth=depth)
+    terminal.print_answer(report, output, functools.partial(print_impact, depth=depth))
+
+
+@app.command()
+def lineage(
+    uri: _Uri,
+    column: _Column = None,
+    upstream: _Upstream = False,
+    downstream: _Downstream = False,
+    depth: _Depth = None,
+    catalog: CatalogOption = None,
+    output: OutputOption = "text",
+) -> None:
+    """Show where an asset or a column comes from and where it goes."""
+    from headwater.cli.output import terminal
+    from headwater.cli.output.lineage import print_lineage
+
+    upstream, downstream = upstream or not downstream, downstream or not upstream
+    with connect(catalog) as client:
+        graph = (
+            client.column_lineage(uri, column, upstream=upstream, downstream=downstream, depth=depth)
+            if column
+            else client.lineage(uri, upstream=upstream, downstream=downstream, depth=depth)
+        )
+        if output == "json":
+            terminal.print_json(graph)
+            return
+        # An alias or a previous URI is answered under the asset's current name.
+        start = uri if any(asset.uri == uri for asset in graph.assets) else client.show(uri).uri
+    print_lineage(graph, start, upstream=upstream, downstream=downstream, depth=depth)
 
 
 @app.command()
 def access(
-    uri: UriArgument,
-    column: Annotated[str | None, typer.Option(metavar="NAME", parser=column_name, help="Only this column.")] = None,
+    uri: _Uri,
+    column: Annotated[str | None, typer.Option(metavar="NAME", parser=_column_name, help="Only this column.")] = None,
     write: Annotated[bool, typer.Option("--write", help="Who can change it, and not who can read it.")] = False,
     downstream: Annotated[bool, typer.Option("--downstream", help="Also everything derived from it.")] = False,
     catalog: CatalogOption = None,
-    output: _Output = "text",
+    output: _OutputWithCsv = "text",
 ) -> None:
     """Show who can read or change an asset, and by which path."""
     from headwater.cli.output import terminal
-    from headwater.cli.output.lineage import print_access, print_access_csv
+    from headwater.cli.output.access import print_access, print_access_csv
 
     with connect(catalog) as client:
         report = client.access(uri, column=column, write=write, downstream=downstream)
-    if output == "json":
-        terminal.print_json(report)
-    else:
-        (print_access_csv if output == "csv" else print_access)(report)
+    terminal.print_answer(report, output, print_access_csv if output == "csv" else print_access)
 
 
 @app.command()
@@ -203,9 +188,9 @@ def export(
     uri: Annotated[
         str | None, typer.Argument(metavar="[URI]", parser=checked_uri, help="Only this asset's lineage.")
     ] = None,
-    upstream: Annotated[bool, typer.Option("--upstream", help="Where it comes from.")] = False,
-    downstream: Annotated[bool, typer.Option("--downstream", help="Where it goes. With neither flag, both.")] = False,
-    depth: Annotated[int | None, typer.Option(min=1, help="How many edges to follow. By default all.")] = None,
+    upstream: _Upstream = False,
+    downstream: _Downstream = False,
+    depth: _Depth = None,
     file_format: Annotated[
         Literal["json", "dot", "gml", "svg", "html"], typer.Option("--format", help="The format to write.")
     ] = "json",

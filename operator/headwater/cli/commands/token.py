@@ -1,3 +1,5 @@
+"""The `token` commands: create, list and revoke."""
+
 from typing import Annotated
 
 import typer
@@ -36,7 +38,7 @@ def create(
 @app.command("list")
 def list_tokens(catalog: CatalogOption = None, output: OutputOption = "text") -> None:
     """List the tokens."""
-    from headwater.cli.output.terminal import moment, print_json, print_table
+    from headwater.cli.output.terminal import print_json, print_table, timestamp
 
     with connect(catalog) as client:
         tokens = client.tokens().tokens
@@ -44,7 +46,7 @@ def list_tokens(catalog: CatalogOption = None, output: OutputOption = "text") ->
         print_json(tokens)
     else:
         rows = [
-            (token.id, token.name, ", ".join(token.write) or "nothing", moment(token.created_at)) for token in tokens
+            (token.id, token.name, ", ".join(token.write) or "nothing", timestamp(token.created_at)) for token in tokens
         ]
         print_table(("ID", "NAME", "WRITES", "CREATED"), rows)
 

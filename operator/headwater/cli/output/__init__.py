@@ -1,1 +1,1 @@
-"""Answers as text for a terminal, and as Markdown."""
+"""Formats the API's answers as text for a terminal, and as Markdown."""

@@ -1,17 +1,19 @@
-"""An asset's declarers, and which facts each of them supplied.
-
-One asset, in full.
-
-A list of assets, and one asset.
-
-Search results, and placeholders.
-"""
+"""Assets as text: lists, search results, placeholders, and one asset in full."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from headwater.cli.output.terminal import Piece, moment, one_line, print_lines, print_notes, print_table, table_lines
+from headwater.cli.output.terminal import (
+    Line,
+    Span,
+    one_line,
+    print_lines,
+    print_notes,
+    print_table,
+    table_lines,
+    timestamp,
+)
 from headwater.model.base import counted, few
 from headwater.model.responses.access import ORIGIN_WORDS
 from headwater.model.responses.assets import (
@@ -27,51 +29,52 @@ from headwater.model.responses.search import Hit, SearchPage
 from headwater.model.schema import CUT_WORDS, Column, Schema, profile_in_words
 
 _COLUMNS_SHOWN = 6
-
 _MAX_LISTED = 5
 
 
-def declarer_lines(asset: AssetDetail) -> Iterator[Piece]:
-    """A sole declarer said everything, so its facts are not listed."""
-    supplied = _facts_by_declarer(asset.stated_by) if len(asset.declarers) > 1 else {}
-    for each in asset.declarers:
-        confirmed = f", confirmed {moment(asset.confirmed[each.name])}" if each.name in asset.confirmed else ""
-        yield f"{each.name} ({each.origin}, {each.standing}{confirmed})"
-        if facts := supplied.get(each.name):
-            yield f"  stated {'; '.join(facts)}", "dim"
+def print_assets(assets: Sequence[AssetView]) -> None:
+    if not assets:
+        print_lines(["No assets."])
+        return
+    rows = [(asset.uri, type_label(asset), asset.workspace, ", ".join(asset.owners)) for asset in assets]
+    print_table(("URI", "TYPE", "WORKSPACE", "OWNERS"), rows)
 
 
-def _facts_by_declarer(stated: StatedBy) -> dict[str | None, list[str]]:
-    facts = defaultdict(list)
-    single = {
-        "name": stated.display_name,
-        "type": stated.type,
-        "subtype": stated.sub_type,
-        "description": stated.description,
-        "owners": stated.owners,
-        "definition": stated.definition,
-        "deprecation": stated.deprecated,
-    }
-    for fact, declarer in (*single.items(), *((f"tag {tag}", declarer) for tag, declarer in stated.tags.items())):
-        facts[declarer].append(fact)
-    for declarer in stated.schema_:
-        facts[declarer].append("schema" if len(stated.schema_) == 1 else "part of the schema")
+def print_hits(page: SearchPage) -> None:
+    if not page.total:
+        print_lines(["No asset matches."])
+        return
+    rows = [(hit.asset.uri, _hit_type(hit), hit.asset.workspace, _matched(hit)) for hit in page.hits]
+    total = f"more than {page.total} assets" if page.truncated else counted(page.total, "asset")
+    is_all = len(rows) == page.total and not page.truncated
+    lines = table_lines(("URI", "TYPE", "WORKSPACE", "MATCHED"), rows)
+    lines += ["", f"{total}." if is_all else f"{len(rows)} of {total}. Add a word or a filter, or raise --limit."]
+    if not is_all:
+        more = "+" if page.truncated else ""
+        lines += [
+            (
+                f"  --{facet:<12}{few([f'{option.value} ({option.count}{more})' for option in counts], _MAX_LISTED)}",
+                "dim",
+            )
+            for facet, counts in page.facets.items()
+            if counts
+        ]
+    print_lines(lines)
 
-    columns = defaultdict(list)
-    for name, column in stated.columns.items():
-        if [column.type] != stated.schema_:  # Otherwise "schema" has said it.
-            columns[column.type, "type of"].append(name)
-        columns[column.description, "description of"].append(name)
-        for tag, declarer in column.tags.items():
-            columns[declarer, f"tag {tag} on"].append(name)
-    for (declarer, fact), names in columns.items():
-        facts[declarer].append(f"{fact} {few(names, _COLUMNS_SHOWN)}")
-    return facts
+
+def print_placeholders(placeholders: Sequence[Placeholder]) -> None:
+    lines: list[Span] = []
+    for placeholder in placeholders:
+        lines.append((placeholder.uri, "bold"))
+        if placeholder.near_miss:
+            lines.append((f"  did you mean  {placeholder.near_miss}", "yellow"))
+        lines.append(f"  named by      {few(placeholder.named_by, _MAX_LISTED)}")
+    print_lines(lines or ["No placeholders."])
 
 
 def print_asset(asset: AssetDetail) -> None:
     schema = asset.schema_
-    sections: dict[str, Sequence[Piece]] = {
+    sections: dict[str, Sequence[Span]] = {
         "Deprecated": [(line, "yellow") for line in (asset.deprecated or "").splitlines()],
         "Description": (asset.description or "").splitlines(),
         "Links": [f"{link.name}: {link.url}" for link in asset.links],
@@ -88,13 +91,13 @@ def print_asset(asset: AssetDetail) -> None:
         "Grants on the asset itself; `headwater access` tells who is let in": list(_grant_lines(asset)),
         "Drift": [(str(drift), "yellow") for drift in asset.drift],
         "Columns that lineage names and the schema lacks": [
-            (_unknown_line(each), "yellow") for each in asset.unknown_columns
+            (_unknown_line(unknown), "yellow") for unknown in asset.unknown_columns
         ],
         "Upstream": asset.lineage.upstream,
         "Downstream": asset.lineage.downstream,
-        "Declared by": list(declarer_lines(asset)),
+        "Declared by": list(_declarer_lines(asset)),
     }
-    lines: list[Piece | list[Piece]] = [(asset.uri, "bold"), *_summary_lines(asset)]
+    lines: list[Line] = [(asset.uri, "bold"), *_summary_lines(asset)]
     for title, body in sections.items():
         if body:
             lines += ["", (title, "bold"), *(["  ", line] for line in body)]
@@ -102,7 +105,22 @@ def print_asset(asset: AssetDetail) -> None:
     print_notes(asset.notes)
 
 
-def _summary_lines(asset: AssetDetail) -> list[Piece]:
+def type_label(asset: AssetView) -> str:
+    return "placeholder" if asset.placeholder else asset.sub_type or str(asset.type)
+
+
+def _hit_type(hit: Hit) -> str:
+    return type_label(hit.asset) + (", deprecated" if hit.asset.deprecated else "")
+
+
+def _matched(hit: Hit) -> str:
+    fields: list[str] = [field for field in hit.matched if field != "column"]
+    if hit.columns:
+        fields.append(f"{'column' if len(hit.columns) == 1 else 'columns'} {few(hit.columns, _MAX_LISTED)}")
+    return ", ".join(fields)
+
+
+def _summary_lines(asset: AssetDetail) -> list[Span]:
     declared_type = " / ".join(filter(None, [asset.type, asset.sub_type]))
     facts = {
         "Name": asset.display_name,
@@ -118,7 +136,7 @@ def _summary_lines(asset: AssetDetail) -> list[Piece]:
     return [f"  {label:<11}{value}" for label, value in facts.items() if value]
 
 
-def _schema_lines(schema: Schema) -> Iterator[Piece]:
+def _schema_lines(schema: Schema) -> Iterator[Span]:
     if schema.columns:
         rows = [
             (column.name, column.type, _constraints(column), ", ".join(column.tags), one_line(column.description))
@@ -133,7 +151,33 @@ def _schema_lines(schema: Schema) -> Iterator[Piece]:
     yield from (f"check {check}" for check in schema.checks)
 
 
-def _grant_lines(asset: AssetDetail) -> Iterator[Piece]:
+def _constraints(column: Column) -> str:
+    constraints = [
+        "required" if column.required else None,
+        "not null" if column.nullable is False else None,
+        "unique" if column.unique else None,
+        column.default and f"default {column.default}",
+        column.generated and f"generated {column.generated}",
+        *column.checks,
+        column.cut and CUT_WORDS[column.cut],
+    ]
+    return ", ".join(filter(None, constraints))
+
+
+def _inherited_lines(inherited: Inheritance) -> Iterator[Span]:
+    by_column: dict[tuple[str, str], list[InheritedTag]] = {}
+    for tag in inherited.tags:
+        by_column.setdefault((tag.column, tag.tag), []).append(tag)
+    if by_column:
+        rows = [(*key, few([f"{tag.from_uri}.{tag.from_column}" for tag in tags])) for key, tags in by_column.items()]
+        yield from table_lines(("COLUMN", "TAG", "FROM"), rows)
+    if inherited.unknown_from:
+        yield f"Not known for what comes from {few(inherited.unknown_from)}: the columns are not traced.", "dim"
+    if inherited.truncated:
+        yield "The lineage is too large to follow to its end, so there may be more.", "yellow"
+
+
+def _grant_lines(asset: AssetDetail) -> Iterator[Span]:
     rows = [
         (
             grant.principal,
@@ -152,85 +196,46 @@ def _grant_lines(asset: AssetDetail) -> Iterator[Piece]:
         yield f"None ({'; '.join(ORIGIN_WORDS[origin] for origin in asset.grants_from)})."
 
 
-def _inherited_lines(inherited: Inheritance) -> Iterator[Piece]:
-    alike: dict[tuple[str, str], list[InheritedTag]] = {}
-    for each in inherited.tags:
-        alike.setdefault((each.column, each.tag), []).append(each)
-    if alike:
-        rows = [(*key, few([f"{each.from_uri}.{each.from_column}" for each in tags])) for key, tags in alike.items()]
-        yield from table_lines(("COLUMN", "TAG", "FROM"), rows)
-    if inherited.unknown_from:
-        yield f"Not known for what comes from {few(inherited.unknown_from)}: the columns are not traced.", "dim"
-    if inherited.truncated:
-        yield "The lineage is too large to follow to its end, so there may be more.", "yellow"
-
-
 def _unknown_line(unknown: UnknownColumn) -> str:
     cause = f"a typo for {unknown.near_miss}" if unknown.near_miss else "a typo"
     return f"{unknown.column}: {cause}, or dropped? In {unknown.from_} -> {unknown.to}, by {few(unknown.declarers)}"
 
 
-def _constraints(column: Column) -> str:
-    stated = [
-        "required" if column.required else None,
-        "not null" if column.nullable is False else None,
-        "unique" if column.unique else None,
-        column.default and f"default {column.default}",
-        column.generated and f"generated {column.generated}",
-        *column.checks,
-        column.cut and CUT_WORDS[column.cut],
-    ]
-    return ", ".join(filter(None, stated))
+def _declarer_lines(asset: AssetDetail) -> Iterator[Span]:
+    """A sole declarer said everything, so its facts are not listed."""
+    supplied = _facts_by_declarer(asset.stated_by) if len(asset.declarers) > 1 else {}
+    for declarer in asset.declarers:
+        confirmed = (
+            f", confirmed {timestamp(asset.confirmed[declarer.name])}" if declarer.name in asset.confirmed else ""
+        )
+        yield f"{declarer.name} ({declarer.origin}, {declarer.standing}{confirmed})"
+        if facts := supplied.get(declarer.name):
+            yield f"  stated {'; '.join(facts)}", "dim"
 
 
-def kind_of(asset: AssetView) -> str:
-    return "placeholder" if asset.placeholder else asset.sub_type or str(asset.type)
+def _facts_by_declarer(stated_by: StatedBy) -> dict[str | None, list[str]]:
+    facts = defaultdict(list)
+    single = {
+        "name": stated_by.display_name,
+        "type": stated_by.type,
+        "subtype": stated_by.sub_type,
+        "description": stated_by.description,
+        "owners": stated_by.owners,
+        "definition": stated_by.definition,
+        "deprecation": stated_by.deprecated,
+    }
+    for fact, declarer in (*single.items(), *((f"tag {tag}", declarer) for tag, declarer in stated_by.tags.items())):
+        facts[declarer].append(fact)
+    for declarer in stated_by.schema_:
+        facts[declarer].append("schema" if len(stated_by.schema_) == 1 else "part of the schema")
 
-
-def print_assets(assets: Sequence[AssetView]) -> None:
-    if not assets:
-        print_lines(["No assets."])
-        return
-    rows = [(asset.uri, kind_of(asset), asset.workspace, ", ".join(asset.owners)) for asset in assets]
-    print_table(("URI", "TYPE", "WORKSPACE", "OWNERS"), rows)
-
-
-def print_hits(page: SearchPage) -> None:
-    if not page.total:
-        print_lines(["No asset matches."])
-        return
-    rows = [(hit.asset.uri, _kind(hit), hit.asset.workspace, _matched(hit)) for hit in page.hits]
-    total = f"more than {page.total} assets" if page.truncated else counted(page.total, "asset")
-    is_all = len(rows) == page.total and not page.truncated
-    lines = table_lines(("URI", "TYPE", "WORKSPACE", "MATCHED"), rows)
-    lines += ["", f"{total}." if is_all else f"{len(rows)} of {total}. Add a word or a filter, or raise --limit."]
-    if not is_all:
-        more = "+" if page.truncated else ""
-        lines += [
-            (f"  --{facet:<12}{few([f'{each.value} ({each.count}{more})' for each in counts], _MAX_LISTED)}", "dim")
-            for facet, counts in page.facets.items()
-            if counts
-        ]
-    print_lines(lines)
-
-
-def print_placeholders(placeholders: Sequence[Placeholder]) -> None:
-    lines: list[Piece] = []
-    for each in placeholders:
-        lines.append((each.uri, "bold"))
-        if each.near_miss:
-            lines.append((f"  did you mean  {each.near_miss}", "yellow"))
-        lines.append(f"  named by      {few(each.named_by, _MAX_LISTED)}")
-    print_lines(lines or ["No placeholders."])
-
-
-def _kind(hit: Hit) -> str:
-    kind = "placeholder" if hit.asset.placeholder else hit.asset.sub_type or str(hit.asset.type)
-    return f"{kind}, deprecated" if hit.asset.deprecated else kind
-
-
-def _matched(hit: Hit) -> str:
-    fields: list[str] = [field for field in hit.matched if field != "column"]
-    if hit.columns:
-        fields.append(f"{'column' if len(hit.columns) == 1 else 'columns'} {few(hit.columns, _MAX_LISTED)}")
-    return ", ".join(fields)
+    columns = defaultdict(list)
+    for name, column in stated_by.columns.items():
+        if [column.type] != stated_by.schema_:  # Otherwise "schema" has said it.
+            columns[column.type, "type of"].append(name)
+        columns[column.description, "description of"].append(name)
+        for tag, declarer in column.tags.items():
+            columns[declarer, f"tag {tag} on"].append(name)
+    for (declarer, fact), names in columns.items():
+        facts[declarer].append(f"{fact} {few(names, _COLUMNS_SHOWN)}")
+    return facts

@@ -1,7 +1,4 @@
-"""Changes, in a plan and in history.
-
-What a write did.
-"""
+"""Changes as text: the report of a write or a plan, an asset's history, and the history of schemas in Git."""
 
 import json
 from collections import Counter
@@ -12,7 +9,7 @@ from pydantic import JsonValue
 
 from headwater.api import Report
 from headwater.cli.options import ExitCode, Format
-from headwater.cli.output.terminal import Piece, moment, print_json, print_lines
+from headwater.cli.output.terminal import Line, Span, print_json, print_lines, timestamp
 from headwater.model.base import counted
 from headwater.model.merge.diff import Difference
 from headwater.model.responses.assets import Change, HistoryEntry, SchemaHistory
@@ -21,47 +18,36 @@ _MARKS = {"created": ("+", "green"), "updated": ("~", "yellow"), "deleted": ("-"
 _LONGEST_VALUE = 100
 
 
-def print_history(entries: Sequence[HistoryEntry]) -> None:
-    lines: list[Piece | list[Piece]] = []
-    for entry in entries:
-        who = "  ".join(filter(None, [entry.declarer, entry.file, entry.revision]))
-        lines.append([(moment(entry.at), "bold"), f"  {who}"])
-        lines += change_lines(entry, indent="  ")
-    print_lines(lines)
-
-
-def change_lines(change: Change, indent: str = "") -> Iterator[Piece]:
-    mark, colour = _MARKS[change.action]
-    subject = f"{change.subject} -> {change.target}" if change.target else change.subject
-    yield f"{indent}{mark} {change.kind} {subject}", colour
-    if change.action == "updated":
-        yield from (f"{indent}    {difference.path}: {_described(difference)}" for difference in change.differences)
-
-
-def _described(difference: Difference) -> str:
-    if difference.before is None:
-        return f"added {_brief(difference.after)}"
-    if difference.after is None:
-        return f"removed {_brief(difference.before)}"
-    return f"{_brief(difference.before)} -> {_brief(difference.after)}"
-
-
-def _brief(value: JsonValue) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
-
-
 def finish_with_report(report: Report, output: Format) -> None:
+    """Prints the report, and exits with 1 if it has a finding."""
     if output == "json":
         print_json(report)
     else:
-        print_lines(_lines(report))
+        print_lines(_report_lines(report))
     if any(outcome.is_finding for outcome in report.outcomes):
         raise typer.Exit(ExitCode.FINDING)
 
 
-def _lines(report: Report) -> list[Piece]:
-    lines = [line for change in report.changes for line in change_lines(change)]
+def print_history(entries: Sequence[HistoryEntry]) -> None:
+    lines: list[Line] = []
+    for entry in entries:
+        who = "  ".join(filter(None, [entry.declarer, entry.file, entry.revision]))
+        lines.append([(timestamp(entry.at), "bold"), f"  {who}"])
+        lines += _change_lines(entry, indent="  ")
+    print_lines(lines)
+
+
+def history_lines(history: SchemaHistory) -> Iterator[Span]:
+    changed = [asset for asset in history.assets if asset.changes]
+    for asset in changed:
+        yield f"{asset.uri} ({f'{asset.from_} to {asset.to}' if asset.from_ else f'new; as of {asset.to}'})", "bold"
+        yield from (f"  {change}" for change in asset.changes)
+    summary = f"{len(changed)} of {counted(len(history.assets), 'asset')} changed from {history.from_} to {history.to}."
+    yield f"{summary} Nothing was stored.", "bold"
+
+
+def _report_lines(report: Report) -> list[Span]:
+    lines = [line for change in report.changes for line in _change_lines(change)]
     lines += (
         (
             ": ".join(filter(None, [outcome.declarer, outcome.reason, outcome.message])),
@@ -86,10 +72,22 @@ def _net_actions(changes: Sequence[Change]) -> Iterator[str]:
             yield "deleted"
 
 
-def history_lines(history: SchemaHistory) -> Iterator[Piece]:
-    changed = [each for each in history.assets if each.changes]
-    for each in changed:
-        yield f"{each.uri} ({f'{each.from_} to {each.to}' if each.from_ else f'new; as of {each.to}'})", "bold"
-        yield from (f"  {change}" for change in each.changes)
-    summary = f"{len(changed)} of {counted(len(history.assets), 'asset')} changed from {history.from_} to {history.to}."
-    yield f"{summary} Nothing was stored.", "bold"
+def _change_lines(change: Change, indent: str = "") -> Iterator[Span]:
+    mark, colour = _MARKS[change.action]
+    subject = f"{change.subject} -> {change.target}" if change.target else change.subject
+    yield f"{indent}{mark} {change.kind} {subject}", colour
+    if change.action == "updated":
+        yield from (f"{indent}    {difference.path}: {_describe(difference)}" for difference in change.differences)
+
+
+def _describe(difference: Difference) -> str:
+    if difference.before is None:
+        return f"added {_abbreviate(difference.after)}"
+    if difference.after is None:
+        return f"removed {_abbreviate(difference.before)}"
+    return f"{_abbreviate(difference.before)} -> {_abbreviate(difference.after)}"
+
+
+def _abbreviate(value: JsonValue) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."

@@ -1,41 +1,31 @@
-"""The lineage of an asset or of a column, as a tree.
+"""Lineage as text: a tree for `headwater lineage`, and a table with the owners to tell for `headwater impact`."""
 
-What depends on an asset or a column, and whom to tell.
-
-Who can read or change an asset.
-"""
-
-import itertools
-import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from headwater.cli.output.assets import kind_of
-from headwater.cli.output.terminal import Piece, one_line, print_lines, print_notes, printable, table_lines
+from headwater.cli.output.assets import type_label
+from headwater.cli.output.terminal import Span, one_line, print_lines, print_notes, table_lines
 from headwater.model.base import counted, few
 from headwater.model.declaration import Edge
 from headwater.model.lineage import Direction
-from headwater.model.responses.access import Access, AccessReport, as_csv
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import ColumnLineage, ColumnRef, ImpactHit, ImpactReport
 
 _MAPPINGS_SHOWN = 4
-
-_HEADINGS = ("PRINCIPAL", "PRIVILEGES", "COLUMNS", "PATH", "ORIGIN", "STATED BY", "NOTES")
 
 
 class _Link(NamedTuple):
     far: ColumnRef
     notes: list[str]
     certain: bool = True
-    goes_on: bool = True
+    continues: bool = True
 
 
 @dataclass
 class _Node:
-    label: list[Piece]
+    label: list[Span]
     children: list["_Node"] = field(default_factory=list)
 
 
@@ -47,10 +37,10 @@ def print_lineage(graph: Graph, uri: str, *, upstream: bool, downstream: bool, d
     for direction in filter(directions.get, directions):
         branch = _Node([(direction, "bold")])
         links = _column_links(graph, direction) if isinstance(graph, ColumnLineage) else _asset_links(graph, direction)
-        _grow(branch, start, links, labels, depth)
+        _add_children(branch, start, links, labels, depth)
         branch.label += [] if branch.children else [(": nothing known", "dim")]
         root.children.append(branch)
-    print_lines(_lines(root))
+    print_lines(_tree_lines(root))
     if graph.truncated:
         print_lines([(f"Cut off at {len(graph.assets)} assets; narrow it with --depth or a direction.", "yellow")])
     print_notes(graph.notes)
@@ -58,10 +48,10 @@ def print_lineage(graph: Graph, uri: str, *, upstream: bool, downstream: bool, d
 
 class _Labels:
     def __init__(self, graph: Graph) -> None:
-        self._kinds = {asset.uri: kind_of(asset) for asset in graph.assets}
+        self._kinds = {asset.uri: type_label(asset) for asset in graph.assets}
         self._owners = graph.owners
 
-    def of(self, link: _Link) -> Iterator[Piece]:
+    def of(self, link: _Link) -> Iterator[Span]:
         yield "  " + "; ".join([self._kinds.get(link.far.uri, "matches nothing yet"), *link.notes]), "dim"
         if owners := self._owners.get(link.far.uri):
             yield f"  [{', '.join(owners)}]", "cyan"
@@ -83,28 +73,8 @@ def _column_links(graph: ColumnLineage, direction: Direction) -> dict[ColumnRef,
         if step.direction == direction:
             notes = [] if step.how == "flows" else ["only joins or filters"]
             notes += [*map(one_line, step.transformations), *(f"through {pipeline}" for pipeline in step.through)]
-            links[step.near].append(_Link(step.far, notes, step.certain, goes_on=step.how == "flows"))
+            links[step.near].append(_Link(step.far, notes, step.certain, continues=step.how == "flows"))
     return links
-
-
-def _grow(
-    branch: _Node, start: ColumnRef, links: dict[ColumnRef, list[_Link]], labels: _Labels, depth: int | None
-) -> None:
-    """Breadth first, so that a place is unfolded once, where it is nearest. That also ends cycles."""
-    unfolded = {start}
-    waiting = deque([(branch, start, 0)])
-    while waiting:
-        parent, near, level = waiting.popleft()
-        for link in links[near] if level != depth else ():
-            node = _Node([str(link.far), *labels.of(link)])
-            parent.children.append(node)
-            if not link.goes_on:
-                continue
-            if link.far not in unfolded:
-                unfolded.add(link.far)
-                waiting.append((node, link.far, level + 1))
-            elif link.far == start or links[link.far]:
-                node.label.append(("  (cycle)" if link.far == start else "  (unfolded elsewhere)", "yellow"))
 
 
 def _edge_notes(edge: Edge) -> Iterator[str]:
@@ -114,7 +84,27 @@ def _edge_notes(edge: Edge) -> Iterator[str]:
         yield few([f"{mapping.from_} -> {mapping.to}" for mapping in edge.columns], _MAPPINGS_SHOWN)
 
 
-def _lines(root: _Node) -> Iterator[list[Piece]]:
+def _add_children(
+    branch: _Node, start: ColumnRef, links: dict[ColumnRef, list[_Link]], labels: _Labels, depth: int | None
+) -> None:
+    """Breadth first, so that an asset or column is unfolded once, where it is nearest. That also ends cycles."""
+    unfolded = {start}
+    queue = deque([(branch, start, 0)])
+    while queue:
+        parent, near, level = queue.popleft()
+        for link in links[near] if level != depth else ():
+            node = _Node([str(link.far), *labels.of(link)])
+            parent.children.append(node)
+            if not link.continues:
+                continue
+            if link.far not in unfolded:
+                unfolded.add(link.far)
+                queue.append((node, link.far, level + 1))
+            elif link.far == start or links[link.far]:
+                node.label.append(("  (cycle)" if link.far == start else "  (unfolded elsewhere)", "yellow"))
+
+
+def _tree_lines(root: _Node) -> Iterator[list[Span]]:
     """Without recursion: a chain can be thousands of assets long."""
     stack = [(root, "", "")]
     while stack:
@@ -142,7 +132,7 @@ def _print_hits(report: ImpactReport, depth: int | None) -> None:
     summary += f" within {counted(depth, 'step')}" if depth else ""
     summary += f", {len(possible)} of them only possibly." if possible else "."
     headings = ["STEPS", "ASSET", *(["COLUMN"] if report.column else []), "TYPE", "HOW", "OWNERS", "VIA"]
-    table = table_lines(headings, (_row(hit, with_column=bool(report.column)) for hit in report.hits))
+    table = table_lines(headings, (_hit_row(hit, with_column=bool(report.column)) for hit in report.hits))
     print_lines([[(str(report), "bold"), summary], "", *table, "", ("Tell", "bold"), *_owner_lines(report)])
     if report.truncated:
         print_lines(
@@ -150,7 +140,7 @@ def _print_hits(report: ImpactReport, depth: int | None) -> None:
         )
 
 
-def _row(hit: ImpactHit, *, with_column: bool) -> list[str | None]:
+def _hit_row(hit: ImpactHit, *, with_column: bool) -> list[str | None]:
     how = hit.how.replace("-", " ")
     if not hit.certain:
         how = "possible" if hit.how == "flows" else f"possible: {how}"
@@ -158,61 +148,8 @@ def _row(hit: ImpactHit, *, with_column: bool) -> list[str | None]:
     return [str(hit.distance), hit.uri, *column, hit.type, how, ", ".join(hit.owners), str(hit.via)]
 
 
-def _owner_lines(report: ImpactReport) -> Iterator[Piece]:
-    for each in report.owners:
-        yield f"  {each.owner}{'' if each.certain else ' (possible)'}: {few(each.assets)}"
+def _owner_lines(report: ImpactReport) -> Iterator[Span]:
+    for affected in report.owners:
+        yield f"  {affected.owner}{'' if affected.certain else ' (possible)'}: {few(affected.assets)}"
     if report.unowned:
         yield f"  No owner is known for {few(report.unowned)}", "yellow"
-
-
-def print_access(report: AccessReport) -> None:
-    what = f"column {report.column} of {report.uri}" if report.column else report.uri
-    more = ", and everything derived from it" if report.downstream else ""
-    lines: list[Piece | list[Piece]] = [(f"Who can {'change' if report.write else 'read'} {what}{more}", "bold")]
-    for uri, group in itertools.groupby(report.access, key=lambda row: row.uri):
-        rows = list(group)
-        way = f"Through {' > '.join([*rows[0].through, uri])}" if uri != report.uri else "Directly"
-        lines += ["", (way, "bold"), *(["  ", line] for line in _table(rows))]
-    if not report.access:
-        lines += ["", "Nobody." if report.complete else "Nobody is known to."]
-    if not report.complete:
-        lines += ["", ("This list may be incomplete.", "bold yellow"), *_gaps(report)]
-    print_lines(lines)
-    print_notes(report.notes)
-
-
-def print_access_csv(report: AccessReport) -> None:
-    text = as_csv(report)
-    if sys.stdout.isatty():
-        text = "\n".join(map(printable, text.split("\r\n")))
-    print(text, end="")
-
-
-def _table(rows: list[Access]) -> list[Piece]:
-    cells = [
-        (
-            row.principal,
-            ", ".join(row.privileges),
-            ", ".join(row.columns) or "all",
-            row.path,
-            row.stated,
-            ", ".join(row.declarers),
-            "; ".join(row.notes if row.certain else ["possible", *row.notes]),
-        )
-        for row in rows
-    ]
-    width = len(_HEADINGS) if any(row[-1] for row in cells) else -1
-    return table_lines(_HEADINGS[:width], [row[:width] for row in cells])
-
-
-def _gaps(report: AccessReport) -> Iterator[Piece]:
-    gaps = {
-        "Grants unknown:": report.unknown,
-        "Grants known only from migrations; production may have other owners and users:": report.from_migrations,
-        "Members unknown:": [f"{each.principal} in {each.source}" for each in report.unknown_members],
-    }
-    for title, items in gaps.items():
-        if items:
-            yield from [f"  {title}", *(f"    {item}" for item in items)]
-    if report.truncated:
-        yield "  It was cut off at its limit; narrow it with --column, or ask about an asset further downstream."
