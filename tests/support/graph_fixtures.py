@@ -1,27 +1,15 @@
 import pytest
 
-from headwater.catalog.db.engine import Database
-from headwater.client import ApiClient
-from tests.support.catalog import Catalog, declarer
-from tests.support.graphs import COMPANY, awkward
-
-
-def _catalog_of(declaration, folder):
-    url = f"sqlite:///{folder}/catalog.db"
-    catalog = Catalog(Database(url))
-    catalog.database.open()
-    catalog.declare(declarer("all"), **declaration)
-    with ApiClient(url) as client:
-        catalog.url, catalog.client = url, client
-        yield catalog
-    catalog.database.close()
+from tests.support.graphs import COMPANY, awkward, catalog_of
 
 
 @pytest.fixture(scope="session")
 def company(tmp_path_factory):
-    yield from _catalog_of(COMPANY, tmp_path_factory.mktemp("company"))
+    with catalog_of(tmp_path_factory.mktemp("company"), COMPANY) as catalog:
+        yield catalog
 
 
 @pytest.fixture(scope="session")
 def awkward_names(tmp_path_factory):
-    yield from _catalog_of(awkward(), tmp_path_factory.mktemp("awkward"))
+    with catalog_of(tmp_path_factory.mktemp("awkward"), awkward()) as catalog:
+        yield catalog

@@ -1,7 +1,14 @@
 """Graphs to draw."""
 
-from headwater.model.entries import EdgeEntry
+import contextlib
+
+from headwater.catalog.db.engine import Database
+from headwater.client import ApiClient
+from headwater.model.declarer import Declarer
+from headwater.model.entries import EdgeEntry, StatedRoles
 from headwater.model.responses.assets import AssetView, Graph
+from headwater.model.scans import OPENLINEAGE
+from tests.support.catalog import Catalog, declarer
 
 SHOP = "postgres://db.acme.io:5432/shop"
 ORDERS = f"{SHOP}.public.orders"
@@ -44,9 +51,31 @@ def edge(from_, to, *mappings, **fields):
 
 
 def graph_of(assets, edges):
-    """Without a catalog."""
-    views = [AssetView(**{"type": "Dataset", "source": "app://host", "placeholder": False} | each) for each in assets]
-    return Graph(assets=views, edges=[EdgeEntry(**each) for each in edges])
+    """A graph that comes from no catalog."""
+    views = [
+        AssetView(**{"type": "Dataset", "source": "app://host", "placeholder": False} | fields) for fields in assets
+    ]
+    return Graph(assets=views, edges=[EdgeEntry(**fields) for fields in edges])
+
+
+def scanned_roles(uri, *names):
+    return StatedRoles(
+        uri=uri, roles=[{"name": name} for name in names], declarer="scan", workspace="shop", origin="observed"
+    )
+
+
+@contextlib.contextmanager
+def catalog_of(folder, declaration, edges_of_jobs=()):
+    """A catalog with a `url` and a `client`. Each list in `edges_of_jobs` is what one OpenLineage job observed."""
+    url = f"sqlite:///{folder}/catalog.db"
+    with ApiClient(url) as client, contextlib.closing(Database(url)) as database:
+        catalog = Catalog(database)
+        catalog.url, catalog.client = url, client
+        catalog.declare(declarer("all"), **declaration)
+        for number, edges in enumerate(edges_of_jobs):
+            job = Declarer(kind=OPENLINEAGE, name=str(number), workspace="jobs", origin="observed")
+            catalog.declare(job, edges=edges)
+        yield catalog
 
 
 COMPANY = {

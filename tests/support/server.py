@@ -1,12 +1,24 @@
+"""The server under test: in a process of its own, or in the test's."""
+
 import contextlib
 import sys
+from urllib.parse import urlencode
 
 import httpx
+import pytest
+from fastapi.testclient import TestClient
 
+from dev import ROOT
 from dev.processes import Processes
 from dev.shell import free_port, wait_for
 from headwater import api
+from headwater.catalog.db.engine import Database
+from headwater.catalog.state.operator import Trouble, store_troubles
+from headwater.cli.main import main
 from headwater.client import ApiClient
+from headwater.server.app import create_app
+from headwater.server.pages import assets, browse, lineage
+from headwater.server.settings import ServerSettings
 
 
 class Server:
@@ -22,8 +34,21 @@ class Server:
         wait_for("the server", self._answers)
 
     def token(self, *workspaces):
+        return self.new_token(*workspaces).token
+
+    def new_token(self, *workspaces):
+        """Has an `id` as well as the `token`."""
         with ApiClient(self.catalog) as client:
-            return client.create_token(api.TokenRequest(write=list(workspaces))).token
+            return client.create_token(api.TokenRequest(write=list(workspaces)))
+
+    def load_example_company(self):
+        with pytest.raises(SystemExit, match="0"):
+            main(["apply", "-f", str(ROOT / "manifests"), "--catalog", self.catalog])
+
+    def report_not_ready(self, **fields):
+        """Stores what an operator would about an object that is not Ready."""
+        with contextlib.closing(Database(self.catalog)) as database, database.writing() as connection:
+            store_troubles(connection, fields["cluster"], fields["cluster"], [Trouble(**fields)])
 
     def call(self, method, path, token=None, **options):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -32,3 +57,20 @@ class Server:
     def _answers(self):
         with contextlib.suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/healthz").is_success
+
+
+@contextlib.contextmanager
+def app_client(catalog, **settings):
+    """An HTTP client of the application, with no socket. With `in_process=True` it needs no token."""
+    with contextlib.closing(Database(catalog)) as database:
+        database.open()
+        yield TestClient(create_app(database, ServerSettings(**settings)), follow_redirects=False)
+
+
+def catalog_pages():
+    """The path of every page that shows something of the catalog."""
+    return [route.path for pages in (assets, browse, lineage) for route in pages.router.routes]
+
+
+def page_url(path, **query):
+    return f"{path}?{urlencode(query, safe=':/')}"

@@ -1,4 +1,1 @@
-"""Draws the graph, and writes it in other programs' formats.
-
-A page needs `svg.render_viewer` with a `view.View`, `icons.icon`, and the two files of `files.STATIC`.
-"""
+"""Draws the graph as SVG and HTML, and exports it as JSON, DOT and GML."""

@@ -1,14 +1,14 @@
-"""One HTML file that holds the drawing, what is known of each node, and the scripts to explore them."""
+"""The HTML export: one file with the drawing, the details of each node, and the scripts to explore them."""
 
 import base64
 import hashlib
 from collections import defaultdict
 from typing import Any
 
-from headwater.drawing import files
-from headwater.drawing.network import Network, part_id
-from headwater.drawing.network_scene import in_words, network_scene
-from headwater.drawing.svg import viewer
+from headwater.drawing import rendering
+from headwater.drawing.network import Network, node_id
+from headwater.drawing.network_scene import describe_link, network_scene
+from headwater.drawing.svg import render_viewer
 from headwater.model.lineage import Carried, ColumnFlow, Direction
 
 _SCRIPTS = ("viewer.js", "column_path.js", "explorer.js")
@@ -16,12 +16,12 @@ _SCRIPTS = ("viewer.js", "column_path.js", "explorer.js")
 
 def html_file(network: Network, focus: str | None) -> str:
     scene = network_scene(network, focus)
-    drawing = viewer(scene)  # First, since it refuses what is too large.
+    drawing = render_viewer(scene)  # First, since it refuses what is too large.
     numbers = {key: number for number, key in enumerate(network.nodes)}
     nodes = _details(network, numbers)
-    script = files.static(*_SCRIPTS)
-    styles = files.static("graph.css", "explorer.css")
-    page = files.render(
+    script = rendering.read_static(*_SCRIPTS)
+    styles = rendering.read_static("graph.css", "explorer.css")
+    page = rendering.render(
         "explorer.html",
         title=f"Lineage of {network.nodes[focus].name}" if focus else "Lineage",
         viewer=drawing,
@@ -29,12 +29,12 @@ def html_file(network: Network, focus: str | None) -> str:
         data={"nodes": nodes, "flows": [_flows(network, numbers, way) for way in ("upstream", "downstream")]},
         script=script,
         styles=styles,
-        policy=f"default-src 'none'; img-src data:; script-src {_hash(script)}; style-src {_hash(styles)}",
+        policy=f"default-src 'none'; img-src data:; script-src {_csp_hash(script)}; style-src {_csp_hash(styles)}",
     )
     return f"{page}\n"
 
 
-def _hash(text: str) -> str:
+def _csp_hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
@@ -50,14 +50,14 @@ def _details(network: Network, numbers: dict[str, int]) -> list[dict[str, Any]]:
             "owners": network.graph.owners.get(asset.uri, asset.owners),
             "columns": [
                 (declared[name].compact_dict() if name in declared else {"name": name, "placeholder": True})
-                | {"node": numbers.get(part_id("column", name, asset.uri))}
+                | {"node": numbers.get(node_id("column", name, asset.uri))}
                 for name in network.columns.of(asset.uri)
             ],
         }
     for link in network.links:
         if link.origin:
             for key in (link.from_, network.nodes[link.to].uri if link.kind != "member" else link.to):
-                details[key]["access"].append(in_words(link, network))
+                details[key]["access"].append(describe_link(link, network))
     return list(details.values())
 
 
@@ -66,9 +66,10 @@ def _flows(network: Network, numbers: dict[str, int], direction: Direction) -> d
     flows: dict[int, dict[int, Any]] = defaultdict(dict)
     columns = network.columns
 
-    def written(far: str, carried: list[Carried]) -> list[tuple[str | None, bool, bool]]:
+    def as_json(far: str, carried: list[Carried]) -> list[tuple[str | None, bool, bool]]:
         return [
-            (each.column and columns.spelling(far, each.column), each.certain, each.how == "flows") for each in carried
+            (target.column and columns.spelling(far, target.column), target.certain, target.how == "flows")
+            for target in carried
         ]
 
     for edge in network.graph.edges:
@@ -78,8 +79,8 @@ def _flows(network: Network, numbers: dict[str, int], direction: Direction) -> d
             flows[numbers[near]][numbers[far]] = {
                 "mapped": flow.is_mapped,
                 "jobs": flow.jobs,
-                "fromWhole": written(far, flow.carries(None)),
-                "fromAny": written(far, flow.carries("")),
-                "from": [(name, written(far, named)) for name in columns.of(near) if (named := flow.naming(name))],
+                "fromWhole": as_json(far, flow.carries(None)),
+                "fromAny": as_json(far, flow.carries("")),
+                "from": [(name, as_json(far, named)) for name in columns.of(near) if (named := flow.naming(name))],
             }
     return flows

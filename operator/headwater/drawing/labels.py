@@ -1,4 +1,4 @@
-"""Short names for cards."""
+"""The text on cards: short names, type labels, and truncation to a card's width."""
 
 import re
 import unicodedata
@@ -11,8 +11,8 @@ _TYPE_WORDS = {"MlModel": "ML model"}
 _PORT = re.compile(r":\d+$")
 
 
-def name_and_place(uri: str) -> tuple[str, str]:
-    """The last part of a URI, and where that lives."""
+def name_and_location(uri: str) -> tuple[str, str]:
+    """The last part of a URI, and the schema, folder or host that holds it."""
     try:
         parsed = parse_uri(uri)
     except InvalidInputError:  # An implied source may be no URI by itself, such as file://.
@@ -24,32 +24,32 @@ def name_and_place(uri: str) -> tuple[str, str]:
         *outer, name = parsed.parts
         return name, ".".join(outer) or host or parsed.scheme
     # Behind a host a dot is part of the name, as in a topic or a file.
-    place, _, name = parsed.name.rpartition("." if parsed.authority is None and "/" not in parsed.name else "/")
-    return name or parsed.name, "/".join(filter(None, [host, place])) or parsed.scheme
+    folder, _, name = parsed.name.rpartition("." if parsed.authority is None and "/" not in parsed.name else "/")
+    return name or parsed.name, "/".join(filter(None, [host, folder])) or parsed.scheme
 
 
 def short_name(asset: AssetView) -> str:
-    return asset.display_name or name_and_place(asset.uri)[0]
+    return asset.display_name or name_and_location(asset.uri)[0]
 
 
-def kind_of(asset: AssetView) -> str:
+def type_label(asset: AssetView) -> str:
     if asset.placeholder:
         return "Placeholder"
     return asset.sub_type or _TYPE_WORDS.get(asset.type or "", asset.type or "Dataset")
 
 
-def shortened(text: str, room: float) -> str:
-    """One line of about `room` average letters. The end stays, since that is where similar names differ."""
+def ellipsize(text: str, width: float) -> str:
+    """One line of about `width` average letters. The end stays, since that is where similar names differ."""
     text = " ".join(text.split())
-    if len(text) <= 2 * room and sum(map(_width, text)) <= room:
+    if len(text) <= 2 * width and sum(map(_width, text)) <= width:
         return text
-    return _beginning(text, room * 0.6 - 1) + "…" + _beginning(text[::-1], room * 0.4 - 0.5)[::-1]
+    return _prefix(text, width * 0.6 - 1) + "…" + _prefix(text[::-1], width * 0.4 - 0.5)[::-1]
 
 
-def _beginning(text: str, room: float) -> str:
+def _prefix(text: str, width: float) -> str:
     for index, letter in enumerate(text):
-        room -= _width(letter)
-        if room < 0:
+        width -= _width(letter)
+        if width < 0:
             return text[:index]
     return text
 

@@ -1,15 +1,10 @@
-"""The columns of a graph's assets: those of their schemas, and those that only an edge or a grant names.
-
-Turns a graph into plain nodes and links.
-
-Adds grants and role memberships to a network as they are stated. What they add up to is for `access` to say.
-"""
+"""A graph as plain nodes and links, for export. At full detail it also has sources, schemas, columns and principals."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from headwater.drawing.labels import name_and_place, short_name
+from headwater.drawing.labels import name_and_location, short_name
 from headwater.model.access import is_in_schema, role_server, scope_in_words
 from headwater.model.declaration import ANY_COLUMN
 from headwater.model.declarer import Origin
@@ -22,7 +17,72 @@ from headwater.model.schema import Column
 from headwater.model.uri import Uri, parse_uri
 
 
-class Columns:
+class Network:
+    """Starts with the assets and the edges between them."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.columns = _Columns(graph)
+        self.nodes = {asset.uri: _asset_node(asset) for asset in graph.assets}
+        self.links = [
+            NetworkLink(from_=edge.from_, to=edge.to, kind="trigger" if edge.type == "Trigger" else "data")
+            for edge in graph.edges
+        ]
+
+    def add_structure(self) -> None:
+        """Adds sources, schemas and columns, the links that contain them, and column lineage."""
+        for asset in self.graph.assets:
+            self._add_parents(asset)
+            for name in self.columns.of(asset.uri):
+                self.column(asset.uri, name)
+        for edge in self.graph.edges:
+            self.add_links(self._column_links(edge))
+
+    def add_links(self, links: Iterable[NetworkLink]) -> None:
+        self.links += list({link.compact_json(): link for link in links}.values())
+
+    def column(self, uri: str, written: str) -> str:
+        """The id of a column's node, which is added if it is new."""
+        name = self.columns.spelling(uri, written)
+        key = node_id("column", name, uri)
+        if key not in self.nodes:
+            known = self.columns.declared[uri].get(name)
+            facts = {"data_type": known.type, "tags": known.tags} if known else {"placeholder": True}
+            self._add(Node(id=key, kind="column", name=name, uri=uri).model_copy(update=facts), uri)
+        return key
+
+    def _add_parents(self, asset: AssetView) -> None:
+        parent = f"source {asset.source}"
+        self._add(Node(id=parent, kind="source", name=name_and_location(asset.source)[0], uri=asset.source), None)
+        uri = parse_uri(asset.uri)
+        if uri.engine and len(uri.parts) > 1 and len(schema := uri.prefixes()[1]) > len(asset.source):
+            self._add(Node(id=f"schema {schema}", kind="schema", name=uri.parts[-2], uri=schema), parent)
+            parent = f"schema {schema}"
+        self.links.append(NetworkLink(from_=parent, to=asset.uri, kind="contains"))
+
+    def _add(self, node: Node, parent: str | None) -> None:
+        if parent and node.id not in self.nodes:
+            self.links.append(NetworkLink(from_=parent, to=node.id, kind="contains"))
+        self.nodes[node.id] = node
+
+    def _column_links(self, edge: EdgeEntry) -> Iterator[NetworkLink]:
+        for direct in edge.columns:
+            tail, head = self.column(edge.from_, direct.from_), self.column(edge.to, direct.to)
+            yield NetworkLink(from_=tail, to=head, kind="mapped", transformation=direct.transformation)
+        for indirect in edge.indirect_columns:
+            tail, head = (
+                self.column(edge.from_, indirect.from_),
+                self.column(edge.to, indirect.to) if indirect.to else edge.to,
+            )
+            yield NetworkLink(from_=tail, to=head, kind="indirect", transformation=indirect.transformation)
+        for untraced in edge.untraced_columns:
+            head = edge.to if untraced == ANY_COLUMN else self.column(edge.to, untraced)
+            yield NetworkLink(from_=edge.from_, to=head, kind="possible")
+
+
+class _Columns:
+    """The columns of a graph's assets: those of their schemas, and those that only an edge or a grant names."""
+
     def __init__(self, graph: Graph) -> None:
         self.names = {asset.uri: ColumnNames(parse_uri(asset.uri), asset.schema_) for asset in graph.assets}
         self.declared: dict[str, dict[str, Column]] = {
@@ -36,7 +96,7 @@ class Columns:
                     self.spelling(uri, written)
 
     def spelling(self, uri: str, written: str) -> str:
-        """The schema's, or else the first that was met."""
+        """The column's name as its schema spells it, or else as it was first written."""
         name = self.names[uri].spelling(written)
         if name in self.declared[uri]:
             return name
@@ -46,67 +106,7 @@ class Columns:
         return [*self.declared[uri], *sorted(self._undeclared[uri].values())]
 
 
-class Network:
-    """Starts with the assets and the edges between them."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.columns = Columns(graph)
-        self.nodes = {asset.uri: _asset_node(asset) for asset in graph.assets}
-        self.links = [
-            NetworkLink(from_=edge.from_, to=edge.to, kind="trigger" if edge.type == "Trigger" else "data")
-            for edge in graph.edges
-        ]
-
-    def add_structure(self) -> None:
-        """Sources, schemas and columns, what holds what, and the lineage of the columns."""
-        for asset in self.graph.assets:
-            self._add_holders(asset)
-            for name in self.columns.of(asset.uri):
-                self.column(asset.uri, name)
-        for edge in self.graph.edges:
-            self.add_links(self._column_links(edge))
-
-    def add_links(self, links: Iterable[NetworkLink]) -> None:
-        self.links += list({link.compact_json(): link for link in links}.values())
-
-    def column(self, uri: str, written: str) -> str:
-        """The id of its node, which is added if need be."""
-        name = self.columns.spelling(uri, written)
-        key = part_id("column", name, uri)
-        if key not in self.nodes:
-            known = self.columns.declared[uri].get(name)
-            facts = {"data_type": known.type, "tags": known.tags} if known else {"placeholder": True}
-            self._add(Node(id=key, kind="column", name=name, uri=uri).model_copy(update=facts), uri)
-        return key
-
-    def _add_holders(self, asset: AssetView) -> None:
-        holder = f"source {asset.source}"
-        self._add(Node(id=holder, kind="source", name=name_and_place(asset.source)[0], uri=asset.source), None)
-        uri = parse_uri(asset.uri)
-        if uri.engine and len(uri.parts) > 1 and len(schema := uri.prefixes()[1]) > len(asset.source):
-            self._add(Node(id=f"schema {schema}", kind="schema", name=uri.parts[-2], uri=schema), holder)
-            holder = f"schema {schema}"
-        self.links.append(NetworkLink(from_=holder, to=asset.uri, kind="contains"))
-
-    def _add(self, node: Node, holder: str | None) -> None:
-        if holder and node.id not in self.nodes:
-            self.links.append(NetworkLink(from_=holder, to=node.id, kind="contains"))
-        self.nodes[node.id] = node
-
-    def _column_links(self, edge: EdgeEntry) -> Iterator[NetworkLink]:
-        for direct in edge.columns:
-            tail, head = self.column(edge.from_, direct.from_), self.column(edge.to, direct.to)
-            yield NetworkLink(from_=tail, to=head, kind="mapped", transformation=direct.transformation)
-        for each in edge.indirect_columns:
-            tail, head = self.column(edge.from_, each.from_), self.column(edge.to, each.to) if each.to else edge.to
-            yield NetworkLink(from_=tail, to=head, kind="indirect", transformation=each.transformation)
-        for untraced in edge.untraced_columns:
-            head = edge.to if untraced == ANY_COLUMN else self.column(edge.to, untraced)
-            yield NetworkLink(from_=edge.from_, to=head, kind="possible")
-
-
-def part_id(kind: str, name: str, uri: str) -> str:
+def node_id(kind: str, name: str, uri: str) -> str:
     """The quotes tell where the name ends, whatever it and the URI hold."""
     return f"{kind} {json.dumps(name, ensure_ascii=False)} of {uri}"
 
@@ -118,34 +118,35 @@ def _asset_node(asset: AssetView) -> Node:
     )
 
 
-def add_principals(network: Network, accounts: Sequence[StatedRoles]) -> None:
-    stated_at: dict[str, list[StatedRoles]] = defaultdict(list)
-    known_in: dict[str, list[StatedRoles]] = defaultdict(list)
-    for account in accounts:
-        stated_at[account.uri].append(account)
-        known_in[_system(parse_uri(account.uri))].append(account)
+def add_principals(network: Network, role_sets: Sequence[StatedRoles]) -> None:
+    """Adds grants and role memberships as they are stated. Effective access is for `headwater access` to work out."""
+    by_uri: dict[str, list[StatedRoles]] = defaultdict(list)
+    by_system: dict[str, list[StatedRoles]] = defaultdict(list)
+    for role_set in role_sets:
+        by_uri[role_set.uri].append(role_set)
+        by_system[_system(parse_uri(role_set.uri))].append(role_set)
 
     systems: dict[str, dict[int, StatedRoles]] = defaultdict(dict)
     for asset in network.graph.assets:
         uri = parse_uri(asset.uri)
         system = _system(uri)
-        above = [account for prefix in uri.prefixes() for account in stated_at[prefix]]
-        beside = known_in[system] if role_server(uri) else []
-        systems[system].update((id(account), account) for account in (*above, *beside))
+        above = [role_set for prefix in uri.prefixes() for role_set in by_uri[prefix]]
+        beside = by_system[system] if role_server(uri) else []
+        systems[system].update((id(role_set), role_set) for role_set in (*above, *beside))
         network.add_links(_grant_links(network, asset, above))
         if not asset.grants_from:
             network.nodes[asset.uri] = network.nodes[asset.uri].model_copy(update={"grants_unknown": True})
     for system, found in systems.items():
-        network.add_links(link for account in found.values() for link in _member_links(network, system, account))
+        network.add_links(link for role_set in found.values() for link in _member_links(network, system, role_set))
 
 
 def _system(uri: Uri) -> str:
-    """Within it, one name is one principal."""
+    """The server or source within which one name is one principal."""
     return role_server(uri) or uri.implied_source()
 
 
 def _principal(network: Network, system: str, name: str, *, superuser: bool = False) -> str:
-    key = part_id("principal", name, system)
+    key = node_id("principal", name, system)
     if superuser or key not in network.nodes:
         network.nodes[key] = Node(id=key, kind="principal", name=name, uri=system, superuser=superuser)
     return key
@@ -153,11 +154,11 @@ def _principal(network: Network, system: str, name: str, *, superuser: bool = Fa
 
 def _grant_links(network: Network, asset: AssetView, above: list[StatedRoles]) -> Iterator[NetworkLink]:
     uri = parse_uri(asset.uri)
-    grants: list[tuple[Grant, Origin, str | None]] = [(each, each.origin, each.scope) for each in asset.grants or ()]
+    grants: list[tuple[Grant, Origin, str | None]] = [(own, own.origin, own.scope) for own in asset.grants or ()]
     grants += [
-        (wide, account.origin, wide.scope or scope_in_words(wide.schema_, account.uri))
-        for account in above
-        for wide in account.grants
+        (wide, role_set.origin, wide.scope or scope_in_words(wide.schema_, role_set.uri))
+        for role_set in above
+        for wide in role_set.grants
         if wide.schema_ is None or is_in_schema(uri, wide.schema_)
     ]
     for grant, origin, scope in grants:
@@ -172,10 +173,10 @@ def _grant_links(network: Network, asset: AssetView, above: list[StatedRoles]) -
             )
 
 
-def _member_links(network: Network, system: str, account: StatedRoles) -> Iterator[NetworkLink]:
-    for role in account.roles:
+def _member_links(network: Network, system: str, role_set: StatedRoles) -> Iterator[NetworkLink]:
+    for role in role_set.roles:
         key = _principal(network, system, role.name, superuser=role.superuser)
         for member in role.members:
             yield NetworkLink(
-                from_=_principal(network, system, member.name), to=key, kind="member", origin=account.origin
+                from_=_principal(network, system, member.name), to=key, kind="member", origin=role_set.origin
             )

@@ -1,10 +1,10 @@
-"""A card for every node of a network and an arrow for every link. Nothing is folded, since a file cannot unfold it."""
+"""The scene of an export: a card for every node and an arrow for every link. Nothing is folded: a file is static."""
 
 from headwater.drawing.icons import icon
-from headwater.drawing.labels import name_and_place
+from headwater.drawing.labels import name_and_location
 from headwater.drawing.lineage_scene import asset_card
 from headwater.drawing.network import Network
-from headwater.drawing.scene import MEANINGS, Arrow, Card, Scene
+from headwater.drawing.scene import ARROW_HINTS, Arrow, Card, Scene
 from headwater.model.responses.lineage import NetworkLink, Node
 
 _VERBS = {"trigger": "triggers", "contains": "contains", "member": "is a member of", "grant": "may", "deny": "may not"}
@@ -16,18 +16,18 @@ def network_scene(network: Network, focus: str | None) -> Scene:
     for card in cards:
         card.classes += ["focus"] * (card.key == focus)
     arrows = [
-        Arrow(link.from_, link.to, in_words(link, network), ["grant" if link.kind == "member" else link.kind])
+        Arrow(link.from_, link.to, describe_link(link, network), ["grant" if link.kind == "member" else link.kind])
         for link in network.links
     ]
     unknown = sum(node.grants_unknown for node in network.nodes.values())
     return Scene(cards, arrows, [f"The grants of {unknown} of {len(assets)} assets are not known."] if unknown else [])
 
 
-def in_words(link: NetworkLink, network: Network) -> str:
+def describe_link(link: NetworkLink, network: Network) -> str:
     tail, head = (network.nodes[key].name for key in (link.from_, link.to))
     sentence = " ".join(filter(None, [tail, _VERBS.get(link.kind, "→"), ", ".join(link.privileges), head]))
     caveat = "From migrations; production may differ" if link.origin == "derived" else None
-    notes = [link.transformation, MEANINGS.get(link.kind), link.scope and f"Given on {link.scope}", caveat]
+    notes = [link.transformation, ARROW_HINTS.get(link.kind), link.scope and f"Given on {link.scope}", caveat]
     return "\n".join(filter(None, [sentence, *notes]))
 
 
@@ -36,6 +36,8 @@ def _card(node: Node, network: Network) -> Card:
     if node.kind == "column":
         name = f"{network.nodes[node.uri].name}.{node.name}"
         return Card(node.id, name, "", title, icon("column", size=20), classes=["placeholder"] * node.placeholder)
-    name, place = name_and_place(node.uri)
-    caption = f"{'Superuser' if node.superuser else node.kind.title()} · {name if node.kind == 'principal' else place}"
+    name, location = name_and_location(node.uri)
+    caption = (
+        f"{'Superuser' if node.superuser else node.kind.title()} · {name if node.kind == 'principal' else location}"
+    )
     return Card(node.id, node.name, caption, title, icon(node.uri if node.kind == "source" else node.kind, size=32))

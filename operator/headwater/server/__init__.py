@@ -1,1 +1,1 @@
-"""The HTTP API. The command line calls it too, over the network or in its own process."""
+"""The HTTP API and the web pages. The command line calls the API over the network, or in its own process."""

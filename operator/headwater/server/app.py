@@ -1,7 +1,4 @@
-"""Refuses a parameter that a question does not take: with ?colum=email it would answer for the whole asset.
-
-Puts the application together.
-"""
+"""The FastAPI application: the API's routes, its health checks and the web pages."""
 
 import logging
 
@@ -16,33 +13,11 @@ from headwater.model.unknown import unknown
 from headwater.server import problems
 from headwater.server.auth import authenticate, token_lookups
 from headwater.server.body_limit import BodyLimit
-from headwater.server.routes import (
-    export,
-    job_results,
-    manifests,
-    openlineage,
-    overview,
-    questions,
-    registrations,
-    search,
-    tokens,
-)
-from headwater.server.routes import questions as access
-from headwater.server.routes import registrations as checks
-from headwater.server.routes import registrations as retractions
-from headwater.server.routes.openlineage import Intake
+from headwater.server.routes import export, job_results, manifests, openlineage, overview, query, registrations, tokens
 from headwater.server.settings import ServerSettings
 from headwater.server.sync import routes as sync
 
 log = logging.getLogger(__name__)
-
-
-async def refuse_unknown_parameters(request: Request) -> None:
-    if request.method == "GET":
-        known = [field.alias for field in get_flat_params(request.scope["route"].dependant)]
-        for name in request.query_params:
-            if name not in known:
-                raise InvalidInputError(f"{name[:100]!r}: {unknown('parameter', name[:100], known)}")
 
 
 def create_app(database: Database, settings: ServerSettings) -> FastAPI:
@@ -50,28 +25,15 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
         title="Headwater", version=__version__, openapi_url=f"{api.PREFIX}/openapi.json", docs_url=None, redoc_url=None
     )
     app.state.database = database
-    app.state.intake = Intake(database)
+    app.state.event_writer = openlineage.Intake(database)
     app.state.token_lookups = token_lookups(database)
     app.state.settings = settings
     app.add_middleware(BodyLimit, max_bytes=api.MAX_BODY_BYTES)
     problems.install(app)
 
     # The check is on the router, so that no new route can forget it.
-    guarded = APIRouter(dependencies=[Depends(authenticate), Depends(refuse_unknown_parameters)])
-    for routes in (
-        overview,
-        search,
-        questions,
-        access,
-        export,
-        checks,
-        manifests,
-        openlineage,
-        registrations,
-        retractions,
-        sync,
-        tokens,
-    ):
+    guarded = APIRouter(dependencies=[Depends(authenticate), Depends(_refuse_unknown_parameters)])
+    for routes in (overview, query, export, manifests, openlineage, registrations, sync, tokens):
         guarded.include_router(routes.router)
     app.include_router(guarded, prefix=api.PREFIX)
     app.include_router(job_results.router, prefix=api.PREFIX)
@@ -95,3 +57,12 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
         raise CatalogUnavailableError("The server's database is unavailable; its log says why.")
 
     return app
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt parameter must not be ignored: ?colum=email would answer for the whole asset."""
+    if request.method == "GET":
+        known = [field.alias for field in get_flat_params(request.scope["route"].dependant)]
+        for name in request.query_params:
+            if name not in known:
+                raise InvalidInputError(f"{name[:100]!r}: {unknown('parameter', name[:100], known)}")

@@ -1,7 +1,4 @@
-"""Looks up the tokens of concurrent requests in one transaction. Nothing is cached, so revoking counts at once.
-
-Who is calling, and what they may do.
-"""
+"""Authentication and authorization: who is calling the API, and which workspaces they may write to."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -15,23 +12,13 @@ from headwater.model.errors import ForbiddenError, UnauthenticatedError
 from headwater.model.responses.assets import TokenInfo
 from headwater.server.settings import ServerSettings
 
-TokenLookups = GroupCommit[str, TokenInfo | None]
-
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-
-
-def token_lookups(database: Database) -> TokenLookups:
-    def find_all(secrets: list[str]) -> list[TokenInfo | None]:
-        with database.reading() as connection:
-            found = {secret: find_token(connection, secret) for secret in set(secrets)}
-        return [found[secret] for secret in secrets]
-
-    return GroupCommit(find_all, size=lambda _: 1)
+TokenLookups = GroupCommit[str, TokenInfo | None]
 
 
 @dataclass(frozen=True)
-class Access:
-    """Whoever has one may read everything."""
+class Permissions:
+    """What a caller may write. Every authenticated caller may read the whole catalog."""
 
     writable: frozenset[str] = frozenset()
     is_admin: bool = False
@@ -52,43 +39,40 @@ class Access:
             raise UnauthenticatedError("This needs a token; set HEADWATER_TOKEN.")
 
 
-async def _settings(request: Request) -> ServerSettings:
+async def authenticate(request: Request, bearer: Bearer) -> Permissions:
+    """Cookies are ignored, so no other site can make a browser call the API in its user's name."""
     settings: ServerSettings = request.app.state.settings
-    return settings
-
-
-async def _database(request: Request) -> Database:
-    database: Database = request.app.state.database
-    return database
-
-
-Settings = Annotated[ServerSettings, Depends(_settings)]
-Catalog = Annotated[Database, Depends(_database)]
-
-
-def vouched_user(request: Request, settings: ServerSettings) -> str | None:
-    """Whom the authenticating proxy names, if one is trusted."""
-    header = settings.trusted_user_header
-    return (request.headers.get(header, "").strip() or None) if header else None
-
-
-async def authenticate(request: Request, bearer: Bearer) -> Access:
-    """It never looks at a cookie, so no other site can make a browser call the API in its user's name."""
-    settings = await _settings(request)
     if settings.in_process:
-        return Access(is_admin=True)
+        return Permissions(is_admin=True)
     if bearer is None:
-        if settings.anonymous_read or vouched_user(request, settings):
-            return Access(is_anonymous=True)
+        if settings.anonymous_read or proxy_user(request, settings):
+            return Permissions(is_anonymous=True)
         raise UnauthenticatedError(
             "This needs a token; make one with `headwater token create` and set HEADWATER_TOKEN."
         )
     if settings.supplied_tokens and (supplied := settings.supplied_tokens.find(bearer.credentials)):
-        return Access(writable=frozenset(supplied.write))
+        return Permissions(writable=frozenset(supplied.write))
     lookups: TokenLookups = request.app.state.token_lookups
     if (token := await lookups.submit(bearer.credentials)) is None:
         raise UnauthenticatedError("The token is not valid; it may have been revoked.")
-    return Access(writable=frozenset(token.write))
+    return Permissions(writable=frozenset(token.write))
 
 
-Caller = Annotated[Access, Depends(authenticate)]
+Caller = Annotated[Permissions, Depends(authenticate)]
+
+
+def proxy_user(request: Request, settings: ServerSettings) -> str | None:
+    """The user that an authenticating proxy names, if the server trusts one."""
+    header = settings.trusted_user_header
+    return (request.headers.get(header, "").strip() or None) if header else None
+
+
+def token_lookups(database: Database) -> TokenLookups:
+    """Looks up the tokens of concurrent requests in one transaction. Nothing is cached, so revoking counts at once."""
+
+    def find_all(secrets: list[str]) -> list[TokenInfo | None]:
+        with database.reading() as connection:
+            found = {secret: find_token(connection, secret) for secret in set(secrets)}
+        return [found[secret] for secret in secrets]
+
+    return GroupCommit(find_all, size=lambda _: 1)

@@ -1,4 +1,4 @@
-"""Unpacks a gzipped request body, and refuses one that is past the limit without reading or unpacking the rest."""
+"""Middleware that decompresses gzipped request bodies, and refuses one past the limit without reading the rest."""
 
 import zlib
 from http import HTTPStatus
@@ -27,21 +27,21 @@ class _Body:
         self._headers = headers
         self._receive = receive
         self._max_bytes = max_bytes
-        self._received = self._unpacked = self._members = 0
+        self._received = self._decompressed = self._members = 0
         self._member = zlib.decompressobj(_GZIP)
 
     async def receive(self) -> Message:
-        self._check(int(self._headers.get("content-length", 0)))
+        self._check_size(int(self._headers.get("content-length", 0)))
         encoding = self._headers.get("content-encoding", "").strip().lower()
         if encoding not in ("", "identity", "gzip", "x-gzip"):
             raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Content-Encoding: only gzip is understood.")
         message = await self._receive()
         self._received += len(message.get("body", b""))
-        self._check(self._received)
+        self._check_size(self._received)
         if message["type"] != "http.request" or not encoding.endswith("gzip"):
             return message
         try:
-            body = self._unpack(message.get("body", b""))
+            body = self._decompress(message.get("body", b""))
             if not (message.get("more_body") or self._member.eof):
                 raise zlib.error
         except zlib.error:
@@ -49,20 +49,20 @@ class _Body:
             raise HTTPException(HTTPStatus.BAD_REQUEST, detail) from None
         return {**message, "body": body}
 
-    def _unpack(self, packed: bytes) -> bytes:
+    def _decompress(self, compressed: bytes) -> bytes:
         pieces = []
-        while packed:
+        while compressed:
             if self._member.eof:  # Gzip files may be joined end to end.
                 self._member, self._members = zlib.decompressobj(_GZIP), self._members + 1
                 if self._members == _MAX_MEMBERS:
                     raise zlib.error
-            pieces.append(self._member.decompress(packed, self._max_bytes - self._unpacked + 1))
-            self._unpacked += len(pieces[-1])
-            self._check(self._unpacked)
-            packed = self._member.unused_data
+            pieces.append(self._member.decompress(compressed, self._max_bytes - self._decompressed + 1))
+            self._decompressed += len(pieces[-1])
+            self._check_size(self._decompressed)
+            compressed = self._member.unused_data
         return b"".join(pieces)
 
-    def _check(self, size: int) -> None:
+    def _check_size(self, size: int) -> None:
         if size > self._max_bytes:
             detail = f"The request is larger than {self._max_bytes >> 20} MiB; split it."
             raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)

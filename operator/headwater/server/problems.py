@@ -1,4 +1,4 @@
-"""Turns every failure into application/problem+json."""
+"""Error responses: every failure of the API becomes application/problem+json (RFC 9457)."""
 
 from http import HTTPStatus
 
@@ -14,34 +14,34 @@ _MAX_LISTED = 20
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(HeadwaterError)
-    async def expected(_: Request, error: HeadwaterError) -> Response:
+    async def headwater_error(_: Request, error: HeadwaterError) -> Response:
         if isinstance(error, UnavailableError):
-            return problem(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+            return problem_response(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
         status = next(
             (status for status, kind in api.ERRORS.items() if isinstance(error, kind)), HTTPStatus.BAD_REQUEST
         )
-        return problem(status, str(error))
+        return problem_response(status, str(error))
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> Response:
-        return problem(HTTPStatus.UNPROCESSABLE_ENTITY, complaints(error))
+    async def validation_error(_: Request, error: RequestValidationError) -> Response:
+        return problem_response(HTTPStatus.UNPROCESSABLE_ENTITY, validation_message(error))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> Response:
-        response = problem(error.status_code, error.detail)
+    async def http_error(_: Request, error: HTTPException) -> Response:
+        response = problem_response(error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
 
 
-def complaints(error: RequestValidationError) -> str:
-    """Only the place and the complaint: the input itself could hold a password."""
+def validation_message(error: RequestValidationError) -> str:
+    """Names each field and its fault, but never the input, which could hold a password."""
     return "; ".join(
-        f"{'.'.join(map(str, each['loc'][1:] or each['loc']))}: {each['msg'].removeprefix('Value error, ')}"
-        for each in error.errors()[:_MAX_LISTED]
+        f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+        for fault in error.errors()[:_MAX_LISTED]
     )
 
 
-def problem(status: int, detail: str) -> Response:
+def problem_response(status: int, detail: str) -> Response:
     printable = detail.encode(errors="replace").decode()
     body = api.ProblemDetails(title=HTTPStatus(status).phrase, status=status, detail=printable)
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None

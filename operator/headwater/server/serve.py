@@ -1,4 +1,4 @@
-"""Serves the application on a socket, beside whatever else the process runs."""
+"""Runs an application with uvicorn, as one task among those of the process."""
 
 import asyncio
 import contextlib
@@ -42,8 +42,8 @@ async def serve(app: FastAPI, host: str, port: int) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """With no host, on every address of both families."""
-    both = not host and socket.has_dualstack_ipv6()
+    """An empty host means every IPv4 and IPv6 address."""
+    dual_stack = not host and socket.has_dualstack_ipv6()
     return socket.create_server(
-        (host, port), family=socket.AF_INET6 if both or ":" in host else socket.AF_INET, dualstack_ipv6=both
+        (host, port), family=socket.AF_INET6 if dual_stack or ":" in host else socket.AF_INET, dualstack_ipv6=dual_stack
     )

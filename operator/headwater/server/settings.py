@@ -1,3 +1,5 @@
+"""The server's settings, which decide how callers are authenticated."""
+
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -11,14 +13,14 @@ class JobIdentity:
 
 
 JobVerifier = Callable[[str, str], Awaitable[JobIdentity]]
-"""Given a token and a Job's name, says where that Job runs, or raises."""
+"""Takes a token and a Job's name, and returns where the Job runs. Raises if the token is not that Job's."""
 
 
 @dataclass(frozen=True)
 class ServerSettings:
     anonymous_read: bool = False
     trusted_user_header: str | None = None
-    """Whoever comes with this header may read: a proxy in front has checked who they are."""
+    """A request with this header may read, because a proxy in front has authenticated it."""
     in_process: bool = False
     """The caller opened the database itself, so no token could limit it."""
     supplied_tokens: SuppliedTokens | None = None

@@ -15,7 +15,7 @@ from headwater.model.base import Record
 log = logging.getLogger(__name__)
 
 
-class SuppliedToken(Record):
+class FileToken(Record):
     name: str | None = None
     token: Annotated[str, Field(pattern=r"^[!-~]{24,}$")]
     write: list[api.WorkspaceName] = []
@@ -28,12 +28,12 @@ class SuppliedTokens:
         self._file = file
         self.read()  # So that a fault is logged at the start.
 
-    def find(self, presented: str) -> SuppliedToken | None:
+    def find(self, presented: str) -> FileToken | None:
         return next(
-            (each for each in self.read() if secrets.compare_digest(each.token.encode(), presented.encode())), None
+            (entry for entry in self.read() if secrets.compare_digest(entry.token.encode(), presented.encode())), None
         )
 
-    def read(self) -> list[SuppliedToken]:
+    def read(self) -> list[FileToken]:
         try:
             return _parse(self._file.read_bytes())
         except OSError as error:
@@ -42,10 +42,10 @@ class SuppliedTokens:
 
 
 @functools.lru_cache(maxsize=1)
-def _parse(content: bytes) -> list[SuppliedToken]:
+def _parse(content: bytes) -> list[FileToken]:
     # The parsers' own messages are left out, since they quote the file.
     try:
-        return TypeAdapter(list[SuppliedToken]).validate_python(yaml.safe_load(content) or [])
+        return TypeAdapter(list[FileToken]).validate_python(yaml.safe_load(content) or [])
     except yaml.YAMLError:
         log.error("The tokens file is not valid YAML, so none of its tokens is accepted.")
     except ValidationError as error:

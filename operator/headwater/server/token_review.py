@@ -1,4 +1,4 @@
-"""Asks the cluster whose token came with a Job's result."""
+"""Authenticates a Job's pod, by sending its service account token to Kubernetes in a TokenReview."""
 
 from headwater import api
 from headwater.kube import TOKEN_REVIEWS, Kube

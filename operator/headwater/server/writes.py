@@ -1,7 +1,4 @@
-"""What the routes that write have in common.
-
-Says what a write did.
-"""
+"""What the routes that write share: their query parameters, the choice of a workspace, and the report."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -15,43 +12,41 @@ from headwater.catalog.declarers import managing_manifest
 from headwater.catalog.write.replace import WriteResult, changes_in_order
 from headwater.model.declaration import Declaration
 from headwater.model.errors import ForbiddenError, InvalidInputError, RefusedError
-from headwater.server.auth import Access
+from headwater.server.auth import Permissions
 
 
-class WriteOptions(BaseModel, extra="forbid"):
-    """Any other parameter is refused, or a misspelt dryRun would do the real write."""
+class WorkspaceQuery(BaseModel, extra="forbid"):
+    workspace: api.WorkspaceName | None = Field(None, description="Needed if the token may write to several.")
+
+
+class DryRunQuery(BaseModel, extra="forbid"):
+    """Other parameters are refused, or a misspelt dryRun would do the real write."""
 
     dry_run: bool = Field(False, alias="dryRun", description="Roll the write back. Needs only read access.")
 
 
-async def _dry_run(options: Annotated[WriteOptions, Query()]) -> bool:
+async def _dry_run(options: Annotated[DryRunQuery, Query()]) -> bool:
     return options.dry_run
 
 
 DryRun = Annotated[bool, Depends(_dry_run)]
 
 
-def extracted(declaration: Declaration) -> Declaration:
-    if declaration.workspaces or declaration.sources:
-        raise InvalidInputError("declaration: an extractor states assets and edges, not workspaces or sources")
-    return declaration
-
-
-def admit(catalog: Database, caller: Access, workspace: str | None, *, dry_run: bool = False) -> str:
-    """The workspace that the caller may write to through the API. If it names none, that of its token."""
-    workspace = workspace or _only_workspace(caller)
+def writable_workspace(catalog: Database, caller: Permissions, workspace: str | None, *, dry_run: bool = False) -> str:
+    """Returns `workspace`, or by default the token's only one. Raises unless the caller may write to it."""
+    workspace = workspace or _token_workspace(caller)
     if "/" in workspace:
         with catalog.reading() as connection:
-            keeper = managing_manifest(connection, workspace)
-        if keeper is None:
+            manifest = managing_manifest(connection, workspace)
+        if manifest is None:
             raise InvalidInputError("workspace: namespace/name is reserved for manifests; use a name without a slash")
-        raise RefusedError(f"The workspace {workspace} is kept by manifests and is read-only here; edit {keeper}.")
+        raise RefusedError(f"The workspace {workspace} is kept by manifests and is read-only here; edit {manifest}.")
     if not dry_run:
         caller.require_write(workspace)
     return workspace
 
 
-def _only_workspace(caller: Access) -> str:
+def _token_workspace(caller: Permissions) -> str:
     caller.require_token()
     if not (caller.writable or caller.is_admin):
         raise ForbiddenError("This token may only read; make one with `headwater token create --write WORKSPACE`.")
@@ -61,7 +56,13 @@ def _only_workspace(caller: Access) -> str:
     return min(caller.writable)
 
 
-def report(results: Sequence[WriteResult], unwritten: Sequence[api.Outcome] = (), *, dry_run: bool) -> api.Report:
+def validate_extracted(declaration: Declaration) -> Declaration:
+    if declaration.workspaces or declaration.sources:
+        raise InvalidInputError("declaration: an extractor states assets and edges, not workspaces or sources")
+    return declaration
+
+
+def write_report(results: Sequence[WriteResult], unwritten: Sequence[api.Outcome] = (), *, dry_run: bool) -> api.Report:
     outcomes = sorted([*map(_outcome, results), *unwritten], key=lambda outcome: outcome.declarer)
     return api.Report(dry_run=dry_run, outcomes=outcomes, changes=changes_in_order(results))
 

@@ -58,9 +58,11 @@ def test_what_is_not_written_is_reported(apply, cli):
 
 def test_a_conflict_and_a_missing_workspace_are_findings(apply):
     result = apply(workspace(), data_asset("first"), data_asset("second"))
-    assert (result.code, f"second: Conflict: {ORDERS} is claimed by DataAsset/shop/first" in result.out) == (1, True)
+    assert result.code == 1
+    assert f"second: Conflict: {ORDERS} is claimed by DataAsset/shop/first" in result.out
     result = apply(data_asset("lost", "x:lost", workspace="nowhere"))
-    assert (result.code, "WorkspaceNotFound" in result.out) == (1, True)
+    assert result.code == 1
+    assert "WorkspaceNotFound" in result.out
 
 
 def test_a_real_clusters_workspace_is_refused_but_can_be_previewed(apply, catalog, cli):
@@ -70,7 +72,8 @@ def test_a_real_clusters_workspace_is_refused_but_can_be_previewed(apply, catalo
         cli("retract", "--workspace", "shop/shop"),
         cli("retract", declarer("orders").key),
     ):
-        assert (refused.code, "cluster prod" in refused.err) == (1, True)
+        assert refused.code == 1
+        assert "cluster prod" in refused.err
 
     preview = apply(workspace(), data_asset(description="Proposed"), command="plan", flags=["--cluster", "prod"])
     assert '"From Git" -> "Proposed"' in preview.out

@@ -1,18 +1,26 @@
 """The exported file, in Chromium."""
 
+import itertools
 import json
 import random
 
 import pytest
 
-from headwater.catalog.db.engine import Database
-from headwater.catalog.lineage.columns import column_lineage
-from headwater.drawing import export
-from headwater.model.declarer import Declarer
-from headwater.model.scans import OPENLINEAGE
-from headwater.model.uri import parse_uri
-from tests.support.catalog import Catalog, declarer
-from tests.support.graphs import AWKWARD, BOARD, CHURN, FILES, JOB, MODEL, NIGHTLY, ORDERS, REVENUE, TOPIC, asset, edge
+from tests.support.graphs import (
+    AWKWARD,
+    BOARD,
+    CHURN,
+    FILES,
+    JOB,
+    MODEL,
+    NIGHTLY,
+    ORDERS,
+    REVENUE,
+    TOPIC,
+    asset,
+    catalog_of,
+    edge,
+)
 
 
 @pytest.fixture
@@ -101,7 +109,9 @@ def test_users_text_stays_text(awkward_names, page, show):
         })"""
     )
     assert sorted(shown) == sorted([text] * 3 for text in AWKWARD)
-    assert (page.evaluate("window.ran"), page.locator("img, b").count(), page.locator("script").count()) == (None, 0, 2)
+    assert page.evaluate("window.ran") is None
+    assert page.locator("img, b").count() == 0
+    assert page.locator("script").count() == 2
 
 
 def random_declaration(seed, islands=12):
@@ -119,25 +129,17 @@ def random_declaration(seed, islands=12):
 
 
 def test_the_file_lights_what_the_catalog_answers(page, show, tmp_path):
-    catalog = Catalog(Database(f"sqlite:///{tmp_path}/random.db"))
-    catalog.database.open()
     assets, edges = random_declaration(seed=1).values()
-    catalog.declare(declarer("all"), assets=assets, edges=edges[::3])
-    for first in (1, 2):
-        job = Declarer(kind=OPENLINEAGE, name=str(first), workspace="jobs", origin="observed")
-        catalog.declare(job, edges=edges[first::3])
-    graph = catalog.export()
     expected = {}
-    for each in graph.assets:
-        for column in ("a", "b.c"):
-            path = catalog.ask(column_lineage, parse_uri(each.uri), column, ["upstream", "downstream"])
-            expected[f"{each.uri} {column}"] = {
+    with catalog_of(tmp_path, {"assets": assets, "edges": edges[::3]}, [edges[1::3], edges[2::3]]) as catalog:
+        for uri, column in itertools.product(catalog.uris(), ("a", "b.c")):
+            expected[f"{uri} {column}"] = {
                 found.uri: [found.certain, {step.name: step.certain for step in found.path_columns}]
-                for found in path.assets
+                for found in catalog.client.column_lineage(uri, column).assets
             }
-    catalog.database.close()
+        show(catalog.client.export_as("html"))
+    assert len(expected) == 2 * len(assets)
 
-    show(export.write(graph, "html").encode())
     answers = page.evaluate(
         """() => {
             const { nodes, flows } = JSON.parse(document.getElementById("data").textContent);

@@ -3,10 +3,6 @@ import signal
 import httpx
 import pytest
 
-from dev import ROOT
-from headwater import api
-from headwater.cli.main import main
-from headwater.client import ApiClient
 from tests.integration.pages.data import EXTRA_MANIFESTS
 from tests.support.server import Server
 
@@ -18,17 +14,12 @@ class Site(Server):
         self.tokens_file = folder / "tokens.yaml"
         self.tokens_file.write_text("[]")
         super().__init__(folder, f"--tokens-file={self.tokens_file}", "--trusted-user-header=X-User")
-        with pytest.raises(SystemExit, match="0"):
-            main(["apply", "-f", str(ROOT / "manifests"), "--catalog", self.catalog])
+        self.load_example_company()
         self.apply(EXTRA_MANIFESTS)
         self.http = httpx.Client(base_url=self.url, headers={"X-User": "ada"})
 
     def apply(self, manifests):
         self.call("POST", "/apply", self.token("default/shop"), json={"manifests": manifests}).raise_for_status()
-
-    def new_token(self, *write):
-        with ApiClient(self.catalog) as client:
-            return client.create_token(api.TokenRequest(write=list(write)))
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,11 @@
-import contextlib
 import html
 import re
 
 import pytest
 
-from headwater.catalog.db.engine import Database
-from headwater.catalog.state.operator import Trouble, store_troubles
-from headwater.server.pages.urls import address, file_url
 from tests.integration.pages.data import HOSTILE, OLD_PAYROLL, PAYROLL
 from tests.support.manifests import data_asset
+from tests.support.server import page_url
 
 
 def text_of(response):
@@ -24,10 +21,12 @@ def test_an_asset_shows_its_notice_inherited_tags_names_and_manifest(site):
     assert "default-src 'none'; script-src 'self';" in response.headers["content-security-policy"]
 
 
-def test_a_column_that_may_be_a_typo_is_doubted_in_every_answer(site):
+def test_a_column_that_may_be_a_typo_gets_a_warning_in_every_answer(site):
     for path in ("/asset/lineage", "/asset/impact", "/asset/access"):
         page = site.http.get(path, params={"uri": PAYROLL, "column": "salery"}).text
-        assert any("salery" in each and "salary" in each for each in re.findall('class="notice warn".*', page)), path
+        assert any("salery" in notice and "salary" in notice for notice in re.findall('class="notice warn".*', page)), (
+            path
+        )
 
 
 def test_a_nested_column_shows_its_whole_path_and_its_cut(site):
@@ -40,7 +39,7 @@ def test_a_nested_column_shows_its_whole_path_and_its_cut(site):
 def test_an_old_name_leads_to_the_same_view(site):
     for path in ("/asset", "/asset/lineage", "/asset/impact", "/asset/access", "/asset/history"):
         response = site.http.get(path, params={"uri": OLD_PAYROLL, "column": "id"})
-        assert (response.status_code, response.headers["location"]) == (302, address(path, uri=PAYROLL, column="id"))
+        assert (response.status_code, response.headers["location"]) == (302, page_url(path, uri=PAYROLL, column="id"))
 
 
 def test_history_is_a_diff_and_outlives_its_asset(site):
@@ -48,7 +47,8 @@ def test_history_is_a_diff_and_outlives_its_asset(site):
         site.apply([data_asset("edited", "x:edited", description=description)])
     site.apply([data_asset("edited", "x:moved")])
     gone = site.http.get("/asset?uri=x:edited")
-    assert (gone.status_code, 'href="/asset/history?uri=x:edited"' in gone.text) == (404, True)
+    assert gone.status_code == 404
+    assert 'href="/asset/history?uri=x:edited"' in gone.text
     history = site.http.get("/asset/history?uri=x:edited").text
     assert re.search(r'<span class="same">Kept</span>\s*<del>Old</del>\s*<ins>New</ins>', history)
 
@@ -74,9 +74,7 @@ def test_conflicts_drift_and_objects_that_are_not_ready_need_attention(site):
     registration = {"workspace": "scans", "type": "test", "name": "x", "declaration": found}
     site.call("POST", "/registrations", site.token("scans"), json=registration).raise_for_status()
     place = {"cluster": "prod", "kind": "DatabaseProxy", "namespace": "shop", "name": "db", "workspace": "shop/shop"}
-    trouble = Trouble(**place, reason="MigrationFailed", message=HOSTILE, since="2026-01-01T00:00:00Z")
-    with contextlib.closing(Database(site.catalog)) as database, database.writing() as connection:
-        store_troubles(connection, "prod", "prod", [trouble])
+    site.report_not_ready(**place, reason="MigrationFailed", message=HOSTILE, since="2026-01-01T00:00:00Z")
 
     conflict, drift = "local/DataAsset/default/second", "says type of column id is text; the catalog shows int"
     for path, words in [
@@ -92,7 +90,8 @@ def test_conflicts_drift_and_objects_that_are_not_ready_need_attention(site):
 def test_access_downloads_as_the_apis_csv(site):
     query = {"uri": PAYROLL, "column": "id", "format": "csv"}
     download = site.http.get("/asset/access", params=query)
-    assert (download.text, '"intern"' in download.text) == (site.http.get("/api/v1/access", params=query).text, True)
+    assert download.text == site.http.get("/api/v1/access", params=query).text
+    assert '"intern"' in download.text
 
 
 @pytest.mark.parametrize(
@@ -101,9 +100,9 @@ def test_access_downloads_as_the_apis_csv(site):
         ("/nowhere", 404, "There is no page at this address."),
         ("/asset", 422, "uri: Field required"),
         ("/asset?uri=x://app:hunter2@db/a", 422, "holds a password"),
-        (address("/asset", uri=f"x:{HOSTILE}"), 404, HOSTILE),
-        (address("/asset/lineage", uri=PAYROLL, depth=21), 422, "depth"),
-        (address("/asset/impact", uri=PAYROLL, column="\x00"), 422, "column"),
+        (page_url("/asset", uri=f"x:{HOSTILE}"), 404, HOSTILE),
+        (page_url("/asset/lineage", uri=PAYROLL, depth=21), 422, "depth"),
+        (page_url("/asset/impact", uri=PAYROLL, column="\x00"), 422, "column"),
         ("/search?page=99999999999999999999", 422, "page"),
         ("/workspace?name=nobody", 404, "There is no workspace nobody."),
     ],
@@ -113,19 +112,3 @@ def test_an_error_is_a_page(site, path, status, words):
     assert (response.status_code, response.headers["content-type"]) == (status, "text/html; charset=utf-8")
     assert words in text_of(response)
     assert "hunter2" not in response.text
-
-
-@pytest.mark.parametrize(
-    ("repository", "url"),
-    [
-        ("https://github.com/acme/data.git", "https://github.com/acme/data/blob/HEAD/a/b%23.yaml"),
-        ("https://me@git.test:8443/data/", "https://git.test:8443/data/blob/HEAD/a/b%23.yaml"),
-        ("git@github.com:acme/data.git", "https://github.com/acme/data/blob/HEAD/a/b%23.yaml"),
-        ("ssh://git@git.test:2222/acme/data", "https://git.test/acme/data/blob/HEAD/a/b%23.yaml"),
-        ("https://git.test/data?path=/{file}&edit", "https://git.test/data?path=/a/b%23.yaml&edit"),
-        ("javascript:alert(1)//{file}", None),
-        ("/srv/git/data", None),
-    ],
-)
-def test_edit_in_git(repository, url):
-    assert file_url(repository, "./a/b#.yaml") == url

@@ -2,8 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
-from headwater.server.pages.urls import address
 from tests.integration.pages.data import BOARD, CONTRACTS, COSTS, HOSTILE, HOSTILE_URI, HUB, PAYROLL
+from tests.support.server import page_url
 
 
 def ask(tab, site, table, column, question):
@@ -89,7 +89,7 @@ def test_signing_in_and_asking_by_keyboard_alone(page, site):
 def test_the_graph_keeps_its_state_in_the_address_and_needs_no_script(browser, site):
     with browser.new_context(java_script_enabled=False, extra_http_headers={"X-User": "ada"}) as context:
         tab = context.new_page()
-        tab.goto(site.url + address("/asset/lineage", uri=PAYROLL, depth=1))
+        tab.goto(site.url + page_url("/asset/lineage", uri=PAYROLL, depth=1))
         assert cards(tab) == {CONTRACTS, PAYROLL, COSTS}
         follow(tab, tab.locator("a.hw-more"))
         tab.get_by_label("Type").select_option("Dashboard")
@@ -101,7 +101,7 @@ def test_the_graph_keeps_its_state_in_the_address_and_needs_no_script(browser, s
         assert (cards(shared), cards(shared, ".hw-dim")) == ({CONTRACTS, PAYROLL, COSTS, BOARD}, {CONTRACTS, COSTS})
         expect(shared.locator("body")).to_have_css("background-color", "rgb(15, 18, 23)")
 
-        shared.goto(site.url + address("/asset/lineage", uri=HUB))
+        shared.goto(site.url + page_url("/asset/lineage", uri=HUB))
         assert len(cards(shared)) < 12
         follow(shared, shared.locator(".hw-fold a"))
         assert len(cards(shared)) == 31
@@ -114,12 +114,12 @@ def test_hostile_text_stays_text_and_every_page_fits_a_phone(tab, site):
     of_a_column = ("/asset/lineage", "/asset/impact", "/asset/access")
     for path in (
         "/",
-        address("/search", q="pwned", tag=HOSTILE),
-        address("/workspace", name="default/shop"),
-        address("/source", uri="x://evil.test"),
-        address("/asset/history", uri=HOSTILE_URI),
-        *(address(path, uri=HOSTILE_URI, column=HOSTILE) for path in of_a_column),
-        address("/asset", uri=HOSTILE_URI),
+        page_url("/search", q="pwned", tag=HOSTILE),
+        page_url("/workspace", name="default/shop"),
+        page_url("/source", uri="x://evil.test"),
+        page_url("/asset/history", uri=HOSTILE_URI),
+        *(page_url(path, uri=HOSTILE_URI, column=HOSTILE) for path in of_a_column),
+        page_url("/asset", uri=HOSTILE_URI),
     ):
         assert tab.goto(site.url + path).status == 200, path
         assert HOSTILE in tab.locator("main").text_content(), path

@@ -1,13 +1,9 @@
 import httpx
 import pytest
-from fastapi.testclient import TestClient
 
-from headwater.catalog.db.engine import Database
-from headwater.server.app import create_app
-from headwater.server.pages import assets, browsing, lineage, sessions
-from headwater.server.settings import ServerSettings
+from tests.support.server import catalog_pages
 
-PAGES = [route.path for pages in (assets, browsing, lineage) for route in pages.router.routes]
+COOKIE = "headwater_session"
 
 
 @pytest.fixture
@@ -17,9 +13,9 @@ def visitor(site):
 
 
 def test_every_page_asks_a_stranger_to_sign_in(visitor):
-    assert len(PAGES) >= 12
-    for path in PAGES:
-        for headers in ({}, {"X-User": ""}, {"Cookie": f"{sessions.COOKIE}=file.99999999999.{'0' * 64}"}):
+    assert len(catalog_pages()) >= 12
+    for path in catalog_pages():
+        for headers in ({}, {"X-User": ""}, {"Cookie": f"{COOKIE}=file.99999999999.{'0' * 64}"}):
             response = visitor.get(path, headers=headers)
             assert (response.status_code, response.headers["location"]) == (303, f"/sign-in?next={path}")
 
@@ -31,7 +27,7 @@ def test_a_session_only_reads_pages_and_ends_with_its_token(site, visitor, cli):
     assert token.token not in cookie
     assert visitor.get("/").status_code == 200
 
-    as_bearer = {"Authorization": f"Bearer {visitor.cookies[sessions.COOKIE]}"}
+    as_bearer = {"Authorization": f"Bearer {visitor.cookies[COOKIE]}"}
     for headers in ({}, as_bearer):
         assert visitor.post("/api/v1/retractions", json={"workspace": "shop"}, headers=headers).status_code == 401
     cli.ok("token", "revoke", token.id, "--catalog", site.catalog)
@@ -46,16 +42,6 @@ def test_a_session_ends_when_its_token_leaves_the_file(site, visitor):
     assert visitor.get("/").status_code == 303
 
 
-def test_a_session_expires_and_cannot_be_prolonged(site, visitor, monkeypatch):
-    monkeypatch.setattr(sessions, "LIFETIME_SECONDS", -1)
-    database = Database(site.catalog)
-    expired = sessions.open_session(site.token(), ServerSettings(), database)
-    database.close()
-    token_id, expires, signature = expired.split(".")
-    for session in (expired, f"{token_id}.{int(expires) + 3600}.{signature}"):
-        assert visitor.get("/", headers={"Cookie": f"{sessions.COOKIE}={session}"}).status_code == 303
-
-
 def test_the_cookie_is_secure_behind_https(site, visitor):
     response = visitor.post("/sign-in", data={"token": site.token()}, headers={"X-Forwarded-Proto": "https"})
     assert "Secure" in response.headers["set-cookie"].split("; ")
@@ -64,17 +50,19 @@ def test_the_cookie_is_secure_behind_https(site, visitor):
 def test_next_cannot_leave_the_site(site, visitor):
     token = site.token()
 
-    def onward(wanted):
-        return visitor.post("/sign-in", data={"token": token, "next": wanted}).headers["location"]
+    def redirect(target):
+        return visitor.post("/sign-in", data={"token": token, "next": target}).headers["location"]
 
-    assert onward("/asset?uri=x://a/b") == "/asset?uri=x://a/b"
-    for wanted in ("//other.test", "https://other.test", "/\\other.test", "/\t/other.test", "javascript:x", "/a\n"):
-        assert onward(wanted) == "/", wanted
+    assert redirect("/asset?uri=x://a/b") == "/asset?uri=x://a/b"
+    for target in ("//other.test", "https://other.test", "/\\other.test", "/\t/other.test", "javascript:x", "/a\n"):
+        assert redirect(target) == "/", target
 
 
 def test_a_wrong_foreign_or_huge_form_opens_no_session(site, visitor):
     wrong = visitor.post("/sign-in", data={"token": "hw_wrong\x00é"})
-    assert (wrong.status_code, "not valid" in wrong.text, "hw_wrong" in wrong.text) == (401, True, False)
+    assert wrong.status_code == 401
+    assert "not valid" in wrong.text
+    assert "hw_wrong" not in wrong.text
     foreign = visitor.post("/sign-in", data={"token": site.token()}, headers={"Sec-Fetch-Site": "cross-site"})
     assert (foreign.status_code, visitor.post("/sign-in", data={"token": "x" * 70_000}).status_code) == (403, 413)
     assert not visitor.cookies
@@ -83,13 +71,3 @@ def test_a_wrong_foreign_or_huge_form_opens_no_session(site, visitor):
 def test_the_trusted_header_reads_and_does_not_write(site):
     assert [site.http.get(path).status_code for path in ("/", "/api/v1/assets")] == [200, 200]
     assert site.http.post("/api/v1/retractions", json={"workspace": "default/shop"}).status_code == 401
-
-
-@pytest.mark.parametrize(("settings", "status"), [(ServerSettings(), 303), (ServerSettings(anonymous_read=True), 200)])
-def test_no_header_is_trusted_by_default_and_anonymous_read_opens_the_pages(tmp_path, settings, status):
-    database = Database(f"sqlite:///{tmp_path}/empty.db")
-    database.open()
-    client = TestClient(create_app(database, settings), follow_redirects=False)
-    for path in ("/", "/search", "/workspaces", "/sources", "/attention"):
-        assert client.get(path, headers={"X-User": "ada", "X-Forwarded-User": "ada"}).status_code == status
-    database.close()

@@ -34,7 +34,8 @@ def test_a_read_token_may_plan_but_not_apply(server, cli, monkeypatch):
     manifests = as_yaml(workspace(), data_asset())
     assert f"+ asset {ORDERS}" in cli.ok("plan", "-f", "-", stdin=manifests)
     refused = cli("apply", "-f", "-", stdin=manifests)
-    assert (refused.code, "may not write to the workspace default/shop" in refused.err) == (3, True)
+    assert refused.code == 3
+    assert "may not write to the workspace default/shop" in refused.err
     assert ORDERS not in cli.uris()
 
 
@@ -62,7 +63,8 @@ def test_an_object_cannot_be_pulled_out_of_somebody_elses_workspace(server):
 def test_tokens_are_stored_hashed_and_can_be_revoked(server, cli):
     created = cli.json("token", "create", "--write", "ci", "--name", "CI", "--catalog", server.catalog)
     stored = b"".join(file.read_bytes() for file in Path(server.processes.folder).glob("catalog.db*"))
-    assert (created["id"].encode() in stored, created["token"].encode() in stored) == (True, False)
+    assert created["id"].encode() in stored
+    assert created["token"].encode() not in stored
     assert created["id"] in cli.ok("token", "list", "--catalog", server.catalog)
 
     assert server.call("GET", "/assets", created["token"]).status_code == 200
@@ -83,4 +85,5 @@ def test_tokens_from_a_file_follow_its_edits_and_are_never_quoted(new_server, tm
     file.write_text(f"[{{token: {new}}}, {{token: hunter2}}]")
     assert [server.call("GET", "/assets", token).status_code for token in (new, server.token())] == [401, 200]
     log = server.processes.log("server").read_text()
-    assert ("fault in entry 2" in log, "hunter2" in log) == (True, False)
+    assert "fault in entry 2" in log
+    assert "hunter2" not in log

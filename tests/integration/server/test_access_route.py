@@ -15,4 +15,4 @@ def test_access_as_csv_and_bad_questions(server):
     assert f'''"certain","'=ann","{ORDERS}","read","","grant","","migrations, not production"''' in answer.text
     assert ask().json()["fromMigrations"] == [ORDERS]
     refused = [ask(token=None), ask(column="a\0"), ask(limit=10**30), ask(uri="orders"), ask(uri="kafka://b/none")]
-    assert [each.status_code for each in refused] == [401, 422, 422, 422, 404]
+    assert [response.status_code for response in refused] == [401, 422, 422, 422, 404]

@@ -2,7 +2,6 @@ import http.client
 
 import pytest
 
-from headwater import api
 from tests.support.manifests import data_asset
 
 
@@ -11,7 +10,7 @@ def registering(declaration):
 
 
 @pytest.mark.parametrize(
-    ("method", "path", "options", "complaint"),
+    ("method", "path", "options", "detail"),
     [
         ("GET", "/asset", {}, "uri: Field required"),
         ("GET", "/asset", {"params": {"uri": "x://app:hunter2@db/a"}}, "holds a password"),
@@ -28,16 +27,16 @@ def registering(declaration):
         ("POST", "/registrations", registering({"workspaces": [{"name": "a/b"}]}), "not workspaces"),
     ],
 )
-def test_a_bad_request_names_its_fault(server, method, path, options, complaint):
+def test_a_bad_request_names_its_fault(server, method, path, options, detail):
     response = server.call(method, path, server.token("shop"), **options)
     assert (response.status_code, response.headers["content-type"]) == (422, "application/problem+json")
-    assert complaint in response.json()["detail"]
+    assert detail in response.json()["detail"]
     assert "hunter2" not in response.text + server.processes.log("server").read_text()
 
 
 def test_a_body_past_the_limit_is_refused_before_it_is_sent(server):
     connection = http.client.HTTPConnection(server.address, timeout=10)
-    headers = {"Authorization": f"Bearer {server.token()}", "Content-Length": str(api.MAX_BODY_BYTES + 1)}
+    headers = {"Authorization": f"Bearer {server.token()}", "Content-Length": str(64 * 1024 * 1024 + 1)}
     connection.request("POST", "/api/v1/plan", headers=headers)
     assert connection.getresponse().status == 413
     connection.close()

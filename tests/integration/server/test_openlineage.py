@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import tracemalloc
 import uuid
 
 import httpx
@@ -12,9 +11,7 @@ from openlineage.client import event_v2 as events
 from openlineage.client.facet_v2 import column_lineage_dataset as lineage
 from openlineage.client.facet_v2 import schema_dataset as schema
 from openlineage.client.transport.http import HttpConfig, HttpTransport
-from starlette.exceptions import HTTPException
 
-from headwater.server.body_limit import BodyLimit
 from tests.support.openlineage import at, event
 
 
@@ -30,19 +27,19 @@ def test_run_job_and_dataset_events(server, packing):
     a = events.InputDataset(database, "d.s.a")
     b = events.OutputDataset(database, "d.s.b", facets={"columnLineage": mapping})
     start = events.RunEvent(eventType=events.RunState.START, eventTime=at(0), run=run, job=job, inputs=[a])
-    for each in (
+    for sent in (
         events.RunEvent(eventType=events.RunState.COMPLETE, eventTime=at(1), run=run, job=job, outputs=[b]),
         start,
         start,
         events.JobEvent(eventTime=at(2), job=events.Job(packing, "audit"), inputs=[a]),
         events.DatasetEvent(eventTime=at(3), dataset=events.StaticDataset(database, "d.s.a", facets=columns)),
     ):
-        client.emit(each)
+        client.emit(sent)
     client.close()
 
     first, second = f"{database}/d.s.a", f"{database}/d.s.b"
     graph = server.call("GET", "/lineage", token, params={"uri": first}).json()
-    assert {(edge["from"], edge["to"]): [each["to"] for each in edge["columns"]] for edge in graph["edges"]} == {
+    assert {(edge["from"], edge["to"]): [pair["to"] for pair in edge["columns"]] for edge in graph["edges"]} == {
         (first, f"job:{packing}/load"): [],
         (first, f"job:{packing}/audit"): [],
         (f"job:{packing}/load", second): [],
@@ -50,7 +47,7 @@ def test_run_job_and_dataset_events(server, packing):
     }
     shown = server.call("GET", "/asset", token, params={"uri": first}).json()
     assert [(column["name"], column["type"]) for column in shown["schema"]["columns"]] == [("n", "integer")]
-    assert {(each["workspace"], each["origin"]) for each in shown["declarers"]} == {(packing, "observed")}
+    assert {(declarer["workspace"], declarer["origin"]) for declarer in shown["declarers"]} == {(packing, "observed")}
 
 
 def test_the_workspace_is_the_tokens(server):
@@ -84,22 +81,5 @@ def test_bad_bodies_get_a_4xx_that_names_the_fault(server):
     ]:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Content-Encoding": encoding}
         answer = httpx.post(f"{server.url}/api/v1/{path}", content=body, headers=headers)
-        assert (answer.status_code, words in answer.text) == (status, True), answer.text
-
-
-def test_a_bomb_is_not_unpacked_past_the_limit():
-    bomb = gzip.compress(bytes(16 << 20))
-
-    async def receive():
-        return {"type": "http.request", "body": bomb}
-
-    async def app(_scope, receive, _send):
-        await receive()
-
-    request = BodyLimit(app, 1 << 20)({"type": "http", "headers": [(b"content-encoding", b"gzip")]}, receive, None)
-    tracemalloc.start()
-    with pytest.raises(HTTPException, match="413"):
-        request.send(None)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 4 << 20
+        assert answer.status_code == status, answer.text
+        assert words in answer.text, answer.text

@@ -4,7 +4,7 @@ LISTS = [
     "/search",
     "/workspaces",
     "/sources",
-    *(f"/attention/{each}" for each in ("not-ready", "conflicts", "drift", "placeholders")),
+    *(f"/attention/{kind}" for kind in ("not-ready", "conflicts", "drift", "placeholders")),
 ]
 
 

@@ -43,7 +43,7 @@ def asset(uri, **fields):
 
 
 def summary(changes):
-    return [(each.kind, each.change.type, each.status) for each in changes]
+    return [(synced.kind, synced.change.type, synced.status) for synced in changes]
 
 
 def logs(change):
@@ -116,10 +116,11 @@ def test_a_sync_replaces_the_last_one_and_ids_stay(sifflet):
 
     second = ours.sync(**body)
     assert second == preview
-    assert [each.change.type for each in second] == ["None", "Update", "Create", "Delete", "Delete"]
-    assert [each.id for each in second if each.change.type != "Create"] == [each.id for each in first]
-    assert len({uuid.UUID(each.id) for each in second}) == 5
-    assert ("displayName" in second[1].change.var_from, second[1].change.to["displayName"]) == (False, "New")
+    assert [synced.change.type for synced in second] == ["None", "Update", "Create", "Delete", "Delete"]
+    assert [synced.id for synced in second if synced.change.type != "Create"] == [synced.id for synced in first]
+    assert len({uuid.UUID(synced.id) for synced in second}) == 5
+    assert "displayName" not in second[1].change.var_from
+    assert second[1].change.to["displayName"] == "New"
     assert ours.show("r:new")
     assert not ours.show("r:gone")
 
@@ -157,7 +158,7 @@ def test_sifflets_spellings_are_ours(sifflet):
         'kafka://cluster/"orders"': "kafka://cluster:9092/orders",
     }
     changes = sifflet("Spellings").sync(dry_run=True, assets=list(map(asset, spellings)))
-    assert [each.change.to["uri"] for each in changes] == list(spellings.values())
+    assert [synced.change.to["uri"] for synced in changes] == list(spellings.values())
 
 
 def test_what_is_left_out_is_logged(sifflet):
@@ -200,7 +201,7 @@ def test_an_asset_at_home_elsewhere_says_so(sifflet, server):
 
 def test_an_edge_under_an_alias_is_reported_as_written(sifflet, server):
     aliased = source(uri="postgres://main/shop", aliases=["postgres://pooler/shop"])
-    apply(server, *(with_metadata(each, namespace="aliases") for each in (workspace(), aliased)))
+    apply(server, *(with_metadata(manifest, namespace="aliases") for manifest in (workspace(), aliased)))
     ours, lineages = sifflet("Aliases"), [{"from": "postgres://pooler/shop.public.a", "to": "aliases:b"}]
     for change_type in ("Create", "None"):
         [change] = ours.sync(lineages=lineages)

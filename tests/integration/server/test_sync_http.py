@@ -1,16 +1,14 @@
 """What Sifflet's SDK cannot send: YAML, nulls, bad input and pipeline links."""
 
-import asyncio
 import json
 
 import httpx
 import pytest
 
-from headwater.server.app import create_app
-from headwater.server.settings import ServerSettings
-from headwater.server.sync.routes import MAX_YAML_BYTES
 from tests.support.manifests import workspace
+from tests.support.server import app_client
 
+MAX_YAML_BYTES = 8 * 1024 * 1024
 JSON, YAML = "application/json", "application/x-yaml"
 
 
@@ -89,7 +87,7 @@ INVALID = [
 ]
 
 
-@pytest.mark.parametrize(("content", "media_type", "detail"), INVALID, ids=[each[2] for each in INVALID])
+@pytest.mark.parametrize(("content", "media_type", "detail"), INVALID, ids=[detail for _, _, detail in INVALID])
 def test_invalid_input_is_a_400_that_names_the_field(send, content, media_type, detail):
     response = send(content, media_type)
     assert (response.status_code, response.headers["content-type"]) == (400, "application/problem+json")
@@ -146,32 +144,28 @@ def test_names_in_a_link_stay_names(send, server, token):
 
 @pytest.mark.parametrize("path", ["/lineages/_create", "/lineages/_remove"])
 def test_a_link_goes_into_the_tokens_workspace(server, path):
-    several, keeper = server.token("one", "two"), server.token("default/shop")
-    server.call("POST", "/apply", keeper, json={"manifests": [workspace()]}).raise_for_status()
+    several, of_manifests = server.token("one", "two"), server.token("default/shop")
+    server.call("POST", "/apply", of_manifests, json={"manifests": [workspace()]}).raise_for_status()
     for token, query, status, detail in (
         (server.token(), "", 403, "may only read"),
         (several, "", 400, "several (one, two); name one with ?workspace="),
         (several, "?workspace=three", 403, "may not write to the workspace three"),
         (several, "?workspace=two&dryRun=true", 400, "dryRun"),
-        (keeper, "", 409, "edit the Workspace default/shop"),
+        (of_manifests, "", 409, "edit the Workspace default/shop"),
         (several, "?workspace=two", 204, ""),
     ):
         response = server.call("POST", path + query, token, json=link())
-        assert (response.status_code, detail in response.text) == (status, True), response.text
+        assert response.status_code == status, response.text
+        assert detail in response.text, response.text
     server.call("POST", "/retractions", several, json={"workspace": "two"})
 
 
 def test_both_engines_store_the_longest_and_oddest_text(catalog):
-    transport = httpx.ASGITransport(create_app(catalog.database, ServerSettings(in_process=True)))
-
-    def call(method, path, **options):
-        return asyncio.run(
-            httpx.AsyncClient(transport=transport).request(method, f"http://app/api/v1{path}", **options)
-        )
-
     letters = "".join(chr(0x20000 + step * 7919 % 40_000) for step in range(500))  # Four bytes each, hard to compress.
     name = letters[:79]
     body = with_asset(uri=f"x:{letters}", name="a\0b", description="\0", tags=[{"name": "\0"}]) | {"workspace": name}
-    assert call("POST", "/assets/sync", json=body).raise_for_status().json()["changes"][0]["status"] == "OK"
-    assert call("POST", "/lineages/_create", params={"workspace": name}, json=link(letters)).status_code == 204
-    assert call("DELETE", f"/assets/{name}").json()["changes"][0]["change"]["type"] == "Delete"
+    with app_client(catalog.database.engine.url.render_as_string(hide_password=False), in_process=True) as client:
+        assert client.post("/api/v1/assets/sync", json=body).raise_for_status().json()["changes"][0]["status"] == "OK"
+        linked = client.post("/api/v1/lineages/_create", params={"workspace": name}, json=link(letters))
+        assert linked.status_code == 204
+        assert client.delete(f"/api/v1/assets/{name}").json()["changes"][0]["change"]["type"] == "Delete"

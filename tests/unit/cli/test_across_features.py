@@ -1,13 +1,10 @@
 """Where aliases, annotations, the sync API and the questions meet."""
 
 import pytest
-from starlette.testclient import TestClient
 
-from headwater.catalog.db.engine import Database
-from headwater.server.app import create_app
-from headwater.server.settings import ServerSettings
 from tests.support.catalog import ORDERS
 from tests.support.manifests import data_asset, lineage_link, source, workspace
+from tests.support.server import app_client
 
 POOL = "postgres://pool:6432/shop"
 POOLED = f"{POOL}.public.orders"
@@ -19,9 +16,9 @@ def test_a_prefix_is_followed_through_its_alias(apply, cli):
     held = data_asset("held", f"{POOL}.public.held", workspace="other")
     apply(workspace(), workspace("other"), ALIASED, data_asset(lineage={"upstream": [f"{POOL}.public.typo"]}), held)
     expected = [ORDERS, f"{DATABASE}.public.typo", f"{POOL}.public.held"]
-    assert [each["uri"] for each in cli.json("list", "--under", POOL)] == expected
-    assert sorted(each["asset"]["uri"] for each in cli.json("search", "--under", POOL)["hits"]) == expected
-    assert [each["uri"] for each in cli.json("list", "--placeholders", "--under", POOL)] == [expected[1]]
+    assert [asset["uri"] for asset in cli.json("list", "--under", POOL)] == expected
+    assert sorted(hit["asset"]["uri"] for hit in cli.json("search", "--under", POOL)["hits"]) == expected
+    assert [asset["uri"] for asset in cli.json("list", "--placeholders", "--under", POOL)] == [expected[1]]
 
 
 def test_search_finds_an_earlier_name(apply, cli):
@@ -33,7 +30,8 @@ def test_search_finds_an_earlier_name(apply, cli):
 
 def test_answers_say_when_another_name_is_held_apart(apply, cli):
     apply(workspace(), ALIASED, data_asset(grants=[]), lineage_link(POOLED, "bi://x/board"))
-    assert (cli.json("impact", ORDERS)["notes"], cli.json("access", ORDERS)["complete"]) == ([], True)
+    assert cli.json("impact", ORDERS)["notes"] == []
+    assert cli.json("access", ORDERS)["complete"] is True
     apply(workspace("other"), data_asset("held", POOLED, workspace="other"))
     for question in (["impact"], ["lineage"], ["lineage", "--column=id"], ["show"], ["access"], ["access", "-ocsv"]):
         assert f"{POOLED} is listed as another name" in cli.ok(*question, ORDERS)
@@ -44,14 +42,14 @@ def test_a_sync_is_warned_that_it_holds_a_name_apart(tmp_path, cli, apply):
     url = f"sqlite:///{tmp_path}/synced.db"
     apply(workspace(), ALIASED, data_asset(), flags=["--catalog", url])
     body = {"workspace": "bi", "assets": [{"uri": uri, "type": "Dataset"} for uri in (POOLED, "x:a")]}
-    app = create_app(Database(url), ServerSettings(in_process=True))
-    pooled, other = TestClient(app).post("/api/v1/assets/sync", json=body).json()["changes"]
+    with app_client(url, in_process=True) as client:
+        pooled, other = client.post("/api/v1/assets/sync", json=body).json()["changes"]
     assert [f"another name of {ORDERS}" in log["message"] for log in pooled["logs"]] == [True]
     assert not other["logs"]
 
 
 @pytest.mark.parametrize("question", ["impact", "lineage", "access"])
-def test_a_column_that_nobody_names_is_doubted(apply, cli, question):
+def test_a_column_that_nobody_names_gets_a_warning(apply, cli, question):
     link = lineage_link(ORDERS, "bi://x/board", columns=[{"from": "total", "to": "sum"}])
     apply(workspace(), data_asset(schema={"columns": [{"name": "email"}]}), link)
     assert "Did you mean email?" in cli.ok(question, ORDERS, "--column=emial")

@@ -3,23 +3,11 @@ import re
 from markdown_it import MarkdownIt
 
 from headwater.cli.output.check import as_comment
-from headwater.model.responses.check import CheckReport, Hit, SchemaChange
-
-
-def change(text, *, breaking=True):
-    return SchemaChange(
-        id=f"column-dropped:{text}",
-        kind="column-dropped",
-        asset="x:a",
-        message=f"Said {text}",
-        breaking=breaking,
-        hits=[Hit(uri=f"x:{text}", column=text, type="Dashboard")],
-        owners=[text],
-    )
+from tests.support.check_reports import change, failed_report
 
 
 def rendered(*changes, **more):
-    comment = as_comment(CheckReport(passed=False, summary="Failed.", changes=changes, **more))
+    comment = as_comment(failed_report(*changes, **more))
     return comment, MarkdownIt("commonmark").enable("table").render(comment)
 
 
@@ -37,7 +25,8 @@ def test_a_long_report_is_cut_and_says_so():
     assert 55_000 < len(comment.encode()) < 65_536
     left_out = int(re.search(r"(\d+) more breaking changes did not fit", comment)[1])
     assert html.count("<tr>") - 1 + left_out == 2000
-    assert ("more harmless changes did not fit" in comment, "--allow" in comment) == (True, True)
+    assert "more harmless changes did not fit" in comment
+    assert "--allow" in comment
 
 
 def test_a_type_or_an_expression_is_code_as_a_whole():

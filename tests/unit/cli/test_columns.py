@@ -2,10 +2,9 @@ import os
 
 import pytest
 
-from headwater import api
-from headwater.cli.options import connect
 from tests.support.catalog import edge, schema
 from tests.support.manifests import data_asset, lineage_link, workspace
+from tests.support.server import app_client
 
 NOISE = "[red]\x1b[2J"
 
@@ -24,12 +23,13 @@ def shop(apply, cli):
     )
     assert applied.code == 0
     table = {"uri": "x:orders", "definition": "SELECT *\nFROM t", "schema": schema("email text", "paid", complete=True)}
-    stated = {
+    declaration = {
         "assets": [table],
         "edges": [edge("x:orders", "x:mart", "emial>copy", indirectColumns=[{"from": "paid"}])],
     }
-    with connect(os.environ["HEADWATER_CATALOG"]) as client:
-        client.register(api.Registration(workspace="db", type="test", name="t", declaration=stated))
+    registration = {"workspace": "db", "type": "test", "name": "t", "declaration": declaration}
+    with app_client(os.environ["HEADWATER_CATALOG"], in_process=True) as client:
+        client.post("/api/v1/registrations", json=registration).raise_for_status()
 
 
 def test_a_columns_lineage_is_a_tree_of_columns(shop, cli):
@@ -43,7 +43,7 @@ def test_a_columns_lineage_is_a_tree_of_columns(shop, cli):
         "    └── x:board  Dashboard  [bi]  (possible)",
     ]
     graph = cli.json("lineage", "x:old", "--column", "email")
-    assert [(each["from"], each["to"], each["certain"], len(each["columns"])) for each in graph["edges"]] == [
+    assert [(step["from"], step["to"], step["certain"], len(step["columns"])) for step in graph["edges"]] == [
         ("x:job", "x:mart", True, 0),
         ("x:mart", "x:board", False, 0),
         ("x:orders", "x:job", True, 0),

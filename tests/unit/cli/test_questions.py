@@ -72,7 +72,7 @@ def test_users_text_stays_text_in_the_terminal(apply, cli, command):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "code", "complaint"),
+    ("arguments", "code", "message"),
     [
         (["show", "x:nothing"], 1, "No asset x:nothing"),
         (["lineage", "x:nothing"], 1, "No asset x:nothing"),
@@ -92,8 +92,8 @@ def test_users_text_stays_text_in_the_terminal(apply, cli, command):
         (["list", "--catalog", f"postgresql://app:hunter2@127.0.0.1:{free_port()}/x"], 3, "catalog is unavailable"),
     ],
 )
-def test_exit_codes(cli, arguments, code, complaint):
+def test_exit_codes(cli, arguments, code, message):
     result = cli(*arguments)
     assert (result.code, result.out) == (code, "")
-    assert complaint in result.err
+    assert message in result.err
     assert "hunter2" not in result.err

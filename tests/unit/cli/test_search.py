@@ -14,7 +14,8 @@ def test_search_prints_hits_and_how_to_narrow_them(apply, cli):
     assert cli.ok("search", "pii", "nothing") == "No asset matches.\n"
     assert cli("search", "pii", "--workspace=typo").code == 1
     refused = cli("search", "postgres://app:hunter2@db/shop")
-    assert (refused.code, "hunter2" in refused.err) == (2, False)
+    assert refused.code == 2
+    assert "hunter2" not in refused.err
 
 
 def test_placeholders_come_with_the_near_miss_and_who_named_them(apply, cli):

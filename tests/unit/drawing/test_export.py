@@ -8,7 +8,6 @@ import pygraphviz
 import pytest
 
 from headwater.drawing import export, layout
-from headwater.model.entries import StatedRoles
 from tests.support.graphs import (
     AWKWARD,
     CHURN,
@@ -21,6 +20,7 @@ from tests.support.graphs import (
     asset,
     fan_out,
     graph_of,
+    scanned_roles,
 )
 
 
@@ -28,14 +28,14 @@ def from_json(text):
     found = json.loads(text)
     if "nodes" in found:
         return {node["id"] for node in found["nodes"]}, Counter((e["from"], e["to"], e["kind"]) for e in found["links"])
-    edges = Counter((each["from"], each["to"], each["type"].lower()) for each in found["edges"])
-    return {each["uri"] for each in found["assets"]}, edges
+    edges = Counter((edge["from"], edge["to"], edge["type"].lower()) for edge in found["edges"])
+    return {entry["uri"] for entry in found["assets"]}, edges
 
 
 def read_dot(text):
     graph = pygraphviz.AGraph(string=text)
     names = {str(node): node.attr["name"] for node in graph.nodes()}
-    return names, Counter((*map(str, each), each.attr["kind"]) for each in graph.edges())
+    return names, Counter((*map(str, edge), edge.attr["kind"]) for edge in graph.edges())
 
 
 def read_gml(text):
@@ -50,6 +50,7 @@ def test_every_format_holds_the_same_graph(request, fixture, detail):
         return request.getfixturevalue(fixture).client.export_as(file_format, detail=detail).decode()
 
     nodes, edges = from_json(exported("json"))
+    assert edges
     for names, links in (read_dot(exported("dot")), read_gml(exported("gml"))):
         assert (set(names), links) == (nodes, edges)
         if fixture == "awkward_names":
@@ -57,12 +58,12 @@ def test_every_format_holds_the_same_graph(request, fixture, detail):
             assert {counts[text] for text in AWKWARD} == {3 if detail == "full" else 1}
 
     svg = ElementTree.fromstring(exported("svg"))
-    keys = {each.get("data-node"): each.get("data-key") for each in svg.iterfind(".//*[@data-node]")}
+    keys = {element.get("data-node"): element.get("data-key") for element in svg.iterfind(".//*[@data-node]")}
     drawn = Counter(
-        (keys[each.get("data-from")], keys[each.get("data-to")]) for each in svg.iterfind(".//*[@data-from]")
+        (keys[element.get("data-from")], keys[element.get("data-to")]) for element in svg.iterfind(".//*[@data-from]")
     )
     assert (len(keys), drawn.total()) == (len(nodes), edges.total())
-    assert {each.tag.rpartition("}")[2] for each in svg.iter()} == {
+    assert {element.tag.rpartition("}")[2] for element in svg.iter()} == {
         "svg",
         "style",
         "g",
@@ -72,7 +73,7 @@ def test_every_format_holds_the_same_graph(request, fixture, detail):
         "text",
     }
     if fixture == "company":
-        assert drawn == Counter(each[:2] for each in edges.elements())
+        assert drawn == Counter(link[:2] for link in edges.elements())
 
 
 def test_any_mix_of_quotes_and_backslashes_comes_back():
@@ -81,20 +82,20 @@ def test_any_mix_of_quotes_and_backslashes_comes_back():
     names += ["🙂" * 5000, "x" + "\\" * 5000]
     expected = {f"app://host/{number}": name for number, name in enumerate(names)}
     graph = graph_of([asset(uri, display_name=name) for uri, name in expected.items()], [])
-    assert read_dot(export.write(graph, "dot"))[0] == expected
-    assert read_gml(export.write(graph, "gml"))[0] == expected
+    assert read_dot(export.serialize(graph, "dot"))[0] == expected
+    assert read_gml(export.serialize(graph, "gml"))[0] == expected
 
 
 def test_graphviz_shows_a_label_as_it_was_written():
     names = ["<b>&amp; \\N", 'say "hi" \\']
     graph = graph_of([asset(f"app://host/{number}", display_name=name) for number, name in enumerate(names)], [])
-    drawn = pygraphviz.AGraph(string=export.write(graph, "dot")).draw(format="svg", prog="dot")
-    assert [each.text for each in ElementTree.fromstring(drawn).iterfind(".//{*}text")] == names
+    drawn = pygraphviz.AGraph(string=export.serialize(graph, "dot")).draw(format="svg", prog="dot")
+    assert [element.text for element in ElementTree.fromstring(drawn).iterfind(".//{*}text")] == names
 
 
 def test_full_detail_adds_structure_columns_and_access(company, cli):
     plain, full = (
-        json.loads(cli.ok("export", "--catalog", company.url, "--detail", each)) for each in ("assets", "full")
+        json.loads(cli.ok("export", "--catalog", company.url, "--detail", detail)) for detail in ("assets", "full")
     )
     assert plain == company.export().model_dump(mode="json") == {key: full[key] for key in plain}
 
@@ -102,7 +103,7 @@ def test_full_detail_adds_structure_columns_and_access(company, cli):
         return f'principal "{name}" of postgres://db.acme.io:5432'
 
     total = f'column "total" of {ORDERS}'
-    links = {(each["from"], each["kind"], each["to"]): each for each in full["links"]}
+    links = {(link["from"], link["kind"], link["to"]): link for link in full["links"]}
     assert links.keys() >= {
         (f"source {SHOP}", "contains", f"schema {SHOP}.public"),
         (f"schema {SHOP}.public", "contains", ORDERS),
@@ -112,29 +113,28 @@ def test_full_detail_adds_structure_columns_and_access(company, cli):
         (f'column "status" of {ORDERS}', "indirect", MODEL),
         (MODEL, "possible", f'column "score" of {CHURN}'),
     }
-    assert {key: (each["privileges"], each["scope"]) for key, each in links.items() if each["origin"]} == {
+    assert {key: (link["privileges"], link["scope"]) for key, link in links.items() if link["origin"]} == {
         (role("analysts"), "grant", total): (["read"], None),
         (role("etl"), "grant", ORDERS): (["read", "insert"], "schema public"),
         (role("etl"), "grant", CUSTOMERS): (["read", "insert"], "schema public"),
         (role("ana"), "member", role("analysts")): ([], None),
     }
-    nodes = {each["id"]: each for each in full["nodes"]}
+    nodes = {node["id"]: node for node in full["nodes"]}
     assert [key for key in nodes if nodes[key]["superuser"]] == [role("admin")]
     assert [nodes[uri]["grantsUnknown"] for uri in (ORDERS, CUSTOMERS)] == [False, True]
 
 
 @pytest.mark.parametrize(("server", "roles"), [("postgres://db:5432", 1), ("mssql://db:1433", 2)])
 def test_roles_of_two_databases_are_one_only_where_the_server_has_it_so(server, roles):
-    speaker = {"declarer": "scan", "workspace": "shop", "origin": "observed"}
-    accounts = [StatedRoles(uri=f"{server}/{name}", roles=[{"name": "readers"}], **speaker) for name in "ab"]
+    role_sets = [scanned_roles(f"{server}/{name}", "readers") for name in "ab"]
     graph = graph_of([asset(f"{server}/{name}.s.t") for name in "ab"], [])
-    nodes = json.loads(export.write(graph, "json", "full", accounts))["nodes"]
+    nodes = json.loads(export.serialize(graph, "json", "full", role_sets))["nodes"]
     assert [node["name"] for node in nodes].count("readers") == roles
 
 
 def test_a_source_that_is_only_a_scheme_is_drawn():
     local = asset("file:///data/orders.csv", source="file://")
-    assert ">file://</text>" in export.write(graph_of([local], []), "svg", "full")
+    assert ">file://</text>" in export.serialize(graph_of([local], []), "svg", "full")
 
 
 def test_a_part_is_an_assets_lineage(company, cli):
@@ -157,6 +157,6 @@ def test_too_large_a_drawing_is_refused_and_other_formats_are_not(company, cli, 
 
 def test_a_graph_that_was_cut_off_says_so():
     graph = fan_out(1).model_copy(update={"truncated": True})
-    assert networkx.parse_gml(export.write(graph, "gml")).graph["truncated"] == 1
-    read = pygraphviz.AGraph(string=export.write(graph, "dot"))
+    assert networkx.parse_gml(export.serialize(graph, "gml")).graph["truncated"] == 1
+    read = pygraphviz.AGraph(string=export.serialize(graph, "dot"))
     assert read.graph_attr["truncated"] == "true"

@@ -6,18 +6,17 @@ from xml.etree import ElementTree
 
 import pytest
 
-from headwater.catalog.lineage.columns import column_lineage
 from headwater.drawing import layout
 from headwater.drawing.icons import icon
-from headwater.drawing.layout import _along, place
-from headwater.drawing.lineage_scene import lineage_scene
-from headwater.drawing.scene import CARD_WIDTH, View
+from headwater.drawing.layout import _sample_curve, place
+from headwater.drawing.lineage_scene import View, lineage_scene
+from headwater.drawing.scene import CARD_WIDTH
 from headwater.drawing.svg import render_svg
-from headwater.model.uri import parse_uri
 from tests.support.graphs import (
     ACCOUNTS,
     BOARD,
     CHURN,
+    COMPANY,
     FILES,
     JOB,
     MODEL,
@@ -34,28 +33,28 @@ from tests.support.graphs import (
 
 class Drawing:
     def __init__(self, graph, **view):
-        self.root = ElementTree.fromstring(render_svg(graph, View(**view)))
-        self.cards = {each.get("data-key"): each for each in self.root.iterfind(".//*[@data-node]")}
+        self.root = ElementTree.fromstring(render_svg(lineage_scene(graph, View(**view))))
+        self.cards = {element.get("data-key"): element for element in self.root.iterfind(".//*[@data-node]")}
 
     def marked(self, mark):
         return {key for key, card in self.cards.items() if f"hw-{mark}" in card.get("class").split()}
 
     def texts(self, key):
-        return [each.text for each in self.cards[key].iterfind(".//{*}text")]
+        return [element.text for element in self.cards[key].iterfind(".//{*}text")]
 
     def links(self, key):
-        return [each.get("href") for each in self.cards[key].iterfind(".//{*}a")]
+        return [element.get("href") for element in self.cards[key].iterfind(".//{*}a")]
 
     def arrows(self, mark):
         found = self.root.iterfind(".//*[@data-from]")
-        return {each[0].text.partition("\n")[0] for each in found if f"hw-{mark}" in each.get("class").split()}
+        return {element[0].text.partition("\n")[0] for element in found if f"hw-{mark}" in element.get("class").split()}
 
 
 def test_cards_say_what_an_asset_is_and_lead_to_it(company):
     drawing = Drawing(
         company.export(),
         focus=MODEL,
-        more={(ORDERS, "upstream")},
+        expandable={(ORDERS, "upstream")},
         asset_link=lambda uri: f"/asset?uri={uri}&tab=1",
         expand_link=lambda _, direction: f"/{direction}",
     )
@@ -64,23 +63,29 @@ def test_cards_say_what_an_asset_is_and_lead_to_it(company):
     assert drawing.links(ORDERS) == [f"/asset?uri={ORDERS}&tab=1", "/upstream"]
     assert [drawing.marked(mark) for mark in ("focus", "placeholder", "deprecated")] == [{MODEL}, {ACCOUNTS}, {FILES}]
     assert drawing.arrows("trigger") == {"nightly triggers order_facts"}
-    assert not [each for each in drawing.root.iter() if each.get("style") or each.tag.endswith(("style", "script"))]
+    assert not [
+        element for element in drawing.root.iter() if element.get("style") or element.tag.endswith(("style", "script"))
+    ]
 
     at = {key: [float(n) for n in re.findall(r"[-\d.]+", card.get("transform"))] for key, card in drawing.cards.items()}
-    assert all(at[each.from_][0] < at[each.to][0] for each in company.export().edges)
+    edges = company.export().edges
+    assert len(edges) == len(COMPANY["edges"])
+    assert all(at[link.from_][0] < at[link.to][0] for link in edges)
     assert all(abs(a[0] - b[0]) > 236 or abs(a[1] - b[1]) > 56 for a, b in itertools.combinations(at.values(), 2))
 
 
 def test_a_columns_path_is_lit_and_the_rest_is_dimmed(company):
-    lit = company.ask(column_lineage, parse_uri(ORDERS), "total", ["downstream"])
-    drawing = Drawing(company.export(), focus=ORDERS, lit=lit, column_link=lambda _, column: f"/{column}")
+    lit = company.client.column_lineage(ORDERS, "total", downstream=True)
+    drawing = Drawing(company.export(), focus=ORDERS, column_path=lit, column_link=lambda _, column: f"/{column}")
     assert drawing.marked("lit") == {ORDERS, MODEL, JOB, REVENUE}
     assert drawing.marked("possible") == {TOPIC, FILES, CHURN, BOARD}
-    assert drawing.marked("dim") == drawing.cards.keys() - {each.uri for each in lit.assets} >= {NIGHTLY}
+    assert drawing.marked("dim") == drawing.cards.keys() - {view.uri for view in lit.assets} >= {NIGHTLY}
     assert (drawing.texts(MODEL)[2:], drawing.links(MODEL)) == (["amount", "tax"], ["/amount", "/tax"])
     assert {"orders.total → order_facts.tax", "order_facts.tax → revenue.gross"} < drawing.arrows("mapped")
     assert "revenue.gross → Revenue by week" in drawing.arrows("possible")
-    assert set(Drawing(graph_of([asset(ORDERS)], []), focus=ORDERS, lit=lit).cards) == {a.uri for a in lit.assets}
+    assert set(Drawing(graph_of([asset(ORDERS)], []), focus=ORDERS, column_path=lit).cards) == {
+        a.uri for a in lit.assets
+    }
 
 
 def test_no_arrow_passes_behind_a_card():
@@ -89,7 +94,7 @@ def test_no_arrow_passes_behind_a_card():
     edges = [edge(*pair) for pair in chance.sample(list(itertools.combinations(uris, 2)), 40)]
     picture = place(lineage_scene(graph_of(list(map(asset, uris)), edges), View()))
     assert max(len(arrow.points) for arrow in picture.arrows) > 10
-    for x, y in (point for arrow in picture.arrows for point in _along(arrow.points)):
+    for x, y in (point for arrow in picture.arrows for point in _sample_curve(arrow.points)):
         for _, card, (left, top) in picture.cards:
             assert not (left + 1 < x < left + CARD_WIDTH - 1 and top < y < top + card.height)
 

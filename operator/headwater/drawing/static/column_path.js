@@ -1,4 +1,5 @@
-// A column's path in an exported file, by the rules of catalog/walk.py. A test holds the two to the same answers.
+// A column's path in an exported file, by the rules of catalog/lineage/traversal.py.
+// A test holds the two to the same answers.
 "use strict";
 
 // `directions` are the flows upstream and downstream, by near and then far node. Each carries [column, certain, flows].

@@ -26,11 +26,11 @@
     show();
   };
 
-  const columnNode = ({ node, column }) => nodes[node].columns.find((each) => each.name === column)?.node ?? node;
+  const columnNode = ({ node, column }) => nodes[node].columns.find(({ name }) => name === column)?.node ?? node;
 
   const litPath = () => {
     const [start, column] = [numbers.get(state.get("of")), state.get("column")];
-    if (!nodes[start]?.columns.some((each) => each.name === column)) return null;
+    if (!nodes[start]?.columns.some(({ name }) => name === column)) return null;
     const path = columnPath(flows, (node) => nodes[node].type === "Pipeline", start, column);
     const arrows = new Map();
     const light = (from, to, kind) => arrows.get(`${from} ${to}`) === "mapped" || arrows.set(`${from} ${to}`, kind);

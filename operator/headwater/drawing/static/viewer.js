@@ -44,9 +44,9 @@ for (const viewer of document.querySelectorAll(".hw-viewer")) {
     if (!focus || fitting() >= READABLE) return fit();
     const { e, f } = focus.transform.baseVal[0].matrix;
     const box = focus.getBBox();
-    const within = (wanted, from, length, pixels) => {
+    const within = (position, from, length, pixels) => {
       const half = Math.min(pixels / READABLE, length) / 2;
-      return clamp(wanted, from + half, from + length - half);
+      return clamp(position, from + half, from + length - half);
     };
     look(
       within(e + box.width / 2, left, width, canvas.clientWidth),
@@ -95,7 +95,7 @@ for (const viewer of document.querySelectorAll(".hw-viewer")) {
     if (!canvas.hasPointerCapture(event.pointerId) && apart(last, event) < 4) return;
     canvas.setPointerCapture(event.pointerId);
     canvas.classList.add("hw-dragging");
-    const other = [...pointers.values()].find((each) => each !== last);
+    const other = [...pointers.values()].find((pointer) => pointer !== last);
     if (other) zoom(apart(event, other) / (apart(last, other) || 1), fromMiddle(other.clientX, other.clientY));
     else pan(last.clientX - event.clientX, last.clientY - event.clientY);
     pointers.set(event.pointerId, event);
@@ -108,12 +108,12 @@ for (const viewer of document.querySelectorAll(".hw-viewer")) {
   }
 
   const highlight = (target) => {
-    for (const each of svg.querySelectorAll(".hw-near")) each.classList.remove("hw-near");
+    for (const element of svg.querySelectorAll(".hw-near")) element.classList.remove("hw-near");
     const id = target?.closest(".hw-node")?.dataset.node;
     if (id === undefined) return;
     for (const edge of svg.querySelectorAll(`[data-from="${id}"], [data-to="${id}"]`)) {
       const ends = svg.querySelectorAll(`[data-node="${edge.dataset.from}"], [data-node="${edge.dataset.to}"]`);
-      for (const each of [edge, ...ends]) each.classList.add("hw-near");
+      for (const element of [edge, ...ends]) element.classList.add("hw-near");
     }
   };
   canvas.addEventListener("pointerover", (event) => highlight(event.target));

@@ -1,1 +1,1 @@
-"""The pages for a browser. They only read."""
+"""The web pages. They are rendered on the server, and only read the catalog."""

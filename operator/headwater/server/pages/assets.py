@@ -1,38 +1,43 @@
-"""An asset, and the questions about it that a table answers."""
+"""The pages of one asset: its overview, impact, access and history."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
 from headwater.catalog.history import history_of
 from headwater.catalog.lineage.assets import describe_asset
 from headwater.catalog.lineage.impact import impact_of
+from headwater.catalog.lineage.traversal import Expander
 from headwater.catalog.query.access import access
 from headwater.catalog.query.assets import asset_owners, get_asset, get_assets
+from headwater.drawing.lineage_scene import DIRECTIONS
 from headwater.model.errors import NotFoundError
+from headwater.model.lineage import ColumnNames, named_columns
 from headwater.model.responses.access import as_csv
-from headwater.model.uri import Uri
-from headwater.server.auth import Catalog
+from headwater.model.responses.assets import AssetView
+from headwater.model.uri import Uri, parse_uri
+from headwater.server.dependencies import Catalog, PositiveInt
 from headwater.server.pages.errors import GoneError
+from headwater.server.pages.git_links import edit_link, git_links
+from headwater.server.pages.parameters import FieldText, PageNumber, resolve_uri
 from headwater.server.pages.rendering import HEADERS, render
-from headwater.server.pages.subject import FieldText, PageNumber, column_names, named
-from headwater.server.pages.urls import address, edit_link, git_links
+from headwater.server.pages.urls import page_url
 
 router = APIRouter(prefix="/asset")
 
-_CHANGES_TO_A_PAGE = 30
+_CHANGES_PER_PAGE = 30
 
 
 @router.get("")
-def overview(request: Request, catalog: Catalog, uri: str) -> Response:
+def show_asset(request: Request, catalog: Catalog, uri: str) -> Response:
     with catalog.reading() as connection:
-        name = named(request, connection, uri)
+        name = resolve_uri(request, connection, uri)
         try:
             asset = describe_asset(connection, name)
         except NotFoundError:
             if _has_history(connection, name):
-                raise GoneError(f"{name} is not an asset now.", address("/asset/history", uri=name)) from None
+                raise GoneError(f"{name} is not an asset now.", page_url("/asset/history", uri=name)) from None
             raise
         links = git_links(connection, asset)
         owners = asset_owners(connection, [asset])[asset.uri]
@@ -42,9 +47,9 @@ def overview(request: Request, catalog: Catalog, uri: str) -> Response:
 
 
 @router.get("/impact")
-def impact(request: Request, catalog: Catalog, uri: str, column: FieldText = "", page: PageNumber = 1) -> Response:
+def show_impact(request: Request, catalog: Catalog, uri: str, column: FieldText = "", page: PageNumber = 1) -> Response:
     with catalog.reading() as connection:
-        name = named(request, connection, uri)
+        name = resolve_uri(request, connection, uri)
         asset = get_asset(connection, name)
         report = impact_of(connection, name, column or None)
         columns = column_names(connection, asset)
@@ -52,7 +57,7 @@ def impact(request: Request, catalog: Catalog, uri: str, column: FieldText = "",
 
 
 @router.get("/access")
-def who_can(
+def show_access(
     request: Request,
     catalog: Catalog,
     uri: str,
@@ -63,7 +68,7 @@ def who_can(
     format: Literal["html", "csv"] = "html",
 ) -> Response:
     with catalog.reading() as connection:
-        name = named(request, connection, uri)
+        name = resolve_uri(request, connection, uri)
         asset = get_asset(connection, name)
         report = access(connection, name, column=column or None, write=write, downstream=downstream)
         columns = column_names(connection, asset)
@@ -74,17 +79,26 @@ def who_can(
 
 
 @router.get("/history")
-def history(
-    request: Request, catalog: Catalog, uri: str, before: Annotated[int | None, Query(ge=1, lt=2**63)] = None
-) -> Response:
-    """Also of a source, and of an asset that is gone."""
+def show_history(request: Request, catalog: Catalog, uri: str, before: PositiveInt = None) -> Response:
+    """Also serves the history of a source, and of an asset that is gone."""
     with catalog.reading() as connection:
-        name = named(request, connection, uri)
-        changes = history_of(connection, name, before=before, limit=_CHANGES_TO_A_PAGE)
+        name = resolve_uri(request, connection, uri)
+        changes = history_of(connection, name, before=before, limit=_CHANGES_PER_PAGE)
         found = get_assets(connection, [str(name)])
     if found:
         return render(request, "history.html", asset=found[0], history=changes)
     return render(request, "history_alone.html", uri=str(name), history=changes)
+
+
+def column_names(connection: Connection, asset: AssetView) -> list[str]:
+    """The schema's columns, followed by those that only lineage names, unless the schema is complete."""
+    names, expander = ColumnNames(parse_uri(asset.uri), asset.schema_), Expander(connection)
+    columns = {names.key(column.name): column.name for column in (asset.schema_.columns if asset.schema_ else ())}
+    if not (asset.schema_ and asset.schema_.complete):
+        edges = [edge for direction in DIRECTIONS for edge in expander.edges_from([asset.uri], direction)]
+        for name in sorted({name for edge in edges for name in named_columns(edge, asset.uri)}):
+            columns.setdefault(names.key(name), name)
+    return list(columns.values())
 
 
 def _has_history(connection: Connection, uri: Uri) -> bool:

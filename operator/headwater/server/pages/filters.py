@@ -1,9 +1,4 @@
-"""Renders descriptions. Raw HTML stays text, an image becomes a link to it, and only safe schemes become links.
-
-Values as people say them.
-
-One difference in history, as lines that went, came or stayed.
-"""
+"""The Jinja filters of the templates: Markdown, values in words, and diffs."""
 
 import difflib
 import json
@@ -25,7 +20,7 @@ from headwater.model.uri import full_name, is_pattern, parse_uri
 from headwater.server.pages.urls import is_linkable
 
 _HEADINGS_ABOVE = 2
-
+_MAX_DIFF_LINES = 500  # difflib can take quadratic time.
 _UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
 _FACTS = {
     "display_name": "name",
@@ -37,9 +32,7 @@ _FACTS = {
     "deprecated": "deprecation",
 }
 
-Line = tuple[Literal["removed", "added", "same"], str]
-
-_MAX_LINES = 500  # Comparing can take time that grows with the square.
+_DiffLine = tuple[Literal["removed", "added", "same"], str]
 
 
 class _Parser(MarkdownIt):
@@ -54,7 +47,7 @@ def _fit_into_page(state: StateCore) -> None:
         if style := block.attrs.pop("style", None):  # A cell's alignment. The content policy forbids the attribute.
             block.attrs["class"] = str(style).replace("text-align:", "align-")
         if block.children:
-            block.children = [each for token in block.children for each in _without_image(token)]
+            block.children = [part for token in block.children for part in _without_image(token)]
             for token in block.children:
                 if token.type == "link_open":
                     token.attrs["rel"] = "noreferrer nofollow"
@@ -72,11 +65,12 @@ _PARSER.core.ruler.push("fit_into_page", _fit_into_page)
 
 
 def markdown(text: str) -> Markup:
+    """Raw HTML stays text, an image becomes a link to it, and only safe schemes become links."""
     return Markup(_PARSER.render(text))
 
 
 def first_paragraph(text: str) -> str:
-    """As plain text, for lists."""
+    """The start of a description as plain text, for lists."""
     blocks = _PARSER.parse(text[:2000])
     inline = next((block for block in blocks if block.children and block.level == 1), None)
     spans = (inline and inline.children) or []
@@ -97,7 +91,7 @@ def as_text(value: JsonValue) -> str:
 
 
 def short_name(uri: str) -> str:
-    """Without its technology and address."""
+    """A URI without its scheme and host."""
     if is_pattern(uri):
         return uri
     parsed = parse_uri(uri)
@@ -105,27 +99,28 @@ def short_name(uri: str) -> str:
 
 
 def path_parts(path: str) -> list[str]:
-    """Where a nested field's path, or a type's full name, may break over lines. A quoted part stays whole."""
+    """Splits a field's path or a type's name where a line may break. A quoted part stays whole."""
     return re.findall(r'(?:"[^"]*"|[^.])+\.?|\.', path)
 
 
-def facts_by_declarer(stated: StatedBy) -> dict[str, list[str]]:
-    said = [(getattr(stated, field), fact) for field, fact in _FACTS.items()]
-    said += [(declarer, f"tag {tag}") for tag, declarer in stated.tags.items()]
-    said += [(declarer, "schema") for declarer in stated.schema_]
-    for name, column in stated.columns.items():
-        said.append((column.description, "column descriptions"))
-        said += [(declarer, f"tag {tag} on {name}") for tag, declarer in column.tags.items()]
+def facts_by_declarer(stated_by: StatedBy) -> dict[str, list[str]]:
+    pairs = [(getattr(stated_by, field), fact) for field, fact in _FACTS.items()]
+    pairs += [(declarer, f"tag {tag}") for tag, declarer in stated_by.tags.items()]
+    pairs += [(declarer, "schema") for declarer in stated_by.schema_]
+    for name, column in stated_by.columns.items():
+        pairs.append((column.description, "column descriptions"))
+        pairs += [(declarer, f"tag {tag} on {name}") for tag, declarer in column.tags.items()]
     facts = defaultdict(list)
-    for declarer, fact in dict.fromkeys(said):
+    for declarer, fact in dict.fromkeys(pairs):
         if declarer:
             facts[declarer].append(fact)
     return facts
 
 
-def diff_lines(difference: Difference) -> Iterator[Line]:
+def diff_lines(difference: Difference) -> Iterator[_DiffLine]:
+    """One difference in the history, as a line diff."""
     before, after = _lines(difference.before), _lines(difference.after)
-    if max(len(before), len(after)) > _MAX_LINES:
+    if max(len(before), len(after)) > _MAX_DIFF_LINES:
         blocks = [("replace", 0, len(before), 0, len(after))]
     else:
         blocks = list(difflib.SequenceMatcher(None, before, after).get_opcodes())

@@ -1,7 +1,4 @@
-"""The style sheets, scripts and mark. They hold nothing of the catalog's, so they need no token.
-
-Fills a template. Everything is escaped unless a function here returns it as Markup.
-"""
+"""Renders the pages' templates, and serves their static files. Everything is escaped unless it is Markup."""
 
 import functools
 from http import HTTPStatus
@@ -11,20 +8,17 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from headwater.drawing.files import STATIC
 from headwater.drawing.icons import icon
+from headwater.drawing.rendering import STATIC as DRAWING_STATIC
 from headwater.model.base import digest
 from headwater.model.errors import NotFoundError
 from headwater.model.schema import CUT_WORDS
-from headwater.server.pages import filters, urls
+from headwater.server.pages import filters, git_links, urls
 
 router = APIRouter()
 
-_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-
 THEME_COOKIE = "headwater_theme"
 THEMES = ("light", "dark")
-
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -33,59 +27,8 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 
-
-FOLDER = Path(__file__).parent / "static"
-
-
-@router.get("/static/{name}")
-async def static_file(name: str, v: str = "") -> Response:
-    if name not in _files():
-        raise NotFoundError("There is no such file.")
-    # During an upgrade a browser may ask an old replica for a new version, and must not keep the answer.
-    caching = "public, max-age=31536000, immutable" if v == _version(name) else "no-cache"
-    return Response(_files()[name], headers={"Cache-Control": caching}, media_type=_MEDIA_TYPES[Path(name).suffix])
-
-
-def static_address(name: str) -> str:
-    return f"/static/{name}?v={_version(name)}"
-
-
-@functools.cache
-def _files() -> dict[str, str]:
-    return {file.name: file.read_text(encoding="utf-8") for folder in (FOLDER, STATIC) for file in folder.iterdir()}
-
-
-@functools.cache
-def _version(name: str) -> str:
-    return digest([_files()[name]])[:12]
-
-
-_TEMPLATES = Environment(
-    loader=FileSystemLoader([Path(__file__).parent / "templates", FOLDER]),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.globals |= {"address": urls.address, "here": urls.here, "static": static_address, "icon": icon}
-_TEMPLATES.globals["cut_words"] = CUT_WORDS
-_TEMPLATES.tests["linkable"] = urls.is_linkable
-_TEMPLATES.filters |= {
-    function.__name__: function
-    for function in (
-        urls.repository_url,
-        filters.diff_lines,
-        filters.first_paragraph,
-        filters.markdown,
-        filters.ago,
-        filters.as_text,
-        filters.counted,
-        filters.facts_by_declarer,
-        filters.path_parts,
-        filters.short_name,
-    )
-}
+_STATIC = Path(__file__).parent / "static"
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def render(request: Request, template: str, /, *, status: int = HTTPStatus.OK, **values: object) -> Response:
@@ -97,3 +40,62 @@ def render(request: Request, template: str, /, *, status: int = HTTPStatus.OK, *
         **values,
     )
     return HTMLResponse(page.encode(errors="replace"), status, HEADERS)
+
+
+@router.get("/static/{name}")
+async def static_file(name: str, v: str = "") -> Response:
+    """Needs no token, since the files hold nothing from the catalog."""
+    if name not in _files():
+        raise NotFoundError("There is no such file.")
+    # During an upgrade a browser may ask an old replica for a new version, and must not keep the answer.
+    caching = "public, max-age=31536000, immutable" if v == _version(name) else "no-cache"
+    return Response(_files()[name], headers={"Cache-Control": caching}, media_type=_MEDIA_TYPES[Path(name).suffix])
+
+
+def _static_url(name: str) -> str:
+    return f"/static/{name}?v={_version(name)}"
+
+
+@functools.cache
+def _files() -> dict[str, str]:
+    return {
+        file.name: file.read_text(encoding="utf-8") for folder in (_STATIC, DRAWING_STATIC) for file in folder.iterdir()
+    }
+
+
+@functools.cache
+def _version(name: str) -> str:
+    return digest([_files()[name]])[:12]
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader([Path(__file__).parent / "templates", _STATIC]),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {
+    "page_url": urls.page_url,
+    "current_url": urls.current_url,
+    "static": _static_url,
+    "icon": icon,
+    "cut_words": CUT_WORDS,
+}
+_TEMPLATES.tests["linkable"] = urls.is_linkable
+_TEMPLATES.filters |= {
+    function.__name__: function
+    for function in (
+        git_links.repository_url,
+        filters.diff_lines,
+        filters.first_paragraph,
+        filters.markdown,
+        filters.ago,
+        filters.as_text,
+        filters.counted,
+        filters.facts_by_declarer,
+        filters.path_parts,
+        filters.short_name,
+    )
+}

@@ -1,8 +1,6 @@
-"""The graph as a file."""
+"""The route that exports the graph as a file."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import current_name
@@ -11,10 +9,9 @@ from headwater.catalog.query import assets
 from headwater.catalog.query.access import all_roles
 from headwater.drawing import export, layout
 from headwater.model.errors import InvalidInputError
-from headwater.model.lineage import Direction
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import Detail, ExportFormat, FullGraph
-from headwater.server.auth import Catalog
+from headwater.server.dependencies import Catalog, PositiveInt, requested_directions
 
 router = APIRouter()
 
@@ -37,15 +34,14 @@ def export_graph(
     uri: str | None = None,
     upstream: bool = False,
     downstream: bool = False,
-    depth: Annotated[int | None, Query(ge=1, lt=2**63)] = None,
+    depth: PositiveInt = None,
     format: ExportFormat = "json",
     detail: Detail = "assets",
 ) -> Response:
-    """The whole graph, or the lineage of `uri`: with neither direction, both."""
+    """The whole graph, or the lineage of `uri`. If no direction is given, both are followed."""
     if uri is None and (upstream or downstream or depth):
         raise InvalidInputError("uri: needed with upstream, downstream or depth, which count from it")
-    wanted: dict[Direction, bool] = {"upstream": upstream, "downstream": downstream}
-    directions = [direction for direction in wanted if wanted[direction]] or list(wanted)
+    directions = requested_directions(upstream, downstream)
     is_drawn = format in ("svg", "html")
     with catalog.reading() as connection:
         focus = None if uri is None else current_name(connection, uri)
@@ -57,7 +53,7 @@ def export_graph(
         if is_drawn and graph.truncated:
             raise layout.too_many(layout.MAX_NODES, "nodes")
         roles = all_roles(connection) if detail == "full" else []
-    content = export.write(graph, format, detail, roles, str(focus) if focus else None)
+    content = export.serialize(graph, format, detail, roles, str(focus) if focus else None)
     # A browser saves the file, so that it never runs as a page of this server.
     headers = {"Content-Disposition": f'attachment; filename="lineage.{format}"', "X-Content-Type-Options": "nosniff"}
     return Response(content, media_type=_MEDIA_TYPES[format], headers=None if format == "json" else headers)

@@ -1,4 +1,7 @@
-"""Takes the result of a Job. Declarer, workspace and origin come from the operator's record, never from the Job."""
+"""Routes for Jobs, which authenticate with their pod's token.
+
+The declarer, workspace and origin of a result come from the operator's record of the run, never from the Job.
+"""
 
 import asyncio
 from datetime import UTC, datetime
@@ -15,9 +18,10 @@ from headwater.model.declarer import SCAN
 from headwater.model.errors import RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
 from headwater.model.scans import ShrinkGuard
-from headwater.server.auth import Bearer, Catalog, Settings
+from headwater.server.auth import Bearer
+from headwater.server.dependencies import Catalog, Settings
 from headwater.server.settings import JobIdentity
-from headwater.server.writes import extracted
+from headwater.server.writes import validate_extracted
 
 router = APIRouter()
 
@@ -26,16 +30,18 @@ _MAX_NOTE_LENGTH = 1000
 
 
 @router.post("/job-results", status_code=HTTPStatus.NO_CONTENT, include_in_schema=False)
-async def take_result(result: api.JobResult, bearer: Bearer, settings: Settings, catalog: Catalog) -> None:
-    await asyncio.to_thread(_store, catalog, await _identify(result.job, bearer, settings), result)
+async def receive_result(result: api.JobResult, bearer: Bearer, settings: Settings, catalog: Catalog) -> None:
+    await asyncio.to_thread(_store_result, catalog, await _authenticate_job(result.job, bearer, settings), result)
 
 
 @router.post("/job-questions", include_in_schema=False)
-async def answer(question: api.JobQuestion, bearer: Bearer, settings: Settings, catalog: Catalog) -> api.KnownAssets:
-    return await asyncio.to_thread(_look_up, catalog, await _identify(question.job, bearer, settings), question)
+async def look_up_schemas(
+    question: api.JobQuestion, bearer: Bearer, settings: Settings, catalog: Catalog
+) -> api.KnownAssets:
+    return await asyncio.to_thread(_look_up, catalog, await _authenticate_job(question.job, bearer, settings), question)
 
 
-async def _identify(job: str, bearer: Bearer, settings: Settings) -> JobIdentity:
+async def _authenticate_job(job: str, bearer: Bearer, settings: Settings) -> JobIdentity:
     if settings.verify_job is None:
         raise UnauthenticatedError("This server takes no Job results; start it with --cluster.")
     if bearer is None:
@@ -51,12 +57,12 @@ def _look_up(catalog: Database, identity: JobIdentity, question: api.JobQuestion
         return api.KnownAssets(schemas=schemas_under(connection, question.under))
 
 
-def _store(catalog: Database, identity: JobIdentity, result: api.JobResult) -> None:
+def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResult) -> None:
     with catalog.writing() as connection:
         run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=result.job)
         if run is None or run.input_hash != result.input_hash:
             raise RefusedError("The operator is not waiting for this result; its object has changed or is gone.")
-        declaration = extracted(result.declaration)
+        declaration = validate_extracted(result.declaration)
         git = run.git._replace(revision=result.commit) if result.commit else run.git
         write, stored = Write(run.declarer, declaration, run.input_hash, git), None
         if run.declarer.kind == SCAN:
@@ -68,7 +74,7 @@ def _store(catalog: Database, identity: JobIdentity, result: api.JobResult) -> N
             input_hash=run.input_hash,
             at=datetime.now(UTC),
             commit=result.commit,
-            notes=_fit_for_status(result.notes),
+            notes=_status_notes(result.notes),
             unregistered=None if run.registers else declaration,
             request=run.request,
             held_back=stored if isinstance(stored, ShrinkGuard) else None,
@@ -77,6 +83,7 @@ def _store(catalog: Database, identity: JobIdentity, result: api.JobResult) -> N
         store_result(connection, run.declarer.key, reported)
 
 
-def _fit_for_status(notes: list[str]) -> list[str]:
+def _status_notes(notes: list[str]) -> list[str]:
+    """Redacted, and cut to fit in an object's status."""
     more = [f"And {len(notes) - _MAX_NOTES} more, in the Job's logs"] if len(notes) > _MAX_NOTES else []
     return [redact(note)[:_MAX_NOTE_LENGTH] for note in notes[:_MAX_NOTES]] + more

@@ -1,4 +1,4 @@
-"""Loads manifests with no cluster, and shows what loading them would change."""
+"""Routes that apply manifests without a cluster, and plan what applying them would change."""
 
 from collections.abc import Collection, Sequence
 
@@ -14,8 +14,9 @@ from headwater.resources.base import MemberSpec
 from headwater.resources.kinds import WORKSPACE
 from headwater.resources.manifest import InvalidObjectError, Manifest, parse_manifest
 from headwater.resources.source import SourceSpec
-from headwater.server.auth import Caller, Catalog
-from headwater.server.writes import DryRun, report
+from headwater.server.auth import Caller
+from headwater.server.dependencies import Catalog
+from headwater.server.writes import DryRun, write_report
 
 router = APIRouter()
 
@@ -30,17 +31,17 @@ def apply(request: api.ApplyRequest, catalog: Catalog, caller: Caller, dry_run: 
         stored = get_declarers(connection, [declarer.key for declarer in declarers])
         for workspace in sorted({declarer.workspace for declarer in (*declarers, *stored.values())}):
             caller.require_write(workspace)
-        return _load(connection, manifests, LOCAL_CLUSTER, prune=request.prune, dry_run=dry_run)
+        return _write(connection, manifests, LOCAL_CLUSTER, prune=request.prune, dry_run=dry_run)
 
 
 @router.post("/plan")
 def plan(request: api.PlanRequest, catalog: Catalog) -> api.Report:
-    """The same write, rolled back. It may act as a real cluster, to preview what a commit would do there."""
+    """Apply the manifests and roll back. Name a real cluster to preview what a commit would do there."""
     manifests = _parse(request)
     with catalog.writing(commit=False) as connection:
         if request.cluster != LOCAL_CLUSTER and not has_declarer(connection, cluster=request.cluster):
             raise NotFoundError(f"No cluster named {request.cluster} writes to this catalog.")
-        return _load(connection, manifests, request.cluster, prune=request.prune, dry_run=True)
+        return _write(connection, manifests, request.cluster, prune=request.prune, dry_run=True)
 
 
 def _parse(request: api.ApplyRequest) -> list[Manifest]:
@@ -55,21 +56,21 @@ def _parse(request: api.ApplyRequest) -> list[Manifest]:
     return list(manifests.values())
 
 
-def _load(
+def _write(
     connection: Connection, manifests: Sequence[Manifest], cluster: str, *, prune: bool, dry_run: bool
 ) -> api.Report:
     declarers = [manifest.declarer(cluster) for manifest in manifests]
-    named = sorted({declarer.workspace for declarer in declarers})
+    workspaces = sorted({declarer.workspace for declarer in declarers})
     if cluster == LOCAL_CLUSTER:
-        _refuse_kept_by_cluster(connection, named)
-    present = {declarer.workspace for declarer in declarers if declarer.kind == WORKSPACE.name}
-    present |= _stored_workspaces(connection, cluster, named)
+        _refuse_cluster_workspaces(connection, workspaces)
+    existing = {declarer.workspace for declarer in declarers if declarer.kind == WORKSPACE.name}
+    existing |= _stored_workspaces(connection, cluster, workspaces)
 
     writes, unwritten = [], []
     for manifest, declarer in zip(manifests, declarers, strict=True):
         if isinstance(manifest.spec, MemberSpec) and manifest.spec.suspend:
             unwritten.append(api.Outcome(declarer=declarer.key, reason="Suspended"))
-        elif declarer.workspace not in present:
+        elif declarer.workspace not in existing:
             message = f"no Workspace {declarer.workspace} is among the manifests or in the catalog; add one"
             unwritten.append(api.Outcome(declarer=declarer.key, reason="WorkspaceNotFound", message=message))
         elif declaration := manifest.spec.declaration(declarer.workspace):
@@ -78,15 +79,15 @@ def _load(
         else:
             unwritten.append(_not_evaluated(declarer))
     if prune:
-        writes += map(release, _left_out(connection, cluster, named, [*declarers, *_scans(manifests, cluster)]))
-    return report(replace_declarations(connection, writes), unwritten, dry_run=dry_run)
+        writes += map(release, _prunable(connection, cluster, workspaces, [*declarers, *_scans(manifests, cluster)]))
+    return write_report(replace_declarations(connection, writes), unwritten, dry_run=dry_run)
 
 
 def _scans(manifests: Sequence[Manifest], cluster: str) -> list[Declarer]:
     return [
-        each.spec.scanner(each.declarer(cluster))
-        for each in manifests
-        if isinstance(each.spec, SourceSpec) and each.spec.discovery
+        manifest.spec.scanner(manifest.declarer(cluster))
+        for manifest in manifests
+        if isinstance(manifest.spec, SourceSpec) and manifest.spec.discovery
     ]
 
 
@@ -95,12 +96,12 @@ def _not_evaluated(declarer: Declarer) -> api.Outcome:
     return api.Outcome(declarer=declarer.key, reason="NotEvaluated", message=message)
 
 
-def _refuse_kept_by_cluster(connection: Connection, workspaces: Collection[str]) -> None:
+def _refuse_cluster_workspaces(connection: Connection, workspaces: Collection[str]) -> None:
     for workspace in workspaces:
-        if keeper := real_declarer_of(connection, workspace):
+        if declarer := real_declarer_of(connection, workspace):
             raise RefusedError(
-                f"The workspace {workspace} is kept by the cluster {keeper.cluster}, as {keeper.identity}; change it "
-                f"there. To preview a change, use `headwater plan --cluster {keeper.cluster}`."
+                f"The workspace {workspace} is kept by the cluster {declarer.cluster}, as {declarer.identity}; change "
+                f"it there. To preview a change, use `headwater plan --cluster {declarer.cluster}`."
             )
 
 
@@ -109,7 +110,7 @@ def _stored_workspaces(connection: Connection, cluster: str, names: Collection[s
     return {declarer.workspace for declarer in get_declarers(connection, keys).values()}
 
 
-def _left_out(
+def _prunable(
     connection: Connection, cluster: str, workspaces: Collection[str], given: list[Declarer]
 ) -> list[Declarer]:
     """Pruning keeps to the workspaces that the manifests name, and never takes a Workspace from its members."""

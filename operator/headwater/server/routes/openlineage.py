@@ -1,7 +1,4 @@
-"""Stores OpenLineage events, those of many requests in one transaction.
-
-Takes OpenLineage events.
-"""
+"""The OpenLineage endpoint. The events of concurrent requests are stored in one transaction."""
 
 import asyncio
 from collections import defaultdict
@@ -11,7 +8,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
 from headwater import api
@@ -27,58 +24,110 @@ from headwater.model.declarer import Declarer
 from headwater.model.errors import InvalidInputError
 from headwater.model.responses.assets import Change
 from headwater.model.scans import JobRun
-from headwater.server.auth import Caller, Catalog
-from headwater.server.writes import admit
-
-_Events = dict[Declarer, list[JobRun]]
+from headwater.server.auth import Caller
+from headwater.server.dependencies import Catalog
+from headwater.server.writes import DryRunQuery, WorkspaceQuery, writable_workspace
 
 router = APIRouter()
 
 _MAX_NOTES = 1000
-_QUICK_BYTES = 64 * 1024
-_EVENTS = TypeAdapter(list[Event])
-# The body is parsed here, in one pass and whatever its Content-Type, so the description must be told of it.
-_EVENT = {
+_SMALL_BODY_BYTES = 64 * 1024
+_EVENT_LIST = TypeAdapter(list[Event])
+# The body is parsed here, in one pass and whatever its Content-Type, so FastAPI cannot describe it by itself.
+_EVENT_SCHEMA = {
     "type": "object",
     "description": "A run, job or dataset event, as https://openlineage.io/spec/2-0-2/OpenLineage.json defines them.",
     "required": ["eventTime"],
     "properties": {"eventTime": {"type": "string", "format": "date-time"}},
 }
-_BODY = {"application/json": {"schema": {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}}}
+_BODY_SCHEMA = {"application/json": {"schema": {"anyOf": [_EVENT_SCHEMA, {"type": "array", "items": _EVENT_SCHEMA}]}}}
+
+_RunsByDeclarer = dict[Declarer, list[JobRun]]
+
+
+class _EventQuery(DryRunQuery, WorkspaceQuery):
+    pass
+
+
+@router.post("/lineage", openapi_extra={"requestBody": {"required": True, "content": _BODY_SCHEMA}})
+async def take_events(
+    request: Request,
+    catalog: Catalog,
+    caller: Caller,
+    options: Annotated[_EventQuery, Query()],
+    headwater_workspace: Annotated[api.WorkspaceName | None, Header()] = None,
+) -> api.EventReport:
+    """One OpenLineage event, or an array, of which all are stored or none."""
+    if options.workspace and headwater_workspace not in (None, options.workspace):
+        raise InvalidInputError("workspace: ?workspace= and the header Headwater-Workspace differ; give only one")
+    requested, body = options.workspace or headwater_workspace, await request.body()
+
+    def parse() -> tuple[str, list[Reading]]:
+        return writable_workspace(catalog, caller, requested, dry_run=options.dry_run), _parse_events(body)
+
+    # The trip to a thread costs more than parsing one event. Only a workspace with a slash needs the database.
+    is_small = len(body) < _SMALL_BODY_BYTES and not any("/" in name for name in (requested or "", *caller.writable))
+    workspace, readings = parse() if is_small else await run_in_threadpool(parse)
+    writer: Intake = request.app.state.event_writer
+    changes = await writer.take(workspace, readings, dry_run=options.dry_run)
+    keys = sorted({declarer_of(workspace, reading.subject).key for reading in readings})
+    return api.EventReport(
+        dry_run=options.dry_run,
+        outcomes=[api.Outcome(declarer=key, reason="Synced") for key in keys],
+        changes=changes,
+        notes=united(reading.notes for reading in readings)[:_MAX_NOTES],
+    )
+
+
+def _parse_events(body: bytes) -> list[Reading]:
+    is_array = body.lstrip().startswith(b"[")
+    try:
+        events = _EVENT_LIST.validate_json(body) if is_array else [Event.model_validate_json(body)]
+    except ValidationError as error:
+        raise InvalidInputError(complaint(error)) from None
+    readings = []
+    for index, event in enumerate(events):
+        try:
+            readings.append(read_event(event))
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{index}.{error}" if is_array else str(error)) from None
+    return readings
 
 
 class Intake:
+    """Writes events to the catalog, with group commit."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._requests = GroupCommit(self._commit, size=len)
 
     async def take(self, workspace: str, readings: Sequence[Reading], *, dry_run: bool = False) -> list[Change]:
         """Returns after the commit."""
-        events: _Events = defaultdict(list)
+        events: _RunsByDeclarer = defaultdict(list)
         for reading in readings:
             events[declarer_of(workspace, reading.subject)].append(reading.run)
         if dry_run:
             return (await asyncio.to_thread(self._commit, [events], commit=False))[0]
         return await self._requests.submit(events)
 
-    def _commit(self, requests: list[_Events], *, commit: bool = True) -> list[list[Change]]:
-        together: _Events = defaultdict(list)
+    def _commit(self, requests: list[_RunsByDeclarer], *, commit: bool = True) -> list[list[Change]]:
+        merged: _RunsByDeclarer = defaultdict(list)
         for events in requests:
             for declarer, runs in events.items():
-                together[declarer] += runs
+                merged[declarer] += runs
         with self._database.writing(commit=commit) as connection:
-            changes = _store(connection, together)
+            changes = _store(connection, merged)
         keys = ({declarer.key for declarer in events} for events in requests)
         return [[change for change in changes if change.declarer in own] for own in keys]
 
 
-def _store(connection: Connection, events: _Events) -> list[Change]:
+def _store(connection: Connection, events: _RunsByDeclarer) -> list[Change]:
     declarers = {declarer.key: declarer for declarer in events}
     before = openlineage_runs.load_runs(connection, {declarer.key: runs for declarer, runs in events.items()})
     after = {key: with_events(before[key], events[declarer]) for key, declarer in declarers.items()}
     openlineage_runs.store_runs(connection, before, after)
 
-    # Most events only say again what the job's last run said.
+    # Most events only repeat what the job's last run said.
     stored_hashes = openlineage_runs.input_hashes(connection, declarers)
     writes = []
     for key in sorted(declarers):
@@ -92,66 +141,13 @@ def _store(connection: Connection, events: _Events) -> list[Change]:
 
 def _symlinks_first(connection: Connection, writes: list[Write]) -> list[Write]:
     """States new symlinks before the edges to them, or history would show those edges come and go."""
-    named = {
-        name for write in writes if write.declaration for each in write.declaration.assets for name in each.symlinks
+    symlinks = {
+        name for write in writes if write.declaration for asset in write.declaration.assets for name in asset.symlinks
     }
-    new = named - openlineage_runs.known_aliases(connection, named)
+    new = symlinks - openlineage_runs.known_aliases(connection, symlinks)
     first = []
     for write in writes:
         if (declaration := write.declaration) and any(new & {edge.from_, edge.to} for edge in declaration.edges):
             edges = [edge for edge in declaration.edges if not new & {edge.from_, edge.to}]
             first.append(replace(write, declaration=declaration.model_copy(update={"edges": edges})))
     return first
-
-
-class _Options(BaseModel, extra="forbid"):
-    workspace: api.WorkspaceName | None = Field(None, description="Needed if the token may write to several.")
-    dry_run: bool = Field(False, alias="dryRun", description="Roll the write back. Needs only read access.")
-
-
-Options = Annotated[_Options, Query()]
-
-
-@router.post("/lineage", openapi_extra={"requestBody": {"required": True, "content": _BODY}})
-async def take_events(
-    request: Request,
-    catalog: Catalog,
-    caller: Caller,
-    options: Options,
-    headwater_workspace: Annotated[api.WorkspaceName | None, Header()] = None,
-) -> api.EventReport:
-    """One OpenLineage event, or an array, of which all are stored or none."""
-    if options.workspace and headwater_workspace not in (None, options.workspace):
-        raise InvalidInputError("workspace: ?workspace= and the header Headwater-Workspace differ; give only one")
-    named, body = options.workspace or headwater_workspace, await request.body()
-
-    def take_in() -> tuple[str, list[Reading]]:
-        return admit(catalog, caller, named, dry_run=options.dry_run), _read(body)
-
-    # The trip to a thread costs more than reading one event does. Only a name with a slash makes `admit` wait.
-    is_quick = len(body) < _QUICK_BYTES and not any("/" in each for each in (named or "", *caller.writable))
-    workspace, readings = take_in() if is_quick else await run_in_threadpool(take_in)
-    intake: Intake = request.app.state.intake
-    changes = await intake.take(workspace, readings, dry_run=options.dry_run)
-    keys = sorted({declarer_of(workspace, reading.subject).key for reading in readings})
-    return api.EventReport(
-        dry_run=options.dry_run,
-        outcomes=[api.Outcome(declarer=key, reason="Synced") for key in keys],
-        changes=changes,
-        notes=united(reading.notes for reading in readings)[:_MAX_NOTES],
-    )
-
-
-def _read(body: bytes) -> list[Reading]:
-    is_array = body.lstrip().startswith(b"[")
-    try:
-        events = _EVENTS.validate_json(body) if is_array else [Event.model_validate_json(body)]
-    except ValidationError as error:
-        raise InvalidInputError(complaint(error)) from None
-    readings = []
-    for index, event in enumerate(events):
-        try:
-            readings.append(read_event(event))
-        except InvalidInputError as error:
-            raise InvalidInputError(f"{index}.{error}" if is_array else str(error)) from None
-    return readings

@@ -1,10 +1,9 @@
-"""Routes that survey the catalog."""
+"""Routes that list workspaces, sources and whatever needs attention."""
 
 from fastapi import APIRouter
 
 from headwater import api
 from headwater.catalog.query import overview
-from headwater.catalog.query import overview as attention
 from headwater.model.responses.assets import (
     AttentionCounts,
     ConcernPage,
@@ -15,8 +14,7 @@ from headwater.model.responses.assets import (
     WorkspaceView,
 )
 from headwater.model.uri import parse_uri
-from headwater.server.auth import Catalog
-from headwater.server.routes.search import Offset, PageSize
+from headwater.server.dependencies import Catalog, Offset, PageSize
 
 router = APIRouter()
 
@@ -37,7 +35,7 @@ def show_workspace(catalog: Catalog, name: api.WorkspaceName) -> WorkspaceView:
 def list_sources(
     catalog: Catalog, workspace: api.WorkspaceName | None = None, after: api.Text | None = None, limit: PageSize = 100
 ) -> SourcePage:
-    """Those that are declared, and those that assets' URIs imply."""
+    """Sources that are declared, and sources that assets' URIs imply."""
     with catalog.reading() as connection:
         if workspace:
             overview.require_workspace(connection, workspace)
@@ -53,25 +51,25 @@ def show_source(catalog: Catalog, uri: str) -> SourceView:
 @router.get("/attention")
 def count_attention(catalog: Catalog) -> AttentionCounts:
     with catalog.reading() as connection:
-        return attention.count_attention(connection)
+        return overview.count_attention(connection)
 
 
 @router.get("/attention/not-ready")
-def list_not_ready(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> attention.TroublePage:
+def list_not_ready(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> overview.TroublePage:
     with catalog.reading() as connection:
-        return attention.list_not_ready(connection, offset=offset, limit=limit)
+        return overview.list_not_ready(connection, offset=offset, limit=limit)
 
 
 @router.get("/attention/conflicts")
 def list_conflicts(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> ConcernPage:
     with catalog.reading() as connection:
-        return attention.list_concerns(connection, "in_conflict", offset=offset, limit=limit)
+        return overview.list_concerns(connection, "in_conflict", offset=offset, limit=limit)
 
 
 @router.get("/attention/drift")
 def list_drift(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> ConcernPage:
     with catalog.reading() as connection:
-        return attention.list_concerns(connection, "drifts", offset=offset, limit=limit)
+        return overview.list_concerns(connection, "drifts", offset=offset, limit=limit)
 
 
 @router.get("/attention/placeholders")
@@ -82,10 +80,10 @@ def list_placeholders(
     after: api.Text | None = None,
     limit: PageSize = 100,
 ) -> PlaceholderPage:
-    """Each with its near miss. `workspace` keeps those that this workspace's lineage names."""
+    """Placeholders, with the URIs that may have been meant. `workspace` keeps those that its lineage names."""
     with catalog.reading() as connection:
         if workspace:
             overview.require_workspace(connection, workspace)
-        return attention.list_placeholders(
+        return overview.list_placeholders(
             connection, workspace=workspace, under=parse_uri(under) if under else None, after=after, limit=limit
         )

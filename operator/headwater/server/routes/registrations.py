@@ -1,9 +1,4 @@
-"""Stores what an extractor found.
-
-Compares what an extractor found with the catalog, and stores nothing.
-
-Removes what no manifest in a running cluster will remove by itself.
-"""
+"""Routes behind `headwater register`, `check` and `retract`."""
 
 from fastapi import APIRouter
 from sqlalchemy import Connection
@@ -18,8 +13,9 @@ from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
 from headwater.model.responses.check import CheckReport
 from headwater.model.scans import ShrinkGuard
-from headwater.server.auth import Caller, Catalog
-from headwater.server.writes import DryRun, extracted, report
+from headwater.server.auth import Caller
+from headwater.server.dependencies import Catalog
+from headwater.server.writes import DryRun, validate_extracted, write_report
 
 router = APIRouter()
 
@@ -27,9 +23,9 @@ router = APIRouter()
 @router.get("/registrations")
 def registration_names(workspace: api.WorkspaceName, type: str, catalog: Catalog) -> api.RegistrationNames:
     with catalog.reading() as connection:
-        found = find_declarers(connection, workspace=workspace, kind=REGISTRATION)
-    parted = (declarer.name.partition("/") for declarer in found)
-    return api.RegistrationNames(names=[name for its_type, _, name in parted if its_type == type])
+        declarers = find_declarers(connection, workspace=workspace, kind=REGISTRATION)
+    names = (declarer.name.partition("/") for declarer in declarers)
+    return api.RegistrationNames(names=[name for prefix, _, name in names if prefix == type])
 
 
 @router.get("/known-assets")
@@ -41,12 +37,14 @@ def known_assets(under: str, catalog: Catalog) -> api.KnownAssets:
 
 @router.post("/registrations")
 def register(request: api.Registration, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
+    """Store what an extractor found, in place of the last registration of that name."""
     return register_batch(api.RegistrationBatch(registrations=[request]), catalog, caller, dry_run)
 
 
 @router.post("/registrations/batch")
 def register_batch(request: api.RegistrationBatch, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
-    for workspace in sorted({each.workspace for each in request.registrations}):
+    """Store several registrations, all of them or none."""
+    for workspace in sorted({registration.workspace for registration in request.registrations}):
         if "/" in workspace:
             raise RefusedError(
                 f"The workspace {workspace} is kept by manifests and is read-only here; register into one with "
@@ -54,28 +52,22 @@ def register_batch(request: api.RegistrationBatch, catalog: Catalog, caller: Cal
             )
         if not dry_run:
             caller.require_write(workspace)
-    writes = [Write(each.declarer, extracted(each.declaration)) for each in request.registrations if not each.scan]
+    writes = [_write(registration) for registration in request.registrations if not registration.scan]
     with catalog.writing(commit=not dry_run) as connection:
         results = replace_declarations(connection, writes) if writes else []
-        results += (_store_scan(connection, each, each.scan) for each in request.registrations if each.scan)
-    return report(results, dry_run=dry_run)
-
-
-def _store_scan(connection: Connection, registration: api.Registration, scan: api.Scan) -> WriteResult:
-    write = Write(registration.declarer, extracted(registration.declaration))
-    stored = store_scan(connection, write, scan.unseen, confirmed=0 if scan.force else None)
-    if isinstance(stored, ShrinkGuard):
-        raise RefusedError(f"{stored}. If the others are really gone, run it again with --force.")
-    return stored
+        for registration in request.registrations:
+            if registration.scan:
+                results.append(_store_scan(connection, _write(registration), registration.scan))
+    return write_report(results, dry_run=dry_run)
 
 
 @router.post("/checks")
 def check(request: api.CheckRequest, catalog: Catalog) -> CheckReport:
-    """Needs only read access. A check that fails is still answered with 200; see `passed`."""
+    """Compare a declaration with the catalog. Needs only read access. A failed check is still a 200; see `passed`."""
     with catalog.reading() as connection:
         return check_declaration(
             connection,
-            extracted(request.declaration),
+            validate_extracted(request.declaration),
             selection=request.selection,
             replaces=request.replaces,
             also_replaces=request.also_replaces,
@@ -87,10 +79,11 @@ def check(request: api.CheckRequest, catalog: Catalog) -> CheckReport:
 
 @router.post("/retractions")
 def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
+    """Remove what no manifest in a running cluster will remove by itself."""
     if request.cluster and not dry_run:
         caller.require_admin("retract a whole cluster")
     with catalog.writing(commit=not dry_run) as connection:
-        declarers = _named(connection, request)
+        declarers = _declarers_to_retract(connection, request)
         if not declarers:
             name = request.workspace or request.declarer or request.cluster
             raise NotFoundError(f"Nothing in the catalog comes from {name}; `headwater show URI` lists declarers.")
@@ -101,10 +94,21 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
                 _refuse_live_object(declarer)
         if request.cluster:
             forget_troubles(connection, request.cluster)
-        return report(replace_declarations(connection, list(map(retraction, declarers))), dry_run=dry_run)
+        return write_report(replace_declarations(connection, list(map(retraction, declarers))), dry_run=dry_run)
 
 
-def _named(connection: Connection, request: api.Retraction) -> list[Declarer]:
+def _write(registration: api.Registration) -> Write:
+    return Write(registration.declarer, validate_extracted(registration.declaration))
+
+
+def _store_scan(connection: Connection, write: Write, scan: api.Scan) -> WriteResult:
+    stored = store_scan(connection, write, scan.unseen, confirmed=0 if scan.force else None)
+    if isinstance(stored, ShrinkGuard):
+        raise RefusedError(f"{stored}. If the others are really gone, run it again with --force.")
+    return stored
+
+
+def _declarers_to_retract(connection: Connection, request: api.Retraction) -> list[Declarer]:
     if request.workspace:
         return find_declarers(connection, workspace=request.workspace)
     if request.cluster:

@@ -1,4 +1,4 @@
-"""Makes, lists and revokes tokens. Only for those who can open the database, so that no token can make another."""
+"""Routes that manage tokens. They need direct access to the database, so that no token can create another."""
 
 from http import HTTPStatus
 
@@ -6,7 +6,8 @@ from fastapi import APIRouter, Depends
 
 from headwater import api
 from headwater.catalog.state import tokens
-from headwater.server.auth import Caller, Catalog
+from headwater.server.auth import Caller
+from headwater.server.dependencies import Catalog
 
 
 async def _admin_only(caller: Caller) -> None:

@@ -1,1 +1,1 @@
-"""The API that is compatible with Sifflet's declarative one. docs/sync.md describes it."""
+"""The sync API, which is compatible with Sifflet's declarative API. docs/sync.md describes it."""

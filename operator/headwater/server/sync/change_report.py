@@ -1,4 +1,4 @@
-"""Sifflet's change report. It compares what the sync stated before and states now, not the merged entries."""
+"""The response to a sync, in Sifflet's format. It compares the sync's old and new statements, not merged entries."""
 
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,14 +51,14 @@ def change_report(
     entries: Mapping[Subject, Entry | None],
     warnings: Mapping[Subject, Sequence[str]],
 ) -> SyncReport:
-    """All four are keyed by the subject as it was written, before any alias."""
+    """The mappings are keyed by the subject as it was written, before any alias."""
     workspace_id = uuid.uuid5(_ID_NAMESPACE, declarer.workspace)
     changes = []
     for subject in [*after, *sorted(before.keys() - after.keys())]:
         old, new = _fields(before.get(subject)), _fields(after.get(subject))
         logs = [SyncLog(level="Warning", message=message) for message in warnings.get(subject, ())]
         if new:
-            logs += _standing(declarer, subject, entries[subject])
+            logs += _merge_logs(declarer, subject, entries[subject])
         failed = any(log.level == "Error" for log in logs)
         change = SyncChange(
             type=_change_type(old, new),
@@ -87,7 +87,7 @@ def _change_type(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Chan
 
 
 def _fields(body: Body | None) -> dict[str, Any] | None:
-    """With URIs normalised, so that another spelling is no change."""
+    """URIs are normalised, so that another spelling is no change."""
     if body is None:
         return None
     fields = body.compact_dict()
@@ -96,7 +96,8 @@ def _fields(body: Body | None) -> dict[str, Any] | None:
     }
 
 
-def _standing(declarer: Declarer, subject: Subject, entry: Entry | None) -> Iterator[SyncLog]:
+def _merge_logs(declarer: Declarer, subject: Subject, entry: Entry | None) -> Iterator[SyncLog]:
+    """Tells where the catalog's merged entry is not simply what the sync stated."""
     if entry is None:
         yield SyncLog(level="Warning", message="Both ends are the same asset, so there is no edge.")
     if entry is None or isinstance(entry, EdgeEntry):

@@ -1,6 +1,6 @@
-"""The body of a sync, in Sifflet's words. An unknown field is refused, or a misspelt `assets` would delete them all.
+"""The body of a sync, in Sifflet's terms, and its translation into a Declaration.
 
-Turns the body of a sync into a Declaration, and notes what could not be carried over.
+Unknown fields are refused, or a misspelt `assets` would delete every asset.
 """
 
 from collections import defaultdict
@@ -27,11 +27,11 @@ MAX_LINEAGES = 500_000
 _VALUE_FIELDS = {"LABEL": "labelValue", "STRING": "stringValue", "USER": "email", "TEAM": "name"}
 _Short = Annotated[str, Field(max_length=1024)]
 _Value = Annotated[Text, AfterValidator(without_credential)]
-_FEW = Field(max_length=1024)
+_SHORT_LIST = Field(max_length=1024)
 
 
 class Reference(Part):
-    """Of a term, a tag or an owner. The id is one that Sifflet gave out."""
+    """A term, a tag or an owner. The id is one that Sifflet gave out."""
 
     id: _Short | None = None
     name: _Short | None = None
@@ -76,10 +76,10 @@ class SyncedAsset(Part):
     name: Line | None = None
     description: Text | None = None
     href: Annotated[str, Field(max_length=8192), AfterValidator(without_credential)] | None = None
-    owners: Annotated[list[Owner], _FEW] = []
-    tags: Annotated[list[Tag], _FEW] = []
-    terms: Annotated[list[Reference], _FEW] = []
-    custom_metadata_values: Annotated[list[CustomValue], _FEW] = []
+    owners: Annotated[list[Owner], _SHORT_LIST] = []
+    tags: Annotated[list[Tag], _SHORT_LIST] = []
+    terms: Annotated[list[Reference], _SHORT_LIST] = []
+    custom_metadata_values: Annotated[list[CustomValue], _SHORT_LIST] = []
     lineages: Neighbours = Neighbours.model_construct()
     schema_: SchemaSpec | None = None
     """As in a DataAsset. Sifflet has no such field."""
@@ -89,7 +89,7 @@ class SyncedSource(Part):
     uri: UriField
     name: Line
     description: Text | None = None
-    tags: Annotated[list[Tag], _FEW] = []
+    tags: Annotated[list[Tag], _SHORT_LIST] = []
 
 
 class SyncedLineage(Part):
@@ -105,20 +105,22 @@ class Payload(Part):
 
 
 class Translation:
+    """A payload as a `declaration`, with `warnings` about what could not be carried over."""
+
     def __init__(self, payload: Payload) -> None:
         self.warnings: dict[Subject, list[str]] = defaultdict(list)
-        self._names = {(type(each), each.id): each.name for each in _references(payload) if each.id and each.name}
+        self._names = {(type(ref), ref.id): ref.name for ref in _references(payload) if ref.id and ref.name}
         self._bodies: dict[Subject, Asset | Source] = {}
         edges = []
         for index, source in enumerate(payload.sources):
             self._add_source(source, f"sources[{index}]")
         for index, asset in enumerate(payload.assets):
-            with _blaming(f"assets[{index}]"):
+            with _errors_at(f"assets[{index}]"):
                 self._add_asset(asset, f"assets[{index}]")
             edges += [Edge(from_=uri, to=asset.uri) for uri in asset.lineages.from_]
             edges += [Edge(from_=asset.uri, to=uri) for uri in asset.lineages.to]
         for index, lineage in enumerate(payload.lineages):
-            with _blaming(f"lineages[{index}]"):
+            with _errors_at(f"lineages[{index}]"):
                 edges.append(Edge(from_=lineage.from_, to=lineage.to))
         self.declaration = Declaration(
             sources=[body for body in self._bodies.values() if isinstance(body, Source)],
@@ -126,32 +128,32 @@ class Translation:
             edges=edges,
         )
 
-    def _add_source(self, source: SyncedSource, place: str) -> None:
+    def _add_source(self, source: SyncedSource, path: str) -> None:
         subject = Subject("source", normalise_uri(source.uri))
-        tags = self._named(source.tags, subject, f"{place}.tags")
-        self._add(Source(uri=source.uri, display_name=source.name, description=source.description, tags=tags), place)
+        tags = self._resolve_names(source.tags, subject, f"{path}.tags")
+        self._add(Source(uri=source.uri, display_name=source.name, description=source.description, tags=tags), path)
 
-    def _add_asset(self, asset: SyncedAsset, place: str) -> None:
+    def _add_asset(self, asset: SyncedAsset, path: str) -> None:
         subject = Subject("asset", normalise_uri(asset.uri))
         body = Asset(
             **asset.model_dump(include={"uri", "type", "sub_type", "description", "schema_"}, exclude_unset=True),
             display_name=asset.name,
-            owners=self._named(asset.owners, subject, f"{place}.owners"),
-            tags=self._named(asset.tags, subject, f"{place}.tags"),
-            terms=self._named(asset.terms, subject, f"{place}.terms"),
+            owners=self._resolve_names(asset.owners, subject, f"{path}.owners"),
+            tags=self._resolve_names(asset.tags, subject, f"{path}.tags"),
+            terms=self._resolve_names(asset.terms, subject, f"{path}.terms"),
             links=[Link(name="link", url=asset.href)] if asset.href else [],
             properties=_properties(asset.custom_metadata_values),
         )
-        self._add(body, place)
+        self._add(body, path)
 
-    def _add(self, body: Asset | Source, place: str) -> None:
+    def _add(self, body: Asset | Source, path: str) -> None:
         """A URI may come twice: Sifflet's own sample scripts list a source once for each asset in it."""
         subject = subject_of(body)
         first = self._bodies.setdefault(subject, body)
         if first is not body and first != body.model_copy(update={"uri": first.uri}):
-            self.warnings[subject].append(f"{place} describes the same URI differently; the first description counts.")
+            self.warnings[subject].append(f"{path} describes the same URI differently; the first description counts.")
 
-    def _named(self, references: Sequence[Reference], subject: Subject, place: str) -> list[str]:
+    def _resolve_names(self, references: Sequence[Reference], subject: Subject, path: str) -> list[str]:
         names = []
         for index, reference in enumerate(references):
             if name := reference.name or self._names.get((type(reference), reference.id or "")):
@@ -159,7 +161,7 @@ class Translation:
             else:
                 needed = "email" if isinstance(reference, Owner) else "name"
                 self.warnings[subject].append(
-                    f"{place}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
+                    f"{path}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
                 )
         return united([names])
 
@@ -173,16 +175,16 @@ def _references(payload: Payload) -> Iterator[Reference]:
 
 def _properties(values: Sequence[CustomValue]) -> dict[str, JsonValue]:
     by_name: dict[str, list[JsonValue]] = defaultdict(list)
-    for each in values:
-        if each.value not in by_name[each.custom_metadata_name]:
-            by_name[each.custom_metadata_name].append(each.value)
+    for custom in values:
+        if custom.value not in by_name[custom.custom_metadata_name]:
+            by_name[custom.custom_metadata_name].append(custom.value)
     return {name: found[0] if len(found) == 1 else found for name, found in by_name.items()}
 
 
 @contextmanager
-def _blaming(place: str) -> Iterator[None]:
-    """For the rules that only a Declaration's parts check."""
+def _errors_at(path: str) -> Iterator[None]:
+    """Puts the field's path before the error of a rule that only the model checks."""
     try:
         yield
     except ValidationError as error:
-        raise InvalidInputError(f"{place}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+        raise InvalidInputError(f"{path}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None

@@ -1,4 +1,4 @@
-"""The body that links a pipeline to dbt models, and the write that it stands for."""
+"""Pipeline links: Sifflet's way to say that a pipeline triggers dbt models."""
 
 import re
 from typing import Literal
@@ -56,15 +56,15 @@ class PipelineLink(Part):
 
     def _pipeline(self) -> str:
         scheme = "airflow" if self.automation_platform.type == "airflow" else "pipeline"
-        return f"{scheme}:{_spelled(self.automation_platform.metadata.pipeline_name, _PLAIN_PIPELINE)}"
+        return f"{scheme}:{_quote(self.automation_platform.metadata.pipeline_name, _PLAIN_PIPELINE)}"
 
     def _models(self) -> str:
         dbt = self.job.metadata
-        model = WILDCARD if dbt.model == WILDCARD else _spelled(dbt.model, _PLAIN_PART)
-        return f"dbt:{_spelled(dbt.project, _PLAIN_PART)}.{_spelled(dbt.target, _PLAIN_PART)}.{model}"
+        model = WILDCARD if dbt.model == WILDCARD else _quote(dbt.model, _PLAIN_PART)
+        return f"dbt:{_quote(dbt.project, _PLAIN_PART)}.{_quote(dbt.target, _PLAIN_PART)}.{model}"
 
 
-def _spelled(name: str, plain: re.Pattern[str]) -> str:
+def _quote(name: str, plain: re.Pattern[str]) -> str:
     return name if plain.fullmatch(name) else '"' + name.replace('"', '""') + '"'
 
 

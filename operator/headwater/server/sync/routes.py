@@ -1,7 +1,4 @@
-"""Reads requests as Sifflet does: JSON or YAML, with 400 for what is invalid.
-
-The routes of Sifflet's declarative API.
-"""
+"""The routes of the sync API. As in Sifflet, a body is JSON or YAML, and invalid input is a 400."""
 
 import json
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
@@ -12,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from headwater import api
@@ -28,12 +25,13 @@ from headwater.resources.base import Part
 from headwater.resources.crds import structural_schema
 from headwater.resources.documents import UnreadableError, read_documents
 from headwater.resources.problems import FieldProblem, explain
-from headwater.server.auth import Caller, Catalog
-from headwater.server.problems import complaints, problem
+from headwater.server.auth import Caller
+from headwater.server.dependencies import Catalog
+from headwater.server.problems import problem_response, validation_message
 from headwater.server.sync.change_report import SyncReport, change_report
 from headwater.server.sync.payload import Payload, Translation
 from headwater.server.sync.pipeline_links import PipelineLink
-from headwater.server.writes import DryRun, admit
+from headwater.server.writes import DryRun, WorkspaceQuery, writable_workspace
 
 MAX_YAML_BYTES = 8 * 1024 * 1024
 
@@ -43,7 +41,7 @@ _JSON, _YAML = "application/json", "application/x-yaml"
 P = TypeVar("P", bound=Part)
 
 
-class BadRequestRoute(APIRoute):
+class _BadRequestRoute(APIRoute):
     """Answers 400 where our own routes answer 422."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -53,9 +51,9 @@ class BadRequestRoute(APIRoute):
             try:
                 return await handle(request)
             except InvalidInputError as error:
-                return problem(HTTPStatus.BAD_REQUEST, str(error))
+                return problem_response(HTTPStatus.BAD_REQUEST, str(error))
             except RequestValidationError as error:
-                return problem(HTTPStatus.BAD_REQUEST, complaints(error))
+                return problem_response(HTTPStatus.BAD_REQUEST, validation_message(error))
 
         return handle_invalid
 
@@ -78,9 +76,6 @@ def _document(request: Request, content: Annotated[bytes, Depends(_content)]) ->
         raise InvalidInputError(f"body: not valid JSON: {error}") from None
 
 
-Document = Annotated[object, Depends(_document)]
-
-
 def _read_yaml(content: bytes) -> object:
     if len(content) > MAX_YAML_BYTES:
         detail = f"The YAML is larger than {MAX_YAML_BYTES >> 20} MiB; send it as JSON."
@@ -96,36 +91,32 @@ def _read_yaml(content: bytes) -> object:
     return values[0]
 
 
-def parse(model: type[P], document: object) -> P:
+def _parse(model: type[P], document: object) -> P:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        found = islice(explain(error, model, "body"), _MAX_LISTED)
-        problems = (FieldProblem(each.path[1:] or each.path, each.message) for each in found)
+        explained = islice(explain(error, model, "body"), _MAX_LISTED)
+        problems = (FieldProblem(problem.path[1:] or problem.path, problem.message) for problem in explained)
         raise InvalidInputError("; ".join(map(str, problems))) from None
 
 
-def described(model: type[Part]) -> dict[str, Any]:
-    """For the OpenAPI description, in which FastAPI puts only the bodies that it reads itself."""
+def _openapi_body(model: type[Part]) -> dict[str, Any]:
+    """Describes a body for openapi.json, where FastAPI lists only the bodies that it parses itself."""
     schema = {"schema": structural_schema(model)}
     return {"requestBody": {"required": True, "content": {_JSON: schema, _YAML: schema}}}
 
 
-router = APIRouter(route_class=BadRequestRoute)
+_Document = Annotated[object, Depends(_document)]
+_LinkQuery = Annotated[WorkspaceQuery, Query()]
+
+router = APIRouter(route_class=_BadRequestRoute)
 
 
-class _LinkOptions(BaseModel, extra="forbid"):
-    workspace: api.WorkspaceName | None = Field(None, description="Needed if the token may write to several.")
-
-
-LinkOptions = Annotated[_LinkOptions, Query()]
-
-
-@router.post("/assets/sync", openapi_extra=described(Payload))
-def sync(dry_run: DryRun, document: Document, catalog: Catalog, caller: Caller) -> SyncReport:
+@router.post("/assets/sync", openapi_extra=_openapi_body(Payload))
+def sync(dry_run: DryRun, document: _Document, catalog: Catalog, caller: Caller) -> SyncReport:
     """Replace all that was synced to the workspace before."""
-    payload = parse(Payload, document)
-    admit(catalog, caller, payload.workspace, dry_run=dry_run)
+    payload = _parse(Payload, document)
+    writable_workspace(catalog, caller, payload.workspace, dry_run=dry_run)
     translation = Translation(payload)
     with catalog.writing(commit=not dry_run) as connection:
         return _replace(connection, payload.workspace, translation.declaration, translation.warnings)
@@ -134,23 +125,23 @@ def sync(dry_run: DryRun, document: Document, catalog: Catalog, caller: Caller) 
 @router.delete("/assets/{workspace:path}")
 def delete_synced(workspace: api.WorkspaceName, dry_run: DryRun, catalog: Catalog, caller: Caller) -> SyncReport:
     """Remove all that was synced to the workspace."""
-    admit(catalog, caller, workspace, dry_run=dry_run)
+    writable_workspace(catalog, caller, workspace, dry_run=dry_run)
     with catalog.writing(commit=not dry_run) as connection:
         return _replace(connection, workspace, Declaration(), {})
 
 
-@router.post("/lineages/_create", status_code=HTTPStatus.NO_CONTENT, openapi_extra=described(PipelineLink))
-def create_link(options: LinkOptions, document: Document, catalog: Catalog, caller: Caller) -> None:
+@router.post("/lineages/_create", status_code=HTTPStatus.NO_CONTENT, openapi_extra=_openapi_body(PipelineLink))
+def create_link(options: _LinkQuery, document: _Document, catalog: Catalog, caller: Caller) -> None:
     """Say that a pipeline triggers a dbt model, or all models of a project and target."""
-    write = parse(PipelineLink, document).write(admit(catalog, caller, options.workspace))
+    write = _parse(PipelineLink, document).write(writable_workspace(catalog, caller, options.workspace))
     with catalog.writing() as connection:
         replace_declarations(connection, [write])
 
 
-@router.post("/lineages/_remove", status_code=HTTPStatus.NO_CONTENT, openapi_extra=described(PipelineLink))
-def remove_link(options: LinkOptions, document: Document, catalog: Catalog, caller: Caller) -> None:
-    """Take back the link that the same body created."""
-    write = parse(PipelineLink, document).write(admit(catalog, caller, options.workspace))
+@router.post("/lineages/_remove", status_code=HTTPStatus.NO_CONTENT, openapi_extra=_openapi_body(PipelineLink))
+def remove_link(options: _LinkQuery, document: _Document, catalog: Catalog, caller: Caller) -> None:
+    """Remove the link that the same body created."""
+    write = _parse(PipelineLink, document).write(writable_workspace(catalog, caller, options.workspace))
     with catalog.writing() as connection:
         replace_declarations(connection, [retraction(write.declarer)])
 
@@ -161,20 +152,20 @@ def _replace(
     declarer = Declarer(kind=SYNC, name="assets", workspace=workspace, origin="declared")
     before, after = stored_bodies(connection, [declarer.key])[declarer.key], split_by_subject(declaration)
     [written] = replace_declarations(connection, [Write(declarer, declaration)])
-    names = AliasResolver(connection)
+    aliases = AliasResolver(connection)
     entries = {
         subject_of(body): written.entries.get(subject)
-        for subject, placed in names.place(declarer, after).items()
-        for body in placed.written or [placed.body]
+        for subject, resolved in aliases.place(declarer, after).items()
+        for body in resolved.written or [resolved.body]
     }
-    warnings = {subject: [*warnings.get(subject, ()), *_held_apart(names, subject, entries)] for subject in after}
+    warnings = {subject: [*warnings.get(subject, ()), *_alias_warnings(aliases, subject, entries)] for subject in after}
     return change_report(declarer, before, after, entries, warnings)
 
 
-def _held_apart(names: AliasResolver, subject: Subject, entries: Mapping[Subject, Entry | None]) -> Iterator[str]:
+def _alias_warnings(aliases: AliasResolver, subject: Subject, entries: Mapping[Subject, Entry | None]) -> Iterator[str]:
     entry = entries.get(subject)
     if isinstance(entry, AssetEntry | SourceEntry) and entry.uri == subject.key:
-        for alias in names.index.matching(subject.key):
+        for alias in aliases.index.matching(subject.key):
             yield (
                 f"The workspace {alias.workspace} lists this as another name of {alias.applied_to(subject.key)}. "
                 "Syncing it holds the two apart, and splits their lineage."

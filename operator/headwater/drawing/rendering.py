@@ -1,4 +1,4 @@
-"""The templates, styles and scripts."""
+"""The drawings' templates, style sheets and scripts."""
 
 import re
 from pathlib import Path
@@ -17,7 +17,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def _written(value: object) -> object:
+def _format_value(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.1f}".removesuffix(".0")
     return escape(printable(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
@@ -26,7 +26,7 @@ def _written(value: object) -> object:
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
-    finalize=_written,
+    finalize=_format_value,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -37,5 +37,5 @@ def render(template: str, **values: object) -> Markup:
     return Markup(_TEMPLATES.get_template(template).render(values))
 
 
-def static(*names: str) -> Markup:
+def read_static(*names: str) -> Markup:
     return Markup("\n".join((STATIC / name).read_text(encoding="utf-8") for name in names))

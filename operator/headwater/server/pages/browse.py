@@ -7,21 +7,20 @@ from sqlalchemy import Connection
 
 from headwater import api
 from headwater.catalog.query import overview
-from headwater.catalog.query import overview as attention
 from headwater.catalog.query.assets import list_assets
 from headwater.catalog.search.query import search
 from headwater.model.responses.search import Filters, SearchType
-from headwater.server.auth import Catalog
+from headwater.server.dependencies import Catalog
+from headwater.server.pages.git_links import edit_link, git_links
+from headwater.server.pages.parameters import PageNumber, resolve_uri
 from headwater.server.pages.rendering import render
-from headwater.server.pages.subject import PageNumber, named
-from headwater.server.pages.urls import edit_link, git_links
 
 router = APIRouter()
 
-_HITS = 25
-_ROWS = 50
+_HITS_PER_PAGE = 25
+_ROWS_PER_PAGE = 50
 
-Kind = Literal["not_ready", "conflicts", "drift", "placeholders"]
+_AttentionKind = Literal["not_ready", "conflicts", "drift", "placeholders"]
 
 
 @router.get("/")
@@ -29,12 +28,12 @@ def home(request: Request, catalog: Catalog) -> Response:
     with catalog.reading() as connection:
         workspaces = overview.list_workspaces(connection, limit=6)
         found = search(connection, limit=1)
-        counts = attention.count_attention(connection)
+        counts = overview.count_attention(connection)
     return render(request, "home.html", workspaces=workspaces, facets=found.facets, counts=counts)
 
 
 @router.get("/search")
-def results(
+def search_results(
     request: Request,
     catalog: Catalog,
     q: str = "",
@@ -48,14 +47,16 @@ def results(
 ) -> Response:
     filters = Filters(type=type, technology=technology, workspace=workspace, tag=tag, owner=owner, under=under)
     with catalog.reading() as connection:
-        found = search(connection, q, filters, limit=_HITS, offset=(page - 1) * _HITS)
-    return render(request, "search.html", text=q, filters=filters.compact_dict(), found=found, page=page, size=_HITS)
+        found = search(connection, q, filters, limit=_HITS_PER_PAGE, offset=(page - 1) * _HITS_PER_PAGE)
+    return render(
+        request, "search.html", text=q, filters=filters.compact_dict(), found=found, page=page, size=_HITS_PER_PAGE
+    )
 
 
 @router.get("/workspaces")
 def workspaces(request: Request, catalog: Catalog, after: api.Text | None = None) -> Response:
     with catalog.reading() as connection:
-        found = overview.list_workspaces(connection, after=after, limit=_ROWS)
+        found = overview.list_workspaces(connection, after=after, limit=_ROWS_PER_PAGE)
     return render(request, "workspaces.html", found=found)
 
 
@@ -63,8 +64,8 @@ def workspaces(request: Request, catalog: Catalog, after: api.Text | None = None
 def workspace(request: Request, catalog: Catalog, name: api.WorkspaceName, after: api.Text | None = None) -> Response:
     with catalog.reading() as connection:
         entry = overview.get_workspace(connection, name)
-        sources = overview.list_sources(connection, workspace=name, limit=_ROWS)
-        assets = list_assets(connection, workspace=name, after=after, limit=_ROWS)
+        sources = overview.list_sources(connection, workspace=name, limit=_ROWS_PER_PAGE)
+        assets = list_assets(connection, workspace=name, after=after, limit=_ROWS_PER_PAGE)
         links = git_links(connection, entry)
     edit = edit_link(entry, links)
     return render(request, "workspace.html", workspace=entry, sources=sources, assets=assets, git=links, edit=edit)
@@ -75,38 +76,41 @@ def sources(
     request: Request, catalog: Catalog, workspace: api.WorkspaceName | None = None, after: api.Text | None = None
 ) -> Response:
     with catalog.reading() as connection:
-        found = overview.list_sources(connection, workspace=workspace, after=after, limit=_ROWS)
+        found = overview.list_sources(connection, workspace=workspace, after=after, limit=_ROWS_PER_PAGE)
     return render(request, "sources.html", found=found, workspace=workspace)
 
 
 @router.get("/source")
 def source(request: Request, catalog: Catalog, uri: str, after: api.Text | None = None) -> Response:
     with catalog.reading() as connection:
-        name = named(request, connection, uri)
+        name = resolve_uri(request, connection, uri)
         entry = overview.get_source(connection, str(name))
-        assets = list_assets(connection, under=name, after=after, limit=_ROWS)
+        assets = list_assets(connection, under=name, after=after, limit=_ROWS_PER_PAGE)
         links = git_links(connection, entry)
     return render(request, "source.html", source=entry, assets=assets, git=links, edit=edit_link(entry, links))
 
 
 @router.get("/attention")
 def needs_attention(
-    request: Request, catalog: Catalog, kind: Kind | None = None, page: PageNumber = 1, after: api.Text | None = None
+    request: Request,
+    catalog: Catalog,
+    kind: _AttentionKind | None = None,
+    page: PageNumber = 1,
+    after: api.Text | None = None,
 ) -> Response:
-    """Without a kind, the first that has something to show."""
+    """Opens the first tab that is not empty, unless `kind` names one."""
     with catalog.reading() as connection:
-        counts = dict(attention.count_attention(connection))
-        first = next((each for each in counts if counts[each]), None)
-        shown = kind or first
-        found = _in_need(connection, shown, (page - 1) * _ROWS, after) if shown else None
-    return render(request, "attention.html", counts=counts, kind=shown, found=found, page=page, size=_ROWS)
+        counts = dict(overview.count_attention(connection))
+        shown = kind or next((name for name, count in counts.items() if count), None)
+        found = _attention_items(connection, shown, (page - 1) * _ROWS_PER_PAGE, after) if shown else None
+    return render(request, "attention.html", counts=counts, kind=shown, found=found, page=page, size=_ROWS_PER_PAGE)
 
 
-def _in_need(connection: Connection, kind: str, offset: int, after: str | None) -> object:
+def _attention_items(connection: Connection, kind: str, offset: int, after: str | None) -> object:
     if kind == "not_ready":
-        return attention.list_not_ready(connection, offset=offset, limit=_ROWS)
+        return overview.list_not_ready(connection, offset=offset, limit=_ROWS_PER_PAGE)
     if kind == "placeholders":
-        return attention.list_placeholders(connection, after=after, limit=_ROWS)
-    return attention.list_concerns(
-        connection, "drifts" if kind == "drift" else "in_conflict", offset=offset, limit=_ROWS
+        return overview.list_placeholders(connection, after=after, limit=_ROWS_PER_PAGE)
+    return overview.list_concerns(
+        connection, "drifts" if kind == "drift" else "in_conflict", offset=offset, limit=_ROWS_PER_PAGE
     )
