@@ -8,6 +8,8 @@ INSTALLED := $(VENV)/installed
 ifdef PIP_INDEX_URL
 export UV_DEFAULT_INDEX ?= $(PIP_INDEX_URL)
 endif
+# CI compiles only the modules that it imports, which are few of those installed.
+COMPILE := $(if $(CI),,--compile-bytecode)
 
 
 PYTEST := $(BIN)/pytest --quiet --durations=15
@@ -88,5 +90,5 @@ constraints: ## Pin the newest versions that pyproject.toml allows
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(COMPILE) --constraint constraints.txt --editable '.[dev]'
 	@touch $@
