@@ -118,7 +118,7 @@ def _registrations(
     """With a repository, one for each file that was read, and an empty one for each that was deleted."""
     if repository is None:
         return [template.model_copy(update={"declaration": found.declaration})]
-    deleted = repository.gone(_registered_paths(client, template, repository))
+    deleted = repository.deleted(_registered_paths(client, template, repository))
     return [
         template.model_copy(update={"name": f"{repository.address}:{path}", "declaration": part})
         for path, part in (dict.fromkeys(deleted, Declaration()) | found.files).items()
@@ -135,7 +135,7 @@ def _unchecked_files(
             f"None of these files is registered in workspace {template.workspace}, so deleted ones were not looked "
             "for; give the --workspace and --name that they were registered with."
         )
-    left_out = sorted(set(paths) - found.files.keys() - set(repository.gone(paths)))
+    left_out = sorted(set(paths) - found.files.keys() - set(repository.deleted(paths)))
     if left_out and any(not change.kind.endswith("-added") or change.breaking for change in report.changes):
         yield f"Not among --files, so not checked, though they may use what changed: {few(left_out)}."
 

@@ -1,1 +1,1 @@
-"""Each extractor turns some input into a Declaration, and knows nothing of Kubernetes, the API or the store."""
+"""One folder for each extractor, which turns an input into a declaration. `sdk` is what they are built from."""

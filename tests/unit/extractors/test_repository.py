@@ -71,10 +71,14 @@ def test_without_a_remote_the_repository_must_be_named(tmp_path):
 def test_outside_a_checkout_only_the_working_directory_is_trusted_as_the_root(tmp_path, monkeypatch):
     file = write(tmp_path / "export/a/b.avsc", "")
     guessed = find_repository([file], "https://host/a")
-    assert (guessed.path_of(file), guessed.gone(["c.avsc"]), len(guessed.notes)) == ("b.avsc", [], 1)
+    assert guessed.path_of(file) == "b.avsc"
+    assert guessed.deleted(["c.avsc"]) == []
+    assert len(guessed.notes) == 1
     monkeypatch.chdir(tmp_path / "export")
     known = find_repository([file], "https://host/a")
-    assert (known.path_of(file), known.gone(["c.avsc"]), known.notes) == ("a/b.avsc", ["c.avsc"], ())
+    assert known.path_of(file) == "a/b.avsc"
+    assert known.deleted(["c.avsc"]) == ["c.avsc"]
+    assert not known.notes
 
 
 def test_what_a_checkout_only_leaves_out_is_not_gone(tmp_path):
@@ -86,7 +90,7 @@ def test_what_a_checkout_only_leaves_out_is_not_gone(tmp_path):
     git(root, "sparse-checkout", "set", "in")
     files[1].unlink()
     assert not files[2].exists()
-    assert find_repository(files[:1]).gone(["in/a", "in/deleted", "out/b", "out/c", "module/d"]) == [
+    assert find_repository(files[:1]).deleted(["in/a", "in/deleted", "out/b", "out/c", "module/d"]) == [
         "in/deleted",
         "out/c",
     ]

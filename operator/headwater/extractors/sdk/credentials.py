@@ -43,7 +43,7 @@ class Credentials:
         return context
 
     def masked(self, text: str) -> str:
-        """For what a server or a driver says, which may repeat what it was sent."""
+        """The text without these credentials. A server's or a driver's error may repeat what it was sent."""
         for secret in filter(None, (self.password, self.token)):
             text = text.replace(secret, "***")
         return redact(" ".join(text.split()))

@@ -26,7 +26,7 @@ def file_error(file: Path, cause: str, line: int = 0) -> InvalidInputError:
 def find_files(given: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
     """Each file once, from names, globs and folders. In a folder, those with one of the suffixes."""
     # A list in quotes is one value, and so is a name with a space in it.
-    patterns = [word for each in given for word in ([each] if _matches(each) else each.split() or [each])]
+    patterns = [word for value in given for word in ([value] if _matches(value) else value.split() or [value])]
     files: dict[Path, Path] = {}
     for pattern in patterns:
         found = [file for path in _matches(pattern) for file in _files_in(path, suffixes)]

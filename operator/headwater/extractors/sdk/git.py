@@ -1,6 +1,6 @@
-"""Reads the URL of a Git remote. No result and no error holds its credentials.
+"""Names the files of a Git repository, in the same way from any clone and any working directory.
 
-Names what lies in a Git repository, in the same way from any clone and any working directory.
+No result and no error holds the credentials of a remote's URL.
 """
 
 import os
@@ -32,7 +32,7 @@ _SPELLINGS = [
 
 
 def remote_address(url: str) -> str:
-    """Such as github.com/acme/shop. It has no port, since SSH and HTTPS use different ones."""
+    """A remote as github.com/acme/shop. It has no port, since SSH and HTTPS use different ones."""
     found = _URL.fullmatch(url.strip()) or _SHORT.fullmatch(url.strip())
     path = unquote(found["path"]).strip("/").removesuffix(".git") if found else ""
     if not found or not path or not path.isprintable() or found["host"].startswith("."):
@@ -44,7 +44,7 @@ def remote_address(url: str) -> str:
 
 
 def file_url(address: str, path: str, line: int | None) -> str:
-    """On the default branch. Other hosts are taken to lay out their pages as GitHub and GitLab do."""
+    """The web page of a file on the default branch. Other hosts are taken to be like GitHub and GitLab."""
     site, path = f"https://{quote(address)}", quote(path)
     if address.startswith("dev.azure.com/"):
         project, _, name = site.rpartition("/")
@@ -74,8 +74,8 @@ class Repository:
     def link(self, file: Path, line: int | None = None) -> Link:
         return Link(name="code", url=file_url(self.address, self.path_of(file), line))
 
-    def gone(self, paths: Collection[str]) -> list[str]:
-        """Those that were deleted. What a sparse checkout or a submodule that was not fetched leaves out was not."""
+    def deleted(self, paths: Collection[str]) -> list[str]:
+        """The paths that were deleted, and are not only left out by a sparse checkout or an unfetched submodule."""
         missing = [path for path in paths if self.is_root_known and not (self.root / path).is_file()]
         if not missing or not (self.root / ".git").exists():
             return missing
@@ -87,9 +87,9 @@ class Repository:
 
 
 def find_repository(files: Sequence[Path], url: str | None = None) -> Repository:
-    """The one that holds these files. Outside a checkout it needs `url`, and begins at the working directory."""
+    """The repository that holds these files. Outside a checkout it needs `url`, and begins at the working directory."""
     folder = Path(os.path.commonpath([_located(file).parent for file in files]))
-    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
     if root:
         return Repository(remote_address(url), root) if url else _by_remote(root)
     if not url:

@@ -20,21 +20,21 @@ class RefusalError(UnavailableError):
 
 
 class ResponseModel(BaseModel, extra="ignore", coerce_numbers_to_str=True):
-    """The part of an answer that is used. Inside `with Rest(...)`, one of another shape is a plain error."""
+    """The part of an answer that is used. Inside `with HttpClient(...)`, one of another shape is a plain error."""
 
 
 class HttpClient:
-    def __init__(self, system: str, url: str, login: Credentials, timeout: float) -> None:
+    def __init__(self, system: str, url: str, credentials: Credentials, timeout: float) -> None:
         if holds_credential(url) or urlsplit(url).scheme not in ("http", "https"):
             raise UsageError(f"Write the address of {system} as https://host:port, and give credentials apart from it.")
-        if login.token and not (login.token.isascii() and login.token.isprintable()):
+        if credentials.token and not (credentials.token.isascii() and credentials.token.isprintable()):
             raise UsageError("The token holds a line break or another character that a header cannot.")
-        self._name, self._login, self._timeout = f"{system} at {url}", login, timeout
+        self._name, self._credentials, self._timeout = f"{system} at {url}", credentials, timeout
         self._http = httpx.Client(
             base_url=url,
-            auth=(login.username, login.password or "") if login.username else None,
-            headers={"Authorization": f"Bearer {login.token}"} if login.token else {},
-            verify=login.tls(),
+            auth=(credentials.username, credentials.password or "") if credentials.username else None,
+            headers={"Authorization": f"Bearer {credentials.token}"} if credentials.token else {},
+            verify=credentials.tls(),
             timeout=timeout,
         )
 
@@ -63,10 +63,12 @@ class HttpClient:
             raise UnavailableError(f"{self._name} did not answer in {self._timeout:g} s.") from None
         except httpx.TransportError as error:
             advice = "; does it use TLS?" if "SSL" in str(error) or "disconnected" in str(error) else ""
-            raise UnavailableError(f"Cannot reach {self._name}: {self._login.masked(str(error))}{advice}") from None
+            raise UnavailableError(
+                f"Cannot reach {self._name}: {self._credentials.masked(str(error))}{advice}"
+            ) from None
         if not response.is_success:
             # Not with the body, which may quote a connector's settings.
-            raise RefusalError(f"{self._name} {_in_words(response, path)}.", response.status_code)
+            raise RefusalError(f"{self._name} {_explain_status(response, path)}.", response.status_code)
         try:
             return response.json()
         except ValueError:
@@ -85,7 +87,7 @@ class HttpClient:
         return UnavailableError(f"{self._name} answered with something else than its API gives; check the address.")
 
 
-def _in_words(response: httpx.Response, path: str) -> str:
+def _explain_status(response: httpx.Response, path: str) -> str:
     if response.status_code == HTTPStatus.UNAUTHORIZED:
         return "wants a user name and password, or refused those given"
     if response.status_code == HTTPStatus.FORBIDDEN:

@@ -1,8 +1,6 @@
-"""Picks and spells the names of what a system holds.
+"""Names for what a running system holds: which to include, and the URIs of the addresses in its settings.
 
-Makes URIs of the addresses in other systems' settings. Nothing else of an address is kept, so no credential is.
-
-Puts a connector or a job between what it reads and what it writes.
+Only the host, port and database of an address are kept, so no credential is.
 """
 
 import re
@@ -33,19 +31,19 @@ class NameFilter:
     exclude: Sequence[str] = ()
 
     def __call__(self, name: str, *, by_default: bool = True) -> bool:
-        """What is not wanted `by_default`, such as a system's own topics, needs an include that begins like it."""
-        named = [each for each in self.include if fnmatchcase(name, each) and (by_default or each[0] == name[0])]
-        is_included = bool(named) or (by_default and not self.include)
-        return is_included and not any(fnmatchcase(name, each) for each in self.exclude)
+        """A name that is not included `by_default`, such as an internal topic, needs a pattern that begins like it."""
+        patterns = (pattern for pattern in self.include if by_default or pattern[0] == name[0])
+        is_included = any(fnmatchcase(name, pattern) for pattern in patterns) if self.include else by_default
+        return is_included and not any(fnmatchcase(name, pattern) for pattern in self.exclude)
 
 
 def child(uri: str, name: str) -> str:
-    """For a name that may hold anything, such as a job's."""
+    """The URI of something inside a system, whose name may hold any character."""
     return f"{uri}/{quote(name, safe='@')}"
 
 
 def server_uri(scheme: str, addresses: str, what: str) -> str:
-    """Of the first in a list such as `b1:9092,b2:9092` or `https://user:secret@search:9200`."""
+    """The URI of the first server in a list such as `b1:9092,b2:9092` or `https://user:secret@search:9200`."""
     found = _SERVER.fullmatch(addresses.strip())
     if not found or not (found["port"] or found["scheme"] or platform_of(scheme).port):
         raise InvalidInputError(f"its {what} is no address, or is only filled in when it runs")
@@ -54,6 +52,8 @@ def server_uri(scheme: str, addresses: str, what: str) -> str:
 
 
 class JdbcDatabase:
+    """The database that a JDBC address names."""
+
     def __init__(self, url: str, what: str) -> None:
         self.schema: str | None = None
         if file := _SQLITE.match(url):
@@ -91,9 +91,10 @@ def _inside(uri: Uri, parts: list[str]) -> Uri:
 
 
 def with_lineage(pipeline: Asset, routes: Sequence[Edge]) -> tuple[list[Asset], list[Edge]]:
-    """Each route leads from an input straight to an output, and answers for the way through the pipeline.
+    """Puts a connector or a job between what it reads and what it writes.
 
-    One with several outputs gets a step for each, or every input would seem to lead to all of them.
+    Each route is an edge from an input straight to an output, which carries the column mappings.
+    A pipeline with several outputs gets a step for each, or every input would seem to lead to all of them.
     """
     by_output = defaultdict(list)
     for route in routes:

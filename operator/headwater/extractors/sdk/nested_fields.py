@@ -30,11 +30,11 @@ class Nested:
     """A record that lies inside a field."""
 
     fields: Callable[[], Iterable["Field"]]
-    """Called only when they are wanted. Their names must differ."""
+    """Called only when the record is expanded. Their names must differ."""
     identity: Hashable | None = None
     """Such as the record's full name. Meeting it again inside itself is a cycle."""
     step: str = ""
-    """The way to it: nothing, ITEMS, VALUES, ".Branch", or several in a row. Those of one field must differ."""
+    """Its part of the path: nothing, ITEMS, VALUES, ".Branch", or several. Those of one field must differ."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,10 @@ def flatten(root: Nested, *, max_depth: int = MAX_DEPTH, max_columns: int = MAX_
     waiting, room = deque(top), max_columns - len(top)
     while waiting:
         node = waiting.popleft()
-        fresh = [each for each in node.source.inside if each.identity is None or each.identity not in node.above]
-        children = [child for each in fresh for child in _nodes(each, node.path, node.depth + 1, node.above)]
+        fresh = [
+            record for record in node.source.inside if record.identity is None or record.identity not in node.above
+        ]
+        children = [child for record in fresh for child in _nodes(record, node.path, node.depth + 1, node.above)]
         if children and (node.depth >= max_depth or any(len(child.path) > _MAX_PATH for child in children)):
             node.cut = "depth"
         elif children and len(children) > room:
@@ -78,14 +80,14 @@ def flatten(root: Nested, *, max_depth: int = MAX_DEPTH, max_columns: int = MAX_
 
 
 def fitted(text: str) -> str:
-    """Without credentials or NUL, which PostgreSQL cannot hold, and no longer than a manifest allows."""
+    """The text without credentials or NUL, which PostgreSQL cannot hold, and no longer than a manifest allows."""
     text = redact_urls(text).replace("\0", "\\u0000")
     return text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - 1] + "…"
 
 
 def _nodes(nested: Nested, path: str, depth: int, above: frozenset[Hashable]) -> list[_Node]:
     within, above = path + nested.step, above | {nested.identity}
-    return [_Node(each, path_to(each.column.name, within), depth, above) for each in nested.fields()]
+    return [_Node(child, path_to(child.column.name, within), depth, above) for child in nested.fields()]
 
 
 def _columns(nodes: list[_Node]) -> Iterator[Column]:

@@ -69,12 +69,12 @@ def by_file(assets: Mapping[str, Sequence[Asset]], notes: Iterable[str] = ()) ->
 
 
 def together(parts: Iterable[Extraction]) -> Extraction:
-    """Of parts that have no asset in common."""
+    """One extraction, from parts that have no asset in common."""
     listed = list(parts)
     declaration = Declaration(
-        assets=[asset for each in listed for asset in each.declaration.assets],
-        edges=[edge for each in listed for edge in each.declaration.edges],
-        role_sets=[roles for each in listed for roles in each.declaration.role_sets],
+        assets=[asset for part in listed for asset in part.declaration.assets],
+        edges=[edge for part in listed for edge in part.declaration.edges],
+        role_sets=[roles for part in listed for roles in part.declaration.role_sets],
     )
-    unseen = [one for each in listed for one in each.unseen]
-    return Extraction(declaration, united(each.notes for each in listed), unseen=unseen)
+    unseen = [gap for part in listed for gap in part.unseen]
+    return Extraction(declaration, united(part.notes for part in listed), unseen=unseen)

@@ -1,3 +1,5 @@
+"""Tells the user on standard error that long work is going on."""
+
 import sys
 import time
 from collections.abc import Collection, Iterable, Iterator

@@ -1,7 +1,4 @@
-"""Imports a user's module, which runs it. So neither the server nor the operator may come here.
-
-A pod's user id often has no name, and neither ssh nor Spark starts without one.
-"""
+"""Runs the user's own code. Neither the server nor the operator may call this."""
 
 import atexit
 import contextlib
@@ -19,13 +16,13 @@ from headwater.model.base import located
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
 from headwater.model.redaction import redact
 
-_NOT_THE_USERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), str(Path(__file__).parents[1]), "<")
+_NOT_THE_USERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), str(Path(__file__).parents[2]), "<")
 
 
 def split_reference(reference: str) -> tuple[str, str]:
     module, _, name = reference.strip().rpartition(":")
     names = name.split(".") if module.endswith(".py") else [*module.split("."), *name.split(".")]
-    if not all(each.replace("-", "_").isidentifier() for each in names):
+    if not all(part.replace("-", "_").isidentifier() for part in names):
         raise UsageError("Give --object as module:name or file.py:name, such as shop.schemas:Orders.")
     return module, name
 
@@ -51,13 +48,13 @@ def imported(reference: str) -> Iterator[object]:
         raise InvalidInputError(_explained(error, reference)) from None
     finally:
         atexit.register(_stop_printing)  # After those of the module, so that it runs before them.
-        for each in folders:
+        for added in folders:
             with contextlib.suppress(ValueError):
-                sys.path.remove(each)
+                sys.path.remove(added)
 
 
 def _as_module(file: Path) -> tuple[Path, str]:
-    """With its packages, so that its relative imports work."""
+    """The folder to import the file from, and its module name. That has its packages, for relative imports."""
     if not file.is_file():
         raise UsageError(f"--object: found no file at {file}.")
     file = file.resolve()
@@ -95,19 +92,22 @@ def _stop_printing() -> None:
 
 
 def _explained(error: BaseException, reference: str) -> str:
-    """With the last place in the user's own code, since the libraries below it are seldom at fault."""
-    places = [(each.filename, each.lineno) for each in traceback.extract_tb(error.__traceback__)]
+    """The error, at the last place in the user's own code, since the libraries below it are seldom at fault."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     cause = str(error)
     if isinstance(error, SyntaxError):
         places.append((error.filename or "<", error.lineno))
         cause = error.msg
-    file, line = next((each for each in reversed(places) if not each[0].startswith(_NOT_THE_USERS)), ("", 0))
+    file, line = next((place for place in reversed(places) if not place[0].startswith(_NOT_THE_USERS)), ("", 0))
     message = f"cannot load {reference}: {type(error).__name__}: {' '.join(cause.split())}".removesuffix(": ")
     return redact(located(message, file.removeprefix(f"{Path.cwd()}{os.sep}"), line or 0))
 
 
 def name_for_this_user(scratch: Path) -> dict[str, str]:
-    """The variables that give it one in a child process, through the nss-wrapper of Headwater's image."""
+    """The variables that give this user id a name in a child process, through the nss-wrapper of Headwater's image.
+
+    A pod's user id often has none, and neither ssh nor Spark starts without one.
+    """
     try:
         pwd.getpwuid(os.getuid())
     except KeyError:
