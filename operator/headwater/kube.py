@@ -1,4 +1,4 @@
-"""A small asynchronous client of the Kubernetes API. The official library finds and refreshes its credentials."""
+"""A small asynchronous client of the Kubernetes API. The official library only finds and refreshes the credentials."""
 
 import asyncio
 import math
@@ -18,10 +18,11 @@ from pydantic_core import from_json
 from headwater.model.errors import UnavailableError
 
 Object = dict[str, Any]
+"""A Kubernetes object, or a part of one, as parsed JSON."""
 
-_REQUESTS_AT_ONCE = 16
+_MAX_CONNECTIONS = 16
 _PAGE_SIZE = 500
-_CREDENTIALS_SECONDS = 5
+_CREDENTIALS_TTL_SECONDS = 5
 _ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -31,20 +32,22 @@ class KubeError(UnavailableError):
         self.status = status
 
     @property
-    def is_refusal(self) -> bool:
-        """The API server is well, and says no: RBAC, a quota or an admission policy."""
+    def is_rejection(self) -> bool:
+        """Whether a healthy API server said no, because of RBAC, a quota or an admission policy."""
         return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 @dataclass(frozen=True)
 class Resource:
+    """A type of object, as the API's paths name it."""
+
     api_version: str
     plural: str
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
         root = "apis" if "/" in self.api_version else "api"
-        place = f"namespaces/{namespace}" if namespace else None
-        return "/" + "/".join(filter(None, [root, self.api_version, place, self.plural, name]))
+        scope = f"namespaces/{namespace}" if namespace else None
+        return "/" + "/".join(filter(None, [root, self.api_version, scope, self.plural, name]))
 
 
 ACCESS_REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
@@ -59,7 +62,7 @@ TOKEN_REVIEWS = Resource("authentication.k8s.io/v1", "tokenreviews")
 
 
 def load_configuration() -> Configuration:
-    """The pod's service account, or the current kubeconfig. A kubeconfig that is named outright comes first."""
+    """The pod's service account, or the current kubeconfig. If KUBECONFIG is set, it wins."""
     configuration = Configuration()
     try:
         if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
@@ -86,7 +89,7 @@ class Kube:
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._tls(), limit=_REQUESTS_AT_ONCE),
+            connector=aiohttp.TCPConnector(ssl=self._ssl_context(), limit=_MAX_CONNECTIONS),
             timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=30),
             headers={"User-Agent": "headwater"},
         )
@@ -124,7 +127,7 @@ class Kube:
             query["continue"] = page["metadata"]["continue"]
 
     async def current_version(self, resource: Resource, namespace: str | None, *, labels: str = "") -> int:
-        """How far the cluster's storage has come."""
+        """The current resourceVersion of the cluster's storage."""
         page = await self.request("GET", resource.path(namespace), query={"limit": "1", "labelSelector": labels})
         return int(page["metadata"]["resourceVersion"])
 
@@ -135,7 +138,7 @@ class Kube:
         return await self.request("PUT", resource.path(body["metadata"]["namespace"], body["metadata"]["name"]), body)
 
     async def apply(self, resource: Resource, body: Object) -> Object:
-        """Create it, or make it so."""
+        """Create or update the object, by server-side apply."""
         path = resource.path(body["metadata"]["namespace"], body["metadata"]["name"])
         options = {"fieldManager": "headwater", "force": "true"}
         return await self.request(
@@ -143,7 +146,7 @@ class Kube:
         )
 
     async def delete(self, resource: Resource, body: Object) -> None:
-        """Deletes what the object owns too."""
+        """Delete the object and what it owns. It is no error if it is gone already, or has been replaced."""
         metadata = body["metadata"]
         options = {"propagationPolicy": "Background", "preconditions": {"uid": metadata["uid"]}}
         try:
@@ -172,23 +175,23 @@ class Kube:
                 server_hostname=self.configuration.tls_server_name,
             ) as response:
                 is_json = response.content_type == "application/json"
-                answer: Object = from_json(await response.read()) if is_json else {}
+                content: Object = from_json(await response.read()) if is_json else {}
         except (aiohttp.ClientError, TimeoutError) as error:
             raise KubeError(f"The Kubernetes API did not answer: {str(error) or 'timed out'}") from None
         if response.status == HTTPStatus.TOO_MANY_REQUESTS:
             await asyncio.sleep(int(response.headers.get("Retry-After", "1")))  # Then the caller tries again.
         if not response.ok:
-            raise KubeError(answer.get("message") or f"{method} {path}: {response.reason}", response.status)
-        return answer
+            raise KubeError(content.get("message") or f"{method} {path}: {response.reason}", response.status)
+        return content
 
     def _credentials(self) -> str | None:
-        """Asking the library costs as much as a request does. It renews a token minutes before its end."""
+        """Cached, since asking the library costs as much as a request. It renews a token minutes before it expires."""
         if time.monotonic() > self._refresh_at:
             self._authorization = authorization(self.configuration)
-            self._refresh_at = time.monotonic() + _CREDENTIALS_SECONDS
+            self._refresh_at = time.monotonic() + _CREDENTIALS_TTL_SECONDS
         return self._authorization
 
-    def _tls(self) -> ssl.SSLContext:
+    def _ssl_context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self.configuration.ssl_ca_cert)
         if self.configuration.cert_file:
             context.load_cert_chain(self.configuration.cert_file, self.configuration.key_file)

@@ -1,4 +1,4 @@
-"""Runs the long-lived parts of a process side by side."""
+"""Supervises the long-running tasks of a process."""
 
 import asyncio
 import signal
@@ -6,9 +6,9 @@ from collections.abc import Coroutine
 from typing import Any
 
 
-async def run_together(*parts: Coroutine[Any, Any, object]) -> None:
-    """When one part ends or fails, the others are cancelled: a process that half works is worse than none."""
-    tasks = [asyncio.create_task(part) for part in parts]
+async def supervise(*coroutines: Coroutine[Any, Any, object]) -> None:
+    """Run them all until one ends or fails, then cancel the others: a process that half works is worse than none."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -19,8 +19,8 @@ async def run_together(*parts: Coroutine[Any, Any, object]) -> None:
         task.result()
 
 
-async def until_terminated() -> None:
+async def wait_for_termination() -> None:
     terminated = asyncio.Event()
-    for which in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(which, terminated.set)
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(signal_number, terminated.set)
     await terminated.wait()

@@ -1,7 +1,4 @@
-"""The log of the operator and the server. Every line is searched for credentials, whoever wrote it.
-
-Puts together the parts of a process that keeps running.
-"""
+"""The long-running processes, `headwater operator` and `headwater serve`: their tasks, event loop and log."""
 
 import contextlib
 import functools
@@ -30,14 +27,81 @@ from headwater.server.serve import serve
 from headwater.server.settings import JobVerifier, ServerSettings
 from headwater.server.token_file import SuppliedTokens
 from headwater.server.token_review import review_job_token
-from headwater.tasks import run_together, until_terminated
+from headwater.tasks import supervise, wait_for_termination
 
 log = logging.getLogger(__name__)
 
 Address = tuple[str, int]
+"""A host and a port."""
 
 
-class _Formatter(logging.Formatter):
+@dataclass(frozen=True)
+class ServerOptions:
+    address: Address
+    anonymous_read: bool
+    tokens_file: Path | None
+    trusted_user_header: str | None
+
+
+def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> None:
+    """Run a process. A fatal error goes through the log too, so that it is formatted and redacted like the rest."""
+    _configure_logging(log_level, log_format)
+    gc.freeze()  # What the imports made lives for good, so a full collection need not scan it.
+    gc.set_threshold(gc.get_threshold()[0], 10)  # Python's default: unlike a command, a daemon must free old objects.
+    try:
+        uvloop.run(process)
+    except Exception as error:
+        log.error("Stopping: %s", error, exc_info=not isinstance(error, HeadwaterError))
+        raise typer.Exit(ExitCode.UNABLE) from None
+
+
+async def operator_process(
+    database: Database, settings: OperatorSettings, server: ServerOptions | None, monitoring: Address | None
+) -> None:
+    async with Kube(load_configuration()) as kube:
+        tasks = [wait_for_termination(), run_operator(settings, kube, database)]
+        if server:
+            tasks.append(
+                _run_server(database, server, functools.partial(review_job_token, kube, settings.scope.cluster))
+            )
+        if monitoring:
+            tasks.append(serve(create_monitoring_app(), *monitoring))
+        await supervise(*tasks)
+
+
+async def server_process(database: Database, cluster: str | None, server: ServerOptions) -> None:
+    database.open()
+    async with contextlib.AsyncExitStack() as stack:
+        verify_job = None
+        if cluster:
+            kube = await stack.enter_async_context(Kube(load_configuration()))
+            verify_job = functools.partial(review_job_token, kube, cluster)
+        await supervise(wait_for_termination(), _run_server(database, server, verify_job))
+
+
+async def _run_server(database: Database, server: ServerOptions, verify_job: JobVerifier | None) -> None:
+    tokens = SuppliedTokens(server.tokens_file) if server.tokens_file else None
+    settings = ServerSettings(
+        anonymous_read=server.anonymous_read,
+        trusted_user_header=server.trusted_user_header,
+        supplied_tokens=tokens,
+        verify_job=verify_job,
+    )
+    await serve(create_app(database, settings), *server.address)
+
+
+def _configure_logging(level: str, log_format: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_RedactingFormatter(as_json=log_format == "json"))
+    # Libraries log whole objects at their lower levels, and an object can hold anything.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("headwater").setLevel(level.upper())
+    logging.captureWarnings(True)
+
+
+class _RedactingFormatter(logging.Formatter):
+    """Redacts credentials in every line, whichever library wrote it."""
+
     def __init__(self, *, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
@@ -49,67 +113,5 @@ class _Formatter(logging.Formatter):
             "object": getattr(record, "object", None),
             "message": redact(super().format(record)),
         }
-        stated = {name: value for name, value in fields.items() if value}
-        return json.dumps(stated) if self._as_json else " ".join(stated.values())
-
-
-def configure_logging(level: str, log_format: str) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(as_json=log_format == "json"))
-    # Libraries log whole objects at their lower levels, and an object can hold anything.
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("headwater").setLevel(level.upper())
-    logging.captureWarnings(True)
-
-
-@dataclass(frozen=True)
-class ApiOptions:
-    address: Address
-    anonymous_read: bool
-    tokens_file: Path | None
-    trusted_user_header: str | None
-
-
-def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> None:
-    """Its last words go through the log too, in the same format and as free of credentials."""
-    configure_logging(log_level, log_format)
-    gc.freeze()  # What the imports made stays for good, and a full collection need not pause to look at it.
-    gc.set_threshold(gc.get_threshold()[0], 10)  # Unlike a command, it lets go of old objects: Python's default.
-    try:
-        uvloop.run(process)
-    except Exception as error:
-        log.error("Stopping: %s", error, exc_info=not isinstance(error, HeadwaterError))
-        raise typer.Exit(ExitCode.UNABLE) from None
-
-
-async def operate(
-    database: Database, settings: OperatorSettings, api: ApiOptions | None, monitoring: Address | None
-) -> None:
-    async with Kube(load_configuration()) as kube:
-        parts = [until_terminated(), run_operator(settings, kube, database)]
-        if api:
-            parts.append(_serve_api(database, api, functools.partial(review_job_token, kube, settings.scope.cluster)))
-        if monitoring:
-            parts.append(serve(create_monitoring_app(), *monitoring))
-        await run_together(*parts)
-
-
-async def serve_alone(database: Database, cluster: str | None, api: ApiOptions) -> None:
-    database.open()
-    async with contextlib.AsyncExitStack() as stack:
-        verify_job = None
-        if cluster:
-            kube = await stack.enter_async_context(Kube(load_configuration()))
-            verify_job = functools.partial(review_job_token, kube, cluster)
-        await run_together(until_terminated(), _serve_api(database, api, verify_job))
-
-
-async def _serve_api(database: Database, api: ApiOptions, verify_job: JobVerifier | None) -> None:
-    supplied = SuppliedTokens(api.tokens_file) if api.tokens_file else None
-    settings = ServerSettings(
-        anonymous_read=api.anonymous_read,
-        trusted_user_header=api.trusted_user_header,
-        supplied_tokens=supplied,
-        verify_job=verify_job,
-    )
-    await serve(create_app(database, settings), *api.address)
+        line = {name: value for name, value in fields.items() if value}
+        return json.dumps(line) if self._as_json else " ".join(line.values())

@@ -1,1 +1,1 @@
-"""The operator: watches fill a cache and a queue, and workers reconcile each key from the current state."""
+"""The operator: watches fill a cache and a work queue, and workers reconcile each object from its current state."""

@@ -1,10 +1,7 @@
-"""All that the controller does with the Kubernetes API. The chart grants this, and `headwater doctor` checks it.
-
-The checks of `headwater doctor` that concern the cluster.
-"""
+"""The checks of `headwater doctor` that concern the cluster: the CRDs, RBAC and the leader."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -21,22 +18,75 @@ from headwater.kube import (
     NETWORK_POLICIES,
     PODS,
     Kube,
+    KubeError,
     Object,
     Resource,
+    load_configuration,
 )
 from headwater.model.base import Record
 from headwater.resources import GROUP, VERSION
 from headwater.resources.crds import object_schema
 from headwater.resources.kinds import KINDS
 
-_READ = ("get", "list", "watch")
-
-_HAND_OVER_SECONDS = 6
+_HANDOVER_SECONDS = 6
 """Right after a rollout the Lease is free for a moment, and that is no fault."""
-_INSTALL_CRDS = "Install or upgrade the chart with crds.install=true, or run `kubectl apply -f crds/`."
+_FIX_KUBECONFIG = "Check KUBECONFIG, and that its user may read CRDs and Leases."
 
 
-class Permission(NamedTuple):
+class Finding(Record):
+    check: str
+    result: Literal["ok", "failed", "skipped"]
+    detail: str
+    fix: str | None = None
+
+
+async def check_cluster(
+    scope: Scope, lease_namespace: str | None, user: str | None, *, with_policies: bool
+) -> list[Finding]:
+    """A check that cannot be made is a failed finding, and does not stop the others."""
+
+    async def run(name: str, check: Awaitable[Finding]) -> Finding:
+        try:
+            return await check
+        except KubeError as error:
+            return Finding(check=name, result="failed", detail=str(error), fix=_FIX_KUBECONFIG)
+
+    try:
+        configuration = load_configuration()
+    except KubeError as error:
+        return [Finding(check="Cluster", result="failed", detail=str(error), fix=_FIX_KUBECONFIG)]
+    permissions = _required_permissions(scope, lease_namespace, with_policies=with_policies)
+    async with Kube(configuration) as kube:
+        return [
+            await run("CRDs", _check_crds(kube)),
+            await run("RBAC", _check_rbac(kube, scope, permissions, user)),
+            await run("Leader", _check_leader(kube, scope, lease_namespace)),
+        ]
+
+
+async def _check_crds(kube: Kube) -> Finding:
+    faults = []
+    for kind in KINDS.values():
+        crd = await kube.get(CRDS, None, f"{kind.plural}.{GROUP}")
+        if crd is None or condition(crd["status"], "Established").get("status") != "True":
+            faults.append(f"{kind.name} is not installed")
+            continue
+        schemas = {version["name"]: version["schema"]["openAPIV3Schema"] for version in crd["spec"]["versions"]}
+        if missing := set(_field_paths(object_schema(kind))) - set(_field_paths(schemas.get(VERSION, {}))):
+            faults.append(f"{kind.name} is older than this Headwater, and lacks {min(missing)}")
+    if faults:
+        fix = "Install or upgrade the chart with crds.install=true, or run `kubectl apply -f crds/`."
+        return Finding(check="CRDs", result="failed", detail="; ".join(faults), fix=fix)
+    return Finding(check="CRDs", result="ok", detail=f"all {len(KINDS)} are installed and current")
+
+
+def _field_paths(schema: Object, path: str = "") -> Iterator[str]:
+    for name, field in schema.get("items", schema).get("properties", {}).items():
+        yield f"{path}.{name}"
+        yield from _field_paths(field, f"{path}.{name}")
+
+
+class _Permission(NamedTuple):
     verb: str
     resource: Resource
     namespace: str | None
@@ -47,75 +97,34 @@ class Permission(NamedTuple):
         return f"{self.verb} {resource} in {self.namespace or 'all namespaces'}"
 
 
-def needed_permissions(scope: Scope, lease_namespace: str | None, *, with_policies: bool) -> Iterator[Permission]:
-    verbs = {resource_of(kind): _READ for kind in KINDS}
-    others: dict[Resource, tuple[str, ...]] = {
-        CONFIG_MAPS: _READ,
+def _required_permissions(scope: Scope, lease_namespace: str | None, *, with_policies: bool) -> Iterator[_Permission]:
+    """Everything that the controller does with the Kubernetes API. The chart's roles grant the same."""
+    kinds = [resource_of(kind) for kind in KINDS]
+    verbs: dict[Resource, tuple[str, ...]] = {
+        **dict.fromkeys([*kinds, CONFIG_MAPS], ("get", "list", "watch")),
         JOBS: ("list", "watch", "create", "delete"),
         PODS: ("list",),
         EVENTS: ("create", "list"),
+        NETWORK_POLICIES: ("create", "patch") if with_policies else (),
     }
-    others |= {NETWORK_POLICIES: ("create", "patch")} if with_policies else {}
-    for namespace in scope.places:
-        yield from (Permission("patch", resource, namespace, "status") for resource in verbs)
-        for resource, allowed in (verbs | others).items():
-            yield from (Permission(verb, resource, namespace) for verb in allowed)
+    for namespace in scope.api_namespaces:
+        yield from (_Permission("patch", resource, namespace, "status") for resource in kinds)
+        yield from (_Permission(verb, resource, namespace) for resource in verbs for verb in verbs[resource])
     if lease_namespace:
-        yield from (Permission(verb, LEASES, lease_namespace) for verb in ("get", "create", "update"))
+        yield from (_Permission(verb, LEASES, lease_namespace) for verb in ("get", "create", "update"))
 
 
-class Finding(Record):
-    check: str
-    result: Literal["ok", "failed", "skipped"]
-    detail: str
-    fix: str | None = None
-
-
-async def check_crds(kube: Kube) -> Finding:
-    faults = []
-    for kind in KINDS.values():
-        crd = await kube.get(CRDS, None, f"{kind.plural}.{GROUP}")
-        if crd is None or condition(crd["status"], "Established").get("status") != "True":
-            faults.append(f"{kind.name} is not installed")
-            continue
-        served = (each["schema"]["openAPIV3Schema"] for each in crd["spec"]["versions"] if each["name"] == VERSION)
-        if missing := sorted(set(_fields(object_schema(kind))) - set(_fields(next(served, {})))):
-            faults.append(f"{kind.name} is older than this Headwater, and lacks {missing[0]}")
-    if faults:
-        return Finding(check="CRDs", result="failed", detail="; ".join(faults), fix=_INSTALL_CRDS)
-    return Finding(check="CRDs", result="ok", detail=f"all {len(KINDS)} are installed and current")
-
-
-async def check_rbac(kube: Kube, scope: Scope, needed: Iterable[Permission], user: str | None) -> Finding:
+async def _check_rbac(kube: Kube, scope: Scope, required: Iterable[_Permission], user: str | None) -> Finding:
     who = user or "the current user"
-    if denied := [str(permission) for permission in needed if not await _is_allowed(kube, permission, user)]:
+    if denied := [str(permission) for permission in required if not await _is_allowed(kube, permission, user)]:
         fix = "Grant these to the controller's ServiceAccount; the chart does so with rbac.create=true."
         return Finding(check="RBAC", result="failed", detail=f"{who} may not {', '.join(denied)}", fix=fix)
-    secrets = Permission("get", Resource("v1", "secrets"), scope.places[0])
-    excess = ", and more: it can read Secrets" if await _is_allowed(kube, secrets, user) else ""
+    read_secrets = _Permission("get", Resource("v1", "secrets"), scope.api_namespaces[0])
+    excess = ", and more: it can read Secrets" if await _is_allowed(kube, read_secrets, user) else ""
     return Finding(check="RBAC", result="ok", detail=f"{who} may do all that the controller needs{excess}")
 
 
-async def check_leader(kube: Kube, scope: Scope, lease_namespace: str | None) -> Finding:
-    if lease_namespace is None:
-        return Finding(check="Leader", result="skipped", detail="without --lease-namespace there is no election")
-    for _ in range(_HAND_OVER_SECONDS):
-        spec = (await kube.get(LEASES, lease_namespace, scope.name) or {}).get("spec", {})
-        if spec.get("holderIdentity"):
-            break
-        await asyncio.sleep(1)
-    fix = "Read the controller's log. If it runs, give doctor the same --cluster, --shard, --namespace and --selector."
-    if not spec.get("holderIdentity"):
-        detail = f"nobody holds the Lease {lease_namespace}/{scope.name}"
-        return Finding(check="Leader", result="failed", detail=detail, fix=fix)
-    age = (datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])).total_seconds()
-    detail = f"{spec['holderIdentity']} last renewed its Lease {age:.0f} s ago"
-    if age > spec["leaseDurationSeconds"]:
-        return Finding(check="Leader", result="failed", detail=detail, fix=fix)
-    return Finding(check="Leader", result="ok", detail=detail)
-
-
-async def _is_allowed(kube: Kube, permission: Permission, user: str | None) -> bool:
+async def _is_allowed(kube: Kube, permission: _Permission, user: str | None) -> bool:
     attributes = {
         "verb": permission.verb,
         "group": permission.resource.api_version.rpartition("/")[0],
@@ -123,14 +132,26 @@ async def _is_allowed(kube: Kube, permission: Permission, user: str | None) -> b
         "subresource": permission.subresource,
         "namespace": permission.namespace or "",
     }
+    review = {"spec": {"resourceAttributes": attributes}}
     headers = {"Impersonate-User": user} if user else {}
-    review = await kube.request(
-        "POST", ACCESS_REVIEWS.path(), {"spec": {"resourceAttributes": attributes}}, headers=headers
-    )
-    return bool(review["status"]["allowed"])
+    response = await kube.request("POST", ACCESS_REVIEWS.path(), review, headers=headers)
+    return bool(response["status"]["allowed"])
 
 
-def _fields(schema: Object, path: str = "") -> Iterator[str]:
-    for name, field in schema.get("items", schema).get("properties", {}).items():
-        yield f"{path}.{name}"
-        yield from _fields(field, f"{path}.{name}")
+async def _check_leader(kube: Kube, scope: Scope, lease_namespace: str | None) -> Finding:
+    if lease_namespace is None:
+        return Finding(check="Leader", result="skipped", detail="without --lease-namespace there is no election")
+    fix = "Read the controller's log. If it runs, give doctor the same --cluster, --shard, --namespace and --selector."
+    for _ in range(_HANDOVER_SECONDS):
+        spec = (await kube.get(LEASES, lease_namespace, scope.name) or {}).get("spec", {})
+        if spec.get("holderIdentity"):
+            break
+        await asyncio.sleep(1)
+    else:
+        detail = f"nobody holds the Lease {lease_namespace}/{scope.name}"
+        return Finding(check="Leader", result="failed", detail=detail, fix=fix)
+    age = (datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])).total_seconds()
+    detail = f"{spec['holderIdentity']} last renewed its Lease {age:.0f} s ago"
+    if age > spec["leaseDurationSeconds"]:
+        return Finding(check="Leader", result="failed", detail=detail, fix=fix)
+    return Finding(check="Leader", result="ok", detail=detail)

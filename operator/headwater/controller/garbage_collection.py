@@ -1,4 +1,4 @@
-"""Finds objects that were deleted while no watch saw it. This is what lets the operator do without finalizers."""
+"""Garbage collection: a sweep finds the objects that were deleted while no watch saw it, so none needs a finalizer."""
 
 import contextlib
 import itertools
@@ -12,97 +12,105 @@ from headwater.catalog.state.jobs import keys_with_results
 from headwater.controller.context import Context
 from headwater.controller.runtime import metrics
 from headwater.controller.runtime.cache import Key, resource_of
-from headwater.controller.runtime.watches import requeue_members
+from headwater.controller.runtime.watches import enqueue_members
 from headwater.kube import KubeError
 from headwater.resources.kinds import KINDS
 
 log = logging.getLogger(__name__)
 
-_NEVER_SUSPICIOUS = 20
+_HOLD_THRESHOLD = 20
+"""A sweep of at most this many objects is never held back."""
 
 
-class Sweeper:
+class GarbageCollector:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._held_since: float | None = None
 
     async def sweep(self) -> None:
-        context, scope = self._context, self._context.settings.scope
-        declarers = await context.catalog.read(find_declarers, cluster=scope.cluster, orphaned=False)
-        # A proxy that only checks has a result, and no declaration.
-        with_results = await context.catalog.read(keys_with_results, scope.cluster)
-        declared = {
-            key
-            for key in (*map(Key.of, declarers), *(Key.of_parts(*key.split("/")[1:]) for key in with_results))
-            if key.kind in KINDS and (not scope.namespaces or key.namespace in scope.namespaces)
-        }
-        # Listing costs the API server much, and can tell nothing before the first object is stored.
-        ours = await self._refresh_cache() if declared or any(context.cache) else set()
-        # Another shard's objects are there all the same.
-        present = await self._listed(labels="") if scope.selector and declared else ours
-        gone = await self._confirmed_gone(declared - present)
+        """Enqueue a tombstone for each object that the catalog has and the cluster has not."""
+        context = self._context
+        stored = await self._stored_keys()
+        # Listing is costly for the API server, and can tell nothing before the first object is stored.
+        existing = await self._prune_cache() if stored or any(context.cache) else set()
+        if stored and context.settings.scope.selector:
+            existing = await self._list_keys(labels="")  # Another shard's objects exist too.
+        deleted = await self._confirm_deleted(stored - existing)
 
-        held = self._must_hold(len(gone), len(declared))
-        for key in () if held else gone:
-            if context.cache.get(key) is None:
-                context.cache.tombstones.setdefault(key, None)
-                context.queue.add(key)
-        metrics.SWEEP_HELD.set(len(gone) if held else 0)
+        if self._must_hold(len(deleted), len(stored)):
+            metrics.SWEEP_HELD.set(len(deleted))
+        else:
+            metrics.SWEEP_HELD.set(0)
+            for key in deleted:
+                if context.cache.get(key) is None:
+                    context.cache.tombstones.setdefault(key, None)
+                    context.queue.add(key)
         metrics.LAST_SWEEP.set_to_current_time()
 
-    async def _refresh_cache(self) -> set[Key]:
-        """A watch that had to list again never reports what vanished in between. Returns what is there."""
+    async def _stored_keys(self) -> set[Key]:
+        catalog, scope = self._context.catalog, self._context.settings.scope
+        declarers = await catalog.read(find_declarers, cluster=scope.cluster, orphaned=False)
+        # A DatabaseProxy in the mode Check has a result, and no declaration.
+        with_results = await catalog.read(keys_with_results, scope.cluster)
+        return {
+            key
+            for key in (*map(Key.from_declarer, declarers), *map(Key.from_declarer_key, with_results))
+            if key.kind in KINDS and (not scope.namespaces or key.namespace in scope.namespaces)
+        }
+
+    async def _prune_cache(self) -> set[Key]:
+        """Drop what vanished while a watch was relisting, which no event reports. Return the keys that exist."""
         cache = self._context.cache
         cached = list(cache)
-        listed = await self._listed(labels=self._context.settings.scope.selector)
-        for watched in cached:
-            if watched.key not in listed and cache.get(watched.key) is watched:
-                cache.drop(watched.key)
-                requeue_members(self._context, watched.key)
-        return listed
+        existing = await self._list_keys(labels=self._context.settings.scope.selector)
+        for obj in cached:
+            if obj.key not in existing and cache.get(obj.key) is obj:
+                cache.remove(obj.key)
+                enqueue_members(self._context, obj.key)
+        return existing
 
-    async def _listed(self, *, labels: str) -> set[Key]:
-        listed = set()
-        for kind, namespace in itertools.product(KINDS, self._context.settings.scope.places):
-            with _unless_forbidden():
-                async for item in self._context.kube.list(
-                    resource_of(kind), namespace, labels=labels, only_metadata=True
-                ):
-                    listed.add(Key(kind, item["metadata"]["namespace"], item["metadata"]["name"]))
-        return listed
+    async def _list_keys(self, *, labels: str) -> set[Key]:
+        kube, keys = self._context.kube, set()
+        for kind, namespace in itertools.product(KINDS, self._context.settings.scope.api_namespaces):
+            with _skip_if_forbidden():
+                async for item in kube.list(resource_of(kind), namespace, labels=labels, only_metadata=True):
+                    keys.add(Key(kind, item["metadata"]["namespace"], item["metadata"]["name"]))
+        return keys
 
-    async def _confirmed_gone(self, keys: Iterable[Key]) -> set[Key]:
-        gone = set()
+    async def _confirm_deleted(self, keys: Iterable[Key]) -> set[Key]:
+        deleted = set()
         for key in keys:
-            with _unless_forbidden():
+            with _skip_if_forbidden():
                 if await self._context.kube.get(resource_of(key.kind), key.namespace, key.name) is None:
-                    gone.add(key)
-        return gone
+                    deleted.add(key)
+        return deleted
 
-    def _must_hold(self, gone: int, declared: int) -> bool:
-        """When most objects vanish at once, the cluster is more likely being refilled from Git than emptied.
+    def _must_hold(self, deleted: int, stored: int) -> bool:
+        """When most objects vanish at once, the cluster is more likely being restored from Git than emptied.
 
         The hold lasts until all are back or its time is up: half of them being back says nothing about the rest.
         """
-        if self._held_since is None and gone > max(_NEVER_SUSPICIOUS, declared / 2):
+        if self._held_since is None and deleted > max(_HOLD_THRESHOLD, stored / 2):
             self._held_since = time.monotonic()
         if self._held_since is None:
             return False
         remaining = self._held_since + self._context.settings.sweep_hold_seconds - time.monotonic()
-        if not gone or remaining <= 0:
+        if not deleted or remaining <= 0:
             self._held_since = None
             return False
         log.warning(
             "The sweep is holding back: %d of %d declared objects are gone from the cluster. "
             "They are retracted in %d s unless they come back.",
-            *(gone, declared, remaining),
+            deleted,
+            stored,
+            remaining,
         )
         return True
 
 
 @contextlib.contextmanager
-def _unless_forbidden() -> Iterator[None]:
-    """What we may not see is kept, and does not stop the sweep of the rest."""
+def _skip_if_forbidden() -> Iterator[None]:
+    """An object that RBAC hides is kept, and does not stop the sweep of the rest."""
     try:
         yield
     except KubeError as error:

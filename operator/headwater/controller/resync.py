@@ -1,118 +1,60 @@
-"""Has objects written again, which repairs a catalog that was edited, emptied or restored.
-
-A write costs a turn at the lock that all clusters share. So once a repeated write has changed nothing, the object is
-passed over for as long as it and its rows stay the same.
-
-Work that no change in the cluster prompts.
-
-Tells the catalog which objects are not Ready, for its pages.
-"""
+"""The periodic resync: catches what the watches missed, and repairs a catalog that was edited, emptied or restored."""
 
 import asyncio
 import contextlib
-import functools
-import itertools
 import logging
 import random
 from collections.abc import Awaitable, Callable, Sequence
 
-from headwater.catalog.history import news_after
-from headwater.catalog.state.operator import MAX_TROUBLES, Trouble, store_troubles, troubles_of
 from headwater.catalog.write.repair import fingerprints, has_strays, remove_strays
 from headwater.controller.context import Context
-from headwater.controller.garbage_collection import Sweeper
-from headwater.controller.jobs.attempts import unfinished
+from headwater.controller.garbage_collection import GarbageCollector
+from headwater.controller.jobs.job import list_active_jobs
 from headwater.controller.reconcilers.base import workspace_exists
-from headwater.controller.runtime.cache import Key, Watched
-from headwater.controller.runtime.conditions import READY, condition, is_ready
+from headwater.controller.runtime.cache import CachedObject, Key
+from headwater.controller.runtime.conditions import is_ready
 from headwater.controller.runtime.watches import check_watches
-from headwater.model.errors import CatalogUnavailableError, UnavailableError
-from headwater.resources.kinds import DATA_ASSET, LINEAGE_LINK, WORKSPACE
-
-_READ_AT_ONCE = 250
-_WRITTEN_AT_ONCE = 32
-"""So few that an edit which comes meanwhile hardly waits."""
-_NUMEROUS = (DATA_ASSET.name, LINEAGE_LINK.name)
-"""The other kinds are few, and their status depends on more than their own rows."""
+from headwater.model.errors import UnavailableError
+from headwater.resources.kinds import DATA_ASSET, LINEAGE_LINK
 
 log = logging.getLogger(__name__)
 
-_FOLLOW_SECONDS = 1
-_TRIES = 5
+_ATTEMPTS = 5
 _RETRY_SECONDS = 2
-_SETTLE_SECONDS = 1
-"""Lets several wishes for a resync become one."""
-
-_REPORT_PAUSE_SECONDS = 2
-
-
-async def repair(context: Context, keys: Sequence[Key]) -> None:
-    for start in range(0, len(keys), _READ_AT_ONCE):
-        objects = list(filter(None, map(context.cache.get, keys[start : start + _READ_AT_ONCE])))
-        before = await _fingerprints(context, objects)
-        doubtful = [
-            each for each in objects if each.sound_rows != before[each.key] or not await _is_calm(context, each)
-        ]
-        for first in range(0, len(doubtful), _WRITTEN_AT_ONCE):
-            await context.queue.work_off([each.key for each in doubtful[first : first + _WRITTEN_AT_ONCE]])
-        after = await _fingerprints(context, doubtful) if doubtful else {}
-        for each in doubtful:
-            each.sound_rows = after[each.key] if after[each.key] == before[each.key] else None
+_DEBOUNCE_SECONDS = 1
+_READ_BATCH = 250
+_WRITE_BATCH = 32
+"""Small, so that an edit which arrives meanwhile hardly waits."""
+_SKIPPABLE_KINDS = (DATA_ASSET.name, LINEAGE_LINK.name)
+"""The other kinds have few objects, and their status depends on more than their own rows."""
 
 
-async def _is_calm(context: Context, watched: Watched) -> bool:
-    return (
-        watched.key.kind in _NUMEROUS
-        and is_ready(watched.status)
-        and not watched.has_previous_uris
-        and await workspace_exists(context, watched.key.namespace, str(watched.workspace))
-    )
-
-
-async def _fingerprints(context: Context, objects: Sequence[Watched]) -> dict[Key, int]:
-    keys = {each.key.declarer_key(context.settings.scope.cluster): each.key for each in objects}
-    return {keys[declarer]: value for declarer, value in (await context.catalog.read(fingerprints, keys)).items()}
-
-
-async def resync_forever(context: Context) -> None:
-    sweeper = Sweeper(context)
+async def resync_periodically(context: Context) -> None:
+    collector = GarbageCollector(context)
     while True:
-        context.resync_wanted.clear()
-        await _with_retries(context.catalog.open)
-        known = [watched.key for watched in context.cache]  # One that comes later is written as it comes.
-        for key in context.cache.tombstones:
-            context.queue.add(key)
-        context.statuses_changed.set()
-        await _with_retries(lambda: check_watches(context))
-        await _with_retries(sweeper.sweep)
-        await _with_retries(lambda: count_jobs(context))
-        await _with_retries(functools.partial(repair, context, known))
-        await _with_retries(lambda: _remove_strays(context))
-        pause = context.settings.resync_seconds * random.uniform(0.9, 1.1)
+        context.resync_requested.clear()
+        await _resync(context, collector)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(pause):
-                await context.resync_wanted.wait()
-            await asyncio.sleep(_SETTLE_SECONDS)
+            async with asyncio.timeout(context.settings.resync_seconds * random.uniform(0.9, 1.1)):
+                await context.resync_requested.wait()
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
 
 
-async def _remove_strays(context: Context) -> None:
-    if await context.catalog.read(has_strays):  # Looking takes long in a large catalog, so first without the lock.
-        await context.catalog.change(remove_strays)
-
-
-async def count_jobs(context: Context) -> None:
-    """Sets the slots right: a watch does not report what ended while it was not looking."""
-    before = set(context.slots.occupants())
-    jobs = [job for namespace in context.places for job in await unfinished(context.kube, namespace)]
-    running = {job.place for job in jobs if job.scope == context.settings.scope.name}
-    for job in running - before:
-        context.slots.occupy(job)
-    for job in before - running:
-        context.slots.free(job)
+async def _resync(context: Context, collector: GarbageCollector) -> None:
+    await _with_retries(context.catalog.open)
+    keys = [obj.key for obj in context.cache]  # An object that arrives later is reconciled as it arrives.
+    for key in context.cache.tombstones:
+        context.queue.add(key)
+    context.statuses_changed.set()
+    await _with_retries(lambda: check_watches(context))
+    await _with_retries(collector.sweep)
+    await _with_retries(lambda: resync_slots(context))
+    await _with_retries(lambda: _rewrite_objects(context, keys))
+    await _with_retries(lambda: _remove_dangling_entries(context))
 
 
 async def _with_retries(step: Callable[[], Awaitable[object]]) -> None:
-    for _ in range(_TRIES):
+    for _ in range(_ATTEMPTS):
         try:
             await step()
             return
@@ -121,59 +63,51 @@ async def _with_retries(step: Callable[[], Awaitable[object]]) -> None:
             await asyncio.sleep(_RETRY_SECONDS)
 
 
-async def follow_forever(context: Context, seen: int | None) -> None:
-    """Reads the catalog's history after `seen`, and wakes the objects whose status it may have outdated.
+async def resync_slots(context: Context) -> None:
+    """Count the running Jobs anew: a watch does not report those that ended while it was down."""
+    counted = set(context.slots.jobs)
+    jobs = [job for namespace in context.namespaces for job in await list_active_jobs(context.kube, namespace)]
+    running = {job.key for job in jobs if job.scope == context.settings.scope.name}
+    for job in running - counted:
+        context.slots.occupy(job)
+    for job in counted - running:
+        context.slots.release(job)
 
-    That is how a claim is taken over and drift shows, also when another cluster or the API made the change.
-    `seen` is None while the catalog is unavailable.
+
+async def _rewrite_objects(context: Context, keys: Sequence[Key]) -> None:
+    """Reconcile the objects again, which restores their rows.
+
+    A write costs a turn at the lock that all clusters share. So once a repeated write has changed nothing, the object
+    is skipped for as long as it and its rows stay the same.
     """
-    while True:
-        await asyncio.sleep(_FOLLOW_SECONDS)
-        try:
-            if seen is None:
-                await context.catalog.open()
-            news = await context.catalog.read(news_after, seen)
-        except CatalogUnavailableError as error:
-            if seen is not None:
-                log.warning("%s", error)
-                context.requeue_all()  # None of them may go on saying Ready.
-            seen = None
-            continue
-        if seen is None or news.was_rewound:
-            context.resync_wanted.set()
-        seen = news.latest
-        for declarer in news.bystanders:
-            if declarer.cluster == context.settings.scope.cluster:
-                context.queue.add(Key.of(declarer))
-        # All of the namespace's, since a member may have moved from one to another.
-        for namespace in {workspace.partition("/")[0] for workspace in news.workspaces}:
-            for workspace in context.cache.of_kind(WORKSPACE.name, namespace):
-                context.queue.add(workspace.key)
+    for start in range(0, len(keys), _READ_BATCH):
+        objects = list(filter(None, map(context.cache.get, keys[start : start + _READ_BATCH])))
+        before = await _fingerprints(context, objects)
+        unverified = [obj for obj in objects if not await _can_skip(context, obj, before[obj.key])]
+        for first in range(0, len(unverified), _WRITE_BATCH):
+            await context.queue.add_and_wait([obj.key for obj in unverified[first : first + _WRITE_BATCH]])
+        after = await _fingerprints(context, unverified) if unverified else {}
+        for obj in unverified:
+            obj.verified_fingerprint = after[obj.key] if after[obj.key] == before[obj.key] else None
 
 
-async def report_troubles_forever(context: Context) -> None:
-    scope = context.settings.scope
-    while True:
-        await context.statuses_changed.wait()
-        await asyncio.sleep(_REPORT_PAUSE_SECONDS)
-        context.statuses_changed.clear()
-        unready = sorted(
-            (each for each in context.cache if condition(each.status, READY).get("status") == "False"),
-            key=lambda each: each.key,
-        )
-        found = [_trouble(scope.cluster, each) for each in itertools.islice(unready, MAX_TROUBLES)]
-        with contextlib.suppress(CatalogUnavailableError):  # Its return brings a resync, and so another look.
-            if await context.catalog.read(troubles_of, scope.name) != found:
-                await context.catalog.change(store_troubles, scope.name, scope.cluster, found)
-
-
-def _trouble(cluster: str, watched: Watched) -> Trouble:
-    key, ready = watched.key, condition(watched.status, READY)
-    return Trouble(
-        cluster=cluster,
-        **key._asdict(),
-        workspace=f"{key.namespace}/{watched.workspace or key.name}",
-        reason=ready["reason"],
-        message=ready["message"],
-        since=ready["lastTransitionTime"],
+async def _can_skip(context: Context, obj: CachedObject, fingerprint: int) -> bool:
+    return (
+        obj.verified_fingerprint == fingerprint
+        and obj.key.kind in _SKIPPABLE_KINDS
+        and is_ready(obj.status)
+        and not obj.has_previous_uris
+        and await workspace_exists(context, obj.key.namespace, str(obj.workspace))
     )
+
+
+async def _fingerprints(context: Context, objects: Sequence[CachedObject]) -> dict[Key, int]:
+    keys = {obj.key.declarer_key(context.cluster): obj.key for obj in objects}
+    return {keys[declarer]: value for declarer, value in (await context.catalog.read(fingerprints, keys)).items()}
+
+
+async def _remove_dangling_entries(context: Context) -> None:
+    if await context.catalog.read(
+        has_strays
+    ):  # The search is slow in a large catalog, so first do it without the lock.
+        await context.catalog.update(remove_strays)

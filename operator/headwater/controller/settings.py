@@ -1,3 +1,5 @@
+"""The operator's settings, as the flags of `headwater operator` give them."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,18 +10,18 @@ from headwater.resources.pods import PodTemplate
 
 @dataclass(frozen=True)
 class Scope:
-    """The objects that an operator looks after. Operators with the same scope are replicas; others are shards."""
+    """The objects that an operator reconciles. Operators with the same scope are replicas; others are shards."""
 
     cluster: str
     namespaces: tuple[str, ...] = ()
-    """Without any, all."""
+    """Empty means all namespaces."""
     selector: str = ""
     shard: str | None = None
     """A name that stays when the namespaces or the selector change, so that old and new pods still have one leader."""
 
     @property
     def name(self) -> str:
-        """Names its Lease and its epoch."""
+        """The name of the scope's Lease, and of its epoch in the catalog."""
         if self.shard:
             return f"headwater.{self.cluster}.{self.shard}"
         if not (self.namespaces or self.selector):
@@ -27,15 +29,15 @@ class Scope:
         return f"headwater.{self.cluster}.{digest([self.selector, *sorted(self.namespaces)])[:8]}"
 
     @property
-    def places(self) -> tuple[str | None, ...]:
-        """The namespaces to ask the API server about, where None is all of them at once."""
+    def api_namespaces(self) -> tuple[str | None, ...]:
+        """The namespaces to name in requests to the API server, where None is the whole cluster."""
         return self.namespaces or (None,)
 
 
 @dataclass(frozen=True)
-class EgressSettings:
+class NetworkPolicySettings:
     server_labels: Mapping[str, str]
-    """Those of the server's pods."""
+    """The labels that select the server's pods."""
     git_cidrs: tuple[str, ...]
     dns_ports: tuple[int, ...]
 
@@ -43,7 +45,7 @@ class EgressSettings:
 @dataclass(frozen=True)
 class JobSettings:
     image: str
-    """Headwater's own, for the steps before and after the migrations."""
+    """Headwater's own image, which runs the steps of headwater.job."""
     result_url: str
     """The server's address as pods see it."""
     database_images: Mapping[EngineName, str]
@@ -51,10 +53,9 @@ class JobSettings:
     pod_template: PodTemplate
     sets_user_ids: bool
     timeout_seconds: int
-    max_at_once: int
-    egress: EgressSettings | None
-    """Without it, Jobs get no NetworkPolicy."""
-    discovers: bool = True
+    max_concurrent: int
+    network_policy: NetworkPolicySettings | None
+    discovery_enabled: bool = True
 
 
 @dataclass(frozen=True)
@@ -69,5 +70,6 @@ class OperatorSettings:
     resync_seconds: float
     sweep_hold_seconds: float
     jobs: JobSettings | None
+    """None if the operator cannot run Jobs."""
     lease: LeaseSettings | None
-    """Without it, this is the only replica."""
+    """None if this is the only replica, so that there is no election."""

@@ -1,24 +1,25 @@
-"""Takes keys off the queue, reconciles them, and settles status on every way out."""
+"""The reconcile loop: take a key from the work queue, reconcile its object, update the status, and requeue."""
 
 import logging
 
 from headwater.controller.context import Context
-from headwater.controller.reconcilers.base import reconcile, release_deleted
+from headwater.controller.reconcilers.base import reconcile, reconcile_deletion
 from headwater.controller.runtime import metrics
-from headwater.controller.runtime.cache import Key, Watched
-from headwater.controller.runtime.conditions import READY, Outcome, Reason, State, condition, next_status, write_status
+from headwater.controller.runtime.cache import CachedObject, Key
+from headwater.controller.runtime.conditions import Outcome, Reason, State
+from headwater.controller.status import update_status
 from headwater.kube import KubeError
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError
 
 log = logging.getLogger(__name__)
 
 
-async def work_forever(context: Context) -> None:
+async def run_worker(context: Context) -> None:
     while True:
-        key = await context.queue.take()
+        key = await context.queue.get()
         outcome = None
         try:
-            outcome = await _handle(context, key)
+            outcome = await _process(context, key)
         except LeadershipLostError:
             raise
         except UnavailableError as error:
@@ -28,59 +29,42 @@ async def work_forever(context: Context) -> None:
             log.exception("Unexpected failure", extra={"object": str(key)})
             context.queue.retry(key)
         else:
-            if outcome and outcome.state is State.RECONCILING and outcome.again_in is None:
+            if outcome and outcome.state is State.RECONCILING and outcome.requeue_after is None:
                 context.queue.retry(key)
             else:
-                context.queue.finish(key, again_in=outcome.again_in if outcome else None)
+                context.queue.done(key, requeue_after=outcome.requeue_after if outcome else None)
         if not (outcome and outcome.waits_for_slot):
             context.slots.stop_waiting(key)
 
 
-async def _handle(context: Context, key: Key) -> Outcome | None:
-    watched = context.cache.get(key)
-    if watched is None:
-        await release_deleted(context, key)
+async def _process(context: Context, key: Key) -> Outcome | None:
+    obj = context.cache.get(key)
+    if obj is None:
+        await reconcile_deletion(context, key)
         return None
-    if watched.is_being_deleted:
-        return None  # Someone's finalizer holds it. A new Job now would only delay its end.
+    if obj.is_being_deleted:
+        return None  # Somebody's finalizer holds it. A new Job would only delay the deletion.
     with metrics.RECONCILE_SECONDS.labels(key.kind).time():
-        outcome = await _reconcile_to_outcome(context, watched)
-        await _settle_status(context, watched, outcome)
+        outcome = await _reconcile_catching_errors(context, obj)
+        await update_status(context, obj, outcome)
     metrics.RECONCILES.labels(key.kind, outcome.reason).inc()
     log.debug("Reconciled", extra={"object": str(key)})
     return outcome
 
 
-async def _reconcile_to_outcome(context: Context, watched: Watched) -> Outcome:
+async def _reconcile_catching_errors(context: Context, obj: CachedObject) -> Outcome:
+    """Turn an error into an outcome, so that it shows in the object's status."""
     try:
-        return await reconcile(context, watched)
+        return await reconcile(context, obj)
     except LeadershipLostError:
         raise
     except CatalogUnavailableError as error:
         return Outcome(State.RECONCILING, Reason.CATALOG_UNAVAILABLE, str(error))
     except KubeError as error:
-        if not error.is_refusal:
-            raise  # A passing fault of the API server says nothing about this object.
+        if not error.is_rejection:
+            raise  # A transient fault of the API server says nothing about this object.
         return Outcome(State.RECONCILING, Reason.KUBERNETES_ERROR, str(error))
     except Exception as error:
-        log.exception("Unexpected failure", extra={"object": str(watched.key)})
+        log.exception("Unexpected failure", extra={"object": str(obj.key)})
         message = f"Unexpected {type(error).__name__}; see the operator's log."
         return Outcome(State.RECONCILING, Reason.INTERNAL_ERROR, message)
-
-
-async def _settle_status(context: Context, watched: Watched, outcome: Outcome) -> None:
-    status = next_status(watched, outcome)
-    if status == watched.status:
-        return
-    before, after = condition(watched.status, READY), condition(status, READY)
-    patched = await write_status(context.kube, watched, status)
-
-    # Remember what we wrote, so that its echo from the watch is no news and the next reconcile starts from it.
-    latest = context.cache.get(watched.key)
-    version = int(patched["metadata"]["resourceVersion"])
-    if latest and latest.uid == watched.uid and latest.status_version <= version:
-        latest.status, latest.status_version = status, version
-
-    if (before.get("status"), before.get("reason")) != (after["status"], after["reason"]):
-        log.info("%s: %s", after["reason"], after["message"], extra={"object": str(watched.key)})
-        context.events.announce(watched, after)

@@ -1,4 +1,4 @@
-"""What the operator and the steps in its Jobs tell each other."""
+"""The contract between the operator and the steps in its Jobs: a task goes in, and a failure may come out."""
 
 from typing import Literal
 
@@ -29,10 +29,12 @@ class GitTask(Record):
     path: str
     secret: str | None = None
     whole: bool = False
-    """All of the repository is wanted, since files import others."""
+    """Fetch the whole repository and not only `path`, since files may import others."""
 
 
 class JobTask(Record):
+    """What every step is told, as JSON in the variable HEADWATER_TASK."""
+
     job: str
     input_hash: str
     result_url: str
@@ -40,6 +42,8 @@ class JobTask(Record):
 
 
 class ScanTask(JobTask):
+    """The task of a Source's discovery."""
+
     type: str
     uri: str
     include: list[str] = []
@@ -48,8 +52,8 @@ class ScanTask(JobTask):
     secret: str | None = None
 
 
-class Task(JobTask):
-    """A DatabaseProxy's."""
+class ProxyTask(JobTask):
+    """The task of a DatabaseProxy."""
 
     engine: EngineName
     selection: Selection
@@ -57,12 +61,12 @@ class Task(JobTask):
     runs_files: bool
     """False where the user's containers run the migrations."""
     files_digest: str | None = None
-    """Of the ConfigMap, as the operator saw it."""
+    """The digest of the ConfigMap's files, as the operator saw them."""
 
     def address(self, password: str | None = None) -> Address:
-        """The database has production's name, which migrations may mention."""
-        engine = platform_of(self.engine)
-        return Address("127.0.0.1", engine.port, self.selection.database.parts[0], engine.superuser, password)
+        """The sidecar's address. Its database has production's name, which migrations may mention."""
+        platform = platform_of(self.engine)
+        return Address("127.0.0.1", platform.port, self.selection.database.parts[0], platform.superuser, password)
 
 
 class StepFailure(Record):

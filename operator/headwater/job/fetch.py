@@ -1,9 +1,4 @@
-"""Checks out one path of one commit, and downloads no more of the repository than that.
-
-Turns the keys of a Secret into the environment with which git signs in. None of them is put on a command line.
-
-Copies files from a Git repository into the pod. Only this step sees the Secret.
-"""
+"""The step `fetch`: copies files from a Git repository into the pod. Only this step sees the repository's Secret."""
 
 import os
 import re
@@ -23,19 +18,45 @@ from headwater.model.errors import InvalidInputError, UnavailableError
 
 _NO_SUCH_REF = re.compile("couldn't find remote ref|not our ref|invalid refspec")
 _UNREACHABLE = re.compile("timed out|Failed to connect|Couldn't connect", re.IGNORECASE)
-_NOT_SIGNED_IN = re.compile("could not read Username|Authentication failed|Permission denied")
+_UNAUTHORIZED = re.compile("could not read Username|Authentication failed|Permission denied")
+
+
+def run(task: JobTask) -> None:
+    source = task.git
+    assert source
+    secret = {file.name: file.read_bytes() for file in Path(contract.GIT_SECRET_FOLDER).glob("[!.]*")}
+    if source.secret and not secret:
+        raise UnavailableError(f"the Secret {source.secret} is missing or empty")
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = git_environment(source.url, secret, Path(scratch))
+        commit, found = check_out(source, Path(scratch, "repository"), environment)
+        for entry in found.iterdir() if found.is_dir() else [found]:
+            if entry.name == ".git":
+                continue
+            if source.whole:
+                shutil.move(entry, contract.REPOSITORY_FOLDER)
+            else:
+                copy = shutil.copytree if entry.is_dir() else shutil.copy
+                copy(entry, Path(contract.MIGRATIONS_FOLDER, entry.name))
+    if source.whole:
+        Path(contract.REPOSITORY_FOLDER, ".git").mkdir()  # It marks the root, to which paths are relative.
+    print(f"Fetched {commit}")
+    hand_over(commit=commit)
 
 
 def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> tuple[str, Path]:
-    """Returns the commit, and where the path now is, or the root if the whole is wanted."""
+    """Check out one path of one commit, and download no more than that.
+
+    Return the commit, and the path on disk. With `source.whole`, that is the repository's root.
+    """
 
     def git(*arguments: str) -> str:
-        done = subprocess.run(
+        process = subprocess.run(
             ["git", *arguments], cwd=folder, env=environment, capture_output=True, encoding="utf-8", errors="replace"
         )
-        if done.returncode != 0:
-            raise _explained(source, " ".join(done.stderr.split()))
-        return done.stdout.strip()
+        if process.returncode != 0:
+            raise _git_error(source, " ".join(process.stderr.split()))
+        return process.stdout.strip()
 
     path = PurePosixPath(source.path.strip("/"))
     folder.mkdir()
@@ -48,57 +69,59 @@ def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> 
     git("checkout", "--quiet", commit)
 
     found = folder / path
-    if not found.exists() or _links_in(found):
+    if not found.exists() or _symlinks_in(found):
         git("sparse-checkout", "disable")  # A link may lead anywhere in the repository.
     if not found.exists():
         raise InvalidInputError(f"the commit {commit} of {source.url} has no {path}")
     if found.is_dir() and not any(found.iterdir()):
         raise InvalidInputError(f"{path} is a submodule, which is not fetched; name its own repository")
     if source.whole:
-        _remove_links_that_leave(folder)
+        _remove_escaping_symlinks(folder)
         return commit, folder
-    _refuse_stray_links(found, folder)
+    _check_symlinks(found, folder)
     return commit, found
 
 
-def _explained(source: GitTask, complaint: str) -> Exception:
-    if _NO_SUCH_REF.search(complaint):
-        # It may be pushed in a moment, as a preview's branch is.
+def _git_error(source: GitTask, stderr: str) -> Exception:
+    if _NO_SUCH_REF.search(stderr):
+        # It may be pushed in a moment, as the branch of a preview environment is.
         hint = f"there is no branch, tag or whole commit id {source.ref}"
-    elif _NOT_SIGNED_IN.search(complaint):
+    elif _UNAUTHORIZED.search(stderr):
         hint = "the server wants other credentials; check secretRef"
-    elif _UNREACHABLE.search(complaint):
+    elif _UNREACHABLE.search(stderr):
         hint = "no connection; where NetworkPolicies are enforced, the chart's gitCidrs must cover the server"
     else:
         hint = "git failed"
-    return UnavailableError(f"cannot fetch {source.url}: {hint} ({complaint[-400:]})")
+    return UnavailableError(f"cannot fetch {source.url}: {hint} ({stderr[-400:]})")
 
 
-def _links_in(path: Path) -> list[Path]:
-    return [each for each in (path, *path.rglob("*")) if each.is_symlink()]
+def _symlinks_in(path: Path) -> list[Path]:
+    return [entry for entry in (path, *path.rglob("*")) if entry.is_symlink()]
 
 
-def _remove_links_that_leave(repository: Path) -> None:
-    """Outside it lie Secrets and the Job's token. A link that only passes outside could too, once it is moved."""
+def _remove_escaping_symlinks(repository: Path) -> None:
+    """Secrets and the Job's token lie outside. An absolute link could reach them too, once the files are moved."""
     root = repository.resolve()
-    for link in _links_in(root):
+    for link in _symlinks_in(root):
         if link.readlink().is_absolute() or not Path(os.path.realpath(link)).is_relative_to(root):
             link.unlink()
 
 
-def _refuse_stray_links(found: Path, repository: Path) -> None:
-    """Outside the repository lies the Secret. A link to a folder is followed only where it is the path itself."""
-    for link in (found, *_links_in(found)):
+def _check_symlinks(found: Path, repository: Path) -> None:
+    """The Secret lies outside the repository. A link to a folder is followed only where it is the path itself."""
+    for link in (found, *_symlinks_in(found)):
         is_usable = link.is_file() or link == found
         if is_usable and link.resolve().is_relative_to(repository.resolve()):
             continue
         if not any(part.startswith(".") for part in link.relative_to(found).parts):
             name = link.relative_to(repository)
             raise InvalidInputError(f"{name} is a link, and does not lead to a file in the repository")
-        link.unlink()  # What is hidden is no migration.
+        link.unlink()  # A hidden file is no migration.
 
 
 def git_environment(url: str, secret: Mapping[str, bytes], scratch: Path) -> dict[str, str]:
+    """The environment in which git authenticates with the keys of a Secret. None of them goes on a command line."""
+
     def as_file(key: str) -> str:
         """ssh refuses a key that others can read, or that lacks its last line break."""
         file = scratch / key
@@ -115,8 +138,8 @@ def git_environment(url: str, secret: Mapping[str, bytes], scratch: Path) -> dic
         "GIT_HTTP_LOW_SPEED_TIME": "60",
     }
     if url.startswith(("http://", "https://")):
-        authority = {"GIT_SSL_CAINFO": as_file("ca.crt")} if "ca.crt" in secret else {}
-        return environment | authority | _authorization(url, secret, scratch)
+        ca_file = {"GIT_SSL_CAINFO": as_file("ca.crt")} if "ca.crt" in secret else {}
+        return environment | ca_file | _http_credentials(url, secret, scratch)
 
     if missing := [key for key in ("identity", "known_hosts") if key not in secret]:
         raise UnavailableError(f"Git over SSH needs a secretRef whose Secret has {' and '.join(missing)}")
@@ -126,7 +149,7 @@ def git_environment(url: str, secret: Mapping[str, bytes], scratch: Path) -> dic
     return environment | name_for_this_user(scratch) | {"GIT_SSH_COMMAND": shlex.join(ssh)}
 
 
-def _authorization(url: str, secret: Mapping[str, bytes], scratch: Path) -> dict[str, str]:
+def _http_credentials(url: str, secret: Mapping[str, bytes], scratch: Path) -> dict[str, str]:
     if not secret.keys() & {"bearerToken", "password"}:
         return {}
     if url.startswith("http://"):
@@ -143,24 +166,3 @@ def _authorization(url: str, secret: Mapping[str, bytes], scratch: Path) -> dict
     for index, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return variables
-
-
-def run(task: JobTask) -> None:
-    source = task.git
-    assert source
-    secret = {file.name: file.read_bytes() for file in Path(contract.GIT_SECRET_FOLDER).glob("[!.]*")}
-    if source.secret and not secret:
-        raise UnavailableError(f"the Secret {source.secret} is missing or empty")
-    with tempfile.TemporaryDirectory() as scratch:
-        environment = git_environment(source.url, secret, Path(scratch))
-        commit, found = check_out(source, Path(scratch, "repository"), environment)
-        for entry in found.iterdir() if found.is_dir() else [found]:
-            if entry.name != ".git" and source.whole:
-                shutil.move(entry, contract.REPOSITORY_FOLDER)
-            elif entry.name != ".git":
-                copy = shutil.copytree if entry.is_dir() else shutil.copy
-                copy(entry, Path(contract.MIGRATIONS_FOLDER, entry.name))
-    if source.whole:
-        Path(contract.REPOSITORY_FOLDER, ".git").mkdir()  # It marks the root, from which paths are counted.
-    print(f"Fetched {commit}")
-    hand_over(commit=commit)

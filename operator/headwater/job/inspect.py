@@ -1,4 +1,4 @@
-"""Reads the migrated database, and posts its tables to the server."""
+"""The step `inspect`: reads the migrated database, and posts its tables to the server."""
 
 import os
 from dataclasses import replace
@@ -6,18 +6,17 @@ from dataclasses import replace
 from headwater import api
 from headwater.extractors.databases.read import read_database
 from headwater.job import contract
-from headwater.job.contract import Task
+from headwater.job.contract import ProxyTask
 from headwater.job.posting import post
 from headwater.job.steps import read_handover
 from headwater.model.errors import InvalidInputError
 
 
-def run(task: Task) -> None:
-    earlier = read_handover()
+def run(task: ProxyTask) -> None:
+    handover = read_handover()
     address = task.address(os.environ[contract.PASSWORD_VARIABLE])
-    extraction = read_database(
-        task.engine, replace(address, database=earlier.database or address.database), task.selection
-    )
+    migrated = replace(address, database=handover.database or address.database)
+    extraction = read_database(task.engine, migrated, task.selection)
     if not (extraction.declaration.assets or task.runs_files):
         raise InvalidInputError(
             f"the containers left no table in the database {address.database}; "
@@ -28,7 +27,7 @@ def run(task: Task) -> None:
         job=task.job,
         input_hash=task.input_hash,
         declaration=extraction.declaration,
-        commit=earlier.commit,
-        notes=earlier.notes + extraction.notes,
+        commit=handover.commit,
+        notes=handover.notes + extraction.notes,
     )
     post(task.result_url, "job-results", result)

@@ -1,16 +1,16 @@
-"""Puts the migrations in order, as a script that the database's own image runs."""
+"""The step `plan`: puts the migrations in order, as a script that the database's own image runs."""
 
 from pathlib import Path
 
 from headwater.extractors.databases.migrations.plan import files_digest, plan_migrations, read_folder
 from headwater.extractors.databases.migrations.runner import write_script
 from headwater.job import contract
-from headwater.job.contract import Task
+from headwater.job.contract import ProxyTask
 from headwater.job.steps import hand_over
 from headwater.model.errors import UnavailableError
 
 
-def run(task: Task) -> None:
+def run(task: ProxyTask) -> None:
     files = read_folder(Path(contract.MIGRATIONS_FOLDER)) if task.runs_files or task.files_digest else {}
     # The kubelet's copy of a ConfigMap can be older or newer than the one that the operator hashed.
     if task.files_digest and files_digest(files) != task.files_digest:

@@ -1,4 +1,4 @@
-"""Calls the server, with the token that names this Job."""
+"""A Job's client of the server. It authenticates with the token that names this Job."""
 
 import time
 from pathlib import Path
@@ -10,12 +10,13 @@ from headwater.job import contract
 from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError, UnavailableError
 
-_WAITS_BETWEEN_POSTS = (1, 2, 4, 8, 15)
+_RETRY_SECONDS = (1, 2, 4, 8, 15)
 
 
 def post(server: str, route: str, body: Record) -> bytes:
+    """Post with retries, and return the response's body."""
     url = f"{server.rstrip('/')}{api.PREFIX}/{route}"
-    for wait in _WAITS_BETWEEN_POSTS:
+    for wait in _RETRY_SECONDS:
         try:
             return _post_once(url, body)
         except UnavailableError as error:

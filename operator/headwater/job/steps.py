@@ -1,7 +1,4 @@
-"""Runs one step, and leaves any failure where the operator reads it.
-
-What the earlier steps leave for the last one, in a volume that the user's containers do not mount.
-"""
+"""What all steps share: how one is run and reports a failure, and what it hands over to the later ones."""
 
 import os
 import sys
@@ -11,17 +8,18 @@ from typing import TypeVar
 
 from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.job import contract
-from headwater.job.contract import WORK_FOLDER, JobTask, StepFailure
+from headwater.job.contract import JobTask, StepFailure
 from headwater.model.base import Record
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
 
 T = TypeVar("T", bound=JobTask)
 
-_FILE = Path(WORK_FOLDER, "handover.json")
+_HANDOVER_FILE = Path(contract.WORK_FOLDER, "handover.json")
 
 
-def run_step(run: Callable[[T], None], kind: type[T]) -> None:
-    task = kind.model_validate_json(os.environ[contract.TASK_VARIABLE], extra="ignore")
+def run_step(run: Callable[[T], None], task_type: type[T]) -> None:
+    """Run a step on the task in the environment. A failure becomes the termination message, for the operator."""
+    task = task_type.model_validate_json(os.environ[contract.TASK_VARIABLE], extra="ignore")
     try:
         run(task)
     except HeadwaterError as error:
@@ -37,15 +35,17 @@ def run_step(run: Callable[[T], None], kind: type[T]) -> None:
 
 
 class Handover(Record):
+    """What the earlier steps leave for the last one, in a volume that the user's containers do not mount."""
+
     commit: str | None = None
     database: str | None = None
-    """The one that the migrations switch to."""
+    """The database that the migrations switch to, if they do."""
     notes: list[str] = []
 
 
 def read_handover() -> Handover:
-    return Handover.model_validate_json(_FILE.read_bytes()) if _FILE.exists() else Handover()
+    return Handover.model_validate_json(_HANDOVER_FILE.read_bytes()) if _HANDOVER_FILE.exists() else Handover()
 
 
 def hand_over(**fields: object) -> None:
-    _FILE.write_text(read_handover().model_copy(update=fields).compact_json(), encoding="utf-8")
+    _HANDOVER_FILE.write_text(read_handover().model_copy(update=fields).compact_json(), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What the specs of all kinds share."""
+"""The base classes of all specs."""
 
 from abc import abstractmethod
 from typing import Annotated, Any, Self
@@ -13,7 +13,7 @@ from headwater.resources.fields import ObjectName
 
 
 class Part(Model):
-    """A piece of a manifest, read as the API server reads it. Docstrings become `kubectl explain`."""
+    """A part of a manifest, validated as the API server does it. Its docstrings are the text of `kubectl explain`."""
 
     model_config = ConfigDict(
         alias_generator=json_name,
@@ -27,29 +27,33 @@ class Part(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_is_unstated(cls, fields: Any) -> Any:
+    def _drop_nulls(cls, fields: Any) -> Any:
+        """As in Kubernetes, a field that is null counts as unset."""
         if isinstance(fields, dict) and None in fields.values():
             known = {field.alias for field in cls.model_fields.values()}
             return {name: value for name, value in fields.items() if value is not None or name not in known}
         return fields
 
-    def refuse_unless(self, holds: object, message: str) -> Self:
-        """For the validator beside a CEL rule."""
-        if not holds:
+    def refuse_unless(self, condition: object, message: str) -> Self:
+        """For model validators, which return the model."""
+        if not condition:
             raise InvalidInputError(message)
         return self
 
-    def stated(self, *leave_out: str) -> dict[str, Any]:
-        return self.model_dump(exclude_unset=True, exclude=set(leave_out))
+    def stated(self, *exclude: str) -> dict[str, Any]:
+        """The fields that the manifest sets, without defaults."""
+        return self.model_dump(exclude_unset=True, exclude=set(exclude))
 
 
 class Spec(Part):
     @abstractmethod
     def declaration(self, workspace: str) -> Declaration | None:
-        """What the object states, given its workspace's full name. None if only a Job can tell."""
+        """What the object declares, given its workspace as namespace/name. None if only a Job can tell."""
 
 
 class MemberSpec(Spec):
+    """The spec of an object that belongs to a Workspace, as those of all other kinds do."""
+
     workspace: Annotated[ObjectName, Field(description="The name of a Workspace in the same namespace.")]
     suspend: bool = False
     """Stop writing this object to the catalog. What it last declared stays, and deleting it still takes effect."""
@@ -58,3 +62,4 @@ class MemberSpec(Spec):
 
 
 MEMBER_FIELDS = tuple(MemberSpec.model_fields)
+"""They control the reconciler, and are no part of a declaration."""

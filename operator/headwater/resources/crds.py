@@ -1,7 +1,4 @@
-"""Generates the CustomResourceDefinitions from the models.
-
-JSON Schemas of the kinds, with which an editor completes fields and marks typos.
-"""
+"""Generates each kind's CustomResourceDefinition, and a JSON Schema with which editors complete and check its YAML."""
 
 import functools
 from typing import Any
@@ -65,28 +62,28 @@ def object_schema(kind: Kind) -> _Schema:
 @functools.cache
 def structural_schema(model: type[Part]) -> _Schema:
     schema = model.model_json_schema()
-    return _structural(schema, schema.pop("$defs", {}))
+    return _to_structural(schema, schema.pop("$defs", {}))
 
 
-def _structural(node: _Schema, definitions: _Schema) -> _Schema:
-    """Kubernetes takes no references or unions, and a default would turn unstated into stated."""
+def _to_structural(node: _Schema, definitions: _Schema) -> _Schema:
+    """Kubernetes takes no references or unions, and it would fill a default into fields that are unset."""
     node = {key: value for key, value in node.items() if key not in ("title", "default")}
     if "anyOf" in node:
-        (stated,) = (option for option in node.pop("anyOf") if option != {"type": "null"})
-        return _structural(stated | node, definitions)
+        (non_null,) = (option for option in node.pop("anyOf") if option != {"type": "null"})
+        return _to_structural(non_null | node, definitions)
     if "$ref" in node:
-        return _structural(definitions[node.pop("$ref").rpartition("/")[2]] | node, definitions)
+        return _to_structural(definitions[node.pop("$ref").rpartition("/")[2]] | node, definitions)
     values = node.pop("additionalProperties", False)
     if isinstance(values, dict) and "$ref" not in values:
-        node["additionalProperties"] = _structural(values, definitions)
+        node["additionalProperties"] = _to_structural(values, definitions)
     elif values:
         node["x-kubernetes-preserve-unknown-fields"] = True
     if "const" in node:
         node["enum"] = [node.pop("const")]
     if "items" in node:
-        node["items"] = _structural(node["items"], definitions)
+        node["items"] = _to_structural(node["items"], definitions)
     if "properties" in node:
-        node["properties"] = {name: _structural(field, definitions) for name, field in node["properties"].items()}
+        node["properties"] = {name: _to_structural(field, definitions) for name, field in node["properties"].items()}
     if "description" in node:
         node["description"] = " ".join(node["description"].split())
     return node
@@ -99,7 +96,7 @@ def _printer_columns(kind: Kind) -> list[_Schema]:
             "type": "integer" if path.startswith("status.") else "string",
             "jsonPath": f".{path}",
         }
-        for path in kind.columns
+        for path in kind.printer_columns
     ]
     return [
         *own,
@@ -110,7 +107,7 @@ def _printer_columns(kind: Kind) -> list[_Schema]:
 
 
 def editor_schema(kind: Kind) -> _Schema:
-    schema = _closed(object_schema(kind))
+    schema = _forbid_unknown_fields(object_schema(kind))
     schema["properties"] |= {
         "apiVersion": {"const": API_VERSION},
         "kind": {"const": kind.name},
@@ -120,12 +117,12 @@ def editor_schema(kind: Kind) -> _Schema:
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": kind.name, **schema, "required": required}
 
 
-def _closed(node: _Schema) -> _Schema:
+def _forbid_unknown_fields(node: _Schema) -> _Schema:
     """Kubernetes refuses unknown fields by itself. A JSON Schema has to say so."""
     closed = {key: value for key, value in node.items() if not key.startswith("x-kubernetes-") and key != "default"}
     if "items" in node:
-        closed["items"] = _closed(node["items"])
+        closed["items"] = _forbid_unknown_fields(node["items"])
     if "properties" in node:
-        closed["properties"] = {name: _closed(field) for name, field in node["properties"].items()}
+        closed["properties"] = {name: _forbid_unknown_fields(field) for name, field in node["properties"].items()}
         closed["additionalProperties"] = False
     return closed

@@ -1,3 +1,9 @@
+"""The DataAsset kind: one asset, described by hand.
+
+`DataAssetSpec`, at the end, is the manifest's `spec`. It validates the fields, and its `declaration` method turns them
+into what the catalog stores. From there, controller/reconcilers/declarative.py writes it.
+"""
+
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -131,9 +137,17 @@ class DataAssetSpec(MemberSpec):
     lineage: LineageSpec = LineageSpec.model_construct()
     """The assets next to it in the graph. Use a LineageLink to map columns."""
 
+    def declaration(self, workspace: str) -> Declaration:
+        """One asset, with the fields that the manifest sets, and an edge for each URI under `lineage`."""
+        # The role is no field of the asset. It is the declarer's: see `Kind.declarer`.
+        asset = Asset(**self.stated(*MEMBER_FIELDS, "role", "lineage"))
+        upstream = [Edge(from_=uri, to=self.uri) for uri in self.lineage.upstream]
+        downstream = [Edge(from_=self.uri, to=uri) for uri in self.lineage.downstream]
+        return Declaration(assets=[asset], edges=upstream + downstream)
+
     @field_validator("previous_uris")
     @classmethod
-    def _are_its_to_give(cls, uris: list[str], info: ValidationInfo) -> list[str]:
+    def _check_previous_uris(cls, uris: list[str], info: ValidationInfo) -> list[str]:
         if uris and info.data.get("role") == "Annotate":
             raise InvalidInputError("only an asset's owner can rename it; remove this, or the role Annotate")
         if "uri" in info.data and normalise_uri(info.data["uri"]) in map(normalise_uri, uris):
@@ -142,24 +156,15 @@ class DataAssetSpec(MemberSpec):
 
     @field_validator("schema_from")
     @classmethod
-    def _is_another(cls, lender: str, info: ValidationInfo) -> str:
-        if "uri" in info.data and normalise_uri(info.data["uri"]) == normalise_uri(lender):
+    def _check_schema_from(cls, schema_uri: str, info: ValidationInfo) -> str:
+        if "uri" in info.data and normalise_uri(info.data["uri"]) == normalise_uri(schema_uri):
             raise InvalidInputError("an asset cannot take its schema from itself; name the registered schema")
-        return lender
+        return schema_uri
 
     @field_validator("lineage")
     @classmethod
-    def _leads_elsewhere(cls, lineage: LineageSpec, info: ValidationInfo) -> LineageSpec:
+    def _check_lineage(cls, lineage: LineageSpec, info: ValidationInfo) -> LineageSpec:
         neighbours = map(normalise_endpoint, [*lineage.upstream, *lineage.downstream])
         if "uri" in info.data and normalise_endpoint(info.data["uri"]) in neighbours:
             raise InvalidInputError("an asset cannot be linked to itself; remove its own URI from the list")
         return lineage
-
-    def declaration(self, workspace: str) -> Declaration:
-        return Declaration(
-            assets=[Asset(**self.stated(*MEMBER_FIELDS, "role", "lineage"))],
-            edges=[
-                *(Edge(from_=uri, to=self.uri) for uri in self.lineage.upstream),
-                *(Edge(from_=self.uri, to=uri) for uri in self.lineage.downstream),
-            ],
-        )

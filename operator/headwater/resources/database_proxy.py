@@ -1,3 +1,5 @@
+"""The DatabaseProxy kind: a service's migrations, which a Job runs on a throw-away database to learn its tables."""
+
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self, cast, get_args
 
@@ -8,37 +10,33 @@ from headwater.model.errors import InvalidInputError
 from headwater.model.scans import Selection
 from headwater.model.uri import parse_uri
 from headwater.resources.base import MemberSpec, Part
-from headwater.resources.fields import Duration, Name, Names, ObjectName, Text, UriField, keyed_by, rules
+from headwater.resources.fields import Duration, Name, Names, ObjectName, Text, UriField, cel_rules, keyed_by
 from headwater.resources.git import GitSource
-from headwater.resources.pods import Container, Image, PodTemplate, TextByName
+from headwater.resources.pods import Container, Image, PodTemplate, StringMap
 
-_OWN_CONTAINERS = ("fetch", "plan", "database", "bootstrap", "inspect")
-_ONE_SOURCE = "give configMap or git, not both"
-_SOME_SOURCE = "say where the migrations are: configMap, git or containers"
+_RESERVED_CONTAINER_NAMES = ("fetch", "plan", "database", "bootstrap", "inspect")
+_TWO_SOURCES = "give configMap or git, not both"
+_NO_SOURCE = "say where the migrations are: configMap, git or containers"
 
 
-def _names_a_database(written: str) -> str:
-    uri = parse_uri(written)
+def _check_database_uri(text: str) -> str:
+    uri = parse_uri(text)
     if uri.scheme not in get_args(EngineName):
         raise InvalidInputError(f"a DatabaseProxy cannot run {uri.scheme}; it runs {', '.join(get_args(EngineName))}")
     if len(uri.parts) != 1:
         raise InvalidInputError("name one database, as in postgres://db.acme.io:5432/shop")
-    return written
+    return text
 
 
-def _stays_inside(path: str) -> str:
-    if (
-        path.startswith(("/", ".."))
-        or ".." in PurePosixPath(path).parts
-        or path != str(PurePosixPath(path))
-        or path == "."
-    ):
+def _check_relative_path(path: str) -> str:
+    parsed = PurePosixPath(path)
+    if path == "." or path.startswith(("/", "..")) or ".." in parsed.parts or path != str(parsed):
         raise InvalidInputError("write a plain relative path, such as 2024/V1__orders.sql")
     return path
 
 
 class ProductionSpec(Part):
-    uri: Annotated[UriField, AfterValidator(_names_a_database)]
+    uri: Annotated[UriField, AfterValidator(_check_database_uri)]
     """The production database, such as postgres://db.acme.io:5432/shop. It names the tables and is never contacted."""
     schemas: Names = []
     """The exact names of the schemas to register. Without it, all."""
@@ -47,7 +45,7 @@ class ProductionSpec(Part):
 class ConfigMapItem(Part):
     key: Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]
     """A key of the ConfigMap."""
-    path: Annotated[Name, AfterValidator(_stays_inside)]
+    path: Annotated[Name, AfterValidator(_check_relative_path)]
     """The file name that it gets, which decides its place in the order."""
 
 
@@ -60,10 +58,10 @@ class ConfigMapSource(Part):
 
 class MigrationsSpec(Part):
     model_config = ConfigDict(
-        json_schema_extra=rules(
+        json_schema_extra=cel_rules(
             {
-                "!(has(self.configMap) && has(self.git))": _ONE_SOURCE,
-                "has(self.configMap) || has(self.git) || has(self.containers)": _SOME_SOURCE,
+                "!(has(self.configMap) && has(self.git))": _TWO_SOURCES,
+                "has(self.configMap) || has(self.git) || has(self.containers)": _NO_SOURCE,
             }
         )
     )
@@ -74,17 +72,17 @@ class MigrationsSpec(Part):
     """Files in a Git repository."""
     format: MigrationFormat | None = None
     """The tool that the files are written for. Without it, their names and marks tell."""
-    placeholders: TextByName = {}
+    placeholders: StringMap = {}
     """The values of Flyway's ${placeholders}."""
     containers: Annotated[list[Container], Field(min_length=1, max_length=32), *keyed_by("name")] = []
     """Run these, one after the other, in place of the built-in runner. They find any files at /migrations."""
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        taken = [each.name for each in self.containers if each.name in _OWN_CONTAINERS]
+    def _check_source(self) -> Self:
+        taken = [container.name for container in self.containers if container.name in _RESERVED_CONTAINER_NAMES]
         self.refuse_unless(not taken, f"the pod has a container {', '.join(taken)} of its own; choose another name")
-        self.refuse_unless(not (self.config_map and self.git), _ONE_SOURCE)
-        return self.refuse_unless(self.config_map or self.git or self.containers, _SOME_SOURCE)
+        self.refuse_unless(not (self.config_map and self.git), _TWO_SOURCES)
+        return self.refuse_unless(self.config_map or self.git or self.containers, _NO_SOURCE)
 
 
 class BootstrapSpec(Part):
@@ -132,18 +130,19 @@ class DatabaseProxySpec(MemberSpec):
     """Shapes the pod, over the operator's defaults."""
 
     @model_validator(mode="after")
-    def _suits_the_engine(self) -> Self:
+    def _check_engine_features(self) -> Self:
         self.refuse_unless(
             self.engine == "postgres" or not self.bootstrap.extensions,
             "only PostgreSQL has extensions; remove bootstrap.extensions",
         )
         return self.refuse_unless(
-            self.selection.database.scheme != "mysql" or not self.production.schemas,
+            self.selection.database.platform.has_schemas or not self.production.schemas,
             "a MySQL or MariaDB database has no schemas; remove production.schemas",
         )
 
     @property
     def engine(self) -> EngineName:
+        """A parsed URI has the scheme mysql for MariaDB too, so only the text tells which image to run."""
         is_mariadb = self.production.uri.strip().lower().startswith("mariadb:")
         return "mariadb" if is_mariadb else cast(EngineName, parse_uri(self.production.uri).scheme)
 
@@ -159,4 +158,4 @@ class DatabaseProxySpec(MemberSpec):
         return Recipe(format=migrations.format, placeholders=migrations.placeholders, bootstrap=bootstrap)
 
     def declaration(self, workspace: str) -> None:
-        return None
+        """Only the Job can tell which tables there are."""

@@ -1,4 +1,4 @@
-"""Reads and writes YAML as kubectl does, within limits, and remembers the line of each field."""
+"""YAML documents, read and written as kubectl does it, within limits, and with the line of each field."""
 
 import codecs
 import json
@@ -51,7 +51,7 @@ class _Collection:
     start_mark: Any
     is_mapping: bool
     items: "list[_Node]"
-    """Of a mapping, keys and values in turn."""
+    """For a mapping, its keys and values in turn."""
 
     def pairs(self) -> "Iterator[tuple[_Node, _Node]]":
         return zip(self.items[::2], self.items[1::2], strict=True)
@@ -66,7 +66,7 @@ class Document:
     node: _Node
 
     def line_of(self, path: FieldPath) -> int:
-        """The line of the field, or of the nearest one around it that is there."""
+        """The line of the field. If it is missing, that of the nearest field around it."""
         node = marked = self.node
         for step in path:
             if not isinstance(node, _Collection):
@@ -83,19 +83,19 @@ class Document:
 
 
 def read_documents(content: bytes) -> Iterator[Document | UnreadableError]:
-    """A fault in the syntax ends the file. One within a document does not hide the documents after it."""
+    """A syntax error ends the file. Any other error is yielded, and the documents after it are still read."""
     if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
         content = _JSON_ESCAPE.sub(_as_yaml_escape, content)
     try:
-        for node in _nodes(content):
+        for node in _compose(content):
             try:
-                yield Document(_value(node), node)
+                yield Document(_construct(node), node)
             except UnreadableError as error:
                 yield error
     except UnreadableError as error:
         yield error
     except yaml.YAMLError as error:
-        yield _unreadable(error, content)
+        yield _syntax_error(error, content)
 
 
 def write_documents(values: Iterable[Any]) -> str:
@@ -107,11 +107,11 @@ def _as_yaml_escape(found: re.Match[bytes]) -> bytes:
     return b"\\U%08X" % ord(json.loads(b'"%b"' % found[1])) if found[1] else found[0]
 
 
-def _nodes(content: bytes) -> Iterator[_Node]:
-    """Each document, if it is within the limits. PyYAML's own composer has none, and deep nesting crashes it."""
+def _compose(content: bytes) -> Iterator[_Node]:
+    """Compose each document within the limits. PyYAML's own composer has none, and deep nesting crashes it."""
     size = aliased = 0
     anchors: dict[str | None, tuple[_Node, int]] = {}
-    opened: list[tuple[list[_Node], str | None, int]] = []
+    parents: list[tuple[list[_Node], str | None, int]] = []
     items: list[_Node] = []
     for event in yaml.parse(content, yaml.CSafeLoader):
         if isinstance(event, yaml.ScalarEvent):
@@ -122,72 +122,75 @@ def _nodes(content: bytes) -> Iterator[_Node]:
         elif isinstance(event, yaml.CollectionStartEvent):
             collection = _Collection(event.start_mark, isinstance(event, yaml.MappingStartEvent), [])
             items.append(collection)
-            opened.append((items, event.anchor, size))
+            parents.append((items, event.anchor, size))
             items, size = collection.items, size + 8
             anchors[event.anchor] = collection, MAX_ALIASED_SIZE + 1  # Until it ends, an alias to it is endless.
-            if len(opened) > MAX_DEPTH:
+            if len(parents) > MAX_DEPTH:
                 raise _too_deep(event)
         elif isinstance(event, yaml.CollectionEndEvent):
-            items, anchor, size_before = opened.pop()
+            items, anchor, size_before = parents.pop()
             if anchors[anchor][0] is items[-1]:  # Unless something inside it took the name.
                 anchors[anchor] = items[-1], size - size_before
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise _at(
-                    event, f"not valid YAML: found undefined alias *{event.anchor}; if it is text, put it in quotes"
-                )
-            node, its_size = anchors[event.anchor]
+                message = f"not valid YAML: found undefined alias *{event.anchor}; if it is text, put it in quotes"
+                raise _error_at(event, message)
+            node, node_size = anchors[event.anchor]
             items.append(node)
-            size, aliased = size + its_size, aliased + its_size
+            size, aliased = size + node_size, aliased + node_size
             if aliased > MAX_ALIASED_SIZE:
-                raise _at(event, f"aliases expand to more than {MAX_ALIASED_SIZE >> 20} MiB; use fewer")
+                raise _error_at(event, f"aliases expand to more than {MAX_ALIASED_SIZE >> 20} MiB; use fewer")
         elif isinstance(event, yaml.DocumentEndEvent):
             anchors.clear()
             yield items.pop()
 
 
-def _value(node: _Node, depth: int = 0) -> Any:
+def _construct(node: _Node, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:  # Aliases can nest deeper than the text does.
         raise _too_deep(node)
     if isinstance(node, _Collection):
-        return _mapping(node, depth + 1) if node.is_mapping else [_value(item, depth + 1) for item in node.items]
+        return (
+            _construct_mapping(node, depth + 1)
+            if node.is_mapping
+            else [_construct(item, depth + 1) for item in node.items]
+        )
     try:
-        return _scalar(tag, node.value) if (tag := _tag(node)) else node.value
+        return _construct_scalar(tag, node.value) if (tag := _tag(node)) else node.value
     except ValueError:
-        raise _at(node, "JSON has no such number; put it in quotes") from None
+        raise _error_at(node, "JSON has no such number; put it in quotes") from None
 
 
 def _tag(scalar: yaml.ScalarEvent) -> str | None:
-    """The one that it states, or that its looks give it if it has no quotes."""
+    """The scalar's explicit tag, or the implicit one if it has no quotes."""
     if scalar.implicit[0]:
         found = _PLAIN_SCALAR.fullmatch(scalar.value)
         return found.lastgroup if found else None
     return scalar.tag and scalar.tag.removeprefix(_TAG)
 
 
-def _mapping(node: _Collection, depth: int) -> dict[str, Any]:
+def _construct_mapping(node: _Collection, depth: int) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    own = set()
+    own_keys = set()
     for key_node, value_node in node.pairs():
-        key, value = _value(key_node, depth), _value(value_node, depth)
+        key, value = _construct(key_node, depth), _construct(value_node, depth)
         if key == "<<" and isinstance(key_node, yaml.ScalarEvent) and _tag(key_node) == "merge":
             bases = value if isinstance(value, list) else [value]
             if not all(isinstance(base, dict) for base in bases):
-                raise _at(key_node, "<< needs a mapping or a list of mappings")
+                raise _error_at(key_node, "<< needs a mapping or a list of mappings")
             for base in reversed(bases):
                 fields.update(base)
             continue
         if key is None or isinstance(key_node, _Collection):
-            raise _at(key_node, "a key must be text; put it in quotes, and fill in any {{ template }} first")
+            raise _error_at(key_node, "a key must be text; put it in quotes, and fill in any {{ template }} first")
         name = key if isinstance(key, str) else str(key).lower()
-        if name in own:
-            raise _at(key_node, f"{name} is given twice, and only one would count; remove the other")
-        own.add(name)
+        if name in own_keys:
+            raise _error_at(key_node, f"{name} is given twice, and only one would count; remove the other")
+        own_keys.add(name)
         fields[name] = value
     return fields
 
 
-def _scalar(tag: str, text: str) -> Any:
+def _construct_scalar(tag: str, text: str) -> Any:
     match tag:
         case "null":
             return None
@@ -202,19 +205,19 @@ def _scalar(tag: str, text: str) -> Any:
             return text
 
 
-def _line(place: _Node | yaml.Event) -> int:
-    return place.start_mark.line + 1 if place.start_mark else 1
+def _line(node: _Node | yaml.Event) -> int:
+    return node.start_mark.line + 1 if node.start_mark else 1
 
 
-def _at(place: _Node | yaml.Event, message: str) -> UnreadableError:
-    return UnreadableError(_line(place), message)
+def _error_at(node: _Node | yaml.Event, message: str) -> UnreadableError:
+    return UnreadableError(_line(node), message)
 
 
-def _too_deep(place: _Node | yaml.Event) -> UnreadableError:
-    return _at(place, f"values nest deeper than {MAX_DEPTH} levels; flatten them")
+def _too_deep(node: _Node | yaml.Event) -> UnreadableError:
+    return _error_at(node, f"values nest deeper than {MAX_DEPTH} levels; flatten them")
 
 
-def _unreadable(error: yaml.YAMLError, content: bytes) -> UnreadableError:
+def _syntax_error(error: yaml.YAMLError, content: bytes) -> UnreadableError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         problem = " ".join(filter(None, [error.problem, error.context]))
         fix = "check quotes and indentation, and that blanks are plain spaces, not tabs or no-break spaces"

@@ -14,27 +14,29 @@ from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import without_credential
 from headwater.model.uri import MAX_URI_BYTES
 
-MAX_PROPERTY_DEPTH = 16
-MAX_FACT_DEPTH = 32
+_MAX_PROPERTY_DEPTH = 16
+_MAX_FACT_DEPTH = 32
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 DNS_NAME = rf"^{DNS_LABEL}(\.{DNS_LABEL})*$"
+_DURATION = r"^([0-9]{1,5}[hms]){1,3}$"
+_SECONDS_PER_UNIT = {"h": 3600, "m": 60, "s": 1}
 
 
-def rule(expression: str, message: str) -> dict[str, Any]:
-    """A CEL rule, with which the API server refuses early what a validator here refuses too."""
-    return rules({expression: message})
+def cel_rule(expression: str, message: str) -> dict[str, Any]:
+    """A validation rule for the CRD. It lets the API server refuse early what a validator here refuses too."""
+    return cel_rules({expression: message})
 
 
-def rules(messages: dict[str, str]) -> dict[str, Any]:
-    return {"x-kubernetes-validations": [{"rule": each, "message": message} for each, message in messages.items()]}
+def cel_rules(messages: dict[str, str]) -> dict[str, Any]:
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in messages.items()]}
 
 
 def keyed_by(key: str) -> tuple[FieldInfo, WrapValidator]:
     """Annotations for a list in which no two items have the same `key`."""
 
     def check(items: Any, validate_items: ValidatorFunctionWrapHandler) -> Any:
-        """Wraps the items' own validation, so that a repeat is reported together with their other faults."""
-        errors: list[Any] = list(_repeats(items, key)) if isinstance(items, list) else []
+        """Wrap the items' own validation, so that a duplicate is reported together with their other errors."""
+        errors: list[Any] = list(_duplicates(items, key)) if isinstance(items, list) else []
         if not errors:
             return validate_items(items)
         try:
@@ -47,7 +49,7 @@ def keyed_by(key: str) -> tuple[FieldInfo, WrapValidator]:
     return Field(json_schema_extra=schema), WrapValidator(check)
 
 
-def _repeats(items: list[Any], key: str) -> Iterator[InitErrorDetails]:
+def _duplicates(items: list[Any], key: str) -> Iterator[InitErrorDetails]:
     seen = set()
     for index, item in enumerate(items):
         if isinstance(item, dict) and isinstance(name := item.get(key), str):
@@ -57,7 +59,7 @@ def _repeats(items: list[Any], key: str) -> Iterator[InitErrorDetails]:
             seen.add(name)
 
 
-def _shallow(properties: dict[str, JsonValue], depth: int = MAX_PROPERTY_DEPTH) -> dict[str, JsonValue]:
+def _check_depth(properties: dict[str, JsonValue], depth: int = _MAX_PROPERTY_DEPTH) -> dict[str, JsonValue]:
     level: list[JsonValue] = [properties]
     for _ in range(depth + 1):
         containers = [
@@ -69,37 +71,39 @@ def _shallow(properties: dict[str, JsonValue], depth: int = MAX_PROPERTY_DEPTH) 
     return properties
 
 
-def seconds_in(duration: str) -> int:
-    return sum(int(number) * _SECONDS[unit] for number, unit in re.findall(r"(\d+)([hms])", duration))
+def duration_seconds(duration: str) -> int:
+    return sum(int(number) * _SECONDS_PER_UNIT[unit] for number, unit in re.findall(r"(\d+)([hms])", duration))
 
 
-def _is_duration(text: str) -> str:
-    if not (re.fullmatch(_DURATION, text) and seconds_in(text)):
+def _check_duration(text: str) -> str:
+    if not (re.fullmatch(_DURATION, text) and duration_seconds(text)):
         raise InvalidInputError("write a time that is more than zero, such as 90s, 10m or 1h30m")
     return text
 
 
-_SECONDS = {"h": 3600, "m": 60, "s": 1}
-_DURATION = r"^([0-9]{1,5}[hms]){1,3}$"
 _HAS_SCHEME: dict[str, Any] = {"pattern": r"^\s*[A-Za-z0-9][A-Za-z0-9.+-]*:"}
-_NO_PASSWORD = rule("!self.matches('://[^/:@ ]*:[^/ ]*@')", "must not hold a password")
+NO_PASSWORD = cel_rule("!self.matches('://[^/:@ ]*:[^/ ]*@')", "must not hold a password")
 
 Name = Annotated[str, Field(min_length=1, max_length=1024)]
 Line = Annotated[str, Field(max_length=4096)]
 Text = Annotated[str, Field(max_length=65536)]
 ObjectName = Annotated[str, Field(max_length=253, pattern=DNS_NAME)]
 Names = Annotated[list[Name], Field(max_length=1024)]
-Duration = Annotated[str, Field(max_length=18, json_schema_extra={"pattern": _DURATION}), AfterValidator(_is_duration)]
+Duration = Annotated[
+    str, Field(max_length=18, json_schema_extra={"pattern": _DURATION}), AfterValidator(_check_duration)
+]
 Checks = Annotated[list[Text], Field(max_length=1024)]
 Url = Annotated[str, Field(min_length=1, max_length=8192), AfterValidator(without_credential)]
 Properties = Annotated[
-    dict[str, JsonValue], Field(max_length=1024), AfterValidator(_shallow), AfterValidator(check_properties)
+    dict[str, JsonValue], Field(max_length=1024), AfterValidator(_check_depth), AfterValidator(check_properties)
 ]
-Facts = Annotated[dict[str, JsonValue], Field(max_length=1024), AfterValidator(partial(_shallow, depth=MAX_FACT_DEPTH))]
+Facts = Annotated[
+    dict[str, JsonValue], Field(max_length=1024), AfterValidator(partial(_check_depth, depth=_MAX_FACT_DEPTH))
+]
 
 _UriText = Annotated[str, Field(max_length=MAX_URI_BYTES)]
-UriField = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | _NO_PASSWORD), AfterValidator(check_uri)]
-Endpoint = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | _NO_PASSWORD), AfterValidator(check_endpoint)]
+UriField = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | NO_PASSWORD), AfterValidator(check_uri)]
+Endpoint = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME | NO_PASSWORD), AfterValidator(check_endpoint)]
 # CEL over a long list would exceed its cost budget, so here the operator is the first to refuse a password.
 Reference = Annotated[_UriText, Field(json_schema_extra=_HAS_SCHEME), AfterValidator(check_uri)]
 Endpoints = Annotated[

@@ -1,4 +1,4 @@
-"""Reads manifests from files, folders and standard input, and collects every problem with its place."""
+"""Loads manifests from files, folders and standard input, and collects every problem with its file and line."""
 
 import difflib
 import sys
@@ -31,14 +31,16 @@ class Problem(Record):
 
 @dataclass
 class Reading:
+    """The manifests and the problems that were found in some files."""
+
     default_namespace: str
     manifests: list[Manifest] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     skipped: int = 0
-    """Objects of other API groups."""
+    """How many objects were of other API groups."""
     look_alikes: list[str] = field(default_factory=list)
-    """A warning for each of those that has the name of one of our kinds."""
-    _places: dict[str, str] = field(default_factory=dict)
+    """A warning for each skipped object whose kind has the same name as one of Headwater's."""
+    _defined_at: dict[str, str] = field(default_factory=dict)
 
     def read(self, file: str, stream: BinaryIO) -> None:
         content = stream.read(MAX_FILE_BYTES + 1)
@@ -46,18 +48,18 @@ class Reading:
             message = f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; split it"
             self.problems.append(Problem(file=file, line=1, message=message))
             return
-        found = []
+        problems = []
         for document in read_documents(content):
             if isinstance(document, UnreadableError):
-                found.append(Problem(file=file, line=document.line, message=str(document)))
+                problems.append(Problem(file=file, line=document.line, message=str(document)))
             elif document.value is not None:
-                found += self._take(file, document, (), document.value)
-        self.problems += sorted(found, key=lambda problem: problem.line)
+                problems += self._load(file, document, (), document.value)
+        self.problems += sorted(problems, key=lambda problem: problem.line)
 
-    def _take(self, file: str, document: Document, path: FieldPath, value: Any) -> Iterator[Problem]:
+    def _load(self, file: str, document: Document, path: FieldPath, value: Any) -> Iterator[Problem]:
         if _is_list(value):
             for index, item in enumerate(value["items"]):
-                yield from self._take(file, document, (*path, "items", index), item)
+                yield from self._load(file, document, (*path, "items", index), item)
             return
         try:
             self._add(value, f"{file}:{document.line_of(path)}")
@@ -66,19 +68,21 @@ class Reading:
                 line = document.line_of((*path, *problem.path))
                 yield Problem(file=file, line=line, field=problem.field, message=problem.message)
 
-    def _add(self, value: Any, place: str) -> None:
+    def _add(self, value: Any, location: str) -> None:
         if not isinstance(value, dict) or not (value.get("apiVersion") or value.get("kind")):
             raise InvalidObjectError([FieldProblem((), "not a Kubernetes object; give it apiVersion and kind")])
-        if not _is_meant_for_us(value):
+        if not _is_ours(value):
             self.skipped += 1
             if str(value.get("kind")) in KINDS:
-                self.look_alikes.append(f"{place}: skipped a {value['kind']} of {value['apiVersion']}, not of {GROUP}")
+                self.look_alikes.append(
+                    f"{location}: skipped a {value['kind']} of {value['apiVersion']}, not of {GROUP}"
+                )
             return
         manifest = parse_manifest(value, self.default_namespace)
-        if earlier := self._places.get(str(manifest)):
+        if earlier := self._defined_at.get(str(manifest)):
             message = f"{manifest} is also defined at {earlier}, and only one would count; rename one"
             raise InvalidObjectError([FieldProblem(("metadata", "name"), message)])
-        self._places[str(manifest)] = place
+        self._defined_at[str(manifest)] = location
         self.manifests.append(manifest)
 
 
@@ -105,7 +109,7 @@ def _files_in(path: Path) -> list[Path]:
         for file in path.rglob("*")
         if file.suffix.lower() in _SUFFIXES
         and not file.is_dir()
-        and file.stem != "kustomization"  # It need not say what it is.
+        and file.stem != "kustomization"  # Kustomize's file need not have a kind.
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
 
@@ -114,10 +118,10 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, dict) and str(value.get("kind")).endswith("List") and isinstance(value.get("items"), list)
 
 
-def _is_meant_for_us(value: dict[str, Any]) -> bool:
-    """A slip in apiVersion must be an error, not one more object of another group."""
+def _is_ours(value: dict[str, Any]) -> bool:
+    """A typo in apiVersion must be an error, and not make the object pass as another group's."""
     group, slash, _ = str(value.get("apiVersion") or "").lower().partition("/")
     if group == GROUP:
         return True
-    is_near = bool(difflib.get_close_matches(group, [GROUP], cutoff=0.75))
-    return str(value.get("kind")) in KINDS and (is_near or not slash)
+    is_typo = bool(difflib.get_close_matches(group, [GROUP], cutoff=0.75))
+    return str(value.get("kind")) in KINDS and (is_typo or not slash)

@@ -1,4 +1,4 @@
-"""Writes a declaration as manifests, for those who would rather commit what an extractor found."""
+"""Exports a declaration as manifests, for those who would rather commit what an extractor found."""
 
 import re
 from typing import Any
@@ -21,14 +21,13 @@ def as_manifests(declaration: Declaration, workspace: str, *, annotates: bool = 
         spec.get("schema", {}).pop("complete", None)  # A manifest's schema is always partial.
         if FACT in spec.get("schema", {}).get("facts", {}):  # Only a check of the registration reads it.
             del spec["schema"]["facts"]
-        manifests.append(_manifest(DATA_ASSET, _name(parse_uri(asset.uri).name, asset.uri), workspace, spec))
+        manifests.append(_manifest(DATA_ASSET, _object_name(parse_uri(asset.uri).name, asset.uri), workspace, spec))
     for edge in declaration.edges:
-        name = _name(f"to {edge.to.rpartition('/')[2]}", edge.from_, edge.to, edge.type)
+        name = _object_name(f"to {edge.to.rpartition('/')[2]}", edge.from_, edge.to, edge.type)
         manifests.append(_manifest(LINEAGE_LINK, name, workspace, edge.compact_dict()))
     for roles in declaration.role_sets:
-        manifests.append(
-            _manifest(SOURCE, _name(parse_uri(roles.uri).name, roles.uri), workspace, roles.compact_dict())
-        )
+        name = _object_name(parse_uri(roles.uri).name, roles.uri)
+        manifests.append(_manifest(SOURCE, name, workspace, roles.compact_dict()))
     return manifests
 
 
@@ -43,6 +42,6 @@ def _manifest(kind: Kind, name: str, workspace: str, spec: dict[str, Any]) -> di
     }
 
 
-def _name(readable: str, *identity: str) -> str:
+def _object_name(readable: str, *identity: str) -> str:
     """The digest tells apart names that differ only in case or punctuation."""
     return "-".join([*re.findall("[a-z0-9]+", readable.lower()[-100:]), digest(identity)[:6]])

@@ -1,4 +1,4 @@
-"""A place in a Git repository, which a Job fetches."""
+"""The `git` field of a DatabaseProxy or a Source: a path in a Git repository, which a Job fetches."""
 
 import re
 from pathlib import PurePosixPath
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import holds_credential
 from headwater.resources.base import Part
-from headwater.resources.fields import Name, rule
+from headwater.resources.fields import NO_PASSWORD, Name
 from headwater.resources.pods import LocalReference
 
 _PORTS = {"http": 80, "https": 443, "ssh": 22}
@@ -18,7 +18,7 @@ _HOST = r"(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])"
 _URL = re.compile(rf"(https?|ssh)://{_HOST}(:[0-9]{{1,5}})?/\S+|{_HOST}:[\w~/](?<!:/(?=/))\S*")
 
 
-def _is_git_url(url: str) -> str:
+def _check_url(url: str) -> str:
     if holds_credential(url):
         raise InvalidInputError("the URL holds a user name, password or token; put them into the Secret of secretRef")
     if not _URL.fullmatch(url) or not 0 < _port_of(url) < 65536:
@@ -33,22 +33,18 @@ def _port_of(url: str) -> int:
     return parts.port or _PORTS.get(parts.scheme, 0)
 
 
-def _stays_in_repository(path: str) -> str:
+def _check_path(path: str) -> str:
     if ".." in PurePosixPath(path).parts or not path.isprintable():
         raise InvalidInputError("write a path inside the repository, such as db/migrations")
     return path
 
 
 class GitSource(Part):
-    url: Annotated[
-        Name,
-        Field(json_schema_extra=rule("!self.matches('://[^/:@ ]*:[^/ ]*@')", "must not hold a password")),
-        AfterValidator(_is_git_url),
-    ]
+    url: Annotated[Name, Field(json_schema_extra=NO_PASSWORD), AfterValidator(_check_url)]
     """https://host/path, ssh://git@host/path or git@host:path."""
     ref: Annotated[Name, Field(pattern=r"^[^-+\s:*][^\s:*]*$")] = "HEAD"
     """A branch, a tag or a whole commit id. Without it, the default branch."""
-    path: Annotated[Name, AfterValidator(_stays_in_repository)] = "."
+    path: Annotated[Name, AfterValidator(_check_path)] = "."
     """A folder or one file. Without it, the whole repository."""
     secret_ref: LocalReference | None = None
     """A Secret with username and password, or bearerToken, and ca.crt; for SSH, identity and known_hosts."""

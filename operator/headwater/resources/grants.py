@@ -1,4 +1,4 @@
-"""Grants and roles, as manifests state them."""
+"""The fields for grants and roles, which DataAssets and Sources share."""
 
 from typing import Annotated
 
@@ -9,11 +9,11 @@ from headwater.resources.base import Part
 from headwater.resources.fields import Line, Name, keyed_by
 
 
-def _principal(name: str) -> str:
+def _normalise_principal(name: str) -> str:
     return PUBLIC if name.upper() == PUBLIC else name
 
 
-Principal = Annotated[Name, AfterValidator(_principal)]
+Principal = Annotated[Name, AfterValidator(_normalise_principal)]
 _Privileges = Annotated[list[Name], Field(max_length=64), AfterValidator(privileges_named)]
 
 

@@ -1,4 +1,4 @@
-"""The five kinds, and the declarer that an object of each is."""
+"""The five kinds, each with its spec and its status."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Kind:
     short_name: str
     spec: type[Spec]
     status: type[Status]
-    columns: tuple[str, ...]
+    printer_columns: tuple[str, ...]
     """The fields that `kubectl get` shows, as paths."""
     origin: Origin = "declared"
 
@@ -28,6 +28,7 @@ class Kind:
         return singular.removesuffix("y") + "ies" if singular.endswith("y") else singular + "s"
 
     def declarer(self, cluster: str, namespace: str, name: str, spec: Spec) -> Declarer:
+        """The identity under which the catalog keeps an object's declaration."""
         member = spec if isinstance(spec, MemberSpec) else None
         return Declarer(
             cluster=cluster,

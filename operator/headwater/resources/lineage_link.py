@@ -1,3 +1,5 @@
+"""The LineageLink kind: one edge of the lineage graph, with its column mappings."""
+
 from typing import Annotated
 
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator
@@ -6,9 +8,9 @@ from headwater.model.declaration import Declaration, Edge, EdgeType, check_ends
 from headwater.model.errors import InvalidInputError
 from headwater.model.uri import normalise_endpoint
 from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
-from headwater.resources.fields import Endpoint, Name, Text, rule
+from headwater.resources.fields import Endpoint, Name, Text, cel_rule
 
-_NOT_TO_ITSELF = "an asset cannot be linked to itself; change from or to"
+_SELF_LINK = "an asset cannot be linked to itself; change from or to"
 
 
 class ColumnMappingSpec(Part):
@@ -32,7 +34,7 @@ class IndirectColumnSpec(Part):
 class LineageLinkSpec(MemberSpec):
     """An edge in the lineage graph. Neither end has to be declared, or to be in this workspace."""
 
-    model_config = ConfigDict(json_schema_extra=rule("self.from != self.to", _NOT_TO_ITSELF))
+    model_config = ConfigDict(json_schema_extra=cel_rule("self.from != self.to", _SELF_LINK))
 
     from_: Endpoint
     """The URI of the upstream asset. A trailing * matches every asset under a prefix, now and later."""
@@ -49,11 +51,11 @@ class LineageLinkSpec(MemberSpec):
 
     @field_validator("to")
     @classmethod
-    def _leads_elsewhere(cls, to: str, info: ValidationInfo) -> str:
+    def _check_ends(cls, to: str, info: ValidationInfo) -> str:
         if "from_" in info.data:
             check_ends(info.data["from_"], to)
             if normalise_endpoint(info.data["from_"]) == normalise_endpoint(to):
-                raise InvalidInputError(_NOT_TO_ITSELF)
+                raise InvalidInputError(_SELF_LINK)
         return to
 
     def declaration(self, workspace: str) -> Declaration:

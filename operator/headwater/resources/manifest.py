@@ -1,4 +1,4 @@
-"""Checks one object, given as JSON-like data."""
+"""A manifest: one validated object of Headwater's kinds, parsed from JSON-like data."""
 
 import json
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ P = TypeVar("P", bound=Part)
 
 MAX_OBJECT_BYTES = 1536 * 1024
 """What etcd takes by default."""
-_TOP_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"]
+_TOP_LEVEL_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"]
 
 
 class InvalidObjectError(InvalidInputError):
@@ -49,13 +49,15 @@ class Manifest:
 
 
 def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -> Manifest:
-    """Raises InvalidObjectError with everything that is wrong."""
+    """Raise InvalidObjectError with all of the object's problems."""
     if len(json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) > MAX_OBJECT_BYTES:
         message = f"the object is larger than {MAX_OBJECT_BYTES >> 10} KiB, which a cluster cannot store; split it"
         raise InvalidObjectError([FieldProblem((), message)])
 
     problems = [
-        FieldProblem((name,), unknown("field", name, _TOP_FIELDS)) for name in fields if name not in _TOP_FIELDS
+        FieldProblem((name,), unknown("field", name, _TOP_LEVEL_FIELDS))
+        for name in fields
+        if name not in _TOP_LEVEL_FIELDS
     ]
     if fields.get("apiVersion") != API_VERSION:
         problems.append(FieldProblem(("apiVersion",), f"must be {API_VERSION}"))
@@ -70,7 +72,7 @@ def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -
 
 
 def parse_spec(kind: Kind, spec_json: str | bytes) -> Spec:
-    """For an object from the API server, which has checked the rest."""
+    """Parse only the spec, of an object that the API server has accepted."""
     problems: list[FieldProblem] = []
     spec = _parse_part(kind.spec, {"spec": from_json(spec_json)}, "spec", problems)
     if spec is None:

@@ -1,7 +1,4 @@
-"""An object's metadata, by the API server's rules.
-
-The annotations that Headwater reads. It writes none.
-"""
+"""An object's metadata, validated by the API server's rules, and the annotations that Headwater reads in it."""
 
 import re
 from collections.abc import Mapping
@@ -15,40 +12,34 @@ from headwater.model.redaction import redact
 from headwater.resources.base import Part
 from headwater.resources.fields import DNS_LABEL, ObjectName
 
-_MAX_ANNOTATION_BYTES = 256 * 1024
-_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = rf"^({DNS_LABEL}(\.{DNS_LABEL})*/)?{_WORD}$"
-
-_LabelKey = Annotated[str, Field(pattern=_KEY)]
-
-_AnnotationKey = Annotated[str, Field(pattern=f"(?i){_KEY}")]
-
 GIT_FILE = "headwater.dev/git-file"
 GIT_REVISION = "headwater.dev/git-revision"
 REQUESTED_AT = "reconcile.headwater.dev/requestedAt"
-
 _FLUX_REQUESTED_AT = "reconcile.fluxcd.io/requestedAt"
 _KUSTOMIZE_ORIGIN = "config.kubernetes.io/origin"
 _ORIGIN_PATH = re.compile(r"^path: *(.+)$", re.MULTILINE)
-_MAX_LENGTH = 1024
+_MAX_VALUE_LENGTH = 1024
+
+_MAX_ANNOTATION_BYTES = 256 * 1024
+_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_KEY = rf"^({DNS_LABEL}(\.{DNS_LABEL})*/)?{_WORD}$"
+_NULL_IS_EMPTY = BeforeValidator(lambda value: "" if value is None else value)
+_LabelKey = Annotated[str, Field(pattern=_KEY)]
+_LabelValue = Annotated[str, Field(pattern=rf"^({_WORD})?$"), _NULL_IS_EMPTY]
+_AnnotationKey = Annotated[str, Field(pattern=f"(?i){_KEY}")]
 
 
-def _small_enough(annotations: dict[str, str]) -> dict[str, str]:
+def _check_size(annotations: dict[str, str]) -> dict[str, str]:
     if sum(len((key + value).encode()) for key, value in annotations.items()) > _MAX_ANNOTATION_BYTES:
         raise InvalidInputError(f"annotations hold more than {_MAX_ANNOTATION_BYTES} bytes; shorten them")
     return annotations
-
-
-_NULL_IS_EMPTY = BeforeValidator(lambda value: "" if value is None else value)
-
-_LabelValue = Annotated[str, Field(pattern=rf"^({_WORD})?$"), _NULL_IS_EMPTY]
 
 
 class Metadata(Part):
     name: ObjectName
     namespace: Annotated[str, Field(max_length=63, pattern=rf"^({DNS_LABEL})?$")] = ""
     labels: dict[_LabelKey, _LabelValue] = {}
-    annotations: Annotated[dict[_AnnotationKey, Annotated[str, _NULL_IS_EMPTY]], AfterValidator(_small_enough)] = {}
+    annotations: Annotated[dict[_AnnotationKey, Annotated[str, _NULL_IS_EMPTY]], AfterValidator(_check_size)] = {}
 
     # The API server's own fields, which the output of `kubectl get -o yaml` has.
     creation_timestamp: str = ""
@@ -65,9 +56,10 @@ class Metadata(Part):
 
 
 def git_place(annotations: Mapping[str, str]) -> GitPlace:
+    """The file and revision that an object came from, by Headwater's annotations or else by Kustomize's."""
     origin = _ORIGIN_PATH.search(annotations.get(_KUSTOMIZE_ORIGIN, ""))
     file = annotations.get(GIT_FILE) or (origin[1] if origin else "")
-    return GitPlace(_storable(file), _storable(annotations.get(GIT_REVISION, "")))
+    return GitPlace(_sanitize(file), _sanitize(annotations.get(GIT_REVISION, "")))
 
 
 def git_annotations(place: GitPlace) -> dict[str, str]:
@@ -75,9 +67,9 @@ def git_annotations(place: GitPlace) -> dict[str, str]:
 
 
 def reconcile_request(annotations: Mapping[str, str]) -> str | None:
-    """A token that changes whenever either annotation does."""
-    return _storable(",".join(filter(None, map(annotations.get, (REQUESTED_AT, _FLUX_REQUESTED_AT)))))
+    """A token that changes whenever Headwater's or Flux's requestedAt annotation does."""
+    return _sanitize(",".join(filter(None, map(annotations.get, (REQUESTED_AT, _FLUX_REQUESTED_AT)))))
 
 
-def _storable(text: str) -> str | None:
-    return "".join(filter(str.isprintable, redact(text[:_MAX_LENGTH]))).strip() or None
+def _sanitize(text: str) -> str | None:
+    return "".join(filter(str.isprintable, redact(text[:_MAX_VALUE_LENGTH]))).strip() or None

@@ -1,4 +1,4 @@
-"""Small subsets of Kubernetes' own types, with the same field names."""
+"""The fields that shape a Job's pod: small subsets of Kubernetes' own types, with the same field names."""
 
 import re
 from typing import Annotated, Literal
@@ -12,7 +12,7 @@ from headwater.resources.fields import DNS_LABEL, Line, Name, ObjectName, Text, 
 _QUANTITY = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
 
 
-def _is_quantity(value: object) -> object:
+def _check_quantity(value: object) -> object:
     if type(value) not in (int, float) and not (isinstance(value, str) and re.fullmatch(_QUANTITY, value)):
         raise InvalidInputError("write a quantity, such as 2, 500m or 1Gi")
     return value
@@ -20,14 +20,14 @@ def _is_quantity(value: object) -> object:
 
 # A CRD has no type that takes 1, 0.5 and 500m alike.
 _Quantity = Annotated[
-    object, PlainValidator(_is_quantity), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
+    object, PlainValidator(_check_quantity), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
 ]
 _Id = Annotated[int, Field(ge=0, le=2**31 - 1)]
 _UserId = Annotated[int, Field(ge=1, le=2**31 - 1)]
-_Words = Annotated[list[Text], Field(max_length=256)]
+_Arguments = Annotated[list[Text], Field(max_length=256)]
 ContainerName = Annotated[str, Field(max_length=50, pattern=rf"^{DNS_LABEL}$")]
 Image = Annotated[Name, Field(pattern=r"^\S+$")]
-TextByName = Annotated[dict[str, Text], Field(max_length=256)]
+StringMap = Annotated[dict[str, Text], Field(max_length=256)]
 
 
 class LocalReference(Part):
@@ -128,9 +128,9 @@ class Container(ContainerSizing):
     """The image to run."""
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
     """Always, for a tag that moves."""
-    command: _Words = []
+    command: _Arguments = []
     """Replaces the image's entrypoint."""
-    args: _Words = []
+    args: _Arguments = []
     """Replaces the image's arguments."""
     working_dir: Name | None = None
     """Replaces the image's working directory."""
@@ -143,9 +143,8 @@ class Container(ContainerSizing):
 
     @property
     def reads_secrets(self) -> bool:
-        return any(each.secret_ref for each in self.env_from) or any(
-            each.value_from and each.value_from.secret_key_ref for each in self.env
-        )
+        reads_key = any(variable.value_from and variable.value_from.secret_key_ref for variable in self.env)
+        return reads_key or any(source.secret_ref for source in self.env_from)
 
 
 class Toleration(Part):
@@ -167,9 +166,9 @@ class PodSecurity(RunAs):
 
 
 class PodMetadata(Part):
-    labels: TextByName = {}
+    labels: StringMap = {}
     """Labels of the pod."""
-    annotations: TextByName = {}
+    annotations: StringMap = {}
     """Annotations of the pod."""
 
 
@@ -184,7 +183,7 @@ class PodSpec(Part):
     """Other resources for a container: fetch, plan, database, migrate, bootstrap, inspect, scan or one of your own."""
     security_context: PodSecurity | None = None
     """The ids that it runs with."""
-    node_selector: TextByName = {}
+    node_selector: StringMap = {}
     """Labels that its node must have."""
     tolerations: Annotated[list[Toleration], Field(max_length=256)] = []
     """Taints that its node may have."""

@@ -1,4 +1,4 @@
-"""Turns pydantic's errors into words that name the field and the fix. They never repeat a URI's value."""
+"""Validation problems: pydantic's errors as messages that name the field and the fix. None repeats a URI's value."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from headwater.resources.fields import DNS_LABEL
 
 FieldPath = tuple[str | int, ...]
 
-_EXPECTED = {
+_MESSAGES = {
     "string_type": "must be text; put the value in quotes",
     "bool_type": "must be true or false, without quotes",
     "int_type": "must be a whole number, without quotes",
@@ -39,10 +39,11 @@ class FieldProblem:
         return f"{self.field}: {self.message}" if self.path else self.message
 
 
-def explain(error: ValidationError, model: type[Part], under: str) -> Iterator[FieldProblem]:
+def explain(error: ValidationError, model: type[Part], root: str) -> Iterator[FieldProblem]:
+    """`root` is the name under which the model was given, such as `spec`."""
     for detail in error.errors(include_url=False):
         path = tuple(step for step in detail["loc"] if step != "[key]")
-        yield FieldProblem((under, *path), _message(detail, model))
+        yield FieldProblem((root, *path), _message(detail, model))
 
 
 def _message(detail: ErrorDetails, model: type[Part]) -> str:
@@ -65,7 +66,7 @@ def _message(detail: ErrorDetails, model: type[Part]) -> str:
         case "string_pattern_mismatch" if DNS_LABEL in context["pattern"]:
             return "must be a Kubernetes name: lower-case letters, digits and '-', with a letter or digit at each end"
         case other:
-            return _EXPECTED.get(other, detail["msg"])
+            return _MESSAGES.get(other, detail["msg"])
 
 
 def _fields_at(model: type[Part], path: FieldPath) -> list[str]:

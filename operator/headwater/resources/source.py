@@ -1,4 +1,4 @@
-"""How a Source finds what it holds."""
+"""The Source kind: a system that holds assets, and the discovery that scans it."""
 
 import re
 from collections.abc import Sequence
@@ -32,16 +32,15 @@ from headwater.resources.git import GitSource
 from headwater.resources.grants import Roles, SchemaUsages, WideGrants
 from headwater.resources.pods import Image, LocalReference, PodTemplate
 
-_SOUNDS_SECRET = re.compile("password|secret|token", re.IGNORECASE)
-
+_SECRET_OPTION = re.compile("password|secret|token", re.IGNORECASE)
 _ROLE_FIELDS = ("roles", "grants", "schema_usage")
 
 
-def _are_flags(options: Properties) -> Properties:
+def _check_options(options: Properties) -> Properties:
     for name, value in options.items():
-        if _SOUNDS_SECRET.search(name):
+        if _SECRET_OPTION.search(name):
             raise InvalidInputError(f"{name}: put credentials into the Secret of secretRef")
-        if any(isinstance(each, dict | list | None) for each in (value if isinstance(value, list) else [value])):
+        if any(isinstance(item, dict | list | None) for item in (value if isinstance(value, list) else [value])):
             raise InvalidInputError(f"{name}: give text, a number, true or false, or a list of those")
     return options
 
@@ -61,7 +60,7 @@ class DiscoverySpec(Part):
     """Only what matches one of these patterns, with * and ?. Without it, all."""
     exclude: Names = []
     """Leave out what matches one of these patterns."""
-    options: Annotated[Properties, Field(max_length=64), AfterValidator(_are_flags)] = {}
+    options: Annotated[Properties, Field(max_length=64), AfterValidator(_check_options)] = {}
     """The extractor's other flags, as in {lookbackDays: 7} for --lookback-days 7."""
     git: GitSource | None = None
     """Read the files of this repository. Its path is the working directory."""
@@ -97,20 +96,21 @@ class SourceSpec(MemberSpec):
 
     @field_validator("aliases")
     @classmethod
-    def _stand_for_the_uri(cls, aliases: list[str], info: ValidationInfo) -> list[str]:
+    def _check_aliases(cls, aliases: list[str], info: ValidationInfo) -> list[str]:
         for alias in aliases if "uri" in info.data else ():
             check_alias(alias, info.data["uri"])
         return aliases
 
     @model_validator(mode="after")
-    def _can_be_discovered(self) -> Self:
-        if not self.discovery:
+    def _check_discovery(self) -> Self:
+        discovery = self.discovery
+        if not discovery:
             return self
-        name, extractor, has_git = self.discovery_type, self.extractor, bool(self.discovery.git)
-        if extractor is None and self.discovery.type is None:
+        name, extractor, has_git = self.discovery_type, self.extractor, bool(discovery.git)
+        if extractor is None and discovery.type is None:
             raise InvalidInputError(f"nothing scans {name}; set discovery.type: {', '.join(extractor_names())}")
         if extractor is None:
-            if self.discovery.image:
+            if discovery.image:
                 return self  # It may be in that image. The pod checks its options.
             advice = "If it is from a package that is not installed here, name an image that has it in discovery.image"
             raise _problems_in_discovery([(("type",), f"{unknown('extractor', name, extractor_names())} ({advice})")])
@@ -119,9 +119,8 @@ class SourceSpec(MemberSpec):
             not has_git or "files" in extractor.reads,
             f"{name} scans a running system; remove discovery.git, or use a DatabaseProxy for migrations",
         )
-        discovery = self.discovery
+        git_url = discovery.git.url if discovery.git else None
         try:
-            git_url = discovery.git.url if discovery.git else None
             extractor.options.from_source(discovery.options, self.uri, discovery.include, discovery.exclude, git_url)
         except OptionsError as error:
             raise _problems_in_discovery(error.problems) from None
@@ -133,7 +132,7 @@ class SourceSpec(MemberSpec):
 
     @property
     def extractor(self) -> ExtractorSpec | None:
-        """None for one that only the image of its discovery has."""
+        """None if the extractor is not installed here, but only in `discovery.image`."""
         return find_extractor(self.discovery_type)
 
     def scanner(self, source: Declarer) -> Declarer:

@@ -1,3 +1,5 @@
+"""The Workspace kind: a team's part of the catalog."""
+
 from headwater.model.declaration import Declaration, Workspace
 from headwater.resources.base import Spec
 from headwater.resources.fields import Names, Text, Url

@@ -15,10 +15,11 @@ def errors(manifest):
 
 
 def test_the_example_manifests_pass():
-    documents = [each for file in ROOT.glob("manifests/*.yaml") for each in yaml.safe_load_all(file.read_text())]
-    ours = [each for each in documents if each["apiVersion"] != "v1"]
-    assert len({each["kind"] for each in ours}) == 5
-    assert [error for each in ours for error in errors(each)] == []
+    files = ROOT.glob("manifests/*.yaml")
+    documents = [document for file in files for document in yaml.safe_load_all(file.read_text())]
+    manifests = [document for document in documents if document["apiVersion"] != "v1"]
+    assert len({manifest["kind"] for manifest in manifests}) == 5
+    assert [error for manifest in manifests for error in errors(manifest)] == []
 
 
 @pytest.mark.parametrize("name", ["a typo", "a nested typo", "a missing field", "an unknown type", "another version"])

@@ -26,7 +26,9 @@ def test_every_field_is_described(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_text_and_list_in_a_spec_is_bounded_and_has_no_default(kind):
-    for path, field in fields(object_schema(KINDS[kind])["properties"]["spec"]):
+    spec = dict(fields(object_schema(KINDS[kind])["properties"]["spec"]))
+    assert spec
+    for path, field in spec.items():
         assert "default" not in field, path
         for node in (field, field.get("items", {})):
             assert node.get("type") != "array" or "maxItems" in node, path

@@ -18,4 +18,6 @@ def test_anchors_tags_and_quotes(text, value):
 
 def test_an_anchor_ends_with_its_document():
     first, error = read_documents(b"a: &a 1\n---\nb: *a")
-    assert (first.value, error.line, "undefined alias *a" in str(error)) == ({"a": 1}, 3, True)
+    assert first.value == {"a": 1}
+    assert error.line == 3
+    assert "undefined alias *a" in str(error)

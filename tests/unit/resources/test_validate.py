@@ -60,10 +60,8 @@ def test_a_folder_is_read_to_any_depth_without_hidden_and_foreign_files(tmp_path
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     reading = read_manifests([str(tmp_path)])
-    assert (list(map(str, reading.manifests)), reading.problems) == (
-        ["Workspace/default/shop", "DataAsset/default/orders"],
-        [],
-    )
+    assert list(map(str, reading.manifests)) == ["Workspace/default/shop", "DataAsset/default/orders"]
+    assert reading.problems == []
 
 
 def test_json_with_escaped_emoji_is_read(tmp_path):
@@ -112,7 +110,8 @@ def test_empty_input_is_not_success(cli):
 
 def test_a_missing_file_is_wrong_usage(cli, tmp_path):
     result = cli("validate", "-f", tmp_path / "nothing.yaml")
-    assert (result.code, "No such file" in result.err) == (2, True)
+    assert result.code == 2
+    assert "No such file" in result.err
 
 
 def test_the_examples_in_the_docs_are_valid(cli):

@@ -1,9 +1,4 @@
-"""The options that say which objects an operator looks after. `doctor` takes the same ones.
-
-The operator's options that shape its Jobs.
-
-operator and serve: the commands that keep running.
-"""
+"""`headwater operator` and `headwater serve`, the commands that keep running. They only turn flags into settings."""
 
 import ipaddress
 import json
@@ -13,47 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from headwater.cli.options import CatalogOption, catalog_url
+from headwater.cli.options import CatalogOption
+from headwater.config import catalog_url
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from headwater.controller.settings import EgressSettings, Scope
+    from headwater.controller.settings import NetworkPolicySettings, Scope
     from headwater.resources.pods import PodTemplate
-
-Namespaces = Annotated[
-    list[str] | None,
-    typer.Option("--namespace", envvar="HEADWATER_NAMESPACES", metavar="NAME", help="Watch only this one. Repeatable."),
-]
-Selector = Annotated[str, typer.Option(envvar="HEADWATER_SELECTOR", help="Watch only objects with these labels.")]
-
-DatabaseImage = Annotated[str, typer.Option(help="For a DatabaseProxy that names no image.")]
-PullSecrets = Annotated[list[str] | None, typer.Option(help="In each Job's own namespace. Repeatable.")]
-Template = Annotated[str, typer.Option(metavar="JSON", help="A podTemplate that each object's own is laid over.")]
-UserIds = Annotated[bool, typer.Option(help="Turn it off where the platform assigns user ids, as OpenShift does.")]
-Timeout = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="For an object that names no timeout.")]
-MaxJobs = Annotated[int, typer.Option(min=1, help="How many Jobs may run at once. Namespaces take turns.")]
-WithPolicy = Annotated[
-    bool, typer.Option(envvar="HEADWATER_JOB_NETWORK_POLICY", help="Let a Job reach only DNS, the server and Git.")
-]
-GitCidrs = Annotated[list[str] | None, typer.Option(metavar="CIDR", help="Where Git servers are. Repeatable.")]
-DnsPorts = Annotated[list[int] | None, typer.Option(min=1, max=65535, help="By default 53. Repeatable.")]
-ServerLabels = Annotated[
-    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Marks the server's pods in its namespace. Repeatable.")
-]
 
 app = typer.Typer()
 
-Listen = typer.Option(metavar="HOST:PORT", help="Serve the API and the pages here.")
-AnonymousRead = Annotated[bool, typer.Option("--anonymous-read", help="Let callers without a token read.")]
-TrustedUserHeader = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Let callers read whom a proxy in front names in this header.")
-]
-TokensFile = Annotated[Path | None, typer.Option(help="More tokens, as a YAML list of name, token and write.")]
-LogLevel = Annotated[Literal["debug", "info", "warning"], typer.Option(help="The least severe messages to log.")]
-LogFormat = Annotated[Literal["text", "json"], typer.Option(help="json is one object to a line.")]
 
-
-def _label(text: str) -> str:
+def _dns_label(text: str) -> str:
     from headwater.resources.fields import DNS_LABEL
 
     if len(text) > 63 or not re.fullmatch(DNS_LABEL, text):
@@ -66,57 +32,57 @@ def _cluster_name(text: str) -> str:
 
     if text == LOCAL_CLUSTER:
         raise UsageError(f"The cluster name {LOCAL_CLUSTER} is reserved for `headwater apply`; choose another.")
-    return _label(text)
+    return _dns_label(text)
 
 
+# Which objects the operator reconciles. `doctor` takes these too.
 Cluster = Annotated[
     str | None,
     typer.Option(
         envvar="HEADWATER_CLUSTER", metavar="NAME", parser=_cluster_name, help="This cluster's name in the catalog."
     ),
 ]
-
+Namespaces = Annotated[
+    list[str] | None,
+    typer.Option("--namespace", envvar="HEADWATER_NAMESPACES", metavar="NAME", help="Watch only this one. Repeatable."),
+]
+Selector = Annotated[str, typer.Option(envvar="HEADWATER_SELECTOR", help="Watch only objects with these labels.")]
 Shard = Annotated[
     str | None,
-    typer.Option(envvar="HEADWATER_SHARD", metavar="NAME", parser=_label, help="Names the Lease and the epoch."),
+    typer.Option(envvar="HEADWATER_SHARD", metavar="NAME", parser=_dns_label, help="Names the Lease and the epoch."),
 ]
 LeaseNamespace = Annotated[
     str | None,
     typer.Option(
-        envvar="HEADWATER_LEASE_NAMESPACE", metavar="NAME", parser=_label, help="Elect a leader on a Lease here."
+        envvar="HEADWATER_LEASE_NAMESPACE", metavar="NAME", parser=_dns_label, help="Elect a leader on a Lease here."
     ),
 ]
 
+# Its Jobs.
+DatabaseImage = Annotated[str, typer.Option(help="For a DatabaseProxy that names no image.")]
+PullSecrets = Annotated[list[str] | None, typer.Option(help="In each Job's own namespace. Repeatable.")]
+JobPodTemplate = Annotated[str, typer.Option(metavar="JSON", help="A podTemplate that each object's own is laid over.")]
+UserIds = Annotated[bool, typer.Option(help="Turn it off where the platform assigns user ids, as OpenShift does.")]
+JobTimeout = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="For an object that names no timeout.")]
+MaxJobs = Annotated[int, typer.Option(min=1, help="How many Jobs may run at once. Namespaces take turns.")]
+JobNetworkPolicy = Annotated[
+    bool, typer.Option(envvar="HEADWATER_JOB_NETWORK_POLICY", help="Let a Job reach only DNS, the server and Git.")
+]
+GitCidrs = Annotated[list[str] | None, typer.Option(metavar="CIDR", help="Where Git servers are. Repeatable.")]
+DnsPorts = Annotated[list[int] | None, typer.Option(min=1, max=65535, help="By default 53. Repeatable.")]
+ServerLabels = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Marks the server's pods in its namespace. Repeatable.")
+]
 
-def scope_of(cluster: str | None, namespaces: list[str] | None, selector: str, shard: str | None) -> "Scope":
-    from headwater.controller.settings import Scope
-
-    return Scope(cluster or "default", tuple(sorted(set(map(_label, namespaces or ())))), selector, shard)
-
-
-def pod_template(text: str) -> "PodTemplate":
-    from pydantic import ValidationError
-
-    from headwater.resources.pods import PodTemplate
-    from headwater.resources.problems import explain
-
-    try:
-        return PodTemplate.model_validate(json.loads(text))
-    except ValidationError as error:
-        raise UsageError("; ".join(map(str, explain(error, PodTemplate, "--job-pod-template")))) from None
-    except ValueError as error:
-        raise UsageError(f"--job-pod-template is not JSON: {error}") from None
-
-
-def egress(server_labels: list[str] | None, cidrs: list[str] | None, dns_ports: list[int] | None) -> "EgressSettings":
-    from headwater.controller.settings import EgressSettings
-
-    try:
-        networks = tuple(str(ipaddress.ip_network(cidr)) for cidr in cidrs or ())
-    except ValueError as error:
-        raise UsageError(f"--job-git-cidr: {error}.") from None
-    labels = {key: value for key, _, value in (label.partition("=") for label in server_labels or ())}
-    return EgressSettings(labels, networks, tuple(dns_ports or [53]))
+# The server and the log, for both commands.
+Listen = typer.Option(metavar="HOST:PORT", help="Serve the API and the pages here.")
+AnonymousRead = Annotated[bool, typer.Option("--anonymous-read", help="Let callers without a token read.")]
+TrustedUserHeader = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Let callers read whom a proxy in front names in this header.")
+]
+TokensFile = Annotated[Path | None, typer.Option(help="More tokens, as a YAML list of name, token and write.")]
+LogLevel = Annotated[Literal["debug", "info", "warning"], typer.Option(help="The least severe messages to log.")]
+LogFormat = Annotated[Literal["text", "json"], typer.Option(help="json is one object to a line.")]
 
 
 @app.command()
@@ -140,11 +106,11 @@ def operator(
     mariadb_image: DatabaseImage = "mariadb:11.4",
     mssql_image: DatabaseImage = "mcr.microsoft.com/mssql/server:2022-latest",
     job_pull_secret: PullSecrets = None,
-    job_pod_template: Template = "{}",
+    job_pod_template: JobPodTemplate = "{}",
     job_user_ids: UserIds = True,
-    job_timeout: Timeout = 900,
+    job_timeout: JobTimeout = 900,
     max_jobs: MaxJobs = 4,
-    job_network_policy: WithPolicy = True,
+    job_network_policy: JobNetworkPolicy = True,
     job_git_cidr: GitCidrs = None,
     job_dns_port: DnsPorts = None,
     discovery: Annotated[bool, typer.Option(help="Run the Jobs of Sources' discovery.")] = True,
@@ -179,27 +145,25 @@ def operator(
                 "mssql": mssql_image,
             },
             pull_secrets=tuple(job_pull_secret or ()),
-            pod_template=pod_template(job_pod_template),
+            pod_template=_pod_template(job_pod_template),
             sets_user_ids=job_user_ids,
             timeout_seconds=job_timeout,
-            max_at_once=max_jobs,
-            egress=egress(server_label, job_git_cidr, job_dns_port) if job_network_policy else None,
-            discovers=discovery,
+            max_concurrent=max_jobs,
+            network_policy=_network_policy(server_label, job_git_cidr, job_dns_port) if job_network_policy else None,
+            discovery_enabled=discovery,
         )
     settings = OperatorSettings(
-        scope=scope_of(cluster, namespaces, selector, shard),
+        scope=parse_scope(cluster, namespaces, selector, shard),
         resync_seconds=resync,
         sweep_hold_seconds=sweep_hold,
         jobs=job_settings,
         lease=LeaseSettings(lease_namespace, lease_seconds) if lease_namespace else None,
     )
-    api = (
-        daemon.ApiOptions(_address(listen), anonymous_read, tokens_file, _header(trusted_user_header))
-        if listen
-        else None
-    )
+    server = None
+    if listen:
+        server = daemon.ServerOptions(_address(listen), anonymous_read, tokens_file, _header_name(trusted_user_header))
     monitoring = _address(metrics_listen) if metrics_listen else None
-    daemon.run(daemon.operate(database, settings, api, monitoring), log_level, log_format)
+    daemon.run(daemon.operator_process(database, settings, server, monitoring), log_level, log_format)
 
 
 @app.command()
@@ -218,11 +182,44 @@ def serve(
     from headwater.catalog.db.engine import Database
     from headwater.cli import daemon
 
-    api = daemon.ApiOptions(_address(listen), anonymous_read, tokens_file, _header(trusted_user_header))
-    daemon.run(daemon.serve_alone(Database(catalog_url(catalog)), cluster, api), log_level, log_format)
+    server = daemon.ServerOptions(_address(listen), anonymous_read, tokens_file, _header_name(trusted_user_header))
+    daemon.run(daemon.server_process(Database(catalog_url(catalog)), cluster, server), log_level, log_format)
 
 
-def _header(name: str | None) -> str | None:
+def parse_scope(cluster: str | None, namespaces: list[str] | None, selector: str, shard: str | None) -> "Scope":
+    from headwater.controller.settings import Scope
+
+    return Scope(cluster or "default", tuple(sorted(set(map(_dns_label, namespaces or ())))), selector, shard)
+
+
+def _pod_template(text: str) -> "PodTemplate":
+    from pydantic import ValidationError
+
+    from headwater.resources.pods import PodTemplate
+    from headwater.resources.problems import explain
+
+    try:
+        return PodTemplate.model_validate(json.loads(text))
+    except ValidationError as error:
+        raise UsageError("; ".join(map(str, explain(error, PodTemplate, "--job-pod-template")))) from None
+    except ValueError as error:
+        raise UsageError(f"--job-pod-template is not JSON: {error}") from None
+
+
+def _network_policy(
+    server_labels: list[str] | None, cidrs: list[str] | None, dns_ports: list[int] | None
+) -> "NetworkPolicySettings":
+    from headwater.controller.settings import NetworkPolicySettings
+
+    try:
+        networks = tuple(str(ipaddress.ip_network(cidr)) for cidr in cidrs or ())
+    except ValueError as error:
+        raise UsageError(f"--job-git-cidr: {error}.") from None
+    labels = {key: value for key, _, value in (label.partition("=") for label in server_labels or ())}
+    return NetworkPolicySettings(labels, networks, tuple(dns_ports or [53]))
+
+
+def _header_name(name: str | None) -> str | None:
     if name is not None and not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise UsageError("Give --trusted-user-header the name of a header alone, such as X-Forwarded-User.")
     return name

@@ -1,1 +1,1 @@
-"""Jobs, in which everything that touches migrations runs: in the object's own namespace, never in the operator."""
+"""Jobs, in which migrations and scans run: in the object's own namespace, never in the operator."""

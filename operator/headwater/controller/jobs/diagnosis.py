@@ -1,4 +1,4 @@
-"""Reads from a Job's pod why it failed, or why it is not getting on."""
+"""Diagnosis of a Job: reads from its pod why it has failed, or why it is stuck."""
 
 import contextlib
 import re
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from headwater.controller.jobs.attempts import Attempt
-from headwater.controller.jobs.proxy_pod import DATABASE, STEPS, runner_name
+from headwater.controller.jobs.database_sidecar import DATABASE_CONTAINER
+from headwater.controller.jobs.job import Job
+from headwater.controller.jobs.proxy_pod import STEP_CONTAINERS, client_container_name
 from headwater.controller.runtime.conditions import Reason, condition
 from headwater.extractors.databases.migrations.runner import read_failure
 from headwater.job.contract import StepFailure
@@ -16,17 +17,17 @@ from headwater.model.base import located
 from headwater.model.redaction import redact
 from headwater.resources.database_proxy import DatabaseProxySpec
 
-_ORDINARY_WAITS = (None, "ContainerCreating", "PodInitializing")
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-_LOST = ("Unknown", "ContainerStatusUnknown")
-_SOUNDS_SECRET = re.compile("PASS|PWD|SECRET|TOKEN|KEY", re.IGNORECASE)
-_LAST_WORDS = 1500
+_NORMAL_WAITING_REASONS = (None, "ContainerCreating", "PodInitializing")
+_IMAGE_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_LOST_REASONS = ("Unknown", "ContainerStatusUnknown")
+_SECRET_VARIABLE = re.compile("PASS|PWD|SECRET|TOKEN|KEY", re.IGNORECASE)
+_MAX_MESSAGE_LENGTH = 1500
 
 
 @dataclass(frozen=True)
 class Cause:
     reason: Reason
-    """JobFailed for what may pass by itself."""
+    """JOB_FAILED means that the failure is transient, and worth a retry."""
     message: str
     file: str = ""
     line: int = 0
@@ -35,122 +36,126 @@ class Cause:
         return located(self.message, self.file, self.line)
 
 
-async def diagnose(kube: Kube, job: Attempt, spec: DatabaseProxySpec | None) -> Cause:
-    """Without `spec`, the Job is a scan."""
+_POD_LOST = Cause(Reason.JOB_FAILED, "its pod was lost")
+
+
+async def diagnose_failure(kube: Kube, job: Job, proxy: DatabaseProxySpec | None) -> Cause:
+    """`proxy` is None if the Job is a scan."""
     pod = await _pod_of(kube, job)
     if pod is None or "deletionTimestamp" in pod["metadata"]:
-        return Cause(Reason.JOB_FAILED, "its pod was lost")
+        return _POD_LOST
     status = pod["status"]
-    if killed := _out_of_memory(pod):
-        return killed
+    if out_of_memory := _out_of_memory(pod):
+        return out_of_memory
     if status.get("reason") == "DeadlineExceeded":
-        return _database_failure(pod) or _timed_out(pod)
+        return _database_crash(pod) or _timeout(pod)
     if status.get("reason") or condition(status, "DisruptionTarget").get("status") == "True":
         return Cause(Reason.JOB_FAILED, f"its pod was ended: {status.get('message') or 'the node needed the room'}")
-    for container in _containers(pod):
-        ended = container["state"].get("terminated", {})
-        if container["name"] != DATABASE and ended.get("reason") in _LOST:
+    for container in _container_statuses(pod):
+        if container["name"] == DATABASE_CONTAINER:
+            continue
+        terminated = container["state"].get("terminated", {})
+        if terminated.get("reason") in _LOST_REASONS:
             break
-        if container["name"] != DATABASE and ended.get("exitCode"):
-            return _database_failure(pod) or _failure_of(container["name"], ended, pod, spec)
-    return Cause(Reason.JOB_FAILED, "its pod was lost")
+        if terminated.get("exitCode"):
+            return _database_crash(pod) or _container_failure(container["name"], terminated, pod, proxy)
+    return _POD_LOST
 
 
-async def what_holds_up(kube: Kube, job: Attempt) -> Cause | None:
+async def diagnose_stuck(kube: Kube, job: Job) -> Cause | None:
+    """Why an unfinished Job is not progressing. None if it is."""
     pod = await _pod_of(kube, job)
     if pod is None:
-        return await _refusal(kube, job)
+        return await _pod_rejection(kube, job)
     if (scheduled := condition(pod["status"], "PodScheduled")).get("status") == "False":
         return Cause(Reason.UNSCHEDULABLE, f"its pod cannot be scheduled: {scheduled.get('message')}")
-    if crash := _out_of_memory(pod) or _database_failure(pod):
+    if crash := _out_of_memory(pod) or _database_crash(pod):
         return crash
-    for container in _containers(pod):
+    for container in _container_statuses(pod):
         waiting = container["state"].get("waiting", {})
-        if waiting.get("reason") in _PULL_FAILURES:
+        if waiting.get("reason") in _IMAGE_PULL_REASONS:
             return Cause(Reason.IMAGE_PULL_FAILED, f"cannot pull {container['image']}: {waiting.get('message')}")
-        if waiting.get("reason") not in _ORDINARY_WAITS:
+        if waiting.get("reason") not in _NORMAL_WAITING_REASONS:
             message = f"container {container['name']} cannot start: {waiting.get('message') or waiting['reason']}"
             return Cause(Reason.CONTAINER_NOT_STARTED, message)
     return None
 
 
-async def _refusal(kube: Kube, job: Attempt) -> Cause | None:
-    """A quota or an admission policy that refuses the pod shows only in the Job's events."""
+async def _pod_rejection(kube: Kube, job: Job) -> Cause | None:
+    """A quota or an admission policy that rejects the pod shows only in the Job's events."""
     metadata = job.body["metadata"]
     fields = f"involvedObject.uid={metadata['uid']},reason=FailedCreate"
     messages = [event["message"] async for event in kube.list(EVENTS, metadata["namespace"], fields=fields)]
-    # From the cause on, as the pod's name before it differs with each try.
-    return (
-        Cause(Reason.POD_REFUSED, f"its pod is refused: {messages[-1].rpartition('forbidden: ')[2]}")
-        if messages
-        else None
-    )
+    if not messages:
+        return None
+    # Leave out the start of the message: it has the pod's name, which differs with each try.
+    return Cause(Reason.POD_REFUSED, f"its pod is refused: {messages[-1].rpartition('forbidden: ')[2]}")
 
 
 def _out_of_memory(pod: Object) -> Cause | None:
-    for container in _containers(pod):
-        if any(
-            container.get(state, {}).get("terminated", {}).get("reason") == "OOMKilled"
-            for state in ("state", "lastState")
-        ):
-            message = f"container {container['name']} ran out of memory (OOMKilled); raise its limit in podTemplate"
-            return Cause(Reason.OUT_OF_MEMORY, message)
+    for container in _container_statuses(pod):
+        for state in ("state", "lastState"):
+            if container.get(state, {}).get("terminated", {}).get("reason") == "OOMKilled":
+                message = f"container {container['name']} ran out of memory (OOMKilled); raise its limit in podTemplate"
+                return Cause(Reason.OUT_OF_MEMORY, message)
     return None
 
 
-def _database_failure(pod: Object) -> Cause | None:
-    """The kubelet restarts a sidecar for ever, so the pod does not fail by that alone."""
-    database = next((each for each in _containers(pod) if each["name"] == DATABASE), {})
-    ended = database.get("lastState", {}).get("terminated", {})
-    if not (ended and database["restartCount"]):
+def _database_crash(pod: Object) -> Cause | None:
+    """The kubelet restarts a sidecar for ever, so its crash alone does not fail the pod."""
+    database = next((status for status in _container_statuses(pod) if status["name"] == DATABASE_CONTAINER), {})
+    terminated = database.get("lastState", {}).get("terminated", {})
+    if not (terminated and database["restartCount"]):
         return None
-    message = f"the database ended with exit code {ended['exitCode']}. {_last_words(ended, pod)}"
+    message = f"the database ended with exit code {terminated['exitCode']}. {_termination_message(terminated, pod)}"
     return Cause(Reason.DATABASE_FAILED, message.strip())
 
 
-def _timed_out(pod: Object) -> Cause:
+def _timeout(pod: Object) -> Cause:
+    """A timeout is the user's to fix only if it cut the migrations or the scan short."""
     seconds = pod["spec"]["activeDeadlineSeconds"]
-    for container in _containers(pod):
+    for container in _container_statuses(pod):
         state = container["state"].get("running") or container["state"].get("terminated", {})
         was_cut_short = state.get("startedAt") and state.get("exitCode") != 0
-        if was_cut_short and container["name"] not in (DATABASE, *STEPS):
-            return Cause(
-                Reason.TIMED_OUT, f"container {container['name']} had not ended after {seconds} s; raise timeout"
-            )
+        if was_cut_short and container["name"] not in (DATABASE_CONTAINER, *STEP_CONTAINERS):
+            message = f"container {container['name']} had not ended after {seconds} s; raise timeout"
+            return Cause(Reason.TIMED_OUT, message)
     return Cause(Reason.JOB_FAILED, f"its pod did not get through in {seconds} s; if that goes on, raise timeout")
 
 
-def _failure_of(name: str, ended: Object, pod: Object, spec: DatabaseProxySpec | None) -> Cause:
-    message, code = ended.get("message", ""), ended["exitCode"]
-    in_words = f"container {name} ended with exit code {code}. {_last_words(ended, pod)}".strip()
-    if name in STEPS or spec is None:
+def _container_failure(name: str, terminated: Object, pod: Object, proxy: DatabaseProxySpec | None) -> Cause:
+    message, code = terminated.get("message", ""), terminated["exitCode"]
+    summary = f"container {name} ended with exit code {code}. {_termination_message(terminated, pod)}".strip()
+    if name in STEP_CONTAINERS or proxy is None:  # One of Headwater's steps, which says whether to retry.
         with contextlib.suppress(ValidationError):
             failure = StepFailure.model_validate_json(message)
-            for_good = Reason.MIGRATION_FAILED if spec else Reason.SCAN_FAILED
-            reason = for_good if failure.cause == "input" else Reason.JOB_FAILED
+            permanent = Reason.MIGRATION_FAILED if proxy else Reason.SCAN_FAILED
+            reason = permanent if failure.cause == "input" else Reason.JOB_FAILED
             return Cause(reason, failure.message, failure.file, failure.line)
-    elif name != runner_name(spec.migrations):
-        logs = "" if message else f" See `kubectl logs {pod['metadata']['name']} -c {name}`."
-        return Cause(Reason.MIGRATION_FAILED, in_words + logs)
-    elif error := read_failure(spec.engine, code, message):
+    elif name != client_container_name(proxy.migrations):  # One of the user's containers.
+        hint = "" if message else f" See `kubectl logs {pod['metadata']['name']} -c {name}`."
+        return Cause(Reason.MIGRATION_FAILED, summary + hint)
+    elif error := read_failure(proxy.engine, code, message):  # The database's client, on an error in the SQL.
         return Cause(Reason.MIGRATION_FAILED, error.message, error.file, error.line)
-    return Cause(Reason.JOB_FAILED, in_words)
+    return Cause(Reason.JOB_FAILED, summary)
 
 
-def _last_words(ended: Object, pod: Object) -> str:
-    words = ended.get("message", "")
+def _termination_message(terminated: Object, pod: Object) -> str:
+    """The end of the message, with the values of the pod's secret-looking variables masked."""
+    message = terminated.get("message", "")
     for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
         for variable in container.get("env", ()):
-            if _SOUNDS_SECRET.search(variable["name"]) and variable.get("value"):
-                words = words.replace(variable["value"], "***")
-    return redact(words)[-_LAST_WORDS:].strip()
+            if _SECRET_VARIABLE.search(variable["name"]) and variable.get("value"):
+                message = message.replace(variable["value"], "***")
+    return redact(message)[-_MAX_MESSAGE_LENGTH:].strip()
 
 
-async def _pod_of(kube: Kube, job: Attempt) -> Object | None:
+async def _pod_of(kube: Kube, job: Job) -> Object | None:
     metadata = job.body["metadata"]
-    pods = kube.list(PODS, metadata["namespace"], labels=f"batch.kubernetes.io/controller-uid={metadata['uid']}")
-    return next(iter([pod async for pod in pods]), None)
+    labels = f"batch.kubernetes.io/controller-uid={metadata['uid']}"
+    pods = [pod async for pod in kube.list(PODS, metadata["namespace"], labels=labels)]
+    return pods[0] if pods else None
 
 
-def _containers(pod: Object) -> list[Object]:
+def _container_statuses(pod: Object) -> list[Object]:
     return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]

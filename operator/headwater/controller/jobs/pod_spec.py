@@ -1,66 +1,15 @@
-"""Containers that pass the `restricted` Pod Security level.
-
-Lays pod templates over the pod that the operator made.
-
-What the pods of all Jobs have in common.
-
-The pod of a Source's discovery: [fetch] -> [scan].
-"""
+"""What the pods of all Jobs are built from. They pass the `restricted` Pod Security level."""
 
 from collections.abc import Iterable, Mapping
 
 from headwater import api
-from headwater.controller.jobs.network_policy import ISOLATED
+from headwater.controller.jobs.network_policy import ISOLATED_LABELS
 from headwater.controller.settings import JobSettings
 from headwater.job import contract
-from headwater.job.contract import GitTask, JobTask, ScanTask
+from headwater.job.contract import GitTask, JobTask
 from headwater.kube import Object
-from headwater.resources.fields import seconds_in
 from headwater.resources.git import GitSource
 from headwater.resources.pods import PodTemplate
-from headwater.resources.source import DiscoverySpec, SourceSpec
-
-_ADDING_UP = ("imagePullSecrets", "tolerations")
-_MERGED_BY_NAME = ("nodeSelector", "securityContext")
-
-_USER_ID = 65532
-_REPOSITORY = {"repository": contract.REPOSITORY_FOLDER}
-
-
-def container(
-    name: str, image: str, variables: Mapping[str, str], mounts: Mapping[str, str], memory: str = "1Gi"
-) -> Object:
-    """`mounts` gives the path of each volume."""
-    return {
-        "name": name,
-        "image": image,
-        # Doubled, since Kubernetes would expand $(NAME) in a user's text.
-        "env": [{"name": variable, "value": value.replace("$", "$$")} for variable, value in variables.items()],
-        "volumeMounts": [{"name": volume, "mountPath": path} for volume, path in mounts.items()],
-        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": memory}},
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
-    }
-
-
-def shape(pod: Object, templates: Iterable[PodTemplate]) -> None:
-    """A later template wins. Resources are replaced whole, since a limit below another's request is invalid."""
-    for template in map(PodTemplate.stated, templates):
-        for field, values in template.get("metadata", {}).items():
-            pod["metadata"][field] |= values
-        spec, wanted = pod["spec"], template.get("spec", {})
-        for_each = wanted.pop("resources", None)
-        by_name = {each["name"]: each.get("resources") for each in wanted.pop("containers", ())}
-        for container in (*spec["initContainers"], *spec["containers"]):
-            container["resources"] = by_name.get(container["name"]) or for_each or container["resources"]
-        for field, value in wanted.items():
-            if field in _ADDING_UP:
-                spec[field] = spec.get(field, []) + [each for each in value if each not in spec.get(field, ())]
-            else:
-                spec[field] = spec.get(field, {}) | value if field in _MERGED_BY_NAME else value
 
 
 def job_pod(
@@ -74,7 +23,7 @@ def job_pod(
     timeout_seconds: int,
     is_isolated: bool = True,
 ) -> Object:
-    """It runs the containers in turn, and has the volumes `token` and `work` beside those given."""
+    """A pod that runs the containers one after the other. It has the volumes `token` and `work` besides those given."""
     ids = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup") if settings.sets_user_ids else (), user_id)
     token = {"serviceAccountToken": {"audience": api.job_audience(job), "expirationSeconds": 600, "path": "token"}}
     pod: Object = {
@@ -97,27 +46,72 @@ def job_pod(
             "volumes": [{"name": "token", "projected": {"sources": [token]}}, *empty_volumes("work"), *volumes],
         },
     }
-    shape(pod, filter(None, [settings.pod_template, template]))
-    pod["metadata"]["labels"] |= ISOLATED if settings.egress and is_isolated else {}
+    _apply_template(pod, settings.pod_template)
+    if template:
+        _apply_template(pod, template)  # The object's own template wins over the operator's.
+    if settings.network_policy and is_isolated:
+        pod["metadata"]["labels"] |= ISOLATED_LABELS
     return pod
 
 
-def step(name: str, image: str, task: JobTask, mounts: Mapping[str, str], password: str | None = None) -> Object:
-    """A container that runs a module of headwater.job."""
-    variables = {contract.TASK_VARIABLE: task.compact_json()} | (
-        {contract.PASSWORD_VARIABLE: password} if password else {}
-    )
+def _apply_template(pod: Object, template: PodTemplate) -> None:
+    overrides = template.stated()
+    for field, values in overrides.get("metadata", {}).items():
+        pod["metadata"][field] |= values
+
+    # Resources are replaced whole: a limit from one template could be below a request from another.
+    spec, spec_overrides = pod["spec"], overrides.get("spec", {})
+    for_all = spec_overrides.pop("resources", None)
+    by_name = {sizing["name"]: sizing.get("resources") for sizing in spec_overrides.pop("containers", ())}
+    for target in (*spec["initContainers"], *spec["containers"]):
+        target["resources"] = by_name.get(target["name"]) or for_all or target["resources"]
+
+    for field, value in spec_overrides.items():
+        if field in ("imagePullSecrets", "tolerations"):
+            spec[field] = spec.get(field, []) + [item for item in value if item not in spec.get(field, ())]
+        elif field in ("nodeSelector", "securityContext"):
+            spec[field] = spec.get(field, {}) | value
+        else:
+            spec[field] = value
+
+
+def container(
+    name: str, image: str, variables: Mapping[str, str], mounts: Mapping[str, str], memory: str = "1Gi"
+) -> Object:
+    """`mounts` maps the names of volumes to their paths."""
+    return {
+        "name": name,
+        "image": image,
+        # Each $ is escaped, since Kubernetes would expand $(NAME) in a user's text.
+        "env": [{"name": variable, "value": value.replace("$", "$$")} for variable, value in variables.items()],
+        "volumeMounts": [{"name": volume, "mountPath": path} for volume, path in mounts.items()],
+        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": memory}},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+
+
+def step_container(
+    step: str, image: str, task: JobTask, mounts: Mapping[str, str], password: str | None = None
+) -> Object:
+    """A container that runs one step of headwater.job."""
+    variables = {contract.TASK_VARIABLE: task.compact_json()}
+    if password:
+        variables[contract.PASSWORD_VARIABLE] = password
     # The operator cannot read a Secret, so it could not mask one that the log repeats.
     has_secret = any(volume.endswith("secret") for volume in mounts)
-    return container(name, image, variables, {"work": contract.WORK_FOLDER, **mounts}) | {
-        "command": ["python3", "-m", "headwater.job", name],
+    return container(step, image, variables, {"work": contract.WORK_FOLDER, **mounts}) | {
+        "command": ["python3", "-m", "headwater.job", step],
         "terminationMessagePolicy": "File" if has_secret else "FallbackToLogsOnError",
     }
 
 
-def fetch_step(image: str, task: JobTask, mounts: Mapping[str, str]) -> Object:
+def fetch_container(image: str, task: JobTask, mounts: Mapping[str, str]) -> Object:
     secret = {"git-secret": contract.GIT_SECRET_FOLDER} if task.git and task.git.secret else {}
-    return step("fetch", image, task, {**mounts, **secret, "checkout": "/tmp"})
+    return step_container("fetch", image, task, {**mounts, **secret, "checkout": "/tmp"})
 
 
 def git_task(git: GitSource | None, *, whole: bool = False) -> GitTask | None:
@@ -136,37 +130,5 @@ def empty_volumes(*names: str) -> list[Object]:
 
 
 def secret_volumes(name: str, secret: str | None) -> list[Object]:
-    """Optional, so that the step can say that it is missing. Else the pod would wait in silence."""
+    """The volume is optional, so that the step can report a missing Secret. Otherwise the pod would wait in silence."""
     return [{"name": name, "secret": {"secretName": secret, "optional": True}}] if secret else []
-
-
-def scan_pod(job: str, input_hash: str, spec: SourceSpec, discovery: DiscoverySpec, settings: JobSettings) -> Object:
-    task = ScanTask(
-        job=job,
-        input_hash=input_hash,
-        result_url=settings.result_url,
-        git=git_task(discovery.git, whole=True),
-        type=spec.discovery_type,
-        uri=spec.uri,
-        include=discovery.include,
-        exclude=discovery.exclude,
-        options=discovery.options,
-        secret=discovery.secret_ref.name if discovery.secret_ref else None,
-    )
-    mounts = {"token": contract.TOKEN_FOLDER, "tmp": "/tmp"} | (_REPOSITORY if task.git else {})
-    mounts |= {"secret": contract.SCAN_SECRET_FOLDER} if task.secret else {}
-    scan = step("scan", discovery.image or settings.image, task, mounts)
-    volumes = [*empty_volumes("tmp"), *secret_volumes("secret", task.secret)]
-    pod = job_pod(
-        job,
-        [fetch_step(settings.image, task, _REPOSITORY), scan] if task.git else [scan],
-        [*volumes, *empty_volumes("repository"), *git_volumes(task.git)] if task.git else volumes,
-        settings,
-        discovery.pod_template,
-        user_id=_USER_ID,
-        timeout_seconds=seconds_in(discovery.timeout) if discovery.timeout else settings.timeout_seconds,
-        is_isolated=bool(task.git),
-    )
-    if discovery.service_account_name:
-        pod["spec"]["serviceAccountName"] = discovery.service_account_name
-    return pod

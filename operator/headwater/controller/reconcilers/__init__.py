@@ -1,1 +1,1 @@
-"""One reconciler for each kind. Each is given a valid spec whose workspace exists."""
+"""One reconciler for each kind. `base` calls it with a valid spec that is not suspended and whose Workspace exists."""

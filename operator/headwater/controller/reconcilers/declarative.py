@@ -1,62 +1,77 @@
-"""The outcome for a kind that claims a URI."""
+"""Reconcilers of the kinds whose manifest says everything: DataAsset, LineageLink and Workspace.
+
+Each takes the same three steps:
+
+1. The spec turns itself into a declaration, as in `resources/data_asset.py`.
+2. That replaces the object's previous declaration in the catalog, in `catalog/write/replace.py`.
+3. What the catalog then holds becomes the outcome, which the worker puts into the object's status.
+"""
+
+from dataclasses import replace
 
 from headwater.catalog.aliases import not_joined
 from headwater.catalog.query.assets import count_workspace
 from headwater.catalog.write.replace import Write, WriteResult
 from headwater.controller.context import Context
-from headwater.controller.runtime.cache import Watched
-from headwater.controller.runtime.conditions import Outcome, Reason, State, Verdict
+from headwater.controller.runtime.cache import CachedObject
+from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, SYNCED, Condition, Outcome, Reason, State
 from headwater.model.declarer import Declarer
 from headwater.model.entries import AssetEntry, SourceEntry
 from headwater.model.merge.aliases import aliases_of
+from headwater.resources.base import Spec
 from headwater.resources.data_asset import DataAssetSpec
-from headwater.resources.lineage_link import LineageLinkSpec
-from headwater.resources.workspace import WorkspaceSpec
 
-_NAMED_IN_MESSAGE = 3
+_MAX_ALIASES_IN_MESSAGE = 3
 
 
-async def reconcile_workspace(context: Context, watched: Watched, declarer: Declarer, spec: WorkspaceSpec) -> Outcome:
-    await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace), git=watched.git))
+async def reconcile_data_asset(context: Context, obj: CachedObject, declarer: Declarer, spec: DataAssetSpec) -> Outcome:
+    written = await write_declaration(context, obj, declarer, spec)
+    # The entry is the merge of what all declarers say of the asset, not only this manifest.
+    asset = next(entry for entry in written.entries.values() if isinstance(entry, AssetEntry))
+    outcome = await claim_outcome(context, written, asset)
+    in_sync = _schema_in_sync(asset, spec) if outcome.state is State.READY else None
+    return replace(outcome, conditions={SCHEMA_IN_SYNC: in_sync})
+
+
+async def reconcile_lineage_link(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
+    await write_declaration(context, obj, declarer, spec)
+    return SYNCED
+
+
+async def reconcile_workspace(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
+    await write_declaration(context, obj, declarer, spec)
     counts = await context.catalog.read(count_workspace, declarer.workspace)
-    return Outcome(State.READY, Reason.SYNCED, "In the catalog", counts.model_dump())
+    return replace(SYNCED, fields=counts.model_dump())
 
 
-async def claim_outcome(
-    context: Context, written: WriteResult, entry: AssetEntry | SourceEntry, conditions: dict[str, Verdict | None]
-) -> Outcome:
+async def write_declaration(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> WriteResult:
+    """Replace the object's declaration in the catalog. Writing the same one again changes nothing."""
+    declaration = spec.declaration(declarer.workspace)
+    return await context.catalog.write(Write(declarer, declaration, git=obj.git))
+
+
+async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntry | SourceEntry) -> Outcome:
+    """The outcome for a DataAsset or a Source, which is Ready unless another object has claimed its URI."""
     fields = {"uri": entry.uri}
     if written.conflict:
         message = f"{written.conflict}; this object takes over when that one goes."
-        return Outcome(State.RECONCILING, Reason.CONFLICT, message, fields, dict.fromkeys(conditions))
+        return Outcome(State.RECONCILING, Reason.CONFLICT, message, fields)
 
-    message = "In the catalog"
+    message = SYNCED.message
     if isinstance(entry, AssetEntry) and entry.is_placeholder:
         message += ", on a placeholder: nobody has declared this asset"
     aliases = aliases_of(entry) if written.declarer.claims else []
-    if aliases and (apart := await context.catalog.read(not_joined, aliases, _NAMED_IN_MESSAGE)):
-        message += f". What somebody else holds is not joined to it, such as {', '.join(apart)}"
-    return Outcome(State.READY, Reason.SYNCED, message, fields, conditions)
+    if aliases and (unmerged := await context.catalog.read(not_joined, aliases, _MAX_ALIASES_IN_MESSAGE)):
+        message += f". What somebody else holds is not joined to it, such as {', '.join(unmerged)}"
+    return Outcome(State.READY, Reason.SYNCED, message, fields)
 
 
-async def reconcile_data_asset(context: Context, watched: Watched, declarer: Declarer, spec: DataAssetSpec) -> Outcome:
-    written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace), git=watched.git))
-    asset = next(entry for entry in written.entries.values() if isinstance(entry, AssetEntry))
-    return await claim_outcome(context, written, asset, {"SchemaInSync": _schema_in_sync(asset, spec)})
-
-
-def _schema_in_sync(asset: AssetEntry, spec: DataAssetSpec) -> Verdict | None:
+def _schema_in_sync(asset: AssetEntry, spec: DataAssetSpec) -> Condition | None:
+    """Whether the manifest's columns agree with the complete schema, such as the one from a database."""
     if asset.drift:
-        return Verdict("False", "Drift", ". ".join(map(str, asset.drift)))
+        return Condition("False", "Drift", ". ".join(map(str, asset.drift)))
     if spec.schema_ is None and spec.schema_from is None:
         return None
     if asset.schema_ and asset.schema_.complete:
-        return Verdict("True", "InSync", "The stated schema agrees with the complete one.")
-    return Verdict("Unknown", "NothingToCompare", "No complete schema of this asset is in the catalog.")
-
-
-async def reconcile_lineage_link(
-    context: Context, watched: Watched, declarer: Declarer, spec: LineageLinkSpec
-) -> Outcome:
-    await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace), git=watched.git))
-    return Outcome(State.READY, Reason.SYNCED, "In the catalog")
+        return Condition("True", "InSync", "The stated schema agrees with the complete one.")
+    return Condition("Unknown", "NothingToCompare", "No complete schema of this asset is in the catalog.")

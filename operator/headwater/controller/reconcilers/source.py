@@ -1,7 +1,11 @@
-"""Keeps the catalog holding a recent scan of a Source."""
+"""The Source reconciler: writes the manifest's declaration and, if it has `discovery`, keeps a recent scan beside it.
+
+The scan has a declarer of its own, the scanner, so that neither declaration replaces the other.
+"""
 
 import json
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -11,15 +15,15 @@ from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, Run, forget_result, get_result
 from headwater.catalog.write.replace import Write, retraction
 from headwater.controller.context import Context
-from headwater.controller.jobs import attempts
-from headwater.controller.jobs.lifecycle import Runs, Work
-from headwater.controller.jobs.pod_spec import scan_pod
-from headwater.controller.jobs.scheduler import NOT_CONFIGURED, converge, stop_running
-from headwater.controller.reconcilers.database_proxy import matches_production
-from headwater.controller.reconcilers.declarative import claim_outcome
-from headwater.controller.runtime.cache import Watched
-from headwater.controller.runtime.conditions import Outcome, Reason, State, timestamp
+from headwater.controller.jobs.job import list_jobs
+from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, JobTemplate, cancel_jobs
+from headwater.controller.jobs.scan_pod import scan_pod
+from headwater.controller.reconcilers.database_proxy import production_in_sync
+from headwater.controller.reconcilers.declarative import claim_outcome, write_declaration
+from headwater.controller.runtime.cache import CachedObject
+from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, Outcome, Reason, State, timestamp
 from headwater.controller.settings import JobSettings
+from headwater.kube import JOBS, Object
 from headwater.model.base import digest
 from headwater.model.declarer import Declarer, GitPlace
 from headwater.model.entries import SourceEntry
@@ -27,101 +31,111 @@ from headwater.model.scans import Selection, digest_of_schemas
 from headwater.resources.metadata import REQUESTED_AT
 from headwater.resources.source import DiscoverySpec, SourceSpec
 
-_FIELDS = ("assets", "edges", "lastScanAt", "commit", "notes", "job", "failure")
-_LOOK_AT_CATALOG_SECONDS = 60
-_TURNED_OFF = replace(NOT_CONFIGURED, message="Discovery is turned off in this cluster: the chart's jobs.discovery.")
+_SCAN_STATUS_FIELDS = ("assets", "edges", "lastScanAt", "commit", "notes", "job", "failure")
+_RECHECK_LOOKUPS_SECONDS = 60
+_DISCOVERY_DISABLED = replace(
+    JOBS_NOT_CONFIGURED, message="Discovery is turned off in this cluster: the chart's jobs.discovery."
+)
 
 
-async def discover(
-    context: Context, watched: Watched, scanner: Declarer, spec: SourceSpec, discovery: DiscoverySpec, claimed: Outcome
+async def reconcile_source(context: Context, obj: CachedObject, declarer: Declarer, spec: SourceSpec) -> Outcome:
+    written = await write_declaration(context, obj, declarer, spec)
+    source = next(entry for entry in written.entries.values() if isinstance(entry, SourceEntry))
+    claim = await claim_outcome(context, written, source)
+
+    scanner = spec.scanner(declarer)
+    if spec.discovery:
+        return await _reconcile_scan(context, obj, scanner, spec, spec.discovery, claim)
+    await _remove_scan(context, obj, scanner)
+    return replace(claim, fields=claim.fields | dict.fromkeys(_SCAN_STATUS_FIELDS), conditions={SCHEMA_IN_SYNC: None})
+
+
+async def _reconcile_scan(
+    context: Context, obj: CachedObject, scanner: Declarer, spec: SourceSpec, discovery: DiscoverySpec, claim: Outcome
 ) -> Outcome:
-    """`claimed` is the outcome of the Source's own manifest."""
-    # Jobs first: one that has succeeded by now posted its result before the catalog is asked below.
-    jobs = await attempts.attempts_of(context.kube, watched)
-    held = await context.catalog.write(Write(scanner, None, git=watched.git))
+    """`claim` is the outcome of the Source's own declaration."""
+    # List the Jobs before reading the catalog: one that has succeeded by now has posted its result.
+    jobs = await list_jobs(context.kube, obj)
+    stored = await context.catalog.write(Write(scanner, None, git=obj.git))
     result = await context.catalog.read(get_result, scanner.key)
-    input_hash = result.input_hash if result and result.held_back else held.input_hash
-
-    async def settle() -> Outcome:
-        if result and result.held_back:
-            message = f"{result.held_back}. If the others are really gone, set the annotation {REQUESTED_AT}."
-            return Outcome(State.STALLED, Reason.CONFIRMATION_NEEDED, message)
-        return claimed
+    stored_hash = result.input_hash if result and result.held_back else stored.input_hash
 
     settings = context.settings.jobs
-    if claimed.state is not State.READY or settings is None or not settings.discovers:
-        await stop_running(context, watched, scanner.key)
-        outcome = claimed if claimed.state is not State.READY else _TURNED_OFF if settings else NOT_CONFIGURED
+    if claim.state is not State.READY:
+        await cancel_jobs(context, obj, scanner.key)
+        outcome = claim
+    elif settings is None or not settings.discovery_enabled:
+        await cancel_jobs(context, obj, scanner.key)
+        outcome = _DISCOVERY_DISABLED if settings else JOBS_NOT_CONFIGURED
     else:
-        runs = Runs(context, settings, watched, _work(watched, scanner, spec, discovery, settings, result))
-        is_outdated = bool(result and result.looked_up and await context.catalog.read(_has_changed, result))
-        outcome = await converge(runs, jobs, input_hash, result, settle, is_outdated=is_outdated)
-        if result and result.looked_up and outcome.again_in:
-            soon = min(_LOOK_AT_CATALOG_SECONDS, context.settings.resync_seconds)
-            outcome = replace(outcome, again_in=min(outcome.again_in, soon))
+        # A scan that traced lineage through schemas in the catalog is stale once those change.
+        lookups = result.looked_up if result else {}
+        is_stale = bool(lookups) and await context.catalog.read(_have_changed, lookups)
+        runner = JobRunner(context, settings, obj, _job_template(obj, scanner, spec, discovery, settings, result))
+        result_outcome = partial(_result_outcome, result, claim)
+        outcome = await runner.reconcile(jobs, stored_hash, result, result_outcome, is_stale=is_stale)
+        if lookups and outcome.requeue_after:
+            soon = min(outcome.requeue_after, _RECHECK_LOOKUPS_SECONDS, context.settings.resync_seconds)
+            outcome = replace(outcome, requeue_after=soon)
 
-    kinds = [subject.kind for subject in held.entries]
-    fields = {"assets": kinds.count("asset"), "edges": kinds.count("edge"), "failure": None}
-    last = {"notes": result.notes or None} if result else {}
-    stored = {"lastScanAt": timestamp(result.at), "commit": result.commit} if result and not result.held_back else {}
+    kinds = [subject.kind for subject in stored.entries]
+    fields: Object = claim.fields | {"assets": kinds.count("asset"), "edges": kinds.count("edge"), "failure": None}
+    if result:
+        fields["notes"] = result.notes or None
+    if result and not result.held_back:
+        fields |= {"lastScanAt": timestamp(result.at), "commit": result.commit}
     selection = Selection(production=spec.uri, include=discovery.include, exclude=discovery.exclude)
-    in_sync = await matches_production(context, selection)
-    return replace(outcome, fields=claimed.fields | fields | last | stored | outcome.fields, conditions=in_sync)
+    in_sync = await production_in_sync(context, selection)
+    return replace(outcome, fields=fields | outcome.fields, conditions={SCHEMA_IN_SYNC: in_sync})
 
 
-async def forget_discovery(context: Context, watched: Watched, scanner: Declarer, claimed: Outcome) -> Outcome:
-    """For a Source that has none, and may have had one."""
-    stored = await context.catalog.read(get_declarer, scanner.key)
-    if stored or "assets" in watched.status:
-        await stop_running(context, watched, scanner.key)
-        await attempts.keep_latest(context.kube, await attempts.attempts_of(context.kube, watched), "")
-        await context.catalog.change(forget_result, scanner.key)
-        await context.catalog.write(retraction(scanner))
-    return replace(claimed, fields=claimed.fields | dict.fromkeys(_FIELDS), conditions={"SchemaInSync": None})
-
-
-def _work(
-    watched: Watched,
+def _job_template(
+    obj: CachedObject,
     scanner: Declarer,
     spec: SourceSpec,
     discovery: DiscoverySpec,
     settings: JobSettings,
     result: Result | None,
-) -> Work:
-    inputs = [__version__, spec.uri, discovery.stated("interval"), settings.pod_template.stated(), watched.last_request]
-    input_hash = digest([json.dumps(inputs, sort_keys=True)])
-    # Only a request that came after a scan was held back confirms it.
-    confirmed = (
-        result.held_back.found if result and result.held_back and result.request != watched.last_request else None
-    )
+) -> JobTemplate:
+    hashed = [__version__, spec.uri, discovery.stated("interval"), settings.pod_template.stated(), obj.last_request]
+    input_hash = digest([json.dumps(hashed, sort_keys=True)])
+    # Only a request to reconcile that came after a scan was held back confirms that scan.
+    confirmed = result.held_back.found if result and result.held_back and result.request != obj.last_request else None
     run = Run(
         declarer=scanner,
         job="",
         input_hash=input_hash,
-        git=GitPlace(discovery.git.path) if discovery.git else watched.git,
+        git=GitPlace(discovery.git.path) if discovery.git else obj.git,
         looks_up=spec.discovery_reads_catalog,
-        request=watched.last_request,
+        request=obj.last_request,
         confirmed=confirmed,
     )
-    return Work(
-        run,
-        lambda job: scan_pod(job, input_hash, spec, discovery, settings),
-        discovery.interval,
-        discovery.git,
+    return JobTemplate(
+        run=run,
+        build_pod=lambda job: scan_pod(job, input_hash, spec, discovery, settings),
+        interval=discovery.interval,
+        git=discovery.git,
         is_isolated=bool(discovery.git),
     )
 
 
-def _has_changed(connection: Connection, result: Result) -> bool:
-    return any(
-        digest_of_schemas(schemas_under(connection, prefix)) != seen for prefix, seen in result.looked_up.items()
-    )
+async def _result_outcome(result: Result | None, claim: Outcome) -> Outcome:
+    """The server holds back a scan that lost most of its assets, until somebody confirms it."""
+    if result and result.held_back:
+        message = f"{result.held_back}. If the others are really gone, set the annotation {REQUESTED_AT}."
+        return Outcome(State.STALLED, Reason.CONFIRMATION_NEEDED, message)
+    return claim
 
 
-async def reconcile_source(context: Context, watched: Watched, declarer: Declarer, spec: SourceSpec) -> Outcome:
-    written = await context.catalog.write(Write(declarer, spec.declaration(declarer.workspace), git=watched.git))
-    source = next(entry for entry in written.entries.values() if isinstance(entry, SourceEntry))
-    claimed = await claim_outcome(context, written, source, {})
-    if spec.discovery:
-        return await discover(context, watched, spec.scanner(declarer), spec, spec.discovery, claimed)
-    return await forget_discovery(context, watched, spec.scanner(declarer), claimed)
+def _have_changed(connection: Connection, lookups: dict[str, str]) -> bool:
+    return any(digest_of_schemas(schemas_under(connection, prefix)) != seen for prefix, seen in lookups.items())
+
+
+async def _remove_scan(context: Context, obj: CachedObject, scanner: Declarer) -> None:
+    """If the Source has had a discovery, delete its Jobs and retract what they found."""
+    if await context.catalog.read(get_declarer, scanner.key) or "assets" in obj.status:
+        await cancel_jobs(context, obj, scanner.key)
+        for job in await list_jobs(context.kube, obj):
+            await context.kube.delete(JOBS, job.body)
+        await context.catalog.update(forget_result, scanner.key)
+        await context.catalog.write(retraction(scanner))

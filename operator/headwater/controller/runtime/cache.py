@@ -1,4 +1,4 @@
-"""The operator's memory of the cluster's objects."""
+"""The object cache: the operator's copy of the cluster's objects, which the watches keep current."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ from headwater.resources.metadata import git_place, reconcile_request
 
 
 class Key(NamedTuple):
+    """Identifies an object in the cache and in the work queue."""
+
     kind: str
     namespace: str
     name: str
@@ -23,18 +25,20 @@ class Key(NamedTuple):
         return "/".join(self)
 
     @classmethod
-    def of(cls, declarer: Declarer) -> Self:
-        return cls.of_parts(declarer.kind, str(declarer.namespace), declarer.name)
+    def from_declarer(cls, declarer: Declarer) -> Self:
+        """The object behind a declarer. For a scan, that is its Source."""
+        return cls(SOURCE.name if declarer.kind == SCAN else declarer.kind, str(declarer.namespace), declarer.name)
 
     @classmethod
-    def of_parts(cls, kind: str, namespace: str, name: str) -> Self:
+    def from_declarer_key(cls, declarer_key: str) -> Self:
+        _cluster, kind, namespace, name = declarer_key.split("/")
         return cls(SOURCE.name if kind == SCAN else kind, namespace, name)
 
     def declarer_key(self, cluster: str) -> str:
         return object_key(cluster, *self)
 
     def job_declarer_key(self, cluster: str) -> str | None:
-        """Of what its Jobs find, for a kind that can have some."""
+        """The declarer of what the object's Jobs find. None for a kind that runs no Jobs."""
         kind = {SOURCE.name: SCAN, DATABASE_PROXY.name: DATABASE_PROXY.name}.get(self.kind)
         return kind and object_key(cluster, kind, self.namespace, self.name)
 
@@ -44,33 +48,34 @@ def resource_of(kind: str) -> Resource:
 
 
 @dataclass(slots=True)
-class Watched:
-    """No more of an object than reconciling needs, since tens of thousands are held."""
+class CachedObject:
+    """Only what reconciling needs of an object, since the cache holds tens of thousands."""
 
     key: Key
     uid: str
     generation: int
     is_being_deleted: bool
     spec_json: bytes
-    """As text, which takes a tenth of the memory of dictionaries."""
+    """JSON takes a tenth of the memory of dictionaries."""
     status: Object
     status_version: int
     """The resourceVersion at which the object had that status."""
     workspace: str | None
     deletion_policy: DeletionPolicy
     config_map: str | None
+    """The name of the ConfigMap with a DatabaseProxy's migrations."""
     git: GitPlace
-    request: str | None
-    """The token of the reconcile-now annotation."""
+    requested_at: str | None
+    """The value of the annotations that request a reconcile."""
     has_previous_uris: bool
-    sound_rows: int | None = None
-    """The fingerprint of its rows in the catalog, when a repeated write last found nothing to change in them."""
+    verified_fingerprint: int | None = None
+    """The fingerprint of its rows in the catalog, from when a repeated write last changed none of them."""
 
     @classmethod
-    def of(cls, kind: str, body: Object) -> Self:
+    def from_body(cls, body: Object) -> Self:
         metadata, spec = body["metadata"], body.get("spec", {})
         return cls(
-            key=Key(kind, metadata["namespace"], metadata["name"]),
+            key=Key(body["kind"], metadata["namespace"], metadata["name"]),
             uid=metadata["uid"],
             generation=metadata["generation"],
             is_being_deleted="deletionTimestamp" in metadata,
@@ -81,7 +86,7 @@ class Watched:
             deletion_policy=spec.get("deletionPolicy", "Delete"),
             config_map=spec.get("migrations", {}).get("configMap", {}).get("name"),
             git=git_place(metadata.get("annotations", {})),
-            request=reconcile_request(metadata.get("annotations", {})),
+            requested_at=reconcile_request(metadata.get("annotations", {})),
             has_previous_uris="previousUris" in spec,
         )
 
@@ -91,13 +96,13 @@ class Watched:
 
     @property
     def last_request(self) -> str | None:
-        """Removing the annotation, as Flux does to what Git lacks, is no new request."""
-        return self.request or self.status.get("lastHandledReconcileAt")
+        """The latest request to reconcile. Removing the annotation, as Flux does to what Git lacks, is no new one."""
+        return self.requested_at or self.status.get("lastHandledReconcileAt")
 
     @property
-    def prompt(self) -> object:
-        """When this changes, the object needs reconciling."""
-        return self.uid, self.generation, self.request, self.git.file, self.status
+    def triggers(self) -> object:
+        """The fields whose change triggers a reconcile."""
+        return self.uid, self.generation, self.requested_at, self.git.file, self.status
 
     @property
     def reference(self) -> Object:
@@ -106,29 +111,31 @@ class Watched:
 
 class Cache:
     def __init__(self) -> None:
-        self._objects: dict[tuple[str, str], dict[str, Watched]] = defaultdict(dict)
+        self._objects: dict[tuple[str, str], dict[str, CachedObject]] = defaultdict(dict)
         self.tombstones: dict[Key, DeletionPolicy | None] = {}
-        """Objects whose declarations are to be released, with their last policy if we saw it."""
+        """Deleted objects that the catalog may still have, each with its last deletion policy if a watch saw it."""
         self.newest_version = 0
-        self.seen_elsewhere: dict[Key, float] = {}
-        """When the API server last said that another shard's Workspace exists."""
+        """The highest resourceVersion that a watch has delivered."""
+        self.foreign_workspaces: dict[Key, float] = {}
+        """When the API server last confirmed each Workspace that belongs to another shard."""
 
-    def get(self, key: Key) -> Watched | None:
+    def get(self, key: Key) -> CachedObject | None:
         return self._objects.get((key.kind, key.namespace), {}).get(key.name)
 
-    def put(self, watched: Watched) -> None:
-        self._objects[watched.key.kind, watched.key.namespace][watched.key.name] = watched
-        self.tombstones.pop(watched.key, None)
-        self.newest_version = max(self.newest_version, watched.status_version)
+    def put(self, obj: CachedObject) -> None:
+        self._objects[obj.key.kind, obj.key.namespace][obj.key.name] = obj
+        self.tombstones.pop(obj.key, None)
+        self.newest_version = max(self.newest_version, obj.status_version)
 
-    def drop(self, key: Key) -> None:
-        self.seen_elsewhere.pop(key, None)
+    def remove(self, key: Key) -> None:
+        self.foreign_workspaces.pop(key, None)
         self._objects[key.kind, key.namespace].pop(key.name, None)
         if not self._objects[key.kind, key.namespace]:
             del self._objects[key.kind, key.namespace]
 
-    def of_kind(self, kind: str, namespace: str) -> list[Watched]:
+    def of_kind(self, kind: str, namespace: str) -> list[CachedObject]:
         return list(self._objects.get((kind, namespace), {}).values())
 
-    def __iter__(self) -> Iterator[Watched]:
-        return iter([watched for named in self._objects.values() for watched in named.values()])
+    def __iter__(self) -> Iterator[CachedObject]:
+        """Iterate over a snapshot, so that the cache may change meanwhile."""
+        return iter([obj for by_name in self._objects.values() for obj in by_name.values()])

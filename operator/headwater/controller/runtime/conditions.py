@@ -1,22 +1,32 @@
-"""How a reconcile ends.
-
-Writes an outcome into an object's status, by the rules of kstatus.
-"""
+"""The outcome of a reconcile, and the status conditions that it becomes by the rules of kstatus."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, StrEnum, auto
 from typing import Any, Literal, NamedTuple
 
-from headwater.controller.runtime.cache import Watched, resource_of
-from headwater.kube import Kube, Object
+from headwater.controller.runtime.cache import CachedObject
+from headwater.kube import Object
 from headwater.model.redaction import redact
 
 READY = "Ready"
+SCHEMA_IN_SYNC = "SchemaInSync"
 _MAX_MESSAGE_LENGTH = 4000
 
 
+class State(Enum):
+    READY = auto()
+    RECONCILING = auto()
+    """Not Ready, but it may get there by itself."""
+    STALLED = auto()
+    """Not Ready, and only an edit will help."""
+    PAUSED = auto()
+    """Not Ready, and nothing is being done about it."""
+
+
 class Reason(StrEnum):
+    """The reason of the Ready condition."""
+
     SYNCED = "Synced"
     SUSPENDED = "Suspended"
     INVALID_SPEC = "InvalidSpec"
@@ -25,6 +35,8 @@ class Reason(StrEnum):
     CATALOG_UNAVAILABLE = "CatalogUnavailable"
     KUBERNETES_ERROR = "KubernetesError"
     INTERNAL_ERROR = "InternalError"
+
+    # Only for the kinds that run Jobs.
     CONFIG_MAP_NOT_FOUND = "ConfigMapNotFound"
     JOBS_NOT_CONFIGURED = "JobsNotConfigured"
     EULA_NOT_ACCEPTED = "EulaNotAccepted"
@@ -45,17 +57,9 @@ class Reason(StrEnum):
     BREAKING_CHANGE = "BreakingChange"
 
 
-class State(Enum):
-    READY = auto()
-    RECONCILING = auto()
-    """It may get there by itself."""
-    STALLED = auto()
-    """Only an edit will help."""
-    PAUSED = auto()
-    """Not Ready, and nothing is being done about it."""
+class Condition(NamedTuple):
+    """What a reconciler decides of a condition. `next_status` adds the generation and the time."""
 
-
-class Verdict(NamedTuple):
     status: Literal["True", "False", "Unknown"]
     reason: str
     message: str
@@ -63,66 +67,61 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a reconciler returns. The first three fields set the conditions Ready, Reconciling and Stalled."""
+
     state: State
     reason: Reason
     message: str
     fields: dict[str, Any] = field(default_factory=dict)
     """Other fields of the status. None removes one, and one that is not named stays as it is."""
-    conditions: dict[str, Verdict | None] = field(default_factory=dict)
-    """Other conditions, by the same rule."""
-    again_in: float | None = None
-    """When to look again. Without it, an object that is reconciling is retried with backoff."""
+    conditions: dict[str, Condition | None] = field(default_factory=dict)
+    """Other conditions, by type. None removes one, and one that is not named stays as it is."""
+    requeue_after: float | None = None
+    """Seconds until the next reconcile. If None, only an object that is RECONCILING is requeued, with backoff."""
     waits_for_slot: bool = False
+    """The object keeps its place in the line for a Job."""
+
+
+SYNCED = Outcome(State.READY, Reason.SYNCED, "In the catalog")
+
+
+def next_status(obj: CachedObject, outcome: Outcome) -> Object:
+    """The object's status after the outcome. It equals the old one if nothing is new, so that no patch is needed."""
+    true = Condition("True", outcome.reason.value, outcome.message)
+    updates = {
+        READY: true if outcome.state is State.READY else true._replace(status="False"),
+        "Reconciling": true if outcome.state is State.RECONCILING else None,
+        "Stalled": true if outcome.state is State.STALLED else None,
+        **outcome.conditions,
+    }
+    conditions = [_serialize(obj, condition_type, new) for condition_type, new in updates.items() if new]
+    conditions += (old for old in obj.status.get("conditions", ()) if old["type"] not in updates)
+    handled = {"observedGeneration": obj.generation, "lastHandledReconcileAt": obj.last_request}
+    status = obj.status | outcome.fields | handled | {"conditions": conditions}
+    return {name: value for name, value in status.items() if value is not None}
+
+
+def _serialize(obj: CachedObject, condition_type: str, new: Condition) -> Object:
+    old = condition(obj.status, condition_type)
+    return {
+        "type": condition_type,
+        "status": new.status,
+        "reason": new.reason,
+        "message": redact(new.message)[:_MAX_MESSAGE_LENGTH],
+        "observedGeneration": obj.generation,
+        "lastTransitionTime": old["lastTransitionTime"] if old.get("status") == new.status else timestamp(),
+    }
 
 
 def condition(status: Object, condition_type: str) -> Object:
-    """Empty if the status has none of that type."""
-    return next((each for each in status.get("conditions", ()) if each["type"] == condition_type), {})
+    """The condition of this type in any Kubernetes status. Empty if there is none."""
+    return next((found for found in status.get("conditions", ()) if found["type"] == condition_type), {})
 
 
 def is_ready(status: Object) -> bool:
     return condition(status, READY).get("status") == "True"
 
 
-def next_status(watched: Watched, outcome: Outcome) -> Object:
-    """Equal to the old one when the outcome says nothing new, so that nothing needs to be written."""
-    old, generation = watched.status, watched.generation
-    cause = Verdict("True", outcome.reason.value, outcome.message)
-    verdicts = {
-        READY: cause if outcome.state is State.READY else cause._replace(status="False"),
-        "Reconciling": cause if outcome.state is State.RECONCILING else None,
-        "Stalled": cause if outcome.state is State.STALLED else None,
-        **outcome.conditions,
-    }
-    conditions = [
-        _condition(name, verdict, generation, condition(old, name)) for name, verdict in verdicts.items() if verdict
-    ]
-    conditions += (each for each in old.get("conditions", ()) if each["type"] not in verdicts)
-    handled = {"observedGeneration": generation, "lastHandledReconcileAt": watched.last_request}
-    status = old | outcome.fields | handled | {"conditions": conditions}
-    return {name: value for name, value in status.items() if value is not None}
-
-
-async def write_status(kube: Kube, watched: Watched, status: Object) -> Object:
-    # The test keeps this status off a new object of the same name.
-    patch = [
-        {"op": "test", "path": "/metadata/uid", "value": watched.uid},
-        {"op": "add", "path": "/status", "value": status},
-    ]
-    path = resource_of(watched.key.kind).path(watched.key.namespace, watched.key.name) + "/status"
-    return await kube.request("PATCH", path, patch, headers={"Content-Type": "application/json-patch+json"})
-
-
 def timestamp(at: datetime | None = None) -> str:
+    """A time as Kubernetes writes it. By default, now."""
     return (at or datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _condition(condition_type: str, verdict: Verdict, generation: int, old: Object) -> Object:
-    return {
-        "type": condition_type,
-        "status": verdict.status,
-        "reason": verdict.reason,
-        "message": redact(verdict.message)[:_MAX_MESSAGE_LENGTH],
-        "observedGeneration": generation,
-        "lastTransitionTime": old["lastTransitionTime"] if old.get("status") == verdict.status else timestamp(),
-    }

@@ -1,7 +1,4 @@
-"""Prometheus metrics. None has a label for each object: there are too many.
-
-What the controller serves to Prometheus and to the kubelet's probe.
-"""
+"""Prometheus metrics and the liveness probe. No metric has a label for each object: there are too many."""
 
 import collections
 from collections.abc import Iterable
@@ -30,9 +27,9 @@ class StateCollector(Collector):
         self._context = context
 
     def collect(self) -> Iterable[Metric]:
-        watched = list(self._context.cache)
+        cached = list(self._context.cache)
         objects = GaugeMetricFamily("headwater_objects", "Objects that this replica looks after.", labels=["kind"])
-        totals = collections.Counter(each.key.kind for each in watched)
+        totals = collections.Counter(obj.key.kind for obj in cached)
         for kind in KINDS:
             objects.add_metric([kind], totals[kind])
 
@@ -40,9 +37,9 @@ class StateCollector(Collector):
             "headwater_objects_not_ready", "Those that are not Ready.", labels=["kind", "reason"]
         )
         reasons = collections.Counter(
-            (each.key.kind, condition(each.status, READY).get("reason", "Unseen"))
-            for each in watched
-            if not is_ready(each.status)
+            (obj.key.kind, condition(obj.status, READY).get("reason", "Unseen"))
+            for obj in cached
+            if not is_ready(obj.status)
         )
         for labels, count in reasons.items():
             not_ready.add_metric(labels, count)
@@ -50,7 +47,7 @@ class StateCollector(Collector):
         return [
             objects,
             not_ready,
-            GaugeMetricFamily("headwater_jobs_running", "Jobs that have not ended.", self._context.slots.taken),
+            GaugeMetricFamily("headwater_jobs_running", "Jobs that have not ended.", len(self._context.slots.jobs)),
             GaugeMetricFamily("headwater_queue_depth", "Keys that wait to be reconciled.", len(self._context.queue)),
         ]
 
@@ -60,7 +57,7 @@ def create_monitoring_app() -> FastAPI:
     app = FastAPI(openapi_url=None)
 
     @app.get("/healthz")
-    async def alive() -> str:
+    async def healthz() -> str:
         return "ok"
 
     @app.get("/metrics")

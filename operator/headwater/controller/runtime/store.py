@@ -1,4 +1,4 @@
-"""The catalog as workers use it: from threads, with the writes of many workers in one transaction."""
+"""The catalog for async code: queries run in threads, and the writes of many workers share a transaction."""
 
 import asyncio
 import contextlib
@@ -28,11 +28,12 @@ class AsyncCatalog:
     async def read(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await _in_thread(self._database.reading(), lambda connection: query(connection, *args, **kwargs))
 
-    async def change(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def update(self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Change something other than a declaration, in a transaction of its own."""
         return await _in_thread(self._fenced_writing(), lambda connection: change(connection, *args, **kwargs))
 
     async def write(self, write: Write) -> WriteResult:
-        """Returns once the write is committed."""
+        """Replace a declaration, through `replace_declarations`. Return once that is committed."""
         return await self._writes.submit(write)
 
     @contextlib.contextmanager

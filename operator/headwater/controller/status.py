@@ -1,0 +1,72 @@
+"""Status reporting: an outcome goes into the object's status, an Event, and the catalog's list of what is not Ready."""
+
+import asyncio
+import contextlib
+import logging
+
+from headwater.catalog.state.operator import MAX_TROUBLES, Trouble, store_troubles, troubles_of
+from headwater.controller.context import Context
+from headwater.controller.runtime.cache import CachedObject, resource_of
+from headwater.controller.runtime.conditions import READY, Outcome, condition, next_status
+from headwater.kube import Kube, Object
+from headwater.model.errors import CatalogUnavailableError
+
+log = logging.getLogger(__name__)
+
+_REPORT_DEBOUNCE_SECONDS = 2
+
+
+async def update_status(context: Context, obj: CachedObject, outcome: Outcome) -> None:
+    """Patch the status if it has changed, and record an Event if Ready or its reason has."""
+    status = next_status(obj, outcome)
+    if status == obj.status:
+        return
+    before, after = condition(obj.status, READY), condition(status, READY)
+    version = await _patch_status(context.kube, obj, status)
+
+    # Cache what we wrote, so that its echo from the watch triggers nothing and the next reconcile starts from it.
+    latest = context.cache.get(obj.key)
+    if latest and latest.uid == obj.uid and latest.status_version <= version:
+        latest.status, latest.status_version = status, version
+
+    if (before.get("status"), before.get("reason")) != (after["status"], after["reason"]):
+        log.info("%s: %s", after["reason"], after["message"], extra={"object": str(obj.key)})
+        context.events.record(obj, after["reason"], after["message"])
+
+
+async def _patch_status(kube: Kube, obj: CachedObject, status: Object) -> int:
+    """Return the object's new resourceVersion."""
+    patch = [
+        {"op": "test", "path": "/metadata/uid", "value": obj.uid},  # Never patch a new object of the same name.
+        {"op": "add", "path": "/status", "value": status},
+    ]
+    path = resource_of(obj.key.kind).path(obj.key.namespace, obj.key.name) + "/status"
+    patched = await kube.request("PATCH", path, patch, headers={"Content-Type": "application/json-patch+json"})
+    return int(patched["metadata"]["resourceVersion"])
+
+
+async def report_not_ready_objects(context: Context) -> None:
+    """Keep a list of them in the catalog, for the pages: the server cannot look into a cluster."""
+    scope = context.settings.scope
+    while True:
+        await context.statuses_changed.wait()
+        await asyncio.sleep(_REPORT_DEBOUNCE_SECONDS)
+        context.statuses_changed.clear()
+        not_ready = [obj for obj in context.cache if condition(obj.status, READY).get("status") == "False"]
+        not_ready.sort(key=lambda obj: obj.key)
+        report = [_report_entry(scope.cluster, obj) for obj in not_ready[:MAX_TROUBLES]]
+        with contextlib.suppress(CatalogUnavailableError):  # When it is back, a resync triggers another report.
+            if await context.catalog.read(troubles_of, scope.name) != report:
+                await context.catalog.update(store_troubles, scope.name, scope.cluster, report)
+
+
+def _report_entry(cluster: str, obj: CachedObject) -> Trouble:
+    key, ready = obj.key, condition(obj.status, READY)
+    return Trouble(
+        cluster=cluster,
+        **key._asdict(),
+        workspace=f"{key.namespace}/{obj.workspace or key.name}",
+        reason=ready["reason"],
+        message=ready["message"],
+        since=ready["lastTransitionTime"],
+    )
