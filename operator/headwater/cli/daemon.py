@@ -31,13 +31,12 @@ from headwater.tasks import supervise, wait_for_termination
 
 log = logging.getLogger(__name__)
 
-Address = tuple[str, int]
-"""A host and a port."""
+HostPort = tuple[str, int]
 
 
 @dataclass(frozen=True)
 class ServerOptions:
-    address: Address
+    address: HostPort
     anonymous_read: bool
     tokens_file: Path | None
     trusted_user_header: str | None
@@ -56,14 +55,13 @@ def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> 
 
 
 async def operator_process(
-    database: Database, settings: OperatorSettings, server: ServerOptions | None, monitoring: Address | None
+    database: Database, settings: OperatorSettings, server: ServerOptions | None, monitoring: HostPort | None
 ) -> None:
     async with Kube(load_configuration()) as kube:
         tasks = [wait_for_termination(), run_operator(settings, kube, database)]
         if server:
-            tasks.append(
-                _run_server(database, server, functools.partial(review_job_token, kube, settings.scope.cluster))
-            )
+            verify_job = functools.partial(review_job_token, kube, settings.scope.cluster)
+            tasks.append(_run_server(database, server, verify_job))
         if monitoring:
             tasks.append(serve(create_monitoring_app(), *monitoring))
         await supervise(*tasks)
