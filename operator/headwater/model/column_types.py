@@ -1,4 +1,4 @@
-"""Column types: whether two spellings name one type, and whether a new type holds every value of the old one."""
+"""Compares column types: two spellings, an old type and a new one, or a data frame's type and a stored one."""
 
 import functools
 import re
@@ -31,6 +31,23 @@ _UNSIGNED = re.compile(r" (?:unsigned|zerofill)\b")
 _NUMBER = re.compile(r"-?[0-9]{1,10}")
 
 TypeChange = Literal["widened", "narrowed", "changed"]
+
+# By the type's first word, in pandas, Arrow, Polars or SQL. What is not here, such as object or an enum, fits anything.
+_KINDS = {
+    "integer": r"u?int(8|16|32|64)?|integer|(tiny|small|medium|big)int|long|short|year",
+    "float": r"float(16|32|64|128)?|halffloat|double|real",
+    "decimal": r"decimal(128|256)?|bigdecimal|numeric|number|(small)?money",
+    "text": r"str|(large_)?string|utf8|n?(var)?char2?|(tiny|medium|long|n|ci)?text|uuid|uniqueidentifier",
+    "boolean": r"bool|boolean",
+    "date": r"date(32|64)?",
+    "timestamp": r"(small)?datetime(2|64|offset)?|timestamp(tz|_[nl]?tz)?",
+    "duration": r"timedelta(64)?|duration|interval",
+    "binary": r"bytes|bytea|(large_|var)?binary|(tiny|medium|long)?blob",
+    "list": r"(large_)?list|array",
+}
+_READ_ALIKE = ({"float", "decimal"}, {"date", "timestamp"})
+_WITH_ZONE = re.compile(r"timestamptz|timestamp_l?tz|datetimeoffset|datetime64\[\w+,|tz=|time_zone='")
+_WITHOUT_ZONE = re.compile(r"timestamp_ntz|datetime64(\[\w+\])?$|timestamp\[\w+\]|time_zone=none")
 
 
 class ColumnType(NamedTuple):
@@ -96,3 +113,40 @@ def _capacity(type_: ColumnType, types: Types) -> Capacity | None:
     sizes = [inf if size == "max" else int(size) for size in type_.arguments]
     is_signed = not type_.is_unsigned and type_.name not in types.always_unsigned
     return number_capacity(type_.name, sizes, is_signed) or types.capacity(type_.name, sizes[0] if sizes else None)
+
+
+def can_stand_for(one: str, other: str, scheme: str, *, with_nulls: bool = False) -> bool:
+    """Whether a program's type fits a stored one. Only the kind counts: pandas reads every integer as int64.
+
+    >>> [can_stand_for("int64", stored, "postgres") for stored in ("int4", "numeric(9)", "numeric(9,2)", "text")]
+    [True, True, False, False]
+    """
+    kinds = {_kind(one, scheme), _kind(other, scheme)}
+    types = [normalise_type(written, scheme) for written in (one, other)]
+    if kinds == {"timestamp"}:
+        return {_has_zone(one, scheme), _has_zone(other, scheme)} != {True, False}
+    if kinds == {"integer", "decimal"}:
+        return not any(len(type_.arguments) == 2 or type_.name.endswith("money") for type_ in types)
+    if kinds == {"integer", "float"}:
+        return with_nulls  # NumPy has no null among its integers, so pandas makes floats of them.
+    if kinds == {"integer", "boolean"}:
+        is_alias = platform_of(scheme).types.aliases.get("boolean") == "tinyint"
+        return is_alias and all(type_.name in ("tinyint", "boolean") for type_ in types)
+    return None in kinds or len(kinds) == 1 or kinds in _READ_ALIKE
+
+
+def _kind(written: str, scheme: str) -> str | None:
+    normal = normalise_type(written, scheme)
+    if normal.is_array:
+        return "list"
+    # As written comes first, since to MySQL a bool is a tinyint.
+    words = [re.split(r"\W", spelling.lower().strip())[0] for spelling in (written, normal.name)]
+    return next((kind for word in words for kind, names in _KINDS.items() if re.fullmatch(names, word)), None)
+
+
+def _has_zone(written: str, scheme: str) -> bool | None:
+    """A bare "timestamp" says nothing: it has a zone in some engines, and people write it for both."""
+    text = written.lower()
+    if _WITH_ZONE.search(text) or normalise_type(written, scheme).name == "timestamptz":
+        return True
+    return False if _WITHOUT_ZONE.search(text) or "without time zone" in text else None

@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.model.frame_types import can_stand_for
+from headwater.model.column_types import can_stand_for
 
 
 @pytest.mark.parametrize(
