@@ -1,4 +1,7 @@
-"""The bodies of the HTTP API's writes, shared by the server and its clients. Its answers are in model.answers."""
+"""The HTTP API's contract, shared by the server and its clients: request bodies, write reports and errors.
+
+The responses to queries are in model.responses.
+"""
 
 import re
 import unicodedata
@@ -36,7 +39,7 @@ ERRORS: dict[int, type[errors.HeadwaterError]] = {
 _NAME = r"[a-z0-9][-a-z0-9._]{0,252}"
 _PRINTABLE = r"^[^\x00-\x1f\x7f]+$"
 _MAX_WORKSPACE_BYTES = 317  # With a URI, it must fit in one entry of a PostgreSQL index.
-_SLASHES = frozenset("/\u2044\u2215\u2571\u27cb\u29f8\uff0f")  # With those that only look like one.
+_SLASHES = frozenset("/\u2044\u2215\u2571\u27cb\u29f8\uff0f")  # The slash, and characters that look like it.
 
 
 def _workspace_name(written: str) -> str:
@@ -54,7 +57,7 @@ def _workspace_name(written: str) -> str:
 Text = Annotated[str, Field(max_length=65536, pattern=_PRINTABLE)]
 ClusterName = Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")]
 WorkspaceName = Annotated[str, Field(min_length=1, max_length=_MAX_WORKSPACE_BYTES), AfterValidator(_workspace_name)]
-"""`namespace/name` if manifests keep it, else a bare name, which is free text."""
+"""`namespace/name` for a workspace of manifests. Any other has a bare name, which is free text."""
 
 
 class ApplyRequest(Record):
@@ -69,7 +72,7 @@ class PlanRequest(ApplyRequest):
 class Scan(Record):
     unseen: list[Unseen] = []
     force: bool = False
-    """Store it even if it has under half of the assets that it had before."""
+    """Store the scan even if it has under half of the assets that it had before."""
 
 
 class Registration(Record):
@@ -79,9 +82,9 @@ class Registration(Record):
     """What was read. A later registration with the same workspace, type and name replaces this one."""
     declaration: Declaration
     scan: Scan | None = None
-    """With it, the declaration is what was observed in a running system."""
+    """Present if the declaration was observed in a running system."""
     annotates: bool = False
-    """It describes assets that are somebody else's. The server knows this of the extractors that it has installed."""
+    """Whether it only describes others' assets. The server knows this already of the extractors that it has."""
 
     @property
     def declarer(self) -> Declarer:
@@ -98,8 +101,8 @@ class RegistrationBatch(Record):
     registrations: list[Registration]
 
     @model_validator(mode="after")
-    def _differ(self) -> Self:
-        if twice := repeated(each.declarer.key for each in self.registrations):
+    def _has_no_duplicates(self) -> Self:
+        if twice := repeated(registration.declarer.key for registration in self.registrations):
             raise errors.InvalidInputError(f"{twice[0]} is listed twice")
         return self
 
@@ -123,7 +126,7 @@ class CheckRequest(Record):
     replaces: Annotated[Text, Field(max_length=1024)]
     """The declarer whose declaration this would become, without a cluster, such as DatabaseProxy/shop/shop-db."""
     also_replaces: list[Annotated[Text, Field(max_length=1024)]] = []
-    """Further ones, where each file is a registration."""
+    """More declarers to replace, for extractors that register each file by itself."""
     selection: Annotated[Selection, AfterValidator(_names_a_database)] | None = None
     fail_on: FailOn = "breaking"
     allow: Annotated[list[Text], Field(max_length=MAX_ALLOWANCES)] = []
@@ -141,34 +144,6 @@ class Retraction(Record):
         if len(list(filter(None, [self.workspace, self.declarer, self.cluster]))) != 1:
             raise errors.InvalidInputError("name exactly one of workspace, declarer and cluster")
         return self
-
-
-class JobResult(Record):
-    job: Text
-    input_hash: Text
-    declaration: Declaration
-    commit: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None = None
-    notes: list[str] = []
-    unseen: list[Unseen] = []
-    looked_up: dict[Annotated[str, AfterValidator(normalise_uri)], Text] = {}
-
-
-class JobQuestion(Record):
-    job: Text
-    under: Text
-
-
-class TokenRequest(Record):
-    name: Text | None = None
-    write: list[WorkspaceName] = []
-
-
-class NewToken(TokenInfo):
-    token: str
-
-
-class TokenList(Record):
-    tokens: list[TokenInfo]
 
 
 class Outcome(Record):
@@ -195,9 +170,37 @@ class EventReport(Report):
     """What was left out of the OpenLineage events, and why."""
 
 
+class JobResult(Record):
+    job: Text
+    input_hash: Text
+    declaration: Declaration
+    commit: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None = None
+    notes: list[str] = []
+    unseen: list[Unseen] = []
+    looked_up: dict[Annotated[str, AfterValidator(normalise_uri)], Text] = {}
+
+
+class JobQuestion(Record):
+    job: Text
+    under: Text
+
+
 def job_audience(job: str) -> str:
     """The audience of the token with which a Job posts its result. Neither the API server nor another Job takes it."""
     return f"headwater.dev/jobs/{job}"
+
+
+class TokenRequest(Record):
+    name: Text | None = None
+    write: list[WorkspaceName] = []
+
+
+class NewToken(TokenInfo):
+    token: str
+
+
+class TokenList(Record):
+    tokens: list[TokenInfo]
 
 
 class ProblemDetails(Record):

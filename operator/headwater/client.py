@@ -1,4 +1,4 @@
-"""A client of the HTTP API. Given a database's URL, it calls the same application in its own process."""
+"""The client of the HTTP API. Given a database's URL, it calls the same application in its own process."""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,6 +30,7 @@ from headwater.model.scans import KnownSchemas
 from headwater.model.uri import normalise_uri
 
 R = TypeVar("R", bound=Record)
+P = TypeVar("P", AssetPage, PlaceholderPage, HistoryPage)
 
 _PAGE_SIZE = 1000
 
@@ -38,7 +39,7 @@ class ApiClient:
     def __init__(self, catalog: str, token: str | None = None) -> None:
         self._catalog = catalog
         if not catalog.startswith(("http://", "https://")):
-            self._http = httpx.Client(base_url=f"http://in-process{api.PREFIX}", transport=_InProcess(catalog))
+            self._http = httpx.Client(base_url=f"http://in-process{api.PREFIX}", transport=_InProcessTransport(catalog))
             return
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
@@ -56,6 +57,9 @@ class ApiClient:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._http.close()
 
     def assets(
@@ -66,26 +70,13 @@ class ApiClient:
         under: str | None = None,
         placeholders: bool = False,
     ) -> Iterator[AssetView]:
-        under = under and normalise_uri(under)
-        query = {
-            "workspace": workspace,
-            "type": type,
-            "under": under,
-            "placeholders": placeholders,
-            "limit": _PAGE_SIZE,
-        }
-        page = self._call(AssetPage, "GET", "/assets", query)
-        yield from page.assets
-        while page.next:
-            page = self._call(AssetPage, "GET", "/assets", query | {"after": page.next})
+        query = {"workspace": workspace, "type": type, "under": under and normalise_uri(under)}
+        for page in self._pages(AssetPage, "/assets", query | {"placeholders": placeholders, "limit": _PAGE_SIZE}):
             yield from page.assets
 
     def placeholders(self, *, workspace: str | None = None, under: str | None = None) -> Iterator[Placeholder]:
         query = {"workspace": workspace, "under": under and normalise_uri(under), "limit": _PAGE_SIZE}
-        page = self._call(PlaceholderPage, "GET", "/attention/placeholders", query)
-        yield from page.placeholders
-        while page.next:
-            page = self._call(PlaceholderPage, "GET", "/attention/placeholders", query | {"after": page.next})
+        for page in self._pages(PlaceholderPage, "/attention/placeholders", query):
             yield from page.placeholders
 
     def search(self, text: str = "", filters: Filters | None = None, *, limit: int = 20, offset: int = 0) -> SearchPage:
@@ -99,11 +90,7 @@ class ApiClient:
 
     def history(self, uri: str) -> Iterator[HistoryEntry]:
         """Newest first."""
-        query = {"uri": normalise_uri(uri)}
-        page = self._call(HistoryPage, "GET", "/history", query)
-        yield from page.entries
-        while page.next:
-            page = self._call(HistoryPage, "GET", "/history", {**query, "before": page.next})
+        for page in self._pages(HistoryPage, "/history", {"uri": normalise_uri(uri)}, cursor="before"):
             yield from page.entries
 
     def impact(self, uri: str, column: str | None = None, *, depth: int | None = None) -> ImpactReport:
@@ -140,7 +127,7 @@ class ApiClient:
     ) -> bytes:
         """The content of a file: the whole graph, or the lineage of `uri`."""
         part = {"uri": uri and normalise_uri(uri), "upstream": upstream, "downstream": downstream, "depth": depth}
-        content = self._send("GET", "/export", part | {"format": format, "detail": detail}, None)
+        content = self._send("GET", "/export", part | {"format": format, "detail": detail})
         if format == "json" and not content.startswith(b'{"assets"'):
             raise CatalogUnavailableError(f"{redact(self._catalog)} is not a Headwater server.")
         return content
@@ -164,7 +151,7 @@ class ApiClient:
         return self._call(api.KnownAssets, "GET", "/known-assets", {"under": prefix}).schemas
 
     def send_events(self, events: Sequence[Record], workspace: str, *, dry_run: bool = False) -> api.EventReport:
-        """OpenLineage events."""
+        """Posts OpenLineage events."""
         body = f"[{','.join(event.compact_json() for event in events)}]"
         return self._call(api.EventReport, "POST", "/lineage", {"workspace": workspace, "dryRun": dry_run}, body)
 
@@ -181,11 +168,18 @@ class ApiClient:
         return self._call(api.TokenList, "GET", "/tokens")
 
     def revoke_token(self, token_id: str) -> None:
-        self._send("DELETE", "/tokens", {"id": token_id}, None)
+        self._send("DELETE", "/tokens", {"id": token_id})
 
     def check_ready(self) -> None:
         """Raises unless the server and its database answer. Needs no token."""
-        self._send("GET", "/ready", {}, None)
+        self._send("GET", "/ready", {})
+
+    def _pages(self, page_type: type[P], path: str, query: Mapping[str, Any], cursor: str = "after") -> Iterator[P]:
+        page = self._call(page_type, "GET", path, query)
+        yield page
+        while page.next:
+            page = self._call(page_type, "GET", path, {**query, cursor: page.next})
+            yield page
 
     def _call(
         self,
@@ -202,7 +196,7 @@ class ApiClient:
         except ValidationError:
             raise CatalogUnavailableError(f"{redact(self._catalog)} is not a Headwater server.") from None
 
-    def _send(self, method: str, path: str, query: Mapping[str, Any], body: Record | str | None) -> bytes:
+    def _send(self, method: str, path: str, query: Mapping[str, Any], body: Record | str | None = None) -> bytes:
         try:
             response = self._http.request(
                 method,
@@ -215,15 +209,17 @@ class ApiClient:
             raise CatalogUnavailableError(f"Cannot reach the catalog at {redact(self._catalog)}: {error}") from None
         if response.is_success:
             return response.content
-        is_ours = response.headers.get("Content-Type") == api.PROBLEM_TYPE
-        if is_ours and response.status_code in api.ERRORS:
+        is_problem = response.headers.get("Content-Type") == api.PROBLEM_TYPE
+        if is_problem and response.status_code in api.ERRORS:
             raise api.ERRORS[response.status_code](api.problem_detail(response.content))
         raise CatalogUnavailableError(
             f"{redact(self._catalog)} answered {response.status_code} {response.reason_phrase}."
         )
 
 
-class _InProcess(httpx.BaseTransport):
+class _InProcessTransport(httpx.BaseTransport):
+    """Hands requests to the server's application, with no socket."""
+
     def __init__(self, database_url: str) -> None:
         # Imported here, so that a command that talks to a server does not pay for them.
         from headwater.catalog.db.engine import Database

@@ -1,4 +1,4 @@
-"""A glyph for what a technology does, on a colour of its own. None is a logo."""
+"""Icons: a glyph for what a technology does, on a colour of its own. None is a logo."""
 
 from markupsafe import Markup
 

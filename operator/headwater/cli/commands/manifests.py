@@ -1,11 +1,12 @@
-"""validate, plan and apply."""
+"""The commands that work on manifests without a cluster: validate, plan, apply and retract."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from headwater.cli.options import CatalogOption, DryRunOption, ExitCode, Format, OutputOption, connect, from_options
+from headwater.cli.options import CatalogOption, DryRunOption, ExitCode, Format, OutputOption, connect
+from headwater.config import from_options
 from headwater.model.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -13,26 +14,26 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Paths = Annotated[
+_Paths = Annotated[
     list[str],
     typer.Option("--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."),
 ]
 Namespace = Annotated[str, typer.Option("--namespace", "-n", help="For manifests that name none.")]
-Prune = Annotated[bool, typer.Option("--prune", help="Also delete what these workspaces hold and the manifests lack.")]
+_Prune = Annotated[bool, typer.Option("--prune", help="Also delete what these workspaces hold and the manifests lack.")]
 
 
 @app.command()
-def validate(paths: Paths, namespace: Namespace = "default", output: OutputOption = "text") -> None:
+def validate(paths: _Paths, namespace: Namespace = "default", output: OutputOption = "text") -> None:
     """Check manifests offline, as the API server and the operator would."""
-    from headwater.cli.output.terminal import print_reading
+    from headwater.cli.output.validation import print_validation
 
-    print_reading(read_or_exit(paths, namespace, output), output)
+    print_validation(read_or_exit(paths, namespace, output), output)
 
 
 @app.command()
 def plan(
-    paths: Paths,
-    prune: Prune = False,
+    paths: _Paths,
+    prune: _Prune = False,
     cluster: Annotated[str, typer.Option(help="Preview the manifests as this cluster's.")] = "local",
     namespace: Namespace = "default",
     catalog: CatalogOption = None,
@@ -49,8 +50,8 @@ def plan(
 
 @app.command()
 def apply(
-    paths: Paths,
-    prune: Prune = False,
+    paths: _Paths,
+    prune: _Prune = False,
     namespace: Namespace = "default",
     catalog: CatalogOption = None,
     output: OutputOption = "text",
@@ -62,29 +63,6 @@ def apply(
     request = api.ApplyRequest(manifests=_objects(paths, namespace, output), prune=prune)
     with connect(catalog) as client:
         finish_with_report(client.apply(request), output)
-
-
-def _objects(paths: list[str], namespace: str, output: Format) -> list[dict[str, Any]]:
-    return [manifest.as_object() for manifest in read_or_exit(paths, namespace, output).manifests]
-
-
-def read_or_exit(paths: list[str], namespace: str, output: Format) -> "Reading":
-    """Ends the command if anything is wrong."""
-    from headwater.cli.output.terminal import print_reading, printable
-    from headwater.resources.files import read_manifests
-    from headwater.resources.metadata import Metadata
-
-    from_options(Metadata, name="any", namespace=namespace)
-    reading = read_manifests(paths, namespace)
-    for warning in reading.look_alikes:
-        print(printable(warning), file=sys.stderr)
-    if reading.problems:
-        print_reading(reading, output)
-        raise typer.Exit(ExitCode.FINDING)
-    if not reading.manifests and not reading.skipped:
-        # Most likely the command before the pipe failed, and that must not pass for success.
-        raise InvalidInputError(f"There are no Kubernetes objects in {', '.join(paths)}.")
-    return reading
 
 
 @app.command()
@@ -103,3 +81,27 @@ def retract(
     request = from_options(api.Retraction, declarer=declarer, workspace=workspace, cluster=cluster)
     with connect(catalog) as client:
         finish_with_report(client.retract(request, dry_run=dry_run), output)
+
+
+def read_or_exit(paths: list[str], namespace: str, output: Format) -> "Reading":
+    """Reads the manifests. If any is invalid, prints the problems and exits with 1."""
+    from headwater.cli.output.terminal import printable
+    from headwater.cli.output.validation import print_validation
+    from headwater.resources.files import read_manifests
+    from headwater.resources.metadata import Metadata
+
+    from_options(Metadata, name="any", namespace=namespace)
+    reading = read_manifests(paths, namespace)
+    for warning in reading.look_alikes:
+        print(printable(warning), file=sys.stderr)
+    if reading.problems:
+        print_validation(reading, output)
+        raise typer.Exit(ExitCode.FINDING)
+    if not reading.manifests and not reading.skipped:
+        # Most likely the command before the pipe failed, and that must not pass for success.
+        raise InvalidInputError(f"There are no Kubernetes objects in {', '.join(paths)}.")
+    return reading
+
+
+def _objects(paths: list[str], namespace: str, output: Format) -> list[dict[str, Any]]:
+    return [manifest.as_object() for manifest in read_or_exit(paths, namespace, output).manifests]

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from headwater.cli.options import CatalogOption, OutputOption, connect, from_options
+from headwater.cli.options import CatalogOption, OutputOption, connect
+from headwater.config import from_options
 from headwater.model.errors import UsageError
 
 app = typer.Typer(no_args_is_help=True, help="Manage the API's tokens. Needs the catalog's database, not its server.")

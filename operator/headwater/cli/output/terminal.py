@@ -11,9 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from headwater.cli.options import Format
-from headwater.model.base import Record, counted
-from headwater.resources.files import Problem, Reading
+from headwater.model.base import Record
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -83,21 +81,3 @@ def one_line(text: str | None) -> str:
 
 def timestamp(at: datetime) -> str:
     return at.strftime("%Y-%m-%d %H:%M:%SZ")
-
-
-class _Validation(Record):
-    valid: int
-    skipped: int
-    problems: list[Problem]
-
-
-def print_reading(reading: Reading, output: Format) -> None:
-    if output == "json":
-        print_json(_Validation(valid=len(reading.manifests), skipped=reading.skipped, problems=reading.problems))
-        return
-    summary = [counted(len(reading.manifests), "valid manifest")]
-    if reading.problems:
-        summary.insert(0, counted(len(reading.problems), "problem"))
-    if reading.skipped:
-        summary.append(f"{counted(reading.skipped, 'object')} of other groups skipped")
-    print_lines([*map(str, reading.problems), (", ".join(summary) + ".", "red" if reading.problems else "green")])

@@ -101,7 +101,8 @@ def needs_attention(
     """Opens the first tab that is not empty, unless `kind` names one."""
     with catalog.reading() as connection:
         counts = dict(overview.count_attention(connection))
-        shown = kind or next((name for name, count in counts.items() if count), None)
+        first_with_items = next((name for name, count in counts.items() if count), None)
+        shown = kind or first_with_items
         found = _attention_items(connection, shown, (page - 1) * _ROWS_PER_PAGE, after) if shown else None
     return render(request, "attention.html", counts=counts, kind=shown, found=found, page=page, size=_ROWS_PER_PAGE)
 

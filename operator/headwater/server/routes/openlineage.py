@@ -46,7 +46,7 @@ _RunsByDeclarer = dict[Declarer, list[JobRun]]
 
 
 class _EventQuery(DryRunQuery, WorkspaceQuery):
-    pass
+    """Other parameters are refused."""
 
 
 @router.post("/lineage", openapi_extra={"requestBody": {"required": True, "content": _BODY_SCHEMA}})

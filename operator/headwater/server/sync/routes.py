@@ -33,8 +33,7 @@ from headwater.server.sync.payload import Payload, Translation
 from headwater.server.sync.pipeline_links import PipelineLink
 from headwater.server.writes import DryRun, WorkspaceQuery, writable_workspace
 
-MAX_YAML_BYTES = 8 * 1024 * 1024
-
+_MAX_YAML_BYTES = 8 * 1024 * 1024
 _MAX_LISTED = 20
 _JSON, _YAML = "application/json", "application/x-yaml"
 
@@ -77,8 +76,8 @@ def _document(request: Request, content: Annotated[bytes, Depends(_content)]) ->
 
 
 def _read_yaml(content: bytes) -> object:
-    if len(content) > MAX_YAML_BYTES:
-        detail = f"The YAML is larger than {MAX_YAML_BYTES >> 20} MiB; send it as JSON."
+    if len(content) > _MAX_YAML_BYTES:
+        detail = f"The YAML is larger than {_MAX_YAML_BYTES >> 20} MiB; send it as JSON."
         raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)
     values = []
     for document in read_documents(content):
