@@ -1,7 +1,4 @@
-"""Looks up declarers.
-
-Finds the manifest to send somebody to, when they try to write to a workspace that manifests keep.
-"""
+"""Queries of the `declarers` table: who has written to the catalog, and for which workspace."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -9,11 +6,14 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from headwater.catalog.db.sql import load_rows, rows_with
+from headwater.catalog.db.sql import Lookup, load_rows
 from headwater.catalog.db.tables import declarers
 from headwater.model.declarer import LOCAL_CLUSTER, SCAN, Declarer
 
 DECLARER_COLUMNS = [declarers.c[field] for field in Declarer.model_fields]
+_CONFIRMATION_TIMES = Lookup(
+    select(declarers.c.key, declarers.c.confirmed_at).where(declarers.c.confirmed_at.is_not(None)), declarers.c.key
+)
 
 
 def declarer_from(row: Mapping[Any, Any]) -> Declarer:
@@ -29,7 +29,7 @@ def get_declarers(connection: Connection, keys: Collection[str]) -> dict[str, De
 
 
 def find_declarers(connection: Connection, /, **equal: str | bool) -> list[Declarer]:
-    """Those whose columns have the given values, such as `cluster="prod"`."""
+    """The declarers whose columns have the given values, such as `cluster="prod"`."""
     rows = connection.execute(select(*DECLARER_COLUMNS).filter_by(**equal).order_by(declarers.c.key))
     return [declarer_from(row) for row in rows.mappings()]
 
@@ -39,12 +39,11 @@ def has_declarer(connection: Connection, **equal: str) -> bool:
 
 
 def confirmation_times(connection: Connection, keys: Collection[str]) -> dict[str, datetime]:
-    query = select(declarers.c.key, declarers.c.confirmed_at).where(declarers.c.confirmed_at.is_not(None))
-    return {row.key: row.confirmed_at for row in rows_with(connection, query, declarers.c.key, keys)}
+    return {row.key: row.confirmed_at for row in _CONFIRMATION_TIMES.rows(connection, keys)}
 
 
 def real_declarer_of(connection: Connection, workspace: str) -> Declarer | None:
-    """An object in a real cluster that keeps this workspace, the Workspace itself if it is there."""
+    """An object of this workspace in a real cluster, not in `local`. The Workspace itself is preferred."""
     query = (
         select(*DECLARER_COLUMNS)
         .where(declarers.c.workspace == workspace, declarers.c.cluster != LOCAL_CLUSTER, ~declarers.c.orphaned)
@@ -55,7 +54,7 @@ def real_declarer_of(connection: Connection, workspace: str) -> Declarer | None:
 
 
 def managing_manifest(connection: Connection, workspace: str) -> str | None:
-    """In words: the Workspace itself if it is there, else one of its members."""
+    """Describe the manifest to edit instead of writing to this workspace: the Workspace, or else one of its members."""
     column = declarers.c
     query = (
         select(column.kind, column.namespace, column.name, column.cluster, column.file)

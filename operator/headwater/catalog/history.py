@@ -1,13 +1,14 @@
-"""The record of every change."""
+"""History: one row for each change to an entry. People read it by asset, and the operator follows it as a feed."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, func, insert, or_, select
+from sqlalchemy import Connection, insert, or_, select
 
 from headwater.catalog.aliases import AliasResolver
+from headwater.catalog.db.sql import last_id
 from headwater.catalog.db.tables import declarers, history, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
 from headwater.model.declarer import Declarer, GitPlace
@@ -17,18 +18,6 @@ from headwater.model.responses.assets import Change, HistoryEntry, HistoryPage
 from headwater.model.uri import Uri
 
 _DIFFERENCES = TypeAdapter(list[Difference])
-
-
-@dataclass(frozen=True)
-class ChangeFeed:
-    """Whom the changes after some point concern."""
-
-    latest: int
-    workspaces: set[str]
-    bystanders: list[Declarer]
-    """Those who speak of an asset or source that somebody else changed."""
-    was_rewound: bool = False
-    """The change that was last seen is gone: the catalog was emptied or restored."""
 
 
 def row_for(change: Change, workspace: str | None, git: GitPlace, at: datetime) -> dict[str, Any]:
@@ -43,9 +32,9 @@ def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
 
 def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: int) -> HistoryPage:
     """Changes to an asset or source and to its edges, also under its other names, newest first."""
-    own = [str(uri), *AliasResolver(connection).former(str(uri))]
-    named = select(history.c.id).where(or_(history.c.subject.in_(own), history.c.target.in_(own)))
-    if connection.scalar(named.limit(1)) is None:
+    own = [str(uri), *AliasResolver(connection).other_names(str(uri))]
+    own_changes = select(history.c.id).where(or_(history.c.subject.in_(own), history.c.target.in_(own)))
+    if connection.scalar(own_changes.limit(1)) is None:
         raise NotFoundError(f"{uri} has never been in the catalog.")
     names = [*own, *uri.patterns()]
     query = select(history).where(or_(history.c.subject.in_(names), history.c.target.in_(names)))
@@ -63,9 +52,21 @@ def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: i
     return HistoryPage(entries=entries, next=entries[-1].id if len(rows) > limit else None)
 
 
+@dataclass(frozen=True)
+class ChangeFeed:
+    """The workspaces and declarers that the changes after some point concern."""
+
+    latest: int
+    workspaces: set[str]
+    bystanders: list[Declarer]
+    """The declarers of an asset or source that somebody else changed."""
+    was_rewound: bool = False
+    """The change that was last seen is gone: the catalog was emptied or restored."""
+
+
 def news_after(connection: Connection, seen: int | None) -> ChangeFeed:
-    """With `seen` as None, only where history stands."""
-    latest = connection.scalar(select(func.max(history.c.id))) or 0
+    """`seen` is the `latest` of the previous call. Without one, the feed only tells where history ends."""
+    latest = last_id(connection, history)
     if seen and connection.scalar(select(history.c.id).where(history.c.id == seen)) is None:
         return ChangeFeed(latest, set(), [], was_rewound=True)
     if seen is None or latest == seen:
@@ -79,6 +80,6 @@ def news_after(connection: Connection, seen: int | None) -> ChangeFeed:
         .join(declarers, declarers.c.key == statements.c.declarer)
         .where(is_new, statements.c.declarer != history.c.declarer)
     )
-    bystanders = [declarer_from(row) for row in connection.execute(query).mappings()]
+    affected = [declarer_from(row) for row in connection.execute(query).mappings()]
     writers = connection.scalars(select(history.c.workspace).distinct().where(is_new, history.c.workspace.is_not(None)))
-    return ChangeFeed(latest, {*writers, *(declarer.workspace for declarer in bystanders)}, bystanders)
+    return ChangeFeed(latest, {*writers, *(declarer.workspace for declarer in affected)}, affected)

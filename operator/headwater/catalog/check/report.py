@@ -1,9 +1,4 @@
-"""Finds the DataAssets whose stated schema a new declaration would make false.
-
-Finds where the expectations in a new declaration disagree with the schemas that are stored.
-
-Compares a declaration with the catalog, and says whom its changes would hit. It only reads.
-"""
+"""The check: what a new declaration would break in the catalog, and for whom. It only reads."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -11,10 +6,11 @@ from typing import NamedTuple, get_args
 
 from sqlalchemy import Connection
 
-from headwater.catalog.aliases import AliasResolver, under_current_names
-from headwater.catalog.check.baseline import Baseline, find_baseline
+from headwater.catalog.aliases import AliasResolver
+from headwater.catalog.check.comparison import Baseline, find_baseline
 from headwater.catalog.lineage.impact import MAX_HITS, impact
-from headwater.catalog.lineage.traversal import ColumnGraph, Place
+from headwater.catalog.lineage.traversal import ColumnGraph
+from headwater.catalog.lineage.walk import Node
 from headwater.catalog.query.assets import asset_owners, get_assets, workspace_owners
 from headwater.model.base import few
 from headwater.model.compatibility.allowlist import allows, change_id
@@ -35,30 +31,176 @@ from headwater.model.uri import normalise_uri, parse_uri
 _Clauses = dict[str | None, list[str]]
 """What would be false, by column."""
 
-_NOBODY = Declarer(kind="", name="", workspace="", origin="derived")
+_NO_DECLARER = Declarer(kind="", name="", workspace="", origin="derived")
 
 # These change which values there are, and a view passes that on though its own schema stays the same.
 _SHOW_THROUGH_VIEWS: frozenset[ChangeKind] = frozenset({"not-null-lifted", "primary-key-changed"})
 # Even where the format allows these, they break what lineage shows to depend on that name.
-_TAKE_A_NAME_AWAY: frozenset[ChangeKind] = frozenset({"asset-moved", "column-dropped", "column-renamed"})
+_REMOVE_A_NAME: frozenset[ChangeKind] = frozenset({"asset-moved", "column-dropped", "column-renamed"})
 
 
-def broken_statements(
+def check_declaration(
+    connection: Connection,
+    declaration: Declaration,
+    *,
+    selection: Selection | None,
+    replaces: str,
+    also_replaces: Collection[str] = (),
+    fail_on: FailOn,
+    allow: Collection[str],
+    unseen: Collection[Unseen] = (),
+) -> CheckReport:
+    """`replaces` is the identity of the registration or DatabaseProxy whose declaration this would become."""
+    resolver = AliasResolver(connection)
+    declaration = resolver.resolve_declaration(declaration)
+    selection = selection and selection.model_copy(update={"production": resolver.resolve(selection.production)})
+    declared = {normalise_uri(asset.uri): asset for asset in declaration.assets}
+    after = {uri: asset for uri, asset in declared.items() if not selection or selection.covers(parse_uri(uri))}
+    only_read = _only_read(after)
+    after = {uri: asset for uri, asset in after.items() if uri not in only_read}
+    # A partial schema, such as a data frame's, is not a new version of what others have read of the table.
+    read = {uri for uri, asset in after.items() if selection or (asset.schema_ and asset.schema_.complete)}
+    baseline = find_baseline(connection, read, selection, {replaces, *also_replaces})
+    before = {uri: asset for uri, asset in baseline.elsewhere.items() if uri in read} | baseline.assets
+    only_read |= _only_read(before)
+    before = {uri: asset for uri, asset in before.items() if uri not in only_read}
+    if unseen:
+        kept = keep_unseen(Declaration(assets=[*before.values()]), Declaration(assets=[*after.values()]), unseen)
+        after = {normalise_uri(asset.uri): asset for asset in kept.assets}
+
+    found, notes = _broken_statements(connection, baseline, after)
+    unmet = _unmet_expectations(connection, before, after)
+    found += [*compare_all(before, after), *unmet.changes]
+    notes += unmet.notes
+    found = [change.model_copy(update={"id": change_id(change, within_database=bool(selection))}) for change in found]
+    found, unused = _apply_allowlist(_with_hits(connection, found, before, after), allow)
+    changes = sorted(found, key=_sort_key)
+
+    notes = [*baseline.notes, *notes, *(f"The allowance {entry} matches no breaking change." for entry in unused)]
+    if cut := {change.place for change in changes if change.truncated}:
+        notes.append(f"Only the nearest {MAX_HITS} hits, and their owners, are listed for {few(sorted(cut))}.")
+    summary = summarise(changes, fail_on)
+    if not (baseline.assets or unmet.compared):
+        notes.insert(0, _no_baseline_note(baseline, selection))
+        summary += "" if baseline.documented else " The catalog has nothing to compare with."
+    return CheckReport(
+        passed=not any(change.fails(fail_on) for change in changes),
+        summary=summary,
+        fail_on=fail_on,
+        baseline=baseline.declarers,
+        changes=changes,
+        notes=notes,
+    )
+
+
+def _only_read(assets: Mapping[str, Asset]) -> set[str]:
+    return {uri for uri, asset in assets.items() if is_only_read(asset)}
+
+
+def _no_baseline_note(baseline: Baseline, selection: Selection | None) -> str:
+    what = str(selection) if selection else "these assets"
+    if baseline.documented:
+        return f"Nothing is registered for {what}, so only what DataAssets state was compared."
+    advice = " If it should, look for a typo in the host, the port or the database's name." if selection else ""
+    return f"The catalog knows nothing of {what}, so no change can be found to break anything.{advice}"
+
+
+def _apply_allowlist(changes: list[SchemaChange], allow: Collection[str]) -> tuple[list[SchemaChange], list[str]]:
+    """Mark the allowed changes. Also returns the entries of the allowlist that match nothing."""
+    marked, used = [], set()
+    for change in changes:
+        matching = {entry for entry in allow if change.breaking and allows(entry, change)}
+        marked.append(change.model_copy(update={"allowed": bool(matching)}))
+        used |= matching
+    return marked, sorted(set(allow) - used)
+
+
+def _sort_key(change: SchemaChange) -> tuple[bool, bool, str, str, int]:
+    kind = get_args(ChangeKind).index(change.kind)
+    return not change.breaking, change.allowed, change.asset, change.column or "", kind
+
+
+def _with_hits(
+    connection: Connection, changes: list[SchemaChange], before: Mapping[str, Asset], after: Mapping[str, Asset]
+) -> list[SchemaChange]:
+    """Add the downstream hits, and their owners, to each change that may break something."""
+    breaking = [change for change in changes if _may_break(change)]
+    changed = {_node(change) for change in breaking if change.kind != "statement-broken"}
+    working_views = {uri for uri, asset in after.items() if _is_view(asset) and Node(uri) not in changed}
+    not_consumers = working_views | (before.keys() - after.keys())
+
+    def is_unaffected(node: Node) -> bool:
+        columns = [node.column, *enclosing(node.column)] if node.column else []
+        return node.uri in working_views and not any(Node(node.uri, column) in changed for column in columns)
+
+    graph = ColumnGraph(connection)
+    of_values = impact(graph, {_node(change) for change in breaking if change.kind in _SHOW_THROUGH_VIEWS})
+    of_shapes = impact(
+        graph,
+        {_node(change) for change in breaking if change.kind not in _SHOW_THROUGH_VIEWS},
+        unaffected=is_unaffected,
+    )
+
+    def with_hits(change: SchemaChange) -> SchemaChange:
+        hits, truncated = (of_values if change.kind in _SHOW_THROUGH_VIEWS else of_shapes)[_node(change)]
+        consumers = [hit for hit in hits if hit.uri not in not_consumers]
+        if not (change.breaking or _breaks_consumer(connection, change, consumers)):
+            return change
+        return change.model_copy(
+            update={
+                "breaking": True,
+                "hits": hits,
+                "truncated": truncated,
+                "consumed": bool(consumers or truncated or change.declarer),
+                "owners": sorted({*change.owners, *(owner for hit in hits for owner in hit.owners)}),
+            }
+        )
+
+    return [with_hits(change) if _may_break(change) else change for change in changes]
+
+
+def _may_break(change: SchemaChange) -> bool:
+    """An unmet expectation changes no table, so it hits nobody downstream."""
+    return (change.breaking and change.kind != "expectation-unmet") or change.kind in _REMOVE_A_NAME
+
+
+def _breaks_consumer(connection: Connection, change: SchemaChange, consumers: list[Hit]) -> bool:
+    """An asset that takes its schema from this one follows a column's change, though not a move."""
+    certain = {hit.uri for hit in consumers if hit.certain}
+    if not (certain and change.column):
+        return bool(certain)
+    return any(asset.schema_from != change.asset for asset in get_assets(connection, certain))
+
+
+def _is_view(asset: Asset) -> bool:
+    """A dbt model counts as a view if its query still finds all that it names."""
+    if FULLY_TRACED in asset.properties:
+        return asset.properties[FULLY_TRACED] is True
+    return bool(asset.definition) or (asset.sub_type or "").endswith("View")
+
+
+def _node(change: SchemaChange) -> Node:
+    return Node(change.asset, change.column)
+
+
+def _broken_statements(
     connection: Connection, baseline: Baseline, after: Mapping[str, Asset]
 ) -> tuple[list[SchemaChange], list[str]]:
-    """The changes, and notes on what was false already."""
+    """The DataAssets whose schema the new declaration would make false, and notes on what was false already."""
     documented = [(uri, statement) for uri, statement in baseline.documented if statement.body.schema_]
     assets = {asset.uri: asset for asset in get_assets(connection, {uri for uri, _ in documented})}
     of_asset = asset_owners(connection, assets.values())
     of_workspace = workspace_owners(connection, {statement.declarer.workspace for _, statement in documented})
-    active = {(uri, each.name) for uri in assets for each in assets[uri].declarers if each.standing == "active"}
+    active = {
+        (uri, declarer.name) for uri in assets for declarer in assets[uri].declarers if declarer.standing == "active"
+    }
 
     changes, notes = [], []
     for uri, statement in documented:
         declarer = statement.declarer
         if (uri, declarer.key) not in active:
             continue
-        broken, already = _judge(uri, statement, baseline, after.get(uri))
+        broken, already = _false_clauses(uri, statement, baseline, after.get(uri))
         inherited = of_asset[uri] if declarer.workspace == assets[uri].workspace else []
         changes += [
             SchemaChange(
@@ -77,198 +219,58 @@ def broken_statements(
     return changes, notes
 
 
-def _judge(
+def _false_clauses(
     uri: str, statement: Statement[Asset], baseline: Baseline, after: Asset | None
 ) -> tuple[_Clauses, list[str]]:
-    """What becomes false, and what was."""
+    """The parts of a statement that would become false, and those that were false already."""
     if after is None:
         gone = ["a schema for a table that would not exist"]
         if uri in baseline.elsewhere:
             return {}, []
         return ({None: gone}, []) if uri in baseline.assets or not baseline.assets else ({}, gone)
-    stated, before = statement.body.schema_, baseline.assets.get(uri) or baseline.elsewhere.get(uri)
-    if not stated or not after.schema_ or not after.schema_.complete:
+    schema, before = statement.body.schema_, baseline.assets.get(uri) or baseline.elsewhere.get(uri)
+    if not schema or not after.schema_ or not after.schema_.complete:
         return {}, []
-    found = falsehoods(statement.declarer, stated, before.schema_ if before else None, after.schema_, parse_uri(uri))
+    found = falsehoods(statement.declarer, schema, before.schema_ if before else None, after.schema_, parse_uri(uri))
     broken: _Clauses = defaultdict(list)
     for drift in found.new:
         broken[drift.column].append(in_a_clause(drift))
     return broken, [in_a_clause(drift) for drift in found.old]
 
 
-class Unmet(NamedTuple):
+class _Unmet(NamedTuple):
     changes: list[SchemaChange]
     notes: list[str]
-    """On what disagreed already."""
+    """What disagreed already."""
     compared: list[str]
 
 
-def unmet_expectations(connection: Connection, before: Mapping[str, Asset], after: Mapping[str, Asset]) -> Unmet:
-    unmet = Unmet([], [], [])
+def _unmet_expectations(connection: Connection, before: Mapping[str, Asset], after: Mapping[str, Asset]) -> _Unmet:
+    """Where the expectations in the new declaration disagree with the stored schemas."""
+    unmet = _Unmet([], [], [])
     for stored in get_assets(connection, {uri for uri, asset in after.items() if is_expectation(asset.schema_)}):
         if not (stored.schema_ and stored.schema_.complete):
             continue
         unmet.compared.append(stored.uri)
-        known = _disagreements(before.get(stored.uri), stored.schema_)
+        known = _drift_from(before.get(stored.uri), stored.schema_)
         new: dict[str | None, list[str]] = defaultdict(list)
-        for drift in _disagreements(after[stored.uri], stored.schema_):
+        for drift in _drift_from(after[stored.uri], stored.schema_):
             if drift in known:
                 unmet.notes.append(f"Already untrue of {stored.uri} before this change: {drift}.")
             else:
                 new[drift.column].append(str(drift))
         unmet.changes.extend(
             SchemaChange(
-                kind="expectation-unmet", asset=stored.uri, column=column, message=". ".join(each), breaking=True
+                kind="expectation-unmet", asset=stored.uri, column=column, message=". ".join(messages), breaking=True
             )
-            for column, each in new.items()
+            for column, messages in new.items()
         )
     return unmet
 
 
-def _disagreements(asset: Asset | None, stored: Schema) -> list[Drift]:
+def _drift_from(asset: Asset | None, stored: Schema) -> list[Drift]:
     if not (asset and asset.schema_):
         return []
     uri = parse_uri(asset.uri)
-    found = schema_drift(_NOBODY, respell(asset.schema_, stored, uri), stored, uri)
+    found = schema_drift(_NO_DECLARER, respell(asset.schema_, stored, uri), stored, uri)
     return [drift.model_copy(update={"declarer": "The schema"}) for drift in found]
-
-
-def check_declaration(
-    connection: Connection,
-    declaration: Declaration,
-    *,
-    selection: Selection | None,
-    replaces: str,
-    also_replaces: Collection[str] = (),
-    fail_on: FailOn,
-    allow: Collection[str],
-    unseen: Collection[Unseen] = (),
-) -> CheckReport:
-    """`replaces` is the identity of the registration or DatabaseProxy whose declaration this would become."""
-    names = AliasResolver(connection)
-    declaration = under_current_names(names, declaration)
-    selection = selection and selection.model_copy(update={"production": names.resolve(selection.production)})
-    stated = {normalise_uri(asset.uri): asset for asset in declaration.assets}
-    after = {uri: asset for uri, asset in stated.items() if not selection or selection.covers(parse_uri(uri))}
-    only_read = _only_read(after)
-    after = {uri: asset for uri, asset in after.items() if uri not in only_read}
-    # What only describes a table, as a data frame's schema does, is no new version of what others have read of it.
-    read = {uri for uri, asset in after.items() if selection or (asset.schema_ and asset.schema_.complete)}
-    baseline = find_baseline(connection, read, selection, {replaces, *also_replaces})
-    before = {uri: asset for uri, asset in baseline.elsewhere.items() if uri in read} | baseline.assets
-    only_read |= _only_read(before)
-    before = {uri: asset for uri, asset in before.items() if uri not in only_read}
-    if unseen:
-        kept = keep_unseen(Declaration(assets=[*before.values()]), Declaration(assets=[*after.values()]), unseen)
-        after = {normalise_uri(asset.uri): asset for asset in kept.assets}
-
-    found, notes = broken_statements(connection, baseline, after)
-    unmet = unmet_expectations(connection, before, after)
-    found += [*compare_all(before, after), *unmet.changes]
-    notes += unmet.notes
-    found = [each.model_copy(update={"id": change_id(each, within_database=bool(selection))}) for each in found]
-    found, unused = _with_allowances(_with_hits(connection, found, before, after), allow)
-    changes = sorted(found, key=_order)
-
-    notes = [*baseline.notes, *notes, *(f"The allowance {each} matches no breaking change." for each in unused)]
-    if cut := {change.place for change in changes if change.truncated}:
-        notes.append(f"Only the nearest {MAX_HITS} hits, and their owners, are listed for {few(sorted(cut))}.")
-    summary = summarise(changes, fail_on)
-    if not (baseline.assets or unmet.compared):
-        notes.insert(0, _no_baseline(baseline, selection))
-        summary += "" if baseline.documented else " The catalog has nothing to compare with."
-    return CheckReport(
-        passed=not any(change.fails(fail_on) for change in changes),
-        summary=summary,
-        fail_on=fail_on,
-        baseline=baseline.declarers,
-        changes=changes,
-        notes=notes,
-    )
-
-
-def _with_hits(
-    connection: Connection, changes: list[SchemaChange], before: Mapping[str, Asset], after: Mapping[str, Asset]
-) -> list[SchemaChange]:
-    breaking = [change for change in changes if _may_break(change)]
-    changed = {_place(change) for change in breaking if change.kind != "statement-broken"}
-    working_views = {uri for uri, asset in after.items() if _is_view(asset) and Place(uri) not in changed}
-    looked_after = working_views | (before.keys() - after.keys())
-
-    def is_kept_correct(place: Place) -> bool:
-        columns = [place.column, *enclosing(place.column)] if place.column else []
-        return place.uri in working_views and not any(Place(place.uri, column) in changed for column in columns)
-
-    graph = ColumnGraph(connection)
-    of_values = impact(graph, {_place(each) for each in breaking if each.kind in _SHOW_THROUGH_VIEWS})
-    of_shapes = impact(
-        graph, {_place(each) for each in breaking if each.kind not in _SHOW_THROUGH_VIEWS}, unaffected=is_kept_correct
-    )
-
-    def completed(change: SchemaChange) -> SchemaChange:
-        hits, truncated = (of_values if change.kind in _SHOW_THROUGH_VIEWS else of_shapes)[_place(change)]
-        consumers = [hit for hit in hits if hit.uri not in looked_after]
-        if not (change.breaking or _is_missed(connection, change, consumers)):
-            return change
-        return change.model_copy(
-            update={
-                "breaking": True,
-                "hits": hits,
-                "truncated": truncated,
-                "consumed": bool(consumers or truncated or change.declarer),
-                "owners": sorted({*change.owners, *(owner for hit in hits for owner in hit.owners)}),
-            }
-        )
-
-    return [completed(change) if _may_break(change) else change for change in changes]
-
-
-def _may_break(change: SchemaChange) -> bool:
-    """An unmet expectation changes no table, so it hits nobody downstream."""
-    return (change.breaking and change.kind != "expectation-unmet") or change.kind in _TAKE_A_NAME_AWAY
-
-
-def _is_missed(connection: Connection, change: SchemaChange, consumers: list[Hit]) -> bool:
-    """An asset that takes its schema from this one follows a column's change, though not a move."""
-    certain = {hit.uri for hit in consumers if hit.certain}
-    if not (certain and change.column):
-        return bool(certain)
-    return any(asset.schema_from != change.asset for asset in get_assets(connection, certain))
-
-
-def _with_allowances(changes: list[SchemaChange], allow: Collection[str]) -> tuple[list[SchemaChange], list[str]]:
-    """Also returns the allowances that match nothing."""
-    marked, used = [], set()
-    for change in changes:
-        matching = {each for each in allow if change.breaking and allows(each, change)}
-        marked.append(change.model_copy(update={"allowed": bool(matching)}))
-        used |= matching
-    return marked, sorted(set(allow) - used)
-
-
-def _no_baseline(baseline: Baseline, selection: Selection | None) -> str:
-    what = str(selection) if selection else "these assets"
-    if baseline.documented:
-        return f"Nothing is registered for {what}, so only what DataAssets state was compared."
-    advice = " If it should, look for a typo in the host, the port or the database's name." if selection else ""
-    return f"The catalog knows nothing of {what}, so no change can be found to break anything.{advice}"
-
-
-def _only_read(assets: Mapping[str, Asset]) -> set[str]:
-    return {uri for uri, asset in assets.items() if is_only_read(asset)}
-
-
-def _is_view(asset: Asset) -> bool:
-    """A dbt model is as good as one if its query still finds all that it names."""
-    if FULLY_TRACED in asset.properties:
-        return asset.properties[FULLY_TRACED] is True
-    return bool(asset.definition) or (asset.sub_type or "").endswith("View")
-
-
-def _place(change: SchemaChange) -> Place:
-    return Place(change.asset, change.column)
-
-
-def _order(change: SchemaChange) -> tuple[bool, bool, str, str, int]:
-    kind = get_args(ChangeKind).index(change.kind)
-    return not change.breaking, change.allowed, change.asset, change.column or "", kind

@@ -1,7 +1,4 @@
-"""Connections and transactions. Everything that differs between PostgreSQL and SQLite is here.
-
-Lets the writes of many callers share a transaction.
-"""
+"""Connections and transactions on PostgreSQL and SQLite, and group commit, which lets writes share a transaction."""
 
 import asyncio
 import contextlib
@@ -18,13 +15,13 @@ from headwater.catalog.db import migrations
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError, UsageError
 from headwater.model.redaction import redact
 
-WRITE_LOCK = int.from_bytes(b"headwatr")
+_WRITE_LOCK = int.from_bytes(b"headwatr")
 # A writer that freezes while it holds the lock would stop all others, so unless the database has a limit of its own
 # for that, it gets one.
 _TAKE_WRITE_LOCK = f"""
     SELECT set_config('idle_in_transaction_session_timeout', '120s', true)
     WHERE current_setting('idle_in_transaction_session_timeout') = '0';
-    SELECT pg_advisory_xact_lock({WRITE_LOCK})
+    SELECT pg_advisory_xact_lock({_WRITE_LOCK})
 """
 _POSTGRES_DEFAULTS = {
     "application_name": "headwater",
@@ -35,18 +32,12 @@ _POSTGRES_DEFAULTS = {
     "tcp_user_timeout": "30000",
 }
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-LARGEST_GROUP = 1000
-"""Past this size the write lock is let go, so that other clusters and servers get their turn."""
-
-_Waiting = tuple[Item, asyncio.Future[Result]]
-
 
 class Database:
+    """One catalog. Readers see a snapshot and never wait, and writers take turns under one lock."""
+
     def __init__(self, url: str) -> None:
-        parsed = _parse(url)
+        parsed = _parse_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
 
@@ -76,7 +67,7 @@ class Database:
 
     @contextlib.contextmanager
     def writing(self, *, commit: bool = True) -> Iterator[Connection]:
-        """Writers take turns. So each merges from the latest statements, and history is in commit order."""
+        """Holds the write lock, so that each write merges the latest statements and history is in commit order."""
         with self._locked() as connection:
             migrations.stored_format(connection)  # Another cluster may have been upgraded since we started.
             yield connection
@@ -104,7 +95,7 @@ class Database:
             raise CatalogUnavailableError(f"The catalog is unavailable: {redact(cause)}") from None
 
 
-def _parse(url: str) -> URL:
+def _parse_url(url: str) -> URL:
     with contextlib.suppress(exc.ArgumentError, ValueError):
         parsed = sqlalchemy.make_url(url)
         # An @ that is left in the host belongs to the password, and the driver would print it.
@@ -143,52 +134,60 @@ def _sqlite_engine(url: URL) -> Engine:
     return sqlalchemy.create_engine(url, creator=connect, hide_parameters=True)
 
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Pending = tuple[Item, asyncio.Future[Result]]
+
+LARGEST_GROUP = 1000
+"""Past this size the write lock is released, so that other clusters and servers get their turn."""
+
+
 class GroupCommit(Generic[Item, Result]):
-    """Whatever gathers during one transaction goes into the next, so a lone write never waits."""
+    """The items submitted during one transaction all go into the next, so a lone write never waits."""
 
     def __init__(self, commit: Callable[[list[Item]], list[Result]], size: Callable[[Item], int]) -> None:
         """`commit` runs in a thread. It stores all of the items or none, and returns a result for each."""
         self._commit = commit
         self._size = size
         # By event loop, since each call of a client in this process brings its own.
-        self._busy: dict[asyncio.AbstractEventLoop, tuple[deque[_Waiting[Item, Result]], asyncio.Task[None]]] = {}
+        self._queues: dict[asyncio.AbstractEventLoop, tuple[deque[_Pending[Item, Result]], asyncio.Task[None]]] = {}
 
     async def submit(self, item: Item) -> Result:
         """Returns once the item is committed."""
         loop = asyncio.get_running_loop()
-        if loop not in self._busy:
-            self._busy[loop] = deque(), loop.create_task(self._commit_all(loop))
-        queue, _ = self._busy[loop]
-        answer: asyncio.Future[Result] = loop.create_future()
-        queue.append((item, answer))
-        return await answer
+        if loop not in self._queues:
+            self._queues[loop] = deque(), loop.create_task(self._commit_all(loop))
+        queue, _ = self._queues[loop]
+        future: asyncio.Future[Result] = loop.create_future()
+        queue.append((item, future))
+        return await future
 
     async def _commit_all(self, loop: asyncio.AbstractEventLoop) -> None:
-        queue, _ = self._busy[loop]
+        queue, _ = self._queues[loop]
         try:
             while group := list(self._next_group(queue)):
-                await self._answer(group)
+                await self._commit_group(group)
         finally:
-            del self._busy[loop]
+            del self._queues[loop]
 
-    def _next_group(self, queue: deque[_Waiting[Item, Result]]) -> Iterator[_Waiting[Item, Result]]:
+    def _next_group(self, queue: deque[_Pending[Item, Result]]) -> Iterator[_Pending[Item, Result]]:
         size = 0
         while queue and size < LARGEST_GROUP:
-            item, answer = queue.popleft()
-            if not answer.cancelled():
+            item, future = queue.popleft()
+            if not future.cancelled():
                 size += self._size(item)
-                yield item, answer
+                yield item, future
 
-    async def _answer(self, group: list[_Waiting[Item, Result]]) -> None:
+    async def _commit_group(self, group: list[_Pending[Item, Result]]) -> None:
         try:
             results = await asyncio.to_thread(self._commit, [item for item, _ in group])
         except Exception as error:
-            for item, answer in group:
+            for item, future in group:
                 if len(group) > 1 and not isinstance(error, UnavailableError | LeadershipLostError):
-                    await self._answer([(item, answer)])  # One bad write must not fail the others.
-                elif not answer.cancelled():
-                    answer.set_exception(error)
+                    await self._commit_group([(item, future)])  # One bad write must not fail the others.
+                elif not future.cancelled():
+                    future.set_exception(error)
             return
-        for (_, answer), result in zip(group, results, strict=True):
-            if not answer.cancelled():
-                answer.set_result(result)
+        for (_, future), result in zip(group, results, strict=True):
+            if not future.cancelled():
+                future.set_result(result)

@@ -1,10 +1,6 @@
-"""Small helpers for queries.
+"""Building blocks for queries that run alike on PostgreSQL and SQLite: by many keys, by prefix, and row updates."""
 
-A query by many keys that is built once. The keys travel as one JSON array, which is far cheaper than IN (…).
-
-Reads the URIs that the catalog holds as keys. They were checked and normalised when they were stored.
-"""
-
+import functools
 import json
 import string
 from collections import defaultdict
@@ -33,25 +29,49 @@ from sqlalchemy.dialects.postgresql import JSON
 
 from headwater.model.uri import Uri
 
-_CHUNK = 5000  # Well under SQLite's limit on parameters.
+AnyRow = Row[*tuple[Any, ...]]
 
-_VALUES = bindparam("values", type_=Text)
-
-_NO_SEPARATORS = string.ascii_letters + string.digits + "_-"
-
-
-def rows_with(
-    connection: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Collection[Any]
-) -> Iterator[Row[*tuple[Any, ...]]]:
-    """The query's rows whose column has one of the values, however many those are."""
-    ordered = sorted(values)
-    for start in range(0, len(ordered), _CHUNK):
-        yield from connection.execute(query.where(column.in_(ordered[start : start + _CHUNK]))).all()
+_KEYS = bindparam("keys", type_=Text)
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 
 
-def starts_with(column: ColumnElement[str], stem: str) -> ColumnElement[bool]:
-    """As a range, which an index serves on both engines and which has no characters to escape."""
-    return and_(column >= stem, column < stem[:-1] + chr(ord(stem[-1]) + 1))
+class Lookup:
+    """A query for the rows whose column holds one of any number of keys.
+
+    Build it once, at import. The keys travel as one JSON array, which is far cheaper than IN (…) and has no limit.
+    """
+
+    def __init__(self, query: Select[*tuple[Any, ...]], column: ColumnElement[Any]) -> None:
+        self._query = query
+        self._column = column
+        self._by_dialect: dict[str, Select[*tuple[Any, ...]]] = {}
+
+    def rows(self, connection: Connection, keys: Collection[str] | Collection[int]) -> Sequence[AnyRow]:
+        if not keys:
+            return []
+        dialect = connection.dialect.name
+        if dialect not in self._by_dialect:
+            self._by_dialect[dialect] = self._query.where(self._condition(dialect))
+        return connection.execute(self._by_dialect[dialect], {"keys": json.dumps(list(keys), ensure_ascii=False)}).all()
+
+    def _condition(self, dialect: str) -> ColumnElement[bool]:
+        column = self._column
+        if dialect == "sqlite":
+            return column.in_(select(func.json_each(_KEYS).table_valued("value").c.value))
+        texts = func.json_array_elements_text(cast(_KEYS, JSON))
+        keys = select(cast(texts, column.type) if isinstance(column.type, Integer) else texts)
+        return column == any_(func.array(keys.scalar_subquery()))
+
+
+def load_rows(connection: Connection, table: Table, keys: Collection[str]) -> dict[str, dict[str, Any]]:
+    """Whole rows, by primary key."""
+    return {row[0]: row._asdict() for row in _primary_key_lookup(table).rows(connection, keys)}
+
+
+@functools.cache
+def _primary_key_lookup(table: Table) -> Lookup:
+    (primary_key,) = table.primary_key
+    return Lookup(table.select(), primary_key)
 
 
 def store_rows(
@@ -60,41 +80,39 @@ def store_rows(
     """Turn the rows `before` into the rows `after`, both by primary key, and touch only those that differ."""
     (primary_key,) = table.primary_key
     is_row = primary_key == bindparam("row_key")
-    gone = [{"row_key": key} for key in before if key not in after]
+    removed = [{"row_key": key} for key in before if key not in after]
     changed = [row | {"row_key": key} for key, row in after.items() if key in before and row != before[key]]
     added = [row for key, row in after.items() if key not in before]
-    if gone:
-        connection.execute(delete(table).where(is_row), gone)
+    if removed:
+        connection.execute(delete(table).where(is_row), removed)
     if changed:
         connection.execute(update(table).where(is_row), changed)
     if added:
         connection.execute(insert(table), added)
 
 
-def load_rows(connection: Connection, table: Table, keys: Collection[str]) -> dict[str, dict[str, Any]]:
-    (primary_key,) = table.primary_key
-    return {row[0]: row._asdict() for row in rows_with(connection, table.select(), primary_key, keys)}
+def store_row(connection: Connection, table: Table, key: str, row: dict[str, Any] | None) -> None:
+    """Insert or update one row, or delete it if `row` is None."""
+    store_rows(connection, table, load_rows(connection, table, [key]), {key: row} if row else {})
 
 
-class Lookup:
-    def __init__(self, query: Select[*tuple[Any, ...]], column: ColumnElement[Any]) -> None:
-        texts = func.json_array_elements_text(cast(_VALUES, JSON))
-        elements = select(cast(texts, column.type) if isinstance(column.type, Integer) else texts)
-        self._queries = {
-            "postgresql": query.where(column == any_(func.array(elements.scalar_subquery()))),
-            "sqlite": query.where(column.in_(select(func.json_each(_VALUES).table_valued("value").c.value))),
-        }
+def last_id(connection: Connection, table: Table) -> int:
+    """0 in an empty table. Under the write lock, the ids after it are free."""
+    return connection.scalar(select(func.max(table.c.id))) or 0
 
-    def rows(
-        self, connection: Connection, values: Collection[str] | Collection[int]
-    ) -> Sequence[Row[*tuple[Any, ...]]]:
-        if not values:
-            return []
-        array = json.dumps(list(values), ensure_ascii=False)
-        return connection.execute(self._queries[connection.dialect.name], {"values": array}).all()
+
+def starts_with(column: ColumnElement[str], stem: str) -> ColumnElement[bool]:
+    """A prefix match as a range, which an index serves on both engines and which has no characters to escape."""
+    return and_(column >= stem, column < range_end(stem))
+
+
+def range_end(stem: str) -> str:
+    """The first text that sorts after everything that starts with `stem`."""
+    return stem[:-1] + chr(ord(stem[-1]) + 1)
 
 
 def uri_of(key: str) -> Uri:
+    """Split a stored key without validating it. It was checked and normalised when it was stored."""
     scheme, _, rest = key.partition(":")
     if not rest.startswith("//"):
         return Uri(scheme, None, rest)
@@ -103,8 +121,8 @@ def uri_of(key: str) -> Uri:
 
 
 def siblings(keys: Iterable[str]) -> Iterator[tuple[Uri, list[str]]]:
-    """Groups that lie under the same prefixes and match the same patterns, each with one of its members."""
+    """Group keys that lie under the same prefixes and match the same patterns. Each group comes with one member."""
     groups = defaultdict(list)
     for key in keys:
-        groups[key.rstrip(_NO_SEPARATORS)].append(key)
+        groups[key.rstrip(_NAME_CHARACTERS)].append(key)
     return ((uri_of(group[0]), group) for group in groups.values())

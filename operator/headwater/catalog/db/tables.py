@@ -28,7 +28,7 @@ from headwater.model.statement import SubjectKind
 
 
 class UtcTime(TypeDecorator[datetime]):
-    """SQLite forgets the time zone, and PostgreSQL answers in the session's."""
+    """A time that reads back in UTC. SQLite forgets the time zone, and PostgreSQL answers in the session's."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -45,7 +45,7 @@ metadata = MetaData()
 
 
 def _flags(table: str) -> list[SchemaItem]:
-    """What needs attention is found by these, without reading documents."""
+    """Indexed flags, so that conflicts and drift are found without reading documents."""
     return [
         item
         for flag in ("in_conflict", "drifts")
@@ -133,7 +133,7 @@ search_index = Table(
     Column("demoted", Boolean, nullable=False),
     Column("facets", Text, nullable=False),
     Column("implied_source", Key, nullable=False),
-    Column("forwards", Key),  # A declared asset's URI without case and quotes, for near misses.
+    Column("forwards", Key),  # A declared asset's URI without case and quotes, for typo suggestions.
     Column("backwards", Key),
     Column("name_backwards", Key),
     Column("tokens", Text().with_variant(TSVECTOR(), "postgresql"), nullable=False),
@@ -199,6 +199,7 @@ tokens = Table(
     Index("tokens_by_hash", "hash", unique=True),
 )
 
+# The Kubernetes Jobs whose results are awaited.
 runs = Table(
     "runs",
     metadata,
@@ -208,6 +209,7 @@ runs = Table(
     Index("runs_by_job", "job"),
 )
 
+# The runs that OpenLineage events report.
 job_runs = Table(
     "job_runs",
     metadata,
@@ -222,6 +224,7 @@ job_runs = Table(
     Index("job_runs_by_declarer", "declarer"),
 )
 
+# What the last successful Kubernetes Jobs reported.
 results = Table(
     "results",
     metadata,
@@ -230,6 +233,7 @@ results = Table(
     Column("document", Text, nullable=False),
 )
 
+# Each operator's objects that are not Ready.
 troubles = Table(
     "troubles",
     metadata,
@@ -246,6 +250,8 @@ epochs = Table(
     Column("holder", Text, nullable=False),
     Column("raised_at", UtcTime, nullable=False),
 )
+
+EDGE_ENDS = (edges.c.from_uri, edges.c.to_uri)
 
 ENTRY_TABLES: dict[SubjectKind, Table] = {
     "workspace": workspaces,

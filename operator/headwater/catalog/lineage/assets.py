@@ -1,4 +1,4 @@
-"""Walks the graph, one level to a query, through the indexes on both ends of an edge."""
+"""Lineage between assets: the graph around one asset, the whole graph, and one asset with its neighbours."""
 
 import contextlib
 from collections import defaultdict
@@ -9,8 +9,8 @@ from sqlalchemy import Connection, select
 
 from headwater.catalog.db.tables import declarers, edges, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, declarer_from
-from headwater.catalog.lineage.notes import doubts_about_asset, inherited_tags, unknown_columns
-from headwater.catalog.lineage.traversal import ColumnGraph, Expander, far_end, overlaid
+from headwater.catalog.lineage.notes import asset_warnings, inherited_tags, unknown_columns
+from headwater.catalog.lineage.traversal import ColumnGraph, Expander, far_end, merge_parallel_edges
 from headwater.catalog.query.assets import all_plain_assets, asset_owners, plain_asset, plain_assets
 from headwater.model.declaration import Asset, Edge
 from headwater.model.entries import EdgeEntry
@@ -44,22 +44,39 @@ def plain_lineage(
         while frontier and level != depth and not truncated:
             step = list(expander.edges_from(frontier, direction))
             frontier = {far_end(edge, direction) for edge in step} - visited
-            newcomers = sorted(frontier - reached)
-            truncated = len(reached) + len(newcomers) > limit
-            reached.update(newcomers[: limit - len(reached)])
+            new = sorted(frontier - reached)
+            truncated = len(reached) + len(new) > limit
+            reached.update(new[: limit - len(reached)])
             found += (edge for edge in step if far_end(edge, direction) in reached)
             visited |= frontier
             level += 1
     views = sorted([start, *plain_assets(connection, reached - {start.uri})], key=lambda asset: asset.uri)
     graph = _graph(connection, views, found, expander.unmatched)
-    return plain_copy(Graph, graph, truncated=truncated, notes=doubts_about_asset(connection, start.uri))
+    return plain_copy(Graph, graph, truncated=truncated, notes=asset_warnings(connection, start.uri))
 
 
 def whole_graph(connection: Connection) -> Graph:
     expander = Expander(connection)
     stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
-    found = [each for edge in stored for each in expander.expand(edge)]
+    found = [expanded for edge in stored for expanded in expander.expand(edge)]
     return as_record(Graph, _graph(connection, all_plain_assets(connection), found, expander.unmatched))
+
+
+def _graph(
+    connection: Connection, views: list[Plain[AssetView]], found: list[Plain[EdgeEntry]], unmatched: list[Plain[Edge]]
+) -> Plain[Graph]:
+    parallel: dict[tuple[str, str, str], list[Plain[EdgeEntry]]] = defaultdict(list)
+    for edge in found:
+        same_ends = parallel[edge.from_, edge.to, edge.type]
+        if edge not in same_ends:  # One on a cycle is found in both directions.
+            same_ends.append(edge)
+    by_ends = {(edge.from_, edge.to, edge.type): edge for edge in unmatched}
+    return plain(Graph)(
+        assets=views,
+        edges=[merge_parallel_edges(parallel[key]) for key in sorted(parallel)],
+        unmatched=[by_ends[key] for key in sorted(by_ends)],
+        owners=asset_owners(connection, views),
+    )
 
 
 def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
@@ -76,7 +93,7 @@ def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
         stated_by=stated_by(asset, _statements_about(connection, asset.uri)),
         unknown_columns=unknown_columns(downstream, asset.uri),
         inherited=inherited_tags(upstream, asset),
-        notes=doubts_about_asset(connection, asset.uri),
+        notes=asset_warnings(connection, asset.uri),
     )
 
 
@@ -88,23 +105,6 @@ def _statements_about(connection: Connection, uri: str) -> list[Statement[Asset]
     )
     found = []
     for row in connection.execute(query).mappings():
-        with contextlib.suppress(ValidationError):  # The merge passes over a damaged row too.
+        with contextlib.suppress(ValidationError):  # The merge skips a damaged row too.
             found.append(Statement(declarer_from(row), Asset.model_validate_json(row["body"]), row["id"]))
     return found
-
-
-def _graph(
-    connection: Connection, views: list[Plain[AssetView]], found: list[Plain[EdgeEntry]], unmatched: list[Plain[Edge]]
-) -> Plain[Graph]:
-    alike: dict[tuple[str, str, str], list[Plain[EdgeEntry]]] = defaultdict(list)
-    for edge in found:
-        same_ends = alike[edge.from_, edge.to, edge.type]
-        if edge not in same_ends:  # One on a cycle is found in both directions.
-            same_ends.append(edge)
-    idle = {(edge.from_, edge.to, edge.type): edge for edge in unmatched}
-    return plain(Graph)(
-        assets=views,
-        edges=[overlaid(alike[key]) for key in sorted(alike)],
-        unmatched=[idle[key] for key in sorted(idle)],
-        owners=asset_owners(connection, views),
-    )

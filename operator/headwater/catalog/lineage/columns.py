@@ -8,8 +8,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from headwater.catalog.lineage.assets import MAX_ASSETS
-from headwater.catalog.lineage.notes import doubts_about_asset, doubts_about_column
-from headwater.catalog.lineage.traversal import ColumnGraph, Hop, Place, Rules, Walk, walk
+from headwater.catalog.lineage.notes import asset_warnings, column_warnings
+from headwater.catalog.lineage.traversal import ColumnGraph
+from headwater.catalog.lineage.walk import Hop, Node, Walk, WalkOptions, walk
 from headwater.catalog.query.assets import asset_owners, plain_asset
 from headwater.model.entries import EdgeEntry
 from headwater.model.lineage import Carried, Direction, How
@@ -43,12 +44,12 @@ def plain_column_lineage(
     asset = plain_asset(connection, uri)
     downstream = ColumnGraph(connection, known=[asset])
     graphs = [graph for graph in (downstream.reversed(), downstream) if graph.direction in directions]
-    start = Place(asset.uri, graphs[0].find_column(asset.uri, column))
-    walks = [(graph, walk(graph, [start], Rules("values", limit, depth))[start]) for graph in graphs]
+    start = Node(asset.uri, graphs[0].find_column(asset.uri, column))
+    walks = [(graph, walk(graph, [start], WalkOptions("values", limit, depth))[start]) for graph in graphs]
 
     arrivals: dict[str, list[Hop]] = defaultdict(list)
     arrivals[start.uri].append(Hop(start, start, Carried(start.column), True, "flows", 0))
-    for hop in (hop for _, each in walks for hop in each.hops):
+    for hop in (hop for _, found in walks for hop in found.hops):
         arrivals[hop.far.uri].append(hop)
     views = downstream.views(arrivals)
     return plain(ColumnLineage)(
@@ -63,10 +64,10 @@ def plain_column_lineage(
         ],
         edges=_edges(walks, arrivals.keys()),
         owners=asset_owners(connection, views),
-        truncated=any(each.truncated for _, each in walks),
-        notes=[*doubts_about_asset(connection, start.uri), *doubts_about_column(graphs[0], *start)],
+        truncated=any(found.truncated for _, found in walks),
+        notes=[*asset_warnings(connection, start.uri), *column_warnings(graphs[0], *start)],
         start=plain(ColumnRef)(**start._asdict()),
-        steps=[step for graph, each in walks for step in _steps(each, graph.direction)],
+        steps=[step for graph, found in walks for step in _steps(found, graph.direction)],
     )
 
 
@@ -77,46 +78,46 @@ def _columns(arrivals: list[Hop]) -> list[Plain[PathColumn]]:
 
 
 @dataclass
-class _Crossed:
+class _CrossedEdge:
     edge: Plain[EdgeEntry]
     certain: bool = False
     carried: list[Carried] = field(default_factory=list)
 
-    def on_the_path(self) -> Plain[PathEdge]:
-        mappings, untraced = {each.mapping for each in self.carried}, {each.untraced for each in self.carried}
+    def path_edge(self) -> Plain[PathEdge]:
+        mappings, untraced = {item.mapping for item in self.carried}, {item.untraced for item in self.carried}
         kept: dict[str, Any] = {
-            "columns": [each for each in self.edge.columns if each in mappings],
-            "indirect_columns": [each for each in self.edge.indirect_columns if each in mappings],
-            "untraced_columns": [each for each in self.edge.untraced_columns if each in untraced],
+            "columns": [mapping for mapping in self.edge.columns if mapping in mappings],
+            "indirect_columns": [mapping for mapping in self.edge.indirect_columns if mapping in mappings],
+            "untraced_columns": [column for column in self.edge.untraced_columns if column in untraced],
         }
         return plain_copy(PathEdge, self.edge, **kept, certain=self.certain)
 
 
 def _edges(walks: list[tuple[ColumnGraph, Walk]], reached: Collection[str]) -> list[Plain[PathEdge]]:
-    crossed: dict[tuple[str, str], _Crossed] = {}
+    crossed: dict[tuple[str, str], _CrossedEdge] = {}
 
-    def cross(edge: Plain[EdgeEntry], certain: bool) -> _Crossed:
-        found = crossed.setdefault((edge.from_, edge.to), _Crossed(edge))
-        found.certain |= certain
-        return found
+    def cross(edge: Plain[EdgeEntry], certain: bool) -> _CrossedEdge:
+        entry = crossed.setdefault((edge.from_, edge.to), _CrossedEdge(edge))
+        entry.certain |= certain
+        return entry
 
-    for graph, each in walks:
-        for hop in each.hops:
+    for graph, found in walks:
+        for hop in found.hops:
             cross(graph.flows[hop.near.uri][hop.far.uri].edge, hop.certain).carried.append(hop.carried)
-        for passage in each.passages:
-            if passage.pipeline in reached and passage.exit in reached:
-                cross(graph.flows[passage.pipeline][passage.exit].edge, passage.certain)
-    return [crossed[ends].on_the_path() for ends in sorted(crossed)]
+        for crossing in found.crossings:
+            if crossing.pipeline in reached and crossing.exit in reached:
+                cross(graph.flows[crossing.pipeline][crossing.exit].edge, crossing.certain)
+    return [crossed[ends].path_edge() for ends in sorted(crossed)]
 
 
 def _steps(found: Walk, direction: Direction) -> Iterator[Plain[PathStep]]:
-    alike: dict[tuple[Place, Place, How], list[Hop]] = defaultdict(list)
+    parallel: dict[tuple[Node, Node, How], list[Hop]] = defaultdict(list)
     for hop in found.hops:
-        alike[hop.near, hop.far, hop.how].append(hop)
+        parallel[hop.near, hop.far, hop.how].append(hop)
     pipelines = defaultdict(set)
-    for passage in found.passages:
-        pipelines[passage.entrance, passage.exit].add(passage.pipeline)
-    for (near, far, how), hops in alike.items():
+    for crossing in found.crossings:
+        pipelines[crossing.entrance, crossing.exit].add(crossing.pipeline)
+    for (near, far, how), hops in parallel.items():
         mappings = [hop.carried.mapping for hop in hops if hop.carried.mapping]
         yield plain(PathStep)(
             direction=direction,
@@ -124,6 +125,6 @@ def _steps(found: Walk, direction: Direction) -> Iterator[Plain[PathStep]]:
             far=plain(ColumnRef)(**far._asdict()),
             certain=any(hop.certain for hop in hops),
             how=how,
-            transformations=sorted({each.transformation for each in mappings if each.transformation}),
+            transformations=sorted({mapping.transformation for mapping in mappings if mapping.transformation}),
             through=sorted(pipelines[near, far.uri]),
         )

@@ -1,4 +1,4 @@
-"""All that depends on a column or an asset, and whom to tell."""
+"""Impact analysis: everything downstream of a column or an asset, and the owners to tell."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -7,8 +7,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from headwater.catalog.lineage.assets import MAX_ASSETS
-from headwater.catalog.lineage.notes import doubts_about_asset, doubts_about_column
-from headwater.catalog.lineage.traversal import ColumnGraph, Place, Rules, walk
+from headwater.catalog.lineage.notes import asset_warnings, column_warnings
+from headwater.catalog.lineage.traversal import ColumnGraph
+from headwater.catalog.lineage.walk import Node, WalkOptions, walk
 from headwater.catalog.query.assets import plain_asset
 from headwater.model.base import united
 from headwater.model.responses.check import Hit
@@ -17,34 +18,7 @@ from headwater.model.structs import Plain, as_record, plain
 from headwater.model.uri import Uri
 
 MAX_HITS = 1000
-"""For each of several starts. The nearest are kept."""
-
-
-class Impact(NamedTuple):
-    hits: list[Hit]
-    """Nearest first."""
-    truncated: bool
-
-
-def impact(
-    graph: ColumnGraph,
-    starts: Collection[Place],
-    *,
-    unaffected: Callable[[Place], bool] = lambda _: False,
-    limit: int = MAX_HITS,
-) -> dict[Place, Impact]:
-    """Of several changes at once. An `unaffected` place is neither hit nor walked through."""
-    walks = walk(graph, starts, Rules("uses", limit, unaffected=unaffected))
-    owners = graph.owners({place.uri for each in walks.values() for place in each.reached})
-
-    def hit(place: Place, certain: bool) -> Hit:
-        uri, column = place
-        return Hit(uri=uri, column=column, type=graph.type_of(uri), owners=owners.get(uri, []), certain=certain)
-
-    return {
-        start: Impact([hit(place, hop.certain) for place, hop in each.reached.items()], each.truncated)
-        for start, each in walks.items()
-    }
+"""The most hits for each start of `impact`. The nearest are kept."""
 
 
 def impact_of(
@@ -59,9 +33,9 @@ def plain_impact(
     """Without a column, the hits are whole assets."""
     asset = plain_asset(connection, uri)
     graph = ColumnGraph(connection, known=[asset])
-    start = Place(asset.uri, graph.find_column(asset.uri, column) if column else None)
-    found = walk(graph, [start], Rules("uses" if column else "assets", limit, depth))[start]
-    owners = graph.owners({place.uri for place in found.reached})
+    start = Node(asset.uri, graph.find_column(asset.uri, column) if column else None)
+    found = walk(graph, [start], WalkOptions("uses" if column else "assets", limit, depth))[start]
+    owners = graph.owners({node.uri for node in found.reached})
     hits = [
         plain(ImpactHit)(
             uri=hop.far.uri,
@@ -80,15 +54,15 @@ def plain_impact(
     return plain(ImpactReport)(
         **start._asdict(),
         hits=hits,
-        owners=_owners_to_tell(hits),
+        owners=_affected_owners(hits),
         unowned=united([(hit.uri for hit in hits if not hit.owners)]),
         truncated=found.truncated,
-        notes=[*doubts_about_asset(connection, start.uri), *doubts_about_column(graph, *start)],
+        notes=[*asset_warnings(connection, start.uri), *column_warnings(graph, *start)],
     )
 
 
-def _owners_to_tell(hits: list[Plain[ImpactHit]]) -> list[Plain[AffectedOwner]]:
-    """Those who are certainly hit come first."""
+def _affected_owners(hits: list[Plain[ImpactHit]]) -> list[Plain[AffectedOwner]]:
+    """The owners who are certainly hit come first."""
     by_owner = defaultdict(list)
     for hit in hits:
         for owner in hit.owners:
@@ -99,4 +73,31 @@ def _owners_to_tell(hits: list[Plain[ImpactHit]]) -> list[Plain[AffectedOwner]]:
         )
         for owner, own in by_owner.items()
     ]
-    return sorted(owners, key=lambda each: (not each.certain, each.owner))
+    return sorted(owners, key=lambda affected: (not affected.certain, affected.owner))
+
+
+class Impact(NamedTuple):
+    hits: list[Hit]
+    """Nearest first."""
+    truncated: bool
+
+
+def impact(
+    graph: ColumnGraph,
+    starts: Collection[Node],
+    *,
+    unaffected: Callable[[Node], bool] = lambda _: False,
+    limit: int = MAX_HITS,
+) -> dict[Node, Impact]:
+    """The impact of several changes at once. An `unaffected` node is neither hit nor walked through."""
+    walks = walk(graph, starts, WalkOptions("uses", limit, unaffected=unaffected))
+    owners = graph.owners({node.uri for found in walks.values() for node in found.reached})
+
+    def hit(node: Node, certain: bool) -> Hit:
+        uri, column = node
+        return Hit(uri=uri, column=column, type=graph.type_of(uri), owners=owners.get(uri, []), certain=certain)
+
+    return {
+        start: Impact([hit(node, hop.certain) for node, hop in found.reached.items()], found.truncated)
+        for start, found in walks.items()
+    }

@@ -1,79 +1,79 @@
-"""What lineage says about an asset's columns: the tags that they inherit, and the names that match none of them.
-
-Says what an answer about an asset or column may be missing, for a reason that lies in the question's names.
-"""
+"""The notes that lineage adds to an answer: inherited tags, unknown columns, and warnings of what may be missing."""
 
 from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import unmerged_aliases
-from headwater.catalog.lineage.traversal import ColumnGraph, Place, Rules, Walk, walk
+from headwater.catalog.lineage.traversal import ColumnGraph
+from headwater.catalog.lineage.walk import Node, Walk, WalkOptions, walk
 from headwater.model.base import united
 from headwater.model.lineage import named_columns
 from headwater.model.responses.assets import AssetView, Inheritance, InheritedTag, UnknownColumn
 
 MAX_DEPTH = 20
-_MAX_PLACES = 20_000
+_MAX_NODES = 20_000
 """Shared among the columns."""
 
 
 def inherited_tags(upstream: ColumnGraph, asset: AssetView) -> Inheritance:
-    """`upstream` has loaded the asset."""
+    """The tags of the columns whose values certainly flow into this asset. `upstream` must have loaded it."""
     starts = _fed_columns(upstream, asset)
     # One level more tells whether the last one was the end.
-    rules = Rules("certain values", max(_MAX_PLACES // max(len(starts), 1), MAX_DEPTH), MAX_DEPTH + 1)
-    walks = list(walk(upstream, starts, rules).values())
+    options = WalkOptions("certain values", max(_MAX_NODES // max(len(starts), 1), MAX_DEPTH), MAX_DEPTH + 1)
+    walks = list(walk(upstream, starts, options).values())
     tags = (
-        InheritedTag(column=str(each.start.column), tag=tag, from_uri=uri, from_column=column.name)
-        for each in walks
-        for uri, name in each.reached
+        InheritedTag(column=str(found.start.column), tag=tag, from_uri=uri, from_column=column.name)
+        for found in walks
+        for uri, name in found.reached
         for column in (upstream.names[uri].overlapping(name) if name else ())
         for tag in column.tags
     )
     return Inheritance(
         tags=united([tags]),
         unknown_from=_untraced_inputs(upstream, asset.uri, walks),
-        truncated=any(each.truncated or (each.hops and each.hops[-1].distance > MAX_DEPTH) for each in walks),
+        truncated=any(found.truncated or (found.hops and found.hops[-1].distance > MAX_DEPTH) for found in walks),
     )
 
 
-def _fed_columns(upstream: ColumnGraph, asset: AssetView) -> list[Place]:
-    """Those of the schema that a mapping leads to, and those that only mappings name, unless it lacks them."""
+def _fed_columns(upstream: ColumnGraph, asset: AssetView) -> list[Node]:
+    """The columns that a mapping leads to, whether or not the schema lists them, unless it proves them absent."""
     names, flows = upstream.names[asset.uri], upstream.flows[asset.uri].values()
     mapped = sorted({mapping.to for flow in flows for mapping in flow.edge.columns})
     fed = {column.name for name in mapped for column in names.overlapping(name)}
-    columns = {
-        names.key(each.name): each.name for each in (asset.schema_.columns if asset.schema_ else ()) if each.name in fed
-    }
+    listed = asset.schema_.columns if asset.schema_ else []
+    columns = {names.key(column.name): column.name for column in listed if column.name in fed}
     for name in mapped:
         if not names.lacks(name):
             columns.setdefault(names.key(name), name)
-    return [Place(asset.uri, name) for name in columns.values()]
+    return [Node(asset.uri, name) for name in columns.values()]
 
 
 def _untraced_inputs(upstream: ColumnGraph, uri: str, walks: list[Walk]) -> list[str]:
-    """Where the walks could have gone on as possible. A pipeline does not count if mappings answer for it."""
-    places = {Place(uri), *(place for each in walks for place in each.reached)}
-    ways = {
+    """The inputs that may pass on more tags. A pipeline does not count if direct mappings account for it."""
+    nodes = {Node(uri), *(node for found in walks for node in found.reached)}
+    untraced = {
         (near, far)
-        for near, column in places
+        for near, column in nodes
         for far, flow in upstream.flows[near].items()
-        if not flow.is_mapped or not all(each.certain for each in flow.carries(column))
+        if not flow.is_mapped or not all(carried.certain for carried in flow.carries(column))
     }
-    upstream.load_assets({far for _, far in ways})
-    upstream.load({far for _, far in ways if upstream.type_of(far) == "Pipeline"})
+    upstream.load_assets({far for _, far in untraced})
+    upstream.load({far for _, far in untraced if upstream.type_of(far) == "Pipeline"})
 
-    def is_answered(near: str, far: str) -> bool:
-        return upstream.type_of(far) == "Pipeline" and 0 < len(upstream.mapped_past(near, far)) == len(
-            upstream.flows[far]
-        )
+    def is_mapped_pipeline(near: str, far: str) -> bool:
+        if upstream.type_of(far) != "Pipeline":
+            return False
+        return 0 < len(upstream.mapped_outputs(near, far)) == len(upstream.flows[far])
 
-    return sorted({far for near, far in ways if not is_answered(near, far)})
+    return sorted({far for near, far in untraced if not is_mapped_pipeline(near, far)})
 
 
 def unknown_columns(graph: ColumnGraph, uri: str) -> list[UnknownColumn]:
-    """Of the edges that `graph` has read. One that reaches the asset by a pattern may be meant for its siblings."""
+    """The columns that the edges read so far name, and that the asset's complete schema lacks.
+
+    An edge that reaches the asset by a pattern does not count, since it may be meant for the asset's siblings.
+    """
     names = graph.names[uri]
     found = [
         UnknownColumn(
@@ -88,18 +88,18 @@ def unknown_columns(graph: ColumnGraph, uri: str) -> list[UnknownColumn]:
         for column in set(named_columns(edge, uri))
         if names.lacks(column)
     ]
-    return sorted(found, key=lambda each: (each.column, each.from_, each.to))
+    return sorted(found, key=lambda unknown: (unknown.column, unknown.from_, unknown.to))
 
 
-def doubts_about_asset(connection: Connection, uri: str) -> list[str]:
+def asset_warnings(connection: Connection, uri: str) -> list[str]:
     return [
         f"{name} is listed as another name of {uri}, but is held apart. What is stated under it is not in this answer."
         for name in unmerged_aliases(connection, uri)
     ]
 
 
-def doubts_about_column(graph: ColumnGraph, uri: str, column: str | None) -> Iterator[str]:
+def column_warnings(graph: ColumnGraph, uri: str, column: str | None) -> Iterator[str]:
     """Without a complete schema any name is accepted, and a typo would pass for a column that nobody uses."""
     if column and not graph.names[uri].overlapping(column) and not graph.is_mapped(uri, column):
-        advice = f" Did you mean {meant}?" if (meant := graph.names[uri].near_miss(column)) else ""
+        advice = f" Did you mean {suggestion}?" if (suggestion := graph.names[uri].near_miss(column)) else ""
         yield f"No schema or mapping names a column {column} of {uri}.{advice}"

@@ -1,10 +1,6 @@
-"""Finds the assets through which an asset's data can be read or changed.
+"""Who can read or change an asset, and by which path. docs/access.md states the rules.
 
-Looks up the roles that bear on some assets.
-
-Who can read or change an asset, and by which path. docs/access.md states the rules.
-
-Reads every declarer's account of roles. There is about one for each database.
+A walk finds the assets that expose its data, such as views. The grants and roles of each then give the principals.
 """
 
 import itertools
@@ -13,9 +9,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, or_, select
 
-from headwater.catalog.db.sql import rows_with, starts_with
-from headwater.catalog.db.tables import role_sets, sources
-from headwater.catalog.lineage.notes import doubts_about_asset, doubts_about_column
+from headwater.catalog.aliases import source_homes
+from headwater.catalog.db.sql import Lookup, starts_with, uri_of
+from headwater.catalog.db.tables import role_sets
+from headwater.catalog.lineage.notes import asset_warnings, column_warnings
 from headwater.catalog.lineage.traversal import ColumnGraph
 from headwater.catalog.query.assets import plain_asset
 from headwater.model.access import EffectiveAccess, Exposure, RoleGraph, role_server
@@ -27,13 +24,115 @@ from headwater.model.responses.assets import AssetView
 from headwater.model.structs import as_record
 from headwater.model.uri import Uri, parse_uri
 
-MAX_ASSETS = 1000
-
-_VIEWS = ("view", "materializedview")
-
-_SERVERS_IN_A_QUERY = 100
-
 MAX_ROWS = 10_000
+_MAX_ASSETS = 1000
+_SERVERS_PER_QUERY = 100
+_VIEWS = ("view", "materializedview")
+_ROLE_SETS = Lookup(select(role_sets), role_sets.c.key)
+
+
+def access(
+    connection: Connection,
+    uri: Uri,
+    *,
+    column: str | None = None,
+    write: bool = False,
+    downstream: bool = False,
+    limit: int = MAX_ROWS,
+) -> AccessReport:
+    start = plain_asset(connection, uri)
+    graph = ColumnGraph(connection, [start])
+    column = graph.find_column(start.uri, column) if column else None
+    walk = _ExposureWalk(graph, start.uri, column)
+    (walk.write if write else walk.read)(downstream=downstream)
+    views = {view.uri: view for view in graph.views(walk.exposures)}
+    assets = [views[uri] for uri in sorted(walk.exposures, key=lambda uri: len(walk.exposures[uri].trail))]
+    assets = [as_record(AssetView, view) for view in assets if view.uri == start.uri or not _holds_no_data(view, graph)]
+    effective = _effective_access(connection, assets)
+
+    rows: list[Access] = []
+    undescribed: set[tuple[str, str]] = set()
+    for asset in assets:
+        exposure, of_asset = walk.exposures[asset.uri], effective[asset.uri]
+        found = sorted(itertools.islice(of_asset.rows(exposure), limit + 1 - len(rows)), key=lambda row: row.principal)
+        if warning := _view_warning(asset, exposure, graph, effective):
+            found = [row.model_copy(update={"certain": False, "notes": [*row.notes, warning]}) for row in found]
+        rows += found
+        undescribed |= {(asset.source, name) for name in {row.principal for row in found} - of_asset.described()}
+
+    unknown = [asset.uri for asset in assets if not asset.grants_from]
+    from_migrations = [asset.uri for asset in assets if asset.grants_from == ["derived"]]
+    truncated = walk.truncated or len(rows) > limit
+    warnings = asset_warnings(connection, start.uri)
+    key = graph.names[start.uri].key
+    is_granted = column and key(column) in {key(name) for grant in start.grants or () for name in grant.columns}
+    return AccessReport(
+        uri=start.uri,
+        column=column,
+        write=write,
+        downstream=downstream,
+        access=rows[:limit],
+        complete=not (unknown or from_migrations or undescribed or truncated or warnings),
+        unknown=unknown,
+        from_migrations=from_migrations,
+        unknown_members=[UnknownMembers(principal=name, source=source) for source, name in sorted(undescribed)],
+        truncated=truncated,
+        notes=[*warnings, *column_warnings(graph, start.uri, None if is_granted else column)],
+    )
+
+
+def all_roles(connection: Connection) -> list[StatedRoles]:
+    """The roles as each declarer states them. There is about one set for each database."""
+    documents = connection.scalars(select(role_sets.c.document).order_by(role_sets.c.key))
+    return [roles for document in documents for roles in RolesEntry.model_validate_json(document).stated]
+
+
+def _effective_access(connection: Connection, assets: Collection[AssetView]) -> dict[str, EffectiveAccess]:
+    """Each asset with the roles that bear on it: those of its prefixes, and of its whole server if they share roles."""
+    uris = {asset.uri: parse_uri(asset.uri) for asset in assets}
+    prefixes = {key: uri.prefixes() for key, uri in uris.items()}
+    above = {prefix for chain in prefixes.values() for prefix in chain}
+    servers = {key: f"{role_server(uri)}/" for key, uri in uris.items() if role_server(uri)}
+    rows = list(_ROLE_SETS.rows(connection, above))
+    stems = sorted(set(servers.values()))
+    for start in range(0, len(stems), _SERVERS_PER_QUERY):
+        ranges = [starts_with(role_sets.c.key, stem) for stem in stems[start : start + _SERVERS_PER_QUERY]]
+        rows += connection.execute(select(role_sets).where(or_(*ranges)))
+    stored = {key: RolesEntry.model_validate_json(document) for key, document in sorted(set(map(tuple, rows)))}
+    home_of = source_homes(connection, above)
+
+    graphs: dict[tuple[str, ...], RoleGraph] = {}
+    found = {}
+    for asset in assets:
+        server = servers.get(asset.uri)
+        keys = tuple(key for key in stored if key in prefixes[asset.uri] or (server and key.startswith(server)))
+        stated_roles = [roles for key in keys for roles in stored[key].stated]
+        if keys not in graphs:
+            graphs[keys] = RoleGraph(stated_roles)
+        homes = {asset.workspace, *map(home_of.get, prefixes[asset.uri])}
+        found[asset.uri] = EffectiveAccess(asset, stated_roles, graphs[keys], set(filter(None, homes)))
+    return found
+
+
+def _holds_no_data(asset: AssetView, graph: ColumnGraph) -> bool:
+    """A pipeline holds no data of its own. But anybody can call an untyped table one, and that must not hide it."""
+    is_table = asset.schema_ or parse_uri(asset.uri).engine
+    return asset.type == "Pipeline" and asset.grants is None and not is_table and bool(graph.flows[asset.uri])
+
+
+def _view_warning(
+    view: AssetView, exposure: Exposure, graph: ColumnGraph, effective: dict[str, EffectiveAccess]
+) -> str | None:
+    """A view fails for everybody if the role that it runs as has no access to its input."""
+    runs_as = view.security.runs_as if view.security else None
+    source = exposure.trail[-1] if exposure.trail else None
+    if not (runs_as and source in effective and _is_view(view) and graph.assets[source].grants_from):
+        return None
+    needed = Exposure(source, (), {(privilege, None): True for privilege, _ in exposure.uses if privilege != "own"})
+    rows = effective[source].rows(needed)
+    if not needed.uses or any(row.principal in (runs_as, PUBLIC) and not row.set_role for row in rows):
+        return None
+    return f"the view runs as {runs_as}, which has no known privilege on its input"
 
 
 class _Step(NamedTuple):
@@ -42,20 +141,14 @@ class _Step(NamedTuple):
     privilege: Privilege = "read"
     certain: bool = True
     shielded: bool = False
-    """An invoker's view is on the way, so that only those get through who are let in upstream anyway."""
+    """A view with invoker's rights is on the way, so only those who have access upstream anyway get through."""
     input: str | None = None
     """In a pipeline, the asset that was read on the way in."""
 
 
-def is_view(asset: AssetEntry) -> bool:
-    return _kind(asset) == "view"
+class _ExposureWalk:
+    """Finds the assets through which an asset's data can be read or changed."""
 
-
-def _kind(asset: AssetEntry) -> str:
-    return "".join(filter(str.isalpha, asset.sub_type or "")).lower()
-
-
-class ExposureWalk:
     def __init__(self, graph: ColumnGraph, uri: str, column: str | None) -> None:
         self._graph, self._uri, self._column = graph, uri, column
         self._downstream = False
@@ -71,16 +164,20 @@ class ExposureWalk:
 
     def write(self, *, downstream: bool) -> None:
         self._downstream = downstream
-        starts = [_Step(self._uri, None if each == "delete" else self._column, each) for each in ROW_WRITES]
+        starts = [
+            _Step(self._uri, None if privilege == "delete" else self._column, privilege) for privilege in ROW_WRITES
+        ]
         for step, trail in self._walk(starts, self._writes_into):
             if trail and not step.shielded:
                 self._expose(step, trail, [(step.privilege, step.column)])
         for step, trail in self._walk([_Step(self._uri, self._column)], self._values_from if downstream else None):
             asset = self._graph.assets[step.uri]
             allowed: list[Privilege] = [*ROW_WRITES, "truncate"]
-            if _kind(asset) in _VIEWS and asset.security:
+            if _sub_type(asset) in _VIEWS and asset.security:
                 allowed = [] if step.shielded and trail else asset.security.updatable
-            on_columns = [(each, step.column if each in ("insert", "update") else None) for each in allowed]
+            on_columns = [
+                (privilege, step.column if privilege in ("insert", "update") else None) for privilege in allowed
+            ]
             self._expose(step, trail, [*on_columns, ("own", None)])
 
     def _expose(self, step: _Step, trail: tuple[str, ...], uses: list[tuple[Privilege, str | None]]) -> None:
@@ -93,22 +190,22 @@ class ExposureWalk:
     def _walk(
         self, starts: list[_Step], onward: Callable[[_Step], Iterator[_Step]] | None
     ) -> Iterator[tuple[_Step, tuple[str, ...]]]:
-        """A level at a time. Each step comes with the assets before it."""
+        """Walk breadth-first. Each step comes with the assets before it."""
         self._graph.load([self._uri])
-        level: dict[_Step, tuple[str, ...]] = dict.fromkeys(map(self._settled, starts), ())
+        level: dict[_Step, tuple[str, ...]] = dict.fromkeys(map(self._complete, starts), ())
         seen, assets = set(level), {self._uri}
         while level:
             yield from level.items()
             if not onward:
                 return
-            further = [(to, (*trail, step.uri)) for step, trail in level.items() for to in onward(step)]
-            self._graph.load({step.uri for step, _ in further})
+            arrivals = [(to, (*trail, step.uri)) for step, trail in level.items() for to in onward(step)]
+            self._graph.load({step.uri for step, _ in arrivals})
             level = {}
-            for arriving, trail in further:
-                step = self._settled(arriving)
+            for arriving, trail in arrivals:
+                step = self._complete(arriving)
                 if step in seen or not self._may_enter(step):
                     continue
-                if step.uri not in assets and len(assets) >= MAX_ASSETS:
+                if step.uri not in assets and len(assets) >= _MAX_ASSETS:
                     self.truncated = True
                     continue
                 seen.add(step)
@@ -118,142 +215,44 @@ class ExposureWalk:
     def _may_enter(self, step: _Step) -> bool:
         asset = self._graph.assets[step.uri]
         if step.privilege != "read":
-            return is_view(asset) and (not asset.security or step.privilege in asset.security.updatable)
-        return self._downstream or _kind(asset) in _VIEWS
+            return _is_view(asset) and (not asset.security or step.privilege in asset.security.updatable)
+        return self._downstream or _sub_type(asset) in _VIEWS
 
-    def _settled(self, step: _Step) -> _Step:
-        """Fills in what only the loaded asset can tell."""
+    def _complete(self, step: _Step) -> _Step:
+        """Fill in what only the loaded asset can tell."""
         asset = self._graph.assets[step.uri]
-        # PostgreSQL checks an invoker's view against the reader even from inside another view. Others do not.
-        stays_shielded = step.shielded and step.uri.startswith("postgres:")
-        is_unsure = step.privilege != "read" and is_view(asset) and not asset.security
+        stays_shielded = step.shielded and uri_of(step.uri).platform.access.invoker_is_always_the_reader
+        is_unsure = step.privilege != "read" and _is_view(asset) and not asset.security
         return step._replace(
             column=step.column and self._graph.names[step.uri].spelling(step.column),
             certain=step.certain and not is_unsure,
-            shielded=is_view(asset) and (stays_shielded or bool(asset.security and asset.security.invoker)),
+            shielded=_is_view(asset) and (stays_shielded or bool(asset.security and asset.security.invoker)),
             input=step.input if asset.type == "Pipeline" else None,
         )
 
     def _values_from(self, step: _Step) -> Iterator[_Step]:
-        answered = self._graph.mapped_past(step.input, step.uri) if step.input else []
+        mapped = self._graph.mapped_outputs(step.input, step.uri) if step.input else []
         for to, flow in self._graph.flows[step.uri].items():
-            carried = [each for each in flow.carries(step.column) if each.how == "flows"]
-            if not (carried or step.column):
-                carried = [Carried(None, certain=False)]  # It shows no value, but it tells of the asset's rows.
-            for each in carried if to not in answered else ():
+            flowing = [carried for carried in flow.carries(step.column) if carried.how == "flows"]
+            if not (flowing or step.column):
+                flowing = [Carried(None, certain=False)]  # It shows no value, but it tells of the asset's rows.
+            for carried in flowing if to not in mapped else ():
                 yield _Step(
-                    to, each.column, "read", step.certain and each.certain, step.shielded, step.input or step.uri
+                    to, carried.column, "read", step.certain and carried.certain, step.shielded, step.input or step.uri
                 )
 
     def _writes_into(self, step: _Step) -> Iterator[_Step]:
         """A view passes on a write only to a column that it copies."""
         for to, flow in self._graph.flows[step.uri].items():
-            for each in flow.carries(step.column):
-                if each.how == "flows" and not (each.mapping and each.mapping.transformation):
-                    column = None if step.privilege == "delete" else each.column
-                    yield _Step(to, column, step.privilege, step.certain and each.certain, step.shielded)
+            for carried in flow.carries(step.column):
+                if carried.how == "flows" and not (carried.mapping and carried.mapping.transformation):
+                    column = None if step.privilege == "delete" else carried.column
+                    yield _Step(to, column, step.privilege, step.certain and carried.certain, step.shielded)
 
 
-def admissions(connection: Connection, assets: Collection[AssetView]) -> dict[str, EffectiveAccess]:
-    uris = {asset.uri: parse_uri(asset.uri) for asset in assets}
-    prefixes = {key: uri.prefixes() for key, uri in uris.items()}
-    above = {prefix for each in prefixes.values() for prefix in each}
-    servers = {key: f"{role_server(uri)}/" for key, uri in uris.items() if role_server(uri)}
-    rows = list(rows_with(connection, select(role_sets), role_sets.c.key, above))
-    stems = sorted(set(servers.values()))
-    for start in range(0, len(stems), _SERVERS_IN_A_QUERY):
-        ranges = [starts_with(role_sets.c.key, stem) for stem in stems[start : start + _SERVERS_IN_A_QUERY]]
-        rows += connection.execute(select(role_sets).where(or_(*ranges)))
-    stored = {key: RolesEntry.model_validate_json(document) for key, document in sorted(set(map(tuple, rows)))}
-    homes = select(sources.c.key, sources.c.workspace)
-    source_homes = {row.key: row.workspace for row in rows_with(connection, homes, sources.c.key, above)}
-
-    graphs: dict[tuple[str, ...], RoleGraph] = {}
-    found = {}
-    for asset in assets:
-        server = servers.get(asset.uri)
-        keys = tuple(key for key in stored if key in prefixes[asset.uri] or (server and key.startswith(server)))
-        accounts = [account for key in keys for account in stored[key].stated]
-        if keys not in graphs:
-            graphs[keys] = RoleGraph(accounts)
-        keepers = {asset.workspace, *map(source_homes.get, prefixes[asset.uri])}
-        found[asset.uri] = EffectiveAccess(asset, accounts, graphs[keys], set(filter(None, keepers)))
-    return found
+def _is_view(asset: AssetEntry) -> bool:
+    return _sub_type(asset) == "view"
 
 
-def access(
-    connection: Connection,
-    uri: Uri,
-    *,
-    column: str | None = None,
-    write: bool = False,
-    downstream: bool = False,
-    limit: int = MAX_ROWS,
-) -> AccessReport:
-    start = plain_asset(connection, uri)
-    graph = ColumnGraph(connection, [start])
-    column = graph.find_column(start.uri, column) if column else None
-    walk = ExposureWalk(graph, start.uri, column)
-    (walk.write if write else walk.read)(downstream=downstream)
-    views = {view.uri: view for view in graph.views(walk.exposures)}
-    assets = [views[each.uri] for each in sorted(walk.exposures.values(), key=lambda each: len(each.trail))]
-    assets = [
-        as_record(AssetView, each) for each in assets if each.uri == start.uri or not _only_passes_on(each, graph)
-    ]
-    admitting = admissions(connection, assets)
-
-    rows: list[Access] = []
-    undescribed: set[tuple[str, str]] = set()
-    for asset in assets:
-        exposure, admission = walk.exposures[asset.uri], admitting[asset.uri]
-        found = sorted(itertools.islice(admission.rows(exposure), limit + 1 - len(rows)), key=lambda row: row.principal)
-        if doubt := _doubt_about_view(asset, exposure, graph, admitting):
-            found = [row.model_copy(update={"certain": False, "notes": [*row.notes, doubt]}) for row in found]
-        rows += found
-        undescribed |= {(asset.source, name) for name in {row.principal for row in found} - admission.described()}
-
-    unknown = [asset.uri for asset in assets if not asset.grants_from]
-    from_migrations = [asset.uri for asset in assets if asset.grants_from == ["derived"]]
-    truncated = walk.truncated or len(rows) > limit
-    apart = doubts_about_asset(connection, start.uri)
-    key = graph.names[start.uri].key
-    is_granted = column and key(column) in {key(name) for grant in start.grants or () for name in grant.columns}
-    return AccessReport(
-        uri=start.uri,
-        column=column,
-        write=write,
-        downstream=downstream,
-        access=rows[:limit],
-        complete=not (unknown or from_migrations or undescribed or truncated or apart),
-        unknown=unknown,
-        from_migrations=from_migrations,
-        unknown_members=[UnknownMembers(principal=name, source=source) for source, name in sorted(undescribed)],
-        truncated=truncated,
-        notes=[*apart, *doubts_about_column(graph, start.uri, None if is_granted else column)],
-    )
-
-
-def _only_passes_on(asset: AssetView, graph: ColumnGraph) -> bool:
-    """A pipeline holds no data of its own. But anybody can call an untyped table one, and that must not hide it."""
-    is_table = asset.schema_ or parse_uri(asset.uri).engine
-    return asset.type == "Pipeline" and asset.grants is None and not is_table and bool(graph.flows[asset.uri])
-
-
-def _doubt_about_view(
-    view: AssetView, exposure: Exposure, graph: ColumnGraph, admitting: dict[str, EffectiveAccess]
-) -> str | None:
-    """A view fails for everybody if the role that it runs as is not let into its input."""
-    runs_as = view.security.runs_as if view.security else None
-    source = exposure.trail[-1] if exposure.trail else None
-    if not (runs_as and source in admitting and is_view(view) and graph.assets[source].grants_from):
-        return None
-    wanted = Exposure(source, (), {(privilege, None): True for privilege, _ in exposure.uses if privilege != "own"})
-    rows = admitting[source].rows(wanted)
-    if not wanted.uses or any(row.principal in (runs_as, PUBLIC) and not row.set_role for row in rows):
-        return None
-    return f"the view runs as {runs_as}, which has no known privilege on its input"
-
-
-def all_roles(connection: Connection) -> list[StatedRoles]:
-    documents = connection.scalars(select(role_sets.c.document).order_by(role_sets.c.key))
-    return [account for document in documents for account in RolesEntry.model_validate_json(document).stated]
+def _sub_type(asset: AssetEntry) -> str:
+    return "".join(filter(str.isalpha, asset.sub_type or "")).lower()

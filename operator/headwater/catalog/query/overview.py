@@ -1,6 +1,6 @@
-"""Surveys the workspaces and the sources.
+"""The overview of the catalog: its workspaces, its sources, and what needs attention.
 
-What needs attention: objects that are not Ready, conflicts, drift and placeholders.
+What needs attention is objects that are not Ready, conflicts, drift and placeholders.
 """
 
 from collections import Counter, defaultdict
@@ -24,9 +24,10 @@ from sqlalchemy import (
     values,
 )
 
-from headwater.catalog.aliases import current_name, named
-from headwater.catalog.db.sql import load_rows, rows_with
+from headwater.catalog.aliases import current_name, matches_name
+from headwater.catalog.db.sql import Lookup, load_rows, range_end
 from headwater.catalog.db.tables import (
+    EDGE_ENDS,
     ENTRY_TABLES,
     assets,
     declarers,
@@ -38,7 +39,7 @@ from headwater.catalog.db.tables import (
 )
 from headwater.catalog.declarers import has_declarer
 from headwater.catalog.query.assets import count_links, get_assets, lies_under
-from headwater.catalog.search.suggestions import near_misses
+from headwater.catalog.search.suggestions import did_you_mean
 from headwater.catalog.state.operator import Trouble, troubles_of
 from headwater.model.base import Record
 from headwater.model.entries import Provenance, SourceEntry, WorkspaceEntry
@@ -61,15 +62,15 @@ _RANGES_AT_ONCE = 2000
 
 Flag = Literal["in_conflict", "drifts"]
 
-_ENDS = (edges.c.from_uri, edges.c.to_uri)
 _STATES_EDGE = (statements.c.subject == edges.c.key) & (statements.c.kind == "edge")
+_EDGE_DECLARERS = [Lookup(select(end, statements.c.declarer).where(_STATES_EDGE), end) for end in EDGE_ENDS]
 
 
 def list_workspaces(connection: Connection, *, after: str | None = None, limit: int = 100) -> WorkspacePage:
     query = select(declarers.c.workspace).distinct().where(declarers.c.workspace > (after or ""))
     names = connection.scalars(query.order_by(declarers.c.workspace).limit(limit + 1)).all()
-    following = names[limit - 1] if len(names) > limit else None
-    return WorkspacePage(workspaces=_workspace_views(connection, names[:limit]), next=following)
+    cursor = names[limit - 1] if len(names) > limit else None
+    return WorkspacePage(workspaces=_workspace_views(connection, names[:limit]), next=cursor)
 
 
 def get_workspace(connection: Connection, name: str) -> WorkspaceView:
@@ -82,63 +83,65 @@ def require_workspace(connection: Connection, name: str) -> None:
         raise NotFoundError(f"There is no workspace {name}. One made by a manifest is named namespace/name.")
 
 
-def list_sources(
-    connection: Connection, *, workspace: str | None = None, after: str | None = None, limit: int = 100
-) -> SourcePage:
-    """With a workspace: the Sources that it declares, and the sources of its assets, counting only those."""
-    homes = {row.key: row.workspace for row in connection.execute(select(sources.c.key, sources.c.workspace))}
-    at_home = search_index.c.key.in_(select(assets.c.key).where(assets.c.workspace == workspace))
-    counts = _count_by_source(connection, homes, at_home if workspace else true())
-    listed = {*+counts, *(key for key, home in homes.items() if workspace in (None, home))}
-    keys = sorted(key for key in listed if key > (after or ""))
-    following = keys[limit - 1] if len(keys) > limit else None
-    return SourcePage(sources=_source_views(connection, keys[:limit], counts), next=following)
-
-
-def get_source(connection: Connection, uri: str) -> SourceView:
-    """As an asset's `source` names it."""
-    source = current_name(connection, uri)
-    key = str(source)
-    related = named(sources.c.key, key, is_prefix=True) | sources.c.key.in_(source.prefixes())
-    declared = connection.scalars(select(sources.c.key).where(related)).all()
-    counts = _count_by_source(connection, declared, named(search_index.c.key, key, is_prefix=True))
-    if key not in declared and not counts[key]:
-        raise NotFoundError(f"No source {key} is in the catalog.")
-    return _source_views(connection, [key], counts)[0]
-
-
 def _workspace_views(connection: Connection, names: Collection[str]) -> list[WorkspaceView]:
-    stated = load_rows(connection, workspaces, names)
+    declared = load_rows(connection, workspaces, names)
     # Workspace by workspace: for a join of them all, PostgreSQL reads every statement in the catalog.
-    asked = select(declarers.c.workspace).distinct().where(declarers.c.workspace.in_(names)).subquery()
-    links = select(asked.c.workspace, count_links(asked.c.workspace).scalar_subquery())
+    listed = select(declarers.c.workspace).distinct().where(declarers.c.workspace.in_(names)).subquery()
+    links = select(listed.c.workspace, count_links(listed.c.workspace).scalar_subquery())
     homes = {
         table.name: select(table.c.workspace, func.count()).where(table.c.workspace.in_(names)).group_by("workspace")
         for table in (sources, assets)
     }
     counts = {
-        what: {row[0]: row[1] for row in connection.execute(query)}
-        for what, query in (homes | {"links": links}).items()
+        field: {row[0]: row[1] for row in connection.execute(query)}
+        for field, query in (homes | {"links": links}).items()
     }
     return [
         WorkspaceView(
-            **dict(WorkspaceEntry.model_validate_json(stated[name]["document"])) if name in stated else {"name": name},
-            declared=name in stated,
-            counts=WorkspaceCounts(**{what: counted.get(name, 0) for what, counted in counts.items()}),
+            **dict(WorkspaceEntry.model_validate_json(declared[name]["document"]))
+            if name in declared
+            else {"name": name},
+            declared=name in declared,
+            counts=WorkspaceCounts(**{field: counted.get(name, 0) for field, counted in counts.items()}),
         )
         for name in names
     ]
 
 
+def list_sources(
+    connection: Connection, *, workspace: str | None = None, after: str | None = None, limit: int = 100
+) -> SourcePage:
+    """With a workspace, list the Sources that it declares and those of its assets, and count only its assets."""
+    homes = {row.key: row.workspace for row in connection.execute(select(sources.c.key, sources.c.workspace))}
+    at_home = search_index.c.key.in_(select(assets.c.key).where(assets.c.workspace == workspace))
+    counts = _count_by_source(connection, homes, at_home if workspace else true())
+    listed = {*+counts, *(key for key, home in homes.items() if workspace in (None, home))}
+    keys = sorted(key for key in listed if key > (after or ""))
+    cursor = keys[limit - 1] if len(keys) > limit else None
+    return SourcePage(sources=_source_views(connection, keys[:limit], counts), next=cursor)
+
+
+def get_source(connection: Connection, uri: str) -> SourceView:
+    """`uri` is as an asset's `source` field has it."""
+    source = current_name(connection, uri)
+    key = str(source)
+    related = matches_name(sources.c.key, key, is_prefix=True) | sources.c.key.in_(source.prefixes())
+    declared = connection.scalars(select(sources.c.key).where(related)).all()
+    counts = _count_by_source(connection, declared, matches_name(search_index.c.key, key, is_prefix=True))
+    if key not in declared and not counts[key]:
+        raise NotFoundError(f"No source {key} is in the catalog.")
+    return _source_views(connection, [key], counts)[0]
+
+
 def _source_views(connection: Connection, keys: Collection[str], counts: Counter[str]) -> list[SourceView]:
-    stated = {
+    declared = {
         key: SourceEntry.model_validate_json(row["document"])
         for key, row in load_rows(connection, sources, keys).items()
     }
     return [
         SourceView(
-            **dict(stated.get(key) or SourceEntry(uri=key)),
-            declared=key in stated,
+            **dict(declared.get(key) or SourceEntry(uri=key)),
+            declared=key in declared,
             technology=parse_uri(key).scheme,
             assets=counts[key],
         )
@@ -147,7 +150,7 @@ def _source_views(connection: Connection, keys: Collection[str], counts: Counter
 
 
 def _count_by_source(connection: Connection, declared: Collection[str], among: ColumnElement[bool]) -> Counter[str]:
-    """Every asset starts in its implied source. Each Source then takes what is under it from whoever had it."""
+    """Count each asset for its implied source, and then move those under a declared Source from the one around it."""
     implied = search_index.c.implied_source
     counts = Counter(
         {row[0]: row[1] for row in connection.execute(select(implied, func.count()).where(among).group_by(implied))}
@@ -170,26 +173,26 @@ def _count_by_source(connection: Connection, declared: Collection[str], among: C
 
 
 def _ranges_under(key: str) -> list[tuple[str, str]]:
-    """The first holds only the URI itself, since no URI has a control character."""
-    return [(key, key + "\x01"), *((stem, stem[:-1] + chr(ord(stem[-1]) + 1)) for stem in parse_uri(key).stems_below())]
+    """The key ranges of a source. The first holds only the URI itself, since no URI has a control character."""
+    return [(key, key + "\x01"), *((stem, range_end(stem)) for stem in parse_uri(key).stems_below())]
+
+
+def count_attention(connection: Connection) -> AttentionCounts:
+    counted = [_flagged("in_conflict").subquery(), _flagged("drifts").subquery()]
+    queries = [
+        *(select(func.count()).select_from(flagged) for flagged in counted),
+        select(func.count()).where(assets.c.type.is_(None)),
+    ]
+    conflicts, drift, placeholders = connection.execute(select(*(query.scalar_subquery() for query in queries))).one()
+    return AttentionCounts(
+        not_ready=len(troubles_of(connection)), conflicts=conflicts, drift=drift, placeholders=placeholders
+    )
 
 
 class TroublePage(Record):
     objects: list[Trouble]
     next: int | None = None
     """The offset of the next page."""
-
-
-def count_attention(connection: Connection) -> AttentionCounts:
-    counted = [_flagged("in_conflict").subquery(), _flagged("drifts").subquery()]
-    queries = [
-        *(select(func.count()).select_from(each) for each in counted),
-        select(func.count()).where(assets.c.type.is_(None)),
-    ]
-    conflicts, drift, placeholders = connection.execute(select(*(each.scalar_subquery() for each in queries))).one()
-    return AttentionCounts(
-        not_ready=len(troubles_of(connection)), conflicts=conflicts, drift=drift, placeholders=placeholders
-    )
 
 
 def list_not_ready(connection: Connection, *, offset: int = 0, limit: int = 100) -> TroublePage:
@@ -208,11 +211,21 @@ def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit:
                 subject=row.key,
                 workspace=entry.workspace,
                 claimant=entry.claimant,
-                in_conflict=[each.name for each in entry.declarers if each.standing == "conflict"],
+                in_conflict=[declarer.name for declarer in entry.declarers if declarer.standing == "conflict"],
                 drift=entry.drift,
             )
         )
     return ConcernPage(concerns=concerns, next=offset + limit if len(rows) > limit else None)
+
+
+def _flagged(flag: Flag) -> CompoundSelect[*tuple[Any, ...]]:
+    return union_all(
+        *(
+            select(literal(kind).label("kind"), table.c.key, table.c.document).where(table.c[flag])
+            for kind, table in ENTRY_TABLES.items()
+            if flag in table.c
+        )
+    )
 
 
 def list_placeholders(
@@ -229,16 +242,16 @@ def list_placeholders(
         query = query.where(lies_under(connection, under))
     if workspace:
         theirs = (_STATES_EDGE, declarers.c.key == statements.c.declarer, declarers.c.workspace == workspace)
-        query = query.where(or_(*(exists().where(end == assets.c.key, *theirs) for end in _ENDS)))
+        query = query.where(or_(*(exists().where(end == assets.c.key, *theirs) for end in EDGE_ENDS)))
     keys = connection.scalars(query.order_by(assets.c.key).limit(limit + 1)).all()
     page = keys[:limit]
-    meant, linkers = near_misses(connection, page), _linkers(connection, page)
+    suggestions, edge_declarers = did_you_mean(connection, page), _edge_declarers(connection, page)
     return PlaceholderPage(
         placeholders=[
             Placeholder(
                 **dict(asset),
-                near_miss=meant.get(asset.uri),
-                named_by=sorted(linkers[asset.uri] | {each.name for each in asset.declarers}),
+                near_miss=suggestions.get(asset.uri),
+                named_by=sorted(edge_declarers[asset.uri] | {declarer.name for declarer in asset.declarers}),
             )
             for asset in get_assets(connection, page)
         ],
@@ -246,19 +259,10 @@ def list_placeholders(
     )
 
 
-def _flagged(flag: Flag) -> CompoundSelect[*tuple[Any, ...]]:
-    return union_all(
-        *(
-            select(literal(kind).label("kind"), table.c.key, table.c.document).where(table.c[flag])
-            for kind, table in ENTRY_TABLES.items()
-            if flag in table.c
-        )
-    )
-
-
-def _linkers(connection: Connection, uris: Collection[str]) -> dict[str, set[str]]:
+def _edge_declarers(connection: Connection, uris: Collection[str]) -> dict[str, set[str]]:
+    """The declarers whose edges name each of these assets."""
     found: dict[str, set[str]] = defaultdict(set)
-    for end in _ENDS:
-        for uri, declarer in rows_with(connection, select(end, statements.c.declarer).where(_STATES_EDGE), end, uris):
+    for lookup in _EDGE_DECLARERS:
+        for uri, declarer in lookup.rows(connection, uris):
             found[uri].add(declarer)
     return found

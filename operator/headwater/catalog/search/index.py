@@ -5,18 +5,20 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, select, text
 
-from headwater.catalog.db.sql import rows_with, store_rows
+from headwater.catalog.db.sql import Lookup, last_id, store_rows
 from headwater.catalog.db.tables import search_index
 from headwater.model.entries import AssetEntry
 from headwater.model.search.query import Group, Token
 from headwater.model.search.tokens import facets_of, tokens_of
 from headwater.model.uri import parse_uri
 
-SPELLINGS = ("forwards", "backwards", "name_backwards")
-_MAX_SPELLING = 256  # PostgreSQL limits the size of an index's entry.
+SORT_KEYS = ("forwards", "backwards", "name_backwards")
+"""The columns by which `suggestions` finds similar URIs."""
+_MAX_SORT_KEY = 256  # PostgreSQL limits the size of an index's entry.
 
+_ROWS_BY_KEY = Lookup(select(search_index), search_index.c.key)
 _MATCHING = {
     "sqlite": text("SELECT rowid FROM search_tokens WHERE search_tokens MATCH :query ORDER BY rowid LIMIT :limit"),
     # The subquery hides the words from the planner, which would read the whole table for some that it thinks common.
@@ -31,13 +33,14 @@ _SYNTAX = {
 
 
 def index_assets(connection: Connection, entries: Mapping[str, AssetEntry | None]) -> None:
-    """None removes one. Rows are compared with what is stored, so that a repeated write repairs them."""
-    stored = {
-        row.key: row._asdict() for row in rows_with(connection, select(search_index), search_index.c.key, entries)
-    }
+    """Update the rows of these assets; None removes one.
+
+    Rows are compared with what is stored, so that a repeated write repairs them.
+    """
+    stored = {row.key: row._asdict() for row in _ROWS_BY_KEY.rows(connection, entries)}
     present = {key: entry for key, entry in sorted(entries.items()) if entry}
     is_growing = present.keys() - stored.keys()
-    new_ids = itertools.count((connection.scalar(select(func.max(search_index.c.id))) or 0) + 1 if is_growing else 0)
+    new_ids = itertools.count(last_id(connection, search_index) + 1 if is_growing else 0)
     rows = [
         index_row(entry) | {"id": stored[key]["id"] if key in stored else next(new_ids)}
         for key, entry in present.items()
@@ -54,25 +57,26 @@ def index_row(asset: AssetEntry) -> dict[str, Any]:
         "demoted": asset.is_placeholder or bool(asset.deprecated),
         "implied_source": parse_uri(asset.uri).implied_source(),
         **(
-            dict.fromkeys(SPELLINGS)
+            dict.fromkeys(SORT_KEYS)
             if asset.is_placeholder
-            else dict(zip(SPELLINGS, spellings(asset.uri), strict=True))
+            else dict(zip(SORT_KEYS, sort_keys(asset.uri), strict=True))
         ),
     }
 
 
-def spellings(uri: str) -> list[str]:
+def sort_keys(uri: str) -> list[str]:
+    """The URI without case and quotes: forwards, backwards, and with only its last name backwards."""
     folded = uri.casefold().replace('"', "").replace("`", "")
     name_start = max(map(folded.rfind, "./:")) + 1
-    return [each[:_MAX_SPELLING] for each in (folded, folded[::-1], folded[:name_start] + folded[name_start:][::-1])]
+    return [key[:_MAX_SORT_KEY] for key in (folded, folded[::-1], folded[:name_start] + folded[name_start:][::-1])]
 
 
 def matching_ids(connection: Connection, condition: Group, limit: int) -> Sequence[int]:
-    engine = connection.dialect.name
-    return connection.scalars(_MATCHING[engine], {"query": _written(condition, _SYNTAX[engine]), "limit": limit}).all()
+    dialect = connection.dialect.name
+    return connection.scalars(_MATCHING[dialect], {"query": _render(condition, _SYNTAX[dialect]), "limit": limit}).all()
 
 
-def _written(condition: Token | Group, syntax: Mapping[str, str]) -> str:
+def _render(condition: Token | Group, syntax: Mapping[str, str]) -> str:
     if isinstance(condition, Token):
         return syntax["prefix" if condition.is_prefix else "whole"].format(condition.text)
-    return f"({syntax[condition.joiner].join(_written(member, syntax) for member in condition.members)})"
+    return f"({syntax[condition.joiner].join(_render(member, syntax) for member in condition.members)})"

@@ -1,6 +1,6 @@
-"""Finds the declared asset that a URI was probably meant to be.
+"""Typo suggestions: the declared asset that an unknown URI was probably meant to be.
 
-A slip leaves the beginning or the end of a URI whole. So what was meant lies close by in one of three orders: of
+A typo leaves the beginning or the end of a URI whole. So the intended URI lies close by in one of three orders: of
 URIs read forwards, read backwards, or with only the last name backwards. Only those neighbours are compared.
 """
 
@@ -11,27 +11,29 @@ from sqlalchemy import Connection, ScalarSelect, Text, column, func, select, val
 from sqlalchemy.sql.selectable import CTE
 
 from headwater.catalog.db.tables import search_index
-from headwater.catalog.search.index import SPELLINGS, spellings
+from headwater.catalog.search.index import SORT_KEYS, sort_keys
 from headwater.model.search.suggestions import nearest
 
-NEIGHBOURS = 20
+_NEIGHBOURS = 20
 """On each side, in each order."""
 
 
-def near_misses(connection: Connection, uris: Collection[str]) -> dict[str, str]:
-    """For those of the URIs, a page of them at most, that have one."""
+def did_you_mean(connection: Connection, uris: Collection[str]) -> dict[str, str]:
+    """The suggestion for each of these URIs that has one. Pass a page of URIs at most."""
     if not uris:
         return {}
-    names = (column(name, Text) for name in ("uri", *SPELLINGS))
-    asked = values(*names).data([(uri, *spellings(uri)) for uri in uris]).cte("asked")
-    sides = itertools.product(SPELLINGS, (True, False))
-    rows = connection.execute(select(asked.c.uri, *(_neighbours(asked, order, later=later) for order, later in sides)))
+    names = (column(name, Text) for name in ("uri", *SORT_KEYS))
+    unknown = values(*names).data([(uri, *sort_keys(uri)) for uri in uris]).cte("asked")
+    sides = itertools.product(SORT_KEYS, (True, False))
+    rows = connection.execute(
+        select(unknown.c.uri, *(_neighbours(unknown, order, later=later) for order, later in sides))
+    )
     found = {uri: nearest(uri, {key for keys in around if keys for key in keys.split("\n")}) for uri, *around in rows}
-    return {uri: meant for uri, meant in found.items() if meant}
+    return {uri: suggestion for uri, suggestion in found.items() if suggestion}
 
 
-def _neighbours(asked: CTE, order: str, *, later: bool) -> ScalarSelect[str]:
-    ours, theirs = asked.c[order], search_index.c[order]
+def _neighbours(unknown: CTE, order: str, *, later: bool) -> ScalarSelect[str]:
+    ours, theirs = unknown.c[order], search_index.c[order]
     side = select(search_index.c.key).where(theirs >= ours if later else theirs < ours)
-    closest = side.order_by(theirs if later else theirs.desc()).limit(NEIGHBOURS).correlate(asked).subquery()
+    closest = side.order_by(theirs if later else theirs.desc()).limit(_NEIGHBOURS).correlate(unknown).subquery()
     return select(func.aggregate_strings(closest.c.key, "\n")).scalar_subquery()

@@ -1,6 +1,7 @@
-"""The Job whose result the operator is waiting for, one for each declarer. The server accepts no other.
+"""The Kubernetes Jobs that run migrations and scans, as the operator and the server share them.
 
-What each object's last good Job reported. The server stores it, and the operator puts it into status.
+The operator records the `Run` that it awaits for each declarer, and the server accepts a result from no other Job.
+The server stores the last successful `Result`, and the operator puts it into the object's status.
 """
 
 from collections.abc import Collection
@@ -8,7 +9,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, select
 
-from headwater.catalog.db.sql import load_rows, starts_with, store_rows
+from headwater.catalog.db.sql import starts_with, store_row
 from headwater.catalog.db.tables import results, runs
 from headwater.model.base import Record
 from headwater.model.declaration import Declaration
@@ -24,7 +25,7 @@ class Run(Record):
     registers: bool = True
     """False if its result is only to be checked."""
     looks_up: bool = False
-    """It may ask for the names of assets and their columns."""
+    """Whether the Job may ask for the names of assets and their columns."""
     request: str | None = None
     """The token of the reconcile-now annotation that it was started under."""
     confirmed: int | None = None
@@ -33,8 +34,7 @@ class Run(Record):
 
 def expect_run(connection: Connection, run: Run) -> None:
     key = run.declarer.key
-    row = {"declarer": key, "job": run.job, "document": run.compact_json()}
-    store_rows(connection, runs, load_rows(connection, runs, [key]), {key: row})
+    store_row(connection, runs, key, {"declarer": key, "job": run.job, "document": run.compact_json()})
 
 
 def forget_run(connection: Connection, declarer_key: str) -> None:
@@ -47,15 +47,15 @@ def expected_run(connection: Connection, declarer_key: str) -> Run | None:
 
 
 def answered_runs(connection: Connection, jobs: Collection[str]) -> list[Run]:
-    """Those of these Jobs that are still expected, though their result has come."""
+    """The runs of these Jobs that are still expected, though their result has arrived."""
     its_result = (results.c.declarer == runs.c.declarer) & (results.c.job == runs.c.job)
     documents = connection.scalars(select(runs.c.document).join(results, its_result).where(runs.c.job.in_(jobs)))
     return list(map(Run.model_validate_json, documents))
 
 
 def find_run(connection: Connection, *, cluster: str, namespace: str, job: str) -> Run | None:
-    named = map(Run.model_validate_json, connection.scalars(select(runs.c.document).where(runs.c.job == job)).all())
-    return next((run for run in named if (run.declarer.cluster, run.declarer.namespace) == (cluster, namespace)), None)
+    found = map(Run.model_validate_json, connection.scalars(select(runs.c.document).where(runs.c.job == job)).all())
+    return next((run for run in found if (run.declarer.cluster, run.declarer.namespace) == (cluster, namespace)), None)
 
 
 class Result(Record):
@@ -65,7 +65,7 @@ class Result(Record):
     commit: str | None = None
     notes: list[str] = []
     unregistered: Declaration | None = None
-    """What a run found that was only to be checked."""
+    """The declaration of a run that was only to be checked."""
     request: str | None = None
     held_back: ShrinkGuard | None = None
     looked_up: dict[str, str] = {}
@@ -74,7 +74,7 @@ class Result(Record):
 
 def store_result(connection: Connection, declarer_key: str, result: Result) -> None:
     row = {"declarer": declarer_key, "job": result.job, "document": result.compact_json()}
-    store_rows(connection, results, load_rows(connection, results, [declarer_key]), {declarer_key: row})
+    store_row(connection, results, declarer_key, row)
 
 
 def get_result(connection: Connection, declarer_key: str) -> Result | None:

@@ -1,4 +1,4 @@
-"""The runs that are remembered for each OpenLineage declarer."""
+"""The latest runs of each OpenLineage job, from which its declaration is derived."""
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
@@ -6,36 +6,44 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, delete, func, null, select, update
 
-from headwater.catalog.db.sql import rows_with, store_rows
+from headwater.catalog.db.sql import Lookup, store_rows
 from headwater.catalog.db.tables import aliases, declarers, job_runs
 from headwater.model.scans import OPENLINEAGE, JobRun
 
 RunsByDeclarer = Mapping[str, Mapping[str, JobRun]]
 
-
-_is_superseded = job_runs.c.completed_at < func.max(job_runs.c.completed_at).over(partition_by=job_runs.c.declarer)
-_RUNS = select(
+_IS_SUPERSEDED = job_runs.c.completed_at < func.max(job_runs.c.completed_at).over(partition_by=job_runs.c.declarer)
+_RUNS = Lookup(
+    select(
+        job_runs.c.declarer,
+        *(job_runs.c[field] for field in JobRun._fields if field != "facts"),
+        case((_IS_SUPERSEDED, null()), else_=job_runs.c.facts),
+    ),
     job_runs.c.declarer,
-    *(job_runs.c[field] for field in JobRun._fields if field != "facts"),
-    case((_is_superseded, null()), else_=job_runs.c.facts),
 )
+_FACTS = Lookup(select(job_runs.c.declarer, job_runs.c.id, job_runs.c.facts), job_runs.c.key)
+_INPUT_HASHES = Lookup(select(declarers.c.key, declarers.c.input_hash), declarers.c.key)
+_ALIAS_NAMES = Lookup(select(aliases.c.name), aliases.c.name)
 
 
 def load_runs(connection: Connection, events: Mapping[str, Collection[JobRun]]) -> RunsByDeclarer:
-    """Facts are most of a run. They are left out where another completed later, unless one of the events is its own."""
-    found: dict[str, dict[str, JobRun]] = {key: {} for key in events}
-    for declarer, *fields in rows_with(connection, _RUNS, job_runs.c.declarer, events):
+    """The stored runs of the declarers of these events.
+
+    Facts are most of a run's size, so those of a superseded run are read only if one of the events is its own.
+    """
+    runs: dict[str, dict[str, JobRun]] = {key: {} for key in events}
+    for declarer, *fields in _RUNS.rows(connection, events):
         run = JobRun(*fields)
-        found[declarer][run.id] = run
-    late = {
-        _key(declarer, held)
+        runs[declarer][run.id] = run
+    superseded = {
+        _key(declarer, stored)
         for declarer, own in events.items()
         for event in own
-        if (held := found[declarer].get(event.id)) and held.facts is None
+        if (stored := runs[declarer].get(event.id)) and stored.facts is None
     }
-    for row in rows_with(connection, select(job_runs), job_runs.c.key, late):
-        found[row.declarer][row.id] = found[row.declarer][row.id]._replace(facts=row.facts)
-    return found
+    for declarer, run_id, facts in _FACTS.rows(connection, superseded):
+        runs[declarer][run_id] = runs[declarer][run_id]._replace(facts=facts)
+    return runs
 
 
 def store_runs(connection: Connection, before: RunsByDeclarer, after: RunsByDeclarer) -> None:
@@ -48,12 +56,11 @@ def forget_runs(connection: Connection, declarer_keys: Collection[str]) -> None:
 
 
 def input_hashes(connection: Connection, declarer_keys: Collection[str]) -> dict[str, str | None]:
-    query = select(declarers.c.key, declarers.c.input_hash)
-    return {row.key: row.input_hash for row in rows_with(connection, query, declarers.c.key, declarer_keys)}
+    return {row.key: row.input_hash for row in _INPUT_HASHES.rows(connection, declarer_keys)}
 
 
 def confirm(connection: Connection, declarer_keys: Collection[str]) -> None:
-    """All that repeating these declarations would change."""
+    """Set the time of confirmation, which is all that repeating these declarations would change."""
     if declarer_keys:
         statement = update(declarers).where(declarers.c.key == bindparam("row_key"))
         now = datetime.now(UTC)
@@ -61,14 +68,14 @@ def confirm(connection: Connection, declarer_keys: Collection[str]) -> None:
 
 
 def known_aliases(connection: Connection, names: Collection[str]) -> set[str]:
-    return {row.name for row in rows_with(connection, select(aliases.c.name), aliases.c.name, names)}
+    return {row.name for row in _ALIAS_NAMES.rows(connection, names)}
 
 
 def _rows(runs: RunsByDeclarer, unless_in: RunsByDeclarer) -> dict[str, dict[str, Any]]:
     return {
         _key(declarer, run): run._asdict() | {"key": _key(declarer, run), "declarer": declarer}
-        for declarer, held in runs.items()
-        for run in held.values()
+        for declarer, by_id in runs.items()
+        for run in by_id.values()
         if run != unless_in[declarer].get(run.id)
     }
 

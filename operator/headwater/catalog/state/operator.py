@@ -1,7 +1,4 @@
-"""The fence that keeps a former leader from writing. A Lease alone cannot: a frozen process outlives its Lease.
-
-The objects that are not Ready. Each operator keeps its list here, since the server cannot look into a cluster.
-"""
+"""What each operator keeps in the catalog: its leader's epoch, and its objects that are not Ready."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -9,16 +6,15 @@ from datetime import UTC, datetime
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, select
 
-from headwater.catalog.db.sql import load_rows, store_rows
+from headwater.catalog.db.sql import load_rows, store_row, store_rows
 from headwater.catalog.db.tables import epochs, troubles
 from headwater.model.base import Record
 from headwater.model.errors import LeadershipLostError
 
-MAX_TROUBLES = 1000
-"""For each operator."""
-
 
 class Fence:
+    """Keeps a former leader from writing. A Lease alone cannot, since a frozen process outlives its Lease."""
+
     def __init__(self, scope: str, holder: str, holds_lease: Callable[[], bool]) -> None:
         self._scope = scope
         self._holder = holder
@@ -44,6 +40,11 @@ class Fence:
         store_rows(connection, epochs, rows, {self._scope: row})
 
 
+MAX_TROUBLES = 1000
+"""For each operator."""
+
+
+# An object that is not Ready. The operator lists these here, since the server cannot look into a cluster.
 class Trouble(Record):
     cluster: str
     kind: str
@@ -55,19 +56,19 @@ class Trouble(Record):
     since: str
 
 
-_LIST = TypeAdapter(list[Trouble])
+_OBJECT_LIST = TypeAdapter(list[Trouble])
 
 
 def troubles_of(connection: Connection, scope: str | None = None) -> list[Trouble]:
-    """Without a scope, every operator's."""
+    """The objects that are not Ready: one operator's, or every operator's if there is no scope."""
     query = select(troubles.c.document).order_by(troubles.c.scope)
     documents = connection.scalars(query.where(troubles.c.scope == scope) if scope else query)
-    return [trouble for document in documents for trouble in _LIST.validate_json(document)]
+    return [trouble for document in documents for trouble in _OBJECT_LIST.validate_json(document)]
 
 
-def store_troubles(connection: Connection, scope: str, cluster: str, found: list[Trouble]) -> None:
-    row = {"scope": scope, "cluster": cluster, "document": _LIST.dump_json(found).decode()}
-    store_rows(connection, troubles, load_rows(connection, troubles, [scope]), {scope: row} if found else {})
+def store_troubles(connection: Connection, scope: str, cluster: str, objects: list[Trouble]) -> None:
+    row = {"scope": scope, "cluster": cluster, "document": _OBJECT_LIST.dump_json(objects).decode()}
+    store_row(connection, troubles, scope, row if objects else None)
 
 
 def forget_troubles(connection: Connection, cluster: str) -> None:

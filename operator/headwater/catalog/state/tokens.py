@@ -4,10 +4,10 @@ import json
 import secrets
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from headwater.catalog.db.sql import AnyRow
 from headwater.catalog.db.tables import tokens
 from headwater.model.base import digest
 from headwater.model.errors import NotFoundError
@@ -43,5 +43,5 @@ def revoke_token(connection: Connection, token_id: str) -> None:
         raise NotFoundError("No token has that id; `headwater token list` shows them.")
 
 
-def _info(row: Row[*tuple[Any, ...]]) -> TokenInfo:
+def _info(row: AnyRow) -> TokenInfo:
     return TokenInfo(id=row.id, name=row.name, write=json.loads(row.write), created_at=row.created_at)

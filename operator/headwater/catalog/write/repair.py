@@ -1,6 +1,6 @@
-"""Entries that nobody states or names, which only an edit of the tables by hand can leave behind.
+"""Repair after an edit of the tables by hand: fingerprints notice changed rows, and dangling entries are removed.
 
-Tells cheaply, and without the write lock, whether a declarer's rows are as they were.
+A dangling entry is one that no statement is about and no edge names. No write leaves one behind.
 """
 
 from collections.abc import Collection
@@ -8,73 +8,76 @@ from collections.abc import Collection
 from sqlalchemy import Connection, exists, select
 
 from headwater.catalog.aliases import AliasIndex
-from headwater.catalog.db.sql import rows_with
-from headwater.catalog.db.tables import ENTRY_TABLES, assets, declarers, edges, search_index, statements
+from headwater.catalog.db.sql import Lookup
+from headwater.catalog.db.tables import EDGE_ENDS, ENTRY_TABLES, assets, declarers, edges, search_index, statements
 from headwater.catalog.search.index import index_assets
-from headwater.catalog.write.propagate import borrowers
+from headwater.catalog.write.propagate import schema_dependents
 from headwater.catalog.write.unit_of_work import UnitOfWork
 from headwater.model.declarer import GitPlace
 from headwater.model.responses.assets import Change
 from headwater.model.statement import Subject
 
-REPAIR = "repair"
-"""Stands in history for the declarer of a change that nobody declared."""
-
-_UNLISTED = select(search_index.c.key).where(~exists().where(assets.c.key == search_index.c.key))
+_REPAIR = "repair"
+"""History names this as the declarer of a change that nobody declared."""
 
 _DECLARER, _SUBJECT = statements.c.declarer, statements.c.subject
-_ROWS = [
-    select(_DECLARER, statements),
-    *(select(_DECLARER, table).join(table, table.c.key == _SUBJECT) for table in (assets, search_index, edges)),
-    select(_DECLARER, declarers).join(declarers, declarers.c.key == _DECLARER),
-    # An edge's write also makes the placeholders at its ends.
-    *(
-        select(_DECLARER, assets, search_index)
-        .join(edges, edges.c.key == _SUBJECT)
-        .join(assets, assets.c.key == end)
-        .join(search_index, search_index.c.key == end)
-        .where(assets.c.document.is_(None))
-        for end in (edges.c.from_uri, edges.c.to_uri)
-    ),
+_FINGERPRINTED = [
+    Lookup(query, _DECLARER)
+    for query in (
+        select(_DECLARER, statements),
+        *(select(_DECLARER, table).join(table, table.c.key == _SUBJECT) for table in (assets, search_index, edges)),
+        select(_DECLARER, declarers).join(declarers, declarers.c.key == _DECLARER),
+        # An edge's write also makes the placeholders at its ends.
+        *(
+            select(_DECLARER, assets, search_index)
+            .join(edges, edges.c.key == _SUBJECT)
+            .join(assets, assets.c.key == end)
+            .join(search_index, search_index.c.key == end)
+            .where(assets.c.document.is_(None))
+            for end in EDGE_ENDS
+        ),
+    )
 ]
-
-
-def has_strays(connection: Connection) -> bool:
-    return bool(_strays(connection) or connection.scalar(_UNLISTED))
-
-
-def remove_strays(connection: Connection) -> list[Change]:
-    strays = _strays(connection)
-    index_assets(connection, dict.fromkeys(connection.scalars(_UNLISTED)))
-    changes = _merge(connection, strays)
-    outdated = borrowers(connection, [change.subject for change in changes if change.kind == "asset"])
-    return changes + _merge(connection, set().union(*outdated.values()))
-
-
-def _merge(connection: Connection, subjects: set[Subject]) -> list[Change]:
-    batch = UnitOfWork(connection, (), subjects, AliasIndex(connection))
-    changes = batch.merge(subjects, REPAIR, None, GitPlace())
-    batch.save()
-    return changes
-
-
-def _strays(connection: Connection) -> set[Subject]:
-    strays: set[Subject] = set()
-    for kind, table in ENTRY_TABLES.items():
-        stated = exists().where(
-            statements.c.subject == table.c.key, statements.c.kind == kind, statements.c.declarer == declarers.c.key
-        )
-        keys = connection.scalars(select(table.c.key).where(table.c.document.is_not(None), ~stated))
-        strays.update(Subject(kind, key) for key in keys)
-    named = [exists().where(end == assets.c.key) for end in (edges.c.from_uri, edges.c.to_uri)]
-    unnamed = connection.scalars(select(assets.c.key).where(assets.c.type.is_(None), ~named[0], ~named[1]))
-    return strays | {Subject("asset", key) for key in unnamed}
+_DANGLING_INDEX_KEYS = select(search_index.c.key).where(~exists().where(assets.c.key == search_index.c.key))
 
 
 def fingerprints(connection: Connection, declarer_keys: Collection[str]) -> dict[str, int]:
-    """Of all that a declarer of assets and edges has stored. They hold only within one process."""
-    found = dict.fromkeys(declarer_keys, 0)
-    for query in _ROWS:
-        for row in rows_with(connection, query, _DECLARER, declarer_keys):
-            found[row[0]] += hash(row)
-    return found
+    """A hash of all the rows of each declarer of assets and edges. It is cheap, and needs no write lock.
+
+    Two fingerprints can be compared only within one process.
+    """
+    hashes = dict.fromkeys(declarer_keys, 0)
+    for lookup in _FINGERPRINTED:
+        for row in lookup.rows(connection, declarer_keys):
+            hashes[row[0]] += hash(row)
+    return hashes
+
+
+def has_strays(connection: Connection) -> bool:
+    return bool(_dangling_subjects(connection) or connection.scalar(_DANGLING_INDEX_KEYS))
+
+
+def remove_strays(connection: Connection) -> list[Change]:
+    dangling = _dangling_subjects(connection)
+    index_assets(connection, dict.fromkeys(connection.scalars(_DANGLING_INDEX_KEYS)))
+    changes = _merge_again(connection, dangling)
+    dependents = schema_dependents(connection, [change.subject for change in changes if change.kind == "asset"])
+    return changes + _merge_again(connection, set().union(*dependents.values()))
+
+
+def _dangling_subjects(connection: Connection) -> set[Subject]:
+    dangling: set[Subject] = set()
+    for kind, table in ENTRY_TABLES.items():
+        has_statement = exists().where(table.c.key == _SUBJECT, statements.c.kind == kind, declarers.c.key == _DECLARER)
+        keys = connection.scalars(select(table.c.key).where(table.c.document.is_not(None), ~has_statement))
+        dangling.update(Subject(kind, key) for key in keys)
+    has_no_edge = (~exists().where(end == assets.c.key) for end in EDGE_ENDS)
+    placeholders = connection.scalars(select(assets.c.key).where(assets.c.type.is_(None), *has_no_edge))
+    return dangling | {Subject("asset", key) for key in placeholders}
+
+
+def _merge_again(connection: Connection, subjects: set[Subject]) -> list[Change]:
+    unit = UnitOfWork(connection, (), subjects, AliasIndex(connection))
+    changes = unit.merge(subjects, _REPAIR, None, GitPlace())
+    unit.save()
+    return changes

@@ -19,7 +19,7 @@ def is_current(connection: Connection) -> bool:
 
 
 def stored_format(connection: Connection) -> str | None:
-    """Raises if it is a newer release's."""
+    """The catalog's revision. Raises if a newer release has migrated it."""
     stored: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
     if stored is not None and stored not in _KNOWN:
         raise CatalogUnavailableError(f"The catalog has format {stored}, from a newer Headwater; upgrade this one.")

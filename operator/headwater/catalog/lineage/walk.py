@@ -1,0 +1,155 @@
+"""The breadth-first walk along columns, upstream or downstream. docs/lineage.md states the rules."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from headwater.catalog.lineage.traversal import ColumnGraph
+from headwater.model.lineage import Carried, ColumnFlow, How
+
+
+class Node(NamedTuple):
+    uri: str
+    column: str | None = None
+    """None stands for the whole asset."""
+
+
+@dataclass(frozen=True)
+class WalkOptions:
+    follow: Literal["uses", "values", "certain values", "assets"]
+    """`uses` goes on through joins and filters, and `values` ends at them. `assets` looks at no column."""
+    limit: int
+    """The most nodes to reach from each start. The nearest are kept."""
+    depth: int | None = None
+    unaffected: Callable[[Node], bool] = lambda _: False
+    """Such a node is neither reached nor walked through."""
+
+
+class Hop(NamedTuple):
+    """One crossing of an edge. `certain` and `how` describe the whole path from the start."""
+
+    near: Node
+    far: Node
+    carried: Carried
+    certain: bool
+    how: How
+    distance: int
+
+
+class PipelineCrossing(NamedTuple):
+    """A path through a pipeline that a direct mapping from `entrance` to `exit` accounts for."""
+
+    entrance: Node
+    pipeline: str
+    exit: str
+    certain: bool
+
+
+class _Step(NamedTuple):
+    node: Node
+    certain: bool = True
+    how: How = "flows"
+    entrance: Node | None = None
+    """In a pipeline, the node before it."""
+
+
+def walk(graph: ColumnGraph, starts: Collection[Node], options: WalkOptions) -> dict[Node, "Walk"]:
+    """Walk from each start. All advance together, a level at a time, so more starts cost no more queries."""
+    graph.load({start.uri for start in starts})
+    walks = {start: Walk(graph, start, options) for start in starts}
+    active = list(walks.values())
+    while active := [search for search in active if search.frontier]:
+        graph.load({step.node.uri for search in active for _, _, step in search.frontier})
+        for search in active:
+            search.advance()
+    return walks
+
+
+class Walk:
+    """The walk from one start."""
+
+    def __init__(self, graph: ColumnGraph, start: Node, options: WalkOptions) -> None:
+        self._graph = graph
+        self._options = options
+        self._distance = 0
+        self._spellings: dict[tuple[str, str], str] = {}
+        self._seen: set[_Step] = set()
+        self.start = self._normalise(start)
+        self.frontier = list(self._onward(_Step(self.start)))
+        self.reached: dict[Node, Hop] = {}
+        """The last hop of each node's best path. A certain path beats a short one."""
+        self.hops: list[Hop] = []
+        self.crossings: list[PipelineCrossing] = []
+        self.truncated = False
+
+    def advance(self) -> None:
+        arriving, self.frontier = self.frontier, []
+        self._distance += 1
+        for near, carried, (written, certain, how, entrance) in arriving:
+            node = self._normalise(written)
+            step = _Step(node, certain, how, entrance if self._graph.type_of(node.uri) == "Pipeline" else None)
+            hop = Hop(near, node, carried, certain, how, self._distance)
+            if self.start in (node, Node(node.uri)):
+                self.hops.append(hop)
+            elif not self._options.unaffected(node) and (checked := self._check_pipeline(hop, step.entrance)):
+                if node not in self.reached and len(self.reached) == self._options.limit:
+                    self.truncated, self.frontier = True, []
+                    return
+                self.hops.append(checked)
+                self.reached[node] = min(self.reached.get(node, checked), checked, key=_rank)
+                if step not in self._seen and self._continues(step):
+                    self._seen.add(step)
+                    self.frontier += self._onward(step)
+
+    def _normalise(self, node: Node) -> Node:
+        """Give each column one spelling, now that its asset is loaded."""
+        uri, column = node
+        if not column:
+            return node
+        names = self._graph.names[uri]
+        return Node(uri, self._spellings.setdefault((uri, names.key(column)), names.spelling(column)))
+
+    def _continues(self, step: _Step) -> bool:
+        return self._distance != self._options.depth and (step.how == "flows" or self._options.follow != "values")
+
+    def _onward(self, step: _Step) -> Iterator[tuple[Node, Carried, _Step]]:
+        uri, column = step.node
+        mapped = set(self._graph.mapped_outputs(step.entrance.uri, uri) if step.entrance else ())
+        flows = [(far, flow) for far, flow in self._graph.flows[uri].items() if far not in mapped]
+        onward = [(far, carried) for far, flow in flows for carried in self._carries(flow, column)]
+        if self._options.follow == "assets":
+            onward += ((far, Carried(None, False, "triggers")) for far in sorted(self._graph.triggers[uri]))
+        for far, carried in onward:
+            certain, how = step.certain and carried.certain, carried.how if step.how == "flows" else step.how
+            yield step.node, carried, _Step(Node(far, carried.column), certain, how, step.entrance or step.node)
+
+    def _carries(self, flow: ColumnFlow, column: str | None) -> list[Carried]:
+        if self._options.follow == "assets":
+            return [Carried(None, how=flow.how)]
+        if self._options.follow == "certain values":
+            return [carried for carried in flow.carries(column) if carried.certain and carried.how == "flows"]
+        return flow.carries(column)
+
+    def _check_pipeline(self, hop: Hop, entrance: Node | None) -> Hop | None:
+        """Refine a hop into a pipeline by the direct mappings past it. None if they show that it ignores the column."""
+        pipeline = hop.far.uri
+        if not entrance or not (mapped := self._graph.mapped_outputs(entrance.uri, pipeline)):
+            return hop
+        direct = self._graph.flows[entrance.uri]
+        was_certain = entrance not in self.reached or self.reached[entrance].certain
+        carried = [(far, mapping) for far in mapped for mapping in self._carries(direct[far], entrance.column)]
+        self.crossings += (
+            PipelineCrossing(entrance, pipeline, far, was_certain and mapping.certain) for far, mapping in carried
+        )
+        if hop.certain:
+            return hop
+        if carried:
+            _, best = min(carried, key=lambda pair: (not pair[1].certain, pair[1].how != "flows"))
+            return hop._replace(certain=was_certain and best.certain, how=best.how if hop.how == "flows" else hop.how)
+        flow_in = direct.get(pipeline)
+        is_accounted_for = len(mapped) == len(self._graph.flows[pipeline]) and not (flow_in and flow_in.is_mapped)
+        return None if is_accounted_for else hop
+
+
+def _rank(hop: Hop) -> tuple[bool, int, bool]:
+    return not hop.certain, hop.distance, hop.how != "flows"
