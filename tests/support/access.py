@@ -20,7 +20,7 @@ def catalog_with(declaration, folder):
 
 
 def let_in(report, privilege, everybody, *, switching=False):
-    """Those whom the report lets in for certain, with or without SET ROLE."""
+    """The principals that certainly have the privilege, with or without SET ROLE."""
     rows = [row for row in report.access if privilege in row.privileges and row.certain]
     names = {row.principal for row in rows if switching or not row.set_role}
     return set(everybody) if "PUBLIC" in names else names & set(everybody)

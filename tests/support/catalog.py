@@ -1,20 +1,42 @@
-"""Short ways to state things and to ask the catalog."""
+"""Short ways to state things and to ask the catalog. The catalog's tests reach its internals only through these."""
 
 import contextlib
+import re
+import subprocess
+import sys
 
-from sqlalchemy import event, select, text
+import pytest
+import sqlalchemy
+from sqlalchemy import event, insert, select, text
 
 from headwater.catalog import history
 from headwater.catalog.aliases import current_name
-from headwater.catalog.db import tables
-from headwater.catalog.declarers import get_declarer
-from headwater.catalog.lineage import assets
+from headwater.catalog.check.report import check_declaration
+from headwater.catalog.db import migrations, tables
+from headwater.catalog.db.engine import Database
+from headwater.catalog.declarers import find_declarers, get_declarer
+from headwater.catalog.lineage.assets import describe_asset, lineage, whole_graph
+from headwater.catalog.lineage.columns import column_lineage
+from headwater.catalog.lineage.impact import impact, impact_of
+from headwater.catalog.lineage.traversal import ColumnGraph
+from headwater.catalog.lineage.walk import Node
+from headwater.catalog.query import overview
+from headwater.catalog.query.assets import count_workspace, get_assets, list_assets
+from headwater.catalog.search.query import search
+from headwater.catalog.write.repair import fingerprints, has_strays, remove_strays
 from headwater.catalog.write.replace import Write, release, replace_declarations, retraction
 from headwater.model.declaration import Declaration
-from headwater.model.declarer import Declarer
+from headwater.model.declarer import REGISTRATION, Declarer
+from headwater.model.responses.search import Filters
+from headwater.model.scans import Selection
+from headwater.model.schema import expectation_facts
 from headwater.model.uri import parse_uri
 
 ORDERS = "postgres://db:5432/shop.public.orders"
+BOTH_WAYS = ("upstream", "downstream")
+
+on_one_engine = pytest.mark.parametrize("new_catalog_url", ["sqlite"], indirect=True)
+"""For tests of merge rules, which no SQL decides."""
 
 
 def declarer(name, workspace="shop", *, kind="DataAsset", origin="declared", cluster="prod", **more):
@@ -41,6 +63,15 @@ def link(name="link", workspace="shop"):
     return declarer(name, workspace, kind="LineageLink")
 
 
+def registration(name, workspace):
+    return Declarer(kind=REGISTRATION, name=name, workspace=workspace, origin="derived")
+
+
+def stating(who, input_hash=None, **declaration):
+    """A write for `Catalog.write`, which does several in one transaction."""
+    return Write(who, Declaration(**declaration), input_hash)
+
+
 def edge(upstream, downstream, *pairs, **more):
     """A mapping is text like "total>amount"."""
     columns = [dict(zip(("from", "to"), pair.split(">"), strict=True)) for pair in pairs]
@@ -50,28 +81,60 @@ def edge(upstream, downstream, *pairs, **more):
 def schema(*columns, complete=False, **more):
     """A column is a dictionary, or text like "id integer"."""
     fields = [
-        each if isinstance(each, dict) else dict(zip(("name", "type"), each.split(" ", 1), strict=False))
-        for each in columns
+        column if isinstance(column, dict) else dict(zip(("name", "type"), column.split(" ", 1), strict=False))
+        for column in columns
     ]
     return {"complete": complete, "columns": fields, **more}
+
+
+def expectation(*columns):
+    """A schema that some code expects of a table, which it has not read."""
+    return schema(*columns, facts=expectation_facts())
+
+
+def limit_search(monkeypatch, ranked):
+    monkeypatch.setattr("headwater.catalog.search.query.MAX_RANKED", ranked)
+
+
+@contextlib.contextmanager
+def catalog_at_revision(url, revision):
+    """As an older release left it. `database.open()` then upgrades it."""
+    database = Database(url)
+    database.migrate(revision)
+    with contextlib.closing(database):
+        yield Catalog(database)
+
+
+@contextlib.contextmanager
+def opened_by_processes(url, count):
+    """The catalog, after that many processes have opened it at once. Each must succeed."""
+    script = f"from {Database.__module__} import Database; Database({url!r}).open()"
+    processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(count)]
+    assert [process.wait() for process in processes] == [0] * count
+    with contextlib.closing(Database(url)) as database:
+        yield Catalog(database)
 
 
 class Catalog:
     def __init__(self, database):
         self.database = database
 
-    def write(self, *writes):
-        with self.database.writing() as connection:
+    def write(self, *writes, commit=True):
+        with self.database.writing(commit=commit) as connection:
             return replace_declarations(connection, writes)
 
     def declare(self, who, **declaration):
-        return self.write(Write(who, Declaration(**declaration)))[0]
+        return self.write(stating(who, **declaration))[0]
 
     def describe(self, who, uri=ORDERS, **fields):
         return self.declare(who, assets=[{"uri": uri, **fields}])
 
     def connect(self, who, *pairs):
         return self.declare(who, edges=[{"from": upstream, "to": downstream} for upstream, downstream in pairs])
+
+    def repeat(self, who):
+        """Write the stored declaration again."""
+        return self.write(Write(who, None))[0]
 
     def retract(self, who):
         return self.write(retraction(who))[0]
@@ -84,17 +147,97 @@ class Catalog:
             return query(connection, *arguments, **options)
 
     def show(self, uri=ORDERS):
-        return self.ask(assets.describe_asset, parse_uri(uri))
+        return self.ask(describe_asset, parse_uri(uri))
 
     def find(self, uri):
         """The name under which a question finds it."""
         return str(self.ask(current_name, uri))
 
     def history(self, uri=ORDERS):
-        return self.ask(history.history_of, parse_uri(uri), before=None, limit=1000).entries
+        return self.history_page(uri).entries
+
+    def history_page(self, uri=ORDERS, *, before=None, limit=1000):
+        return self.ask(history.history_of, parse_uri(uri), before=before, limit=limit)
+
+    def change_feed(self, seen=None):
+        return self.ask(history.news_after, seen)
+
+    def declarers(self, **equal):
+        return self.ask(find_declarers, **equal)
+
+    def lineage(self, uri, *directions, depth=None, **options):
+        return self.ask(lineage, parse_uri(uri), directions or BOTH_WAYS, depth=depth, **options)
+
+    def column_lineage(self, uri, column, *directions, **options):
+        return self.ask(column_lineage, parse_uri(uri), column, directions or BOTH_WAYS, **options)
+
+    def impact(self, uri, column=None, **options):
+        return self.ask(impact_of, parse_uri(uri), column, **options)
+
+    def impacts(self, *starts, **options):
+        """Of several changes at once, as a check asks. A start is a URI and a column, which may be None."""
+        nodes = [Node(*start) for start in starts]
+        with self.database.reading() as connection:
+            return list(impact(ColumnGraph(connection), nodes, **options).values())
+
+    def search(self, text="", *, limit=20, offset=0, **filters):
+        return self.ask(search, text, Filters(**filters), limit=limit, offset=offset)
+
+    def check(self, *assets, selection, replaces="DatabaseProxy/shop/db", fail_on="breaking"):
+        """`selection` is a dictionary, or None."""
+        options = {"selection": selection and Selection(**selection), "replaces": replaces, "fail_on": fail_on}
+        return self.ask(check_declaration, Declaration(assets=assets), allow=(), **options)
+
+    def assets(self, *uris):
+        return self.ask(get_assets, uris)
+
+    def list_assets(self, *, under=None, limit=100, **filters):
+        return self.ask(list_assets, under=under and parse_uri(under), limit=limit, **filters).assets
+
+    def count_workspace(self, name):
+        return self.ask(count_workspace, name)
+
+    def workspace(self, name):
+        return self.ask(overview.get_workspace, name)
+
+    def workspaces(self, **options):
+        return self.ask(overview.list_workspaces, **options)
+
+    def source(self, uri):
+        return self.ask(overview.get_source, uri)
+
+    def sources(self, **options):
+        return self.ask(overview.list_sources, **options)
+
+    def attention(self):
+        """How many things of each sort need it."""
+        return dict(self.ask(overview.count_attention))
+
+    def not_ready(self):
+        return self.ask(overview.list_not_ready).objects
+
+    def conflicts(self, **options):
+        return self.ask(overview.list_concerns, "in_conflict", **options)
+
+    def drifting(self):
+        return self.ask(overview.list_concerns, "drifts").concerns
+
+    def placeholders(self, **options):
+        return self.ask(overview.list_placeholders, **options).placeholders
+
+    def fingerprints(self, *writes):
+        """By the key of each write's declarer."""
+        return self.ask(fingerprints, [write.declarer.key for write in writes])
+
+    def has_dangling_entries(self):
+        return self.ask(has_strays)
+
+    def remove_dangling_entries(self):
+        with self.database.writing() as connection:
+            remove_strays(connection)
 
     def export(self):
-        return self.ask(assets.whole_graph)
+        return self.ask(whole_graph)
 
     def uris(self):
         return [asset.uri for asset in self.export().assets]
@@ -106,6 +249,44 @@ class Catalog:
         with self.database.writing() as connection:
             for statement in statements:
                 connection.execute(text(statement))
+
+    def set_revision(self, revision):
+        self.execute(f"UPDATE {migrations.VERSION_TABLE} SET version_num = '{revision}'")
+
+    def insert(self, table, rows):
+        """The rows are dictionaries. This also works on a table that lacks later columns."""
+        bare = sqlalchemy.table(table, *map(sqlalchemy.column, rows[0]))
+        with self.database.writing() as connection:
+            connection.execute(insert(bare), rows)
+
+    def differences_from_the_tables(self):
+        """Between what the migrations made and what the code expects."""
+        from alembic.autogenerate import compare_metadata
+        from alembic.migration import MigrationContext
+
+        options = {
+            "version_table": migrations.VERSION_TABLE,
+            # Each engine's own text index, which tables.py cannot describe.
+            "include_name": lambda name, *_: not (name or "").startswith("search_tokens"),
+        }
+        with self.database.reading() as connection:
+            return compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata)
+
+    def table_scans(self, sent):
+        """Each recorded query of a table, with the steps of its plan that read a whole table."""
+        is_sqlite = self.database.is_sqlite
+        explain = "EXPLAIN QUERY PLAN " if is_sqlite else "EXPLAIN "
+        is_scan = re.compile(r"Seq Scan|^SCAN (?!CONSTANT|\w+ VIRTUAL TABLE)").search
+        plans = []
+        with self.database.reading() as connection:
+            if not is_sqlite:
+                connection.exec_driver_sql("SET LOCAL enable_seqscan = off")  # Then it scans only if no index will do.
+            for query, parameters in sent:
+                # The version table has one row.
+                if query.startswith("SELECT") and "FROM" in query and migrations.VERSION_TABLE not in query:
+                    steps = [row[-1] for row in connection.exec_driver_sql(explain + query, parameters)]
+                    plans.append((query, list(filter(is_scan, steps))))
+        return plans
 
     def rows(self):
         """Every row of every table."""

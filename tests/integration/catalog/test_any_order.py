@@ -4,9 +4,7 @@ import random
 
 import pytest
 
-from headwater.catalog.write.replace import Write
-from headwater.model.declaration import Declaration
-from tests.support.catalog import declarer, link, proxy, scan, schema
+from tests.support.catalog import declarer, link, proxy, scan, schema, stating
 
 TABLES = [f"postgres://db/shop.{area}.t{number}" for area in ("a", "b") for number in range(3)]
 
@@ -87,11 +85,11 @@ def interleaved(chance, stories):
 def test_any_order_gives_the_export_of_the_survivors(seed, new_catalog):
     chance = random.Random(seed)
     stories = [
-        [Write(who, Declaration(**make() if chance.random() < 0.7 else {})) for _ in range(chance.randint(1, 3))]
+        [stating(who, **make() if chance.random() < 0.7 else {}) for _ in range(chance.randint(1, 3))]
         for who, make in random_declarers(chance).items()
     ]
     fresh = new_catalog()
-    fresh.write(*(story[-1] for story in stories if story[-1].declaration != Declaration()))
+    fresh.write(*(story[-1] for story in stories if story[-1] != stating(story[-1].declarer)))
     expected = fresh.export()
     assert expected.assets
     assert expected.edges

@@ -1,13 +1,11 @@
+import functools
+
 import pytest
 
-from headwater.catalog.check.report import check_declaration
-from headwater.model.declaration import Declaration
-from headwater.model.scans import Selection
-from tests.support.catalog import ORDERS, declarer, link, proxy, scan, schema
+from tests.support.catalog import ORDERS, declarer, edge, link, proxy, scan, schema
 
 SHOP = "postgres://db:5432/shop"
 BOARD = "metabase://bi/revenue"
-WHOLE = Selection(production=SHOP)
 
 
 def table(name, *columns, **more):
@@ -18,17 +16,9 @@ def view(name, *columns):
     return table(name, *columns) | {"subType": "View"}
 
 
-def mapping(upstream, downstream, column, to=None):
-    return {"from": upstream, "to": downstream, "columns": [{"from": column, "to": to or column}]}
-
-
 @pytest.fixture
 def check(catalog):
-    def run(*assets, selection=WHOLE, replaces="DatabaseProxy/shop/db", fail_on="breaking", allow=()):
-        options = {"selection": selection, "replaces": replaces, "fail_on": fail_on, "allow": allow}
-        return catalog.ask(check_declaration, Declaration(assets=assets), **options)
-
-    return run
+    return functools.partial(catalog.check, selection={"production": SHOP})
 
 
 def breaking(report):
@@ -41,7 +31,8 @@ def test_the_replaced_declarer_is_the_baseline_in_any_cluster(catalog, check):
     rows = catalog.rows()
     report = check(table("orders", "id bigint"))
     assert [change.id for change in report.changes] == ["asset-dropped:public.old", "type-widened:public.orders.id"]
-    assert (report.passed, report.summary) == (False, "Failed: 1 breaking change, 1 harmless change.")
+    assert not report.passed
+    assert report.summary == "Failed: 1 breaking change, 1 harmless change."
     assert catalog.rows() == rows
 
 
@@ -63,8 +54,9 @@ def test_renaming_the_only_table_does_not_pass_for_another_service(catalog, chec
 
 def test_only_the_selection_counts(catalog, check):
     catalog.declare(proxy(), assets=[table("orders"), table("tmp_1")])
-    report = check(table("orders"), selection=Selection(production=SHOP, exclude=["tmp_*"]))
-    assert (report.passed, report.changes) == (True, [])
+    report = check(table("orders"), selection={"production": SHOP, "exclude": ["tmp_*"]})
+    assert report.passed
+    assert report.changes == []
     assert "public.tmp_1" in report.notes[0]
 
 
@@ -90,9 +82,13 @@ def test_a_statement_that_was_already_false_is_only_a_note(catalog, check):
     catalog.describe(declarer("planned"), f"{SHOP}.public.planned", schema=schema("id"))
     report = check(table("orders", "id bigint", "email text", "data jsonb"), fail_on="consumed")
     change = report.changes[0]
-    assert (report.passed, breaking(report)) == (False, ["statement-broken:public.orders.email"])
+    assert not report.passed
+    assert breaking(report) == ["statement-broken:public.orders.email"]
     assert (change.declarer, change.owners) == ("DataAsset/shop/orders", ["ann"])
-    assert [note.startswith("Already untrue") and "city" not in note for note in report.notes] == [True, True]
+    assert len(report.notes) == 2
+    for note in report.notes:
+        assert note.startswith("Already untrue")
+        assert "city" not in note
 
 
 def test_a_table_that_only_a_data_asset_knows(catalog, check):
@@ -106,13 +102,13 @@ def test_own_views_are_not_consumers_but_the_readers_of_their_changed_columns_ar
     recent = f"{SHOP}.public.recent"
     email = {"name": "email", "type": "text", "nullable": False}
     catalog.declare(
-        proxy(), assets=[table("orders", email), view("recent", "email")], edges=[mapping(ORDERS, recent, "email")]
+        proxy(), assets=[table("orders", email), view("recent", "email")], edges=[edge(ORDERS, recent, "email>email")]
     )
     dropped = [table("orders"), view("recent")]
     assert check(*dropped, fail_on="consumed").passed
     assert check(table("orders"), fail_on="consumed").passed
 
-    catalog.declare(link(), edges=[mapping(recent, BOARD, "email")])
+    catalog.declare(link(), edges=[edge(recent, BOARD, "email>email")])
     assert [hit.uri for hit in check(*dropped).changes[0].hits] == [recent, BOARD]
     assert not check(*dropped, fail_on="consumed").passed
     renamed_behind_the_view = [table("orders", "mail text"), view("recent", "email")]
@@ -125,5 +121,5 @@ def test_own_views_are_not_consumers_but_the_readers_of_their_changed_columns_ar
 
 def test_a_table_of_the_same_database_that_a_job_fills_is_a_consumer(catalog, check):
     catalog.declare(proxy(), assets=[table("orders", "total"), table("daily", "total")])
-    catalog.declare(link(), edges=[mapping(ORDERS, f"{SHOP}.public.daily", "total")])
+    catalog.declare(link(), edges=[edge(ORDERS, f"{SHOP}.public.daily", "total>total")])
     assert not check(table("orders"), table("daily", "total"), fail_on="consumed").passed

@@ -1,39 +1,12 @@
-"""Homes, claims, orphans and replicas."""
+"""What depends on the stored rows: how long a home and a claim last, and orphans."""
 
-from headwater.catalog.write.replace import Write
-from headwater.model.declaration import Declaration
-from tests.support.catalog import ORDERS, declarer, link, proxy, scan
+from tests.support.catalog import ORDERS, declarer, link, proxy, stating
 
 SHOP, RIVAL, OTHER = declarer("orders"), declarer("rival"), declarer("theirs", "other")
 
 
 def standings(asset):
-    return {each.name: each.standing for each in asset.declarers}
-
-
-def test_other_workspaces_add_tags_and_fill_gaps_but_override_nothing(catalog):
-    catalog.describe(proxy(), description="From the comment", tags=["a"], properties={"x": 1})
-    catalog.describe(OTHER, description="Theirs", owners=["them"], tags=["b"], properties={"x": 2, "y": False})
-
-    asset = catalog.show()
-    assert (asset.workspace, asset.description, asset.owners) == ("shop/shop", "From the comment", ["them"])
-    assert (asset.tags, asset.properties) == (["a", "b"], {"x": 1, "y": False})
-
-
-def test_within_the_home_declared_beats_derived_beats_observed(catalog):
-    for who in (scan(), proxy(), SHOP):
-        catalog.describe(who, description=who.origin)
-    for who in (SHOP, proxy(), scan()):
-        assert catalog.show().description == who.origin
-        catalog.retract(who)
-    assert catalog.uris() == []
-
-
-def test_a_scan_makes_no_home(catalog):
-    catalog.describe(scan(workspace="other"))
-    assert catalog.show().workspace is None
-    catalog.describe(SHOP)
-    assert catalog.show().workspace == "shop/shop"
+    return {who.name: who.standing for who in asset.declarers}
 
 
 def test_a_home_lasts_until_its_last_declarer_lets_go(catalog):
@@ -58,13 +31,6 @@ def test_a_second_claim_loses_names_the_winner_and_takes_over(catalog):
     assert catalog.show().description == "Second"
 
 
-def test_the_homes_claim_beats_an_earlier_one(catalog):
-    catalog.describe(proxy())
-    assert catalog.describe(OTHER).conflict is None
-    assert catalog.describe(SHOP).conflict is None
-    assert standings(catalog.show())[OTHER.key] == "conflict"
-
-
 def test_sources_are_claimed_too(catalog):
     first, second = declarer("a", kind="Source"), declarer("b", "other", kind="Source")
     catalog.declare(first, sources=[{"uri": "postgres://db/shop"}])
@@ -85,26 +51,6 @@ def test_an_orphan_stays_yields_to_a_live_claim_and_is_adopted(catalog):
     assert (catalog.show().description, standings(catalog.show())) == ("Back", {keeper.key: "active"})
 
 
-def test_replicas_never_conflict_and_the_lowest_cluster_wins(catalog):
-    west, east = declarer("orders", cluster="west"), declarer("orders", cluster="east")
-    catalog.describe(west, description="Old")
-    catalog.describe(RIVAL)
-    assert catalog.describe(east, description="New").conflict is None
-    assert catalog.describe(west, description="Old").conflict is None
-
-    asset = catalog.show()
-    assert asset.description == "New"
-    assert [(d.declarer, d.field, d.stated, d.shown) for d in asset.drift] == [(west.key, "description", "Old", "New")]
-    catalog.retract(west)
-    assert (catalog.show().claimant, catalog.show().drift) == ("DataAsset/shop/orders", [])
-
-
-def test_a_real_cluster_speaks_before_a_local_apply(catalog):
-    catalog.describe(declarer("orders", cluster="local"), description="From a laptop")
-    catalog.describe(declarer("orders", cluster="prod"), description="From Git")
-    assert catalog.show().description == "From Git"
-
-
 def test_editing_the_uri_leaves_others_edges_on_a_placeholder(catalog):
     catalog.describe(SHOP)
     catalog.connect(link(workspace="other"), (ORDERS, "bi://x/report"))
@@ -117,7 +63,7 @@ def test_editing_the_uri_leaves_others_edges_on_a_placeholder(catalog):
 
 
 def test_writes_in_one_batch_act_in_order_and_history_tells_them_apart(catalog):
-    results = catalog.write(*(Write(who, Declaration(assets=[{"uri": ORDERS}])) for who in (RIVAL, SHOP)))
+    results = catalog.write(*(stating(who, assets=[{"uri": ORDERS}]) for who in (RIVAL, SHOP)))
     assert [bool(result.conflict) for result in results] == [False, True]
     assert [(entry.declarer, entry.action) for entry in catalog.history()] == [
         (SHOP.key, "updated"),

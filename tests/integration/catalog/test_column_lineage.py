@@ -1,41 +1,33 @@
 import msgspec
 import pytest
 
-from headwater.catalog.lineage.assets import lineage
-from headwater.catalog.lineage.columns import column_lineage
-from headwater.catalog.lineage.impact import impact_of
-from headwater.model.errors import NotFoundError
-from headwater.model.uri import parse_uri
+from headwater import NotFoundError
 from tests.support.catalog import ORDERS, declarer, edge, link, proxy, schema
-
-BOTH = ("upstream", "downstream")
 
 
 @pytest.fixture
 def trace(catalog):
-    return lambda uri, column, *directions, **options: catalog.ask(
-        column_lineage, parse_uri(uri), column, directions or BOTH, **options
-    )
+    return catalog.column_lineage
 
 
-def mark(each):
-    return "" if each.certain else "?"
+def mark(part):
+    return "" if part.certain else "?"
 
 
 def assets(graph):
     """Such as b(q,r?), with a ? for what is only possible."""
     return [
-        f"{asset.uri[2:]}{mark(asset)}({','.join(each.name + mark(each) for each in asset.path_columns)})"
+        f"{asset.uri[2:]}{mark(asset)}({','.join(column.name + mark(column) for column in asset.path_columns)})"
         for asset in graph.assets
     ]
 
 
 def edges(graph):
     return [
-        f"{each.from_[2:]}-{each.to[2:]}{mark(each)}"
-        + "".join(f" {mapping.from_}>{mapping.to}" for mapping in each.columns)
-        + "".join(f" ~{mapping.from_}" for mapping in each.indirect_columns)
-        for each in graph.edges
+        f"{found.from_[2:]}-{found.to[2:]}{mark(found)}"
+        + "".join(f" {mapping.from_}>{mapping.to}" for mapping in found.columns)
+        + "".join(f" ~{mapping.from_}" for mapping in found.indirect_columns)
+        for found in graph.edges
     ]
 
 
@@ -52,7 +44,9 @@ def test_only_what_is_on_the_columns_paths_is_in_the_graph(catalog, trace):
     assert edges(trace("x:b", "q")) == ["a-b o>q p>q", "b-c q>t", "first-a n>p"]
     assert edges(trace("x:b", "q", "upstream", depth=1)) == ["a-b o>q p>q"]
     cut = trace("x:b", "q", "upstream", limit=1)
-    assert (edges(cut), cut.truncated, trace("x:b", "q", limit=3).truncated) == (["a-b o>q"], True, False)
+    assert edges(cut) == ["a-b o>q"]
+    assert cut.truncated
+    assert not trace("x:b", "q", limit=3).truncated
 
 
 def test_joins_and_filters_are_shown_and_not_walked_through(catalog, trace):
@@ -65,7 +59,7 @@ def test_joins_and_filters_are_shown_and_not_walked_through(catalog, trace):
     catalog.declare(link(), edges=stated)
     graph = trace("x:b", "q", "upstream")
     assert edges(graph) == ["a-b p>q ~rank ~where"]
-    assert [each.how for each in graph.assets[0].path_columns] == ["flows", "joins-or-filters", "joins-or-filters"]
+    assert [column.how for column in graph.assets[0].path_columns] == ["flows", "joins-or-filters", "joins-or-filters"]
     assert edges(trace("x:a", "rank", "downstream")) == ["a-b ~rank"]
 
 
@@ -75,7 +69,7 @@ def test_past_unknown_columns_the_path_is_possible_in_both_directions(catalog, t
     assert assets(trace("x:a", "p")) == ["a(p)", "b(q)", "c?()", "d?(s?,u?)"]
     assert edges(trace("x:d", "s")) == ["a-b? p>q", "b-c?", "c-d r>s"]
     assert assets(trace("x:d", "u")) == ["a?(p?)", "b?()", "c?()", "d(u)"]
-    assert [each.untraced_columns for column in "su" for each in trace("x:d", column, depth=1).edges] == [[], ["u"]]
+    assert [found.untraced_columns for column in "su" for found in trace("x:d", column, depth=1).edges] == [[], ["u"]]
 
 
 def test_a_direct_mapping_answers_for_a_pipeline_in_both_directions(catalog, trace):
@@ -108,7 +102,7 @@ def test_only_a_complete_schema_refuses_a_column_and_only_if_no_mapping_names_it
     with pytest.raises(NotFoundError, match=r"has no column emial\. Did you mean email\?"):
         trace(ORDERS, "emial")
     with pytest.raises(NotFoundError, match=r"has no column zzz\.$"):
-        catalog.ask(impact_of, parse_uri(ORDERS), "zzz")
+        catalog.impact(ORDERS, "zzz")
     assert trace(ORDERS, "dropped", "upstream").edges == trace("x:partial", "emial").edges == []
 
 
@@ -117,8 +111,8 @@ def test_no_document_is_parsed_twice_and_width_costs_no_queries(catalog, trace, 
         with catalog.recording() as sent:
             for ask in (
                 lambda: trace("x:a", "p"),
-                lambda: catalog.ask(impact_of, parse_uri("x:a"), "p"),
-                lambda: catalog.ask(lineage, parse_uri("x:a"), BOTH, depth=None),
+                lambda: catalog.impact("x:a", "p"),
+                lambda: catalog.lineage("x:a"),
                 lambda: catalog.show("x:a"),
             ):
                 parsed.clear()

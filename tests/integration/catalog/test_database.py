@@ -1,45 +1,26 @@
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
-from dev.shell import free_port
-from headwater.catalog.db import migrations, tables
-from headwater.catalog.db.engine import Database
-from headwater.catalog.write.replace import Write, replace_declarations
-from headwater.client import ApiClient
-from headwater.model.declaration import Declaration
-from headwater.model.errors import CatalogUnavailableError, UsageError
-from tests.support.catalog import ORDERS, Catalog, proxy
+from headwater import UnavailableError
+from tests.support.catalog import ORDERS, catalog_at_revision, opened_by_processes, proxy, stating
 
 
 def test_the_migrations_make_exactly_the_tables(catalog):
-    with catalog.database.reading() as connection:
-        options = {
-            "version_table": migrations.VERSION_TABLE,
-            # Each engine's own text index, which tables.py cannot describe.
-            "include_name": lambda name, *_: not (name or "").startswith("search_tokens"),
-        }
-        context = MigrationContext.configure(connection, opts=options)
-        assert compare_metadata(context, tables.metadata) == []
+    assert catalog.differences_from_the_tables() == []
 
 
 def test_processes_that_start_together_migrate_once(new_catalog_url):
-    url = new_catalog_url()
-    script = f"from headwater.client import Client; Client({url!r}).export()"
-    with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(exec, [script] * 4))
-    with ApiClient(url) as client:
-        assert client.export().assets == []
+    with opened_by_processes(new_catalog_url(), 4) as catalog:
+        assert catalog.differences_from_the_tables() == []
+        assert catalog.uris() == []
 
 
 def test_a_catalog_from_a_newer_release_is_refused(catalog):
-    catalog.execute(f"UPDATE {migrations.VERSION_TABLE} SET version_num = '9999'")
-    with pytest.raises(CatalogUnavailableError, match="newer Headwater"):
+    catalog.set_revision("9999")
+    with pytest.raises(UnavailableError, match="newer Headwater"):
         catalog.database.open()
-    with pytest.raises(CatalogUnavailableError, match="newer Headwater"):
+    with pytest.raises(UnavailableError, match="newer Headwater"):
         catalog.describe(proxy())
 
 
@@ -51,8 +32,7 @@ def test_writers_at_the_same_time_lose_nothing(catalog):
 
 def test_a_write_that_is_not_committed_leaves_nothing(catalog):
     before = catalog.rows()
-    with catalog.database.writing(commit=False) as connection:
-        assert replace_declarations(connection, [Write(proxy(), Declaration(assets=[{"uri": ORDERS}]))])[0].changes
+    assert catalog.write(stating(proxy(), assets=[{"uri": ORDERS}]), commit=False)[0].changes
     assert catalog.rows() == before
 
 
@@ -63,26 +43,19 @@ def test_any_text_is_stored_as_it_is(catalog):
     assert (catalog.show(uri).description, catalog.show(uri).properties) == (text, {text: text})
 
 
-def test_an_unreachable_database_is_reported_without_its_password():
-    with pytest.raises(CatalogUnavailableError, match="refused") as failure:
-        Database(f"postgresql://app:hunter2@127.0.0.1:{free_port()}/catalog").open()
-    assert "hunter2" not in str(failure.value)
-
-
-@pytest.mark.parametrize("url", ["catalog.db", "sqlite://catalog.db", "mysql://db/x", "postgresql://a:b@hunter2@db/x"])
-def test_a_url_that_names_no_catalog_is_wrong_usage(url):
-    with pytest.raises(UsageError, match="sqlite:///FILE"):
-        Database(url)
-
-
 def test_a_catalog_of_the_first_format_opens_whole(new_catalog_url):
-    catalog = Catalog(Database(new_catalog_url()))
-    catalog.database.migrate("0001")
-    catalog.execute(
-        """INSERT INTO assets (key, type, document) VALUES ('x:a', 'Dataset', '{"uri": "x:a", "tags": ["kept"]}')""",
-        """INSERT INTO history (at, kind, subject, action, declarer, differences)
-           VALUES ('2026-01-01 00:00:00', 'asset', 'x:a', 'created', 'somebody', '[]')""",
-    )
-    catalog.database.open()
-    assert (catalog.show("x:a").tags, catalog.history("x:a")[0].declarer) == (["kept"], "somebody")
-    catalog.database.close()
+    asset = {"key": "x:a", "type": "Dataset", "document": '{"uri": "x:a", "tags": ["kept"]}'}
+    change = {"kind": "asset", "subject": "x:a", "action": "created", "declarer": "somebody", "differences": "[]"}
+    with catalog_at_revision(new_catalog_url(), "0001") as catalog:
+        catalog.insert("assets", [asset])
+        catalog.insert("history", [change | {"at": "2026-01-01 00:00:00"}])
+        catalog.database.open()
+        assert catalog.show("x:a").tags == ["kept"]
+        assert catalog.history("x:a")[0].declarer == "somebody"
+
+
+def test_a_query_by_more_keys_than_sqlite_has_parameters_finds_them_all(catalog):
+    awkward = 'postgres://db:5432/shop.public."a\\b,{日本語}"'
+    catalog.declare(proxy(), assets=[{"uri": awkward}, {"uri": ORDERS}])
+    missing = [f"x:{number}" for number in range(40_000)]
+    assert [asset.uri for asset in catalog.assets(*missing, ORDERS, awkward)] == [awkward, ORDERS]

@@ -1,5 +1,6 @@
-from headwater.catalog.lineage.notes import MAX_DEPTH
 from tests.support.catalog import ORDERS, declarer, edge, link, proxy, scan, schema
+
+MAX_DEPTH = 20  # Of inherited tags.
 
 
 def tagged(name, *tags):
@@ -7,7 +8,7 @@ def tagged(name, *tags):
 
 
 def inherited(asset):
-    return [f"{each.column}: {each.tag} from {each.from_uri}.{each.from_column}" for each in asset.inherited.tags]
+    return [f"{tag.column}: {tag.tag} from {tag.from_uri}.{tag.from_column}" for tag in asset.inherited.tags]
 
 
 def test_each_fact_names_the_declarer_that_supplied_it(catalog):
@@ -53,7 +54,8 @@ def test_tags_are_inherited_only_where_values_certainly_flow(catalog):
     catalog.declare(link(), edges=stated)
     asset = catalog.show("x:c")
     assert inherited(asset) == ["contact: pii from x:a.email", "home: geo from x:a.address.city"]
-    assert (asset.inherited.unknown_from, asset.inherited.truncated) == (["x:unmapped"], False)
+    assert asset.inherited.unknown_from == ["x:unmapped"]
+    assert not asset.inherited.truncated
 
 
 def test_inheritance_costs_queries_by_depth_and_says_where_it_stops(catalog):
@@ -67,7 +69,9 @@ def test_inheritance_costs_queries_by_depth_and_says_where_it_stops(catalog):
         return len(sent), len(found.tags), found.truncated
 
     narrow, wide = queries(1, 3), queries(40, 3)
-    assert (narrow[0], narrow[1:], wide[1:]) == (wide[0], (1, False), (40, False))
+    assert narrow[0] == wide[0]
+    assert narrow[1:] == (1, False)
+    assert wide[1:] == (40, False)
     assert queries(1, MAX_DEPTH)[1:] == (1, False)
     assert queries(1, MAX_DEPTH + 5)[1:] == (0, True)
 
@@ -82,7 +86,6 @@ def test_a_mapping_of_a_column_that_a_complete_schema_lacks_is_pointed_out(catal
     catalog.describe(proxy(), schema=schema("total", "data"))
     assert catalog.show().unknown_columns == []
     catalog.describe(proxy(), schema=schema("total", "data", complete=True))
-    assert [(each.column, each.near_miss, each.to, each.declarers) for each in catalog.show().unknown_columns] == [
-        ("gone", None, ORDERS, [link().key]),
-        ("totl", "total", "x:b", [link().key]),
-    ]
+    assert [
+        (unknown.column, unknown.near_miss, unknown.to, unknown.declarers) for unknown in catalog.show().unknown_columns
+    ] == [("gone", None, ORDERS, [link().key]), ("totl", "total", "x:b", [link().key])]

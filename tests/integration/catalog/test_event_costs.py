@@ -1,10 +1,7 @@
 """What events cost, counted in queries and in what those read."""
 
-import asyncio
-
-from headwater.catalog.state.openlineage_runs import load_runs
-from headwater.server.routes.openlineage import Intake
-from tests.support.openlineage import JOB, dataset, event, read, send
+from tests.support.catalog_state import openlineage_runs, send_together
+from tests.support.openlineage import JOB, dataset, event, send
 
 # The write lock and the catalog's format.
 _TO_BEGIN = 2
@@ -16,14 +13,9 @@ def table(name, *columns):
 
 def queries(catalog, jobs, kind, second, run, columns=("id",)):
     """For one event of each job, in requests that arrive together."""
-    intake = Intake(catalog.database)
     events = [event(kind, second, run, [table("hub", "id")], [table(job, *columns)], job=job) for job in jobs]
-
-    async def post():
-        await asyncio.gather(*(intake.take("etl", [read(each)]) for each in events))
-
     with catalog.recording() as sent:
-        asyncio.run(post())
+        send_together(catalog, events)
     return len(sent) - _TO_BEGIN
 
 
@@ -43,8 +35,7 @@ def test_a_batch_of_events_takes_a_fixed_number_of_queries(catalog):
 
 def test_the_facts_of_a_superseded_run_are_read_only_when_an_event_of_it_comes(catalog):
     send(catalog, *(event("COMPLETE", second, str(second), [f"t{second}"]) for second in range(5)))
-    key = f"OpenLineage/etl/{JOB}"
-    runs = catalog.ask(load_runs, {key: []})[key].values()
+    runs = openlineage_runs(catalog, f"OpenLineage/etl/{JOB}")
     assert (len(runs), [run.last_at for run in runs if run.facts]) == (5, [max(run.last_at for run in runs)])
 
     send(catalog, event("START", -1, "0", ["late"]))

@@ -1,5 +1,3 @@
-from headwater.catalog.history import history_of, news_after
-from headwater.model.uri import parse_uri
 from tests.support.catalog import ORDERS, declarer, link, proxy, schema
 
 
@@ -11,7 +9,7 @@ def test_history_says_what_changed_and_who_did_it_and_outlives_the_asset(catalog
 
     deleted, linked, updated, created = catalog.history()
     assert (created.action, created.declarer, deleted.action) == ("created", proxy().key, "deleted")
-    assert [(each.path, each.before, each.after) for each in updated.differences] == [
+    assert [(difference.path, difference.before, difference.after) for difference in updated.differences] == [
         ("schema.columns[id].type", "integer", "bigint"),
         ("schema.columns[old]", {"name": "old", "type": "text"}, None),
     ]
@@ -21,7 +19,7 @@ def test_history_says_what_changed_and_who_did_it_and_outlives_the_asset(catalog
 def test_a_change_of_json_type_is_a_change(catalog):
     for value in (1, True):
         catalog.describe(declarer("orders"), properties={"audited": value})
-    assert [each.path for each in catalog.history()[0].differences] == ["properties.audited"]
+    assert [difference.path for difference in catalog.history()[0].differences] == ["properties.audited"]
 
 
 def test_repeating_a_manifest_changes_no_row(catalog):
@@ -43,27 +41,27 @@ def test_repeating_a_run_changes_only_when_it_was_confirmed(catalog):
 def test_history_comes_in_pages(catalog):
     for number in range(5):
         catalog.describe(declarer("orders"), description=f"Version {number}")
-    first = catalog.ask(history_of, parse_uri(ORDERS), before=None, limit=3)
-    rest = catalog.ask(history_of, parse_uri(ORDERS), before=first.next, limit=3)
+    first = catalog.history_page(limit=3)
+    rest = catalog.history_page(before=first.next, limit=3)
     assert (first.entries + rest.entries, rest.next) == (catalog.history(), None)
 
 
-def test_news_names_those_whom_somebody_elses_change_concerns(catalog):
+def test_the_change_feed_names_those_whom_somebody_elses_change_concerns(catalog):
     catalog.describe(declarer("orders"))
     catalog.describe(declarer("unrelated"), "x:other")
-    seen = catalog.ask(news_after, None).latest
+    seen = catalog.change_feed().latest
     catalog.describe(proxy(workspace="other"))
 
-    news = catalog.ask(news_after, seen)
-    assert (news.bystanders, news.workspaces) == ([declarer("orders")], {"shop/shop", "other/other"})
-    assert catalog.ask(news_after, news.latest).bystanders == []
+    feed = catalog.change_feed(seen)
+    assert (feed.bystanders, feed.workspaces) == ([declarer("orders")], {"shop/shop", "other/other"})
+    assert catalog.change_feed(feed.latest).bystanders == []
 
 
-def test_news_tells_of_an_emptied_catalog_even_after_a_later_write(catalog):
+def test_the_change_feed_tells_of_an_emptied_catalog_even_after_a_later_write(catalog):
     for text in ("One", "Two"):
         catalog.describe(declarer("orders"), description=text)
-    seen = catalog.ask(news_after, None).latest
-    assert not catalog.ask(news_after, seen).was_rewound
+    seen = catalog.change_feed().latest
+    assert not catalog.change_feed(seen).was_rewound
     catalog.execute("DELETE FROM history")
     catalog.describe(declarer("orders"), description="Three")
-    assert catalog.ask(news_after, seen).was_rewound
+    assert catalog.change_feed(seen).was_rewound

@@ -1,22 +1,14 @@
 import pytest
 
-from headwater.catalog.lineage.impact import impact, impact_of
-from headwater.catalog.lineage.traversal import ColumnGraph, Place
-from headwater.model.uri import parse_uri
 from tests.support.catalog import ORDERS, declarer, edge, link, proxy, schema
 
 
 @pytest.fixture
-def walk(catalog):
-    return lambda *starts, **options: catalog.ask(lambda connection: impact(ColumnGraph(connection), starts, **options))
-
-
-@pytest.fixture
-def hits(walk):
+def hits(catalog):
     """Such as x:b#total, with a ? for one that is only possible."""
 
     def of(uri, column=None):
-        (found,) = walk(Place(uri, column)).values()
+        (found,) = catalog.impacts((uri, column))
         return [hit.uri + (f"#{hit.column}" if hit.column else "") + "?" * (not hit.certain) for hit in found.hits]
 
     return of
@@ -86,7 +78,7 @@ def test_cycles_and_patterns(catalog, hits):
     assert hits(ORDERS, "p") == ["x:b#p", "x:marts.one?"]
 
 
-def test_owners_come_from_the_asset_its_source_its_home_or_the_link(catalog, walk):
+def test_owners_come_from_the_asset_its_source_its_home_or_the_link(catalog):
     for name in ("bi", "etl"):
         catalog.declare(
             declarer(name, name, kind="Workspace"), workspaces=[{"name": f"{name}/{name}", "owners": [name]}]
@@ -96,22 +88,22 @@ def test_owners_come_from_the_asset_its_source_its_home_or_the_link(catalog, wal
         proxy("db", "bi"), assets=[{"uri": "x:held.a", "owners": ["own"]}, {"uri": "x:held.b"}, {"uri": "x:i"}]
     )
     catalog.connect(link("l", "etl"), *((ORDERS, uri) for uri in ("x:held.a", "x:held.b", "x:i", "x:placeholder")))
-    assert [hit.owners for hit in walk(Place(ORDERS))[Place(ORDERS)].hits] == [["own"], ["source"], ["bi"], ["etl"]]
+    assert [hit.owners for hit in catalog.impacts((ORDERS, None))[0].hits] == [["own"], ["source"], ["bi"], ["etl"]]
 
 
-def test_the_cap_is_reported_and_more_starts_cost_no_more_queries(catalog, walk):
+def test_the_cap_is_reported_and_more_starts_cost_no_more_queries(catalog):
     catalog.connect(link(), *((f"x:a{n}", f"x:b{n}") for n in range(20)), *((f"x:b{n}", "x:c") for n in range(20)))
-    found = [walk(Place("x:a0"), limit=limit)[Place("x:a0")] for limit in (1, 2)]
-    assert [(len(each.hits), each.truncated) for each in found] == [(1, True), (2, False)]
+    impacts = [catalog.impacts(("x:a0", None), limit=limit)[0] for limit in (1, 2)]
+    assert [(len(impact.hits), impact.truncated) for impact in impacts] == [(1, True), (2, False)]
 
     with catalog.recording() as for_one:
-        walk(Place("x:a0", "p"))
+        catalog.impacts(("x:a0", "p"))
     with catalog.recording() as for_many:
-        walk(*(Place(f"x:a{n}", column) for n in range(20) for column in "pq"))
+        catalog.impacts(*((f"x:a{n}", column) for n in range(20) for column in "pq"))
     assert len(for_many) == len(for_one)
 
 
-def told(report):
+def paths(report):
     return [(hit.distance, hit.uri, hit.column, hit.how, hit.certain, str(hit.via)) for hit in report.hits]
 
 
@@ -127,21 +119,22 @@ def test_a_report_says_how_far_how_and_via_what(catalog):
     catalog.declare(link(), edges=edges)
     owners = {"x:b": "zoe", "x:c": "zoe", "x:board": "ann"}
     catalog.declare(proxy(), assets=[{"uri": uri, "owners": [owner]} for uri, owner in owners.items()])
-    report = catalog.ask(impact_of, parse_uri("x:a"), "p")
-    assert told(report) == [
+    report = catalog.impact("x:a", "p")
+    assert paths(report) == [
         (1, "x:b", "q", "flows", True, "x:a.p"),
         (1, "x:f", None, "joins-or-filters", True, "x:a.p"),
         (2, "x:c", "r", "flows", True, "x:b.q"),
         (2, "x:g", "z", "joins-or-filters", True, "x:f"),
         (2, "x:board", None, "flows", False, "x:c.r"),
     ]
-    assert [(each.owner, each.assets, each.certain) for each in report.owners] == [
+    assert [(affected.owner, affected.assets, affected.certain) for affected in report.owners] == [
         ("zoe", ["x:b", "x:c"], True),
         ("ann", ["x:board"], False),
     ]
-    assert (report.unowned, report.truncated) == (["x:f", "x:g"], False)
-    assert [hit.uri for hit in catalog.ask(impact_of, parse_uri("x:a"), "p", depth=1).hits] == ["x:b", "x:f", "x:c"]
-    assert catalog.ask(impact_of, parse_uri("x:a"), "p", limit=4).truncated
+    assert report.unowned == ["x:f", "x:g"]
+    assert not report.truncated
+    assert [hit.uri for hit in catalog.impact("x:a", "p", depth=1).hits] == ["x:b", "x:f", "x:c"]
+    assert catalog.impact("x:a", "p", limit=4).truncated
 
 
 def test_the_impact_of_an_asset_is_every_asset_downstream(catalog):
@@ -152,7 +145,7 @@ def test_the_impact_of_an_asset_is_every_asset_downstream(catalog):
         edge("x:c", "x:a"),
     ]
     catalog.declare(link(), edges=edges)
-    assert told(catalog.ask(impact_of, parse_uri("x:a"))) == [
+    assert paths(catalog.impact("x:a")) == [
         (1, "x:b", None, "flows", True, "x:a"),
         (2, "x:c", None, "flows", True, "x:b"),
         (3, "x:job", None, "triggers", False, "x:c"),

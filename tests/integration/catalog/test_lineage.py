@@ -1,14 +1,7 @@
 import pytest
 
-from headwater.catalog.lineage.assets import lineage
-from headwater.catalog.query.assets import list_assets
-from headwater.model.errors import NotFoundError
-from headwater.model.uri import parse_uri
+from headwater import NotFoundError
 from tests.support.catalog import ORDERS, declarer, link
-
-
-def walk(catalog, start, *directions, depth=None, **options):
-    return catalog.ask(lineage, parse_uri(start), directions or ("upstream", "downstream"), depth=depth, **options)
 
 
 def pairs(graph):
@@ -33,31 +26,33 @@ def test_an_edge_lives_while_anybody_states_it_and_mappings_add_up(catalog):
 
 def test_direction_and_depth_limit_the_walk_and_siblings_stay_out(catalog):
     chain(catalog, "ab", "bc", "cd", "de", "bs", "od")
-    assert pairs(walk(catalog, "x:c")) == ["ab", "bc", "cd", "de"]
-    assert pairs(walk(catalog, "x:c", "upstream")) == ["ab", "bc"]
-    assert pairs(walk(catalog, "x:c", depth=1)) == ["bc", "cd"]
+    assert pairs(catalog.lineage("x:c")) == ["ab", "bc", "cd", "de"]
+    assert pairs(catalog.lineage("x:c", "upstream")) == ["ab", "bc"]
+    assert pairs(catalog.lineage("x:c", depth=1)) == ["bc", "cd"]
 
 
 def test_a_walk_through_a_cycle_ends(catalog):
     chain(catalog, "ab", "bc", "ca")
-    assert pairs(walk(catalog, "x:a")) == ["ab", "bc", "ca"]
+    assert pairs(catalog.lineage("x:a")) == ["ab", "bc", "ca"]
 
 
 def test_a_walk_that_is_cut_off_says_so(catalog):
     chain(catalog, "ab", "ac", "ad", "de")
-    graph = walk(catalog, "x:a", limit=3)
-    assert (graph.truncated, len(graph.assets), pairs(graph)) == (True, 3, ["ab", "ac"])
-    assert not walk(catalog, "x:a", limit=5).truncated
+    graph = catalog.lineage("x:a", limit=3)
+    assert graph.truncated
+    assert len(graph.assets) == 3
+    assert pairs(graph) == ["ab", "ac"]
+    assert not catalog.lineage("x:a", limit=5).truncated
 
 
 def test_an_unknown_asset_is_not_an_empty_answer(catalog):
     with pytest.raises(NotFoundError):
-        walk(catalog, "x:nothing")
+        catalog.lineage("x:nothing")
 
 
 def test_a_pattern_picks_up_later_assets_by_whole_segments(catalog):
     catalog.connect(link(), ("airflow://host/nightly", "dbt:shop.prod.*"))
-    assert [edge.to for edge in walk(catalog, "airflow://host/nightly").unmatched] == ["dbt:shop.prod.*"]
+    assert [edge.to for edge in catalog.lineage("airflow://host/nightly").unmatched] == ["dbt:shop.prod.*"]
 
     for name in ("prod.orders", "prod.deep.model", "prod_eu.orders", "prod"):
         catalog.describe(declarer(name), f"dbt:shop.{name}")
@@ -72,7 +67,7 @@ def test_a_pattern_skips_the_other_end_and_merges_with_a_plain_edge(catalog):
     catalog.declare(link("one"), edges=[{"from": "x:p.a", "to": "x:p.total", "columns": [{"from": "n", "to": "n"}]}])
     (edge,) = catalog.export().edges
     assert (edge.from_, len(edge.columns), len(edge.declarers)) == ("x:p.a", 1, 2)
-    assert walk(catalog, "x:p.a").edges == walk(catalog, "x:p.total").edges == [edge]
+    assert catalog.lineage("x:p.a").edges == catalog.lineage("x:p.total").edges == [edge]
 
 
 def test_an_asset_belongs_to_the_source_with_the_longest_whole_prefix(catalog):
@@ -83,12 +78,4 @@ def test_an_asset_belongs_to_the_source_with_the_longest_whole_prefix(catalog):
     for name, uri in {"server": "postgres://db", "shop": "postgres://db/shop"}.items():
         catalog.declare(declarer(name, kind="Source"), sources=[{"uri": uri}])
     assert (catalog.show().source, catalog.show(other).source) == ("postgres://db:5432/shop", "postgres://db:5432")
-    page = catalog.ask(list_assets, under=parse_uri("postgres://db/shop"), limit=10)
-    assert [asset.uri for asset in page.assets] == [ORDERS]
-
-
-def test_nobody_overrides_anybodys_transformation(catalog):
-    for name, transformation in {"a": "max", "b": "sum", "c": None}.items():
-        mapping = {"from": "total", "to": "amount", "transformation": transformation}
-        catalog.declare(link(name, name), edges=[{"from": "x:a", "to": "x:b", "columns": [mapping]}])
-    assert [mapping.transformation for mapping in catalog.export().edges[0].columns] == ["max", "sum"]
+    assert [asset.uri for asset in catalog.list_assets(under="postgres://db/shop")] == [ORDERS]

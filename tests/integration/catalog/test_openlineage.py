@@ -1,15 +1,10 @@
 """OpenLineage events in the catalog."""
 
-import asyncio
 import itertools
 
-from headwater.catalog.declarers import find_declarers
-from headwater.catalog.lineage.impact import impact_of
-from headwater.catalog.search.query import search
-from headwater.model.uri import parse_uri
-from headwater.server.routes.openlineage import Intake
 from tests.support.catalog import declarer, link
-from tests.support.openlineage import JOB, at, dataset, event, read, send
+from tests.support.catalog_state import send_together
+from tests.support.openlineage import JOB, at, dataset, event, send
 
 TABLE, PATH = "hive://metastore:9083/shop.orders", "s3://lake/orders"
 LINKED = dataset(
@@ -30,8 +25,8 @@ def test_a_run_like_the_last_only_confirms_it(catalog):
 def test_retracting_forgets_the_runs_even_of_a_dropped_dataset(catalog):
     dropped = dataset("x", lifecycleStateChange={"lifecycleStateChange": "DROP"})
     send(catalog, event("COMPLETE", 9, "1", ["new"]), {"eventTime": at(0), "dataset": dropped})
-    for each in catalog.ask(find_declarers, workspace="etl"):
-        catalog.retract(each)
+    for who in catalog.declarers(workspace="etl"):
+        catalog.retract(who)
     assert (catalog.uris(), catalog.rows()["job_runs"]) == ([], [])
     send(catalog, event("COMPLETE", 1, "0", ["old"]))
     assert catalog.edges() == [("s3://lake/old", JOB)]
@@ -44,12 +39,13 @@ def test_a_table_and_its_path_are_one_asset_in_any_order(catalog):
         lambda: catalog.connect(link(), (PATH, "x:report")),
     ]
     for order in itertools.permutations(steps):
-        for each in catalog.ask(find_declarers):
-            catalog.retract(each)
+        for who in catalog.declarers():
+            catalog.retract(who)
         for step in order:
             step()
         assert sorted(catalog.edges()) == [(TABLE, "job:etl/read"), (TABLE, "x:report"), (JOB, TABLE)]
-        assert (PATH in catalog.uris(), catalog.find(PATH)) == (False, TABLE)
+        assert PATH not in catalog.uris()
+        assert catalog.find(PATH) == TABLE
 
     send(catalog, event(second=1, run="2", outputs=["elsewhere"]))
     assert (PATH, "x:report") in catalog.edges()
@@ -57,12 +53,12 @@ def test_a_table_and_its_path_are_one_asset_in_any_order(catalog):
 
 def test_search_finds_a_table_by_its_path(catalog):
     send(catalog, event(outputs=[LINKED]))
-    assert [hit.asset.uri for hit in catalog.ask(search, "lake").hits] == [TABLE]
+    assert [hit.asset.uri for hit in catalog.search("lake").hits] == [TABLE]
 
 
 def test_a_jobs_mapping_does_not_answer_for_another_job(catalog):
     def hits():
-        return [(hit.uri, hit.certain) for hit in catalog.ask(impact_of, parse_uri("s3://lake/a"), "total").hits]
+        return [(hit.uri, hit.certain) for hit in catalog.impact("s3://lake/a", "total").hits]
 
     fields = {"mail": {"inputFields": [{"namespace": "s3://lake", "name": "a", "field": "email"}]}}
     send(catalog, event(inputs=["a"], outputs=[dataset("b", columnLineage={"fields": fields})]))
@@ -73,7 +69,7 @@ def test_a_jobs_mapping_does_not_answer_for_another_job(catalog):
 
 def test_a_new_symlink_leaves_no_passing_edge_in_history(catalog):
     changes = send(catalog, event(outputs=[LINKED]))
-    assert sorted((each.subject, each.target or "") for each in changes) == [(TABLE, ""), (JOB, ""), (JOB, TABLE)]
+    assert sorted((change.subject, change.target or "") for change in changes) == [(TABLE, ""), (JOB, ""), (JOB, TABLE)]
 
 
 def test_a_symlink_takes_neither_what_has_a_home_nor_a_table(catalog):
@@ -93,16 +89,11 @@ def test_a_symlink_takes_neither_what_has_a_home_nor_a_table(catalog):
 
 
 def test_events_that_wait_share_a_transaction_and_none_is_lost(catalog):
-    intake = Intake(catalog.database)
+    def assert_stored(answered):
+        assert (f"s3://lake/{answered['inputs'][0]['name']}", JOB) in catalog.edges()
 
-    async def post(number):
-        await intake.take("etl", [read(event("RUNNING", number, inputs=[str(number)]))])
-        assert (f"s3://lake/{number}", JOB) in catalog.edges()
-
-    async def post_all():
-        await asyncio.gather(*map(post, range(16)))
-
+    events = [event("RUNNING", number, inputs=[str(number)]) for number in range(16)]
     with catalog.recording() as sent:
-        asyncio.run(post_all())
+        send_together(catalog, events, after_each=assert_stored)
     assert len(catalog.edges()) == 16
     assert len([statement for statement, _ in sent if "FROM job_runs" in statement]) == 1

@@ -1,9 +1,6 @@
 import itertools
 
-from headwater.catalog.write.repair import remove_strays
-from headwater.catalog.write.replace import Write
-from headwater.model.declaration import Declaration
-from tests.support.catalog import declarer, proxy, schema
+from tests.support.catalog import declarer, proxy, schema, stating
 
 ORDER = "protobuf://github.com/acme/shop/order.proto:shop.Order"
 TOPIC = "kafka://broker:9092/orders"
@@ -11,11 +8,11 @@ PROTOS = proxy("protos", "schemas")
 
 
 def message(*columns, uri=ORDER, **more):
-    return Write(PROTOS, Declaration(assets=[{"uri": uri, "schema": schema(*columns, complete=True), **more}]))
+    return stating(PROTOS, assets=[{"uri": uri, "schema": schema(*columns, complete=True), **more}])
 
 
-def topic(uri=TOPIC, lender=ORDER, **more):
-    return Write(declarer(uri), Declaration(assets=[{"uri": uri, "schemaFrom": lender, **more}]))
+def topic(uri=TOPIC, source=ORDER, **more):
+    return stating(declarer(uri), assets=[{"uri": uri, "schemaFrom": source, **more}])
 
 
 def columns(catalog, uri=TOPIC):
@@ -24,12 +21,12 @@ def columns(catalog, uri=TOPIC):
 
 
 def mapped(catalog):
-    return [(edge.from_, edge.to, [each.to for each in edge.columns]) for edge in catalog.export().edges]
+    return [(edge.from_, edge.to, [mapping.to for mapping in edge.columns]) for edge in catalog.export().edges]
 
 
 def test_a_topic_follows_its_schema_and_loses_it_with_it(catalog):
     catalog.write(topic(schema=schema({"name": "email", "tags": ["pii"]})))
-    assert [str(each) for each in catalog.show(TOPIC).drift] == [
+    assert [str(drift) for drift in catalog.show(TOPIC).drift] == [
         f"{declarer(TOPIC).key} takes its schema from {ORDER}, which has none of its own in the catalog"
     ]
 
@@ -39,8 +36,8 @@ def test_a_topic_follows_its_schema_and_loses_it_with_it(catalog):
 
     catalog.write(message("id string"))
     assert (columns(catalog), mapped(catalog)) == ([("id", "string")], [(ORDER, TOPIC, ["id"])])
-    assert [(each.column, each.field) for each in catalog.show(TOPIC).drift] == [("email", "exists")]
-    assert {each.declarer for each in catalog.history(TOPIC)[:2]} == {PROTOS.key}
+    assert [(drift.column, drift.field) for drift in catalog.show(TOPIC).drift] == [("email", "exists")]
+    assert {change.declarer for change in catalog.history(TOPIC)[:2]} == {PROTOS.key}
 
     catalog.retract(PROTOS)
     assert (columns(catalog), mapped(catalog)) == ([("email", None, "pii")], [(ORDER, TOPIC, [])])
@@ -50,15 +47,16 @@ def test_order_and_batching_do_not_matter_and_a_repeat_writes_nothing(new_catalo
     writes, exports = [topic(), message("id int64")], []
     for order, together in itertools.product(itertools.permutations(writes), (True, False)):
         catalog = new_catalog()
-        results = catalog.write(*order) if together else [catalog.write(each)[0] for each in order]
+        results = catalog.write(*order) if together else [catalog.write(write)[0] for write in order]
         if together:
-            assert all(entry.schema_ for each in results for key, entry in each.entries.items() if key.kind == "asset")
+            assets = [entry for result in results for key, entry in result.entries.items() if key.kind == "asset"]
+            assert [len(asset.schema_.columns) for asset in assets] == [1, 1]
         exports.append([catalog.rows()[table] for table in ("assets", "edges")])
-        assert not any(each.changes or each.moves for each in catalog.write(*order))
-    assert all(each == exports[0] for each in exports)
+        assert [result.changes + result.propagated for result in catalog.write(*order)] == [[], []]
+    assert exports == [exports[0]] * 4
 
 
-def test_a_borrowed_schema_is_not_lent_on(catalog):
+def test_a_copied_schema_is_not_copied_on(catalog):
     catalog.write(message("id int64"), topic(), topic("x:mirror", TOPIC))
     assert (columns(catalog, "x:mirror"), catalog.show("x:mirror").drift[0].field) == (None, "schemaFrom")
     catalog.describe(declarer(TOPIC), TOPIC, schema=schema("id text"))
@@ -74,9 +72,8 @@ def test_it_follows_a_schema_that_was_renamed(catalog):
     assert columns(catalog) == [("id", "int64"), ("note", "string")]
 
 
-def test_a_schema_that_was_deleted_by_hand_is_given_back(catalog):
+def test_a_schema_that_was_deleted_by_hand_leaves_its_dependents_too(catalog):
     catalog.write(message("id int64"), topic())
     catalog.execute(f"DELETE FROM statements WHERE declarer = '{PROTOS.key}'")
-    with catalog.database.writing() as connection:
-        remove_strays(connection)
+    catalog.remove_dangling_entries()
     assert columns(catalog) is None

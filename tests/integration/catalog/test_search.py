@@ -1,11 +1,7 @@
 import pytest
 
-from headwater.catalog.db.engine import Database
-from headwater.catalog.query.overview import count_attention
-from headwater.catalog.search.query import search
-from headwater.model.errors import InvalidInputError
-from headwater.model.responses.search import Filters
-from tests.support.catalog import ORDERS, Catalog, declarer, link, proxy, schema
+from headwater import InvalidInputError
+from tests.support.catalog import ORDERS, catalog_at_revision, declarer, limit_search, link, proxy, schema
 
 SHOP = "postgres://db:5432/shop.public."
 EMAIL = {"name": "emailAddress", "tags": ["pii"], "description": "Where receipts go"}
@@ -26,7 +22,7 @@ ASSETS = [
 
 
 def found(catalog, text="", **filters):
-    return [hit.asset.uri.removeprefix(SHOP) for hit in catalog.ask(search, text, Filters(**filters)).hits]
+    return [hit.asset.uri.removeprefix(SHOP) for hit in catalog.search(text, **filters).hits]
 
 
 @pytest.fixture
@@ -68,13 +64,13 @@ def test_words_meet_in_any_spelling_and_signs_are_only_text(shop):
 
 def test_hits_say_what_matched_and_facets_count_what_filters_find(shop):
     def matched(text, **filters):
-        return [(hit.name, hit.matched, hit.columns) for hit in shop.ask(search, text, Filters(**filters)).hits]
+        return [(hit.name, hit.matched, hit.columns) for hit in shop.search(text, **filters).hits]
 
     assert matched("pii") == [("paid", ["tag"], []), ("customers", ["column"], ["emailAddress"])]
     assert matched("orders.total")[0] == ("orders", ["name", "column"], ["total"])
     assert matched("", tag="pii", technology="postgres") == [("customers", [], ["emailAddress"])]
 
-    facets = {name: {each.value: each.count for each in counts} for name, counts in shop.ask(search).facets.items()}
+    facets = {name: {facet.value: facet.count for facet in counts} for name, counts in shop.search().facets.items()}
     assert facets == {
         "type": {"Dataset": 6, "Dashboard": 1, "Placeholder": 1},
         "technology": {"postgres": 5, "a": 1, "bi": 1, "kafka": 1},
@@ -89,22 +85,26 @@ def test_hits_say_what_matched_and_facets_count_what_filters_find(shop):
 
 
 def test_past_the_bound_the_best_are_kept_in_a_few_queries(catalog, monkeypatch):
-    monkeypatch.setattr("headwater.catalog.search.MAX_RANKED", 5)
+    limit_search(monkeypatch, 5)
     tables = [{"uri": f"x:t.{number:02}", "schema": schema("id")} for number in range(30)]
     catalog.declare(proxy(), assets=[*tables, {"uri": "x:z.id"}])
     with catalog.recording() as sent:
-        page = catalog.ask(search, "id", limit=3)
+        page = catalog.search("id", limit=3)
     assert len(sent) == 9
-    rest = catalog.ask(search, "id", limit=3, offset=page.next)
+    rest = catalog.search("id", limit=3, offset=page.next)
     assert [hit.name for hit in page.hits + rest.hits] == ["id", "00", "01", "02", "03"]
-    assert (page.total, page.truncated, rest.next) == (5, True, None)
+    assert page.total == 5
+    assert page.truncated
+    assert rest.next is None
 
 
 def test_the_index_follows_writes_and_is_repaired_by_them(shop):
     with shop.recording() as sent:
         shop.declare(proxy(), assets=ASSETS)
         shop.connect(link(), (ORDERS, "a://x/orders"))
-    assert not [each for each, _ in sent if "search_index" in each and not each.startswith("SELECT")]
+    assert not [
+        statement for statement, _ in sent if "search_index" in statement and not statement.startswith("SELECT")
+    ]
 
     sound = found(shop, "orders")
     for damage in ("DELETE FROM search_index", "DELETE FROM assets", "UPDATE search_index SET tokens = 'njunk'"):
@@ -131,14 +131,9 @@ def test_the_migration_fills_the_index_and_the_flags(shop, new_catalog_url):
     shop.describe(declarer("one"), schema=schema({"name": "missing"}))
     shop.describe(declarer("two"))
     shop.describe(proxy("full"), schema=schema("id", complete=True))
-    old = Catalog(Database(new_catalog_url()))
-    old.database.migrate("0004")
-    for row in shop.rows()["assets"]:
-        with old.database.writing() as connection:
-            mark = "?" if old.database.is_sqlite else "%s"
-            insert = f"INSERT INTO assets (key, type, document) VALUES ({mark}, {mark}, {mark})"
-            connection.exec_driver_sql(insert, (row.key, row.type, row.document))
-    old.database.open()
-    assert old.ask(search, "orders") == shop.ask(search, "orders")
-    assert dict(old.ask(count_attention)) == {"not_ready": 0, "conflicts": 1, "drift": 1, "placeholders": 1}
-    old.database.close()
+    rows = [{"key": row.key, "type": row.type, "document": row.document} for row in shop.rows()["assets"]]
+    with catalog_at_revision(new_catalog_url(), "0004") as old:
+        old.insert("assets", rows)
+        old.database.open()
+        assert old.search("orders") == shop.search("orders")
+        assert old.attention() == {"not_ready": 0, "conflicts": 1, "drift": 1, "placeholders": 1}

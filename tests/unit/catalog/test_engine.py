@@ -4,8 +4,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from headwater.catalog.db.engine import LARGEST_GROUP, GroupCommit
+from dev.shell import free_port
+from headwater import UsageError
+from headwater.catalog.db.engine import LARGEST_GROUP, Database, GroupCommit
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError
+
+
+def test_an_unreachable_database_is_reported_without_its_password():
+    with pytest.raises(CatalogUnavailableError, match="refused") as failure:
+        Database(f"postgresql://app:hunter2@127.0.0.1:{free_port()}/catalog").open()
+    assert "hunter2" not in str(failure.value)
+
+
+@pytest.mark.parametrize("url", ["catalog.db", "sqlite://catalog.db", "mysql://db/x", "postgresql://a:b@hunter2@db/x"])
+def test_a_url_that_names_no_catalog_is_wrong_usage(url):
+    with pytest.raises(UsageError, match="sqlite:///FILE"):
+        Database(url)
 
 
 def submit_together(commit, items, size=lambda _: 1):

@@ -1,8 +1,15 @@
-"""Complete and partial schemas, and drift."""
+"""How complete schemas, partial ones and expectations merge, and what counts as drift."""
 
-from tests.support.catalog import declarer, proxy, scan, schema
+import itertools
+
+import pytest
+
+from tests.support.catalog import declarer, expectation, on_one_engine, proxy, scan, schema
+
+pytestmark = on_one_engine
 
 SHOP = declarer("orders")
+EXPECTED = expectation("id int64", {"name": "email", "type": "int64", "checks": ["> 0"]})
 
 
 def columns(catalog):
@@ -10,7 +17,7 @@ def columns(catalog):
 
 
 def drift(catalog):
-    return [str(each).removeprefix(f"{SHOP.key} ") for each in catalog.show().drift]
+    return [str(found).removeprefix(f"{SHOP.key} ") for found in catalog.show().drift]
 
 
 def test_notes_on_two_columns_are_laid_over_a_complete_schema(catalog):
@@ -21,12 +28,12 @@ def test_notes_on_two_columns_are_laid_over_a_complete_schema(catalog):
 
     merged = catalog.show().schema_
     assert columns(catalog) == [("id", "integer"), ("email", "text"), ("total", "numeric")]
-    assert (merged.columns[1].description, merged.columns[1].tags, merged.columns[1].checks) == (
-        "Buyer",
-        ["pii"],
-        ["b", "a"],
-    )
-    assert (merged.complete, merged.primary_key, drift(catalog)) == (True, ["id"], [])
+    assert merged.columns[1].description == "Buyer"
+    assert merged.columns[1].tags == ["pii"]
+    assert merged.columns[1].checks == ["b", "a"]
+    assert merged.complete
+    assert merged.primary_key == ["id"]
+    assert drift(catalog) == []
 
 
 def test_another_workspace_cannot_override_the_homes_column_comment(catalog):
@@ -58,7 +65,7 @@ def test_the_homes_complete_schema_wins_then_the_observed_one(catalog):
     catalog.retract(scan(workspace="other"))
     catalog.describe(scan(), schema=schema("derived", "hotfix", complete=True))
     assert columns(catalog) == [("derived", None), ("hotfix", None)]
-    assert [(each.declarer, each.column, each.stated) for each in catalog.show().drift] == [
+    assert [(found.declarer, found.column, found.stated) for found in catalog.show().drift] == [
         (proxy().key, "hotfix", False)
     ]
 
@@ -67,7 +74,8 @@ def test_partial_schemas_are_united_and_prove_no_column_absent(catalog):
     catalog.describe(scan(), schema=schema("a integer", "b text"))
     catalog.describe(SHOP, schema=schema("c date", "a"))
     assert columns(catalog) == [("c", "date"), ("a", "integer"), ("b", "text")]
-    assert (catalog.show().schema_.complete, drift(catalog)) == (False, [])
+    assert not catalog.show().schema_.complete
+    assert drift(catalog) == []
 
 
 def test_hand_written_column_names_follow_the_engines_case_rule(catalog):
@@ -102,3 +110,19 @@ def test_a_stated_key_that_the_database_lacks_is_drift(catalog):
         "has (b) in uniqueKeys, which the complete schema lacks",
         "has (b, x:t) in foreignKeys, which the complete schema lacks",
     ]
+
+
+@pytest.mark.parametrize("complete", [True, False])
+def test_an_expectation_never_displaces_what_is_known_of_the_table(new_catalog, complete):
+    statements = [
+        (declarer("notes", "science"), None),
+        (proxy("frames", "science"), EXPECTED),
+        (scan(), schema("id bigint", "email text", complete=complete)),
+    ]
+    for order in itertools.permutations(statements):
+        catalog = new_catalog()
+        for who, stated in order:
+            catalog.describe(who, schema=stated)
+        shown = catalog.show()
+        assert [(column.type, column.checks) for column in shown.schema_.columns] == [("bigint", []), ("text", ["> 0"])]
+        assert [(found.column, found.stated) for found in shown.drift] == [("email", "int64")]

@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.model.errors import NotFoundError
+from headwater import NotFoundError
 from tests.support.access import ask
 from tests.support.catalog import ORDERS, declarer, link, proxy, scan, schema
 
@@ -12,7 +12,7 @@ def grant(principal, *privileges, **more):
 
 
 def roles(uri=SHOP, **members):
-    listed = [{"name": name, "members": [{"name": each} for each in names]} for name, names in members.items()]
+    listed = [{"name": name, "members": [{"name": member} for member in names]} for name, names in members.items()]
     return [{"uri": uri, "roles": listed}]
 
 
@@ -23,16 +23,20 @@ def paths(report):
 def test_no_statement_is_unknown_and_an_empty_list_is_nobody(catalog):
     catalog.describe(declarer("orders"))
     catalog.describe(declarer("note", "privacy", annotates=True), grants=[])
-    assert (ask(catalog).unknown, ask(catalog).complete) == ([ORDERS], False)
+    assert ask(catalog).unknown == [ORDERS]
+    assert not ask(catalog).complete
     catalog.describe(proxy(), grants=[])
-    assert (ask(catalog).unknown, ask(catalog).from_migrations, ask(catalog).complete) == ([], [ORDERS], False)
+    assert ask(catalog).unknown == []
+    assert ask(catalog).from_migrations == [ORDERS]
+    assert not ask(catalog).complete
     catalog.describe(declarer("orders"), grants=[])
-    assert (ask(catalog).access, ask(catalog).complete) == ([], True)
+    assert ask(catalog).access == []
+    assert ask(catalog).complete
 
 
 def test_roles_merge_follow_aliases_and_retract(catalog):
     catalog.describe(declarer("orders"), grants=[grant("analysts")])
-    assert [each.principal for each in ask(catalog).unknown_members] == ["analysts"]
+    assert [unknown.principal for unknown in ask(catalog).unknown_members] == ["analysts"]
     catalog.declare(scan(), role_sets=roles("postgres://pooler/shop", analysts=["team"], team=[]))
     catalog.declare(proxy("hr", "hr"), role_sets=roles("postgres://db/hr", team=["ann", "analysts"]))
     catalog.declare(proxy("far"), role_sets=roles("postgres://db2/shop", analysts=["stranger"]))
@@ -44,7 +48,8 @@ def test_roles_merge_follow_aliases_and_retract(catalog):
         ("team", "member of analysts > grant", ["declared", "observed"]),
     ]
     catalog.retract(proxy("hr", "hr"))
-    assert (len(ask(catalog).access), ask(catalog).complete) == (2, True)
+    assert len(ask(catalog).access) == 2
+    assert ask(catalog).complete
     catalog.retract(source)
     assert paths(ask(catalog)) == [("analysts", "grant")]
 
@@ -100,7 +105,9 @@ def test_downstream_follows_values_and_marks_what_is_only_possible(catalog):
     changing = ask(catalog, column="email", downstream=True, write=True)
     assert [(row.principal, row.uri) for row in changing.access] == [("writer", copy), ("writer", vague)]
     cut = ask(catalog, downstream=True, limit=2)
-    assert (len(cut.access), cut.truncated, cut.complete) == (2, True, False)
+    assert len(cut.access) == 2
+    assert cut.truncated
+    assert not cut.complete
     with pytest.raises(NotFoundError, match="no column mial"):
         ask(catalog, column="mial")
 

@@ -5,12 +5,7 @@ import random
 
 import pytest
 
-from headwater.catalog.check.report import check_declaration
-from headwater.catalog.db.engine import Database
-from headwater.catalog.write.replace import Write
-from headwater.model.declaration import Declaration
-from headwater.model.scans import Selection
-from tests.support.catalog import ORDERS, Catalog, declarer, link, proxy, scan, schema
+from tests.support.catalog import ORDERS, declarer, link, on_one_engine, proxy, scan, schema, stating
 
 SHOP, POOLER = "postgres://db:5432/shop", "postgres://pooler:6432/app"
 POOLED = f"{POOLER}.public.orders"
@@ -30,7 +25,7 @@ def test_an_alias_joins_what_arrived_earlier_and_later_and_removing_it_undoes_th
     apart = catalog.export()
 
     joined = with_aliases(catalog, "postgresql://Pooler:6432/App")
-    assert {change.declarer for change in joined.changes + joined.moves} == {DATABASE.key}
+    assert {change.declarer for change in joined.changes + joined.propagated} == {DATABASE.key}
     catalog.connect(link("late", "bi"), (POOLED, "x:late"))
     assert catalog.uris() == [ORDERS, "x:backup", "x:late", "x:report"]
     assert catalog.edges() == [(ORDERS, "x:backup"), (ORDERS, "x:late"), (ORDERS, "x:report")]
@@ -41,8 +36,9 @@ def test_an_alias_joins_what_arrived_earlier_and_later_and_removing_it_undoes_th
     assert (catalog.export(), catalog.find(POOLED)) == (apart, POOLED)
 
 
+@on_one_engine
 @pytest.mark.parametrize("seed", range(5))
-def test_what_is_joined_depends_only_on_what_is_declared_now(tmp_path, seed):
+def test_what_is_joined_depends_only_on_what_is_declared_now(new_catalog, seed):
     chance = random.Random(seed)
     prefixes = ["x:a", "x:b", "x:c"]
     uris = [f"{prefix}.{name}" for prefix in prefixes for name in "pq"]
@@ -56,14 +52,12 @@ def test_what_is_joined_depends_only_on_what_is_declared_now(tmp_path, seed):
         link(workspace="bi"): lambda: {"edges": [dict(zip(("from", "to"), chance.sample(uris, 2), strict=True))]},
         link("all", "bi"): lambda: {"edges": [{"from": f"{chance.choice(prefixes)}.*", "to": "x:backup"}]},
     }
-    lived, fresh = (Catalog(Database(f"sqlite:///{tmp_path}/{name}")) for name in ("lived", "fresh"))
-    lived.database.open()
-    fresh.database.open()
+    lived, fresh = new_catalog(), new_catalog()
     now = {}
     for who in chance.choices(list(choices), k=25):
         now[who] = choices[who]() if chance.random() < 0.7 else {}
         lived.declare(who, **now[who])
-    for who in sorted(now, key=lambda each: each.key):
+    for who in sorted(now, key=lambda who: who.key):
         fresh.declare(who, **now[who])
     assert lived.export() == fresh.export()
 
@@ -85,15 +79,15 @@ def test_one_declarer_may_use_both_names_and_keeps_its_input_hash(catalog):
         {"uri": POOLED, "description": "Pooled"},
         {"uri": ORDERS, "description": "Real", "schema": schema("id", **key)},
     ]
-    catalog.write(Write(proxy(), Declaration(assets=assets, edges=edges), "inputs"))
+    catalog.write(stating(proxy(), "inputs", assets=assets, edges=edges))
     apart = catalog.export()
 
     with_aliases(catalog, POOLER)
     (edge,) = catalog.export().edges
-    assert ([each.to for each in edge.columns], catalog.show().description) == (["one", "two"], "Real")
+    assert ([mapping.to for mapping in edge.columns], catalog.show().description) == (["one", "two"], "Real")
     assert catalog.show().schema_.foreign_keys[0].references == f"{SHOP}.public.users"
     rows = catalog.rows()
-    assert (catalog.write(Write(proxy(), None))[0].input_hash, catalog.rows()) == ("inputs", rows)
+    assert (catalog.repeat(proxy()).input_hash, catalog.rows()) == ("inputs", rows)
 
     catalog.retract(DATABASE)
     assert catalog.export() == apart
@@ -103,11 +97,9 @@ def test_a_rename_carries_history_and_other_teams_edges(catalog):
     catalog.describe(declarer("orders"), description="First")
     catalog.connect(link(workspace="bi"), (ORDERS, "x:report"))
     catalog.describe(declarer("orders"), PURCHASES, previousUris=[ORDERS])
-    assert (catalog.uris(), catalog.edges(), catalog.find(ORDERS)) == (
-        [PURCHASES, "x:report"],
-        [(PURCHASES, "x:report")],
-        PURCHASES,
-    )
+    assert catalog.uris() == [PURCHASES, "x:report"]
+    assert catalog.edges() == [(PURCHASES, "x:report")]
+    assert catalog.find(ORDERS) == PURCHASES
     first = catalog.history(PURCHASES)[-1]
     assert (first.subject, first.action) == (ORDERS, "created")
 
@@ -143,10 +135,8 @@ def test_neither_captures_what_another_workspace_holds_in_any_order(new_catalog)
         catalog = new_catalog()
         for step in order:
             step(catalog)
-        assert (catalog.show().workspace, catalog.edges()) == (
-            "shop/shop",
-            [(ORDERS, "x:backup"), (ORDERS, "x:report")],
-        )
+        assert catalog.show().workspace == "shop/shop"
+        assert catalog.edges() == [(ORDERS, "x:backup"), (ORDERS, "x:report")]
         assert {entry.subject for entry in catalog.history("x:loot") if entry.kind == "asset"} == {"x:loot"}
 
 
@@ -170,16 +160,8 @@ def test_the_aliases_of_a_source_in_conflict_count_only_once_it_takes_over(catal
 def test_a_check_under_an_alias_compares_with_the_real_tables(catalog):
     with_aliases(catalog, POOLER)
     catalog.describe(proxy(), POOLED, schema=schema("id", "email", complete=True))
-    after = Declaration(assets=[{"uri": POOLED, "schema": schema("id", complete=True)}])
-    options = {
-        "selection": Selection(production=POOLER),
-        "replaces": proxy().identity,
-        "fail_on": "breaking",
-        "allow": [],
-    }
-    assert [(change.kind, change.asset) for change in catalog.ask(check_declaration, after, **options).changes] == [
-        ("column-dropped", ORDERS)
-    ]
+    report = catalog.check({"uri": POOLED, "schema": schema("id", complete=True)}, selection={"production": POOLER})
+    assert [(change.kind, change.asset) for change in report.changes] == [("column-dropped", ORDERS)]
 
 
 def test_an_annotation_tags_without_claiming_and_alone_makes_no_asset(catalog):
@@ -187,15 +169,15 @@ def test_an_annotation_tags_without_claiming_and_alone_makes_no_asset(catalog):
     column = {"name": "email", "tags": ["pii"]}
     catalog.describe(privacy, description="Theirs", deprecated="No", tags=["gdpr"], schema=schema(column))
     catalog.connect(link(), (ORDERS, "x:a"))
-    assert (catalog.show().placeholder, catalog.show().workspace, catalog.show().tags) == (True, None, ["gdpr"])
+    assert catalog.show().placeholder
+    assert catalog.show().workspace is None
+    assert catalog.show().tags == ["gdpr"]
 
     assert catalog.describe(declarer("orders"), description="Ours").conflict is None
-    assert catalog.write(Write(privacy, None))[0].conflict is None
+    assert catalog.repeat(privacy).conflict is None
     orders = catalog.show()
-    assert (orders.placeholder, orders.workspace, orders.description, orders.deprecated) == (
-        False,
-        "shop/shop",
-        "Ours",
-        None,
-    )
+    assert not orders.placeholder
+    assert orders.workspace == "shop/shop"
+    assert orders.description == "Ours"
+    assert orders.deprecated is None
     assert (orders.tags, orders.schema_.columns[0].tags) == (["gdpr"], ["pii"])

@@ -1,0 +1,94 @@
+"""Short ways to use what the operator and the server keep in the catalog: epochs, Jobs, events and shared writes."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+
+from headwater.catalog.state import jobs
+from headwater.catalog.state.openlineage_runs import load_runs
+from headwater.catalog.state.operator import Fence, Trouble, store_troubles
+from headwater.catalog.write.replace import Write
+from headwater.controller.runtime.store import AsyncCatalog
+from headwater.model.declaration import Asset, Declaration
+from headwater.model.errors import LeadershipLostError
+from headwater.server.routes.openlineage import Intake
+from tests.support.catalog import declarer
+from tests.support.openlineage import read
+
+
+class Leader:
+    """An operator that believes that it leads."""
+
+    def __init__(self, catalog, name, scope="prod", holds_lease=lambda: True):
+        self._database = catalog.database
+        self._fence = Fence(scope, name, holds_lease)
+
+    def write(self):
+        with self._database.writing() as connection:
+            self._fence.check(connection)
+
+    def refusal(self):
+        """Why a write is refused, which it must be."""
+        with pytest.raises(LeadershipLostError) as refused:
+            self.write()
+        return str(refused.value)
+
+
+def report_not_ready(catalog):
+    """Store one object that is not Ready, and return it."""
+    not_ready = Trouble(**dict.fromkeys(Trouble.model_fields, "x"))
+    with catalog.database.writing() as connection:
+        store_troubles(connection, "prod", "prod", [not_ready])
+    return not_ready
+
+
+def expect_job(catalog, who, job):
+    run = jobs.Run(declarer=who, job=job, input_hash="same")
+    with catalog.database.writing() as connection:
+        jobs.expect_run(connection, run)
+    return run
+
+
+def finish_job(catalog, who, job):
+    with catalog.database.writing() as connection:
+        jobs.store_result(connection, who.key, jobs.Result(job=job, input_hash="same", at=datetime.now(UTC)))
+
+
+def forget_job(catalog, who):
+    with catalog.database.writing() as connection:
+        jobs.forget_run(connection, who.key)
+
+
+def finished_runs(catalog, *job_names):
+    return catalog.ask(jobs.answered_runs, job_names)
+
+
+def openlineage_runs(catalog, declarer_key):
+    return list(catalog.ask(load_runs, {declarer_key: []})[declarer_key].values())
+
+
+def send_together(catalog, events, after_each=lambda event: None):
+    """Each OpenLineage event in a request of its own, all at once. `after_each` is called as each is answered."""
+    intake = Intake(catalog.database)
+
+    async def post(event):
+        await intake.take("etl", [read(event)])
+        after_each(event)
+
+    async def post_all():
+        await asyncio.gather(*map(post, events))
+
+    asyncio.run(post_all())
+
+
+def reconcile_together(catalog, *uris):
+    """Write one asset for each unchecked URI, all at once as the operator does. Returns each result or error."""
+
+    async def write_all():
+        store = AsyncCatalog(catalog.database)
+        declarations = (Declaration.model_construct(assets=[Asset.model_construct(uri=uri)]) for uri in uris)
+        writes = (Write(declarer(f"d{number}"), declaration) for number, declaration in enumerate(declarations))
+        return await asyncio.gather(*map(store.write, writes), return_exceptions=True)
+
+    return asyncio.run(write_all())
