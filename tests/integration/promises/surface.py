@@ -2,7 +2,6 @@
 
 import inspect
 import typing
-from pathlib import Path
 
 import pydantic
 import typer
@@ -11,9 +10,8 @@ import yaml
 import headwater
 from headwater import extract
 from headwater.cli.main import app
+from tests.integration.promises.running import CHECKOUT
 from tests.integration.promises.snapshot import BOUNDS, traits
-
-CHECKOUT = Path(headwater.__file__).parents[2]
 
 
 def commands():
@@ -47,7 +45,8 @@ def _command(name, command, parent):
         yield from _command(f"{name} {child}", command.get_command(context, child), context)
 
 
-def routes(openapi):
+def routes(server):
+    openapi = server.get("/api/v1/openapi.json").json()
     found = {}
     for path, operations in sorted(openapi["paths"].items()):
         for method, operation in operations.items():

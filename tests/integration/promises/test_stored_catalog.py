@@ -1,0 +1,63 @@
+"""A catalog that a release wrote opens whole with today's code, on both engines. record.py says how it was filled."""
+
+import contextlib
+import json
+import os
+import sqlite3
+
+import psycopg2
+import pytest
+
+from tests.integration.promises.running import answer, served, users_checkout
+from tests.integration.promises.snapshot import RELEASES, releases
+from tests.integration.promises.stored import ask, differences
+
+pytestmark = [pytest.mark.servers, pytest.mark.parametrize("release", releases())]
+
+
+@pytest.fixture
+def recorded(release, new_catalog_url):
+    """Loads the release's dump, makes it the commands' catalog, and gives what the release said of it."""
+    url = new_catalog_url()
+    engine = "sqlite" if url.startswith("sqlite") else "postgres"
+    dump = (RELEASES / release / f"{engine}.sql").read_text(encoding="utf-8")
+    if engine == "sqlite":
+        with contextlib.closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database:
+            database.executescript(f"BEGIN; {dump} COMMIT;")
+    else:
+        with contextlib.closing(psycopg2.connect(url, client_encoding="utf8")) as database, database:
+            database.cursor().execute(dump)
+    with users_checkout():
+        os.environ["HEADWATER_CATALOG"] = url
+        yield json.loads((RELEASES / release / f"{engine}.json").read_bytes())
+
+
+def test_it_gives_the_same_answers_to_an_old_token(recorded):
+    with served(os.environ["HEADWATER_CATALOG"]) as server:
+        assert server.get("/api/v1/assets").status_code == 401
+        answers = {question: ask(question, server, recorded["token"]) for question in recorded["answers"]}
+    changed = [
+        f"{question}: {difference}"
+        for question, released in recorded["answers"].items()
+        for difference in differences(released, answers[question])
+    ]
+    changed += differences(recorded["tokens"], answer("token list -o json"), "token list: ")
+    assert not changed, "\n".join(changed)
+
+
+def test_the_same_writes_change_nothing_and_add_no_declarer(recorded):
+    before = answer("export --format json --detail full")
+    for command, outcomes in recorded["writes"].items():
+        report = answer(f"{command} -o json")
+        assert report["changes"] == [], command
+        assert [(outcome["declarer"], outcome["reason"]) for outcome in report["outcomes"]] == [
+            (outcome["declarer"], outcome["reason"]) for outcome in outcomes
+        ]
+    assert answer("export --format json --detail full") == before
+
+
+def test_it_takes_new_writes(recorded):
+    uri = "s3://lake/newcomer"
+    answer(f"register spark-schema --files schemas/clicks.json --uri {uri} -o json")
+    assert [hit["asset"]["uri"] for hit in answer("search newcomer -o json")["hits"]] == [uri]
+    assert len(answer(f"history {uri} -o json")) == 1
