@@ -1,3 +1,5 @@
+"""Short ways to write Avro schemas and to read them."""
+
 from headwater.extractors.avro.extract import extract_avro
 from headwater.extractors.sdk.git import Repository
 from tests.support.checkouts import write
@@ -5,7 +7,7 @@ from tests.support.checkouts import write
 
 def record(full_name, /, **fields):
     """A field is its type, or its type and its further keys."""
-    typed = {name: each if isinstance(each, tuple) else (each, {}) for name, each in fields.items()}
+    typed = {name: field if isinstance(field, tuple) else (field, {}) for name, field in fields.items()}
     listed = [{"name": name, "type": type, **more} for name, (type, more) in typed.items()]
     return {"type": "record", "name": full_name, "fields": listed}
 
@@ -18,9 +20,13 @@ def array(items):
     return {"type": "array", "items": items}
 
 
+def read(root, files):
+    """Reads files that exist, as from a checkout at `root`."""
+    return extract_avro(files, Repository("github.com/acme/shop", root))
+
+
 def extract(root, files):
-    written = [write(root / name, content) for name, content in files.items()]
-    return extract_avro(written, Repository("github.com/acme/shop", root))
+    return read(root, [write(root / name, content) for name, content in files.items()])
 
 
 def only_asset(root, schema):

@@ -2,8 +2,9 @@
 
 import json
 
+from headwater.extractors.json_schema.documents import parse
 from headwater.extractors.json_schema.extract import read_schemas
-from headwater.extractors.json_schema.load import Library, parse
+from headwater.extractors.json_schema.references import Resolver
 
 STRING, INTEGER, NUMBER, NULL = ({"type": name} for name in ("string", "integer", "number", "null"))
 DRAFT4, DRAFT7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))
@@ -20,8 +21,8 @@ def ref(name):
 
 def read(schema, others=None, name="main.json"):
     texts = {name: schema} | (others or {})
-    documents = [parse(key, each if isinstance(each, str) else json.dumps(each)) for key, each in texts.items()]
-    [found], _ = read_schemas(Library(documents), name)
+    documents = [parse(key, value if isinstance(value, str) else json.dumps(value)) for key, value in texts.items()]
+    [found], _ = read_schemas(Resolver(documents), name)
     return found.schema
 
 

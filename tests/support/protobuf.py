@@ -21,6 +21,11 @@ def write(folder, files):
 def read(folder, *names, roots=()):
     """As from a checkout."""
     (folder / ".git").mkdir(exist_ok=True)
+    return read_in_place(folder, *names, roots=roots)
+
+
+def read_in_place(folder, *names, roots=()):
+    """Writes nothing to the folder."""
     return read_protobuf([folder / name for name in names], Repository("github.com/acme/shop", folder), roots)
 
 

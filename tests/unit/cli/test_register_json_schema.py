@@ -23,7 +23,7 @@ def order(*required, **more):
 
 
 def columns(cli, uri):
-    return {each["name"]: each for each in cli.json("show", uri)["schema"]["columns"]}
+    return {column["name"]: column for column in cli.json("show", uri)["schema"]["columns"]}
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +80,7 @@ def test_a_reference_never_leaves_the_checkout(cli, run, tmp_path):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
-    assert [each["cut"] for each in columns(cli, ORDER).values()] == ["unresolved"] * len(ways)
+    assert [column["cut"] for column in columns(cli, ORDER).values()] == ["unresolved"] * len(ways)
 
 
 def test_fields_that_the_draft_ignores_get_a_note(run):
@@ -101,7 +101,8 @@ def test_a_dry_run_manifests_and_a_bad_file_store_nothing(cli, run):
     )
     Path("events/bad.json").write_text('{\n"type" 1}')
     failed = run("register", ".")
-    assert (failed.code, "events/bad.json:2: not JSON" in failed.err) == (1, True)
+    assert failed.code == 1
+    assert "events/bad.json:2: not JSON" in failed.err
     assert cli.uris() == []
 
 
@@ -113,19 +114,20 @@ def test_a_check_fails_on_what_breaks_and_a_new_title_or_id_keeps_the_asset(run,
     assert run("check", "events").code == 0
     write("events/order.schema.json", order("total") | more)
     failed = run("check", "events", "-o", "json")
-    changes = [(each["kind"], each["asset"], each["column"]) for each in json.loads(failed.out)["changes"]]
-    assert (failed.code, changes) == (1, [("required-added", ORDER, "total")])
+    changes = [(change["kind"], change["asset"], change["column"]) for change in json.loads(failed.out)["changes"]]
+    assert failed.code == 1
+    assert changes == [("required-added", ORDER, "total")]
 
 
 def paths(schema, resolver, times, within="", above=()):
     """Every field's path, by the references as the validator's own library resolves them."""
-    if not isinstance(schema, dict) or sum(schema is each for each in above) == times:
+    if not isinstance(schema, dict) or sum(schema is outer for outer in above) == times:
         return
     above = (*above, schema)
     if "$ref" in schema:
         target = resolver.lookup(schema["$ref"])
         yield from paths(target.contents, target.resolver, times, within, above)
-    for branch in (each for keyword in ("allOf", "anyOf", "oneOf") for each in schema.get(keyword, ())):
+    for branch in (member for keyword in ("allOf", "anyOf", "oneOf") for member in schema.get(keyword, ())):
         yield from paths(branch, resolver, times, within, above)
     for name, field in schema.get("properties", {}).items():
         yield (path := f"{within}.{name}".removeprefix("."))
@@ -137,18 +139,21 @@ def paths(schema, resolver, times, within="", above=()):
 def test_public_schemas_have_the_fields_that_the_library_finds(cli, run, public_data, monkeypatch):
     monkeypatch.chdir(public_data / "jsonschema")
     schemas = {path: json.loads(path.read_text()) for path in Path().rglob("*.json")}
-    registry = [Resource.from_contents(each) for each in schemas.values() if "$id" in each] @ Registry()
+    registry = [Resource.from_contents(schema) for schema in schemas.values() if "$id" in schema] @ Registry()
     result = run("register", ".")
-    assert (result.code, result.err) == (0, "")
-    stored = {each["uri"]: each["schema"]["columns"] for each in cli.export()["assets"]}
+    assert result.code == 0
+    assert result.err == ""
+    stored = {asset["uri"]: asset["schema"]["columns"] for asset in cli.export()["assets"]}
     assert len(stored) == len(schemas) > 0
     for path, schema in schemas.items():
         found = stored[f"{SHOP}/{path}:{path.stem}"]
         resolver = registry.resolver_with_root(Resource.from_contents(schema))
         # Where a union mixes a recursive branch with others, the branch is listed once more.
         once, twice = (set(paths(schema, resolver, times)) for times in (1, 2))
-        assert once <= {each["name"] for each in found} <= twice, path
+        assert once <= {column["name"] for column in found} <= twice, path
         validator = validator_for(schema)(schema, registry=registry)
         missing = {error.message.split("'")[1] for error in validator.iter_errors({}) if error.validator == "required"}
         if "oneOf" not in schema:
-            assert {each["name"] for each in found if each["required"] and "." not in each["name"]} == missing, path
+            assert {
+                column["name"] for column in found if column["required"] and "." not in column["name"]
+            } == missing, path

@@ -30,7 +30,7 @@ def shop(tmp_path, monkeypatch, cli):
 def check(cli, *flags):
     result = cli("check", "avro", "--files", "avro", *flags, "-o", "json")
     changes = json.loads(result.out)["changes"]
-    return result.code, [(each["kind"], each["asset"], each["column"], each["breaking"]) for each in changes]
+    return result.code, [(change["kind"], change["asset"], change["column"], change["breaking"]) for change in changes]
 
 
 def link_to_a_table(apply, *columns):
@@ -68,7 +68,8 @@ def test_one_bad_file_stores_and_retracts_nothing(cli, shop):
     write(shop / "money.avsc", record("shop.Money", cents="int"))
     (shop / "z.avsc").write_bytes(b'{\n"doc": "caf\xe9"}')
     result = cli("register", "avro", "--files", "avro")
-    assert (result.code, result.err) == (1, "Error: avro/z.avsc:2: it is not UTF-8; save it as that\n")
+    assert result.code == 1
+    assert result.err == "Error: avro/z.avsc:2: it is not UTF-8; save it as that\n"
     assert cli.export() == before
 
 

@@ -4,10 +4,8 @@ import fastavro
 import pytest
 from fastavro.schema import UnknownType, parse_schema
 
-from headwater.extractors.avro.extract import extract_avro
-from headwater.extractors.sdk.git import Repository
 from headwater.model.errors import InvalidInputError
-from tests.support.avro import array, enum, extract, only_asset, record
+from tests.support.avro import array, enum, extract, only_asset, read, record
 
 
 def shapes(asset):
@@ -69,9 +67,12 @@ def test_docs_defaults_and_symbols_are_kept_and_credentials_are_not(tmp_path):
     )
     asset = only_asset(tmp_path, order | {"doc": f"Sent to {url}", "aliases": ["Sale"]})
     state = asset.schema_.columns[0]
-    assert (state.type, state.default, state.checks) == ("enum State", '"A"', ["one of A, B"])
+    assert state.type == "enum State"
+    assert state.default == '"A"'
+    assert state.checks == ["one of A, B"]
     assert state.description == "How far it got."
-    assert (asset.description, asset.properties) == ("Sent to amqp://app:***@mq/orders", {"aliases": ["Sale"]})
+    assert asset.description == "Sent to amqp://app:***@mq/orders"
+    assert asset.properties == {"aliases": ["Sale"]}
     assert "hunter2" not in asset.compact_json()
 
 
@@ -110,19 +111,22 @@ def test_a_name_means_the_nearest_definition_and_a_tie_is_left_unresolved(tmp_pa
 
 
 def test_comments_protocols_and_links_to_lines(tmp_path):
-    types = [json.dumps(each) for each in (record("A", url=("string", {"doc": "http://a/*b*/ {"})), record("B", a="A"))]
+    types = [
+        json.dumps(schema) for schema in (record("A", url=("string", {"doc": "http://a/*b*/ {"})), record("B", a="A"))
+    ]
     text = (
         '\ufeff/* A licence\n { */\n{"protocol": "P", "namespace": "x", // why\n"types": [\n' + ",\n".join(types) + "]}"
     )
     a, b = extract(tmp_path, {"p.avpr": text}).declaration.assets
-    assert (a.display_name, a.schema_.columns[0].description) == ("x.A", "http://a/*b*/ {")
+    assert a.display_name == "x.A"
+    assert a.schema_.columns[0].description == "http://a/*b*/ {"
     assert b.links[0].url == "https://github.com/acme/shop/blob/HEAD/p.avpr#L6"
 
 
 def test_a_data_file_gives_the_schema_in_its_header(tmp_path):
     with (tmp_path / "a.avro").open("wb") as stream:
         fastavro.writer(stream, record("A", id="long"), [{"id": 1}], codec="deflate")
-    (asset,) = extract_avro([tmp_path / "a.avro"], Repository("host/a", tmp_path)).declaration.assets
+    (asset,) = read(tmp_path, [tmp_path / "a.avro"]).declaration.assets
     assert shapes(asset) == {"id": ("long", False)}
 
 
@@ -161,7 +165,7 @@ def test_interlinked_records_are_cut_and_marked(tmp_path):
         (record("A", a="int", b=("int", {"name": "a"})), "two fields called a"),
         (record("A\nB", a="int"), "a.avsc:1: the URI holds a line break"),
     ],
-    ids=lambda each: str(each)[:30],
+    ids=lambda value: str(value)[:30],
 )
 def test_a_bad_file_is_named_with_its_line_and_cause(tmp_path, content, message):
     with pytest.raises(InvalidInputError, match=message):
@@ -171,7 +175,7 @@ def test_a_bad_file_is_named_with_its_line_and_cause(tmp_path, content, message)
 def library_paths(schema, named, path, above):
     schema = named.get(schema, schema) if isinstance(schema, str) else schema
     if isinstance(schema, list):
-        return [each for branch in schema for each in library_paths(branch, named, path, above)]
+        return [inner for branch in schema for inner in library_paths(branch, named, path, above)]
     kind = schema if isinstance(schema, str) else schema["type"]
     if kind in ("array", "map"):
         inner, step = ("items", "[]") if kind == "array" else ("values", "{}")
@@ -185,7 +189,7 @@ def library_paths(schema, named, path, above):
 
 def test_public_schemas_have_the_fields_that_the_library_finds(public_data):
     files = sorted((public_data / "avro").rglob("*.avsc"))
-    found = extract_avro(files, Repository("host/a", public_data.resolve()))
+    found = read(public_data.resolve(), files)
     expected, named, waiting = {}, {}, list(files)
     for file in waiting:
         try:
@@ -194,9 +198,9 @@ def test_public_schemas_have_the_fields_that_the_library_finds(public_data):
             assert waiting.count(file) == 1
             waiting.append(file)
             continue
-        for each in parsed if isinstance(parsed, list) else [parsed]:
-            if each["type"] == "record":
-                uri = f"avro://host/a/{file.relative_to(public_data)}:{each['name']}"
-                expected[uri] = library_paths(each, named, "", set())
+        for schema in parsed if isinstance(parsed, list) else [parsed]:
+            if schema["type"] == "record":
+                uri = f"avro://github.com/acme/shop/{file.relative_to(public_data)}:{schema['name']}"
+                expected[uri] = library_paths(schema, named, "", set())
     assert len(expected) >= len(files) > 0
     assert {asset.uri: list(shapes(asset)) for asset in found.declaration.assets} == expected

@@ -33,7 +33,7 @@ def test_references_and_all_of_are_followed():
             "allOf": [ref("base"), {"properties": {"note": {"type": ["string", "null"]}}}],
         }
     )
-    assert [(each.name, each.type, each.required, each.nullable) for each in found.values()] == [
+    assert [(column.name, column.type, column.required, column.nullable) for column in found.values()] == [
         ("id", "integer", True, False),
         ("note", "string", False, True),
     ]
@@ -75,7 +75,8 @@ def test_references_and_all_of_are_followed():
 )
 def test_types_and_checks(schema, type_, checks):
     found = columns(record(x=schema))["x"]
-    assert (found.type, found.checks) == (type_, checks)
+    assert found.type == type_
+    assert found.checks == checks
 
 
 @pytest.mark.parametrize("draft", [DRAFT4, DRAFT7, DRAFT2019, DRAFT2020])
@@ -89,7 +90,7 @@ def test_nullable_is_what_each_drafts_validator_says(draft):
     }
     schema = record(**fields) | {"$schema": draft, "$defs": {"anything": {}}}
     validator = validator_for(schema)(schema)
-    assert {name: each.nullable for name, each in columns(schema).items()} == {
+    assert {name: column.nullable for name, column in columns(schema).items()} == {
         name: validator.is_valid({name: None}) for name in fields
     }
 
@@ -109,7 +110,10 @@ def test_fields_inside_arrays_maps_and_tuples():
 
 def test_a_field_of_a_union_is_required_only_if_every_branch_requires_it():
     found = columns({"oneOf": [record("id", "iin", id=STRING, iin=STRING), record("id", id=INTEGER)]})
-    assert [(each.type, each.required) for each in found.values()] == [("string | integer", True), ("string", False)]
+    assert [(column.type, column.required) for column in found.values()] == [
+        ("string | integer", True),
+        ("string", False),
+    ]
 
 
 def test_conditional_fields_are_listed_with_their_rule():
@@ -118,7 +122,7 @@ def test_conditional_fields_are_listed_with_their_rule():
         | {"if": {"properties": {"kind": {"const": "card"}}}, "then": record("iin", iin=STRING)}
         | {"else": {"properties": {"detail": record("till", till=INTEGER)}}}
     )
-    assert {each.name: each.required for each in schema.columns} == {
+    assert {column.name: column.required for column in schema.columns} == {
         "kind": True,
         "detail": False,
         "detail.till": False,
@@ -130,7 +134,7 @@ def test_conditional_fields_are_listed_with_their_rule():
 def test_the_nearest_description_counts_even_beside_a_reference():
     fields = {"own": ref("id") | {"description": "Own."}, "taken": {"anyOf": [ref("id"), NULL]}}
     schema = record(**fields) | {"$schema": DRAFT7, "$defs": {"id": STRING | {"description": "An id.", "default": "x"}}}
-    assert [(each.description, each.default) for each in columns(schema).values()] == [
+    assert [(column.description, column.default) for column in columns(schema).values()] == [
         ("Own.", '"x"'),
         ("An id.", '"x"'),
     ]
@@ -185,13 +189,15 @@ def test_a_dynamic_reference_takes_the_outermost_anchor():
 )
 def test_a_reference_that_leads_nowhere_is_marked(reference):
     found = columns(record(x={"$ref": reference}))["x"]
-    assert (found.type, found.nullable, found.cut) == ("unknown", None, "unresolved")
+    assert found.type == "unknown"
+    assert found.nullable is None
+    assert found.cut == "unresolved"
     assert not read({"allOf": [{"$ref": reference}, record(a=STRING)], "type": "object"}).complete
 
 
 def test_recursion_stops_at_the_cycle():
     found = columns(record(name=STRING, boss={"anyOf": [{"$ref": "#"}, NULL]}, team={"items": {"$ref": "#"}}))
-    assert {name: each.cut for name, each in found.items()} == {"name": None, "boss": "cycle", "team": "cycle"}
+    assert {name: column.cut for name, column in found.items()} == {"name": None, "boss": "cycle", "team": "cycle"}
 
 
 def test_an_interlinked_schema_is_cut():
@@ -199,7 +205,7 @@ def test_an_interlinked_schema_is_cut():
     found = columns(ref(0) | {"$defs": {str(number): record(**links) for number in range(30)}})
     assert links.keys() <= found.keys()
     assert len(found) <= MAX_COLUMNS
-    assert {each.cut for each in found.values()} == {None, "cycle", "size"}
+    assert {column.cut for column in found.values()} == {None, "cycle", "size"}
 
 
 def test_many_unions_are_not_multiplied_out():
@@ -218,7 +224,7 @@ def test_characters_that_cannot_be_stored_stay_as_escapes():
 
 def test_yaml_keeps_words_and_dates_as_text():
     found = columns("properties:\n  on: {enum: [NO, yes, 2024-01-31]}\n  404: {maximum: 1e3}\n", name="a.yaml")
-    assert {name: each.checks for name, each in found.items()} == {
+    assert {name: column.checks for name, column in found.items()} == {
         "on": ['one of "NO", "yes", "2024-01-31"'],
         "404": ["<= 1000"],
     }

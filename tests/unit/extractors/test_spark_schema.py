@@ -27,7 +27,7 @@ def run(cli, tmp_path):
 
 
 def stored(cli):
-    return {each["name"]: each for each in cli.json("show", URI)["schema"]["columns"]}
+    return {column["name"]: column for column in cli.json("show", URI)["schema"]["columns"]}
 
 
 def struct(*fields):
@@ -37,7 +37,7 @@ def struct(*fields):
 def test_nested_fields_become_columns(cli, run):
     assert run("register", ORDERS).code == 0
     found = stored(cli)
-    assert [(name, each["type"], each["nullable"]) for name, each in found.items()] == [
+    assert [(name, column["type"], column["nullable"]) for name, column in found.items()] == [
         ("id", "bigint", False),
         ("at", "timestamp_ntz", True),
         ("lines", "array<struct>", True),
@@ -49,7 +49,8 @@ def test_nested_fields_become_columns(cli, run):
         ("code", "varchar(3)", True),
     ]
     assert found["id"]["description"] == "The order's number."
-    assert (found["lines"]["checks"], found["code"]["default"]) == (["each item: not null"], "'EUR'")
+    assert found["lines"]["checks"] == ["each item: not null"]
+    assert found["code"]["default"] == "'EUR'"
 
 
 def test_a_dry_run_and_manifests_store_nothing(cli, run):
@@ -71,18 +72,20 @@ def test_several_files_are_merged(cli, run):
     first = t.StructType().add("id", t.LongType(), False).add("line", LINE, False)
     second = t.StructType().add("line", t.StructType().add("vat", t.FloatType(), False), False)
     assert run("register", first, second).code == 0
-    nullable = {name: each["nullable"] for name, each in stored(cli).items()}
+    nullable = {name: column["nullable"] for name, column in stored(cli).items()}
     assert nullable == {"id": True, "line": False, "line.sku": True, "line.price": True, "line.vat": True}
     clash = run("register", first, t.StructType().add("id", t.StringType()))
-    assert (clash.code, "field id: it is string here and bigint in another file" in clash.err) == (1, True)
+    assert clash.code == 1
+    assert "field id: it is string here and bigint in another file" in clash.err
 
 
 def test_a_check_tells_a_wider_type_from_a_dropped_field(run):
     run("register", t.StructType().add("n", t.IntegerType()).add("lines", t.ArrayType(LINE)))
     later = t.StructType().add("n", t.LongType()).add("lines", t.ArrayType(t.StructType(LINE.fields[:1])))
     result = run("check", later, flags=["-o", "json"])
-    changes = [(each["kind"], each["column"]) for each in json.loads(result.out)["changes"]]
-    assert (result.code, changes) == (1, [("column-dropped", "lines[].price"), ("type-widened", "n")])
+    changes = [(change["kind"], change["column"]) for change in json.loads(result.out)["changes"]]
+    assert result.code == 1
+    assert changes == [("column-dropped", "lines[].price"), ("type-widened", "n")]
 
 
 @pytest.mark.parametrize(
@@ -96,14 +99,15 @@ def test_a_check_tells_a_wider_type_from_a_dropped_field(run):
 def test_a_collection_that_may_now_hold_nulls_breaks(run, holding):
     run("register", t.StructType().add("a", holding(False)).add("b", holding(True)))
     result = run("check", t.StructType().add("a", holding(True)).add("b", holding(False)), flags=["-o", "json"])
-    changes = [(each["kind"], each["column"]) for each in json.loads(result.out)["changes"]]
-    assert (result.code, changes) == (1, [("not-null-lifted", "a"), ("checks-changed", "b")])
+    changes = [(change["kind"], change["column"]) for change in json.loads(result.out)["changes"]]
+    assert result.code == 1
+    assert changes == [("not-null-lifted", "a"), ("checks-changed", "b")]
 
 
 def test_types_are_read_as_spark_has_written_them(cli, run):
     codes = t.StructField("codes", t.ArrayType(t.StringType()), True, {"__CHAR_VARCHAR_TYPE_STRING": "array<char(2)>"})
     assert run("register", struct({"name": "nothing", "type": "null"}, codes.jsonValue())).code == 0
-    assert [each["type"] for each in stored(cli).values()] == ["void", "array<char(2)>"]
+    assert [column["type"] for column in stored(cli).values()] == ["void", "array<char(2)>"]
 
 
 @pytest.mark.parametrize(
@@ -124,4 +128,5 @@ def test_types_are_read_as_spark_has_written_them(cli, run):
 )
 def test_a_fault_is_named(run, schema, message):
     result = run("register", schema)
-    assert (result.code, message in result.err) == (1, True), result
+    assert result.code == 1, result
+    assert message in result.err, result

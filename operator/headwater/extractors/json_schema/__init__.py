@@ -1,1 +1,1 @@
-"""JSON Schema, drafts 4 to 2020-12. Only `files` knows of files."""
+"""JSON Schema, drafts 4 to 2020-12, in JSON or YAML."""

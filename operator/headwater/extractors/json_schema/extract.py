@@ -1,9 +1,4 @@
-"""Lists a compiled schema's fields. The branches of a union share paths, since the data does not name its branch.
-
-Reads the schemas of a document. It knows nothing of files, so the text may come from anywhere.
-
-Makes assets of the JSON Schema files in a repository.
-"""
+"""The JSON Schema extractor: one asset for each schema, or for each definition of a file that only holds those."""
 
 import functools
 import os
@@ -15,7 +10,8 @@ from typing import Any
 from urllib.parse import quote
 
 from headwater.extractors.json_schema.compile import Compiled, Part, Subschemas
-from headwater.extractors.json_schema.load import Document, Library, is_schema, parse
+from headwater.extractors.json_schema.documents import Document, is_schema, parse
+from headwater.extractors.json_schema.references import Resolver
 from headwater.extractors.json_schema.spec import JsonSchemaOptions
 from headwater.extractors.sdk.files import plan_files, read_text
 from headwater.extractors.sdk.git import Repository
@@ -42,107 +38,11 @@ _MAX_STEPS = 4
 _MAX_CHECKS = 50
 
 _MAX_VARIANTS = 5000
-_IN_FULL = 20
+_FULL_SIZE_SCHEMAS = 20
 """A document has room for so many schemas of full size. More definitions share that room."""
 
 _SUFFIX = re.compile(r"(?<=.)([._-]schema)?\.(json|ya?ml|schema|jsonschema)$", re.IGNORECASE)
 _MAX_TITLE = 200
-
-
-def prepare(options: JsonSchemaOptions) -> Plan:
-    return plan_files(options, (".json", ".yaml", ".yml"), extract_json_schemas)
-
-
-class Columns:
-    def __init__(self, compiled: Compiled, subschemas: Subschemas) -> None:
-        self._graph = compiled.graph
-        self._declarations = compiled.declarations
-        self._subschemas = subschemas
-        self._known: dict[tuple[frozenset[int], frozenset[int]], list[Field]] = {}
-
-    def listed(self, max_columns: int) -> tuple[list[Column], Cut | None]:
-        """With the reason, if there is one, why the top level may have more."""
-        inside, cut = self._inside(self._graph.root, [])
-        return [column for nested in inside for column in flatten(nested, max_columns=max_columns)], cut
-
-    def checks(self, shape: Shape) -> list[str]:
-        found = united([checks(self._graph, shape)])
-        return found[:_MAX_CHECKS] + [f"and {len(found) - _MAX_CHECKS} more checks"] * (len(found) > _MAX_CHECKS)
-
-    def _inside(self, shape: Shape, conditional: Shape) -> tuple[list[Nested], Cut | None]:
-        """`conditional` are the variants that apply only sometimes, such as a `then`."""
-        found: list[Nested] = []
-        cuts: list[Cut] = []
-        levels: list[tuple[str, Shape, Shape, frozenset[frozenset[int]]]] = [("", shape, conditional, frozenset())]
-        for step, certain, possible, above in levels:
-            possible = self._with_branches(certain, possible)
-            identity, variants = frozenset(certain + possible), self._graph.of(certain + possible)
-            cuts += ["size" if each.is_cut else "unresolved" for each in variants if each.is_cut or each.unresolved]
-            if identity in above or len(above) > _MAX_STEPS:
-                cuts.append("cycle" if identity in above else "depth")
-                continue
-            if records := frozenset(each for each in identity if self._graph.variants[each].properties):
-                found.append(Nested(functools.partial(self._fields, certain, possible), records, step))
-            for way in (ITEMS, VALUES):
-                inner = [united(self._along(way, each)) for each in (certain, possible)]
-                if {*inner[0], *inner[1]} - {*ANYTHING}:
-                    levels.append((step + way, inner[0], inner[1], above | {identity}))
-        return found, next((cut for cut in cuts if cut != "cycle"), "cycle" if cuts else None)
-
-    def _along(self, way: str, shape: Shape) -> Iterator[Shape]:
-        for variant in self._graph.of(shape):
-            if way == VALUES:
-                yield map_values(variant)
-            elif "array" in variant.types:
-                yield from variant.prefix
-                yield [] if variant.prefix and variant.items == ANYTHING else variant.items
-
-    def _with_branches(self, certain: Shape, possible: Shape) -> Shape:
-        numbers = united([certain, possible])
-        seen = {*numbers, *ANYTHING}
-        for number in numbers:
-            rules = [rule for rule in self._graph.variants[number].rules if rule.kind in ("if", "also")]
-            more = [each for each in united(rule.then + rule.otherwise for rule in rules) if each not in seen]
-            numbers += more
-            seen.update(more)
-        return numbers[len(certain) :]
-
-    def _fields(self, certain: Shape, possible: Shape) -> list[Field]:
-        key = frozenset(certain), frozenset(possible)
-        if key not in self._known:
-            names = united(each.properties for each in self._graph.of(certain + possible))
-            self._known[key] = [self._field(name, certain, possible) for name in names]
-        return self._known[key]
-
-    def _field(self, name: str, certain: Shape, possible: Shape) -> Field:
-        always, sometimes = (
-            united(variant.properties.get(name, []) for variant in self._graph.of(each)) for each in (certain, possible)
-        )
-        # A branch that only requires the field says nothing of its type.
-        shape = always if always not in ([], ANYTHING) else [each for each in sometimes if each not in ANYTHING]
-        shape = shape or always or sometimes
-        inside, cut = self._inside(shape, [each for each in sometimes if each not in ANYTHING])
-        variants, objects = self._graph.of(shape), [each for each in self._graph.of(certain) if "object" in each.types]
-        nullable = [each for each in variants if "null" in each.types]
-        is_null_sure = not nullable or any(not (each.unresolved or each.is_cut) for each in nullable)
-        declared = [each for number in certain + possible for each in self._declarations.get((number, name), ())]
-
-        def note(keyword: str) -> tuple[Any, ...]:
-            return self._subschemas.annotation(declared, keyword)
-
-        column = Column(
-            name=name,
-            type=type_text(self._graph, shape),
-            nullable=bool(nullable) if is_null_sure else None,
-            required=bool(objects) and all(name in each.required for each in objects),
-            default=next(map(spelt, note("default")), None),
-            description=next((each for each in note("description") or note("title") if isinstance(each, str)), None)
-            or None,
-            tags=["deprecated"] if note("deprecated") == (True,) else [],
-            checks=self.checks(shape),
-            cut=cut,
-        )
-        return Field(column, inside)
 
 
 @dataclass(frozen=True)
@@ -157,35 +57,69 @@ class JsonSchema:
     graph: Graph
 
 
-def read_schemas(library: Library, name: str) -> tuple[list[JsonSchema], list[str]]:
-    """The document's own schema or, if it only holds definitions, each of those. Then notes on what was not read."""
-    subschemas = Subschemas(library)
-    contents = library.root(name).contents
+def prepare(options: JsonSchemaOptions) -> Plan:
+    return plan_files(options, (".json", ".yaml", ".yml"), extract_json_schemas)
+
+
+def extract_json_schemas(files: Sequence[Path], repository: Repository) -> Extraction:
+    paths = sorted(map(repository.path_of, files))
+    documents = [parse(path, read_text(repository.root / path)) for path in with_progress(paths, "Reading files")]
+    others = [document.name for document in documents if not is_schema(document.contents)]
+    schemas = [document for document in documents if document.name not in others]
+    if not schemas:
+        raise InvalidInputError(f"No JSON Schema is in {few(others)}: it has no $schema, type, properties or the like.")
+    resolver = Resolver(schemas, lambda name: _load_referenced(name, repository))
+    notes = [f"Passed over, as it is no JSON Schema: {few(others)}."] if others else []
+    assets: dict[str, list[Asset]] = {name: [] for name in others}  # It may have been one.
+    for document in with_progress(schemas, "Reading schemas"):
+        found, more_notes = read_schemas(resolver, document.name)
+        assets[document.name] = [_asset(schema, repository.root / document.name, repository) for schema in found]
+        notes += more_notes
+    return by_file(assets, notes)
+
+
+def read_schemas(resolver: Resolver, name: str) -> tuple[list[JsonSchema], list[str]]:
+    """Reads the document's own schema or, if it only holds definitions, each of those. Also returns notes."""
+    subschemas = Subschemas(resolver)
+    contents = resolver.root(name).contents
     root = subschemas.at(contents)
     definitions = {}
     if isinstance(root, Part) and root.keywords in ({}, {"type": "object"}, {"type": "object", "properties": {}}):
         definitions = contents.get("definitions", {}) | contents.get("$defs", {})
-    share = _IN_FULL / max(_IN_FULL, len(definitions))
-    found = [_read(subschemas, key, each, share) for key, each in definitions.items() if isinstance(each, dict | bool)]
+    share = _FULL_SIZE_SCHEMAS / max(_FULL_SIZE_SCHEMAS, len(definitions))
+    found = [
+        _read(subschemas, key, subschema, share)
+        for key, subschema in definitions.items()
+        if isinstance(subschema, dict | bool)
+    ]
     found = found or [_read(subschemas, None, contents, 1)]
     return found, [f"{name}: {note}" for note in _notes(found, subschemas)]
+
+
+def _load_referenced(name: str, repository: Repository) -> Document | None:
+    """Loads a referenced file. Neither `..` nor a symbolic link leads out of the repository, or into .git."""
+    if not name.isprintable():
+        return None
+    file = Path(os.path.realpath(repository.root / name))
+    is_inside = file.is_relative_to(repository.root) and ".git" not in file.relative_to(repository.root).parts
+    return parse(name, read_text(file)) if is_inside and os.path.isfile(file) else None  # noqa: PTH113  It never raises.
 
 
 def _read(subschemas: Subschemas, definition: str | None, contents: Any, share: float) -> JsonSchema:
     root = subschemas.at(contents)
     compiled = Compiled(subschemas, root, int(_MAX_VARIANTS * share))
-    graph, columns = compiled.graph, Columns(compiled, subschemas)
+    graph, columns = compiled.graph, _Columns(compiled, subschemas)
     listed, cut = columns.listed(int(MAX_COLUMNS * share))
 
     def text(keyword: str) -> str | None:
-        stated = subschemas.annotation([root], keyword)
-        return next((fitted(each) for each in stated if isinstance(each, str) and each.strip()), None)
+        values = subschemas.annotation([root], keyword)
+        return next((fitted(value) for value in values if isinstance(value, str) and value.strip()), None)
 
     properties = {"type": fitted(type_text(graph, graph.root))}
     if isinstance(root, Part):
-        stated_id = contents.get("$id", contents.get("id"))
-        properties |= {"id": fitted(stated_id)} if isinstance(stated_id, str) else {}
-        properties |= {"draft": root.place.draft.name} if root.place.draft.name else {}
+        own_id = contents.get("$id", contents.get("id"))
+        properties |= {"id": fitted(own_id)} if isinstance(own_id, str) else {}
+        properties |= {"draft": root.location.draft.name} if root.location.draft.name else {}
     return JsonSchema(
         definition=definition,
         title=text("title"),
@@ -195,7 +129,7 @@ def _read(subschemas: Subschemas, definition: str | None, contents: Any, share: 
         schema=Schema(
             complete=cut in (None, "cycle"),
             columns=listed,
-            checks=[fitted(each) for each in columns.checks(graph.root)],
+            checks=[fitted(check) for check in columns.checks(graph.root)],
             facts={FACT: as_fact(graph)},
         ),
         graph=graph,
@@ -203,39 +137,13 @@ def _read(subschemas: Subschemas, definition: str | None, contents: Any, share: 
 
 
 def _notes(found: list[JsonSchema], subschemas: Subschemas) -> Iterator[str]:
-    variants = [variant for each in found for variant in each.graph.variants]
+    variants = [variant for schema in found for variant in schema.graph.variants]
     if hidden := list(map(fitted, subschemas.hidden_beside)):
         yield f"its draft ignores the properties and required that stand beside a $ref; use allOf: {few(hidden)}."
-    if unresolved := united(each.unresolved for each in variants):
+    if unresolved := united(variant.unresolved for variant in variants):
         yield f"unresolved, as no file given has it and nothing is fetched: {few(unresolved)}."
-    if any(each.is_cut for each in variants):
+    if any(variant.is_cut for variant in variants):
         yield "so large that a check does not see changes to its deepest parts."
-
-
-def extract_json_schemas(files: Sequence[Path], repository: Repository) -> Extraction:
-    paths = sorted(map(repository.path_of, files))
-    documents = [parse(path, read_text(repository.root / path)) for path in with_progress(paths, "Reading files")]
-    others = [each.name for each in documents if not is_schema(each.contents)]
-    schemas = [each for each in documents if each.name not in others]
-    if not schemas:
-        raise InvalidInputError(f"No JSON Schema is in {few(others)}: it has no $schema, type, properties or the like.")
-    library = Library(schemas, lambda name: _beside(name, repository))
-    notes = [f"Passed over, as it is no JSON Schema: {few(others)}."] if others else []
-    assets: dict[str, list[Asset]] = {name: [] for name in others}  # It may have been one.
-    for document in with_progress(schemas, "Reading schemas"):
-        found, more_notes = read_schemas(library, document.name)
-        assets[document.name] = [_asset(each, repository.root / document.name, repository) for each in found]
-        notes += more_notes
-    return by_file(assets, notes)
-
-
-def _beside(name: str, repository: Repository) -> Document | None:
-    """Neither `..` nor a symbolic link leads out of the repository, or into Git's own files."""
-    if not name.isprintable():
-        return None
-    file = Path(os.path.realpath(repository.root / name))
-    is_inside = file.is_relative_to(repository.root) and ".git" not in file.relative_to(repository.root).parts
-    return parse(name, read_text(file)) if is_inside and os.path.isfile(file) else None  # noqa: PTH113  It never raises.
 
 
 def _asset(found: JsonSchema, file: Path, repository: Repository) -> Asset:
@@ -253,3 +161,113 @@ def _asset(found: JsonSchema, file: Path, repository: Repository) -> Asset:
         properties=found.properties,
         schema_=found.schema,
     )
+
+
+class _Columns:
+    """Lists a compiled schema's fields. The branches of a union share paths, since data does not name its branch."""
+
+    def __init__(self, compiled: Compiled, subschemas: Subschemas) -> None:
+        self._graph = compiled.graph
+        self._declarations = compiled.declarations
+        self._subschemas = subschemas
+        self._cache: dict[tuple[frozenset[int], frozenset[int]], list[Field]] = {}
+
+    def listed(self, max_columns: int) -> tuple[list[Column], Cut | None]:
+        """The columns, and the reason, if there is one, why the top level may have more."""
+        inside, cut = self._inside(self._graph.root, [])
+        return [column for nested in inside for column in flatten(nested, max_columns=max_columns)], cut
+
+    def checks(self, shape: Shape) -> list[str]:
+        found = united([checks(self._graph, shape)])
+        return found[:_MAX_CHECKS] + [f"and {len(found) - _MAX_CHECKS} more checks"] * (len(found) > _MAX_CHECKS)
+
+    def _inside(self, shape: Shape, conditional: Shape) -> tuple[list[Nested], Cut | None]:
+        """The objects in a shape, through arrays and maps, and why any were cut off.
+
+        `conditional` are the variants that apply only sometimes, such as a `then`.
+        """
+        found: list[Nested] = []
+        cuts: list[Cut] = []
+        levels: list[tuple[str, Shape, Shape, frozenset[frozenset[int]]]] = [("", shape, conditional, frozenset())]
+        for step, certain, possible, above in levels:
+            possible = self._with_branches(certain, possible)
+            identity, variants = frozenset(certain + possible), self._graph.of(certain + possible)
+            cuts += [
+                "size" if variant.is_cut else "unresolved"
+                for variant in variants
+                if variant.is_cut or variant.unresolved
+            ]
+            if identity in above or len(above) > _MAX_STEPS:
+                cuts.append("cycle" if identity in above else "depth")
+                continue
+            if records := frozenset(number for number in identity if self._graph.variants[number].properties):
+                found.append(Nested(functools.partial(self._fields, certain, possible), records, step))
+            for way in (ITEMS, VALUES):
+                inner = [united(self._along(way, side)) for side in (certain, possible)]
+                if {*inner[0], *inner[1]} - {*ANYTHING}:
+                    levels.append((step + way, inner[0], inner[1], above | {identity}))
+        return found, next((cut for cut in cuts if cut != "cycle"), "cycle" if cuts else None)
+
+    def _along(self, way: str, shape: Shape) -> Iterator[Shape]:
+        """The shapes of an array's items or a map's values."""
+        for variant in self._graph.of(shape):
+            if way == VALUES:
+                yield map_values(variant)
+            elif "array" in variant.types:
+                yield from variant.prefix
+                yield [] if variant.prefix and variant.items == ANYTHING else variant.items
+
+    def _with_branches(self, certain: Shape, possible: Shape) -> Shape:
+        """The possible variants, with those that conditional rules lead to."""
+        numbers = united([certain, possible])
+        seen = {*numbers, *ANYTHING}
+        for number in numbers:
+            rules = [rule for rule in self._graph.variants[number].rules if rule.kind in ("if", "also")]
+            more = [branch for branch in united(rule.then + rule.otherwise for rule in rules) if branch not in seen]
+            numbers += more
+            seen.update(more)
+        return numbers[len(certain) :]
+
+    def _fields(self, certain: Shape, possible: Shape) -> list[Field]:
+        key = frozenset(certain), frozenset(possible)
+        if key not in self._cache:
+            names = united(variant.properties for variant in self._graph.of(certain + possible))
+            self._cache[key] = [self._field(name, certain, possible) for name in names]
+        return self._cache[key]
+
+    def _field(self, name: str, certain: Shape, possible: Shape) -> Field:
+        always, sometimes = (
+            united(variant.properties.get(name, []) for variant in self._graph.of(side)) for side in (certain, possible)
+        )
+        # A branch that only requires the field says nothing of its type.
+        shape = always if always not in ([], ANYTHING) else [number for number in sometimes if number not in ANYTHING]
+        shape = shape or always or sometimes
+        inside, cut = self._inside(shape, [number for number in sometimes if number not in ANYTHING])
+        variants, objects = (
+            self._graph.of(shape),
+            [variant for variant in self._graph.of(certain) if "object" in variant.types],
+        )
+        nullable = [variant for variant in variants if "null" in variant.types]
+        is_null_sure = not nullable or any(not (variant.unresolved or variant.is_cut) for variant in nullable)
+        declared = [
+            subschema for number in certain + possible for subschema in self._declarations.get((number, name), ())
+        ]
+
+        def annotation(keyword: str) -> tuple[Any, ...]:
+            return self._subschemas.annotation(declared, keyword)
+
+        column = Column(
+            name=name,
+            type=type_text(self._graph, shape),
+            nullable=bool(nullable) if is_null_sure else None,
+            required=bool(objects) and all(name in variant.required for variant in objects),
+            default=next(map(spelt, annotation("default")), None),
+            description=next(
+                (text for text in annotation("description") or annotation("title") if isinstance(text, str)), None
+            )
+            or None,
+            tags=["deprecated"] if annotation("deprecated") == (True,) else [],
+            checks=self.checks(shape),
+            cut=cut,
+        )
+        return Field(column, inside)

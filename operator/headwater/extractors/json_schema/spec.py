@@ -1,3 +1,5 @@
+"""The JSON Schema extractor's options."""
+
 from headwater.extractors.sdk.fields import FileOptions
 from headwater.extractors.sdk.spec import ExtractorSpec
 

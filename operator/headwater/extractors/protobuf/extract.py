@@ -1,9 +1,4 @@
-"""What a file says of its messages and fields, as it is written: lines, comments and options.
-
-Turns compiled messages into schemas. model/compatibility/protobuf reads the facts that are written here.
-
-One asset for each top-level message.
-"""
+"""The Protobuf extractor: one asset for each top-level message, with its nested fields as columns."""
 
 import re
 import textwrap
@@ -24,7 +19,8 @@ from google.protobuf.descriptor_pb2 import (
 from google.protobuf.descriptor_pool import DescriptorPool
 from pydantic import JsonValue
 
-from headwater.extractors.protobuf.compiler import Roots, compile_files, follow_imports, shown
+from headwater.extractors.protobuf.compiler import compile_files
+from headwater.extractors.protobuf.imports import ImportRoots, display_path, follow_imports
 from headwater.extractors.protobuf.spec import ProtobufOptions
 from headwater.extractors.sdk.files import plan_files
 from headwater.extractors.sdk.git import Repository
@@ -35,7 +31,7 @@ from headwater.model.base import few
 from headwater.model.declaration import Asset
 from headwater.model.schema import Column, Schema
 
-_Path = tuple[int, ...]
+_DescriptorPath = tuple[int, ...]
 # What protoc leaves of the marks of /** and ///.
 _MARKS = re.compile(r"\A\*+(?=\s)|^/(?=\s|$)", re.MULTILINE)
 
@@ -57,51 +53,59 @@ def prepare(options: ProtobufOptions) -> Plan:
     return plan_files(options, (".proto",), partial(read_protobuf, import_roots=options.import_root))
 
 
-class Written(NamedTuple):
-    line: int | None = None
-    comment: str | None = None
-
-
-def messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, _Path, DescriptorProto]]:
-    """Nested ones too, each with its full name and its path in the file's descriptor."""
-    for index, message in enumerate(file.message_type):
-        yield from _with_nested(message, file.package, (FileDescriptorProto.MESSAGE_TYPE_FIELD_NUMBER, index))
-
-
-def written_in(file: FileDescriptorProto) -> dict[str, Written]:
-    """By the full names of its messages and fields."""
-    names = {}
-    for name, path, message in messages_in(file):
-        names[path] = name
-        for index, field in enumerate(message.field):
-            names[*path, DescriptorProto.FIELD_FIELD_NUMBER, index] = f"{name}.{field.name}"
-    return {
-        names[path]: Written(place.span[0] + 1, _text(place.leading_comments, place.trailing_comments))
-        for place in file.source_code_info.location
-        if (path := tuple(place.path)) in names
+def read_protobuf(files: Sequence[Path], repository: Repository, import_roots: Sequence[Path] = ()) -> Extraction:
+    given = {file.resolve(): file for file in files}
+    roots = ImportRoots(import_roots, list(given), repository)
+    assets, extendable = {}, []
+    compiled = _compile(list(given), roots)
+    for file, (messages, name) in zip(with_progress(given.values(), "Compiling files"), compiled, strict=True):
+        top_level = messages.top_level(name)
+        assets[repository.path_of(file)] = [_asset(message, messages, file, repository) for message in top_level]
+        extendable += [message.full_name for message in top_level if message.extension_ranges]
+    notes = {
+        "Imports were taken from {}; --import-root overrides that.": [
+            str(display_path(root)) for root in roots.guessed
+        ],
+        "No message is defined in {}; an enum counts only in the messages that use it.": [
+            path for path in assets if not assets[path]
+        ],
+        "The extensions of {} are not listed or checked.": extendable,
     }
+    return by_file(assets, [note.format(few(sorted(names))) for note, names in notes.items() if names])
 
 
-def _with_nested(message: DescriptorProto, scope: str, path: _Path) -> Iterator[tuple[str, _Path, DescriptorProto]]:
-    name = f"{scope}.{message.name}" if scope else message.name
-    yield name, path, message
-    for index, nested in enumerate(message.nested_type):
-        yield from _with_nested(nested, name, (*path, DescriptorProto.NESTED_TYPE_FIELD_NUMBER, index))
+def _compile(files: list[Path], roots: ImportRoots) -> Iterator[tuple["_Messages", str]]:
+    """For each file in turn, the messages that it was compiled with, and its name among them."""
+    for batch in compile_files(files, follow_imports(files, roots)):
+        messages = _Messages(batch.descriptors)
+        yield from ((messages, name) for name in batch.names)
 
 
-def _text(*comments: str) -> str | None:
-    cleaned = [textwrap.dedent(_MARKS.sub("", comment)).strip() for comment in comments if comment]
-    return "\n\n".join(filter(None, cleaned)) or None
+def _asset(message: Descriptor, messages: "_Messages", file: Path, repository: Repository) -> Asset:
+    line, comment = messages.source_info[message.full_name]
+    is_deprecated = message.GetOptions().deprecated or message.file.GetOptions().deprecated
+    return Asset(
+        uri=repository.uri("protobuf", file, message.full_name),
+        type="Dataset",
+        sub_type="Protobuf message",
+        display_name=message.full_name,
+        description=comment and fitted(comment),
+        links=[repository.link(file, line)],
+        deprecated=f"Marked as deprecated in {file.name}." if is_deprecated else None,
+        schema_=messages.schema(message),
+    )
 
 
-class Messages:
+class _Messages:
+    """The messages of one compiled batch, as schemas. model/compatibility/protobuf reads their facts."""
+
     def __init__(self, descriptors: FileDescriptorSet) -> None:
         self._pool = DescriptorPool()  # It works out what a file's syntax or edition means for each field.
-        self.written: dict[str, Written] = {}
+        self.source_info: dict[str, _SourceInfo] = {}
         self._declared: dict[str, DescriptorProto] = {}
         for file in descriptors.file:
-            self.written |= written_in(file)
-            self._declared |= {name: message for name, _, message in messages_in(file)}
+            self.source_info |= _source_info(file)
+            self._declared |= {name: message for name, _, message in _messages_in(file)}
             self._pool.Add(_for_pool(file))
         self._fields = cache(self._read_fields)
 
@@ -116,7 +120,7 @@ class Messages:
 
     def _read_fields(self, message: Descriptor) -> list[Field]:
         declared = self._declared[message.full_name]
-        return [self._field(message.fields_by_name[each.name], each) for each in declared.field]
+        return [self._field(message.fields_by_name[field.name], field) for field in declared.field]
 
     def _field(self, field: FieldDescriptor, declared: FieldDescriptorProto) -> Field:
         value, step, type = field, "", _type_name(field)
@@ -127,10 +131,10 @@ class Messages:
             step, type = ITEMS, f"repeated {type}"
         # proto3's `optional` is compiled to a oneof that nobody wrote.
         oneof = field.containing_oneof.name if field.containing_oneof and not declared.proto3_optional else None
-        facts = {"number": field.number, "oneof": oneof, "jsonName": _own_json_name(declared), **_of_value(value)}
+        facts = {"number": field.number, "oneof": oneof, "jsonName": _custom_json_name(declared), **_value_facts(value)}
         checks = [f"oneof {oneof}"] if oneof else []
         if value.enum_type:
-            checks.append(f"one of {few([each.name for each in value.enum_type.values], _MAX_SHOWN_VALUES)}")
+            checks.append(f"one of {few([member.name for member in value.enum_type.values], _MAX_SHOWN_VALUES)}")
         column = Column(
             name=field.name,
             type=type,
@@ -148,16 +152,18 @@ class Messages:
     def _comment(self, field: FieldDescriptor) -> str | None:
         # A group is a field and a message at once, and protoc gives its comment to the message.
         group = field.message_type if field.type == FieldDescriptor.TYPE_GROUP else None
-        comments = [self.written.get(each.full_name, Written()).comment for each in (field, group) if each]
+        comments = [
+            self.source_info.get(holder.full_name, _SourceInfo()).comment for holder in (field, group) if holder
+        ]
         return next(filter(None, comments), None)
 
 
 def _for_pool(file: FileDescriptorProto) -> FileDescriptorProto:
-    """Without what protoc allows and the pool does not: JSON names that clash, and some extensions."""
+    """A copy without what protoc allows and the pool does not: JSON names that clash, and some extensions."""
     copy = deepcopy(file)
     copy.ClearField("source_code_info")
     copy.ClearField("extension")
-    for _, _, message in messages_in(copy):
+    for _, _, message in _messages_in(copy):
         message.ClearField("extension")
         for field in message.field:
             field.json_name = field.name
@@ -169,9 +175,10 @@ def _type_name(field: FieldDescriptor) -> str:
     return named.full_name if named else _SCALARS[field.type]
 
 
-def _of_value(value: FieldDescriptor) -> dict[str, JsonValue]:
+def _value_facts(value: FieldDescriptor) -> dict[str, JsonValue]:
+    """The facts about an enum or a message that is a field's value."""
     if enum := value.enum_type:
-        values: JsonValue = {each.name: each.number for each in enum.values}
+        values: JsonValue = {member.name: member.number for member in enum.values}
         return {"kind": "enum", "values": values, "closed": enum.is_closed, **_reserved(enum)}
     if message := value.message_type:
         kind = "group" if value.type == FieldDescriptor.TYPE_GROUP else "message"
@@ -184,10 +191,10 @@ def _reserved(type: Descriptor | EnumDescriptor) -> dict[str, JsonValue]:
     ranges: list[JsonValue]
     if isinstance(type, Descriptor):
         type.CopyToProto(message := DescriptorProto())
-        ranges = [[each.start, each.end - 1] for each in message.reserved_range]
+        ranges = [[span.start, span.end - 1] for span in message.reserved_range]
     else:
         type.CopyToProto(enum := EnumDescriptorProto())
-        ranges = [[each.start, each.end] for each in enum.reserved_range]
+        ranges = [[span.start, span.end] for span in enum.reserved_range]
     return {"reserved": ranges} if ranges else {}
 
 
@@ -197,48 +204,51 @@ def _implied_default(field: FieldDescriptor) -> str | None:
     return first.name if first and first.number else None
 
 
-def _own_json_name(field: FieldDescriptorProto) -> str | None:
+def _custom_json_name(field: FieldDescriptorProto) -> str | None:
+    """The field's JSON name, if it is not the default one."""
     first, *others = field.name.split("_")
     usual = first + "".join(word[:1].upper() + word[1:] for word in others)
     return None if field.json_name == usual else field.json_name
 
 
-def read_protobuf(files: Sequence[Path], repository: Repository, import_roots: Sequence[Path] = ()) -> Extraction:
-    given = {file.resolve(): file for file in files}
-    roots = Roots(import_roots, list(given), repository)
-    assets, extendable = {}, []
-    compiled = _compiled(list(given), roots)
-    for file, (messages, name) in zip(with_progress(given.values(), "Compiling files"), compiled, strict=True):
-        top_level = messages.top_level(name)
-        assets[repository.path_of(file)] = [_asset(message, messages, file, repository) for message in top_level]
-        extendable += [message.full_name for message in top_level if message.extension_ranges]
-    notes = {
-        "Imports were taken from {}; --import-root overrides that.": [str(shown(root)) for root in roots.guessed],
-        "No message is defined in {}; an enum counts only in the messages that use it.": [
-            path for path in assets if not assets[path]
-        ],
-        "The extensions of {} are not listed or checked.": extendable,
+class _SourceInfo(NamedTuple):
+    """Where a message or a field is written, and its comment."""
+
+    line: int | None = None
+    comment: str | None = None
+
+
+def _source_info(file: FileDescriptorProto) -> dict[str, _SourceInfo]:
+    """The line and comment of each message and field, by full name."""
+    names = {}
+    for name, path, message in _messages_in(file):
+        names[path] = name
+        for index, field in enumerate(message.field):
+            names[*path, DescriptorProto.FIELD_FIELD_NUMBER, index] = f"{name}.{field.name}"
+    return {
+        names[path]: _SourceInfo(
+            location.span[0] + 1, _comment_text(location.leading_comments, location.trailing_comments)
+        )
+        for location in file.source_code_info.location
+        if (path := tuple(location.path)) in names
     }
-    return by_file(assets, [note.format(few(sorted(names))) for note, names in notes.items() if names])
 
 
-def _compiled(files: list[Path], roots: Roots) -> Iterator[tuple[Messages, str]]:
-    """For each file in turn, the messages that it was compiled with, and its name among them."""
-    for batch in compile_files(files, follow_imports(files, roots)):
-        messages = Messages(batch.descriptors)
-        yield from ((messages, name) for name in batch.names)
+def _messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, _DescriptorPath, DescriptorProto]]:
+    """The file's messages, nested ones too, each with its full name and its path in the file's descriptor."""
+    for index, message in enumerate(file.message_type):
+        yield from _with_nested(message, file.package, (FileDescriptorProto.MESSAGE_TYPE_FIELD_NUMBER, index))
 
 
-def _asset(message: Descriptor, messages: Messages, file: Path, repository: Repository) -> Asset:
-    line, comment = messages.written[message.full_name]
-    is_deprecated = message.GetOptions().deprecated or message.file.GetOptions().deprecated
-    return Asset(
-        uri=repository.uri("protobuf", file, message.full_name),
-        type="Dataset",
-        sub_type="Protobuf message",
-        display_name=message.full_name,
-        description=comment and fitted(comment),
-        links=[repository.link(file, line)],
-        deprecated=f"Marked as deprecated in {file.name}." if is_deprecated else None,
-        schema_=messages.schema(message),
-    )
+def _with_nested(
+    message: DescriptorProto, scope: str, path: _DescriptorPath
+) -> Iterator[tuple[str, _DescriptorPath, DescriptorProto]]:
+    name = f"{scope}.{message.name}" if scope else message.name
+    yield name, path, message
+    for index, nested in enumerate(message.nested_type):
+        yield from _with_nested(nested, name, (*path, DescriptorProto.NESTED_TYPE_FIELD_NUMBER, index))
+
+
+def _comment_text(*comments: str) -> str | None:
+    cleaned = [textwrap.dedent(_MARKS.sub("", comment)).strip() for comment in comments if comment]
+    return "\n\n".join(filter(None, cleaned)) or None

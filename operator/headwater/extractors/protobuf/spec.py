@@ -1,3 +1,5 @@
+"""The Protobuf extractor's options."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Reads StructType JSON, as `df.schema.json()` writes it. It needs neither Java nor a Spark session."""
+"""The Spark schema extractor: reads StructType JSON, as `df.schema.json()` writes it, without Java or a session."""
 
 import json
 import re
@@ -24,77 +24,80 @@ _KEYS = {
 }
 
 
-def prepare(options: SparkSchemaOptions) -> Plan:
-    files = find_files(options.files, (".json",))
-    return Plan(options.uri, lambda _: extract_spark_schema(files, options.uri))
-
-
 class _FieldError(Exception):
     def __init__(self, path: Sequence[str], cause: str) -> None:
         super().__init__(f"field {'.'.join(path)}: {cause}" if path else cause)
         self.path = path
 
 
-def extract_spark_schema(files: Sequence[Path], uri: str) -> Extraction:
+def prepare(options: SparkSchemaOptions) -> Plan:
+    files = find_files(options.files, (".json",))
+    return Plan(options.uri, lambda _: _extract(files, options.uri))
+
+
+def schema_of_struct(text: str) -> Schema:
+    """Reads the JSON that Spark itself wrote."""
+    return Schema(complete=True, columns=flatten(_nested(_parse_struct(json.loads(text)))[0]))
+
+
+def _extract(files: Sequence[Path], uri: str) -> Extraction:
     """Several files are merged by field name, as Spark's mergeSchema merges the parts of one table."""
     merged: Any = None
     for file in sorted(files, key=Path.resolve):
         text = read_text(file)
         try:
-            struct = _struct(parse_json(text, file))
-            merged = struct if merged is None else _merged(merged, struct, ())
+            struct = _parse_struct(parse_json(text, file))
+            merged = struct if merged is None else _merge(merged, struct, ())
         except _FieldError as error:
             raise file_error(file, str(error), _line(text, error.path)) from None
         except RecursionError:
             raise file_error(file, "its types are nested too deep") from None
-    columns = flatten(_inside(merged)[0])
+    columns = flatten(_nested(merged)[0])
     notes = ["The schema is too deep or too large to list in full, and is marked where it was cut."]
     asset = Asset(uri=uri, schema_=Schema(complete=True, columns=columns))
     return Extraction(Declaration(assets=[asset]), notes if any(column.cut for column in columns) else [])
 
 
-def schema_of_struct(text: str) -> Schema:
-    """Of what Spark itself wrote."""
-    return Schema(complete=True, columns=flatten(_inside(_struct(json.loads(text)))[0]))
-
-
-def _struct(stated: Any) -> StructType:
-    if not isinstance(stated, dict) or "fields" not in stated or stated.get("type", "struct") != "struct":
+def _parse_struct(node: Any) -> StructType:
+    if not isinstance(node, dict) or "fields" not in node or node.get("type", "struct") != "struct":
         raise _FieldError((), 'it is no StructType, which is {"type": "struct", "fields": […]}; write df.schema.json()')
-    return StructType.fromJson(_checked(stated | {"type": "struct"}, ()))
+    return StructType.fromJson(_validate_type(node | {"type": "struct"}, ()))
 
 
-def _checked(stated: Any, path: tuple[str, ...]) -> Any:
-    """Names the field at fault, which pyspark does not. Unwraps user-defined types, whose classes it would import."""
-    if not isinstance(stated, dict):
-        return "void" if stated == "null" else stated  # As Spark wrote it before 3.2.
-    kind = stated.get("type")
+def _validate_type(node: Any, path: tuple[str, ...]) -> Any:
+    """Validates a type, to name the field at fault, which pyspark does not.
+
+    User-defined types are unwrapped, since pyspark would import their classes.
+    """
+    if not isinstance(node, dict):
+        return "void" if node == "null" else node  # As Spark wrote it before 3.2.
+    kind = node.get("type")
     if kind == "udt":
-        return _checked(stated.get("sqlType"), path)
+        return _validate_type(node.get("sqlType"), path)
     if not isinstance(kind, str) or kind not in _KEYS:
         raise _FieldError(path, "a type that is an object must be a struct, an array, a map or a udt")
-    if missing := [key for key in _KEYS[kind] if key not in stated]:
+    if missing := [key for key in _KEYS[kind] if key not in node]:
         raise _FieldError(path, f"the {kind} lacks {missing[0]}")
     if kind != "struct":
-        if not isinstance(stated[_KEYS[kind][-1]], bool):
+        if not isinstance(node[_KEYS[kind][-1]], bool):
             raise _FieldError(path, f"{_KEYS[kind][-1]} must be true or false")
-        return {"type": kind} | {key: _checked(stated[key], path) for key in _KEYS[kind]}
-    fields = stated["fields"]
+        return {"type": kind} | {key: _validate_type(node[key], path) for key in _KEYS[kind]}
+    fields = node["fields"]
     if not isinstance(fields, list) or not all(
-        isinstance(each, dict) and isinstance(each.get("name"), str) for each in fields
+        isinstance(field, dict) and isinstance(field.get("name"), str) for field in fields
     ):
         raise _FieldError(path, "fields must be a list of objects, each with a name")
-    if twice := repeated(each["name"] for each in fields):
+    if twice := repeated(field["name"] for field in fields):
         raise _FieldError((*path, twice[0]), "it is listed twice")
-    return {"type": kind, "fields": [_checked_field(each, (*path, each["name"])) for each in fields]}
+    return {"type": kind, "fields": [_validate_field(field, (*path, field["name"])) for field in fields]}
 
 
-def _checked_field(stated: dict[str, Any], path: tuple[str, ...]) -> dict[str, Any]:
+def _validate_field(node: dict[str, Any], path: tuple[str, ...]) -> dict[str, Any]:
     field = {
-        "name": stated["name"],
-        "type": _checked(stated.get("type"), path),
-        "nullable": stated.get("nullable", True),
-        "metadata": stated.get("metadata") or {},
+        "name": node["name"],
+        "type": _validate_type(node.get("type"), path),
+        "nullable": node.get("nullable", True),
+        "metadata": node.get("metadata") or {},
     }
     if not isinstance(field["nullable"], bool) or not isinstance(field["metadata"], dict):
         raise _FieldError(path, "nullable must be true or false, and metadata an object")
@@ -107,57 +110,64 @@ def _checked_field(stated: dict[str, Any], path: tuple[str, ...]) -> dict[str, A
     return field
 
 
-def _merged(earlier: DataType, later: DataType, path: tuple[str, ...]) -> DataType:
+def _line(text: str, path: Sequence[str]) -> int:
+    """The line of the field's name, or 0 if several fields have that name."""
+    name = re.escape(json.dumps(path[-1], ensure_ascii=False)) if path else None
+    found = list(re.finditer(rf'"name"\s*:\s*{name}', text)) if name else []
+    return text.count("\n", 0, found[0].start()) + 1 if len(found) == 1 else 0
+
+
+def _merge(earlier: DataType, later: DataType, path: tuple[str, ...]) -> DataType:
     if isinstance(earlier, StructType) and isinstance(later, StructType):
-        sides = [{each.name: each for each in side.fields} for side in (earlier, later)]
+        sides = [{field.name: field for field in side.fields} for side in (earlier, later)]
         return StructType(
-            [_merged_field([side[name] for side in sides if name in side], (*path, name)) for name in united(sides)]
+            [_merge_field([side[name] for side in sides if name in side], (*path, name)) for name in united(sides)]
         )
     if isinstance(earlier, ArrayType) and isinstance(later, ArrayType):
         return ArrayType(
-            _merged(earlier.elementType, later.elementType, path), earlier.containsNull or later.containsNull
+            _merge(earlier.elementType, later.elementType, path), earlier.containsNull or later.containsNull
         )
     if isinstance(earlier, MapType) and isinstance(later, MapType):
-        keys, values = _merged(earlier.keyType, later.keyType, path), _merged(earlier.valueType, later.valueType, path)
+        keys, values = _merge(earlier.keyType, later.keyType, path), _merge(earlier.valueType, later.valueType, path)
         return MapType(keys, values, earlier.valueContainsNull or later.valueContainsNull)
     if earlier != later:
-        clash = f"it is {_type(later)} here and {_type(earlier)} in another file"
+        clash = f"it is {_type_text(later)} here and {_type_text(earlier)} in another file"
         raise _FieldError(path, f"{clash}; files with one --uri are merged, so give only those of that asset")
     return earlier
 
 
-def _merged_field(versions: list[StructField], path: tuple[str, ...]) -> StructField:
+def _merge_field(versions: list[StructField], path: tuple[str, ...]) -> StructField:
     first, last = versions[0], versions[-1]
     is_nullable = len(versions) == 1 or first.nullable or last.nullable
     return StructField(
-        first.name, _merged(first.dataType, last.dataType, path), is_nullable, first.metadata | last.metadata
+        first.name, _merge(first.dataType, last.dataType, path), is_nullable, first.metadata | last.metadata
     )
 
 
 def _field(field: StructField) -> Field:
-    def stated(*keys: str) -> str | None:
+    def metadata(*keys: str) -> str | None:
         return first_stated(value for key in keys if isinstance(value := field.metadata.get(key), str))
 
-    type_ = _type(field.dataType)
-    with_lengths = None if "struct" in type_ else stated("__CHAR_VARCHAR_TYPE_STRING")
+    type_ = _type_text(field.dataType)
+    with_lengths = None if "struct" in type_ else metadata("__CHAR_VARCHAR_TYPE_STRING")
     column = Column(
         name=field.name,
         type=with_lengths or type_,
         nullable=field.nullable,
-        default=stated("CURRENT_DEFAULT"),
-        generated=stated("GENERATION_EXPRESSION", "delta.generationExpression"),
-        description=stated("comment", "description"),
+        default=metadata("CURRENT_DEFAULT"),
+        generated=metadata("GENERATION_EXPRESSION", "delta.generationExpression"),
+        description=metadata("comment", "description"),
         checks=_checks(field.dataType),
     )
-    return Field(column, _inside(field.dataType))
+    return Field(column, _nested(field.dataType))
 
 
-def _type(type_: DataType) -> str:
-    """As Spark SQL writes it, but a struct's fields are columns of their own."""
+def _type_text(type_: DataType) -> str:
+    """The type as Spark SQL writes it, but without a struct's fields, which are columns of their own."""
     if isinstance(type_, ArrayType):
-        return f"array<{_type(type_.elementType)}>"
+        return f"array<{_type_text(type_.elementType)}>"
     if isinstance(type_, MapType):
-        return f"map<{_type(type_.keyType)},{_type(type_.valueType)}>"
+        return f"map<{_type_text(type_.keyType)},{_type_text(type_.valueType)}>"
     return "struct" if isinstance(type_, StructType) else type_.simpleString()
 
 
@@ -172,16 +182,10 @@ def _checks(type_: DataType) -> list[str]:
     return [f"{part}: {check}" for check in own + _checks(inner)]
 
 
-def _inside(type_: DataType, step: str = "") -> list[Nested]:
+def _nested(type_: DataType, step: str = "") -> list[Nested]:
+    """The structs in a type, through arrays and maps."""
     if isinstance(type_, ArrayType):
-        return _inside(type_.elementType, step + ITEMS)
+        return _nested(type_.elementType, step + ITEMS)
     if isinstance(type_, MapType):
-        return _inside(type_.keyType, f"{step}.key") + _inside(type_.valueType, step + VALUES)
+        return _nested(type_.keyType, f"{step}.key") + _nested(type_.valueType, step + VALUES)
     return [Nested(lambda: map(_field, type_.fields), step=step)] if isinstance(type_, StructType) else []
-
-
-def _line(text: str, path: Sequence[str]) -> int:
-    """That of the field's name, if only one field has it."""
-    name = re.escape(json.dumps(path[-1], ensure_ascii=False)) if path else None
-    found = list(re.finditer(rf'"name"\s*:\s*{name}', text)) if name else []
-    return text.count("\n", 0, found[0].start()) + 1 if len(found) == 1 else 0

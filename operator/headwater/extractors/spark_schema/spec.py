@@ -1,3 +1,5 @@
+"""The Spark schema extractor's options."""
+
 from typing import Annotated
 
 from headwater.extractors.sdk.fields import AssetUri, Files
@@ -10,7 +12,7 @@ class SparkSchemaOptions(Options):
 
     files: Files
     uri: Annotated[AssetUri, Metavar("URI"), FromSource("uri")]
-    """The asset that they describe."""
+    """The asset that the files describe."""
 
 
 SPEC = ExtractorSpec(

@@ -2,10 +2,8 @@ import re
 
 import pytest
 
-from headwater.extractors.protobuf.extract import read_protobuf
-from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import MAX_COLUMNS
-from tests.support.protobuf import PROTO3, columns_of, library_pool, read, write
+from tests.support.protobuf import PROTO3, columns_of, library_pool, read, read_in_place, write
 
 ORDER = """\
 // Copyright Acme.
@@ -97,13 +95,14 @@ def test_each_top_level_message_is_an_asset(found):
     assert order.uri == "protobuf://github.com/acme/shop/proto/order.proto:shop.Order"
     assert order.links[0].url == "https://github.com/acme/shop/blob/HEAD/proto/order.proto#L12"
     assert order.description == "One order.\n  Kept in postgres://app:***@db/shop."
-    assert (order.deprecated, basket.deprecated) == (None, "Marked as deprecated in order.proto.")
+    assert order.deprecated is None
+    assert basket.deprecated == "Marked as deprecated in order.proto."
     assert basket.schema_.complete
     assert basket.schema_.columns == []
 
 
 def test_fields_become_paths(assets):
-    assert [(each.name, each.type, each.nullable) for each in assets["shop.Order"].schema_.columns] == [
+    assert [(column.name, column.type, column.nullable) for column in assets["shop.Order"].schema_.columns] == [
         ("id", "string", False),
         ("priority", "int32", True),
         ("lines", "repeated shop.Order.Line", False),
@@ -131,8 +130,10 @@ def test_what_is_said_of_a_field_is_kept(assets):
         "values": {"NEW": 0, "PAID": 1},
         "reserved": [[2, 4]],
     }
-    assert (columns["voucher"].checks, columns["priority"].checks) == (["oneof payment"], [])
-    assert (columns["note"].tags, columns["note"].facts["jsonName"]) == (["deprecated"], "remark")
+    assert columns["voucher"].checks == ["oneof payment"]
+    assert columns["priority"].checks == []
+    assert columns["note"].tags == ["deprecated"]
+    assert columns["note"].facts["jsonName"] == "remark"
     assert "jsonName" not in columns["placed_at"].facts
     assert columns["parent"].cut == "cycle"
     assert assets["shop.Order"].schema_.facts == {"reserved": [[11, 11], [20, 29]]}
@@ -140,21 +141,22 @@ def test_what_is_said_of_a_field_is_kept(assets):
 
 def test_proto2(assets):
     columns = columns_of(assets["Old"])
-    assert [(each.name, each.required, each.nullable, each.default) for each in columns.values()] == [
+    assert [(column.name, column.required, column.nullable, column.default) for column in columns.values()] == [
         ("id", True, False, None),
         ("city", False, True, "Oslo"),
         ("result", False, False, None),
         ("result[].url", True, False, None),
         ("size", False, True, "LARGE"),
     ]
-    assert (columns["result"].facts["kind"], columns["result"].description) == ("group", "A found page.")
+    assert columns["result"].facts["kind"] == "group"
+    assert columns["result"].description == "A found page."
     assert list(columns_of(assets["Clash"])) == ["is_on", "isOn"]  # Their JSON names are the same.
 
 
 @pytest.mark.parametrize("name", ["Modern", "later.Modern"])
 def test_editions(assets, name):
     columns = columns_of(assets[name])
-    presence = [(columns[each].nullable, columns[each].required) for each in ("explicit", "implicit", "needed")]
+    presence = [(columns[name].nullable, columns[name].required) for name in ("explicit", "implicit", "needed")]
     assert presence == [(True, False), (False, False), (False, True)]
     assert columns["part"].facts["kind"] == "group"
     assert columns["shut"].facts["closed"]
@@ -180,12 +182,12 @@ def test_what_is_passed_over_is_noted(found):
 
 
 def test_messages_that_all_hold_each_other_are_cut(tmp_path):
-    fields = " ".join(f"M{each} m{each} = {each + 1};" for each in range(8))
-    write(tmp_path, {"web.proto": PROTO3 + "".join(f"message M{each} {{ {fields} }}" for each in range(8))})
+    fields = " ".join(f"M{number} m{number} = {number + 1};" for number in range(8))
+    write(tmp_path, {"web.proto": PROTO3 + "".join(f"message M{number} {{ {fields} }}" for number in range(8))})
     columns = read(tmp_path, "web.proto").declaration.assets[0].schema_.columns
     assert len(columns) <= MAX_COLUMNS
-    assert [each.name for each in columns if "." not in each.name] == [f"m{each}" for each in range(8)]
-    assert {each.cut for each in columns} == {None, "cycle", "size"}
+    assert [column.name for column in columns if "." not in column.name] == [f"m{number}" for number in range(8)]
+    assert {column.cut for column in columns} == {None, "cycle", "size"}
 
 
 @pytest.mark.parametrize("project", ["cloudevents", "feast", "opentelemetry"])
@@ -193,13 +195,14 @@ def test_public_files_have_the_fields_that_the_library_finds(public_data, tmp_pa
     root = public_data / "protobuf" / project
     names = sorted(file.relative_to(root).as_posix() for file in root.rglob("*.proto"))
     pool = library_pool(root, names, tmp_path)
-    found = read_protobuf([root / name for name in names], Repository("github.com/acme/shop", root))
+    found = read_in_place(root, *names)
     assert list(found.files) == names
+    assert found.declaration.assets
     for name, declaration in found.files.items():
-        messages = {each.full_name: each for each in pool.FindFileByName(name).message_types_by_name.values()}
+        messages = {message.full_name: message for message in pool.FindFileByName(name).message_types_by_name.values()}
         assert {asset.display_name for asset in declaration.assets} == set(messages)
         for asset in declaration.assets:
-            listed = {re.sub(r"\[\]|\{\}", "", each.name): each for each in asset.schema_.columns}
+            listed = {re.sub(r"\[\]|\{\}", "", column.name): column for column in asset.schema_.columns}
             expected = list(_library_fields(messages[asset.display_name], "", listed))
             assert [(path, column.facts["number"]) for path, column in listed.items()] == expected
 

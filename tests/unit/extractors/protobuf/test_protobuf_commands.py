@@ -35,7 +35,7 @@ def test_register(cli, checkout, monkeypatch):
     assert cli.uris() == []
 
     cli.ok("register", *FLAGS)
-    assert [each["name"] for each in cli.json("show", ORDER)["schema"]["columns"]] == ["id", "total", "total.cents"]
+    assert [column["name"] for column in cli.json("show", ORDER)["schema"]["columns"]] == ["id", "total", "total.cents"]
 
     history = cli.json("history", ORDER)
     monkeypatch.chdir(checkout.parent)
@@ -73,7 +73,7 @@ def test_check(cli, checkout):
     write(checkout.parent, {"common/money.proto": PROTO3 + "message Money { int64 cents = 2; }"})
     result = cli("check", *FLAGS, "-o", "json")
     assert result.code == 1
-    assert [(each["kind"], each["column"], each["message"]) for each in json.loads(result.out)["changes"]] == [
+    assert [(change["kind"], change["column"], change["message"]) for change in json.loads(result.out)["changes"]] == [
         ("number-reused", "paid", "Field added on 9, which was reserved"),
         ("number-changed", "total.cents", "Number changed from 1 to 2"),
     ]
@@ -86,7 +86,9 @@ def test_a_rename_breaks_where_lineage_names_the_field(cli, checkout):
     write(checkout, order("string key = 1; Money total = 2; reserved 9;"))
     result = cli("check", *FLAGS, "-o", "json")
     [change] = json.loads(result.out)["changes"]
-    assert (result.code, change["kind"], change["hits"][0]["uri"]) == (1, "column-renamed", "metabase://bi/sales")
+    assert result.code == 1
+    assert change["kind"] == "column-renamed"
+    assert change["hits"][0]["uri"] == "metabase://bi/sales"
 
 
 def test_a_missing_extra_says_what_to_install(cli, monkeypatch):

@@ -70,7 +70,8 @@ LAYOUTS = {
 def test_roots_are_implied(tmp_path, layout):
     write(tmp_path, LAYOUTS[layout])
     found = read(tmp_path, next(iter(LAYOUTS[layout])))
-    assert (paths(found), found.notes) == ([["total", "total.right"]], [])
+    assert paths(found) == [["total", "total.right"]]
+    assert found.notes == []
 
 
 def test_the_nearest_vendored_copy_is_taken_with_a_note(tmp_path, monkeypatch):
@@ -167,6 +168,7 @@ def test_every_missing_import_is_named_with_what_to_do(tmp_path):
             'a/a.proto:2: the import "../b.proto" must be a path from an import root',
         ),
         ({"a.proto": cart("b.proto"), "buf.yaml": "version: v2\n  modules: ["}, "buf.yaml:2: not YAML"),
+        ({"a.proto": cart("b.proto"), "buf.yaml": b"version: v2\n# caf\xe9"}, "buf.yaml:2: it is not UTF-8"),
     ],
 )
 def test_an_error_names_its_file_and_line(tmp_path, files, expected):
