@@ -2,14 +2,15 @@
 
 import json
 
-from headwater.extractors.dbt.extract import Options, extract, read_project
+from headwater import extract
+from tests.support.extractors import run
 
 DB = "postgres://db:5432/dw.s."
 
 
 def node(kind, name, *, sql=None, after=(), materialized="table", columns=(), config=None, package="shop", **more):
     """`after` names models, or gives whole ids. `columns` are names or documented columns."""
-    documented = [{"name": each} if isinstance(each, str) else each for each in columns]
+    documented = [{"name": column} if isinstance(column, str) else column for column in columns]
     return {
         "unique_id": f"{kind}.{package}.{name}",
         "resource_type": kind,
@@ -21,8 +22,8 @@ def node(kind, name, *, sql=None, after=(), materialized="table", columns=(), co
         "schema": "s",
         "compiled_code": sql,
         "config": {"materialized": materialized} | (config or {}),
-        "columns": {each["name"]: each for each in documented},
-        "depends_on": {"nodes": [each if "." in each else f"model.shop.{each}" for each in after]},
+        "columns": {column["name"]: column for column in documented},
+        "depends_on": {"nodes": [parent if "." in parent else f"model.shop.{parent}" for parent in after]},
     } | more
 
 
@@ -44,15 +45,17 @@ def write_project(folder, *nodes, built=None, adapter="postgres", warehouse="pos
     """The flags of `register dbt`. `built` gives the catalog file's columns by node name, as `name type, …`."""
     address = "https://schemas.getdbt.com/dbt/{}.json".format
     manifest = {"nodes": {}, "sources": {}, "exposures": {}, "metrics": {}}
-    for each in nodes:
-        manifest.get(f"{each['resource_type']}s", manifest["nodes"])[each["unique_id"]] = each
+    for entry in nodes:
+        manifest.get(f"{entry['resource_type']}s", manifest["nodes"])[entry["unique_id"]] = entry
     metadata = {"dbt_schema_version": address(f"manifest/v{version}"), "adapter_type": adapter} | metadata
     (folder / "manifest.json").write_text(json.dumps(manifest | {"metadata": {"project_name": "shop"} | metadata}))
     flags = ["dbt", "--manifest", folder / "manifest.json", "--target", "prod", "--warehouse", warehouse]
     if built is None:
         return flags
     relations = {
-        each["unique_id"]: {"columns": _built_columns(built[each["name"]])} for each in nodes if each["name"] in built
+        entry["unique_id"]: {"columns": _built_columns(built[entry["name"]])}
+        for entry in nodes
+        if entry["name"] in built
     }
     catalog = {"metadata": {"dbt_schema_version": address("catalog/v1")}, "nodes": relations}
     (folder / "catalog.json").write_text(json.dumps(catalog))
@@ -61,12 +64,14 @@ def write_project(folder, *nodes, built=None, adapter="postgres", warehouse="pos
 
 def extracted(folder, *nodes, **settings):
     _, *flags = write_project(folder, *nodes, **settings)
-    options = Options(*flags[1::2])
-    return extract(read_project(options), options)
+    options = {
+        flag.removeprefix("--").replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)
+    }
+    return run(extract.dbt(options.pop("manifest"), **options))
 
 
 def _built_columns(text):
-    pairs = [each.strip().partition(" ") for each in text.split(",")]
+    pairs = [column.strip().partition(" ") for column in text.split(",")]
     return {name: {"name": name, "type": kind or "int", "index": at} for at, (name, _, kind) in enumerate(pairs)}
 
 
@@ -76,9 +81,9 @@ def short(uri):
 
 def flows(export):
     return {
-        f"{short(edge['from'])}.{each['from']} > {short(edge['to'])}.{each['to']}"
+        f"{short(edge['from'])}.{mapping['from']} > {short(edge['to'])}.{mapping['to']}"
         for edge in export["edges"]
-        for each in edge["columns"]
+        for mapping in edge["columns"]
     }
 
 
@@ -86,7 +91,7 @@ def hits(cli, uri, column):
     """Pipelines and exposures end in (), and what is only possible in ?."""
     found = cli.json("impact", uri, "--column", column)["hits"]
     return {
-        ".".join(filter(None, [short(each["uri"]), each.get("column")])) + "?" * (not each["certain"]) for each in found
+        ".".join(filter(None, [short(hit["uri"]), hit.get("column")])) + "?" * (not hit["certain"]) for hit in found
     }
 
 

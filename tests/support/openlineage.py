@@ -3,8 +3,8 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
+from headwater.extractors.openlineage.draft import draft
 from headwater.extractors.openlineage.events import Event
-from headwater.extractors.openlineage.extract import declare
 from headwater.extractors.openlineage.reading import read_event
 from headwater.extractors.openlineage.runs import with_events
 from headwater.server.routes.openlineage import Intake
@@ -23,7 +23,7 @@ def dataset(name, namespace="s3://lake", **facets):
 def event(kind="COMPLETE", second=0, run="1", inputs=(), outputs=(), job="load", namespace="etl", **job_facets):
     """With no run, a job event. A dataset may be only its name."""
     inputs, outputs = (
-        [dataset(each) if isinstance(each, str) else each for each in side] for side in (inputs, outputs)
+        [dataset(item) if isinstance(item, str) else item for item in side] for side in (inputs, outputs)
     )
     run_facets = {name: job_facets.pop(name) for name in ("parent", "airflow") if name in job_facets}
     return {
@@ -40,12 +40,12 @@ def read(fields):
 
 def declared(*events):
     runs = {}
-    for each in events:
-        runs = with_events(runs, [read(each).run])
-    return declare(runs.values())
+    for fields in events:
+        runs = with_events(runs, [read(fields).run])
+    return draft(runs.values()).declaration()
 
 
 def send(catalog, *events, workspace="etl"):
-    """Each in a transaction of its own."""
+    """Stores each event in a transaction of its own."""
     intake = Intake(catalog.database)
-    return [change for each in events for change in asyncio.run(intake.take(workspace, [read(each)]))]
+    return [change for fields in events for change in asyncio.run(intake.take(workspace, [read(fields)]))]

@@ -52,31 +52,36 @@ def test_a_run_of_dbt_postgres(cli, postgres, tmp_path):
     assert cli.uris("--type", "Pipeline") == [f"dbt:shop.prod.{name}" for name in [*pipelines, "stg_orders"]]
 
     revenue, staged = (cli.json("show", f"{db}.dw.{name}") for name in ("revenue", "stg_orders"))
-    assert (revenue["owners"], revenue["tags"]) == (["finance@acme.io"], ["finance"])
-    assert (revenue["schema"]["primaryKey"], revenue["schema"]["columns"][1]["checks"]) == (["country"], ["total >= 0"])
+    assert revenue["owners"] == ["finance@acme.io"]
+    assert revenue["tags"] == ["finance"]
+    assert revenue["schema"]["primaryKey"] == ["country"]
+    assert revenue["schema"]["columns"][1]["checks"] == ["total >= 0"]
     assert staged["schema"]["primaryKey"] == ["order_id"]
     assert [key["references"] for key in staged["schema"]["foreignKeys"]] == [f"{db}.dw.countries"]
-    assert [each["checks"] for each in staged["schema"]["columns"][2:4]] == [
+    assert [column["checks"] for column in staged["schema"]["columns"][2:4]] == [
         ["in ('de', 'fr')"],
         ["not null where country = 'de'"],
     ]
     assert cli.json("show", f"{db}.dw.daily_orders")["schema"]["checks"] == ["passes the test no_negative_days"]
     assert cli.json("show", f"{db}.public.orders")["owners"] == ["shop@acme.io"]
     buyers = cli.json("show", f"{db}.dw.buyers_v1")
-    assert ("2099-01-31" in buyers["deprecated"], buyers["inherited"]["tags"][0]["tag"]) == (True, "pii")
+    assert "2099-01-31" in buyers["deprecated"]
+    assert buyers["inherited"]["tags"][0]["tag"] == "pii"
     board = cli.json("show", "dbt-exposure:shop.prod.board")
-    assert (board["type"], board["owners"]) == ("Dashboard", ["ana@acme.io"])
+    assert board["type"] == "Dashboard"
+    assert board["owners"] == ["ana@acme.io"]
 
     # The database itself has the same tables, columns, types and views, so reading it adds none.
     def shapes(assets):
-        listed = {each["uri"]: each["schema"]["columns"] for each in assets if each["uri"].startswith(db)}
-        return {uri: [(each["name"], each["type"]) for each in columns] for uri, columns in listed.items()}
+        listed = {asset["uri"]: asset["schema"]["columns"] for asset in assets if asset["uri"].startswith(db)}
+        return {uri: [(column["name"], column["type"]) for column in columns] for uri, columns in listed.items()}
 
     proxy = ["--host", "db", "--db", database, "--proxy-host", "127.0.0.1", "--proxy-port", postgres.port]
     read = yaml.safe_load_all(cli.ok("register", "postgres", *proxy, "-o", "yaml"))
-    assert shapes(each["spec"] for each in read if each["kind"] == "DataAsset") == shapes(export["assets"])
+    assert shapes(manifest["spec"] for manifest in read if manifest["kind"] == "DataAsset") == shapes(export["assets"])
     cli.ok("register", "postgres", *proxy)
-    assert (len(cli.export()["assets"]), flows(cli.export())) == (len(export["assets"]), flows(export))
+    assert len(cli.export()["assets"]) == len(export["assets"])
+    assert flows(cli.export()) == flows(export)
     assert cli.json("check", *flags, "--target", "prod", "--warehouse", "postgres://db")["changes"] == []
 
 
@@ -89,7 +94,7 @@ def test_a_manifest_of_dbt_decodable(cli, tmp_path):
 
     export, stream = cli.export(), "decodable://acme/ana__"
     pairs = {"requests", "per_minute", "errors", "statuses", "not_null_requests_host"}
-    assert {each["uri"]: (each.get("subType"), each.get("displayName")) for each in export["assets"]} == {
+    assert {asset["uri"]: (asset.get("subType"), asset.get("displayName")) for asset in export["assets"]} == {
         **{f"{stream}{name}": ("Stream", None) for name in pairs},
         **{f"dbt:streams.dev.{name}": ("Decodable pipeline", f"ana__{name}") for name in pairs},
         "dbt:streams.dev.statuses": ("Decodable connection", "ana__statuses"),
@@ -97,7 +102,7 @@ def test_a_manifest_of_dbt_decodable(cli, tmp_path):
     }
     edges = {(edge["from"], edge["to"]) for edge in export["edges"]}
     assert {(f"dbt:streams.dev.{name}", f"{stream}{name}") for name in pairs} <= edges
-    assert {each.replace("ana__", "") for each in flows(export)} == {
+    assert {flow.replace("ana__", "") for flow in flows(export)} == {
         *("access_log.value > requests.time", "access_log.value > requests.code", "access_log.host > requests.host"),
         *("requests.time > per_minute.minute_start", "requests.host > per_minute.hosts"),
         "statuses.label > per_minute.label",
@@ -107,7 +112,7 @@ def test_a_manifest_of_dbt_decodable(cli, tmp_path):
     assert [*columns_of(cli, f"{stream}not_null_requests_host")] == ["failures", "should_warn", "should_error"]
     requests = cli.json("show", f"{stream}requests")["schema"]
     assert requests["checks"] == ["WATERMARK FOR `time` AS `time` - INTERVAL '2' SECOND"]
-    assert [each.get("type") for each in requests["columns"]] == [None, "INT", None]
+    assert [column.get("type") for column in requests["columns"]] == [None, "INT", None]
     assert cli.json("show", f"{stream}per_minute")["schema"]["primaryKey"] == ["minute_start", "label"]
 
     assert cli.json("register", *flags)["changes"] == []
@@ -115,6 +120,7 @@ def test_a_manifest_of_dbt_decodable(cli, tmp_path):
     del content["nodes"]["model.streams.errors"]
     manifest.write_text(json.dumps(content))
     cli.ok("register", *flags)
-    assert {each["uri"] for each in export["assets"]} - {*cli.uris()} == {f"{stream}errors", "dbt:streams.dev.errors"}
+    assert {asset["uri"] for asset in export["assets"]} - {*cli.uris()} == {f"{stream}errors", "dbt:streams.dev.errors"}
     cli.ok("retract", "Registration/default/dbt/streams.dev")
-    assert (cli.uris(), cli.export()["edges"]) == ([], [])
+    assert cli.uris() == []
+    assert cli.export()["edges"] == []

@@ -36,7 +36,9 @@ def test_a_bad_event_is_named_by_file_and_line_and_nothing_is_stored(cli, tmp_pa
     (tmp_path / "b.json").write_text(f"[\n{good},\n7\n]")
     result = cli("register", "openlineage", "--files", tmp_path)
     places = [line.removeprefix(f"{tmp_path}/").partition(": ")[0] for line in result.err.splitlines()]
-    assert (result.code, places, cli.uris()) == (1, ["a.jsonl:3", "a.jsonl:4", "b.json:3", "Error"], [])
+    assert result.code == 1
+    assert places == ["Error", "a.jsonl:3", "a.jsonl:4", "b.json:3"]
+    assert cli.uris() == []
 
 
 def test_public_events_from_airflow_spark_and_dbt(cli, public_data, tmp_path):
@@ -44,23 +46,23 @@ def test_public_events_from_airflow_spark_and_dbt(cli, public_data, tmp_path):
     events = [json.loads(file.read_text()) for file in sorted(folder.glob("*/*.json"))]
     events += map(json.loads, (folder / "dbt/events_dbt.jsonl").read_text().splitlines())
 
-    def job(each):
-        if each["namespace"] == "airflow":
-            return f"airflow://localhost:8080/{each['name']}"
-        return f"job:{each['namespace'].replace('/', '%2F')}/{each['name']}"
+    def job(named):
+        if named["namespace"] == "airflow":
+            return f"airflow://localhost:8080/{named['name']}"
+        return f"job:{named['namespace'].replace('/', '%2F')}/{named['name']}"
 
-    def uri(each):
-        return {"file": "file://", "bigquery": "bigquery:"}.get(each["namespace"], each["namespace"] + "/") + each[
+    def uri(named):
+        return {"file": "file://", "bigquery": "bigquery:"}.get(named["namespace"], named["namespace"] + "/") + named[
             "name"
         ]
 
     edges, mappings = set(), set()
-    for each in events:  # Every run in them completes, and every job runs once.
-        edges |= {(uri(source), job(each["job"]), "Data") for source in each.get("inputs", ())}
-        if parent := each["run"].get("facets", {}).get("parent"):
-            edges.add((job(parent["job"]), job(each["job"]), "Trigger"))
-        for output in each.get("outputs", ()):
-            edges.add((job(each["job"]), uri(output), "Data"))
+    for sent in events:  # Every run in them completes, and every job runs once.
+        edges |= {(uri(source), job(sent["job"]), "Data") for source in sent.get("inputs", ())}
+        if parent := sent["run"].get("facets", {}).get("parent"):
+            edges.add((job(parent["job"]), job(sent["job"]), "Trigger"))
+        for output in sent.get("outputs", ()):
+            edges.add((job(sent["job"]), uri(output), "Data"))
             for column, made in output["facets"].get("columnLineage", {}).get("fields", {}).items():
                 for source in made["inputFields"]:
                     edges.add((uri(source), uri(output), "Data"))

@@ -4,8 +4,9 @@ import subprocess
 import dagster as dg
 import pytest
 
-from headwater.extractors.dagster import extract_dagster
+from headwater import extract
 from headwater.model.errors import InvalidInputError
+from tests.support.extractors import run
 from tests.support.user_code import ORDERS, columns_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagster.BetaWarning")
@@ -59,7 +60,7 @@ SHOP = f'''
 
 
 def read(*assets, **options):
-    found = extract_dagster(dg.Definitions(assets=assets), **options)
+    found = run(extract.dagster(dg.Definitions(assets=assets), **options))
     edges = [(edge.from_, edge.to) for edge in found.declaration.edges]
     return {asset.uri: asset for asset in found.declaration.assets}, edges, found.notes
 
@@ -70,11 +71,9 @@ def test_an_asset_is_registered_with_all_that_it_states(cli, write):
         subprocess.run(["git", *arguments], check=True)
     assert cli.json("register", *FLAGS)["changes"]
     asset = cli.json("show", REVENUE)
-    assert (asset["description"], asset["owners"], asset["tags"]) == (
-        "Takings.\n\nBy day.",
-        ["team:finance"],
-        ["tier=1"],
-    )
+    assert asset["description"] == "Takings.\n\nBy day."
+    assert asset["owners"] == ["team:finance"]
+    assert asset["tags"] == ["tier=1"]
     assert asset["properties"] == {
         "dagster/asset_key": "finance/revenue",
         "dagster/group": "money",
@@ -82,7 +81,10 @@ def test_an_asset_is_registered_with_all_that_it_states(cli, write):
     }
     assert asset["links"] == [{"name": "code", "url": "https://github.com/acme/shop/blob/HEAD/shop.py#L17"}]
     amount, day = asset["schema"]["columns"]
-    assert (amount["type"], amount["nullable"], amount["tags"], amount["checks"]) == ("float", False, ["pii"], ["> 0"])
+    assert amount["type"] == "float"
+    assert amount["nullable"] is False
+    assert amount["tags"] == ["pii"]
+    assert amount["checks"] == ["> 0"]
     assert day["nullable"] is True
     assert asset["schema"]["checks"] == ["one row a day", "complete: No day is missing"]
     assert asset["lineage"]["upstream"] == ["dagster://default/rates", ORDERS]
@@ -95,12 +97,15 @@ def test_an_asset_meets_its_table_and_column_lineage_runs_through(cli, write, st
     write("shop.py", SHOP)
     cli.ok("register", *FLAGS)
     table = cli.json("show", "dagster://default/orders")
-    assert (table["uri"], table["subType"], table["drift"]) == (ORDERS, "Table", [])
+    assert table["uri"] == ORDERS
+    assert table["subType"] == "Table"
+    assert table["drift"] == []
     columns = columns_of(table)
-    assert (columns["id"]["type"], columns["id"]["checks"]) == ("bigint", [">= 0"])
+    assert columns["id"]["type"] == "bigint"
+    assert columns["id"]["checks"] == [">= 0"]
     assert columns["total"]["description"] == "With tax"
     (edge,) = cli.json("lineage", ORDERS, "--downstream")["edges"]
-    assert [(each["from"], each["to"]) for each in edge["columns"]] == [("total", "amount")]
+    assert [(mapping["from"], mapping["to"]) for mapping in edge["columns"]] == [("total", "amount")]
     assert edge["untracedColumns"] == ["day"]
 
     write("other.py", "import dagster as dg\nreport = dg.AssetSpec('report', deps=['orders'])")
@@ -119,8 +124,11 @@ def test_dry_run_manifests_and_check(cli, write, store_table):
 
     write("shop.py", SHOP.replace("total: float", "tax: float"))
     result = cli("check", *FLAGS, "-o", "json")
-    changes = {(each["kind"], each["column"]): each for each in json.loads(result.out)["changes"] if each["breaking"]}
-    assert (result.code, set(changes)) == (1, {("column-dropped", "total"), ("expectation-unmet", "tax")})
+    changes = {
+        (change["kind"], change["column"]): change for change in json.loads(result.out)["changes"] if change["breaking"]
+    }
+    assert result.code == 1
+    assert set(changes) == {("column-dropped", "total"), ("expectation-unmet", "tax")}
     hits = [(hit["column"], hit["certain"]) for hit in changes["column-dropped", "total"]["hits"]]
     assert sorted(hits) == [("amount", True), ("day", False)]
 
@@ -219,7 +227,8 @@ def test_metadata_keeps_its_type_and_no_credential():
 )
 def test_metadata_names_the_storage_only_where_that_is_sure(metadata, warehouse, uri):
     assets, _, notes = read(dg.AssetSpec("a", metadata=metadata), warehouse=warehouse)
-    assert (list(assets), bool(notes)) == ([uri or "dagster://default/a"], not uri)
+    assert list(assets) == [uri or "dagster://default/a"]
+    assert bool(notes) == (not uri)
 
 
 def test_assets_that_share_a_storage_are_linked_to_it():
@@ -240,7 +249,9 @@ def test_definitions_that_dagster_refuses_retract_nothing(cli, write):
     cli.ok("register", *FLAGS)
     write("shop.py", "import dagster as dg\ndefs = [dg.asset(name='b')(lambda: 1) for _ in 'xy']")
     result = cli("register", *FLAGS)
-    assert (result.code, "Duplicate asset key" in result.err, cli.uris()) == (1, True, ["dagster://default/a"])
+    assert result.code == 1
+    assert "Duplicate asset key" in result.err
+    assert cli.uris() == ["dagster://default/a"]
 
 
 def test_listed_assets_need_no_resources_and_lineage_without_a_schema_is_open():
@@ -249,5 +260,6 @@ def test_listed_assets_need_no_resources_and_lineage_without_a_schema_is_open():
     @dg.asset(io_manager_key="lake", required_resource_keys={"db"}, metadata={"dagster/column_lineage": lineage})
     def b(): ...
 
-    [edge] = extract_dagster([b]).declaration.edges
-    assert ([(each.from_, each.to) for each in edge.columns], edge.untraced_columns) == ([("x", "z")], ["*"])
+    [edge] = run(extract.dagster([b])).declaration.edges
+    assert [(mapping.from_, mapping.to) for mapping in edge.columns] == [("x", "z")]
+    assert edge.untraced_columns == ["*"]

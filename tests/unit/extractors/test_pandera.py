@@ -7,10 +7,9 @@ import pandera.pandas as pa
 import pytest
 import yaml
 
-from headwater import api
+from headwater import api, extract
 from headwater.client import ApiClient
-from headwater.extractors.pandera import extract_pandera
-from headwater.extractors.pandera.extract import check_text
+from tests.support.extractors import run
 from tests.support.user_code import ORDERS, ORDERS_TABLE, columns_of
 
 MODEL = '''
@@ -40,12 +39,12 @@ EVERYTHING = pa.DataFrameSchema(
 
 
 def stated(schema):
-    (asset,) = extract_pandera(schema, ORDERS).declaration.assets
+    (asset,) = run(extract.pandera(schema, uri=ORDERS)).declaration.assets
     return asset.compact_dict()
 
 
 def drift(cli):
-    return [(each.get("column"), each["field"]) for each in cli.json("show", ORDERS)["drift"]]
+    return [(drift.get("column"), drift["field"]) for drift in cli.json("show", ORDERS)["drift"]]
 
 
 def test_all_that_a_schema_says_is_kept():
@@ -105,7 +104,8 @@ def test_a_models_own_checks_and_index_are_named():
         "Nights": True,
         "note": False,
     }
-    assert (columns["Nights"]["checks"], asset["schema"]["checks"]) == (["is_even"], ["leaves after arriving"])
+    assert columns["Nights"]["checks"] == ["is_even"]
+    assert asset["schema"]["checks"] == ["leaves after arriving"]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,8 @@ def test_a_file_may_name_checks_that_only_the_users_code_has(cli, write):
         in cli("register", "pandera", "--files", "*.yml", *FLAGS[3:]).err
     )
     asset = cli.json("show", ORDERS)
-    assert (columns_of(asset)["a.b"]["checks"], asset["schema"]["checks"]) == (["divides(by=3)"], ["sorted"])
+    assert columns_of(asset)["a.b"]["checks"] == ["divides(by=3)"]
+    assert asset["schema"]["checks"] == ["sorted"]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,8 @@ def test_a_wrong_file_is_named_and_nothing_is_lost(cli, write, text, message):
     cli.ok(*flags)
     write("s.yaml", text)
     result = cli(*flags)
-    assert (result.code, list(columns_of(cli.json("show", ORDERS)))) == (1, ["kept"])
+    assert result.code == 1
+    assert list(columns_of(cli.json("show", ORDERS))) == ["kept"]
     assert message in result.err
 
 
@@ -176,7 +178,8 @@ def test_the_table_keeps_its_schema_and_only_real_disagreement_is_drift(
     cli.ok("register", *FLAGS, "--workspace", workspace)
     assert drift(cli) == [("email", "type"), ("total", "nullable"), ("total", "unique"), ("gone", "exists")]
     asset = cli.json("show", ORDERS)
-    assert (asset["workspace"], asset["schema"]["complete"]) == ("default", True)
+    assert asset["workspace"] == "default"
+    assert asset["schema"]["complete"] is True
     assert [column["type"] for column in asset["schema"]["columns"]] == ["bigint", "text", "numeric(10,2)"]
 
 
@@ -196,13 +199,14 @@ def test_manifests_annotate_the_table_without_drift(cli, write, store_table):
     workspace = "apiVersion: headwater.dev/v1alpha1\nkind: Workspace\nmetadata: {name: team, namespace: team}\n---\n"
     cli.ok("apply", "-f", "-", stdin=workspace + manifests)
     store_table()
-    assert (drift(cli), columns_of(cli.json("show", ORDERS))["email"]["description"]) == ([], "Buyer")
+    assert drift(cli) == []
+    assert columns_of(cli.json("show", ORDERS))["email"]["description"] == "Buyer"
 
 
 def test_check_compares_with_the_table_and_with_what_was_registered(cli, write, store_table):
     def breaking():
         changes = json.loads(cli("check", *FLAGS, "-o", "json").out)["changes"]
-        return [(each["kind"], each["column"]) for each in changes if each["breaking"]]
+        return [(change["kind"], change["column"]) for change in changes if change["breaking"]]
 
     store_table()
     write("frames.py", MODEL)
@@ -240,7 +244,8 @@ def test_a_module_that_fails_is_named_with_file_and_line(cli, write, reference, 
     write("shop/needs.py", "import absent")
     write("shop/connects.py", "raise OSError('no answer from postgres://app:hunter2@db')")
     result = cli("register", "pandera", "--object", reference, "--uri", ORDERS)
-    assert (result.code, result.out) == (code, "")
+    assert result.code == code
+    assert result.out == ""
     assert message in result.err
 
 
@@ -257,7 +262,8 @@ def test_a_missing_extra_says_what_to_install(cli, monkeypatch):
     monkeypatch.delitem(sys.modules, "headwater.extractors.pandera.extract", raising=False)
     monkeypatch.setitem(sys.modules, "pandera.api.base.model", None)
     result = cli("register", *FLAGS)
-    assert (result.code, "pip install 'headwater[pandera]'" in result.err) == (3, True)
+    assert result.code == 3
+    assert "pip install 'headwater[pandera]'" in result.err
 
 
 def test_a_migration_that_breaks_an_expectation_fails_its_check(cli, write, store_table, tmp_path):
@@ -274,4 +280,5 @@ def test_a_migration_that_breaks_an_expectation_fails_its_check(cli, write, stor
 
 
 def test_a_checks_error_is_not_shown_as_what_holds():
-    assert check_text(pa.Check(bool, error="price is negative")) == "never fails with 'price is negative'"
+    schema = pa.DataFrameSchema(checks=pa.Check(bool, error="price is negative"))
+    assert stated(schema)["schema"]["checks"] == ["never fails with 'price is negative'"]

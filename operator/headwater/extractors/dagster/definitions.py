@@ -1,9 +1,4 @@
-"""What Dagster knows of each asset once it has resolved the definitions.
-
-Reads an asset's metadata. Its values may be wrapped in a MetadataValue, or be any Python object at all.
-
-Finds where an asset is defined.
-"""
+"""Reads resolved Dagster definitions: the assets, their metadata, and where their code is."""
 
 import datetime
 import inspect
@@ -26,7 +21,7 @@ from headwater.model.redaction import holds_credential, redact
 
 _STUB = "dagster/auto_created_stub_asset"
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 _MAX_DEPTH = 8
 _MAX_LENGTH = 65536
@@ -38,6 +33,8 @@ _INTERNAL = re.compile(r"\.dagster/|dagster[-_]\w+/|dagster/(asset_execution_typ
 
 @dataclass(frozen=True)
 class Node:
+    """One asset, as Dagster knows it once the definitions are resolved."""
+
     spec: dagster.AssetSpec
     metadata: dict[str, Any]
     """The asset's own, over that of its Dagster type."""
@@ -52,11 +49,11 @@ class Node:
 
     @property
     def is_stub(self) -> bool:
-        """Dagster makes one up for a key that is only depended on."""
+        """Whether Dagster made the asset up, for a key that is only depended on."""
         return _STUB in self.metadata
 
 
-def resolve(given: object) -> list[Node]:
+def resolve_assets(given: object) -> list[Node]:
     graph = _repository(given).asset_graph
     checks: dict[dagster.AssetKey, list[dagster.AssetCheckSpec]] = {}
     for definition in graph.assets_defs:
@@ -64,13 +61,13 @@ def resolve(given: object) -> list[Node]:
             checks.setdefault(check.asset_key, []).append(check)
     nodes = []
     for node in graph.asset_nodes:
-        spec, its_type = node.to_asset_spec(), _type(node.assets_def, node.key)
-        of_type = its_type.metadata if its_type else {}
+        spec, output_type = node.to_asset_spec(), _output_type(node.assets_def, node.key)
+        type_metadata = output_type.metadata if output_type else {}
         nodes.append(
             Node(
                 spec=spec,
-                metadata={**of_type, **spec.metadata},
-                type_description=its_type.description if its_type and of_type else None,
+                metadata={**type_metadata, **spec.metadata},
+                type_description=output_type.description if output_type and type_metadata else None,
                 checks=sorted(checks.get(node.key, []), key=lambda check: check.name),
                 function=_function(node.assets_def),
                 is_external=node.is_external,
@@ -85,9 +82,9 @@ def _repository(given: Any) -> dagster.RepositoryDefinition:
         given = given()
     assets = (dagster.AssetsDefinition, dagster.AssetSpec, dagster.SourceAsset)
     listed = given if isinstance(given, list) else [given]
-    if listed and all(isinstance(each, assets) for each in listed):
+    if listed and all(isinstance(item, assets) for item in listed):
         # Dagster wants every resource that they need. None is ever used, and an IO manager can stand for any.
-        needed = {key for each in listed for key in getattr(each, "required_resource_keys", ())}
+        needed = {key for item in listed for key in getattr(item, "required_resource_keys", ())}
         given = dagster.Definitions(assets=listed, resources=dict.fromkeys(needed, dagster.mem_io_manager))
     if isinstance(given, dagster.Definitions):
         return given.get_repository_def()
@@ -99,7 +96,7 @@ def _repository(given: Any) -> dagster.RepositoryDefinition:
     )
 
 
-def _type(definition: dagster.AssetsDefinition, key: dagster.AssetKey) -> dagster.DagsterType | None:
+def _output_type(definition: dagster.AssetsDefinition, key: dagster.AssetKey) -> dagster.DagsterType | None:
     if not definition.is_materializable:
         return None
     name = definition.get_output_name_for_asset_key(key)
@@ -113,31 +110,11 @@ def _function(definition: dagster.AssetsDefinition) -> Callable[..., Any] | None
     return getattr(compute, "decorated_fn", None) or getattr(node, "composition_fn", None)
 
 
-class _LeftOutError(Exception):
-    """Says why."""
-
-
-def unwrapped(value: object) -> object:
-    if isinstance(value, dagster.TimestampMetadataValue):
-        return datetime.datetime.fromtimestamp(value.value, datetime.UTC)
-    return value.value if isinstance(value, dagster.MetadataValue) else value
-
-
-def text_of(value: object) -> str:
-    return "" if value is None else str(unwrapped(value))
-
-
-def find(metadata: Mapping[str, Any], kind: type[T], usual_key: str) -> T | None:
-    """Dagster shows a value of this kind under any key. The asset's own come last, and win over its type's."""
-    values = map(unwrapped, [metadata.get(usual_key), *reversed(list(metadata.values()))])
-    return next((value for value in values if isinstance(value, kind)), None)
-
-
 def read_metadata(metadata: Mapping[str, Any]) -> tuple[dict[str, JsonValue], list[Link], dict[str, str]]:
-    """Properties, links, and why each other key was left out."""
+    """Returns properties, links, and the reason for each key that was left out."""
     properties, links, left_out = {}, [], {}
     for key, value in metadata.items():
-        if _INTERNAL.match(key) or isinstance(unwrapped(value), _READ_ELSEWHERE):
+        if _INTERNAL.match(key) or isinstance(_unwrap(value), _READ_ELSEWHERE):
             continue
         try:
             properties[key] = _as_json(key, value, _MAX_DEPTH)
@@ -149,8 +126,29 @@ def read_metadata(metadata: Mapping[str, Any]) -> tuple[dict[str, JsonValue], li
     return properties, links, left_out
 
 
+def find_metadata(metadata: Mapping[str, Any], kind: type[_T], usual_key: str) -> _T | None:
+    """The value of this kind, which Dagster shows under any key. The asset's own wins over its type's."""
+    values = map(_unwrap, [metadata.get(usual_key), *reversed(list(metadata.values()))])
+    return next((value for value in values if isinstance(value, kind)), None)
+
+
+def metadata_text(value: object) -> str:
+    return "" if value is None else str(_unwrap(value))
+
+
+def _unwrap(value: object) -> object:
+    """A metadata value may be wrapped in a MetadataValue, or be any Python object at all."""
+    if isinstance(value, dagster.TimestampMetadataValue):
+        return datetime.datetime.fromtimestamp(value.value, datetime.UTC)
+    return value.value if isinstance(value, dagster.MetadataValue) else value
+
+
+class _LeftOutError(Exception):
+    """A metadata value that is not stored. The message says why."""
+
+
 def _as_json(key: str, wrapped: object, depth: int) -> JsonValue:
-    value = unwrapped(wrapped)
+    value = _unwrap(wrapped)
     found: JsonValue
     if not depth:
         raise _LeftOutError("it is too large")
@@ -167,10 +165,10 @@ def _as_json(key: str, wrapped: object, depth: int) -> JsonValue:
     elif isinstance(value, dagster.PythonArtifactMetadataValue):
         found = f"{value.module}.{value.name}"
     elif isinstance(value, Mapping):
-        found = {str(name): _as_json(str(name), each, depth - 1) for name, each in value.items()}
+        found = {str(name): _as_json(str(name), item, depth - 1) for name, item in value.items()}
     elif type(value) in (list, tuple, set, frozenset):
         items: Any = sorted(value, key=str) if isinstance(value, set | frozenset) else value
-        found = [_as_json(key, each, depth - 1) for each in items]
+        found = [_as_json(key, item, depth - 1) for item in items]
     else:
         raise _LeftOutError("it is no plain value")
     text = json.dumps({key: found}, indent=0)
@@ -189,24 +187,28 @@ class _Reference(NamedTuple):
 
 
 class CodeFinder:
+    """Finds where assets are defined."""
+
     def __init__(self) -> None:
         self._repositories: dict[Path, Repository | None] = {}
 
     def references(self, node: Node) -> tuple[list[Link], list[str]]:
-        """Links, and file:line for what is in no checkout."""
-        stated = find(node.metadata, dagster.CodeReferencesMetadataValue, "dagster/code_references")
+        """Returns links, and file:line for code that is in no checkout."""
+        declared = find_metadata(node.metadata, dagster.CodeReferencesMetadataValue, "dagster/code_references")
         links: dict[str, Link] = {}
-        places = []
-        for label, url, file, line in map(_stated, stated.code_references) if stated else _of_function(node):
+        locations = []
+        for label, url, file, line in (
+            map(_declared_reference, declared.code_references) if declared else _function_reference(node)
+        ):
             if file and (repository := self._repository(file)):
                 url = repository.link(file, line).url
             elif file:
-                places.append(f"{_short(file)}:{line}" if line else _short(file))
+                locations.append(f"{_package_path(file)}:{line}" if line else _package_path(file))
             name = label or "code"
             name = f"{name} {len(links) + 1}" if name in links else name
             if url and not holds_credential(url):
                 links[name] = Link(name=name, url=url)
-        return list(links.values()), places
+        return list(links.values()), locations
 
     def _repository(self, file: Path) -> Repository | None:
         if "site-packages" in file.parts:  # A virtual environment may lie in a checkout, but Git does not have it.
@@ -219,13 +221,13 @@ class CodeFinder:
         return self._repositories[file.parent]
 
 
-def _stated(reference: dagster.UrlCodeReference | dagster.LocalFileCodeReference) -> _Reference:
+def _declared_reference(reference: dagster.UrlCodeReference | dagster.LocalFileCodeReference) -> _Reference:
     if isinstance(reference, dagster.UrlCodeReference):
         return _Reference(reference.label, url=reference.url)
     return _Reference(reference.label, file=Path(reference.file_path), line=reference.line_number)
 
 
-def _of_function(node: Node) -> list[_Reference]:
+def _function_reference(node: Node) -> list[_Reference]:
     function = node.function and inspect.unwrap(node.function)
     code = getattr(function, "__code__", None)
     if not code or not Path(code.co_filename).is_file() or str(function.__module__).startswith("dagster."):
@@ -233,7 +235,7 @@ def _of_function(node: Node) -> list[_Reference]:
     return [_Reference(file=Path(code.co_filename), line=code.co_firstlineno)]
 
 
-def _short(file: Path) -> str:
-    """From its top package on, which is the same on every machine."""
+def _package_path(file: Path) -> str:
+    """The path from the file's top package on, which is the same on every machine."""
     root = next((folder for folder in file.parents if not (folder / "__init__.py").exists()), file.parent)
     return file.relative_to(root).as_posix()

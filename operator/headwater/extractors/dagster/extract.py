@@ -1,7 +1,4 @@
-"""Gives each asset its URI: that of its storage where the metadata names one, else one made of its key.
-
-Turns Dagster's assets into ours, and their dependencies into edges.
-"""
+"""The Dagster extractor: a code location's assets as ours, and their dependencies as edges."""
 
 import contextlib
 import inspect
@@ -12,7 +9,14 @@ from urllib.parse import quote
 import dagster
 from pydantic import JsonValue
 
-from headwater.extractors.dagster.definitions import CodeFinder, Node, find, read_metadata, resolve, text_of
+from headwater.extractors.dagster.definitions import (
+    CodeFinder,
+    Node,
+    find_metadata,
+    metadata_text,
+    read_metadata,
+    resolve_assets,
+)
 from headwater.extractors.dagster.spec import DagsterOptions
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
@@ -25,93 +29,22 @@ from headwater.model.redaction import redact_urls
 from headwater.model.schema import Column, Schema, expectation_facts, repeated
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
-OWN_KEY = "headwater/uri"
+_URI_KEY = "headwater/uri"
 
 
 def prepare(options: DagsterOptions) -> Plan:
     def run(_: Context) -> Extraction:
         with imported(options.object) if options.object else contextlib.nullcontext(options.definitions) as found:
-            return declare(found, options.deployment, options.warehouse)
+            return _extract(found, options.deployment, options.warehouse)
 
     # An object has no name, and one for all would let two code locations retract each other's assets.
     return Plan(f"{options.deployment}/{options.object}" if options.object else "", run)
 
 
-class Naming:
-    def __init__(self, nodes: Sequence[Node], deployment: str, warehouse: str | None) -> None:
-        self._deployment = deployment
-        self._warehouse = parse_uri(warehouse) if warehouse else None
-        self._passed_over: dict[str, list[str]] = defaultdict(list)
-        stored: dict[str, list[dagster.AssetKey]] = defaultdict(list)
-        for node in nodes:
-            if uri := self._storage(node):
-                stored[uri].append(node.spec.key)
-        self.stored = {keys[0]: uri for uri, keys in stored.items() if len(keys) == 1}
-        self.shared = {key: uri for uri, keys in stored.items() if len(keys) > 1 for key in keys}
-        """Where several assets name one storage, none of them is that storage."""
-
-    @property
-    def notes(self) -> list[str]:
-        notes = [f"Listed under their keys, since {why}: {few(names)}." for why, names in self._passed_over.items()]
-        if shared := sorted(set(self.shared.values())):
-            notes.append(f"Several assets name the same storage, so each is linked to it: {few(shared)}.")
-        return notes
-
-    def uri(self, key: dagster.AssetKey) -> str:
-        return self.stored.get(key) or self.by_key(key)
-
-    def by_key(self, key: dagster.AssetKey) -> str:
-        return normalise_uri(f"dagster://{self._deployment}/{'/'.join(quote(part, safe='') for part in key.path)}")
-
-    def _storage(self, node: Node) -> str | None:
-        if OWN_KEY in node.metadata:
-            try:
-                return normalise_uri(text_of(node.metadata[OWN_KEY]))
-            except InvalidInputError as error:
-                raise InvalidInputError(f"The asset {node.name} has a wrong {OWN_KEY}: {error}.") from None
-        table = text_of(node.metadata.get("dagster/table_name") or node.metadata.get("dagster/relation_identifier"))
-        uri = text_of(node.metadata.get("dagster/uri"))
-        if found := (table and self._table(node, table)) or (uri and _as_storage(uri)):
-            return str(found)
-        if table and not self._warehouse:
-            self._passed_over["dagster/table_name lacks a host, which --warehouse gives"].append(node.name)
-        elif table:
-            self._passed_over["dagster/table_name is not a table's name in --warehouse"].append(node.name)
-        elif uri:
-            self._passed_over["dagster/uri is not the URI of a table, topic or stored file"].append(node.name)
-        return None
-
-    def _table(self, node: Node, table: str) -> Uri | None:
-        kinds = {*node.spec.kinds, text_of(node.metadata.get("dagster/storage_kind"))}
-        stores = {platform.scheme for kind in kinds if (platform := platform_of(kind.lower())).stores_tables}
-        warehouse = self._warehouse
-        if not warehouse or (stores and warehouse.scheme not in stores):
-            return None
-        try:
-            if not warehouse.engine:
-                return parse_uri(f"{warehouse}/{table}")
-            server = Uri(warehouse.scheme, warehouse.authority)
-            written = parse_uri(str(Uri(warehouse.scheme, warehouse.authority, table))).parts
-        except InvalidInputError:
-            return None
-        missing = len(warehouse.engine.levels) - len(written)
-        return server.child(*warehouse.parts[:missing], *written) if missing <= len(warehouse.parts) else None
-
-
-def _as_storage(written: str) -> Uri | None:
-    """A web address is mostly a console's page, and a local path is another file on each machine."""
-    try:
-        uri = parse_uri(written)
-    except InvalidInputError:
-        return None
-    is_whole = len(uri.parts) == len(uri.engine.levels) if uri.engine else bool(uri.name and uri.authority)
-    return uri if is_whole and uri.scheme not in ("http", "https", "file") else None
-
-
-def declare(definitions: object, deployment: str, warehouse: str | None) -> Extraction:
-    resolved = resolve(definitions)
+def _extract(definitions: object, deployment: str, warehouse: str | None) -> Extraction:
+    resolved = resolve_assets(definitions)
     nodes = [node for node in resolved if not node.is_stub]
-    naming, code = Naming(nodes, deployment, warehouse), CodeFinder()
+    naming, code = _Naming(nodes, deployment, warehouse), CodeFinder()
     assets: list[Asset] = []
     edges: list[Edge] = []
     left_out: dict[str, set[str]] = defaultdict(set)
@@ -129,21 +62,96 @@ def declare(definitions: object, deployment: str, warehouse: str | None) -> Extr
     return Extraction(Declaration(assets=assets, edges=edges), notes)
 
 
-def _asset(node: Node, naming: Naming, code: CodeFinder) -> tuple[Asset, dict[str, str]]:
+class _Naming:
+    """Gives each asset its URI: that of its storage where the metadata names one, else one made of its key."""
+
+    def __init__(self, nodes: Sequence[Node], deployment: str, warehouse: str | None) -> None:
+        self._deployment = deployment
+        self._warehouse = parse_uri(warehouse) if warehouse else None
+        self._unmatched: dict[str, list[str]] = defaultdict(list)
+        stored: dict[str, list[dagster.AssetKey]] = defaultdict(list)
+        for node in nodes:
+            if uri := self._storage(node):
+                stored[uri].append(node.spec.key)
+        self.stored = {keys[0]: uri for uri, keys in stored.items() if len(keys) == 1}
+        self.shared = {key: uri for uri, keys in stored.items() if len(keys) > 1 for key in keys}
+        """Where several assets name one storage, none of them is that storage."""
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"Listed under their keys, since {why}: {few(names)}." for why, names in self._unmatched.items()]
+        if shared := sorted(set(self.shared.values())):
+            notes.append(f"Several assets name the same storage, so each is linked to it: {few(shared)}.")
+        return notes
+
+    def uri(self, key: dagster.AssetKey) -> str:
+        return self.stored.get(key) or self.by_key(key)
+
+    def by_key(self, key: dagster.AssetKey) -> str:
+        return normalise_uri(f"dagster://{self._deployment}/{'/'.join(quote(part, safe='') for part in key.path)}")
+
+    def _storage(self, node: Node) -> str | None:
+        if _URI_KEY in node.metadata:
+            try:
+                return normalise_uri(metadata_text(node.metadata[_URI_KEY]))
+            except InvalidInputError as error:
+                raise InvalidInputError(f"The asset {node.name} has a wrong {_URI_KEY}: {error}.") from None
+        table = metadata_text(
+            node.metadata.get("dagster/table_name") or node.metadata.get("dagster/relation_identifier")
+        )
+        uri = metadata_text(node.metadata.get("dagster/uri"))
+        if found := (table and self._table(node, table)) or (uri and _as_storage(uri)):
+            return str(found)
+        if table and not self._warehouse:
+            self._unmatched["dagster/table_name lacks a host, which --warehouse gives"].append(node.name)
+        elif table:
+            self._unmatched["dagster/table_name is not a table's name in --warehouse"].append(node.name)
+        elif uri:
+            self._unmatched["dagster/uri is not the URI of a table, topic or stored file"].append(node.name)
+        return None
+
+    def _table(self, node: Node, table: str) -> Uri | None:
+        kinds = {*node.spec.kinds, metadata_text(node.metadata.get("dagster/storage_kind"))}
+        stores = {platform.scheme for kind in kinds if (platform := platform_of(kind.lower())).stores_tables}
+        warehouse = self._warehouse
+        if not warehouse or (stores and warehouse.scheme not in stores):
+            return None
+        try:
+            if not warehouse.engine:
+                return parse_uri(f"{warehouse}/{table}")
+            server = Uri(warehouse.scheme, warehouse.authority)
+            parts = parse_uri(str(Uri(warehouse.scheme, warehouse.authority, table))).parts
+        except InvalidInputError:
+            return None
+        missing = len(warehouse.engine.levels) - len(parts)
+        return server.child(*warehouse.parts[:missing], *parts) if missing <= len(warehouse.parts) else None
+
+
+def _as_storage(text: str) -> Uri | None:
+    """The URI, if it names storage. A web address is mostly a console's page, and a local path varies by machine."""
+    try:
+        uri = parse_uri(text)
+    except InvalidInputError:
+        return None
+    is_whole = len(uri.parts) == len(uri.engine.levels) if uri.engine else bool(uri.name and uri.authority)
+    return uri if is_whole and uri.scheme not in ("http", "https", "file") else None
+
+
+def _asset(node: Node, naming: _Naming, code: CodeFinder) -> tuple[Asset, dict[str, str]]:
     spec, is_stored = node.spec, node.spec.key in naming.stored
-    properties, links, left_out = read_metadata({key: value for key, value in node.metadata.items() if key != OWN_KEY})
-    code_links, places = code.references(node)
+    properties, links, left_out = read_metadata({key: value for key, value in node.metadata.items() if key != _URI_KEY})
+    code_links, locations = code.references(node)
     own: dict[str, JsonValue] = {
         "dagster/asset_key": node.name,
         "dagster/group": spec.group_name,
         "dagster/kinds": [*sorted(spec.kinds)],
         "dagster/code_version": spec.code_version,
-        "dagster/code_references": [*places],
+        "dagster/code_references": [*locations],
         DAGSTER_EXTERNAL: node.is_external,
     }
     asset = Asset(
         uri=naming.uri(spec.key),
-        # A stored table is called and classed as its own declarer says.
+        # A stored table gets its name and subtype from its own declarer.
         sub_type=None if is_stored else "Dagster asset",
         display_name=None if is_stored else node.name,
         description=inspect.cleandoc(spec.description or node.type_description or "") or None,
@@ -163,7 +171,7 @@ def _tags(tags: Mapping[str, str]) -> list[str]:
 
 
 def _schema(node: Node, is_stored: bool) -> Schema | None:
-    table = find(node.metadata, dagster.TableSchema, "dagster/column_schema")
+    table = find_metadata(node.metadata, dagster.TableSchema, "dagster/column_schema")
     checks = [
         ": ".join(filter(None, [check.name, " ".join((check.description or "").split())])) for check in node.checks
     ]
@@ -172,8 +180,8 @@ def _schema(node: Node, is_stored: bool) -> Schema | None:
     columns = [_column(column, is_stored) for column in table.columns] if table else []
     if twice := repeated(column.name for column in columns):
         raise InvalidInputError(f"The asset {node.name} lists the column {twice[0]} twice.")
-    stated = united([table.constraints.other if table else [], checks])
-    return Schema(columns=columns, checks=[*map(redact_urls, stated)], facts=expectation_facts())
+    all_checks = united([table.constraints.other if table else [], checks])
+    return Schema(columns=columns, checks=[*map(redact_urls, all_checks)], facts=expectation_facts())
 
 
 def _column(column: dagster.TableColumn, is_stored: bool) -> Column:
@@ -181,7 +189,7 @@ def _column(column: dagster.TableColumn, is_stored: bool) -> Column:
     return Column(
         name=column.name,
         type=None if column.type in ("", "None") else column.type,  # As dagster-pandera writes no type.
-        # Nullable is what Dagster says when nobody does, and that must not contradict a table.
+        # Nullable is Dagster's default, which must not contradict a table.
         nullable=None if constraints.nullable and is_stored else constraints.nullable,
         unique=constraints.unique or None,
         description=column.description,
@@ -190,10 +198,10 @@ def _column(column: dagster.TableColumn, is_stored: bool) -> Column:
     )
 
 
-def _edges(node: Node, asset: Asset, naming: Naming) -> Iterator[Edge]:
-    lineage = find(node.metadata, dagster.TableColumnLineage, "dagster/column_lineage")
+def _edges(node: Node, asset: Asset, naming: _Naming) -> Iterator[Edge]:
+    lineage = find_metadata(node.metadata, dagster.TableColumnLineage, "dagster/column_lineage")
     traced = lineage.deps_by_column if lineage else {}
-    inputs: dict[dagster.AssetKey, list[ColumnMapping]] = {each.asset_key: [] for each in node.spec.deps}
+    inputs: dict[dagster.AssetKey, list[ColumnMapping]] = {dependency.asset_key: [] for dependency in node.spec.deps}
     for column, sources in sorted(traced.items()):
         for source in sources:
             inputs.setdefault(source.asset_key, []).append(ColumnMapping(from_=source.column_name, to=column))

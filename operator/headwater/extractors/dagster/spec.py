@@ -1,3 +1,5 @@
+"""The Dagster extractor's options."""
+
 import re
 from typing import Annotated, Any, Self
 
@@ -22,9 +24,9 @@ class DagsterOptions(Options):
     definitions: Annotated[Any, Positional(), OnlyIn("python")] = None
     """Definitions, a function that returns them, a repository or a list of assets. Give the client a `name` too."""
     object: Annotated[str | None, Metavar("MODULE:NAME"), OnlyIn("command", "source")] = None
-    """The Definitions."""
+    """The Definitions to import."""
     deployment: Annotated[str, Metavar("NAME"), AfterValidator(_check_deployment)] = "default"
-    """Names the assets: dagster://DEPLOYMENT/key."""
+    """The deployment in the assets' URIs, as in dagster://DEPLOYMENT/key."""
     warehouse: Annotated[AssetUri | None, Metavar("URI")] = None
     """The server or database that dagster/table_name refers to."""
 

@@ -1,1 +1,1 @@
-"""A dbt project, from its manifest and catalog files. `extract.extract` is the way in."""
+"""A dbt project, from its manifest and catalog files."""

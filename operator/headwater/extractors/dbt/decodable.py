@@ -1,4 +1,4 @@
-"""What each version of dbt-decodable says of a model's stream, in its config."""
+"""Reads a model's stream from its config, as each version of dbt-decodable writes it."""
 
 import csv
 import io
@@ -7,7 +7,15 @@ from typing import Any
 
 from sqlglot import exp
 
-from headwater.extractors.dbt.manifest import MAX_ARTIFACT_BYTES, Built, BuiltColumn, Manifest, Node, mapping, strings
+from headwater.extractors.dbt.manifest import (
+    MAX_ARTIFACT_BYTES,
+    BuiltColumn,
+    BuiltRelation,
+    Manifest,
+    Node,
+    as_dict,
+    as_strings,
+)
 from headwater.extractors.dbt.project import project_name
 from headwater.extractors.sdk.files import file_error, read_text
 from headwater.extractors.sql.dialects import rules_of
@@ -16,25 +24,25 @@ from headwater.model.schema import Column
 
 
 def primary_key(node: Node) -> list[str]:
-    given = mapping(_schema(node).get("constraints")).get("primary_key") or node.config.get("primary_key")
-    return [name.strip(" `") for each in strings(given) for name in each.split(",")]
+    given = as_dict(_schema(node).get("constraints")).get("primary_key") or node.config.get("primary_key")
+    return [name.strip(" `") for names in as_strings(given) for name in names.split(",")]
 
 
 def watermarks(node: Node) -> list[str]:
-    """As Flink's DDL has them."""
-    listed = _listed(_schema(node).get("watermarks") or node.config.get("watermarks"))
-    texts = [f"`{str(each.get('name')).strip('`')}` AS {each.get('expression')}" for each in listed]
-    return [f"WATERMARK FOR {text}" for text in texts or strings(node.config.get("watermark"))]
+    """The stream's watermarks, as Flink's DDL writes them."""
+    listed = _mappings(_schema(node).get("watermarks") or node.config.get("watermarks"))
+    texts = [f"`{str(watermark.get('name')).strip('`')}` AS {watermark.get('expression')}" for watermark in listed]
+    return [f"WATERMARK FOR {text}" for text in texts or as_strings(node.config.get("watermark"))]
 
 
 def with_fields(columns: list[Column], node: Node) -> list[Column]:
     """A model may spell out its stream's fields, and add some that the stream computes."""
     found = {column.name: column for column in columns}
-    for field in _listed(_schema(node).get("fields")):
-        for name in strings(field.get("name")):
-            stated = {"type": field.get("type"), "generated": field.get("expression")}
+    for field in _mappings(_schema(node).get("fields")):
+        for name in as_strings(field.get("name")):
+            declared = {"type": field.get("type"), "generated": field.get("expression")}
             kept = found.get(name, Column(name=name)).model_dump()
-            found[name] = Column.model_validate(kept | {key: str(value) for key, value in stated.items() if value})
+            found[name] = Column.model_validate(kept | {key: str(value) for key, value in declared.items() if value})
     return list(found.values())
 
 
@@ -43,14 +51,14 @@ def with_cast_types(columns: list[Column], sql: str) -> list[Column]:
     rules = rules_of("flink")
     query = parse(tokenise(sql, rules), sql, rules)
     types = {
-        each.alias: each.this.to.sql(rules.dialect)
-        for each in (query.expressions if isinstance(query, exp.Select) else ())
-        if isinstance(each, exp.Alias) and isinstance(each.this, exp.Cast) and not each.this.to.args.get("nested")
+        item.alias: item.this.to.sql(rules.dialect)
+        for item in (query.expressions if isinstance(query, exp.Select) else ())
+        if isinstance(item, exp.Alias) and isinstance(item.this, exp.Cast) and not item.this.to.args.get("nested")
     }
     return [column.model_copy(update={"type": column.type or types.get(column.name)}) for column in columns]
 
 
-def built_seeds(manifest: Manifest, folder: Path) -> dict[str, Built]:
+def built_seeds(manifest: Manifest, folder: Path) -> dict[str, BuiltRelation]:
     """In place of a catalog file: a seed's stream has the fields that its file's first line names."""
     found = {}
     for key, node in manifest.nodes.items():
@@ -61,13 +69,13 @@ def built_seeds(manifest: Manifest, folder: Path) -> dict[str, Built]:
                 names = next(csv.reader(io.StringIO(read_text(file, MAX_ARTIFACT_BYTES), newline="")), [])
             except csv.Error as error:
                 raise file_error(file, f"line 1: {error}") from None
-            found[key] = Built(columns={name: BuiltColumn(name=name) for name in names if name})
+            found[key] = BuiltRelation(columns={name: BuiltColumn(name=name) for name in names if name})
     return found
 
 
 def _schema(node: Node) -> dict[str, Any]:
-    return mapping(mapping(node.config.get("output_stream")).get("schema_v2"))
+    return as_dict(as_dict(node.config.get("output_stream")).get("schema_v2"))
 
 
-def _listed(value: Any) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+def _mappings(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -12,7 +12,9 @@ MAX_ARTIFACT_BYTES = 1024 * 1024 * 1024
 _OLDEST_MANIFEST = 4
 
 
-class _Loose(BaseModel):
+class _Lenient(BaseModel):
+    """Ignores unknown keys, and takes null as absent."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -21,7 +23,7 @@ class _Loose(BaseModel):
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
-class Constraint(_Loose):
+class Constraint(_Lenient):
     type: str
     expression: str = ""
     columns: list[str] = []
@@ -29,7 +31,7 @@ class Constraint(_Loose):
     to_columns: list[str] = []
 
 
-class _Described(_Loose):
+class _Described(_Lenient):
     name: str
     description: str = ""
     tags: list[str] = []
@@ -39,16 +41,16 @@ class _Described(_Loose):
 
     @property
     def all_meta(self) -> dict[str, Any]:
-        return mapping(self.config.get("meta")) | self.meta
+        return as_dict(self.config.get("meta")) | self.meta
 
     @property
     def all_tags(self) -> list[str]:
-        return sorted({*self.tags, *strings(self.config.get("tags"))} - {""})
+        return sorted({*self.tags, *as_strings(self.config.get("tags"))} - {""})
 
     @field_validator("tags", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> list[str]:
-        return strings(given)
+        return as_strings(given)
 
 
 class DocumentedColumn(_Described):
@@ -56,11 +58,11 @@ class DocumentedColumn(_Described):
     quote: bool = False
 
 
-class _Dependencies(_Loose):
+class _Dependencies(_Lenient):
     nodes: list[str] = []
 
 
-class GenericTest(_Loose):
+class GenericTest(_Lenient):
     name: str = ""
     namespace: str = ""
     arguments: dict[str, Any] = Field({}, validation_alias=AliasChoices("kwargs"))
@@ -111,22 +113,22 @@ class Node(_Described):
 
     @property
     def has_contract(self) -> bool:
-        return mapping(self.config.get("contract")).get("enforced") is True
+        return as_dict(self.config.get("contract")).get("enforced") is True
 
 
-class _Metadata(_Loose):
+class _Metadata(_Lenient):
     adapter_type: str = ""
     project_name: str = ""
     project_id: str = ""
     quoting: dict[str, Any] = {}
 
 
-class _Group(_Loose):
+class _Group(_Lenient):
     name: str
     owner: dict[str, Any] = {}
 
 
-class Manifest(_Loose):
+class Manifest(_Lenient):
     metadata: _Metadata
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}
@@ -136,42 +138,42 @@ class Manifest(_Loose):
     groups: dict[str, _Group] = {}
 
 
-class BuiltColumn(_Loose):
+class BuiltColumn(_Lenient):
     name: str
     type: str = ""
     index: int = 0
     comment: str = ""
 
 
-class _BuiltMetadata(_Loose):
+class _BuiltMetadata(_Lenient):
     type: str = ""
     name: str = ""
     comment: str = ""
 
 
-class Built(_Loose):
+class BuiltRelation(_Lenient):
     """A relation as the warehouse has it."""
 
     metadata: _BuiltMetadata = _BuiltMetadata()
     columns: dict[str, BuiltColumn] = {}
 
 
-class Catalog(_Loose):
-    nodes: dict[str, Built] = {}
-    sources: dict[str, Built] = {}
+class Catalog(_Lenient):
+    nodes: dict[str, BuiltRelation] = {}
+    sources: dict[str, BuiltRelation] = {}
 
 
-_A = TypeVar("_A", Manifest, Catalog)
+_Artifact = TypeVar("_Artifact", Manifest, Catalog)
 
 
-def read_artifact(file: Path, shape: type[_A]) -> _A:
-    wanted = shape.__name__.lower()
+def read_artifact(file: Path, shape: type[_Artifact]) -> _Artifact:
+    expected = shape.__name__.lower()
     content = read_json(file, MAX_ARTIFACT_BYTES)
-    address = mapping(mapping(content).get("metadata")).get("dbt_schema_version")
+    address = as_dict(as_dict(content).get("metadata")).get("dbt_schema_version")
     found = re.search(r"([\w-]+)/v(\d{1,4})\b", str(address))
-    if not found or found[1] != wanted:
+    if not found or found[1] != expected:
         actual = f"it is dbt's {found[1]} file" if found else "it has no metadata.dbt_schema_version"
-        raise file_error(file, f"not a dbt {wanted}: {actual}; give target/{wanted}.json")
+        raise file_error(file, f"not a dbt {expected}: {actual}; give target/{expected}.json")
     if shape is Manifest and int(found[2]) < _OLDEST_MANIFEST:
         raise file_error(file, f"manifest v{found[2]} is from before dbt 1.0; write it again with a later dbt")
     try:
@@ -181,10 +183,10 @@ def read_artifact(file: Path, shape: type[_A]) -> _A:
         raise file_error(file, f"{' > '.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
-def mapping(value: Any) -> dict[str, Any]:
+def as_dict(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def strings(value: Any) -> list[str]:
-    """Most settings take one text or a list."""
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str) and each]
+def as_strings(value: Any) -> list[str]:
+    """A setting as a list, since most take one text or a list."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item]

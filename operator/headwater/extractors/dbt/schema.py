@@ -1,16 +1,16 @@
-"""A relation's columns, from the warehouse, the SQL and the documentation, which may each spell them differently.
+"""A relation's schema: its columns, and its tests and contracts as constraints.
 
-Tests and contracts, as the constraints of a schema.
+The warehouse, the SQL and the documentation may each spell a column differently.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from headwater.extractors.dbt.manifest import Built, Constraint, DocumentedColumn, Node, mapping, strings
-from headwater.extractors.dbt.project import Project, called_in, description
+from headwater.extractors.dbt.manifest import BuiltRelation, Constraint, DocumentedColumn, Node, as_dict, as_strings
+from headwater.extractors.dbt.project import Project, first_description, resolve_call_text
 from headwater.extractors.dbt.warehouse import Warehouse
-from headwater.extractors.openlineage.events import label, prose
+from headwater.extractors.openlineage.text import safe_name, safe_text
 from headwater.extractors.sql.lineage import matched
 from headwater.model.base import first_stated, united
 from headwater.model.column_types import normalise_type
@@ -23,27 +23,27 @@ _MAX_CHECK = 2000
 _MAX_CHECKS = 1024
 
 
-def exact_name(written: str, warehouse: Warehouse, is_quoted: bool = False) -> str:
+def _exact_name(written: str, warehouse: Warehouse, is_quoted: bool = False) -> str:
     if len(written) > 2 and written[0] + written[-1] in _QUOTES:
         return written[1:-1]
     return warehouse.exact(written, is_quoted or " " in written)
 
 
-def built_names(built: Built) -> list[str]:
+def built_names(built: BuiltRelation) -> list[str]:
     return _outermost([column.name for column in sorted(built.columns.values(), key=lambda column: column.index)])
 
 
 def documented_names(node: Node, warehouse: Warehouse) -> list[str]:
-    """Without the fields of a struct, which dbt lets people document as `address.city`."""
+    """The documented columns, without the fields of a struct, which dbt lets people document as `address.city`."""
     names = [name for name in _documented(node, warehouse) if "." not in name]
     return united([names, _seed_types(node, warehouse)])
 
 
-def described(
-    names: Sequence[str], nodes: Sequence[Node], built: Built | None, warehouse: Warehouse
+def describe_columns(
+    names: Sequence[str], nodes: Sequence[Node], built: BuiltRelation | None, warehouse: Warehouse
 ) -> tuple[list[Column], list[str]]:
-    """These columns and the fields inside them, and the documented names that are none of them."""
-    in_warehouse = {each.name: each for each in built.columns.values()} if built else {}
+    """Describes these columns and the fields inside them. Also returns the documented names that match none."""
+    in_warehouse = {column.name: column for column in built.columns.values()} if built else {}
     documented = [_documented(node, warehouse) for node in nodes]
     inside: dict[str, list[str]] = {name: [] for name in names}
     for field in in_warehouse:
@@ -51,7 +51,7 @@ def described(
             inside.get(next(iter(enclosing(field)), ""), []).append(field)
     known = [name for column, fields in inside.items() for name in (column, *fields)]
 
-    notes: dict[str, list[DocumentedColumn]] = {name: [] for name in known}
+    docs_by_name: dict[str, list[DocumentedColumn]] = {name: [] for name in known}
     unknown = []
     for columns in documented:
         spelling = matched(list(columns), known)
@@ -60,33 +60,35 @@ def described(
             if name not in spelling and dot and (holder := matched([outer], names).get(outer)):
                 spelling[name] = f"{holder}.{rest}"
             if name in spelling:
-                notes.setdefault(spelling[name], []).append(column)
+                docs_by_name.setdefault(spelling[name], []).append(column)
             else:
                 unknown.append(column.name)
 
     seeded = _seed_types(nodes[0], warehouse)
     result = []
-    for name, said in notes.items():
+    for name, docs in docs_by_name.items():
         actual = in_warehouse.get(name)
-        stated_type = first_stated([*(each.data_type for each in said), seeded.get(name)])
+        documented_type = first_stated([*(doc.data_type for doc in docs), seeded.get(name)])
         result.append(
             Column(
                 name=name,
-                type=prose(_type(actual.type if actual else "", stated_type or "", nodes[0], warehouse)),
-                description=description([*(each.description for each in said), actual.comment if actual else ""]),
-                tags=[label(tag) for tag in united(each.all_tags for each in said)],
+                type=safe_text(_type(actual.type if actual else "", documented_type or "", nodes[0], warehouse)),
+                description=first_description([*(doc.description for doc in docs), actual.comment if actual else ""]),
+                tags=[safe_name(tag) for tag in united(doc.all_tags for doc in docs)],
             )
         )
     return result, unknown
 
 
 def _documented(node: Node, warehouse: Warehouse) -> dict[str, DocumentedColumn]:
-    return {exact_name(each.name, warehouse, each.quote): each for each in node.columns.values() if each.name}
+    return {
+        _exact_name(column.name, warehouse, column.quote): column for column in node.columns.values() if column.name
+    }
 
 
 def _seed_types(node: Node, warehouse: Warehouse) -> dict[str, str]:
-    types = mapping(node.config.get("column_types")) if node.resource_type == "seed" else {}
-    return {exact_name(name, warehouse): str(type_) for name, type_ in types.items() if name}
+    types = as_dict(node.config.get("column_types")) if node.resource_type == "seed" else {}
+    return {_exact_name(name, warehouse): str(type_) for name, type_ in types.items() if name}
 
 
 def _outermost(names: list[str]) -> list[str]:
@@ -95,26 +97,30 @@ def _outermost(names: list[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if listed.isdisjoint(enclosing(name))]
 
 
-def _type(actual: str, stated: str, node: Node, warehouse: Warehouse) -> str:
+def _type(actual: str, documented: str, node: Node, warehouse: Warehouse) -> str:
     """A contract's type is enforced, and so holds where the catalog file is older or less exact."""
     scheme = warehouse.server.scheme
-    if node.has_contract and stated and normalise_type(stated, scheme) != normalise_type(actual, scheme):
-        return stated
-    return actual or stated
+    if node.has_contract and documented and normalise_type(documented, scheme) != normalise_type(actual, scheme):
+        return documented
+    return actual or documented
 
 
 def tests_by_node(project: Project) -> dict[str, list[Node]]:
-    """A singular test that reads several relations is about none of them."""
+    """The tests of each node. A singular test that reads several relations is about none of them."""
     found = defaultdict(list)
     for test in project.of_type("test"):
         parents = project.parents(test)
-        subject = project.nodes.get(test.attached_node) or called_in(str(_arguments(test).get("model")), parents)
+        subject = project.nodes.get(test.attached_node) or resolve_call_text(
+            str(_arguments(test).get("model")), parents
+        )
         if subject := subject or (parents[0] if len(parents) == 1 else None):
             found[subject.unique_id].append(test)
     return found
 
 
 class Constraints:
+    """Collects tests and contracts as the constraints of a schema."""
+
     def __init__(self, columns: Sequence[Column], project: Project) -> None:
         self._project = project
         self._columns = {column.name: column for column in columns}
@@ -127,26 +133,28 @@ class Constraints:
     def add_contract(self, node: Node) -> None:
         for column in node.columns.values():
             for constraint in column.constraints:
-                self._add(constraint, self._names([column.name]), of_column=True)
+                self._add_constraint(constraint, self._names([column.name]), of_column=True)
         for constraint in node.constraints:
-            self._add(constraint, self._names(constraint.columns), of_column=False)
+            self._add_constraint(constraint, self._names(constraint.columns), of_column=False)
 
     def add_test(self, test: Node) -> None:
         arguments = _arguments(test)
         kind = test.test_metadata.name if test.test_metadata else ""
-        written = test.column_name or "".join(strings(arguments.get("column_name"))[:1])
-        together = strings(arguments.get("combination_of_columns") or arguments.get("column_list"))
-        columns, caveats = self._names(together or strings(written)), _caveats(test, arguments)
+        written = test.column_name or "".join(as_strings(arguments.get("column_name"))[:1])
+        together = as_strings(arguments.get("combination_of_columns") or arguments.get("column_list"))
+        columns, caveats = self._names(together or as_strings(written)), _caveats(test, arguments)
         if columns and not caveats and kind == "not_null":
             self._not_null.update(columns)
         elif columns and not caveats and kind in ("unique", "unique_combination_of_columns"):
             self._unique.append(columns)
         elif (
-            caveats or kind != "relationships" or not self._refer(columns, arguments.get("to"), arguments.get("field"))
+            caveats
+            or kind != "relationships"
+            or not self._add_foreign_key(columns, arguments.get("to"), arguments.get("field"))
         ):
             column = columns[0] if columns and not together else None
             subject = f"{written}: " if written and not column else ""
-            self._check(column, subject + _in_words(test, kind, arguments) + caveats)
+            self._check(column, subject + _test_text(test, kind, arguments) + caveats)
 
     def add_primary_key(self, names: Sequence[str]) -> None:
         self._primary_key = self._names(names) or list(names)
@@ -175,65 +183,69 @@ class Constraints:
             columns=columns,
             primary_key=key,
             unique_keys=[
-                [*each] for each in sorted({tuple(each) for each in self._unique}) if each[1:] and [*each] != key
+                [*names] for names in sorted({tuple(names) for names in self._unique}) if names[1:] and [*names] != key
             ],
             foreign_keys=self._foreign_keys,
             checks=self._checks[None][:_MAX_CHECKS],
         )
 
-    def _add(self, constraint: Constraint, columns: list[str], *, of_column: bool) -> None:
+    def _add_constraint(self, constraint: Constraint, columns: list[str], *, of_column: bool) -> None:
         if columns and constraint.type == "not_null":
             self._not_null.update(columns)
         elif columns and constraint.type == "unique":
             self._unique.append(columns)
         elif columns and constraint.type == "primary_key":
             self._primary_key = columns
-        elif constraint.type != "foreign_key" or not self._refer(columns, constraint.to, constraint.to_columns):
+        elif constraint.type != "foreign_key" or not self._add_foreign_key(
+            columns, constraint.to, constraint.to_columns
+        ):
             target = constraint.expression or f"{constraint.to} ({', '.join(constraint.to_columns)})"
             subject = "" if of_column else f"({', '.join(constraint.columns)}) "
             text = f"{subject}references {target}" if constraint.type == "foreign_key" else constraint.expression
             self._check(columns[0] if columns and of_column else None, text)
 
-    def _refer(self, columns: list[str], to: Any, fields: Any) -> bool:
-        """`to` is a call of ref() or source(), or once it is compiled, a relation's name."""
+    def _add_foreign_key(self, columns: list[str], to: Any, fields: Any) -> bool:
+        """Adds a foreign key if it can. `to` is a call of ref() or source(), or once compiled, a relation's name."""
         project = self._project
-        other = called_in(str(to), project.with_relations)
+        other = resolve_call_text(str(to), project.with_relations)
         other = other or next((node for node in project.with_relations if to and node.relation_name == to), None)
         if not columns or not other:
             return False
-        names = [exact_name(each, project.warehouse) for each in strings(fields)]
+        names = [_exact_name(field, project.warehouse) for field in as_strings(fields)]
         key = ForeignKey(columns=columns, references=project.output_uri(other), referenced_columns=names)
         self._foreign_keys += [key] * (key not in self._foreign_keys)
         return True
 
     def _names(self, written: Sequence[str]) -> list[str]:
-        """All of them as the schema spells them, or none."""
-        names = [exact_name(each, self._project.warehouse) for each in written]
+        """The names as the schema spells them, or none if any is unknown."""
+        names = [_exact_name(name, self._project.warehouse) for name in written]
         spelling = {name: name for name in names if name in self._columns}
         spelling = spelling if len(spelling) == len(names) else matched(names, list(self._columns))
         return [spelling[name] for name in names] if len(spelling) == len(names) else []
 
     def _check(self, column: str | None, text: str) -> None:
-        if (kept := prose(text if len(text) <= _MAX_CHECK else text[:_MAX_CHECK] + "…")) not in self._checks[column]:
+        if (kept := safe_text(text if len(text) <= _MAX_CHECK else text[:_MAX_CHECK] + "…")) not in self._checks[
+            column
+        ]:
             self._checks[column] += filter(None, [kept])
 
 
 def _arguments(test: Node) -> dict[str, Any]:
     given = test.test_metadata.arguments if test.test_metadata else {}
-    return {key: value for key, value in given.items() if key != "arguments"} | mapping(given.get("arguments"))
+    return {key: value for key, value in given.items() if key != "arguments"} | as_dict(given.get("arguments"))
 
 
 def _caveats(test: Node, arguments: dict[str, Any]) -> str:
     """A test that looks at some rows only, or lets some fail, is no promise about the column."""
     config = test.config
-    text = "".join(f" where {each}" for each in strings([config.get("where"), arguments.get("condition")]))
+    text = "".join(f" where {condition}" for condition in as_strings([config.get("where"), arguments.get("condition")]))
     if str(config.get("severity")).lower() == "warn":
         return f"{text} (only warns)"
     limit = str(config.get("error_if") or "!= 0")
     return text if limit.replace(" ", "") in ("!=0", "<>0", ">0", ">=1") else f"{text} (fails if failures {limit})"
 
 
-def _in_words(test: Node, kind: str, arguments: dict[str, Any]) -> str:
+def _test_text(test: Node, kind: str, arguments: dict[str, Any]) -> str:
     rest = {key: value for key, value in arguments.items() if key not in ("model", "column_name", "condition")}
     match kind, rest:
         case "", _:
@@ -242,7 +254,7 @@ def _in_words(test: Node, kind: str, arguments: dict[str, Any]) -> str:
             return kind.replace("_", " ")
         case (("accepted_values" | "not_accepted_values"), {"values": [*values]}):
             listed = ", ".join(
-                "'" + each.replace("'", "''") + "'" if isinstance(each, str) else str(each) for each in values
+                "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value) for value in values
             )
             return f"{'not ' * kind.startswith('not')}in ({listed})"
         case "expression_is_true", {"expression": str(expression)}:

@@ -7,11 +7,12 @@ from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
 from headwater.extractors.dbt.manifest import Manifest, Node
+from headwater.extractors.dbt.spec import parse_warehouse
 from headwater.extractors.sql.dialects import rules_of
 from headwater.extractors.sql.inputs import UntraceableError
-from headwater.model.errors import InvalidInputError, UsageError
-from headwater.model.platforms import PLATFORMS, platform_of, short_host
-from headwater.model.uri import Uri, normalise_uri, parse_uri
+from headwater.model.errors import UsageError
+from headwater.model.platforms import PLATFORMS, platform_of
+from headwater.model.uri import normalise_uri
 
 Name = tuple[str, ...]
 """The exact parts of a relation's name."""
@@ -20,12 +21,13 @@ Name = tuple[str, ...]
 _DIALECTS = {
     adapter: platform.dialect.name for platform in PLATFORMS if platform.dialect for adapter in platform.dbt_adapters
 }
-_EXAMPLE = "such as postgres://db.acme.io:5432, snowflake://org-account or bigquery"
 
 
 class Warehouse:
+    """How the project's adapter names relations, and where they are."""
+
     def __init__(self, address: str, manifest: Manifest) -> None:
-        self.server = _server(address)
+        self.server = parse_warehouse(address)
         self.adapter = manifest.metadata.adapter_type.lower() or self.server.scheme
         self.is_decodable = self.adapter == "decodable"
         service = platform_of(self.adapter).service_address
@@ -60,7 +62,7 @@ class Warehouse:
         return ".".join(exp.Identifier(this=part, quoted=True).sql(self._rules.dialect) for part in name)
 
     def key(self, name: Name) -> Name:
-        """The same for all spellings of a name."""
+        """A key that is the same for all spellings of a name."""
         return tuple(map(self._rules.stored_table_key, name))
 
     def uri(self, name: Name) -> str:
@@ -71,16 +73,4 @@ class Warehouse:
 
     def _is_quoted(self, node: Node, level: str) -> bool:
         settings = (node.quoting.get(level), self._quoting.get(level), self._rules.traits.dbt_quotes_names)
-        return next(each for each in settings if isinstance(each, bool))
-
-
-def _server(address: str) -> Uri:
-    if (platform := platform_of(address.lower().rstrip(":/"))).host == "none":
-        return Uri(platform.scheme, None)
-    try:
-        server = parse_uri(address)
-    except InvalidInputError as error:
-        raise UsageError(f"--warehouse: {error}. It takes a scheme and a host, {_EXAMPLE}.") from None
-    if not server.authority and server.name.partition("/")[0].isdigit():  # db:5432
-        raise UsageError(f"--warehouse lacks its scheme. It takes a scheme and a host, {_EXAMPLE}.")
-    return replace(server, authority=server.authority and short_host(server.authority))
+        return next(setting for setting in settings if isinstance(setting, bool))

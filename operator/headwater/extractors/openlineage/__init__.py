@@ -1,1 +1,1 @@
-"""Turns OpenLineage events into declarations. docs/extractors/openlineage.md states the rules."""
+"""Jobs, datasets and lineage from OpenLineage events. docs/extractors/openlineage.md has the rules."""

@@ -1,13 +1,15 @@
-"""The facets that describe a job or a dataset. Each gives some fields of its asset."""
+"""The facets that are read: those that give an asset's fields, and column lineage."""
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from headwater.extractors.openlineage.events import Loose, NullIsEmpty, bare_address, label, property_text, prose
+from headwater.extractors.openlineage.events import Lenient, NullIsEmpty
+from headwater.extractors.openlineage.text import bare_address, safe_name, safe_property, safe_text
 from headwater.model.base import united
 
 MAX_COLUMNS = 20_000
@@ -18,33 +20,38 @@ _SCP_ADDRESS = re.compile(r"^([\w.-]+):(?!//|\d+/)")
 
 Fields = dict[str, Any]
 
+_Mapping = tuple[str, str | None]
+"""A field of Edge, and the transformation."""
 
-class Facet(Loose):
+
+class Facet(Lenient):
+    """A facet that describes a job or a dataset."""
+
     @abstractmethod
-    def stated(self) -> Fields:
+    def asset_fields(self) -> Fields:
         """The fields of an asset that it gives."""
 
 
 class Documentation(Facet):
     description: str | None = None
 
-    def stated(self) -> Fields:
-        return {"description": prose(self.description)}
+    def asset_fields(self) -> Fields:
+        return {"description": safe_text(self.description)}
 
 
-class _Owner(Loose):
+class _Owner(Lenient):
     name: str
 
 
 class Ownership(Facet):
     owners: Annotated[list[_Owner], NullIsEmpty] = []
 
-    def stated(self) -> Fields:
+    def asset_fields(self) -> Fields:
         # Airflow masks an owner whose name is also some connection's password.
         return {"owners": _labels([owner.name for owner in self.owners if owner.name.strip("* ")])}
 
 
-class _Tag(Loose):
+class _Tag(Lenient):
     key: str
     value: str | bool | int | None = None
     field: str | None = None
@@ -58,10 +65,10 @@ class _Tag(Loose):
 class Tags(Facet):
     tags: Annotated[list[_Tag], NullIsEmpty] = []
 
-    def stated(self) -> Fields:
+    def asset_fields(self) -> Fields:
         by_column: dict[str, list[str]] = {}
         for tag in self.tags[:MAX_COLUMNS]:
-            by_column.setdefault(label(tag.field or ""), []).append(str(tag))
+            by_column.setdefault(safe_name(tag.field or ""), []).append(str(tag))
         own = _labels(by_column.pop("", []))
         return {"tags": own, "columnTags": {name: _labels(tags) for name, tags in sorted(by_column.items())}}
 
@@ -71,27 +78,27 @@ class JobType(Facet):
     job_type: str | None = None
     processing_type: str | None = None
 
-    def stated(self) -> Fields:
-        return {"properties": {name: property_text(value) for name, value in self.compact_dict().items()}}
+    def asset_fields(self) -> Fields:
+        return {"properties": {name: safe_property(value) for name, value in self.compact_dict().items()}}
 
 
 class SourceCodeLocation(Facet):
     url: str
 
-    def stated(self) -> Fields:
-        url = _SCP_ADDRESS.sub(r"https://\1/", label(bare_address(self.url), 8192))
+    def asset_fields(self) -> Fields:
+        url = _SCP_ADDRESS.sub(r"https://\1/", safe_name(bare_address(self.url), 8192))
         return {"links": [{"name": "code", "url": url}] if url.startswith(("http://", "https://")) else []}
 
 
 class Sql(Facet):
     query: str
 
-    def stated(self) -> Fields:
-        return {"definition": prose(self.query, 256 * 1024)}
+    def asset_fields(self) -> Fields:
+        return {"definition": safe_text(self.query, 256 * 1024)}
 
 
 class _Field(TypedDict):
-    """Not a record, since an event has many."""
+    """A TypedDict and not a record, for speed: an event has many."""
 
     name: str
     type: NotRequired[str | None]
@@ -102,7 +109,7 @@ class _Field(TypedDict):
 class SchemaFacet(Facet):
     fields: Annotated[list[_Field], NullIsEmpty] = []
 
-    def stated(self) -> Fields:
+    def asset_fields(self) -> Fields:
         columns: dict[str, Fields] = {}
         for field in self.fields:
             for column in _columns(field, field["name"]) if field["name"] else ():
@@ -110,11 +117,22 @@ class SchemaFacet(Facet):
         return {"schema": {"columns": list(columns.values())[:MAX_COLUMNS]} if columns else {}}
 
 
+FACETS: dict[str, type[Facet]] = {
+    "documentation": Documentation,
+    "ownership": Ownership,
+    "tags": Tags,
+    "jobType": JobType,
+    "sourceCodeLocation": SourceCodeLocation,
+    "sql": Sql,
+    "schema": SchemaFacet,
+}
+
+
 def _columns(field: _Field, path: str) -> Iterator[Fields]:
-    column = {"name": label(path)}
+    column = {"name": safe_name(path)}
     if (type_ := field.get("type")) is not None:
-        column["type"] = label(type_, 65536)
-    if description := prose(field.get("description")):
+        column["type"] = safe_name(type_, 65536)
+    if description := safe_text(field.get("description")):
         column["description"] = description
     yield column
     yield from _inner_columns(field, path)
@@ -131,15 +149,78 @@ def _inner_columns(outer: _Field, path: str) -> Iterator[Fields]:
 
 
 def _labels(texts: list[str]) -> list[str]:
-    return united([filter(None, map(label, texts))])[:_MAX_LABELS]
+    return united([filter(None, map(safe_name, texts))])[:_MAX_LABELS]
 
 
-DESCRIBING: dict[str, type[Facet]] = {
-    "documentation": Documentation,
-    "ownership": Ownership,
-    "tags": Tags,
-    "jobType": JobType,
-    "sourceCodeLocation": SourceCodeLocation,
-    "sql": Sql,
-    "schema": SchemaFacet,
-}
+# These are TypedDicts too, for speed.
+class _Transformation(TypedDict, total=False):
+    type: str | None
+    subtype: str | None
+    description: str | None
+    masking: bool | None
+
+
+class _OlderTransformation(TypedDict, total=False):
+    transformationType: str | None
+    transformationDescription: str | None
+
+
+class _Input(_OlderTransformation):
+    namespace: str
+    name: str
+    field: str
+    transformations: NotRequired[list[_Transformation] | None]
+
+
+class _Output(_OlderTransformation, total=False):
+    inputFields: list[_Input] | None
+
+
+class ColumnLineage(Lenient):
+    """The columnLineage facet of an output, in today's shape and the earlier ones."""
+
+    fields: dict[str, _Output | list[_Input]] | None = None
+    dataset: Annotated[list[_Input], NullIsEmpty] = []
+
+    def as_fact(self, uri_of: Callable[[str, str], str | None]) -> dict[str, Any]:
+        """The mappings from each input, and the output's columns that are accounted for."""
+        inputs: dict[str, dict[str, list[dict[str, str | None]]]] = defaultdict(lambda: defaultdict(list))
+        traced, lost = [], []
+
+        def add(source: _Input, to: str | None, kind: str, how: str | None) -> None:
+            if (uri := uri_of(source["namespace"], source["name"])) and source["field"]:
+                inputs[uri][kind].append({"from": safe_name(source["field"]), "to": to, "transformation": how})
+            elif to:
+                lost.append(to)
+
+        for name, given in (self.fields or {}).items():
+            output = _Output(inputFields=given) if isinstance(given, list) else given
+            if column := safe_name(name):
+                traced.append(column)
+                for source in output.get("inputFields") or ():
+                    for kind, how in _mappings(source, output):
+                        add(source, column, kind, how)
+        for source in self.dataset:
+            for _, how in _mappings(source, {}):
+                add(source, None, "indirectColumns", how)
+        return {"inputs": inputs, "traced": traced, "lost": sorted(set(lost))}
+
+
+def _mappings(source: _Input, output: _Output) -> Iterator[_Mapping]:
+    older = _Transformation(
+        subtype=source.get("transformationType") or output.get("transformationType"),
+        description=source.get("transformationDescription") or output.get("transformationDescription"),
+    )
+    for transformation in source.get("transformations") or [older]:
+        type_, subtype = (transformation.get("type") or "").upper(), (transformation.get("subtype") or "").upper()
+        is_copy = subtype == "IDENTITY" and not transformation.get("masking")
+        yield (
+            "indirectColumns" if "INDIRECT" in (type_, subtype) else "columns",
+            None if is_copy else _describe(transformation),
+        )
+
+
+def _describe(transformation: _Transformation) -> str | None:
+    words = (transformation.get("subtype") or "").lower().replace("_", " ")
+    masked = " (masked)" if transformation.get("masking") else ""
+    return safe_text((": ".join(filter(None, [words, transformation.get("description")])) + masked).strip())

@@ -1,7 +1,4 @@
-"""A dataset's namespace and name, as a URI.
-
-A job's namespace and name, as a URI.
-"""
+"""Turns the namespace and name of a dataset or a job into a URI."""
 
 import contextlib
 import functools
@@ -9,7 +6,7 @@ import re
 from dataclasses import replace
 from urllib.parse import quote
 
-from headwater.extractors.openlineage.events import bare_address, label
+from headwater.extractors.openlineage.text import bare_address, safe_name
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import short_host
 from headwater.model.platforms.base import Engine
@@ -22,8 +19,8 @@ _LISTENER = re.compile(r",\s*\w+://")
 _DATABASE = re.compile(r"[;?&]database(?:Name)?=([^;&]+)", re.IGNORECASE)
 _PART = re.compile(r'(?:"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[((?:[^\]]|\]\])+)\]|((?:[^.\\]|\\.?)+))(?:\.|$)')
 _LAST_GLOB = re.compile(r"(?:(?:^|/)\*+)+/*$")
-_UNFIT = re.compile(r'[%*"\x00-\x1f\x7f-\x9f]')
-_SPARKS_CATALOGS = ("spark_catalog", "hive_metastore")
+_NEEDS_ESCAPE = re.compile(r'[%*"\x00-\x1f\x7f-\x9f]')
+_SPARK_CATALOGS = ("spark_catalog", "hive_metastore")
 
 _DBT_TARGET = re.compile(r"dbt:([\w-]+)\.[\w-]+")
 _DBT_MODEL = r"([\w-]+(?:\.v\d+)?)(?:\.build\.run|(?:\.build)?\.snapshot)?$"
@@ -32,12 +29,12 @@ _AIRFLOW_HOST = re.compile(r"airflow://([^/]+)/?")
 
 @functools.lru_cache(maxsize=8192)
 def dataset_uri(namespace: str, name: str) -> Uri:
-    """Raises InvalidInputError, whose message repeats neither."""
+    """Raises InvalidInputError, whose message repeats neither the namespace nor the name."""
     if not name.strip():
         raise InvalidInputError("it has no name")
     if max(len(namespace), len(name)) > MAX_URI_BYTES:
         raise InvalidInputError(f"its namespace or name is longer than {MAX_URI_BYTES} characters")
-    address, name = _address(namespace), label(name, MAX_URI_BYTES)
+    address, name = _address(namespace), safe_name(name, MAX_URI_BYTES)
     if (whole := _ADDRESS.fullmatch(name)) and address.startswith(whole[1].lower()):
         address, name = _address(f"{whole[1]}://{whole[2]}"), whole[3] or ""  # The name repeats the namespace.
     if address == "bigquery":
@@ -50,10 +47,10 @@ def dataset_uri(namespace: str, name: str) -> Uri:
         return parse_uri(f"{local[1]}:/{_path(local[2] or '', name.removeprefix(f'{local[1]}:'))}")
     found = _ADDRESS.fullmatch(address)
     if not found:
-        return unaddressed("dataset", address, name)
+        return _opaque_uri("dataset", address, name)
 
     # Clients list brokers in any order. A Source's aliases join those that list different ones.
-    host = short_host(min(each.strip().lower() for each in found[2].split(",")))
+    host = short_host(min(broker.strip().lower() for broker in found[2].split(",")))
     server = parse_uri(f"{found[1].partition('+')[0]}://{host}")
     if not server.engine:
         return parse_uri(f"{server}/{_path(found[3] or '', name)}")
@@ -65,9 +62,9 @@ def dataset_uri(namespace: str, name: str) -> Uri:
     return parse_uri(str(_table(server, parts)))
 
 
-def unaddressed(scheme: str, namespace: str, name: str) -> Uri:
-    """For a namespace that is only a word of the producer's choosing."""
-    namespace, name = (_UNFIT.sub(lambda found: quote(found[0]), text) for text in (label(namespace), name))
+def _opaque_uri(scheme: str, namespace: str, name: str) -> Uri:
+    """The URI of a name whose namespace is no address, but a word of the producer's choosing."""
+    namespace, name = (_NEEDS_ESCAPE.sub(lambda found: quote(found[0]), text) for text in (safe_name(namespace), name))
     return parse_uri(f"{scheme}:{namespace.replace('/', '%2F')}/{name}")
 
 
@@ -83,14 +80,14 @@ def _address(namespace: str) -> str:
 
 
 def _path(folder: str, name: str) -> str:
-    """All the files of a folder are that folder."""
+    """A path that ends in a glob stands for its folder."""
     return "/".join(filter(None, [folder.strip("/"), _LAST_GLOB.sub("", name).strip("/")]))
 
 
 def _table(server: Uri, parts: list[str]) -> Uri:
     assert server.engine
     levels = len(server.engine.levels)
-    if len(parts) == 3 > levels and parts[0] in (parts[1], *_SPARKS_CATALOGS):
+    if len(parts) == 3 > levels and parts[0] in (parts[1], *_SPARK_CATALOGS):
         parts = parts[1:]
     if len(parts) > levels:
         parts = [*parts[: levels - 1], ".".join(parts[levels - 1 :])]  # Few producers escape a dot in a table's name.
@@ -125,18 +122,18 @@ def _parts(name: str, engine: Engine) -> list[str]:
     return parts
 
 
-def plain_uri(namespace: str, name: str) -> str:
-    """The one that every event of the job allows, and so its declarer's name."""
-    return str(unaddressed("job", bare_address(namespace), label(name, MAX_URI_BYTES)))
+def plain_job_uri(namespace: str, name: str) -> str:
+    """The job's URI that every one of its events gives, which therefore names its declarer."""
+    return str(_opaque_uri("job", bare_address(namespace), safe_name(name, MAX_URI_BYTES)))
 
 
 def job_uri(namespace: str, name: str, airflow_host: str | None) -> str:
-    """The one that people write in manifests, where there is enough to tell."""
-    address, short = bare_address(namespace), label(name, MAX_URI_BYTES)
+    """The job's URI as people write it in manifests, where there is enough to tell. Else the plain one."""
+    address, short = bare_address(namespace), safe_name(name, MAX_URI_BYTES)
     with contextlib.suppress(InvalidInputError):
         if host := (found[1] if (found := _AIRFLOW_HOST.fullmatch(address)) else airflow_host):
             return normalise_uri(f"airflow://{host}/{short}")
         target = _DBT_TARGET.fullmatch(address)
         if target and (model := re.search(rf"(?:(?:^|\.){target[1]}|^model\.\w+)\.{_DBT_MODEL}", short)):
             return normalise_uri(f"{address}.{model[1]}")
-    return plain_uri(namespace, name)
+    return plain_job_uri(namespace, name)

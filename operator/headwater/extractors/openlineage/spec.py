@@ -1,3 +1,5 @@
+"""The OpenLineage extractor's options."""
+
 from headwater.extractors.sdk.fields import Files
 from headwater.extractors.sdk.options import Options
 from headwater.extractors.sdk.spec import ExtractorSpec

@@ -1,7 +1,4 @@
-"""Words a Pandera check for people, the same from a file as from an object, and in every run.
-
-Turns a DataFrameSchema, for any of Pandera's data frame libraries, into an asset.
-"""
+"""The Pandera extractor: a DataFrameSchema, for any data frame library, as what a program expects of one asset."""
 
 import contextlib
 import datetime
@@ -54,71 +51,22 @@ def prepare(options: PanderaOptions) -> Plan:
     def run(_: Context) -> Extraction:
         if files:
             schema, notes = read_schema(files[0])
-            found = declare(schema, options.uri)
+            found = _extract(schema, options.uri)
             return replace(found, notes=[*notes, *found.notes])
         with imported(options.object) if options.object else contextlib.nullcontext(options.schema_) as schema:
-            return declare(schema, options.uri)
+            return _extract(schema, options.uri)
 
     return Plan(options.uri, run)
 
 
-def check_text(check: Any) -> str:
-    # A built-in check can be given another name, but its function keeps the first.
-    function = getattr(getattr(check, "_check_fn", None), "__name__", None)
-    built_in = function if function in {*_PHRASES, "in_range", "str_length"} else check.name
-    arguments = {name: value for name, value in (check.statistics or {}).items() if name != "options"}
-    text = _condition(built_in, arguments)
-    if text and check.description:
-        text += f" ({check.description})"
-    # An error may say the opposite of what holds, as "price is negative" does.
-    by_error = check.error and f"never fails with '{check.error}'"
-    text = text or check.description or check.title or by_error or _call(check.name, arguments)
-    return redact_urls(" ".join(str(text).split("\n")))[:_MAX_LENGTH] + (" (only warns)" if check.raise_warning else "")
-
-
-def literal(value: object) -> str:
-    if isinstance(value, enum.Enum):
-        return literal(value.value)
-    if isinstance(value, re.Pattern):
-        return literal(value.pattern)
-    if isinstance(value, str | datetime.date | datetime.time):
-        return f"'{value}'"
-    if isinstance(value, Mapping) or not hasattr(value, "__iter__") or isinstance(value, bytes):
-        return re.sub(r" at 0x[0-9a-f]+", "", str(value))
-    # A set's order differs from one run to the next.
-    items = sorted(value, key=lambda each: (each, "") if isinstance(each, int | float) else (0, str(each)))
-    return f"({few([literal(each) for each in items], _MAX_VALUES)})"
-
-
-def _condition(name: str | None, arguments: dict[str, Any]) -> str | None:
-    low, high = arguments.get("min_value"), arguments.get("max_value")
-    if name in _PHRASES and len(arguments) == 1:
-        return f"{_PHRASES[name]} {literal(*arguments.values())}"
-    if name == "in_range" and arguments:
-        above = ">=" if arguments.get("include_min", True) else ">"
-        below = "<=" if arguments.get("include_max", True) else "<"
-        return f"{above} {literal(low)} and {below} {literal(high)}"
-    if name == "str_length" and arguments:
-        bounds = {"==": arguments.get("exact_value"), ">=": low, "<=": high}
-        return "length " + " and ".join(f"{sign} {bound}" for sign, bound in bounds.items() if bound is not None)
-    return None
-
-
-def _call(name: str | None, arguments: dict[str, Any]) -> str:
-    if name in (None, "<lambda>"):
-        return "a check with no name or description"
-    listed = ", ".join(f"{argument}={literal(value)}" for argument, value in arguments.items())
-    return f"{name}({listed})" if listed else str(name)
-
-
-def declare(given: object, uri: str) -> Extraction:
+def _extract(given: object, uri: str) -> Extraction:
     frame = _as_schema(given)
     columns: dict[str, Column] = {}
-    nameless = []
+    unnamed_checks = []
     for level in getattr(frame.index, "indexes", None) or ([frame.index] if frame.index is not None else []):
         name = level.name if level.name is not None else _name_in_model(given)
         if name is None:
-            nameless.append(_in_words("the index", _column("", level, frame)))
+            unnamed_checks.append(_column_as_check("the index", _column("", level, frame)))
         else:
             # Where Pandera does not check the name, the table may well have no such column.
             facts = {"required": level.name is not None, "facts": {"index": True}}
@@ -127,7 +75,9 @@ def declare(given: object, uri: str) -> Extraction:
     for name, column in frame.columns.items():
         if column.regex:
             patterns.append(_name(name))
-            nameless.append(_in_words(f"each column matching '{_name(name)}'", _column(name, column, frame)))
+            unnamed_checks.append(
+                _column_as_check(f"each column matching '{_name(name)}'", _column(name, column, frame))
+            )
         else:
             columns[_name(name)] = _column(name, column, frame)
 
@@ -135,7 +85,7 @@ def declare(given: object, uri: str) -> Extraction:
         columns=list(columns.values()),
         unique_keys=_unique_keys(frame.unique)
         + _unique_keys(getattr(frame.index, "indexes", None) and frame.index.unique),
-        checks=united([map(check_text, frame.checks or ()), nameless]),
+        checks=united([map(_check_text, frame.checks or ()), unnamed_checks]),
         facts=expectation_facts(strict=frame.strict is True and not patterns),
     )
     asset = Asset(uri=uri, description=_description(frame), schema_=schema)
@@ -169,10 +119,13 @@ def _column(name: object, component: Any, frame: Any) -> Column:
         nullable=bool(component.nullable),
         required=bool(component.required) if is_column else None,
         unique=True if getattr(component, "unique", False) else None,  # False only means that it is not checked.
-        default=None if default is None else literal(default),
+        default=None if default is None else _literal(default),
         description=_description(component),
         checks=united(
-            [[f"in {literal(categories)}"] if isinstance(categories, tuple) else [], map(check_text, component.checks)]
+            [
+                [f"in {_literal(categories)}"] if isinstance(categories, tuple) else [],
+                map(_check_text, component.checks),
+            ]
         ),
     )
 
@@ -192,11 +145,62 @@ def _unique_keys(unique: Any) -> list[list[str]]:
     if not unique:
         return []
     names = [unique] if isinstance(unique, str) else list(unique)
-    keys = names if all(isinstance(each, list) for each in names) else [names]
+    keys = names if all(isinstance(name, list) for name in names) else [names]
     return [[_name(name) for name in key] for key in keys]
 
 
-def _in_words(subject: str, column: Column) -> str:
-    stated = [column.type, "nullable" if column.nullable else "not null", column.unique and "unique", *column.checks]
+def _column_as_check(subject: str, column: Column) -> str:
+    """Describes, as a check, a column that has no name of its own."""
+    traits = [column.type, "nullable" if column.nullable else "not null", column.unique and "unique", *column.checks]
     described = f" ({column.description})" if column.description else ""
-    return f"{subject}{described}: {', '.join(each for each in stated if each)}"
+    return f"{subject}{described}: {', '.join(trait for trait in traits if trait)}"
+
+
+def _check_text(check: Any) -> str:
+    """Describes a check in words, the same from a file as from an object, and in every run."""
+    # A built-in check can be given another name, but its function keeps the first.
+    function = getattr(getattr(check, "_check_fn", None), "__name__", None)
+    built_in = function if function in {*_PHRASES, "in_range", "str_length"} else check.name
+    arguments = {name: value for name, value in (check.statistics or {}).items() if name != "options"}
+    text = _condition_text(built_in, arguments)
+    if text and check.description:
+        text += f" ({check.description})"
+    # An error may say the opposite of what holds, as "price is negative" does.
+    by_error = check.error and f"never fails with '{check.error}'"
+    text = text or check.description or check.title or by_error or _call_text(check.name, arguments)
+    return redact_urls(" ".join(str(text).split("\n")))[:_MAX_LENGTH] + (" (only warns)" if check.raise_warning else "")
+
+
+def _condition_text(name: str | None, arguments: dict[str, Any]) -> str | None:
+    low, high = arguments.get("min_value"), arguments.get("max_value")
+    if name in _PHRASES and len(arguments) == 1:
+        return f"{_PHRASES[name]} {_literal(*arguments.values())}"
+    if name == "in_range" and arguments:
+        above = ">=" if arguments.get("include_min", True) else ">"
+        below = "<=" if arguments.get("include_max", True) else "<"
+        return f"{above} {_literal(low)} and {below} {_literal(high)}"
+    if name == "str_length" and arguments:
+        bounds = {"==": arguments.get("exact_value"), ">=": low, "<=": high}
+        return "length " + " and ".join(f"{sign} {bound}" for sign, bound in bounds.items() if bound is not None)
+    return None
+
+
+def _call_text(name: str | None, arguments: dict[str, Any]) -> str:
+    if name in (None, "<lambda>"):
+        return "a check with no name or description"
+    listed = ", ".join(f"{argument}={_literal(value)}" for argument, value in arguments.items())
+    return f"{name}({listed})" if listed else str(name)
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, enum.Enum):
+        return _literal(value.value)
+    if isinstance(value, re.Pattern):
+        return _literal(value.pattern)
+    if isinstance(value, str | datetime.date | datetime.time):
+        return f"'{value}'"
+    if isinstance(value, Mapping) or not hasattr(value, "__iter__") or isinstance(value, bytes):
+        return re.sub(r" at 0x[0-9a-f]+", "", str(value))
+    # A set's order differs from one run to the next.
+    items = sorted(value, key=lambda item: (item, "") if isinstance(item, int | float) else (0, str(item)))
+    return f"({few([_literal(item) for item in items], _MAX_VALUES)})"

@@ -1,9 +1,4 @@
-"""Brings a serialised column to the one spelling that every supported release of Pandera reads.
-
-Each release passes over the spellings of the others without a word.
-
-Reads a Pandera schema from its YAML or JSON.
-"""
+"""Loads a Pandera schema from the YAML or JSON that any release of Pandera wrote."""
 
 import contextlib
 import copy
@@ -33,80 +28,20 @@ _MAX_BYTES = 4 * 1024 * 1024
 _MAX_VALUES = 1_000_000
 
 
-class Respelled(NamedTuple):
+class _Normalised(NamedTuple):
+    """A column or a schema in the one spelling that every supported release of Pandera reads.
+
+    Each release silently ignores the spellings of the others.
+    """
+
     serialized: dict[str, Any]
     custom_checks: list[Check]
-    """Stand-ins for those that only the user's own code registers, and Pandera would refuse here."""
+    """Stand-ins for the checks that only the user's own code registers, and Pandera would refuse here."""
     unknown_keys: list[str]
 
 
-def respell_column(written: Any) -> Respelled:
-    """Raises ValueError."""
-    if not isinstance(written, dict | None):
-        raise ValueError("it must be a mapping, as in {dtype: int64}")
-    column = dict(written or {})
-    if "pandas_dtype" in column:
-        column["dtype"] = column.pop("pandas_dtype")
-    if "allow_duplicates" in column:
-        column["unique"] = column.pop("allow_duplicates") is False
-    for key in ("nullable", "unique", "required", "regex"):
-        if not isinstance(column.get(key), bool | None):
-            raise ValueError(f"{key} must be true or false, with no quotes")
-    others = {str(key): value for key, value in column.items() if key not in _COLUMN_KEYS}
-    flat = {key: value for key, value in others.items() if _is_built_in(key)}
-    kept = {key: value for key, value in column.items() if key in _COLUMN_KEYS and value is not None}
-    return respell_checks(kept, flat)._replace(unknown_keys=sorted(others.keys() - flat.keys()))
-
-
-def respell_checks(holder: dict[str, Any], flat: dict[str, Any] | None = None) -> Respelled:
-    built_in, custom = [], []
-    for name, arguments, options in (*_checks_in(holder.get("checks")), *_checks_in(flat)):
-        if _is_built_in(name):
-            built_in.append(arguments | {"options": options | {"check_name": name}})
-        else:
-            wording = {key: options[key] for key in ("description", "error", "raise_warning") if key in options}
-            custom.append(Check(bool, name=name, statistics=arguments, **wording))
-    return Respelled(holder | {"checks": built_in}, custom, [])
-
-
-def _checks_in(written: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-    """The name, arguments and options of each."""
-    if not isinstance(written, dict | list | None):
-        raise ValueError("checks must be a mapping or a list")
-    named = written.items() if isinstance(written, dict) else [(None, each) for each in written or ()]
-    for name, value in named:
-        stated = value if isinstance(value, dict) else {} if value is None else {"value": value}
-        if not isinstance(stated.get("options"), dict | None):
-            raise ValueError("a check's options must be a mapping")
-        options = {key: each for key, each in stated.items() if key in _OPTIONS} | (stated.get("options") or {})
-        if not (name or options.get("check_name")):
-            raise ValueError("a check in a list needs options: {check_name: NAME}")
-        arguments = {str(key): each for key, each in stated.items() if key not in {*_OPTIONS, "options"}}
-        yield str(name or options["check_name"]), arguments, options
-
-
-def _is_built_in(name: str) -> bool:
-    return not name.startswith("_") and callable(getattr(Check, name, None))
-
-
-class _Loader(yaml.SafeLoader):
-    """Pandera has written the name of a MultiIndex column as a list, which YAML allows as a key and Python does not."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        for key, _ in node.value:
-            if isinstance(key, yaml.SequenceNode):
-                key.tag = "!levels"
-        return super().construct_mapping(node, deep)
-
-    def construct_levels(self, node: Any) -> tuple[Any, ...]:
-        return tuple(self.construct_sequence(node))
-
-
-_Loader.add_constructor("!levels", _Loader.construct_levels)
-
-
 def read_schema(file: Path) -> tuple[object, list[str]]:
-    """The DataFrameSchema, and notes."""
+    """Returns the DataFrameSchema, and notes on what was ignored."""
     text = read_text(file, _MAX_BYTES)
     document = parse_json(text, file) if file.suffix.lower() == ".json" else _parse_yaml(text, file)
     if not isinstance(document, dict) or not isinstance(document.get("columns"), dict | list):
@@ -121,24 +56,26 @@ def read_schema(file: Path) -> tuple[object, list[str]]:
         except Exception as error:  # Pandera raises whatever the wrong value happens to cause.
             raise file_error(file, redact(f"cannot read {what}: {error}"), _line_of(key, text)) from None
 
-    def read(written: Any, what: str, key: object) -> tuple[Respelled, Any]:
-        """By itself, so that an error can say where it is."""
+    def read(serialized: Any, what: str, key: object) -> tuple[_Normalised, Any]:
+        """Deserialises one column alone, so that an error can say where it is."""
         with reading(what, key):
-            respelled = respell_column(written)
-            column = deserialize({"columns": {"alone": copy.deepcopy(respelled.serialized)}}).columns["alone"]
-        for unknown in respelled.unknown_keys:
+            normalised = _normalise_column(serialized)
+            column = deserialize({"columns": {"alone": copy.deepcopy(normalised.serialized)}}).columns["alone"]
+        for unknown in normalised.unknown_keys:
             message = f"{what} has the key {unknown}, which is no setting or built-in check, and was passed over."
             notes.append(located(message, str(file), _line_of(key, text)))
-        column.checks = [*column.checks, *respelled.custom_checks]
-        return respelled, column
+        column.checks = [*column.checks, *normalised.custom_checks]
+        return normalised, column
 
-    columns = {name: read(each, f"the column {name}", name)[1] for name, each in _by_name(document["columns"])}
+    columns = {name: read(column, f"the column {name}", name)[1] for name, column in _by_name(document["columns"])}
     index = document.get("index") or []
-    levels = [read(each, "the index", "index") for each in (index if isinstance(index, list) else [index])]
+    levels = [read(level, "the index", "index") for level in (index if isinstance(index, list) else [index])]
     if not isinstance(document.get("unique") or None, str | list | None):
         raise file_error(file, "the schema's unique must list columns, as in [id, day]", _line_of("unique", text))
     with reading("the schema", None):
-        whole = respell_checks(document | {"columns": {}, "index": [each.serialized for each, _ in levels] or None})
+        whole = _normalise_checks(
+            document | {"columns": {}, "index": [level.serialized for level, _ in levels] or None}
+        )
         frame = deserialize(whole.serialized)
     frame.columns, frame.checks = columns, [*frame.checks, *whole.custom_checks]
     for level, (_, alone) in zip(getattr(frame.index, "indexes", [frame.index]), levels, strict=False):
@@ -156,6 +93,22 @@ def _deserializer(file: Path, schema_type: object) -> Any:
         raise UnavailableError(
             f"Reading {file} needs more of Pandera; run: pip install 'pandera[io,{library}]'"
         ) from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Pandera has written the name of a MultiIndex column as a list, which YAML allows as a key and Python does not."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, _ in node.value:
+            if isinstance(key, yaml.SequenceNode):
+                key.tag = "!levels"
+        return super().construct_mapping(node, deep)
+
+    def construct_levels(self, node: Any) -> tuple[Any, ...]:
+        return tuple(self.construct_sequence(node))
+
+
+_Loader.add_constructor("!levels", _Loader.construct_levels)
 
 
 def _parse_yaml(text: str, file: Path) -> Any:
@@ -178,12 +131,61 @@ def _by_name(columns: dict[Any, Any] | list[Any]) -> list[tuple[Any, Any]]:
     """Columns whose names are not text come as a list."""
     if isinstance(columns, dict):
         return list(columns.items())
-    names = [each.get("name") if isinstance(each, dict) else each for each in columns]
+    names = [column.get("name") if isinstance(column, dict) else column for column in columns]
     keys = [tuple(map(str, name)) if isinstance(name, list) else str(name) for name in names]
     return list(zip(keys, columns, strict=True))
 
 
 def _line_of(key: object, text: str) -> int:
-    """Where a key is, if it begins just one line."""
+    """The line that begins with this key, or 0 if there is not exactly one."""
     found = list(re.finditer(rf"""^[ \t]*["']?{re.escape(str(key))}["']?[ \t]*:""", text, re.MULTILINE))
     return text.count("\n", 0, found[0].start()) + 1 if len(found) == 1 else 0
+
+
+def _normalise_column(serialized: Any) -> _Normalised:
+    """Raises ValueError if the column is malformed."""
+    if not isinstance(serialized, dict | None):
+        raise ValueError("it must be a mapping, as in {dtype: int64}")
+    column = dict(serialized or {})
+    if "pandas_dtype" in column:
+        column["dtype"] = column.pop("pandas_dtype")
+    if "allow_duplicates" in column:
+        column["unique"] = column.pop("allow_duplicates") is False
+    for key in ("nullable", "unique", "required", "regex"):
+        if not isinstance(column.get(key), bool | None):
+            raise ValueError(f"{key} must be true or false, with no quotes")
+    others = {str(key): value for key, value in column.items() if key not in _COLUMN_KEYS}
+    flat = {key: value for key, value in others.items() if _is_built_in(key)}
+    kept = {key: value for key, value in column.items() if key in _COLUMN_KEYS and value is not None}
+    return _normalise_checks(kept, flat)._replace(unknown_keys=sorted(others.keys() - flat.keys()))
+
+
+def _normalise_checks(holder: dict[str, Any], flat: dict[str, Any] | None = None) -> _Normalised:
+    built_in, custom = [], []
+    for name, arguments, options in (*_checks_in(holder.get("checks")), *_checks_in(flat)):
+        if _is_built_in(name):
+            built_in.append(arguments | {"options": options | {"check_name": name}})
+        else:
+            wording = {key: options[key] for key in ("description", "error", "raise_warning") if key in options}
+            custom.append(Check(bool, name=name, statistics=arguments, **wording))
+    return _Normalised(holder | {"checks": built_in}, custom, [])
+
+
+def _checks_in(checks: Any) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """The name, arguments and options of each check."""
+    if not isinstance(checks, dict | list | None):
+        raise ValueError("checks must be a mapping or a list")
+    named = checks.items() if isinstance(checks, dict) else [(None, check) for check in checks or ()]
+    for name, value in named:
+        settings = value if isinstance(value, dict) else {} if value is None else {"value": value}
+        if not isinstance(settings.get("options"), dict | None):
+            raise ValueError("a check's options must be a mapping")
+        options = {key: option for key, option in settings.items() if key in _OPTIONS} | (settings.get("options") or {})
+        if not (name or options.get("check_name")):
+            raise ValueError("a check in a list needs options: {check_name: NAME}")
+        arguments = {str(key): argument for key, argument in settings.items() if key not in {*_OPTIONS, "options"}}
+        yield str(name or options["check_name"]), arguments, options
+
+
+def _is_built_in(name: str) -> bool:
+    return not name.startswith("_") and callable(getattr(Check, name, None))

@@ -1,3 +1,5 @@
+"""The Pandera extractor's options."""
+
 from typing import Annotated, Any, Self
 
 from pydantic import model_validator
@@ -15,11 +17,11 @@ class PanderaOptions(Options):
     schema_: Annotated[Any, Positional(), OnlyIn("python")] = None
     """A DataFrameSchema, a DataFrameModel, or the path of its YAML or JSON."""
     object: Annotated[str | None, Metavar("MODULE:NAME"), OnlyIn("command", "source")] = None
-    """A DataFrameSchema or DataFrameModel."""
+    """The DataFrameSchema or DataFrameModel to import."""
     files: Annotated[OptionalFiles, Metavar("PATH"), FromSource("path", unless="object")] = []
-    """Or its YAML or JSON."""
+    """The schema's YAML or JSON file, in place of an object."""
     uri: Annotated[AssetUri, Metavar("URI"), FromSource("uri")]
-    """The asset that it describes."""
+    """The asset that the schema describes."""
 
     @model_validator(mode="after")
     def _has_one_schema(self) -> Self:

@@ -21,7 +21,9 @@ def test_the_manifest_and_the_catalog_spell_a_column_differently(cli, tmp_path, 
     )
     cli.ok("register", *flags)
     [column] = columns_of(cli, f"{adapter}://db/dw.s.item").values()
-    assert (column["name"], column["type"], column["description"]) == (spelling, "text", "Stock code")
+    assert column["name"] == spelling
+    assert column["type"] == "text"
+    assert column["description"] == "Stock code"
 
 
 def test_only_a_test_of_every_row_is_a_promise(cli, tmp_path):
@@ -37,12 +39,13 @@ def test_only_a_test_of_every_row_is_a_promise(cli, tmp_path):
     ]
     cli.ok("register", *write_project(tmp_path, model("a", "select 1 w, 2 x, 3 y", primary_key=["w"]), *tests))
     schema = cli.json("show", f"{DB}a")["schema"]
-    assert [(each.get("nullable"), each.get("unique"), each["checks"]) for each in schema["columns"]] == [
+    assert [(column.get("nullable"), column.get("unique"), column["checks"]) for column in schema["columns"]] == [
         (None, None, ["not null (only warns)", "unique (fails if failures >10)"]),
         (None, None, ["> 0 and < 9"]),
         (None, None, ["in ('it''s', 1)"]),
     ]
-    assert (schema["primaryKey"], schema["uniqueKeys"]) == ([], [["x", "y"]])
+    assert schema["primaryKey"] == []
+    assert schema["uniqueKeys"] == [["x", "y"]]
     assert schema["checks"] == ["recency(days=1, field='w')", "x || y: unique"]
 
 
@@ -70,7 +73,8 @@ def test_namesakes_other_projects_and_metrics(cli, tmp_path):
     assert cli.uris("--placeholders") == [f"{DB}theirs"]
     assert cli.json("show", f"{DB}a")["tags"] == ["loaded"]
     exposure = cli.json("show", "dbt-exposure:shop.prod.a")
-    assert (exposure["type"], exposure["lineage"]["upstream"]) == ("MlModel", [f"{DB}b"])
+    assert exposure["type"] == "MlModel"
+    assert exposure["lineage"]["upstream"] == [f"{DB}b"]
 
 
 def test_a_link_leads_to_the_models_file(cli, tmp_path):
@@ -123,8 +127,16 @@ def test_no_credential_is_stored(cli, tmp_path):
 )
 def test_bad_input_is_named_before_the_catalog_is_opened(cli, tmp_path, change, code, message):
     result = cli("register", *write_project(tmp_path, model("b", "select 1 x"), **change))
-    assert (result.code, message in result.err, "hunter2" in result.err) == (code, True, False)
+    assert result.code == code
+    assert message in result.err
+    assert "hunter2" not in result.err
     assert not (tmp_path / "default.db").exists()
+
+
+def test_a_wrong_warehouse_is_refused_before_any_file_is_read(cli):
+    result = cli("register", "dbt", "--manifest", "missing.json", "--target", "prod", "--warehouse", "db:5432")
+    assert result.code == 2
+    assert "--warehouse: it lacks its scheme" in result.err
 
 
 def test_a_file_that_cannot_be_read_is_named_with_the_place(cli, tmp_path):
@@ -174,9 +186,12 @@ def test_check_tells_whom_a_dropped_column_hits(cli, tmp_path, built, b, hit):
     report = data_asset("report", "bi://x/report", lineage={"upstream": [f"{DB}b"]})
     cli.ok("apply", "-n", "shop", "-f", "-", stdin=as_yaml(workspace(), report))
     result = cli("check", *_chain(tmp_path, a="x", b=b, built=built), "-o", "json")
-    [change] = [each for each in json.loads(result.out)["changes"] if each["breaking"]]
-    assert (result.code, change["kind"], change["asset"], change["column"]) == (1, "column-dropped", f"{DB}a", "y")
-    assert {each["uri"] for each in change["hits"]} == hit
+    [change] = [change for change in json.loads(result.out)["changes"] if change["breaking"]]
+    assert result.code == 1
+    assert change["kind"] == "column-dropped"
+    assert change["asset"] == f"{DB}a"
+    assert change["column"] == "y"
+    assert {reached["uri"] for reached in change["hits"]} == hit
 
 
 def test_check_leaves_sources_to_their_owners(cli, tmp_path):
@@ -186,7 +201,8 @@ def test_check_leaves_sources_to_their_owners(cli, tmp_path):
 
 def test_a_source_that_is_registered_first_still_belongs_to_its_owner(cli, tmp_path):
     cli.ok("register", *_chain(tmp_path, built=BUILT), "--workspace", "analytics")
-    assert (cli.json("show", f"{DB}raw")["workspace"], cli.json("show", f"{DB}a")["workspace"]) == (None, "analytics")
+    assert cli.json("show", f"{DB}raw")["workspace"] is None
+    assert cli.json("show", f"{DB}a")["workspace"] == "analytics"
     cli.ok("apply", "-n", "shop", "-f", "-", stdin=as_yaml(workspace(), data_asset("raw", f"{DB}raw")))
     assert cli.json("show", f"{DB}raw")["workspace"] == "shop/shop"
 
@@ -199,7 +215,7 @@ def test_check_sees_a_contract_change_and_a_removed_model(cli, tmp_path):
 
     cli.ok("register", *project("int8", [{"type": "not_null"}], model("b", "select 1 x")))
     changes = cli.json("check", *project("int", []), "--fail-on", "never")["changes"]
-    assert [(each["kind"], each["asset"]) for each in changes] == [
+    assert [(change["kind"], change["asset"]) for change in changes] == [
         ("asset-dropped", "dbt:shop.prod.b"),
         ("type-narrowed", f"{DB}a"),
         ("not-null-lifted", f"{DB}a"),
@@ -227,7 +243,8 @@ def test_each_way_to_give_a_streams_watermark_and_key(cli, tmp_path, config):
     a = model("a", "select k, t from _events", config=config)
     cli.ok("register", *write_project(tmp_path, a, adapter="decodable", warehouse="decodable://acme"))
     schema = cli.json("show", "decodable://acme/a")["schema"]
-    assert (schema["primaryKey"], schema["checks"]) == (["k"], ["WATERMARK FOR `t` AS t - INTERVAL '1' SECOND"])
+    assert schema["primaryKey"] == ["k"]
+    assert schema["checks"] == ["WATERMARK FOR `t` AS t - INTERVAL '1' SECOND"]
 
 
 def test_decodable_reads_a_seeds_fields_and_says_what_it_left_out(cli, tmp_path):
@@ -241,9 +258,10 @@ def test_decodable_reads_a_seeds_fields_and_says_what_it_left_out(cli, tmp_path)
 
     (tmp_path / "codes.csv").write_bytes(b'\xef\xbb\xbfn,"label, long"\r\n1,one\r\n')
     notes = cli("register", *flags, tmp_path, "--materialize-tests").err
-    assert ("was not found" in notes, "No pipeline" in notes) == (False, False)
+    assert "was not found" not in notes
+    assert "No pipeline" not in notes
     columns = columns_of(cli, "decodable://acme/codes")
-    assert {name: each.get("type") for name, each in columns.items()} == {"n": "INT", "label, long": None}
+    assert {name: column.get("type") for name, column in columns.items()} == {"n": "INT", "label, long": None}
     assert flows(cli.export()) == {"codes.n > a.n", "codes.label, long > a.label, long"}
 
 

@@ -47,18 +47,25 @@ def merged(ours, theirs, workspace="analytics"):
 def test_what_only_a_test_holds_is_a_check_and_no_drift(tested, workspace, complete):
     schema, drift = merged(tested.model_copy(update={"complete": complete}), stored(), workspace)
     key = schema.columns[0]
-    assert (drift, key.nullable, key.checks) == ([], True, ["not null (tested)", "unique (tested)"])
-    assert (key.description, key.tags, schema.primary_key) == ("The order", ["key"], [])
+    assert drift == []
+    assert key.nullable is True
+    assert key.checks == ["not null (tested)", "unique (tested)"]
+    assert key.description == "The order"
+    assert key.tags == ["key"]
+    assert schema.primary_key == []
     assert schema.checks == ["unique (x, y) (tested)", f"(y) references {URI} (id) (tested)"]
 
 
 def test_what_the_database_enforces_is_said_once(tested):
     schema, drift = merged(tested, stored(is_keyed=True))
-    assert (drift, schema.primary_key, schema.columns[0].nullable, schema.columns[0].checks) == ([], ["id"], False, [])
+    assert drift == []
+    assert schema.primary_key == ["id"]
+    assert schema.columns[0].nullable is False
+    assert schema.columns[0].checks == []
 
 
 def test_another_type_is_still_drift(tested):
-    assert [(each.column, each.field) for each in merged(tested, stored(x="text"))[1]] == [("x", "type")]
+    assert [(drift.column, drift.field) for drift in merged(tested, stored(x="text"))[1]] == [("x", "type")]
 
 
 def test_a_migration_does_not_make_a_test_false(tested):

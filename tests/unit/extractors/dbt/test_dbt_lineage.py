@@ -58,7 +58,11 @@ def test_behind_a_star_of_unknown_columns_all_is_possible(cli, register):
     assert {"a?", "b.other?"} <= hits(cli, f"{DB}raw", "other")
     steps = cli.json("lineage", f"{DB}a", "--column", "other", "--upstream")["steps"]
     assert [step["certain"] for step in steps if step["far"]["uri"] == f"{DB}raw"] == [False]
-    assert all(step["certain"] for step in cli.json("lineage", f"{DB}a", "--column", "y", "--upstream")["steps"])
+    steps = cli.json("lineage", f"{DB}a", "--column", "y", "--upstream")["steps"]
+    assert [(step["far"]["uri"], step["far"]["column"], step["certain"]) for step in steps] == [
+        ("dbt:shop.prod.a", None, True),
+        (f"{DB}raw", "x", True),
+    ]
     assert not cli.json("show", f"{DB}a")["schema"].get("complete")
     assert "Not all columns are known of 1 model" in notes
 
@@ -79,7 +83,7 @@ def test_what_cannot_be_read_is_untraced_and_keeps_its_tables(tmp_path, fields, 
     found = extracted(tmp_path, model("a", "select 1 x"), model("b", after="a", **fields), adapter=adapter, built=built)
     assert reason in " ".join(found.notes)
     assert reason in found.declaration.assets[-1].properties["dbt.untraced"]
-    [edge] = [each for each in found.declaration.edges if (each.from_, each.to) == (f"{DB}a", f"{DB}b")]
+    [edge] = [edge for edge in found.declaration.edges if (edge.from_, edge.to) == (f"{DB}a", f"{DB}b")]
     assert edge.columns == []
     assert edge.untraced_columns == ["x"] if built else edge.untraced_columns in ([], ["*"])
 
@@ -87,7 +91,7 @@ def test_what_cannot_be_read_is_untraced_and_keeps_its_tables(tmp_path, fields, 
 def test_a_template_that_cannot_be_read_still_names_some_tables(tmp_path):
     sql = "with t as (select {{ mine() }} from log join part_{{ var('n') }}) select * from t join {{ other() }}"
     found = extracted(tmp_path, model("a", raw_code=sql), adapter="decodable", warehouse="decodable://acme")
-    assert [each.from_ for each in found.declaration.edges if each.to == "dbt:shop.prod.a"] == ["decodable://acme/log"]
+    assert [edge.from_ for edge in found.declaration.edges if edge.to == "dbt:shop.prod.a"] == ["decodable://acme/log"]
 
 
 def test_tables_that_are_named_without_ref(cli, register):
@@ -134,10 +138,13 @@ def test_each_adapters_names(tmp_path, adapter, warehouse, relation, uri, column
         adapter=adapter,
         warehouse=warehouse,
     ).declaration
-    [edge] = [each for each in found.edges if each.columns]
-    assert (edge.from_, edge.columns[0].from_, edge.columns[0].to) == (uri, column, column)
-    [[documented]] = [each.schema_.columns for each in found.assets if each.uri == uri]
-    assert (documented.name, documented.description) == (column, "Known")
+    [edge] = [edge for edge in found.edges if edge.columns]
+    assert edge.from_ == uri
+    assert edge.columns[0].from_ == column
+    assert edge.columns[0].to == column
+    [[documented]] = [asset.schema_.columns for asset in found.assets if asset.uri == uri]
+    assert documented.name == column
+    assert documented.description == "Known"
 
 
 @pytest.mark.parametrize("relation", ["'s3://lake/a.csv'", "read_csv('a.csv')", "(select 1)", ""])

@@ -4,7 +4,7 @@ from tests.support.openlineage import JOB, dataset, declared, event, read
 
 
 def asset(declaration, uri):
-    return next(each for each in declaration.assets if each.uri == uri)
+    return next(asset for asset in declaration.assets if asset.uri == uri)
 
 
 def source(field, *kinds, **more):
@@ -23,7 +23,9 @@ def test_nested_fields_are_flattened():
     found = asset(declared(event(outputs=[dataset("out", schema={"fields": fields}, tags=tags)])), "s3://lake/out")
     names = ["address", "address.city", "items", "items[].sku", "lines", "lines[].n"]
     assert [column.name for column in found.schema_.columns] == names
-    assert (found.tags, found.schema_.columns[1].tags, found.schema_.complete) == (["tier:1"], ["pii"], False)
+    assert found.tags == ["tier:1"]
+    assert found.schema_.columns[1].tags == ["pii"]
+    assert found.schema_.complete is False
 
 
 def test_column_lineage_in_each_of_its_shapes():
@@ -38,7 +40,7 @@ def test_column_lineage_in_each_of_its_shapes():
     }
     schema = {"fields": [{"name": "ID"}, {"name": "mystery"}]}
     declaration = declared(event(inputs=["in"], outputs=[dataset("out", columnLineage=lineage, schema=schema)]))
-    (edge,) = (each for each in declaration.edges if JOB not in (each.from_, each.to))
+    (edge,) = (edge for edge in declaration.edges if JOB not in (edge.from_, edge.to))
     assert edge.compact_dict() == {
         "from": "s3://lake/in",
         "to": "s3://lake/out",
@@ -129,7 +131,7 @@ def test_no_credential_is_kept(text):
         parent={"job": {"namespace": url, "name": "p"}},
     )
     assert "hunter2" not in repr(read(given)) + declared(given).compact_json()
-    assert any(each.definition.startswith(text[:10]) for each in declared(given).assets if each.definition)
+    assert any(found.definition.startswith(text[:10]) for found in declared(given).assets if found.definition)
 
 
 @pytest.mark.parametrize("word", ["PASSWD", "Pwd", "secret", "token", "credential", "jaas.config", "api_key"])

@@ -1,0 +1,197 @@
+"""Turns a project's nodes into assets and edges, with their descriptions, owners, tags and properties."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pydantic import JsonValue
+
+from headwater.extractors.dbt import decodable
+from headwater.extractors.dbt.lineage import Lineage
+from headwater.extractors.dbt.manifest import Node, as_dict, as_strings
+from headwater.extractors.dbt.project import Project, first_description
+from headwater.extractors.dbt.queries import query_of
+from headwater.extractors.dbt.schema import Constraints, describe_columns, tests_by_node
+from headwater.extractors.openlineage.text import safe_name, safe_property, safe_text
+from headwater.model.base import first_stated, united
+from headwater.model.declaration import DBT_SOURCE, FULLY_TRACED, Asset, AssetType, Edge, Link
+from headwater.model.merge.schemas import TESTED
+from headwater.model.redaction import holds_credential
+from headwater.model.schema import Schema
+
+_EXPOSURES: dict[str, AssetType] = {"dashboard": "Dashboard", "ml": "MlModel"}
+_SUB_TYPES = {
+    "view": "View",
+    "materialized_view": "MaterializedView",
+    "dynamic_table": "DynamicTable",
+    **dict.fromkeys(("table", "base_table", "incremental", "snapshot", "seed"), "Table"),
+}
+
+LinkTo = Callable[[str], Link | None]
+"""Makes a link from a file's path in the project."""
+
+_MAX_META = 256
+
+
+class AssetBuilder:
+    """Builds the assets and edges of a project."""
+
+    def __init__(self, project: Project, lineage: Lineage, link_to: LinkTo) -> None:
+        self._project, self._lineage, self._link_to = project, lineage, link_to
+        self._tests = tests_by_node(project)
+        self._is_decodable = project.warehouse.is_decodable
+        # A seed is a file, with nothing before it. On Decodable a connection sends it.
+        self._pipelines = [node for node in project.builders if node.resource_type != "seed" or self._is_decodable]
+        self.unknown_columns: list[str] = []
+        """Documented columns that do not exist."""
+
+    def assets(self) -> Iterator[Asset]:
+        project = self._project
+        for node in self._pipelines:
+            yield self._pipeline(node)
+        for uri, nodes in project.by_relation.items():
+            if ours := [node for node in nodes if not project.is_foreign(node)]:
+                yield self._relation(uri, ours)
+        for node in project.of_type("exposure"):
+            yield Asset(
+                uri=project.own_uri(node),
+                type=_EXPOSURES.get(node.type, "Generic"),
+                sub_type="dbt exposure" + (f" ({safe_name(node.type)})" if node.type else ""),
+                display_name=safe_name(node.label or node.name),
+                **_documented_fields([node], project, self._link_to),
+            )
+
+    def edges(self) -> Iterator[Edge]:
+        """Beside the path through each pipeline, a direct edge holds the column mappings for that path."""
+        project = self._project
+        for node in self._pipelines:
+            pipeline, output = project.own_uri(node), project.output_uri(node)
+            traced = self._lineage.of.get(node.unique_id)
+            direct = traced.edges if traced else []
+            yield from direct
+            inputs = [project.own_uri(parent) for parent in project.parents(node) if parent.is_ephemeral]
+            if not node.is_ephemeral:
+                inputs += [edge.from_ for edge in direct]
+                yield Edge(from_=pipeline, to=output)
+            yield from (Edge(from_=uri, to=pipeline) for uri in inputs)
+        for node in project.of_type("exposure"):
+            inputs = sorted({project.output_uri(parent) for parent in project.parents(node)})
+            yield from (Edge(from_=uri, to=project.own_uri(node)) for uri in inputs)
+
+    def _pipeline(self, node: Node) -> Asset:
+        sub_type = f"dbt {node.resource_type}"
+        if is_deployed := self._is_decodable and not node.is_ephemeral:
+            sub_type = "Decodable connection" if node.resource_type == "seed" else "Decodable pipeline"
+        traced = self._lineage.of.get(node.unique_id)
+        return Asset(
+            uri=self._project.own_uri(node),
+            type="Pipeline",
+            sub_type=sub_type,
+            display_name=safe_name(node.alias) if is_deployed else None,
+            definition=safe_text(node.compiled_code or node.raw_code, 256 * 1024),
+            schema_=self._schema([node], traced.columns, False) if traced and node.is_ephemeral else None,
+            **self._fields([node]),
+        )
+
+    def _relation(self, uri: str, nodes: list[Node]) -> Asset:
+        table, fields = self._lineage.table(uri), self._fields(nodes)
+        built = next(filter(None, map(self._project.built, nodes)), None)
+        if is_source := nodes[0].resource_type == "source":
+            fields["properties"][DBT_SOURCE] = True
+        if built and not fields["description"]:
+            fields["description"] = safe_text(built.metadata.comment)
+        kind = built.metadata.type.lower().replace(" ", "_") if built else ""
+        return Asset(
+            uri=uri,
+            type="Dataset",
+            sub_type="Stream" if self._is_decodable else _SUB_TYPES.get(nodes[0].materialized) or _SUB_TYPES.get(kind),
+            # A source is somebody else's table, and what its owner registers knows better which columns it has.
+            schema_=self._schema(nodes, [*(table.columns or ())], not table.has_more and not is_source),
+            **fields,
+        )
+
+    def _fields(self, nodes: list[Node]) -> dict[str, Any]:
+        fields = _documented_fields(nodes, self._project, self._link_to)
+        if traced := self._lineage.of.get(nodes[0].unique_id):
+            fields["properties"][FULLY_TRACED] = not traced.gap
+            fields["properties"] |= {"dbt.untraced": safe_property(traced.gap)} if traced.gap else {}
+        return fields
+
+    def _schema(self, nodes: list[Node], names: list[str], complete: bool) -> Schema | None:
+        project, node = self._project, nodes[0]
+        built = next(filter(None, map(project.built, nodes)), None)
+        columns, unknown = describe_columns(names, nodes, built, project.warehouse)
+        self.unknown_columns += (f"{node.name}.{name}" for name in unknown)
+        if self._is_decodable:
+            columns = decodable.with_fields(columns, node)
+            if (traced := self._lineage.of.get(node.unique_id)) and len(traced.untraced) < len(traced.columns):
+                columns = decodable.with_cast_types(columns, query_of(node, project))
+        constraints = Constraints(columns, project)
+        for member in nodes:
+            constraints.add_contract(member)
+            for test in self._tests.get(member.unique_id, []):
+                constraints.add_test(test)
+        if self._is_decodable:
+            constraints.add_primary_key(decodable.primary_key(node))
+            for watermark in decodable.watermarks(node):
+                constraints.add_check(watermark)
+        schema = constraints.schema(node, complete=complete)
+        return schema.model_copy(update={"facts": TESTED}) if schema != Schema() else None
+
+
+def _documented_fields(nodes: list[Node], project: Project, link_to: LinkTo) -> dict[str, Any]:
+    """The fields of an Asset that people have documented. The first node wins, and the others fill its gaps."""
+    node = nodes[0]
+    # An installed package's files are not in the repository.
+    is_ours = node.package_name == project.root_package and node.original_file_path
+    links = [link_to(node.original_file_path.replace("\\", "/")) if is_ours else None]
+    if node.url.lower().startswith(("https://", "http://")) and not holds_credential(node.url) and len(node.url) < 8192:
+        links.append(Link(name="link", url=node.url))
+    return {
+        "description": first_description(member.description for member in nodes),
+        "owners": [safe_name(owner) for owner in first_stated(_owners(member, project) for member in nodes) or []],
+        "tags": [safe_name(tag) for tag in united(member.all_tags for member in nodes)],
+        "links": [link for link in links if link],
+        "properties": _properties(node),
+        "deprecated": f"To be removed after {node.deprecation_date[:10]}." if node.deprecation_date else None,
+    }
+
+
+def _owners(node: Node, project: Project) -> list[str]:
+    meta = node.source_meta | node.all_meta
+    group = project.group_owners.get(node.group or str(node.config.get("group")))
+    for given in (node.owner, meta.get("owner"), meta.get("owners"), group):
+        people = given if isinstance(given, list) else [given]
+        if named := united(
+            as_strings(as_dict(person).get("email") or as_dict(person).get("name") or person) for person in people
+        ):
+            return named
+    return []
+
+
+def _properties(node: Node) -> dict[str, JsonValue]:
+    own = {
+        "dbt.id": node.unique_id,
+        "dbt.path": node.original_file_path.replace("\\", "/"),
+        "dbt.materialized": node.materialized,
+        "dbt.access": node.access,
+        "dbt.group": node.group,
+        "dbt.latestVersion": node.latest_version,
+        "dbt.loader": node.loader,
+        "dbt.maturity": node.maturity,
+    }
+    meta = sorted((node.source_meta | node.all_meta).items())[:_MAX_META]
+    found = {f"dbt.meta.{key}": value for key, value in meta if key not in ("owner", "owners") and value is not None}
+    found |= {key: value for key, value in own.items() if value}
+    return {safe_property(key): _redacted(key, value) for key, value in found.items()}
+
+
+def _redacted(key: str, value: Any) -> JsonValue:
+    """Redacts a value of `meta`, which holds whatever other tools are configured with, and so at times a secret."""
+    setting = f"{key[-64:]}: 'x'"
+    if safe_text(setting) != setting.strip():
+        return "***"
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return safe_property(safe_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) or "")
