@@ -1,3 +1,5 @@
+"""Topics and ACLs on a test broker."""
+
 from confluent_kafka.admin import AclBinding, NewTopic
 
 from dev.shell import wait_for

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 
 def assets(cli):
-    return {each["uri"]: each for each in cli.export()["assets"] if not each["placeholder"]}
+    return {asset["uri"]: asset for asset in cli.export()["assets"] if not asset["placeholder"]}
 
 
 def types(asset):
@@ -19,22 +19,20 @@ def types(asset):
 def routes(cli):
     """The edges that touch no pipeline, each with its column mappings."""
     export = cli.export()
-    pipelines = {each["uri"] for each in export["assets"] if each["type"] == "Pipeline"}
+    pipelines = {asset["uri"] for asset in export["assets"] if asset["type"] == "Pipeline"}
     return {
-        (edge["from"], edge["to"]): {(each["from"], each["to"]) for each in edge["columns"]}
+        (edge["from"], edge["to"]): {(mapping["from"], mapping["to"]) for mapping in edge["columns"]}
         for edge in export["edges"]
         if pipelines.isdisjoint((edge["from"], edge["to"]))
     }
 
 
 def hits(cli, uri, column):
-    return {
-        (each["uri"], each["column"]): each["certain"] for each in cli.json("impact", uri, "--column", column)["hits"]
-    }
+    return {(hit["uri"], hit["column"]): hit["certain"] for hit in cli.json("impact", uri, "--column", column)["hits"]}
 
 
 def let_in(cli, uri, *flags):
-    return {each["principal"] for each in cli.json("access", uri, *flags)["access"]}
+    return {entry["principal"] for entry in cli.json("access", uri, *flags)["access"]}
 
 
 def sign_in(monkeypatch, username, password, prefix="HEADWATER_SCAN"):

@@ -111,7 +111,8 @@ def test_tls_and_scram(cli, kafka, monkeypatch):
         "--tls",
     )
     untrusted = cli(*flags)
-    assert (untrusted.code, "certificate verify failed" in untrusted.err) == (3, True)
+    assert untrusted.code == 3
+    assert "certificate verify failed" in untrusted.err
     monkeypatch.setenv("HEADWATER_SCAN_CA_FILE", str(kafka.certificate))
     cli.ok(*flags)
     assert len(assets(cli)) == 6
@@ -120,8 +121,12 @@ def test_tls_and_scram(cli, kafka, monkeypatch):
 def test_a_wrong_password_and_a_closed_port(cli, scan, monkeypatch):
     sign_in(monkeypatch, "scanner", "wr0ng-one")
     wrong, closed = cli("register", *scan), cli("register", *scan, f"--address=127.0.0.1:{free_port()}", "--timeout=1")
-    assert (wrong.code, "Invalid username or password" in wrong.err, "wr0ng" in wrong.err) == (3, True, False)
-    assert (closed.code, "Connection refused" in closed.err, closed.err.count("\n")) == (3, True, 1)
+    assert wrong.code == 3
+    assert "Invalid username or password" in wrong.err
+    assert "wr0ng" not in wrong.err
+    assert closed.code == 3
+    assert "Connection refused" in closed.err
+    assert closed.err.count("\n") == 1
 
 
 def version(schema, kind=None, **references):
@@ -156,7 +161,7 @@ def test_schemas_come_from_the_registry_with_their_references(cli, scan, monkeyp
             MONEY | {"fields": [*MONEY["fields"], {"name": "unit", "type": "string"}]}
         )
         report = json.loads(cli("check", *scan, "-o", "json").out)
-        assert [(each["kind"], each["breaking"]) for each in report["changes"]] == [("required-added", True)]
+        assert [(change["kind"], change["breaking"]) for change in report["changes"]] == [("required-added", True)]
 
         answers["/subjects/money/versions/1"] = 403
         assert "The schema of shop.orders was not read" in cli("register", *scan).err

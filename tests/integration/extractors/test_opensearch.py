@@ -38,13 +38,14 @@ def test_indices_aliases_and_data_streams(cli, opensearch):
     scan = ("opensearch", "--uri", CLUSTER, "--url", opensearch.url)
 
     assert "Roles were not read" in cli("register", *scan).err
-    found = {uri.removeprefix(f"{CLUSTER}/"): each for uri, each in assets(cli).items()}
+    found = {uri.removeprefix(f"{CLUSTER}/"): asset for uri, asset in assets(cli).items()}
     kinds = {"orders-1": "Index", "orders-2": "Index", "loose": "Index", "orders": "Alias", "logs": "Data stream"}
-    assert {name: each["subType"] for name, each in found.items()} == kinds
+    assert {name: asset["subType"] for name, asset in found.items()} == kinds
     nested = {"buyer": "object", "buyer.email": "text", "lines": "nested", "lines.sku": "keyword"}
     assert types(found["orders"]) == nested | {"id": "keyword | long"}
     assert types(found["logs"]) == {"@timestamp": "date", "level": "long"}
-    assert (found["loose"]["schema"]["complete"], found["loose"]["properties"]) == (False, {"closed": True})
+    assert found["loose"]["schema"]["complete"] is False
+    assert found["loose"]["properties"] == {"closed": True}
     assert hits(cli, f"{CLUSTER}/orders-1", "id") == {(f"{CLUSTER}/orders", "id"): True}
     assert not cli.json("access", f"{CLUSTER}/orders")["complete"]
     assert cli.json("register", *scan)["changes"] == []
@@ -91,7 +92,8 @@ def test_roles_become_grants_and_stay_when_they_are_forbidden(cli, monkeypatch):
         answers |= {f"{api}/roles": 403, "/hr/_mapping": 403}
         answers["/_resolve/index/*"]["indices"].pop()
         assert "may not see hr" in cli(*scan).err
-        assert (cli.export(), let_in(cli, index, "--write")) == (before, writers)
+        assert cli.export() == before
+        assert let_in(cli, index, "--write") == writers
 
         sign_in(monkeypatch, "scanner", "wr0ng")
         assert "refused those given" in cli(*scan).err
@@ -99,4 +101,5 @@ def test_roles_become_grants_and_stay_when_they_are_forbidden(cli, monkeypatch):
 
 def test_a_closed_port(cli):
     result = cli("register", "opensearch", f"--uri=opensearch://127.0.0.1:{free_port()}")
-    assert (result.code, "Connection refused" in result.err) == (3, True)
+    assert result.code == 3
+    assert "Connection refused" in result.err

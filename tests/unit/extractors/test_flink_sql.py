@@ -59,11 +59,9 @@ def test_a_table_describes_its_topic(cli, register):
     ]
     assert types(orders)["prices"] == "MAP<STRING, ARRAY<INT>>"
     first = orders["schema"]["columns"][0]
-    assert (first["nullable"], first["description"], orders["description"]) == (
-        False,
-        "The order; its number",
-        "Orders",
-    )
+    assert first["nullable"] is False
+    assert first["description"] == "The order; its number"
+    assert orders["description"] == "Orders"
     assert orders["schema"]["checks"] == ["WATERMARK FOR `at` AS `at` - INTERVAL '5' SECOND"]
 
 
@@ -101,7 +99,7 @@ def test_a_statement_set_like_a_column_list_and_a_change_feed(cli, register):
         ("kafka://broker:9092/cdc", TOTALS): {("after.value", "revenue"), ("before.value", "revenue")},
         (ORDERS, "opensearch://search:9200/ids"): {("id", "who")},
     }
-    assert TOTALS not in {each["uri"] for each in cli.json("impact", ORDERS)["hits"]}
+    assert TOTALS not in {hit["uri"] for hit in cli.json("impact", ORDERS)["hits"]}
 
 
 def test_what_is_not_known_is_said_and_kept(cli, register):
@@ -111,12 +109,10 @@ def test_what_is_not_known_is_said_and_kept(cli, register):
     CALL sys.compact('lake');
     """
     result = register(TABLES + script)
-    assert all(
-        each in result.err
-        for each in ("connector acme is not known", "defines the table elsewhere", "begins with CALL")
-    )
+    for cause in ("connector acme is not known", "defines the table elsewhere", "begins with CALL"):
+        assert cause in result.err
     assert set(routes(cli)) == {
-        (each, "flink://jobs:8081/j/tables/lake") for each in (ORDERS, "flink://jobs:8081/j/tables/elsewhere")
+        (uri, "flink://jobs:8081/j/tables/lake") for uri in (ORDERS, "flink://jobs:8081/j/tables/elsewhere")
     }
 
 
@@ -131,4 +127,6 @@ def test_what_is_not_known_is_said_and_kept(cli, register):
 )
 def test_a_broken_script_is_named_and_stores_nothing(cli, register, script, cause):
     result = register(script)
-    assert (result.code, cause in result.err, assets(cli)) == (1, True, {})
+    assert result.code == 1
+    assert cause in result.err
+    assert assets(cli) == {}

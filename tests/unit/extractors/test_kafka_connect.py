@@ -50,7 +50,7 @@ def test_a_routed_topic_and_no_database_named_after_the_prefix(cli, register):
     config |= {"transforms.r.type": f"{SMT}.RegexRouter", "transforms.r.regex": r"prod\.shop\.(.*)"}
     assert register(config | {"transforms.r.replacement": "cdc_$1"}) == ""
     assert routes(cli) == {("mysql://db:3306/shop.orders", f"{KAFKA}/cdc_orders"): set()}
-    assert not any("prod" in each["uri"] for each in cli.export()["assets"])
+    assert not any("prod" in asset["uri"] for asset in cli.export()["assets"])
 
 
 def test_patterns_match_the_known_tables_and_no_table_leads_to_anothers_topic(cli, register, know):
@@ -64,12 +64,19 @@ def test_patterns_match_the_known_tables_and_no_table_leads_to_anothers_topic(cl
         (f'{SHOP}."OrderNotes"', f"{KAFKA}/cdc.public.OrderNotes"): envelope,
     }
     reached = hits(cli, f"{SHOP}.orders", "id")
-    assert all(reached.values())
+    assert set(reached.values()) == {True}
     assert {uri for uri, _ in reached} == {
         f"{KAFKA}/cdc.public.orders",
         "kafka-connect://broker:9092/c0/to/cdc.public.orders",
     }
     assert hits(cli, f"{SHOP}.orders", "pin") == {}
+
+
+def test_lists_are_read_as_java_reads_them(cli, register, know):
+    for table in ("cart", "club", "log1"):
+        know(f"{SHOP}.{table}", "id")
+    register(POSTGRES | {"table.include.list": r"\p{Alpha}+\.[a-z&&[^b]]+"})
+    assert set(routes(cli)) == {(f"{SHOP}.cart", f"{KAFKA}/cdc.public.cart")}
 
 
 def test_columns_are_followed_from_the_table_to_each_kind_of_sink(cli, register, know):
@@ -166,6 +173,11 @@ def test_sources(cli, register, config, expected):
             | {"transforms": "t", "transforms.t.type": f"{SMT}.TimestampRouter"},
             "picks each record's topic",
         ),
+        (
+            {"connector.class": "OpensearchSinkConnector", "topics": "orders", "connection.url": "http://s:9200"}
+            | {"transforms": "t", "transforms.t.type": f"{SMT}.RegexRouter", "transforms.t.regex": "(hunter2"},
+            "regular expressions is not understood",
+        ),
     ],
 )
 def test_what_is_not_understood_is_kept_and_marked(cli, register, config, cause):
@@ -196,10 +208,10 @@ def test_tables_are_found_under_an_alias(cli, register, know):
 def test_every_public_file_registers_and_no_password_is_stored(cli, public_data):
     result = cli("register", "kafka-connect", "--kafka", KAFKA, "--files", public_data / "kafka-connect")
     stored = json.dumps(cli.export())
-    assert (result.code, [each["subType"] for each in assets(cli).values()]) == (0, ["Connector"] * 12)
-    assert not any(
-        secret in stored + result.err for secret in ("dbz", "Password!", "postgrespw", "PASSWORD", "/secrets")
-    )
+    assert result.code == 0
+    assert [asset["subType"] for asset in assets(cli).values()] == ["Connector"] * 12
+    for secret in ("dbz", "Password!", "postgrespw", "PASSWORD", "/secrets"):
+        assert secret not in stored + result.err
     assert set(routes(cli)) == {
         (f"{KAFKA}/customers", "elasticsearch://elastic:9200/customers"),
         (f"{KAFKA}/customers", "postgres://postgres:5432/inventory.public.customers"),
@@ -220,7 +232,9 @@ def test_strimzis_manifests_and_a_broken_file(cli, tmp_path):
     cli.ok(*flags)
     (tmp_path / "b.yaml").write_text("config:\n  password: [hunter2\n")
     broken = cli(*flags)
-    assert (broken.code, "b.yaml:3: not YAML" in broken.err, "hunter2" in broken.err) == (1, True, False)
+    assert broken.code == 1
+    assert "b.yaml:3: not YAML" in broken.err
+    assert "hunter2" not in broken.err
     assert set(routes(cli)) == {("postgres://db:6432/shop.public.a", f"{KAFKA}/cdc.public.a")}
 
 
@@ -230,4 +244,5 @@ def test_strimzis_manifests_and_a_broken_file(cli, tmp_path):
 def test_a_worker_that_refuses_or_is_none(cli, answer, cause):
     with rest_server({"/connectors": answer}) as url:
         result = cli("register", "kafka-connect", "--kafka", KAFKA, "--uri", url)
-    assert (result.code, cause in result.err) == (3, True)
+    assert result.code == 3
+    assert cause in result.err

@@ -1,3 +1,5 @@
+"""The options of `register flink`."""
+
 from typing import Annotated, Self
 
 from pydantic import model_validator

@@ -1,3 +1,5 @@
+"""The options of `register kafka`."""
+
 from typing import Annotated, Literal
 
 from headwater.extractors.sdk.credentials import CERTIFICATES, LOGIN, CredentialSet
@@ -15,13 +17,13 @@ class KafkaOptions(ScanOptions):
     uri: Annotated[str, names_system("kafka"), Metavar("URI"), Positional(), FromSource("uri")]
     """The cluster, as kafka://broker:9092."""
     address: Annotated[str | None, Metavar("HOST:PORT,...")] = None
-    """The brokers, if not the URI's."""
+    """The brokers to connect to, if they differ from the URI's."""
     tls: bool = False
     """Use TLS. A certificate in the environment implies it."""
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-    """For the user name and password."""
+    """The SASL mechanism that sends the user name and password."""
     schema_registry: Annotated[WebAddress | None, Metavar("URL")] = None
-    """A registry with Confluent's API."""
+    """The address of a schema registry that has Confluent's API."""
 
 
 SPEC = ExtractorSpec(

@@ -7,17 +7,12 @@ from functools import cache, partial
 
 from pydantic import JsonValue
 
-from headwater.extractors.kafka_connect.config import SUFFIXES, Connector, from_files, from_worker
-from headwater.extractors.kafka_connect.connectors import (
-    trace_debezium,
-    trace_jdbc_sink,
-    trace_jdbc_source,
-    trace_mirror,
-    trace_s3_sink,
-    trace_search_sink,
-)
+from headwater.extractors.kafka_connect.config import Connector
+from headwater.extractors.kafka_connect.load import SUFFIXES, fetch_connectors, read_connectors
+from headwater.extractors.kafka_connect.sinks import trace_jdbc_sink, trace_s3_sink, trace_search_sink
+from headwater.extractors.kafka_connect.sources import trace_debezium, trace_jdbc_source, trace_mirror
 from headwater.extractors.kafka_connect.spec import KafkaConnectOptions
-from headwater.extractors.kafka_connect.transforms import Tracing
+from headwater.extractors.kafka_connect.trace import Trace
 from headwater.extractors.sdk.fields import system_uri
 from headwater.extractors.sdk.files import find_files
 from headwater.extractors.sdk.http import HttpClient
@@ -29,7 +24,7 @@ from headwater.model.errors import InvalidInputError
 from headwater.model.scans import SchemaLookup
 from headwater.model.schema import Schema
 
-_SOURCES: dict[str, Callable[[Tracing], None]] = {
+_SOURCES: dict[str, Callable[[Trace], None]] = {
     "postgres": partial(trace_debezium, scheme="postgres"),
     "mysql": partial(trace_debezium, scheme="mysql"),
     "mariadb": partial(trace_debezium, scheme="mysql"),
@@ -39,7 +34,7 @@ _SOURCES: dict[str, Callable[[Tracing], None]] = {
     "mirrorcheckpoint": lambda _: None,  # These two copy no data.
     "mirrorheartbeat": lambda _: None,
 }
-_SINKS: dict[str, Callable[[Tracing], None]] = {
+_SINKS: dict[str, Callable[[Trace], None]] = {
     "jdbcsink": trace_jdbc_sink,
     "opensearchsink": partial(trace_search_sink, scheme="opensearch"),
     "elasticsearchsink": partial(trace_search_sink, scheme="elasticsearch"),
@@ -55,32 +50,32 @@ def prepare(options: KafkaConnectOptions) -> Plan:
 
     def run(context: Context) -> Extraction:
         if files:
-            connectors, notes = from_files(files, names)
+            connectors, notes = read_connectors(files, names)
         else:
             with HttpClient.for_system("Kafka Connect", str(options.uri), options.url, options.timeout) as client:
-                connectors, notes = list(from_worker(client, names)), []
-        found = declare_connectors(workers, connectors, cluster, context.lookup)
+                connectors, notes = list(fetch_connectors(client, names)), []
+        found = _declare_all(workers, connectors, cluster, context.lookup)
         return replace(found, notes=[*notes, *found.notes])
 
     return Plan(f"{workers}?files" if files else workers, run)
 
 
-def declare_connectors(uri: str, connectors: Iterable[Connector], kafka: str, look_up: SchemaLookup) -> Extraction:
-    look_up = cache(look_up)
+def _declare_all(uri: str, connectors: Iterable[Connector], kafka: str, lookup: SchemaLookup) -> Extraction:
+    lookup = cache(lookup)
     written: dict[str, Schema] = {}
     # Sources first, since a sink may read what they write.
-    ordered = sorted(connectors, key=lambda each: (each.short_class not in _SOURCES, each.name))
-    return together(_declare(uri, Tracing(each, kafka, look_up, written)) for each in ordered)
+    ordered = sorted(connectors, key=lambda connector: (connector.short_class not in _SOURCES, connector.name))
+    return together(_declare(uri, Trace(connector, kafka, lookup, written)) for connector in ordered)
 
 
-def _declare(uri: str, tracing: Tracing) -> Extraction:
-    connector = tracing.connector
+def _declare(uri: str, trace: Trace) -> Extraction:
+    connector = trace.connector
     try:
-        (_SOURCES | _SINKS).get(connector.short_class, _refuse)(tracing)
+        (_SOURCES | _SINKS).get(connector.short_class, _reject_unknown_class)(trace)
     except ValueError as error:  # Any other than ours might quote a setting.
-        tracing.gaps.append(str(error) if isinstance(error, InvalidInputError) else "its settings give no valid name")
-        _fall_back_on_topics(tracing)
-    gaps = "; ".join(united([tracing.gaps]))
+        trace.gaps.append(str(error) if isinstance(error, InvalidInputError) else "its settings give no valid name")
+        _fall_back_on_topics(trace)
+    gaps = "; ".join(united([trace.gaps]))
     facts: dict[str, JsonValue] = {"class": connector.full_class, "state": connector.state, "untraced": gaps}
     pipeline = Asset(
         uri=child(uri, connector.name),
@@ -89,19 +84,20 @@ def _declare(uri: str, tracing: Tracing) -> Extraction:
         display_name=connector.name,
         properties={f"connect.{name}": value for name, value in facts.items() if value},
     )
-    assets, edges = with_lineage(pipeline, tracing.routes)
-    routed = {end for route in tracing.routes for end in (route.from_, route.to)}
-    edges += (Edge(from_=each, to=pipeline.uri) for each in united([tracing.inputs]) if each not in routed)
-    edges += (Edge(from_=pipeline.uri, to=each) for each in tracing.outputs if each not in routed)
+    assets, edges = with_lineage(pipeline, trace.routes)
+    routed = {end for route in trace.routes for end in (route.from_, route.to)}
+    edges += (Edge(from_=source, to=pipeline.uri) for source in united([trace.inputs]) if source not in routed)
+    edges += (Edge(from_=pipeline.uri, to=target) for target in trace.outputs if target not in routed)
     return Extraction(Declaration(assets=assets, edges=edges), [f"Connector {connector.name}: {gaps}."] if gaps else [])
 
 
-def _refuse(tracing: Tracing) -> None:
-    raise InvalidInputError(f"its class {tracing.connector.full_class} is not known, so only its topics are")
+def _reject_unknown_class(trace: Trace) -> None:
+    raise InvalidInputError(f"its class {trace.connector.full_class} is not known, so only its topics are")
 
 
-def _fall_back_on_topics(tracing: Tracing) -> None:
-    connector = tracing.connector
+def _fall_back_on_topics(trace: Trace) -> None:
+    """Keeps the topics that a connector reads or writes, when the rest of it is not understood."""
+    connector = trace.connector
     is_sink = connector.direction == "sink" or (
         not connector.direction
         and "source" not in connector.short_class
@@ -109,7 +105,7 @@ def _fall_back_on_topics(tracing: Tracing) -> None:
     )
     with contextlib.suppress(InvalidInputError):
         if is_sink:
-            tracing.inputs += (each.input for each in tracing.consumed())
+            trace.consume()
         else:
-            named = connector.active_topics or connector.settings.listed("kafka.topic", "topic")
-            tracing.outputs += [tracing.topic_uri(topic) for topic in named]
+            named = connector.active_topics or connector.settings.get_list("kafka.topic", "topic")
+            trace.outputs += [trace.topic_uri(topic) for topic in named]

@@ -1,3 +1,5 @@
+"""The options of `register kafka-connect`."""
+
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -15,7 +17,7 @@ class KafkaConnectOptions(ScanOptions):
     uri: Annotated[str | None, names_system("kafka-connect"), Metavar("URI"), Positional(), FromSource("uri")] = None
     """The workers, as kafka-connect://host:8083."""
     kafka: Annotated[str, names_system("kafka"), Metavar("URI")]
-    """The cluster that their topics are in."""
+    """The Kafka cluster that holds the connectors' topics, as kafka://broker:9092."""
     files: OptionalFiles = []
     """Read the connectors' settings from these files, in place of a worker."""
     url: ApiUrl = None

@@ -1,3 +1,5 @@
+"""The options of `register opensearch`."""
+
 from typing import Annotated
 
 from headwater.extractors.sdk.credentials import HTTP_CREDENTIALS

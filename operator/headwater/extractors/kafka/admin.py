@@ -1,0 +1,155 @@
+"""A client of Kafka's admin API. What the user may not read comes back as None."""
+
+import logging
+import time
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    ConfigResource,
+    ResourcePatternType,
+    ResourceType,
+    TopicMetadata,
+)
+
+from headwater.extractors.sdk.credentials import Credentials
+from headwater.model.errors import UnavailableError, UsageError
+
+T = TypeVar("T")
+
+_FORBIDDEN = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+)
+_GONE = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND)
+_FATAL = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+_QUIET = logging.Logger("librdkafka", logging.CRITICAL + 1)
+
+
+class NoAuthorizerError(Exception):
+    """The brokers let everybody do everything."""
+
+
+class Admin:
+    def __init__(self, brokers: str, credentials: Credentials, *, tls: bool, mechanism: str, timeout: float) -> None:
+        self._brokers, self._credentials, self._timeout = brokers, credentials, timeout
+        self._errors: list[KafkaError] = []
+        protocol = ("SASL_" if credentials.username else "") + (
+            "SSL" if tls or credentials.has_certificates else "PLAINTEXT"
+        )
+        sasl = {
+            "sasl.mechanism": mechanism,
+            "sasl.username": credentials.username,
+            "sasl.password": credentials.password or "",
+        }
+        settings: dict[str, Any] = {
+            "bootstrap.servers": brokers,
+            "client.id": "headwater",
+            "security.protocol": protocol,
+            "ssl.ca.location": credentials.ca_file or ("probe" if tls else None),
+            "ssl.certificate.location": credentials.cert_file,
+            "ssl.key.location": credentials.key_file,
+            "allow.auto.create.topics": False,
+            "enable.metrics.push": False,
+            "socket.timeout.ms": int(timeout * 1000),
+            "error_cb": self._errors.append,
+            "logger": _QUIET,
+            **(sasl if credentials.username else {}),
+        }
+        try:
+            self._client = AdminClient({name: value for name, value in settings.items() if value is not None})
+        except KafkaException as error:
+            raise UsageError(f"Cannot set up Kafka's client: {credentials.masked(error.args[0].str())}") from None
+
+    def topics(self) -> Mapping[str, TopicMetadata]:
+        """The topics that the user may describe."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            # The client would try a wrong password again until the time is up.
+            reached = self._client.describe_cluster(request_timeout=1)
+            if not reached.exception():
+                break
+            self._client.poll(0)
+            if time.monotonic() > deadline or any(error.code() in _FATAL for error in self._errors):
+                raise self._failure(None)
+        try:
+            return self._client.list_topics(timeout=self._timeout).topics
+        except KafkaException as error:
+            raise self._failure(error.args[0]) from None
+
+    def hidden_topics(self, names: Collection[str]) -> list[str]:
+        """Which of these unlisted topics may still exist, because the broker refuses to describe them."""
+        futures = self._client.describe_topics(TopicCollection(list(names))) if names else {}
+        return [name for name, future in futures.items() if _error_code(future) != KafkaError.UNKNOWN_TOPIC_OR_PART]
+
+    def settings(self, topics: Collection[str]) -> dict[str, dict[str, str | None] | None]:
+        resources = [ConfigResource(ResourceType.TOPIC, name) for name in topics]
+        futures = self._client.describe_configs(resources) if resources else {}
+        configs = {resource.name: self._unless_forbidden(future) for resource, future in futures.items()}
+        return {
+            name: entries and {key: entry.value for key, entry in entries.items()} for name, entries in configs.items()
+        }
+
+    def acls(self) -> list[AclBinding] | None:
+        """The ACLs of topics. Raises NoAuthorizerError if the brokers check none."""
+        every: Any = None
+        of_topics = AclBindingFilter(
+            ResourceType.TOPIC, every, ResourcePatternType.ANY, every, every, AclOperation.ANY, AclPermissionType.ANY
+        )
+        # The client answers with an empty list where the broker refuses, or has no authorizer.
+        cluster = self._unless_forbidden(self._client.describe_cluster(include_authorized_operations=True))
+        if not cluster or AclOperation.DESCRIBE not in (cluster.authorized_operations or ()):
+            return None
+        first_broker = ConfigResource(ResourceType.BROKER, str(cluster.nodes[0].id))
+        (broker,) = self._client.describe_configs([first_broker]).values()
+        authorizer = (self._unless_forbidden(broker) or {}).get("authorizer.class.name")
+        if authorizer and not (authorizer.value or authorizer.is_sensitive):
+            raise NoAuthorizerError
+        found: list[AclBinding] | None = self._unless_forbidden(self._client.describe_acls(of_topics))
+        return found
+
+    def groups(self) -> dict[str, set[str] | None]:
+        """The topics that each consumer group has offsets in or is reading now."""
+        listing = self._client.list_consumer_groups().result()
+        if listing.errors:  # A broker is missing from the list.
+            raise self._failure(listing.errors[0])
+        names = [group.group_id for group in listing.valid]
+        described = self._client.describe_consumer_groups(names) if names else {}
+        offsets = {
+            name: self._client.list_consumer_group_offsets([ConsumerGroupTopicPartitions(name)])[name] for name in names
+        }
+        found: dict[str, set[str] | None] = {}
+        for name in names:
+            group, committed = self._unless_forbidden(described[name]), self._unless_forbidden(offsets[name])
+            assignments = [member.assignment for member in group.members if member.assignment] if group else []
+            assigned = [partition for assignment in assignments for partition in assignment.topic_partitions]
+            found[name] = committed and {partition.topic for partition in (*committed.topic_partitions, *assigned)}
+        return found
+
+    def _unless_forbidden(self, future: Future[T]) -> T | None:
+        try:
+            return future.result()
+        except KafkaException as error:
+            if error.args[0].code() in (*_FORBIDDEN, *_GONE):
+                return None
+            raise self._failure(error.args[0]) from None
+
+    def _failure(self, error: KafkaError | None) -> UnavailableError:
+        self._client.poll(0)
+        specific = [reported for reported in self._errors if reported.code() != KafkaError._ALL_BROKERS_DOWN]
+        cause = error or next(reversed(specific), None)
+        message = self._credentials.masked(cause.str()) if cause else f"no answer in {self._timeout:g} s"
+        return UnavailableError(f"Cannot read Kafka at {self._brokers}: {message}")
+
+
+def _error_code(future: Future[Any]) -> int | None:
+    error = future.exception()
+    return error.args[0].code() if isinstance(error, KafkaException) else None

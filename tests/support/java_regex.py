@@ -1,0 +1,55 @@
+"""What Java's regular expressions match. One test holds a JVM to these values, and another Headwater."""
+
+# A pattern, names that it matches, and names that it does not.
+CASES = [
+    (r"\p{Alpha}+", "ab AB", "a1 é"),
+    (r"\P{Alpha}+", "12 é", "a1"),
+    (r"\p{Alnum}+", "a1", "a_1 ١"),  # noqa: RUF001
+    (r"\p{Lower}\p{Upper}", "aB", "Ab éÉ"),
+    (r"\p{Punct}+", "+|~$ _.", "a «"),
+    (r"\p{XDigit}+", "fF0", "g"),
+    (r"[\p{Alpha}_]+", "a_b", "a-b"),
+    (r"[^\p{Digit}]+", "ab", "a1"),
+    (r"\p{L}+", "café αβ", "a1"),
+    (r"\p{Lu}\pL", "Éa", "éa"),
+    (r"\p{IsLatin}+", "café", "αβ"),
+    (r"\p{InGreek}+", "αβ", "ab"),
+    (r"\w+", "a_1", "café a-b"),
+    (r"\W\D\S", "éaa", "aaa é1a"),
+    (r"[\w-.]+", "a-b.c", "a/b"),
+    (r"[a-z&&[^b]]+", "ac", "ab & ] a]"),
+    (r"[a-z&&def]+", "fed", "a &"),
+    (r"[\w&&[^_]]+", "a1", "a_"),
+    (r"[a-c[x-z]]+", "az", "m ["),
+    (r"[^a-c[x-z]]+", "m", "a z"),
+    (r"[a-z&&[a-m]&&[^b]]", "a m", "b n"),
+    (r"[a||b]", "a | b", "c"),
+    (r"a||b", "a b", "|"),
+    (r"[a~~b]", "a ~ b", "c"),
+    (r"[+--]", "+ , -", "."),
+    (r"a--b(?:[:])", "a--b:", "a-b:"),
+    (r"[[:alpha:]]", "a : h", "b"),
+    (r"[]a]", "] a", "b"),
+    (r"\Qa.b\E+", "a.b a.bb", "axb"),
+    (r"\Qa.b", "a.b", "axb"),
+    (r"[\Qa-c\E]", "a - c", "b"),
+    (r"\\Q\\w", r"\Q\w", "Qa"),
+    (r"(?<x>a|b)\k<x>\1", "aaa bbb", "aba"),
+    (r"\Aab\z", "ab", "abz"),
+    (r"a(?i)b", "ab aB", "Ab"),
+    (r"((?i)a)b", "Ab", "AB"),
+    (r"(?i)straße", "STRAßE", "strasse"),
+    (r"(?iu)é", "É", "e"),
+    (r"(?x) a b # c", "ab", "abc"),
+    (r"a++b|(?>c+)d|e*+e", "aab ccd", "ee"),
+    (r"(?!_).*(?<!b{1,3})", "a", "_a ab"),
+    (r"\x61\u0062{1,2}", "ab abb", "abbb"),
+    (r".*[\-\.]internal", "x.internal x-internal", "xinternal"),
+]
+
+# A pattern, a replacement, a name, and what it becomes.
+REPLACEMENTS = [
+    (r"(\w+)\.(\w+)", "$2_$1", "a.b", "b_a"),
+    (r"(?<table>.+)_\d", "${table}-$0", "a_1", "a-a_1"),
+    (r"(a)|(b)", r"\$$1$2", "b", "$b"),
+]
