@@ -1,3 +1,5 @@
+"""A project of source code, for the extractors that analyse one."""
+
 import textwrap
 
 import pytest
@@ -25,7 +27,7 @@ class Project:
         result = self.run("register", *flags)
         assert result.code == 0, result
         self.notes = result.err
-        self.assets = {each["displayName"]: each for each in assets(self.cli).values()}
+        self.assets = {asset["displayName"]: asset for asset in assets(self.cli).values()}
         return {
             name: {
                 column["name"] + "?" * (column["required"] is False): column["type"] + "?" * bool(column["nullable"])
@@ -36,6 +38,13 @@ class Project:
 
     def sites(self, event):
         return [link["name"] for link in self.assets[event]["links"]]
+
+
+def typescript_script():
+    """The folder of the script that asks the TypeScript compiler."""
+    from headwater.extractors.code.typescript.compiler import SCRIPT
+
+    return SCRIPT.parent
 
 
 @pytest.fixture

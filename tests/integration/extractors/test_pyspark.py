@@ -3,8 +3,6 @@ from pyhive import hive
 
 from dev import java
 from dev.spark import ThriftServer
-from headwater.extractors.code.pyspark.extract import CsvSchemas
-from headwater.model.errors import InvalidInputError
 from tests.support.scans import assets, hits, routes, types
 
 HERE = "pyspark://github.com/acme/shop:"
@@ -71,7 +69,9 @@ def test_outputs_with_their_schemas_and_lineage_and_nothing_real_is_touched(proj
     result = project.run(
         "register", f"--spark-job-entrypoint=jobs/job.py 2024-04-06 {real}", "--csv-schema-file=schemas.csv"
     )
-    assert (result.code, real.exists(), list(project.root.glob("*warehouse*"))) == (0, False, []), result.err
+    assert result.code == 0, result.err
+    assert real.exists() is False
+    assert list(project.root.glob("*warehouse*")) == []
     orders, everything, ids = (
         f"{HERE}shop.orders",
         "s3://lake/all/dt={YYYY-MM-DD}",
@@ -92,7 +92,8 @@ def test_outputs_with_their_schemas_and_lineage_and_nothing_real_is_touched(proj
         (f"{HERE}default.users", f"{HERE}mart.names"): {("name", "name")},
     }
     reached = hits(cli, "s3://raw/users", "active")
-    assert (reached[f"{HERE}mart.revenue", None], reached[ids, "id"]) == (True, False)
+    assert reached[f"{HERE}mart.revenue", None] is True
+    assert reached[ids, "id"] is False
     assert "hunter2" not in str(cli.export()) + result.err
 
 
@@ -120,10 +121,12 @@ def test_schemas_from_a_thrift_server_a_check_and_a_table_that_is_not_known(proj
 
         project.write({"job.py": job % "id, day FROM shop.orders"})
         checked = project.run("check", *flags)
-        assert (checked.code, "Column dropped" in checked.out) == (1, True)
+        assert checked.code == 1
+        assert "Column dropped" in checked.out
         project.write({"job.py": job % "* FROM shop.refunds"})
         unknown = project.run("register", *flags)
-        assert (unknown.code, "shop.refunds, whose schema is not known" in unknown.err) == (1, True)
+        assert unknown.code == 1
+        assert "shop.refunds, whose schema is not known" in unknown.err
     finally:
         server.stop()
 
@@ -134,37 +137,3 @@ def test_when_java_does_not_start_its_own_reason_is_given(project, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:+Misspelt")
     result = project.run("register", "--spark-job-entrypoint=job.py", "--csv-schema-file=schemas.csv")
     assert "Unrecognized VM option 'Misspelt'" in result.err
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'table_name,column_name,column_type\na,id,int\na,n,"decimal(9,2)"\n',
-        "\ufeffTable Name;Column Name;Column Type\r\n\r\na;id;int\r\n;;\r\nA ; n ; decimal(9,2)",
-        "Our tables,,\n\ncolumn_name,column_type,table_name,note\nid,int,a,x\nn,decimal(9,2),a\n",
-    ],
-)
-def test_a_schema_file_as_people_save_it(tmp_path, text):
-    (tmp_path / "a.csv").write_text(text, newline="")
-    assert CsvSchemas(tmp_path / "a.csv")("default.a") == [("id", "int"), ("n", "decimal(9,2)")]
-
-
-def test_a_path_is_looked_up_without_its_globs_and_partitions(tmp_path):
-    (tmp_path / "a.csv").write_text(SCHEMAS)
-    schemas = CsvSchemas(tmp_path / "a.csv")
-    for path in ("s3a://raw/users/*/*.json", "s3a://raw/users/2024/04/eu=1/", "data/users.csv"):
-        assert schemas(path) == schemas("users") is not None
-    assert schemas("s3a://raw/users/deleted") is None
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("a,b\n", "no header with table_name"),
-        ("table_name,column_name,column_type\na,id\n", "a.csv:2: the row has no column_type"),
-    ],
-)
-def test_a_broken_schema_file(tmp_path, text, cause):
-    (tmp_path / "a.csv").write_text(text)
-    with pytest.raises(InvalidInputError, match=cause):
-        CsvSchemas(tmp_path / "a.csv")

@@ -9,8 +9,7 @@ import pytest
 
 from dev.minio import Minio
 from dev.shell import free_port
-from headwater.extractors.s3 import patterns
-from headwater.extractors.s3.bucket import Bucket
+from tests.support.s3 import count_fetched_bytes, limit_patterns
 from tests.support.scans import assets, types
 
 pytestmark = pytest.mark.servers
@@ -51,7 +50,7 @@ def lake(minio, cli, monkeypatch):
             result = cli("register", *self.flags, *flags)
             assert result.code == 0, result
             self.notes = result.err
-            found = {uri.removeprefix(f"s3://{self.name}/"): each for uri, each in assets(cli).items()}
+            found = {uri.removeprefix(f"s3://{self.name}/"): asset for uri, asset in assets(cli).items()}
             assert "Secret" not in json.dumps(found) + result.err
             return found
 
@@ -77,7 +76,8 @@ def test_siblings_are_one_asset_and_undated_files_are_assets_too(lake, cli):
     assert types(shipments) == TYPES
     assert shipments["properties"].items() >= {"files": 3, "sampledFiles": 2, "lastDate": "2024-04-06"}.items()
     assert list(types(found["t/region={region}/part-{N}.csv"])) == [*TYPES, "region"]
-    assert ("logo.png" in lake.notes, cli.json("register", *lake.flags)["changes"]) == (True, [])
+    assert "logo.png" in lake.notes
+    assert cli.json("register", *lake.flags)["changes"] == []
     cli.ok("validate", "-f", "-", stdin=cli.ok("register", *lake.flags, "-o", "yaml"))
 
 
@@ -88,7 +88,8 @@ def test_every_format_gzipped_or_not(lake):
     }
     lake.put(files | {f"{key}.gz": gzip.compress(content) for key, content in files.items()})
     found = lake.scan()
-    assert (len(found), lake.notes) == (10, "")
+    assert len(found) == 10
+    assert lake.notes == ""
     for key, asset in found.items():
         assert types(asset) == (TYPES if "sv" in key else NESTED), key
 
@@ -97,6 +98,7 @@ SAVED = {
     "semicolons": CSV.replace(",", ";"),
     "decimal commas": CSV.replace(",", ";").replace(".", ","),
     "bom and crlf": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "utf-16": CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "blank lines": "\n" + CSV.replace("\n", "\n\n"),
     "lines of spaces": CSV.replace("\n", "\n  \n"),
     "rows of delimiters": CSV + ",,,\n,,,",
@@ -111,7 +113,7 @@ SAVED = {
 
 def test_files_as_people_save_them_read_like_a_clean_one(lake):
     lake.put({f"{name}.csv": text for name, text in SAVED.items()})
-    assert {key: each["schema"] and types(each) for key, each in lake.scan().items()} == {
+    assert {key: asset["schema"] and types(asset) for key, asset in lake.scan().items()} == {
         f"{name}.csv": TYPES for name in SAVED
     }
 
@@ -130,7 +132,8 @@ def test_files_as_people_save_them_read_like_a_clean_one(lake):
 )
 def test_a_file_that_cannot_be_read_is_named_with_the_cause(lake, key, content, cause):
     lake.put({key: content})
-    assert (lake.scan()[key]["schema"], f"{key} was not sampled" in lake.notes) == (None, True)
+    assert lake.scan()[key]["schema"] is None
+    assert f"{key} was not sampled" in lake.notes
     assert cause in lake.notes
 
 
@@ -143,7 +146,8 @@ def test_profiles_hold_counts_ranges_and_lengths(lake, cli):
     }
     assert profiles["a.csv", "name"] == {"rows": 3, "nulls": 0, "distinct": 2, "minLength": 3, "maxLength": 10}
     assert profiles["a.csv", "weight"] == {"rows": 3, "nulls": 1, "distinct": 2, "min": 1.5, "max": 4.25}
-    assert (profiles["a.csv", "day"]["min"], profiles["a.json", "buyer.name"]["nulls"]) == ("2024-04-05", 1)
+    assert profiles["a.csv", "day"]["min"] == "2024-04-05"
+    assert profiles["a.json", "buyer.name"]["nulls"] == 1
     assert profiles["a.json", "lines"] == {"rows": 2, "nulls": 0, "minLength": 0, "maxLength": 2}
     assert "weight: 1 of 3 null, 2 distinct, 1.5 to 4.25" in cli.ok("show", f"s3://{lake.name}/a.csv")
     assert lake.scan("--row-sample-count=2")["a.csv"]["schema"]["columns"][0]["facts"]["profile"]["rows"] == 2
@@ -159,24 +163,27 @@ def test_the_window_differing_types_history_and_check(lake, cli):
         return types(lake.scan(*flags)["{YYYY}/{MM}/{DD}/a.csv"])
 
     history = cli.json("register", *lake.flags, "--history", "2024-04-02", "2024/04/06")
-    assert (assets(cli), history["assets"][0]["from"]) == ({}, "2024-04-01")
-    assert [(each["kind"], each["column"]) for each in history["assets"][0]["changes"]] == [
+    assert assets(cli) == {}
+    assert history["assets"][0]["from"] == "2024-04-01"
+    assert [(change["kind"], change["column"]) for change in history["assets"][0]["changes"]] == [
         ("removed", "old"),
         ("added", "n"),
         ("retyped", "id"),
     ]
     assert "retyped id: bigint -> varchar" in cli.ok("register", *lake.flags, "--history", "2024-04-05", "2024-04-06")
 
-    assert (scanned(), "Types differ" in lake.notes) == ({"id": "bigint | varchar", "n": "bigint"}, True)
+    assert scanned() == {"id": "bigint | varchar", "n": "bigint"}
+    assert "Types differ" in lake.notes
     assert scanned("--lookback-days=1") == scanned("--recent-file-count=1") == {"id": "varchar", "n": "bigint"}
-    assert ("old" in scanned("--lookback-days=5"), "old" in scanned("--lookback-days=6")) == (False, True)
+    assert "old" not in scanned("--lookback-days=5")
+    assert "old" in scanned("--lookback-days=6")
     assert "old" in cli("check", *lake.flags).out
 
 
 def test_prefixes(lake):
     lake.put(dict.fromkeys(["a/1.csv", "a/tmp/1.csv", "a/tmp/2.csv", "a/z/1.csv", "b/1.csv", "c/1.csv"], CSV))
     found = lake.scan("--include-prefix=a/", "--include-prefix=a/z", "--include-prefix=/c", "--exclude-prefix=a/tmp/")
-    assert {key: each["properties"]["files"] for key, each in found.items()} == {
+    assert {key: asset["properties"]["files"] for key, asset in found.items()} == {
         "a/{N}.csv": 1,
         "a/z/{N}.csv": 1,
         "c/{N}.csv": 1,
@@ -189,14 +196,9 @@ def test_only_the_sampled_bytes_are_fetched(lake, monkeypatch):
     csv = "id,text\n" + "".join(f'{number},"{text}\n"\n' for number, text in enumerate(texts))
     files = {"a.csv": csv, "a.csv.gz": gzip.compress(csv.encode(), 1), "a.json": json.dumps(rows)}
     lake.put(files | {"a.parquet": parquet(pyarrow.Table.from_pylist(rows))})
-    fetched, read = {}, Bucket.read
-    monkeypatch.setattr(
-        Bucket,
-        "read",
-        lambda self, key, a, b: fetched.update({key: fetched.get(key, 0) + b - a}) or read(self, key, a, b),
-    )
+    fetched = count_fetched_bytes(monkeypatch)
     found = lake.scan()
-    assert all(types(each) == {"id": "bigint", "text": "varchar"} for each in found.values())
+    assert [types(asset) for asset in found.values()] == [{"id": "bigint", "text": "varchar"}] * 4
     assert len(fetched) == 4
     assert all(count < (3_000_000 if "parquet" in key else 140_000) for key, count in fetched.items()), fetched
 
@@ -204,7 +206,7 @@ def test_only_the_sampled_bytes_are_fetched(lake, monkeypatch):
 def test_what_may_no_longer_be_read_stays(lake, monkeypatch):
     lake.put({"a/2024/04/06/x.csv": CSV, "b/x.csv": CSV, "b/x.parquet": parquet(pyarrow.Table.from_pylist(ROWS))})
     flags = ("--include-prefix=a/2024/", "--include-prefix=b/")
-    schemas = {key: each["schema"] for key, each in lake.scan(*flags).items()}
+    schemas = {key: asset["schema"] for key, asset in lake.scan(*flags).items()}
     policy = [
         {
             "Effect": "Allow",
@@ -216,17 +218,19 @@ def test_what_may_no_longer_be_read_stays(lake, monkeypatch):
     narrow = lake.minio.session(json.dumps({"Version": "2012-10-17", "Statement": policy}))
     for name, value in narrow.items():
         monkeypatch.setenv(name, value)
-    assert {key: each["schema"] for key, each in lake.scan(*flags).items()} == schemas
-    assert ("a/2024/ may not be listed" in lake.notes, lake.notes.count("it needs s3:GetObject")) == (True, 2)
+    assert {key: asset["schema"] for key, asset in lake.scan(*flags).items()} == schemas
+    assert "a/2024/ may not be listed" in lake.notes
+    assert lake.notes.count("it needs s3:GetObject") == 2
 
 
 def test_failures_are_short_and_hold_no_credential(lake, cli, monkeypatch):
     lake.put(dict.fromkeys(["a.csv", "b.csv", "c.csv"], CSV))
-    monkeypatch.setattr(patterns, "MAX_PATTERNS", 2)
+    limit_patterns(monkeypatch, 2)
     assert "over 2 patterns" in cli("register", *lake.flags).err
     assert "no such bucket" in cli("register", *lake.flags, "--bucket=absent").err
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     assert "Could not connect" in cli("register", *lake.flags, f"--endpoint-url=http://127.0.0.1:{free_port()}").err
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wr0ng")
     wrong = cli("register", *lake.flags)
-    assert (wrong.code, wrong.err) == (3, f"Error: Cannot read the bucket {lake.name}: the secret key is wrong.\n")
+    assert wrong.code == 3
+    assert wrong.err == f"Error: Cannot read the bucket {lake.name}: the secret key is wrong.\n"

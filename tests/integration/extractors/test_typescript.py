@@ -2,7 +2,7 @@ import pytest
 
 from dev import nodejs
 from dev.shell import run
-from headwater.extractors.code.typescript.extract import SCRIPT
+from tests.support.code_fixtures import typescript_script
 
 pytestmark = pytest.mark.servers
 
@@ -28,12 +28,12 @@ def with_packages(request, project):
 
 def test_the_script_is_typed_and_formatted(project):
     options = ("--strict", "--noEmit", "--noUnusedLocals", "--allowImportingTsExtensions", "--types", "node")
-    for file in SCRIPT.parent.iterdir():
+    for file in typescript_script().iterdir():
         project.write({file.name: file.read_text()})
     (project.root / "node_modules").symlink_to(nodejs.packages() / "node_modules")
     assert run("node", "node_modules/typescript/bin/tsc", *options, "main.ts", cwd=project.root) == ""
     prettier = ("node", "node_modules/prettier/bin/prettier.cjs", "--print-width=120", "--list-different")
-    assert run(*prettier, SCRIPT.parent, cwd=project.root) == ""
+    assert run(*prettier, typescript_script(), cwd=project.root) == ""
 
 
 def test_segment(with_packages):
@@ -174,7 +174,8 @@ def test_check_names_the_file_and_line_of_a_removed_field(project):
     project.events({"src/a.ts": call % "total: 1, card: ''"}, *BY_PARAMETER)
     project.write({"src/a.ts": call % "total: 1"})
     result = project.run("check", *BY_PARAMETER)
-    assert (result.code, "Field no longer sent at src/a.ts:2" in result.out) == (1, True)
+    assert result.code == 1
+    assert "Field no longer sent at src/a.ts:2" in result.out
 
 
 def test_what_is_missing_is_named(project, monkeypatch, tmp_path):
@@ -183,7 +184,8 @@ def test_what_is_missing_is_named(project, monkeypatch, tmp_path):
     assert project.run("register", *OWN).code == 2
     monkeypatch.setenv("PATH", str(tmp_path))
     result = project.run("register", *BY_PARAMETER, "--repository=https://github.com/acme/shop")
-    assert (result.code, "needs Node.js" in result.err) == (3, True)
+    assert result.code == 3
+    assert "needs Node.js" in result.err
 
 
 def test_the_compiler_is_installed_on_first_use(project, monkeypatch, tmp_path):

@@ -193,7 +193,7 @@ def test_payloads_are_followed_through_variables_merges_assignments_and_branches
         "one": {"a": "int", "both": "int"},
         "two": {"b": "str", "both": "int"},
     }
-    assert [name for name, each in project.assets.items() if not each["schema"]["complete"]] == ["open"]
+    assert [name for name, asset in project.assets.items() if not asset["schema"]["complete"]] == ["open"]
 
 
 def test_typed_dicts_dataclasses_and_pydantic_models(project):
@@ -307,7 +307,8 @@ def test_wrappers_are_followed_and_sites_merge(project):
         "paid": {"app": "str", "total": "float | int", "coupon?": "str"},
         "cart_emptied": {"app": "str", "items": "int"},
     }
-    assert (project.sites("paid"), "a.py:11: its event's name" in project.notes) == (["a.py:13", "a.py:14"], True)
+    assert project.sites("paid") == ["a.py:13", "a.py:14"]
+    assert "a.py:11: its event's name" in project.notes
 
 
 def test_a_constructor_that_emits_is_followed_through_its_subclasses(project):
@@ -350,7 +351,8 @@ def test_check_names_the_file_and_line_of_a_removed_field(project):
     assert project.run("check").code == 0
     project.write({"b.py": call % "'total': 1"})
     result = project.run("check")
-    assert (result.code, "Field no longer always sent at b.py:3" in result.out) == (1, True)
+    assert result.code == 1
+    assert "Field no longer always sent at b.py:3" in result.out
     project.write({"a.py": call % "'total': 1"})
     assert "Field no longer sent at a.py:3, b.py:3" in project.run("check").out
 
@@ -375,7 +377,8 @@ def test_broken_files_and_emitters_that_do_not_exist(project):
         "--emitter-file-path=tracking.py": "it has src/shop/tracking.py",
     }.items():
         result = project.run("register", flag)
-        assert (result.code, listing in result.err) == (1, True), result
+        assert result.code == 1, result
+        assert listing in result.err
     project.write({"a.py": "track({'_type': 'a'"})
     assert "a.py:1" in project.run("register").err
     assert len(project.cli.uris()) == 1

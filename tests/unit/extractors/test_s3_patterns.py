@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.extractors.s3.patterns import name_of
+from headwater.extractors.s3.patterns import parse_key
 
 
 @pytest.mark.parametrize(
@@ -38,5 +38,6 @@ from headwater.extractors.s3.patterns import name_of
     ],
 )
 def test_patterns(key, pattern, day):
-    named = name_of(key)
-    assert (named.pattern, named.day and named.day.isoformat()) == (pattern, day)
+    parsed = parse_key(key)
+    assert parsed.pattern == pattern
+    assert (parsed.day and parsed.day.isoformat()) == day

@@ -24,12 +24,16 @@ def _check_key_path(path: str | None) -> str | None:
 # Python requires these four, and TypeScript does not.
 T = TypeVar("T")
 EmitterFile = Annotated[T, Metavar("FILE"), Field(description="The file that defines the function which emits events.")]
-EmitterFunction = Annotated[T, Metavar("NAME"), Field(description="That function, or Class.method.")]
-PayloadParameter = Annotated[T, Metavar("NAME"), Field(description="Its parameter that takes the event.")]
+EmitterFunction = Annotated[
+    T, Metavar("NAME"), Field(description="The name of the function that emits events, or Class.method.")
+]
+PayloadParameter = Annotated[T, Metavar("NAME"), Field(description="The emitter's parameter that takes the event.")]
 EventNameKey = Annotated[
     T,
     Metavar("PATH"),
     AfterValidator(_check_key_path),
-    Field(description="Where the event's name is in that, such as _type or events.[*]._type."),
+    Field(description="The path to the event's name in the payload, such as _type or events.[*]._type."),
 ]
-ExcludedFiles = Annotated[Exclude, Metavar("GLOB"), Field(description="Calls in these files do not count. Repeatable.")]
+ExcludedFiles = Annotated[
+    Exclude, Metavar("GLOB"), Field(description="Leave out the calls in these files. Repeatable.")
+]

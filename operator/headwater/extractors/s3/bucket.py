@@ -19,11 +19,11 @@ _CAUSES = {
     "SignatureDoesNotMatch": "the secret key is wrong",
     "NoSuchBucket": "there is no such bucket",
 }
-_OF_ONE_OBJECT = ("AccessDenied", "NoSuchKey", "InvalidObjectState", "InvalidRange", "PreconditionFailed")
+_OBJECT_ERRORS = ("AccessDenied", "NoSuchKey", "InvalidObjectState", "InvalidRange", "PreconditionFailed")
 
 
 class DeniedError(UnavailableError):
-    """It concerns one prefix or object, and the rest may well be readable."""
+    """One prefix or object cannot be read. The rest of the bucket may well be readable."""
 
 
 class StoredFile(NamedTuple):
@@ -34,11 +34,11 @@ class StoredFile(NamedTuple):
 
 class Bucket:
     def __init__(
-        self, name: str, endpoint_url: str | None, region: str | None, login: Credentials, timeout: float
+        self, name: str, endpoint_url: str | None, region: str | None, credentials: Credentials, timeout: float
     ) -> None:
         if endpoint_url and holds_credential(endpoint_url):
             raise UsageError("--endpoint-url holds a password; give credentials in the environment.")
-        self.name, self._login = name, login
+        self.name, self._credentials = name, credentials
         self.bytes_read = 0
         session = botocore.session.get_session()
         # Parsing each key's time would take longer than all the rest, and as text they sort just as well.
@@ -49,39 +49,38 @@ class Bucket:
                 "s3",
                 endpoint_url=endpoint_url,
                 region_name=region,
-                aws_access_key_id=login.username,
-                aws_secret_access_key=login.password,
-                verify=login.ca_file,
+                aws_access_key_id=credentials.username,
+                aws_secret_access_key=credentials.password,
+                verify=credentials.ca_file,
                 config=config,
             )
         except (BotoCoreError, ValueError) as error:
-            raise UsageError(f"Cannot set up the S3 client: {login.masked(str(error))}") from None
+            raise UsageError(f"Cannot set up the S3 client: {credentials.masked(str(error))}") from None
 
     def files(self, prefix: str, after: str = "") -> Iterator[StoredFile]:
-        """In the order of their keys."""
-        with self._explained("s3:ListBucket"):
+        """The objects under the prefix, in the order of their keys."""
+        with self._translate_errors("s3:ListBucket"):
             pages = self._client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self.name, Prefix=prefix, **({"StartAfter": after} if after else {})):
                 yield from (
-                    StoredFile(each["Key"], each["Size"], each["LastModified"]) for each in page.get("Contents", ())
+                    StoredFile(entry["Key"], entry["Size"], entry["LastModified"]) for entry in page.get("Contents", ())
                 )
 
     def read(self, key: str, start: int, end: int) -> bytes:
-        with self._explained("s3:GetObject"):
-            content: bytes = self._client.get_object(Bucket=self.name, Key=key, Range=f"bytes={start}-{end - 1}")[
-                "Body"
-            ].read()
+        with self._translate_errors("s3:GetObject"):
+            response = self._client.get_object(Bucket=self.name, Key=key, Range=f"bytes={start}-{end - 1}")
+            content: bytes = response["Body"].read()
         self.bytes_read += len(content)
         return content
 
     @contextlib.contextmanager
-    def _explained(self, permission: str) -> Iterator[None]:
+    def _translate_errors(self, permission: str) -> Iterator[None]:
         start = f"Cannot read the bucket {self.name}"
         try:
             yield
         except ClientError as error:
             code = error.response["Error"].get("Code", "")
-            if code in _OF_ONE_OBJECT:
+            if code in _OBJECT_ERRORS:
                 raise DeniedError(
                     f"it needs {permission}" if code == "AccessDenied" else f"S3 answered {code}"
                 ) from None
@@ -91,7 +90,7 @@ class Bucket:
                 f"{start}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             ) from None
         except BotoCoreError as error:
-            raise UnavailableError(f"{start}: {self._login.masked(str(error).partition('?')[0])}") from None
+            raise UnavailableError(f"{start}: {self._credentials.masked(str(error).partition('?')[0])}") from None
 
 
 class RangeReader(io.RawIOBase):

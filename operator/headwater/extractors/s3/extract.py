@@ -1,7 +1,4 @@
-"""Makes an asset of each family of files.
-
-How the files' schemas changed between two dates.
-"""
+"""Scans a bucket: an asset for each pattern of keys, with a schema sampled from its newest files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +8,9 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from headwater.extractors.s3.bucket import Bucket, DeniedError, StoredFile
-from headwater.extractors.s3.patterns import Family, Listing, Scope
-from headwater.extractors.s3.profiling import Columns
+from headwater.extractors.s3.listing import Dataset, Listing
+from headwater.extractors.s3.patterns import Scope
+from headwater.extractors.s3.profiling import Profiler
 from headwater.extractors.s3.sampling import Sampler, format_of
 from headwater.extractors.s3.spec import CREDENTIALS, S3Options
 from headwater.extractors.sdk.naming import NameFilter
@@ -25,6 +23,19 @@ from headwater.model.responses.assets import ColumnChange, SchemaHistory, Schema
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import normalise_uri
+
+
+@dataclass(frozen=True)
+class Sampling:
+    lookback_days: int = 2
+    files: int = 3
+    rows: int = 1000
+    profiles: bool = True
+
+
+class _Sample(NamedTuple):
+    schema: Schema | None
+    files: list[StoredFile]
 
 
 def prepare(options: S3Options) -> Plan:
@@ -45,55 +56,42 @@ def prepare(options: S3Options) -> Plan:
     # As with a database's schemas, scanning other prefixes does not retract these.
     name = f"{location}?prefix={','.join(sorted(options.include_prefix))}" if included else str(location)
     days = options.history
-    history = (lambda: schema_history(connect(), scope, sampling, *days)) if days else None
+    history = (lambda: _schema_history(connect(), scope, sampling, *days)) if days else None
     return Plan(name, lambda context: scan_bucket(connect(), scope, sampling, context.lookup), history=history)
 
 
-@dataclass(frozen=True)
-class Sampling:
-    lookback_days: int = 2
-    files: int = 3
-    rows: int = 1000
-    profiles: bool = True
-
-
-class Sampled(NamedTuple):
-    schema: Schema | None
-    files: list[StoredFile]
-
-
-def scan_bucket(bucket: Bucket, scope: Scope, sampling: Sampling, look_up: SchemaLookup) -> Extraction:
-    listing, families = Listing(bucket, scope), dict[str, Family]()
-    for named, file in listing:
-        if named.pattern not in families:
-            families[named.pattern] = Family(named.partitions)
-        families[named.pattern].add(named, file, sampling.files)
+def scan_bucket(bucket: Bucket, scope: Scope, sampling: Sampling, lookup: SchemaLookup) -> Extraction:
+    listing, datasets = Listing(bucket, scope), dict[str, Dataset]()
+    for parsed, file in listing:
+        if parsed.pattern not in datasets:
+            datasets[parsed.pattern] = Dataset(parsed.partitions)
+        datasets[parsed.pattern].add(parsed, file, sampling.files)
 
     root, assets = f"s3://{bucket.name}", {}
     notes = [f"The prefix {prefix} may not be listed; what was known stays." for prefix in listing.denied]
     denied = tuple(f"{root}/{prefix}" for prefix in listing.denied)
-    unseen = [Unseen(uri=uri) for uri in (look_up(root) if denied else ()) if _may_lie_under(uri, denied)]
+    unseen = [Unseen(uri=uri) for uri in (lookup(root) if denied else ()) if _may_lie_under(uri, denied)]
     with Sampler(bucket, sampling.rows) as sampler:
-        for pattern in with_progress(sorted(families), "Sampling files"):
-            family = families[pattern]
+        for pattern in with_progress(sorted(datasets), "Sampling files"):
+            dataset = datasets[pattern]
             try:
                 uri = normalise_uri(f"{root}/{pattern}")
             except InvalidInputError as error:
                 notes.append(f"Passed over {pattern[:200]!r}: {error}.")
                 continue
-            files = family.to_sample(sampling.lookback_days) if format_of(pattern) else []
-            sampled = sample(sampler, files, family.partitions, notes, profiles=sampling.profiles)
+            files = dataset.to_sample(sampling.lookback_days) if format_of(pattern) else []
+            sampled = _sample(sampler, files, dataset.partitions, notes, profiles=sampling.profiles)
             unseen += [Unseen(uri=uri, part="schema")] if files and not sampled.schema else []
-            assets[uri] = _asset(uri, family, sampled)
-    if others := [pattern for pattern in sorted(families) if not format_of(pattern)]:
+            assets[uri] = _asset(uri, dataset, sampled)
+    if others := [pattern for pattern in sorted(datasets) if not format_of(pattern)]:
         notes.append(f"Not sampled, as the name does not end in csv, tsv, json, jsonl or parquet: {few(others)}.")
     return Extraction(Declaration(assets=list(assets.values())), notes, unseen=unseen)
 
 
-def sample(
+def _sample(
     sampler: Sampler, files: Sequence[StoredFile], partitions: Sequence[str], notes: list[str], *, profiles: bool
-) -> Sampled:
-    """It adds to `notes`."""
+) -> _Sample:
+    """The schema of those files that can be read. What went wrong is appended to `notes`."""
     read: dict[str, StoredFile] = {}
     for number, file in enumerate(files):
         try:
@@ -102,24 +100,26 @@ def sample(
         except (InvalidInputError, DeniedError) as error:
             notes.append(f"{file.key} was not sampled: {error}.")
     if not read:
-        return Sampled(None, [])
+        return _Sample(None, [])
     format = format_of(files[0].key)
-    columns = Columns(sampler.database, list(read), guesses=format != "Parquet", profiles=profiles).listed()
-    if mixed := [f"{each.name} ({each.type})" for each in columns if " | " in (each.type or "")]:
-        notes.append(f"Types differ between {few([each.key for each in read.values()])}: {few(mixed)}.")
-    names = {each.name for each in columns}
+    columns = Profiler(
+        sampler.database, list(read), types_are_inferred=format != "Parquet", profiles=profiles
+    ).columns()
+    if mixed := [f"{column.name} ({column.type})" for column in columns if " | " in (column.type or "")]:
+        notes.append(f"Types differ between {few([file.key for file in read.values()])}: {few(mixed)}.")
+    names = {column.name for column in columns}
     columns += (Column(name=key, generated="by its folder") for key in dict.fromkeys(partitions) if key not in names)
     # A sample of JSON may miss a rare field.
-    return Sampled(Schema(complete=format != "JSON", columns=columns), list(read.values()))
+    return _Sample(Schema(complete=format != "JSON", columns=columns), list(read.values()))
 
 
-def _asset(uri: str, family: Family, sampled: Sampled) -> Asset:
+def _asset(uri: str, dataset: Dataset, sampled: _Sample) -> Asset:
     facts: dict[str, JsonValue] = {
         "format": format_of(uri),
-        "files": family.count,
-        "bytes": family.size,
-        "firstDate": family.first.isoformat() if family.first else None,
-        "lastDate": family.last.isoformat() if family.last else None,
+        "files": dataset.count,
+        "bytes": dataset.size,
+        "firstDate": dataset.first.isoformat() if dataset.first else None,
+        "lastDate": dataset.last.isoformat() if dataset.last else None,
         "sampledFiles": len(sampled.files),
     }
     properties = {name: value for name, value in facts.items() if value is not None}
@@ -129,26 +129,26 @@ def _asset(uri: str, family: Family, sampled: Sampled) -> Asset:
 def _may_lie_under(uri: str, prefixes: tuple[str, ...]) -> bool:
     """A prefix may end inside what a pattern leaves open."""
     fixed, is_open, _ = uri.partition("{")
-    return uri.startswith(prefixes) or bool(is_open and any(each.startswith(fixed) for each in prefixes))
+    return uri.startswith(prefixes) or bool(is_open and any(prefix.startswith(fixed) for prefix in prefixes))
 
 
-def schema_history(bucket: Bucket, scope: Scope, sampling: Sampling, start: date, end: date) -> SchemaHistory:
-    """For each date, the files of the last day up to it that has any."""
-    listing, families, undated = Listing(bucket, scope), dict[str, tuple[Family, Family]](), set()
-    for named, file in listing:
-        if not (named.day and format_of(named.pattern)):
-            undated.add(named.pattern)
-        elif named.day <= end:
-            sides = families.setdefault(named.pattern, (Family(named.partitions), Family(named.partitions)))
-            for family in sides[named.day > start :]:
-                family.add(named, file, sampling.files)
+def _schema_history(bucket: Bucket, scope: Scope, sampling: Sampling, start: date, end: date) -> SchemaHistory:
+    """How the schemas changed between two dates. Each date has the files of the last day up to it that has any."""
+    listing, datasets, undated = Listing(bucket, scope), dict[str, tuple[Dataset, Dataset]](), set()
+    for parsed, file in listing:
+        if not (parsed.day and format_of(parsed.pattern)):
+            undated.add(parsed.pattern)
+        elif parsed.day <= end:
+            sides = datasets.setdefault(parsed.pattern, (Dataset(parsed.partitions), Dataset(parsed.partitions)))
+            for dataset in sides[parsed.day > start :]:
+                dataset.add(parsed, file, sampling.files)
 
     steps = []
     notes = [f"The prefix {prefix} may not be listed." for prefix in listing.denied]
     notes += [f"Not compared, having no date or no format that is read: {few(sorted(undated))}."] if undated else []
     with Sampler(bucket, sampling.rows) as sampler:
-        for pattern, sides in with_progress(sorted(families.items()), "Sampling files"):
-            before, after = (sample(sampler, each.to_sample(1), (), notes, profiles=False).schema for each in sides)
+        for pattern, sides in with_progress(sorted(datasets.items()), "Sampling files"):
+            before, after = (_sample(sampler, side.to_sample(1), (), notes, profiles=False).schema for side in sides)
             if after and (before or not sides[0].count):
                 uri, changes = f"s3://{bucket.name}/{pattern}", _changes(before or Schema(), after)
                 steps.append(SchemaStep(uri=uri, from_=sides[0].last, to=sides[1].last, changes=changes))
@@ -156,7 +156,7 @@ def schema_history(bucket: Bucket, scope: Scope, sampling: Sampling, start: date
 
 
 def _changes(before: Schema, after: Schema) -> list[ColumnChange]:
-    old, new = ({each.name: each.type for each in schema.columns} for schema in (before, after))
+    old, new = ({column.name: column.type for column in schema.columns} for schema in (before, after))
     return [
         *(ColumnChange(column=name, kind="removed", before=old[name]) for name in old if name not in new),
         *(ColumnChange(column=name, kind="added", after=new[name]) for name in new if name not in old),

@@ -11,10 +11,9 @@ from duckdb.sqltypes import DuckDBPyType
 from pydantic import JsonValue
 
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, flatten
-from headwater.model.base import united
 from headwater.model.schema import PROFILE, Column
 
-_NUMBERS = ("tinyint", "smallint", "integer", "bigint", "hugeint", "float", "double", "decimal")
+_NUMERIC_TYPES = ("tinyint", "smallint", "integer", "bigint", "hugeint", "float", "double", "decimal")
 
 
 class _Version(NamedTuple):
@@ -26,14 +25,18 @@ class _Version(NamedTuple):
     type: DuckDBPyType
 
 
-class Columns:
+class Profiler:
     def __init__(
-        self, database: duckdb.DuckDBPyConnection, tables: Sequence[str], *, guesses: bool, profiles: bool
+        self, database: duckdb.DuckDBPyConnection, tables: Sequence[str], *, types_are_inferred: bool, profiles: bool
     ) -> None:
-        """`guesses` says that the files do not state their types."""
-        self._database, self._tables, self._guesses, self._profiles = database, tables, guesses, profiles
+        self._database, self._tables, self._types_are_inferred, self._profiles = (
+            database,
+            tables,
+            types_are_inferred,
+            profiles,
+        )
 
-    def listed(self) -> list[Column]:
+    def columns(self) -> list[Column]:
         relations = {table: self._database.table(table) for table in self._tables}
         top = [
             (name, _Version(table, _quoted(name), type))
@@ -48,34 +51,29 @@ class Columns:
             by_name.setdefault(name, []).append(version)
         for name, versions in by_name.items():
             # A column with no value in one file is given some type all the same.
-            typed = [each for each in versions if not (self._guesses and self._is_empty(each))]
-            types = sorted({_spelled(each.type) for each in typed})
+            typed = [version for version in versions if not (self._types_are_inferred and self._is_empty(version))]
+            types = sorted({_type_name(version.type) for version in typed})
             profile = self._profile(typed) if self._profiles and versions[0].expression else None
             column = Column(name=name, type=" | ".join(types) or None, facts={PROFILE: profile} if profile else {})
-            inside = [found for each in typed for found in _inside(each, "")]
-            steps = united([(step for step, _, _ in inside)])
-            yield Field(
-                column,
-                [
-                    Nested(partial(self._fields, [each[1:] for each in inside if each[0] == step]), step=step)
-                    for step in steps
-                ],
-            )
+            by_step: dict[str, list[tuple[str, _Version]]] = {}
+            for step, child_name, child in (found for version in typed for found in _inside(version, "")):
+                by_step.setdefault(step, []).append((child_name, child))
+            yield Field(column, [Nested(partial(self._fields, fields), step=step) for step, fields in by_step.items()])
 
     def _is_empty(self, version: _Version) -> bool:
         return bool(version.expression) and not self._row(f"SELECT count({version.expression}) FROM {version.table}")[0]
 
     def _profile(self, typed: list[_Version]) -> dict[str, JsonValue]:
-        """It never holds a value but a number's or a time's."""
-        kinds = {_kind(each.type) for each in typed}
+        """Counts, lengths and ranges. It holds no value from the data, other than a number or a time."""
+        kinds = {_kind(version.type) for version in typed}
         kind = kinds.pop() if len(kinds) == 1 else "other"
         (rows,) = self._row("SELECT " + " + ".join(f"(SELECT count(*) FROM {table})" for table in self._tables))
         if not typed:
             return {"rows": rows, "nulls": rows}
         cast = "::VARCHAR" if kind == "other" else "::TIMESTAMP" if kind == "timestamp" else ""
         values = " UNION ALL ".join(
-            f"SELECT {'length' if kind == 'list' else ''}({each.expression}){cast} AS v FROM {each.table}"
-            for each in typed
+            f"SELECT {'length' if kind == 'list' else ''}({version.expression}){cast} AS v FROM {version.table}"
+            for version in typed
         )
         measured = {"text": "length(v)", "other": "NULL", "number": "v", "list": "v"}.get(kind, "v::VARCHAR")
         present, distinct, low, high = self._row(
@@ -83,7 +81,9 @@ class Columns:
         )
         names = ("minLength", "maxLength") if kind in ("text", "list") else ("min", "max")
         limits = {
-            name: each for name, limit in zip(names, (low, high), strict=True) if (each := _as_json(limit)) is not None
+            name: value
+            for name, limit in zip(names, (low, high), strict=True)
+            if (value := _as_json(limit)) is not None
         }
         return {"rows": rows, "nulls": rows - present, **({} if kind == "list" else {"distinct": distinct}), **limits}
 
@@ -92,7 +92,7 @@ class Columns:
 
 
 def _inside(version: _Version, step: str) -> Iterator[tuple[str, str, _Version]]:
-    """The fields of the records in it, each with the way there."""
+    """The fields of the structs in a column, each with the steps through lists and maps that lead to it."""
     kind, table = version.type.id, version.table
     if kind == "struct":
         for name, type in _children(version.type):
@@ -105,27 +105,23 @@ def _inside(version: _Version, step: str) -> Iterator[tuple[str, str, _Version]]
 
 
 def _children(type: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
-    return [(name, each) for name, each in type.children if isinstance(each, DuckDBPyType)]
+    return [(name, child) for name, child in type.children if isinstance(child, DuckDBPyType)]
 
 
-def _spelled(type: DuckDBPyType) -> str:
+def _type_name(type: DuckDBPyType) -> str:
     if type.id == "list":
-        return f"{_spelled(_children(type)[0][1])}[]"
+        return f"{_type_name(_children(type)[0][1])}[]"
     # An enum's type would list its values.
     return type.id if type.id in ("struct", "map", "union", "enum") else str(type).lower()
 
 
 def _kind(type: DuckDBPyType) -> str:
-    if type.id.removeprefix("u") in _NUMBERS:
+    if type.id.removeprefix("u") in _NUMERIC_TYPES:
         return "number"
+    if type.id.startswith("timestamp"):
+        return "timestamp"
     kinds = {"varchar": "text", "date": "date", "time": "time", "list": "list"}
-    return (
-        "timestamp"
-        if type.id.startswith("timestamp")
-        else kinds.get(type.id, "other")
-        if str(type) != "JSON"
-        else "other"
-    )
+    return "other" if str(type) == "JSON" else kinds.get(type.id, "other")
 
 
 def _as_json(value: object) -> JsonValue:

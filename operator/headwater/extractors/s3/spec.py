@@ -1,3 +1,5 @@
+"""The options of `register s3`."""
+
 import re
 from datetime import date
 from typing import Annotated, Self
@@ -30,23 +32,23 @@ class S3Options(ScanOptions):
     bucket: Annotated[str | None, Metavar("NAME"), Positional()] = None
     """The bucket's name."""
     uri: Annotated[str | None, Metavar("URI"), FromSource("uri")] = None
-    """Or s3://bucket, perhaps with a folder."""
+    """The bucket as s3://bucket, perhaps with a folder, in place of its name."""
     endpoint_url: Annotated[WebAddress | None, Metavar("URL")] = None
-    """For a store other than AWS's."""
+    """The address of a store other than AWS's, such as MinIO."""
     region: Annotated[str | None, Metavar("NAME")] = None
-    """By default, the environment's."""
+    """The bucket's region. By default, the environment's."""
     include_prefix: Annotated[list[str], Metavar("PREFIX")] = []
-    """Only keys that begin so. Repeatable."""
+    """Read only the keys with this prefix. Repeatable."""
     exclude_prefix: Annotated[list[str], Metavar("PREFIX")] = []
-    """No keys that begin so. Repeatable."""
+    """Leave out the keys with this prefix. Repeatable."""
     lookback_days: Annotated[int, Field(ge=1), Metavar("DAYS")] = 2
-    """Sample this many days, from an asset's newest."""
+    """Sample files from this many days, counted back from an asset's newest."""
     recent_file_count: Annotated[int, Field(ge=1, le=100), Metavar("COUNT")] = 3
-    """How many files of each asset."""
+    """How many files to sample of each asset."""
     row_sample_count: Annotated[int, Field(ge=1, le=1_000_000), Metavar("COUNT")] = 1000
-    """How many rows of each file."""
+    """How many rows to sample of each file."""
     skip_profiling: bool = False
-    """Keep only names and types."""
+    """Keep only the columns' names and types, and no profiles."""
     history: Annotated[tuple[Day, Day] | None, Metavar("FROM TO"), OnlyIn("command")] = None
     """Only report how schemas changed between two dates."""
 

@@ -1,3 +1,5 @@
+"""The options of `register pyspark`."""
+
 import contextlib
 import shlex
 from dataclasses import replace
@@ -33,15 +35,15 @@ class PySparkOptions(Options):
 
     project_root: ProjectRoot
     spark_job_entrypoint: Annotated[str, Metavar("'JOB.py ARGS'"), AfterValidator(_check_command)]
-    """The job. It is really run."""
+    """The job's file and its arguments. The job is really run."""
     csv_schema_file: Annotated[Path | None, Metavar("FILE")] = None
-    """The inputs' table_name, column_name and column_type."""
+    """A CSV file with the inputs' table_name, column_name and column_type."""
     connection_string: Annotated[Annotated[str, AfterValidator(_thrift_server)] | None, Metavar("hive://HOST:PORT")] = (
         None
     )
-    """Or a Thrift server that knows them."""
+    """A Hive Thrift server that knows the inputs' schemas, in place of a CSV file."""
     warehouse: Annotated[AssetUri | None, Metavar("URI")] = None
-    """Names the tables. By default that server, or else the repository."""
+    """The URI that tables are named after. By default the Thrift server's, or else the repository's."""
     timeout: Annotated[int, Field(ge=1), Metavar("SECONDS")] = 600
     """How long the job may take."""
     repository: RepositoryUrl = None

@@ -1,193 +1,157 @@
-"""Finds the function that emits, and says what there is if it is not there.
+"""The values in calls: arguments bound to parameters, new instances of models, and the dictionaries made of them."""
 
-Finds the places that may reach the emitter in a way that cannot be followed, so that none is missed in silence.
-
-Finds each call of the emitter, and follows a thin wrapper out to its own callers.
-"""
-
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from mypy import nodes, types
 
-from headwater.extractors.code.events import ANYTHING, Emission, NameKey, Value, is_excluded
-from headwater.extractors.code.python.evaluator import Analysis, Evaluator, Flow
-from headwater.extractors.code.python.project import (
-    Call,
-    Checked,
-    Project,
-    Scope,
-    as_function,
-    check_project,
-    parameter_names,
-)
-from headwater.extractors.code.python.types import EMPTY, Bindings, Shapes, bind
-from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few, located
-from headwater.model.errors import InvalidInputError
+from headwater.extractors.code.python.project import Project
+from headwater.extractors.code.python.types import EMPTY, NONE, fields_of
+from headwater.extractors.code.values import ANYTHING, Member, Shape, Value, merge_records, overlay, union
+from headwater.model.schema import UNKNOWN
 
-_NO_USES = ("object", "patch", "setattr", "wraps")
-
-_MAX_WRAPPERS = 4
-_MAX_HELPERS = 3
-
-_Payload = Callable[[Bindings], Value]
-"""What a call emits, given the arguments of the function around it."""
+Evaluate = Callable[[nodes.Expression], Value]
+Bindings = dict[nodes.Node, Value]
 
 
-@dataclass(frozen=True)
-class Emitter:
-    path: PurePosixPath
-    function: str
-    """Its name, or Class.method."""
-    parameter: str
-
-    def warnings_of(self, checked: Checked, exclude: Sequence[str]) -> Iterator[str]:
-        """A broken file that calls it is an error, since its events would be retracted as if they were gone."""
-        call = re.compile(rf"\b{re.escape(self.function.rpartition('.')[2])}\(")
-        for each in checked.broken:
-            counts = not is_excluded(each.path, exclude)
-            if each.path == self.path:
-                raise InvalidInputError(located(each.cause, str(each.path), each.line))
-            if counts and call.search(each.text):
-                cause = f"{each.cause}; it may call the emitter, so mend or exclude it"
-                raise InvalidInputError(located(cause, str(each.path), each.line))
-            if counts:
-                yield located(f"{each.cause}; the file was passed over.", str(each.path), each.line)
-
-    def find_in(self, project: Project) -> nodes.FuncDef:
-        paths = sorted(project.files)
-        if self.path not in paths:
-            alike = [str(each) for each in [path for path in paths if path.name == self.path.name] or paths]
-            raise InvalidInputError(f"The project has no file {self.path}; it has {few(alike, 10) or 'none'}.")
-        functions = {
-            f"{each.info.name}.{each.name}" if each.info else each.name: each
-            for each, scope in project.scope_of.items()
-            if scope.path == self.path
-        }
-        methods = [name for name in functions if name.endswith(f".{self.function}")]
-        meant = [self.function] if self.function in functions else methods
-        if len(meant) != 1:
-            raise InvalidInputError(
-                f"{self.path} has {'several functions' if meant else 'no function'} {self.function}; "
-                f"it has {few(meant or list(functions), 30) or 'none'}."
-            )
-        if self.parameter not in (names := parameter_names(functions[meant[0]])):
-            listed = ", ".join(names) or "none"
-            raise InvalidInputError(f"{meant[0]} has no parameter {self.parameter}; it has {listed}.")
-        return functions[meant[0]]
+def bind(parameters: Sequence[nodes.Argument], call: nodes.CallExpr, evaluate: Evaluate) -> Bindings:
+    """Binds a call's arguments to the parameters. One that a * or an open ** may fill could be anything."""
+    by_place = [parameter for parameter in parameters if parameter.kind.is_positional()]
+    bound: Bindings = {
+        parameter.variable: evaluate(given) for parameter, given in zip(by_place, positional(call), strict=False)
+    }
+    named = keywords(call, evaluate)
+    rest = dict(named.members or {})
+    for parameter in parameters:
+        if parameter.kind == nodes.ARG_STAR2:
+            bound[parameter.variable] = (replace(named, members=rest),)
+        elif parameter.variable in bound or parameter.kind == nodes.ARG_STAR:
+            continue
+        elif parameter.variable.name in rest:
+            bound[parameter.variable] = rest.pop(parameter.variable.name).value
+        elif named.is_open or nodes.ARG_STAR in call.arg_kinds:
+            bound[parameter.variable] = (replace(ANYTHING[0], from_caller=named.from_caller),)
+        elif parameter.initializer:
+            bound[parameter.variable] = evaluate(parameter.initializer)
+    return bound
 
 
-def doubtful_calls(project: Project, emitter: nodes.FuncDef) -> Iterator[tuple[Call, str]]:
-    for call in project.calls:
-        callee = call.expression.callee
-        name = getattr(callee, "name", None)
-        if name == emitter.name and not project.callee(callee) and _may_be(emitter, call, project):
-            yield call, f"it calls {name} on something whose type is not known, which may be the emitter"
-        if name not in _NO_USES and any(as_function(project.target(each)) is emitter for each in call.expression.args):
-            yield call, f"it passes {emitter.name} on as a value, which is not followed"
+def keywords(call: nodes.CallExpr, evaluate: Evaluate) -> Shape:
+    """A call's keyword arguments as a dictionary, with those behind **."""
+    found = EMPTY
+    for argument, kind, name in zip(call.args, call.arg_kinds, call.arg_names, strict=True):
+        if name:
+            found = overlay(found, replace(EMPTY, members={name: Member(evaluate(argument))}))
+        elif kind == nodes.ARG_STAR2:
+            found = overlay(found, as_spread(evaluate(argument)))
+    return found
 
 
-def _may_be(emitter: nodes.FuncDef, call: Call, project: Project) -> bool:
-    callee = call.expression.callee
-    type = project.type_of(callee)
-    if not isinstance(type, types.AnyType):
-        return type is None  # mypy takes it to be unreachable.
-    if isinstance(callee, nodes.MemberExpr):
-        return bool(emitter.info) and not type.missing_import_name
-    # Its import failed. That may be another package's, or the emitter's module by a name that was not foreseen.
-    return any(
-        each.id.rpartition(".")[2] == project.scope_of[emitter].path.stem and emitter.name in dict(each.names)
-        for each in project.files[call.scope.path].imports
-        if isinstance(each, nodes.ImportFrom)
+def positional(call: nodes.CallExpr) -> list[nodes.Expression]:
+    """A call's positional arguments up to the first *, after which no position is known."""
+    end = call.arg_kinds.index(nodes.ARG_STAR) if nodes.ARG_STAR in call.arg_kinds else len(call.args)
+    return [argument for argument, kind in zip(call.args[:end], call.arg_kinds, strict=False) if kind == nodes.ARG_POS]
+
+
+def as_spread(value: Value) -> Shape:
+    """The members that ** takes from a value. None is what `or {}` guards against, and adds nothing."""
+    shapes = [
+        EMPTY
+        if shape.type == "None"
+        else shape
+        if shape.members is not None
+        else replace(shape, members={}, is_open=True)
+        for shape in value
+    ]
+    return merge_records(shapes) if shapes else EMPTY
+
+
+def construct(
+    info: nodes.TypeInfo, call: nodes.CallExpr, typed: Value, project: Project, evaluate: Evaluate
+) -> Value | None:
+    """A new instance of a model. Its fields have their declared types, refined by the arguments and the defaults."""
+    if len(typed) != 1 or not (declared := typed[0].members):
+        return None
+    named, variables = keywords(call, evaluate), fields_of(info)
+    given = {name: evaluate(argument) for name, argument in zip(declared, positional(call), strict=False)}
+    given |= {name: member.value for name, member in (named.members or {}).items()}
+    for name, variable in variables.items():
+        default = None if named.is_open else _field_option(project.only_value(variable), "default")
+        value = given.get(_alias(variable, project, "alias") or name) or (evaluate(default) if default else None)
+        given |= {name: value} if value and name not in given else {}
+    return (refine(typed[0], given),)
+
+
+def refine(declared: Shape, given: Mapping[str, Value]) -> Shape:
+    """The declared record, with the given values where they tell more than its types do, as an event's name does."""
+    members = dict(declared.members or {})
+    for name, member in members.items():
+        value = given.get(name, ())
+        is_more_precise = any(shape.text or shape.members or shape.items or shape.from_caller for shape in value)
+        if (
+            is_more_precise
+            and all(map(_is_refinable, member.value))
+            and not any(shape.type == UNKNOWN for shape in value)
+        ):
+            members[name] = member._replace(value=union(value, tuple(shape for shape in member.value if shape == NONE)))
+    return replace(declared, members=members)
+
+
+def model_dump(value: Value, type: types.ProperType | None, call: nodes.CallExpr, project: Project) -> Value | None:
+    """The dictionary that pydantic's model_dump returns, given the call's options."""
+    options = {name: argument for name, argument in zip(call.arg_names, call.args, strict=True) if name}
+    variables = fields_of(type.type) if isinstance(type, types.Instance) else {}
+    listed = {name: _texts(options[name]) for name in ("include", "exclude") if name in options}
+    if None in listed.values():
+        return None
+
+    def is_on(option: str) -> bool:
+        return option in options and getattr(options[option], "name", "") != "False"
+
+    def dump(shape: Shape) -> Shape:
+        members = {}
+        for name, member in (shape.members or {}).items():
+            if name in (listed.get("exclude") or ()) or name not in (listed.get("include") or [name]):
+                continue
+            if is_on("exclude_none") and NONE in member.value:
+                member = Member(tuple(shape for shape in member.value if shape != NONE), False)
+            has_default = name in variables and project.only_value(variables[name])
+            if has_default and (is_on("exclude_unset") or is_on("exclude_defaults")):
+                member = member._replace(required=False)
+            alias = _alias(variables.get(name), project, "serialization_alias", "alias") if is_on("by_alias") else None
+            members[alias or name] = member
+        return replace(shape, type="dict", members=members)
+
+    return tuple(map(dump, value))
+
+
+def _is_refinable(shape: Shape) -> bool:
+    return (
+        shape.text is not None
+        or shape.type in ("str", "None", UNKNOWN)
+        or shape.members is not None
+        or bool(shape.items)
     )
 
 
-def find_emissions(
-    root: Path, emitter: Emitter, key: NameKey, exclude: Sequence[str]
-) -> tuple[list[Emission], list[str]]:
-    """With warnings."""
-    checked = check_project(root)
-    warnings, project = list(emitter.warnings_of(checked, exclude)), Project(checked)
-    return list(_Search(root, project, key, exclude).emissions(emitter.find_in(project), emitter.parameter)), warnings
+def _field_option(assigned: nodes.Expression | None, name: str) -> nodes.Expression | None:
+    """An argument of field(...) or Field(...). Anything else that is assigned is the default itself."""
+    is_field = isinstance(assigned, nodes.CallExpr) and getattr(assigned.callee, "name", "").lower() == "field"
+    if not (is_field and isinstance(assigned, nodes.CallExpr)):
+        return assigned if name == "default" else None
+    first = next(iter(positional(assigned)), None) if name == "default" else None
+    return next(
+        (argument for argument, key in zip(assigned.args, assigned.arg_names, strict=True) if key == name), first
+    )
 
 
-class _Search:
-    def __init__(self, root: Path, project: Project, key: NameKey, exclude: Sequence[str]) -> None:
-        self._root, self._project, self._key, self._exclude = root, project, key, exclude
-        self._analysis = Analysis(project, Shapes(project), key.key, self._returned)
-        self._emitting: set[nodes.CallExpr] = set()
-        self._entered: set[nodes.FuncDef] = set()
-        self._unbound: dict[Scope, Flow] = {}
-
-    def emissions(self, emitter: nodes.FuncDef, parameter: str) -> Iterator[Emission]:
-        def payload(call: Call, bound: Bindings) -> Value:
-            given = self._arguments(call, emitter, bound)
-            return next((given[each] for each in given if getattr(each, "name", "") == parameter), ANYTHING)
-
-        for call in with_progress(self._calls_to(emitter), "Following calls"):
-            yield from self._follow(call, partial(payload, call), (emitter,))
-        for call, doubt in doubtful_calls(self._project, emitter):
-            if not is_excluded(call.scope.path, self._exclude):
-                yield Emission(self._root / call.scope.path, call.expression.line, ANYTHING, EMPTY, doubt)
-
-    def _calls_to(self, function: nodes.FuncDef) -> list[Call]:
-        calls = self._project.calls_to(function)
-        for call in calls:
-            if call.expression not in self._emitting:
-                self._emitting.add(call.expression)
-                self._unbound.pop(call.scope, None)
-        return [call for call in calls if not (_calls_overridden(call) or is_excluded(call.scope.path, self._exclude))]
-
-    def _follow(
-        self, call: Call, payload: _Payload, within: tuple[nodes.FuncDef, ...], site: Call | None = None
-    ) -> Iterator[Emission]:
-        """`site` is the place that names the event."""
-        events = list(self._key.events_in(payload({})))
-        needs_name = any(each.from_caller for name, _ in events for each in name)
-        needs_fields = any(event.from_caller and (event.is_open or event.members is None) for _, event in events)
-        wrapper = call.scope.function
-        is_followed = (needs_name or needs_fields) and wrapper not in within and len(within) <= _MAX_WRAPPERS
-        if not (wrapper and is_followed and (callers := self._calls_to(wrapper))):
-            file, line = self._root / (site or call).scope.path, (site or call).expression.line
-            yield from (Emission(file, line, name, event) for name, event in events or [(ANYTHING, EMPTY)])
-            return
-
-        def passed(caller: Call, bound: Bindings) -> Value:
-            return payload(self._arguments(caller, wrapper, bound))
-
-        for caller in callers:
-            named_at = site or (None if needs_name else call)
-            yield from self._follow(caller, partial(passed, caller), (*within, wrapper), named_at)
-
-    def _arguments(self, call: Call, function: nodes.FuncDef, bound: Bindings) -> Bindings:
-        """Those of a call, given those of the function around it."""
-        state = self._flow(call.scope, bound).before.get(call.expression, bound)
-        parameters = self._analysis.parameters(function, call.expression.callee)
-        return bind(parameters, call.expression, Evaluator(self._analysis, state))
-
-    def _flow(self, scope: Scope, bound: Bindings) -> Flow:
-        """A function with many sites is gone through once."""
-        if bound:
-            return Flow(self._analysis, scope, bound, 0, self._emitting)
-        if scope not in self._unbound:
-            self._unbound[scope] = Flow(self._analysis, scope, {}, 0, self._emitting)
-        return self._unbound[scope]
-
-    def _returned(self, function: nodes.FuncDef, bound: Bindings, depth: int) -> Value:
-        if function in self._entered or function.is_generator or len(self._entered) == _MAX_HELPERS:
-            return ANYTHING
-        self._entered.add(function)
-        try:
-            return Flow(self._analysis, self._project.scope_of[function], bound, depth, self._emitting).returned
-        finally:
-            self._entered.remove(function)
+def _alias(variable: nodes.Var | None, project: Project, *names: str) -> str | None:
+    options = (_field_option(project.only_value(variable), name) for name in names)
+    return next((option.value for option in options if isinstance(option, nodes.StrExpr)), None)
 
 
-def _calls_overridden(call: Call) -> bool:
-    """An override that hands its payload on is the emitter still. A subclass's constructor is a wrapper."""
-    callee, around = call.expression.callee, call.scope.function
-    return isinstance(callee, nodes.SuperExpr) and around is not None and around.name == callee.name != "__init__"
+def _texts(expression: nodes.Expression) -> list[str] | None:
+    if not isinstance(expression, nodes.SetExpr | nodes.ListExpr | nodes.TupleExpr):
+        return None
+    texts = [item.value for item in expression.items if isinstance(item, nodes.StrExpr)]
+    return texts if len(texts) == len(expression.items) else None

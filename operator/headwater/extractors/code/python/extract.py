@@ -1,19 +1,199 @@
-"""Finds the events that a Python project emits."""
+"""Finds each call of a Python project's emitter, and follows a thin wrapper out to its own callers."""
 
-from headwater.extractors.code.events import NameKey, declare_events, find_project, path_in_project, project_uri
-from headwater.extractors.code.python.calls import Emitter, find_emissions
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from mypy import nodes, types
+
+from headwater.extractors.code.events import Emission, NameKey, declare_events
+from headwater.extractors.code.project import find_project, is_excluded, path_in_project, project_uri
+from headwater.extractors.code.python.calls import Bindings, bind
+from headwater.extractors.code.python.evaluator import Analysis, Evaluator
+from headwater.extractors.code.python.flow import Flow
+from headwater.extractors.code.python.project import Call, Project, Scope, as_function, parameter_names
 from headwater.extractors.code.python.spec import PythonOptions
+from headwater.extractors.code.python.typecheck import CheckResult, check_project
+from headwater.extractors.code.python.types import EMPTY, Shapes
+from headwater.extractors.code.values import ANYTHING, Value
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.progress import with_progress
+from headwater.model.base import few, located
+from headwater.model.errors import InvalidInputError
+
+_MOCKING_CALLS = ("object", "patch", "setattr", "wraps")
+_MAX_WRAPPERS = 4
+_MAX_HELPERS = 3
+
+_Payload = Callable[[Bindings], Value]
+"""What a call emits, given the arguments of the function around it."""
 
 
 def prepare(options: PythonOptions) -> Plan:
     root, repository = find_project(options.project_root, options.repository)
     file = path_in_project(root, options.emitter_file_path)
-    emitter = Emitter(file, options.emitter_function, options.emitter_payload_parameter)
+    emitter = _Emitter(file, options.emitter_function, options.emitter_payload_parameter)
     uri = project_uri("python", root, repository)
 
     def run(_: Context) -> Extraction:
-        emissions, warnings = find_emissions(root, emitter, NameKey(options.event_name_key), options.exclude)
+        checked = check_project(root)
+        warnings, project = list(emitter.check_broken_files(checked, options.exclude)), Project(checked)
+        search = _Search(root, project, NameKey(options.event_name_key), options.exclude)
+        emissions = list(search.emissions(emitter.find_in(project), emitter.parameter))
         return declare_events(uri, emissions, repository, [*repository.notes, *warnings])
 
     return Plan(f"{uri}?{options.emitter_function}", run)
+
+
+@dataclass(frozen=True)
+class _Emitter:
+    """The function that emits events, as the user names it."""
+
+    path: PurePosixPath
+    function: str
+    """Its name, or Class.method."""
+    parameter: str
+
+    def check_broken_files(self, checked: CheckResult, exclude: Sequence[str]) -> Iterator[str]:
+        """Yields warnings. A broken file that may call the emitter is an error, or its events would be retracted."""
+        call = re.compile(rf"\b{re.escape(self.function.rpartition('.')[2])}\(")
+        for file in checked.broken:
+            counts = not is_excluded(file.path, exclude)
+            if file.path == self.path:
+                raise InvalidInputError(located(file.cause, str(file.path), file.line))
+            if counts and call.search(file.text):
+                cause = f"{file.cause}; it may call the emitter, so mend or exclude it"
+                raise InvalidInputError(located(cause, str(file.path), file.line))
+            if counts:
+                yield located(f"{file.cause}; the file was passed over.", str(file.path), file.line)
+
+    def find_in(self, project: Project) -> nodes.FuncDef:
+        """The function's definition. If there is none, the error says what the project has."""
+        paths = sorted(project.files)
+        if self.path not in paths:
+            similar = [str(path) for path in [path for path in paths if path.name == self.path.name] or paths]
+            raise InvalidInputError(f"The project has no file {self.path}; it has {few(similar, 10) or 'none'}.")
+        functions = {
+            f"{function.info.name}.{function.name}" if function.info else function.name: function
+            for function, scope in project.scope_of.items()
+            if scope.path == self.path
+        }
+        methods = [name for name in functions if name.endswith(f".{self.function}")]
+        candidates = [self.function] if self.function in functions else methods
+        if len(candidates) != 1:
+            raise InvalidInputError(
+                f"{self.path} has {'several functions' if candidates else 'no function'} {self.function}; "
+                f"it has {few(candidates or list(functions), 30) or 'none'}."
+            )
+        if self.parameter not in (names := parameter_names(functions[candidates[0]])):
+            listed = ", ".join(names) or "none"
+            raise InvalidInputError(f"{candidates[0]} has no parameter {self.parameter}; it has {listed}.")
+        return functions[candidates[0]]
+
+
+class _Search:
+    def __init__(self, root: Path, project: Project, key: NameKey, exclude: Sequence[str]) -> None:
+        self._root, self._project, self._key, self._exclude = root, project, key, exclude
+        self._analysis = Analysis(project, Shapes(project), key.key, self._returned)
+        self._emitting: set[nodes.CallExpr] = set()
+        self._entered: set[nodes.FuncDef] = set()
+        self._unbound: dict[Scope, Flow] = {}
+
+    def emissions(self, emitter: nodes.FuncDef, parameter: str) -> Iterator[Emission]:
+        def payload(call: Call, bound: Bindings) -> Value:
+            given = self._arguments(call, emitter, bound)
+            return next((given[variable] for variable in given if getattr(variable, "name", "") == parameter), ANYTHING)
+
+        for call in with_progress(self._calls_to(emitter), "Following calls"):
+            yield from self._follow(call, partial(payload, call), (emitter,))
+        for call, reason in _unresolved_calls(self._project, emitter):
+            if not is_excluded(call.scope.path, self._exclude):
+                yield Emission(self._root / call.scope.path, call.expression.line, ANYTHING, EMPTY, reason)
+
+    def _calls_to(self, function: nodes.FuncDef) -> list[Call]:
+        calls = self._project.calls_to(function)
+        for call in calls:
+            if call.expression not in self._emitting:
+                self._emitting.add(call.expression)
+                self._unbound.pop(call.scope, None)
+        return [call for call in calls if not (_calls_overridden(call) or is_excluded(call.scope.path, self._exclude))]
+
+    def _follow(
+        self, call: Call, payload: _Payload, within: tuple[nodes.FuncDef, ...], site: Call | None = None
+    ) -> Iterator[Emission]:
+        """A call's emissions, or its callers' if it is in a wrapper. `site` is the call that names the event."""
+        events = list(self._key.events_in(payload({})))
+        needs_name = any(shape.from_caller for name, _ in events for shape in name)
+        needs_fields = any(event.from_caller and (event.is_open or event.members is None) for _, event in events)
+        wrapper = call.scope.function
+        is_followed = (needs_name or needs_fields) and wrapper not in within and len(within) <= _MAX_WRAPPERS
+        if not (wrapper and is_followed and (callers := self._calls_to(wrapper))):
+            file, line = self._root / (site or call).scope.path, (site or call).expression.line
+            yield from (Emission(file, line, name, event) for name, event in events or [(ANYTHING, EMPTY)])
+            return
+
+        def passed(caller: Call, bound: Bindings) -> Value:
+            return payload(self._arguments(caller, wrapper, bound))
+
+        for caller in callers:
+            named_at = site or (None if needs_name else call)
+            yield from self._follow(caller, partial(passed, caller), (*within, wrapper), named_at)
+
+    def _arguments(self, call: Call, function: nodes.FuncDef, bound: Bindings) -> Bindings:
+        """The arguments of a call, given those of the function around it."""
+        state = self._flow(call.scope, bound).before.get(call.expression, bound)
+        parameters = self._analysis.parameters(function, call.expression.callee)
+        return bind(parameters, call.expression, Evaluator(self._analysis, state))
+
+    def _flow(self, scope: Scope, bound: Bindings) -> Flow:
+        """Without arguments the flow is cached, so that a function with many call sites is analysed once."""
+        if bound:
+            return Flow(self._analysis, scope, bound, 0, self._emitting)
+        if scope not in self._unbound:
+            self._unbound[scope] = Flow(self._analysis, scope, {}, 0, self._emitting)
+        return self._unbound[scope]
+
+    def _returned(self, function: nodes.FuncDef, bound: Bindings, depth: int) -> Value:
+        if function in self._entered or function.is_generator or len(self._entered) == _MAX_HELPERS:
+            return ANYTHING
+        self._entered.add(function)
+        try:
+            return Flow(self._analysis, self._project.scope_of[function], bound, depth, self._emitting).returned
+        finally:
+            self._entered.remove(function)
+
+
+def _calls_overridden(call: Call) -> bool:
+    """An override that hands its payload on is the emitter still. A subclass's constructor is a wrapper."""
+    callee, around = call.expression.callee, call.scope.function
+    return isinstance(callee, nodes.SuperExpr) and around is not None and around.name == callee.name != "__init__"
+
+
+def _unresolved_calls(project: Project, emitter: nodes.FuncDef) -> Iterator[tuple[Call, str]]:
+    """The calls that may reach the emitter in a way that cannot be followed, so that none is missed in silence."""
+    for call in project.calls:
+        callee = call.expression.callee
+        name = getattr(callee, "name", None)
+        if name == emitter.name and not project.callee(callee) and _may_be(emitter, call, project):
+            yield call, f"it calls {name} on something whose type is not known, which may be the emitter"
+        if name not in _MOCKING_CALLS and any(
+            as_function(project.target(argument)) is emitter for argument in call.expression.args
+        ):
+            yield call, f"it passes {emitter.name} on as a value, which is not followed"
+
+
+def _may_be(emitter: nodes.FuncDef, call: Call, project: Project) -> bool:
+    callee = call.expression.callee
+    type = project.type_of(callee)
+    if not isinstance(type, types.AnyType):
+        return type is None  # mypy takes it to be unreachable.
+    if isinstance(callee, nodes.MemberExpr):
+        return bool(emitter.info) and not type.missing_import_name
+    # Its import failed. That may be another package's, or the emitter's module by a name that was not foreseen.
+    return any(
+        statement.id.rpartition(".")[2] == project.scope_of[emitter].path.stem and emitter.name in dict(statement.names)
+        for statement in project.files[call.scope.path].imports
+        if isinstance(statement, nodes.ImportFrom)
+    )

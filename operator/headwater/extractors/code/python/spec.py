@@ -1,3 +1,5 @@
+"""The options of `register python`."""
+
 from pathlib import Path
 
 from headwater.extractors.code.options import (

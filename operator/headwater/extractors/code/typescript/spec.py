@@ -1,3 +1,5 @@
+"""The options of `register typescript`."""
+
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -26,7 +28,7 @@ class TypeScriptOptions(Options):
     emitter_function: EmitterFunction[str | None] = None
     emitter_payload_parameter: PayloadParameter[str | None] = None
     emitter_name_parameter: Annotated[str | None, Metavar("NAME")] = None
-    """Its parameter that takes the name."""
+    """The emitter's parameter that takes the event's name."""
     event_name_key: EventNameKey[str | None] = None
     exclude: ExcludedFiles = []
     repository: RepositoryUrl = None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from headwater.extractors.code.pyspark.harness.catalog import Catalog
 from headwater.extractors.code.pyspark.harness.channel import Channel
-from headwater.extractors.code.pyspark.harness.intercepting import intercept, local_session
+from headwater.extractors.code.pyspark.harness.patches import intercept, local_session
 
 
 def main() -> None:
@@ -26,15 +26,17 @@ def main() -> None:
             channel.fail(f"it ended with exit code {ended.code}" if isinstance(ended.code, int) else str(ended.code))
     except Exception as error:
         frames = [
-            each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).is_relative_to(Path.cwd())
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if Path(frame.filename).is_relative_to(Path.cwd())
         ]
         own = [
-            each
-            for each in frames
-            if "site-packages" not in each.filename and Path(__file__).parent not in Path(each.filename).parents
+            frame
+            for frame in frames
+            if "site-packages" not in frame.filename and Path(__file__).parent not in Path(frame.filename).parents
         ]
-        place = f"{Path(own[-1].filename).relative_to(Path.cwd())}:{own[-1].lineno}: " if own else ""
-        channel.fail(f"{place}{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}")
+        dataset = f"{Path(own[-1].filename).relative_to(Path.cwd())}:{own[-1].lineno}: " if own else ""
+        channel.fail(f"{dataset}{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}")
     channel.ask("done", "")
 
 

@@ -1,4 +1,4 @@
-"""The line to the process that started the job: one JSON question, and one answer."""
+"""The socket to the process that started the job: one JSON question, and one answer."""
 
 import json
 import os
@@ -19,6 +19,6 @@ class Channel:
             return json.loads(self._stream.readline())
 
     def fail(self, message: str) -> NoReturn:
-        """No exception, since a job may catch it and go on."""
+        """Reports the failure and exits. It raises no exception, since a job may catch that and go on."""
         self.ask("failed", message)
         os._exit(1)

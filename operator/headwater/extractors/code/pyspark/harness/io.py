@@ -12,7 +12,7 @@ from headwater.extractors.code.pyspark.harness.catalog import Catalog, DatasetRe
 _FORMATS = ("parquet", "orc", "json", "csv", "text", "xml")
 _TABLE_FORMATS = ("iceberg", "bigquery", "hive")
 _KAFKA = "key binary, value binary, topic string, partition int, offset bigint, timestamp timestamp, timestampType int"
-_ONLY_TUNE = (
+_TUNING_METHODS = (
     *("mode", "partitionBy", "bucketBy", "sortBy", "clusterBy", "partitionedBy", "using", "tableProperty"),
     *("outputMode", "queryName", "trigger"),
 )
@@ -35,7 +35,7 @@ class _Options:
             self.option(key, value)
         return self
 
-    def _place(self, path: object = None) -> DatasetRef | None:
+    def _dataset(self, path: object = None) -> DatasetRef | None:
         """None for what is no store, such as the console."""
         options = self.option("path", path)._options
         format = options.get("format", "parquet").lower()
@@ -72,10 +72,10 @@ class Reader(_Options):
         self.schema(self._schema or fixed)
         if not isinstance(path, str | list | tuple | None):
             self._catalog.channel.fail("it parses an RDD as if it were a file, which is not supported")
-        places = [self._place(each) for each in (path if isinstance(path, list | tuple) else [path])]
+        datasets = [self._dataset(location) for location in (path if isinstance(path, list | tuple) else [path])]
         return reduce(
             lambda one, other: one.unionByName(other),
-            [self._catalog.read(each, self._schema) for each in places if each],
+            [self._catalog.read(dataset, self._schema) for dataset in datasets if dataset],
         )
 
     def table(self, name: str) -> DataFrame:
@@ -89,8 +89,8 @@ class Reader(_Options):
     ) -> DataFrame:
         if format == "parquet":
             return self.load(list(given) or path, format)
-        stated = given[1] if given[1:] and format in ("json", "csv") else schema
-        return self.load(given[0] if given else path or paths, format, stated)
+        given_schema = given[1] if given[1:] and format in ("json", "csv") else schema
+        return self.load(given[0] if given else path or paths, format, given_schema)
 
 
 class _Query:
@@ -111,7 +111,7 @@ class Writer(_Options):
         self._for_each_batch: Callable[[DataFrame, int], None] | None = None
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name in _ONLY_TUNE:
+        if name in _TUNING_METHODS:
             return lambda *_, **__: self
         if name in _FORMATS:
             return lambda path, *_, **__: self.save(path, name)
@@ -124,8 +124,8 @@ class Writer(_Options):
         return self._catalog.channel.fail(f"it writes with {name}, which is not supported")
 
     def save(self, path: object = None, format: str | None = None, *_: object, **options: object) -> None:
-        if place := self.options(format=format, **options)._place(path):
-            self._catalog.write(place, self._frame)
+        if dataset := self.options(format=format, **options)._dataset(path):
+            self._catalog.write(dataset, self._frame)
 
     def saveAsTable(self, name: str, *_: object, **__: object) -> None:
         self._catalog.write(self._catalog.table_named(name), self._frame)

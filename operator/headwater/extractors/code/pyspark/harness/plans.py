@@ -5,16 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 Origin = tuple[Hashable, str]
-"""A table's place, and its column."""
+"""A dataset, and one of its columns."""
 
 _MAX_TRANSFORMATION = 200
-_DECIDING = {"Filter": "filter", "Join": "join", "LateralJoin": "join", "AsOfJoin": "join"}
+_INDIRECT_KINDS = {"Filter": "filter", "Join": "join", "LateralJoin": "join", "AsOfJoin": "join"}
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """Where the values of one column come from."""
+
     flows: Mapping[Origin, str | None] = field(default_factory=dict)
-    """Each with the expression that changes it, if any does."""
+    """The columns that flow into it, each with the expression that changes it, if any does."""
     is_untraced: bool = False
     is_from_python: bool = False
 
@@ -23,7 +25,7 @@ class Inputs:
 class Traced:
     columns: list[Inputs] = field(default_factory=list)
     inputs: dict[Hashable, None] = field(default_factory=dict)
-    decides: dict[Origin, str] = field(default_factory=dict)
+    indirect: dict[Origin, str] = field(default_factory=dict)
     has_rows_from_python: bool = False
 
 
@@ -31,8 +33,8 @@ _Known = dict[int, Inputs]
 
 
 class Tracer:
-    def __init__(self, places: Mapping[str, Hashable]) -> None:
-        self._places = places
+    def __init__(self, datasets: Mapping[str, Hashable]) -> None:
+        self._datasets = datasets
         self._traced = Traced()
         self._definitions: dict[int, Any] = {}
         self._outputs: dict[int, list[Inputs]] = {}
@@ -43,52 +45,55 @@ class Tracer:
 
     def _columns(self, plan: Any, outer: _Known) -> list[Inputs]:
         known = self._known(plan, outer)
-        return [known.get(_id(each), Inputs(is_untraced=True)) for each in _listed(plan.output())]
+        return [known.get(_id(attribute), Inputs(is_untraced=True)) for attribute in to_list(plan.output())]
 
     def _known(self, plan: Any, outer: _Known) -> _Known:
         """What is known of the ids that the plan gives. A union reuses its first child's, so each node has its own."""
-        kind, children = plan.nodeName(), _listed(plan.children())
+        kind, children = plan.nodeName(), to_list(plan.children())
         if kind == "WithCTE":
-            self._definitions |= {each.id(): each.child() for each in _listed(plan.cteDefs())}
+            self._definitions |= {definition.id(): definition.child() for definition in to_list(plan.cteDefs())}
             return self._known(plan.plan(), outer)
         if not children:
-            return self._by_place(plan, self._of_leaf(plan, kind, outer))
+            return self._by_position(plan, self._of_leaf(plan, kind, outer))
         if kind in ("Union", "UnionLoop", "Intersect", "Except"):
-            sides = [self._columns(each, outer) for each in children]
+            sides = [self._columns(child, outer) for child in children]
             if kind == "Except":
-                self._decide(_united(sides.pop()), "except")
-            return self._by_place(plan, map(_united, zip(*sides, strict=True)))
+                self._add_indirect(_merge(sides.pop()), "except")
+            return self._by_position(plan, map(_merge, zip(*sides, strict=True)))
 
-        known = {key: inputs for child in children for key, inputs in self._known(child, outer).items()}
+        known = {id_: inputs for child in children for id_, inputs in self._known(child, outer).items()}
         visible = outer | known
         if kind == "Expand":
-            rows = [[self._inputs(each, visible) for each in _listed(row)] for row in _listed(plan.projections())]
-            return known | self._by_place(plan, map(_united, zip(*rows, strict=True)))
+            rows = [
+                [self._inputs(expression, visible) for expression in to_list(row)]
+                for row in to_list(plan.projections())
+            ]
+            return known | self._by_position(plan, map(_merge, zip(*rows, strict=True)))
         if kind == "Generate":
-            made = _changed(self._inputs(plan.generator(), visible), plan.generator())
-            return known | {_id(each): made for each in _listed(plan.generatorOutput())}
-        for each in _listed(plan.groupingExpressions()) if kind == "Aggregate" else ():
-            self._decide(self._inputs(each, visible), "group")
-        for each in _listed(plan.keys()) if kind == "Deduplicate" else ():
-            self._decide(self._inputs(each, visible), "group")
-        for each in _listed(plan.expressions()):
-            if kind in _DECIDING:
-                self._decide(self._inputs(each, visible), _DECIDING[kind])
-            elif each.nodeName() == "Alias":
-                known[_id(each)] = _changed(self._inputs(each.child(), visible), each.child())
+            made = _transformed(self._inputs(plan.generator(), visible), plan.generator())
+            return known | {_id(attribute): made for attribute in to_list(plan.generatorOutput())}
+        for key in to_list(plan.groupingExpressions()) if kind == "Aggregate" else ():
+            self._add_indirect(self._inputs(key, visible), "group")
+        for key in to_list(plan.keys()) if kind == "Deduplicate" else ():
+            self._add_indirect(self._inputs(key, visible), "group")
+        for expression in to_list(plan.expressions()):
+            if kind in _INDIRECT_KINDS:
+                self._add_indirect(self._inputs(expression, visible), _INDIRECT_KINDS[kind])
+            elif expression.nodeName() == "Alias":
+                known[_id(expression)] = _transformed(self._inputs(expression.child(), visible), expression.child())
         return known
 
     def _of_leaf(self, plan: Any, kind: str, outer: _Known) -> list[Inputs]:
-        names = [each.name() for each in _listed(plan.output())]
+        names = [attribute.name() for attribute in to_list(plan.output())]
         if kind == "CTERelationRef" and (key := plan.cteId()) in self._definitions:
             if key not in self._outputs:
                 self._outputs[key] = self._columns(self._definitions[key], outer)
             return self._outputs[key]
         if kind == "LogicalRelation" and plan.catalogTable().isDefined():
             identifier = plan.catalogTable().get().identifier()
-            if place := self._places.get(f"{identifier.database().get()}.{identifier.table()}"):
-                self._traced.inputs[place] = None
-                return [Inputs({(place, name): None}) for name in names]
+            if dataset := self._datasets.get(f"{identifier.database().get()}.{identifier.table()}"):
+                self._traced.inputs[dataset] = None
+                return [Inputs({(dataset, name): None}) for name in names]
         if kind in ("LogicalRDD", "LocalRelation", "ExternalRDD"):
             self._traced.has_rows_from_python = True
             return [Inputs(is_from_python=True)] * len(names)
@@ -100,37 +105,38 @@ class Tracer:
             return known.get(_id(expression), Inputs(is_untraced=True))
         if kind in ("ScalarSubquery", "ListQuery", "Exists", "LateralSubquery"):
             columns = self._columns(expression.plan(), known)
-            return Inputs() if kind == "Exists" else _united(columns)
+            return Inputs() if kind == "Exists" else _merge(columns)
         if kind == "WindowExpression":
-            self._decide(self._inputs(expression.windowSpec(), known), "window")
+            self._add_indirect(self._inputs(expression.windowSpec(), known), "window")
             is_rank = expression.windowFunction().nodeName() in ("Rank", "DenseRank", "PercentRank")
             return Inputs() if is_rank else self._inputs(expression.windowFunction(), known)
         if kind == "NamedLambdaVariable":
             return Inputs()
-        return _united([self._inputs(each, known) for each in _listed(expression.children())])
+        return _merge([self._inputs(child, known) for child in to_list(expression.children())])
 
-    def _decide(self, inputs: Inputs, how: str) -> None:
-        self._traced.decides |= dict.fromkeys(inputs.flows, how)
+    def _add_indirect(self, inputs: Inputs, transformation: str) -> None:
+        self._traced.indirect |= dict.fromkeys(inputs.flows, transformation)
 
-    def _by_place(self, plan: Any, columns: Iterable[Inputs]) -> _Known:
-        return dict(zip(map(_id, _listed(plan.output())), columns, strict=False))
+    def _by_position(self, plan: Any, columns: Iterable[Inputs]) -> _Known:
+        return dict(zip(map(_id, to_list(plan.output())), columns, strict=False))
 
 
-def _changed(inputs: Inputs, expression: Any) -> Inputs:
+def _transformed(inputs: Inputs, expression: Any) -> Inputs:
     if expression.nodeName() == "AttributeReference":
         return inputs
     return replace(inputs, flows=dict.fromkeys(inputs.flows, expression.sql()[:_MAX_TRANSFORMATION]))
 
 
-def _united(parts: Iterable[Inputs]) -> Inputs:
+def _merge(parts: Iterable[Inputs]) -> Inputs:
     listed = list(parts)
-    flows = {origin: how for each in listed for origin, how in each.flows.items()}
-    return Inputs(flows, any(each.is_untraced for each in listed), any(each.is_from_python for each in listed))
+    flows = {origin: transformation for part in listed for origin, transformation in part.flows.items()}
+    return Inputs(flows, any(part.is_untraced for part in listed), any(part.is_from_python for part in listed))
 
 
 def _id(expression: Any) -> int:
     return int(expression.exprId().id())
 
 
-def _listed(sequence: Any) -> list[Any]:
+def to_list(sequence: Any) -> list[Any]:
+    """The items of a Scala sequence."""
     return [sequence.apply(at) for at in range(sequence.size())]

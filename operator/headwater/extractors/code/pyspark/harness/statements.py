@@ -1,4 +1,4 @@
-"""Takes the job's SQL. A query runs on the stand-ins, a write is only reported, and upkeep is passed over."""
+"""Takes the job's SQL. A query runs on the stand-ins, a write is only reported, and maintenance is skipped."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from headwater.extractors.code.pyspark.harness.catalog import Catalog, DatasetRef
+from headwater.extractors.code.pyspark.harness.plans import to_list
 
 T = TypeVar("T")
 
@@ -18,7 +19,7 @@ _CHANGES = {"MergeIntoTable": "targetTable", "UpdateTable": "table", "DeleteFrom
 _STAYS_LOCAL = re.compile(
     r"Set(Command|Variable)|ResetCommand|Show|Describe|Explain|CreateViewCommand|CreateVariable|CacheTableAsSelect"
 )
-_UPKEEP = re.compile(r"(?i)\s*(OPTIMIZE|VACUUM|CALL|GRANT)\b")  # Of table formats. Spark itself cannot parse it.
+_MAINTENANCE = re.compile(r"(?i)\s*(OPTIMIZE|VACUUM|CALL|GRANT)\b")  # Of table formats. Spark itself cannot parse it.
 _FILE_FORMATS = ("parquet", "orc", "json", "csv", "text", "avro", "delta")
 _NOT_FOUND = ("TABLE_OR_VIEW_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE")
 
@@ -30,7 +31,7 @@ class Statements:
         self._session, self._jvm = java._jsparkSession, java._jvm
 
     def run(self, sql: str, *arguments: Any, **options: Any) -> DataFrame:
-        if _UPKEEP.match(sql):
+        if _MAINTENANCE.match(sql):
             return self._nothing()
         if options.keys() - {"args"} and not re.match(r"(?i)\s*\(*(SELECT|WITH)\b(?!.*\bINSERT\b)", sql, re.DOTALL):
             self._catalog.channel.fail("it fills {names} into a statement that is no query, which is not supported")
@@ -72,11 +73,11 @@ class Statements:
             tried.add(name)
             parts = re.findall(r"`((?:[^`]|``)*)`", name)
             is_path = len(parts) == 2 and parts[0].lower() in _FILE_FORMATS and "/" in parts[1]
-            place = DatasetRef("path", parts[1]) if is_path else self._catalog.table_named(name)
-            self._catalog.read(place)
-            if len(parts) > 2 or self._catalog.stand_in(place) != place.name:
+            dataset = DatasetRef("path", parts[1]) if is_path else self._catalog.table_named(name)
+            self._catalog.read(dataset)
+            if len(parts) > 2 or self._catalog.stand_in(dataset) != dataset.name:
                 written = r"\s*\.\s*".join(f"`?{re.escape(part)}`?" for part in parts)
-                sql = re.sub(rf"(?i)(?<![\w.]){written}(?!\w)", str(self._catalog.stand_in(place)), sql)
+                sql = re.sub(rf"(?i)(?<![\w.]){written}(?!\w)", str(self._catalog.stand_in(dataset)), sql)
 
     def _parsed(self, sql: str) -> Any:
         return self._session.sessionState().sqlParser().parsePlan(sql)
@@ -94,19 +95,19 @@ class Statements:
         elif kind != "InsertIntoStatement":
             catalog.write(self._named(command.child() if kind == "CreateView" else command.name()), frame)
         else:
-            place, partitions = self._named(command.table()), command.partitionSpec()
-            names = _strings(command.userSpecifiedCols()) or (frame.columns if command.byName() else None)
-            fixed = {name.lower() for name in _strings(partitions.keys().toSeq()) if partitions.apply(name).isDefined()}
+            dataset, partitions = self._named(command.table()), command.partitionSpec()
+            names = to_list(command.userSpecifiedCols()) or (frame.columns if command.byName() else None)
+            fixed = {name.lower() for name in to_list(partitions.keys().toSeq()) if partitions.apply(name).isDefined()}
             if fixed and not names:
-                names = [name for name in catalog.read(place).columns if name.lower() not in fixed]
-            catalog.write(place, frame, names=names, by_position=not names)
+                names = [name for name in catalog.read(dataset).columns if name.lower() not in fixed]
+            catalog.write(dataset, frame, names=names, by_position=not names)
 
     def _change(self, target: Any, command: Any) -> None:
         """Spark analyses these only on a table format's own tables, so their columns are not traced."""
         inputs = []
         if command.nodeName() == "MergeIntoTable":
             inputs = self._catalog.inputs_of(self._with_tables("", lambda _: self._frame(command.sourceTable())))
-        self._catalog.report(self._named(target), None, inputs=inputs, flows=[], decides=[], untraced=[])
+        self._catalog.report(self._named(target), None, inputs=inputs, flows=[], indirect=[], untraced=[])
 
     def _frame(self, query: Any) -> DataFrame:
         analysed = self._jvm.org.apache.spark.sql.classic.Dataset.ofRows(self._session, query)
@@ -116,21 +117,17 @@ class Statements:
         while plan.nodeName() == "SubqueryAlias":
             plan = plan.child()
         parts = plan.multipartIdentifier() if plan.nodeName() == "UnresolvedRelation" else plan.nameParts()
-        return self._catalog.table_named(".".join(f"`{part}`" for part in _strings(parts)))
+        return self._catalog.table_named(".".join(f"`{part}`" for part in to_list(parts)))
 
     def _holds_command(self, plan: Any) -> bool:
-        is_instance = self._jvm.java.lang.Class.forName
+        java_class = self._jvm.java.lang.Class.forName
         kinds = ("Command", "ParsedStatement")
-        nodes = [plan, *(plan.children().apply(at) for at in range(plan.children().size()))]
+        nodes = [plan, *to_list(plan.children())]
         return any(
-            is_instance(f"org.apache.spark.sql.catalyst.plans.logical.{kind}").isInstance(each)
+            java_class(f"org.apache.spark.sql.catalyst.plans.logical.{kind}").isInstance(node)
             for kind in kinds
-            for each in nodes
+            for node in nodes
         )
 
     def _nothing(self) -> DataFrame:
         return self._catalog.spark.range(0).drop("id")
-
-
-def _strings(sequence: Any) -> list[str]:
-    return [sequence.apply(at) for at in range(sequence.size())]

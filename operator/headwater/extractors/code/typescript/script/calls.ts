@@ -1,6 +1,6 @@
 // Who calls whom in a program, through imports, aliases and methods.
 import ts from "typescript";
-import { declarationOf } from "./evaluating.ts";
+import { declarationOf } from "./evaluator.ts";
 
 export class Calls {
   readonly all: ts.CallExpression[];
@@ -53,7 +53,7 @@ export class Calls {
     );
   }
 
-  /** Overloads are one function. */
+  /** The first of a function's overloads, which stands for them all. */
   first(target: ts.Node) {
     const name = (ts.isFunctionDeclaration(target) || ts.isMethodDeclaration(target)) && target.name;
     return (name && this.checker.getSymbolAtLocation(name)?.declarations?.[0]) || target;
@@ -80,7 +80,7 @@ export function functionOf(declaration: ts.Node) {
   return value && ts.isFunctionLike(value) ? value : undefined;
 }
 
-/** By name, with Class.method or object.method for those inside something. */
+/** A file's functions by name, with Class.method or object.method for those inside something. */
 export function functionsIn(file: ts.SourceFile) {
   const found: Map<string, ts.SignatureDeclaration> = new Map();
   const visit = (node: ts.Node, owner: string) => {

@@ -1,7 +1,7 @@
 // Tells the calls of Segment's and Amplitude's packages from others of the same name, installed or not.
 import ts from "typescript";
 import { descendants, functionOf } from "./calls.ts";
-import { declarationOf } from "./evaluating.ts";
+import { declarationOf } from "./evaluator.ts";
 import { EMPTY, inside } from "./values.ts";
 import type { Value } from "./values.ts";
 
@@ -23,13 +23,13 @@ const LIBRARIES = {
 export type LibraryName = keyof typeof LIBRARIES;
 
 export class Library {
-  readonly facts;
+  readonly api;
 
   constructor(
     name: LibraryName,
     private checker: ts.TypeChecker,
   ) {
-    this.facts = LIBRARIES[name];
+    this.api = LIBRARIES[name];
   }
 
   isCalledBy(call: ts.CallExpression) {
@@ -38,13 +38,15 @@ export class Library {
     const declaration = this.checker.getSymbolAtLocation(name)?.declarations?.[0];
     const isRenamed = declaration && (ts.isImportSpecifier(declaration) || ts.isBindingElement(declaration));
     const original = (isRenamed && declaration.propertyName) || name;
-    return ts.isIdentifier(original) && this.facts.methods.includes(original.text) && this.isItsOwn(callee, new Set());
+    return (
+      ts.isIdentifier(original) && this.api.methods.includes(original.text) && this.comesFromLibrary(callee, new Set())
+    );
   }
 
-  /** Both take a name and properties, or one object that holds them. */
+  /** Both libraries take a name and properties, or one object that holds them. */
   nameAndPayload(first: Value, second: Value): [Value, Value] {
     const isObject = first.length > 0 && first.every((shape) => shape.members);
-    const [name, payload] = isObject ? this.facts.keys.map((key) => inside(first, key)) : [first, second];
+    const [name, payload] = isObject ? this.api.keys.map((key) => inside(first, key)) : [first, second];
     return [
       name,
       payload.map((shape) =>
@@ -54,16 +56,16 @@ export class Library {
   }
 
   /** Whether it comes from one of the packages, by its declaration or by where it was imported from. */
-  isItsOwn(node: ts.Node | undefined, seen: Set<ts.Node>): boolean {
+  comesFromLibrary(node: ts.Node | undefined, seen: Set<ts.Node>): boolean {
     if (!node || seen.has(node)) return false;
     seen.add(node);
-    const any = (nodes: (ts.Node | undefined)[]) => nodes.some((each) => this.isItsOwn(each, seen));
-    if (ts.isStringLiteral(node)) return this.facts.packages.test(node.text);
-    if (this.facts.packages.test(node.getSourceFile().fileName)) return true;
+    const any = (nodes: (ts.Node | undefined)[]) => nodes.some((other) => this.comesFromLibrary(other, seen));
+    if (ts.isStringLiteral(node)) return this.api.packages.test(node.text);
+    if (this.api.packages.test(node.getSourceFile().fileName)) return true;
     if (ts.isIdentifier(node)) {
       const symbol = this.checker.getSymbolAtLocation(node);
       // The snippet that a page loads leaves a global.
-      if (!symbol?.declarations?.length) return node.text === this.facts.global && isGlobal(node);
+      if (!symbol?.declarations?.length) return node.text === this.api.global && isGlobal(node);
       return any([...symbol.declarations, ...this.aliased(symbol), ...this.assigned(symbol)]);
     }
     if (ts.isPropertyAccessExpression(node)) {
@@ -85,14 +87,16 @@ export class Library {
       ts.isImportClause(node) ||
       ts.isExportSpecifier(node)
     ) {
-      return any([ts.findAncestor(node, (each) => ts.isImportDeclaration(each) || ts.isExportDeclaration(each))]);
+      return any([
+        ts.findAncestor(node, (ancestor) => ts.isImportDeclaration(ancestor) || ts.isExportDeclaration(ancestor)),
+      ]);
     }
     if (ts.isFunctionLike(node)) return false; // A wrapper of the same name is followed, but is not the library.
     // Variables, properties, calls, awaits, casts and the like lead on through these.
     const { type, initializer, expression } = node as Partial<Record<"type" | "initializer" | "expression", ts.Node>>;
     const isUntypedGlobal =
       type?.kind === ts.SyntaxKind.AnyKeyword &&
-      ts.getNameOfDeclaration(node as ts.Declaration)?.getText() === this.facts.global;
+      ts.getNameOfDeclaration(node as ts.Declaration)?.getText() === this.api.global;
     return (isUntypedGlobal && !initializer) || any([type, initializer, expression]);
   }
 
@@ -111,12 +115,12 @@ export class Library {
   /** What a variable or a property is set to after its declaration. */
   assigned(symbol: ts.Symbol) {
     const file = symbol.valueDeclaration?.getSourceFile();
-    const isToIt = (node: ts.BinaryExpression) =>
+    const isAssignment = (node: ts.BinaryExpression) =>
       /^(\?\?|\|\|)?=$/.test(node.operatorToken.getText()) && this.checker.getSymbolAtLocation(node.left) === symbol;
     return file && !file.isDeclarationFile
       ? descendants(file, ts.isBinaryExpression)
-          .filter(isToIt)
-          .map((each) => each.right)
+          .filter(isAssignment)
+          .map((assignment) => assignment.right)
       : [];
   }
 
@@ -135,9 +139,9 @@ function returned(callee: ts.SignatureDeclaration) {
   const { body } = callee as ts.FunctionLikeDeclaration;
   if (!body || !ts.isBlock(body)) return [callee.type, body];
   const own = descendants(body, ts.isReturnStatement).filter(
-    (each) => ts.findAncestor(each, ts.isFunctionLike) === callee,
+    (statement) => ts.findAncestor(statement, ts.isFunctionLike) === callee,
   );
-  return [callee.type, ...own.map((each) => each.expression)];
+  return [callee.type, ...own.map((statement) => statement.expression)];
 }
 
 function isGlobal(name: ts.Identifier) {

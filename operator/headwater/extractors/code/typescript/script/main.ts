@@ -2,21 +2,21 @@
 import ts from "typescript";
 import { Calls } from "./calls.ts";
 import { findEmitter } from "./emitter.ts";
-import { Evaluator } from "./evaluating.ts";
+import { Evaluator } from "./evaluator.ts";
 import { Library, type LibraryName } from "./libraries.ts";
 import { programs } from "./programs.ts";
-import { InputError, request, shown } from "./request.ts";
+import { InputError, request, relativePath } from "./request.ts";
 import { ANYTHING, EMPTY, type Value } from "./values.ts";
 import { bind, follow, type Emission, type Emit } from "./wrappers.ts";
 
-const found: { file: string; line: number; name: Value; payload: Value; doubt?: string }[] = [];
+const found: { file: string; line: number; name: Value; payload: Value; reason?: string }[] = [];
 const warnings: string[] = [];
 
 /** A program also holds files that belong to another's tsconfig.json. Only calls in its `own` are reported. */
 function analyse(program: ts.Program, own: Set<string>) {
   const [ours, excluded] = [new Set(request.files), new Set(request.excluded)];
   const files = program.getSourceFiles().filter((file) => ours.has(file.fileName) && !excluded.has(file.fileName));
-  for (const file of files.filter((each) => own.has(each.fileName))) checkSyntax(program, file);
+  for (const file of files.filter((source) => own.has(source.fileName))) checkSyntax(program, file);
   const calls = new Calls(program, files);
   for (const { site, outermost, ...emitted } of request.library
     ? ofLibrary(calls, request.library)
@@ -30,7 +30,7 @@ function analyse(program: ts.Program, own: Set<string>) {
 
 function* ofLibrary(calls: Calls, name: LibraryName) {
   const library = new Library(name, calls.program.getTypeChecker());
-  for (const call of calls.all.filter((each) => library.isCalledBy(each))) {
+  for (const call of calls.all.filter((call) => library.isCalledBy(call))) {
     const emit: Emit = (bound) => {
       const evaluator = new Evaluator(calls.program, bound);
       const [first, second] = call.arguments;
@@ -40,9 +40,9 @@ function* ofLibrary(calls: Calls, name: LibraryName) {
     yield* follow(calls, call, emit, []);
   }
   yield* calls
-    .untyped(library.facts.methods)
-    .filter((each) => !library.isCalledBy(each))
-    .map(doubted);
+    .untyped(library.api.methods)
+    .filter((call) => !library.isCalledBy(call))
+    .map(unresolved);
 }
 
 function* ofEmitter(calls: Calls) {
@@ -50,7 +50,7 @@ function* ofEmitter(calls: Calls) {
   for (const call of calls.to(emitter)) {
     const emit: Emit = (bound) => {
       const evaluator = new Evaluator(calls.program, bind(calls.program, emitter, call, bound));
-      const [payload, name = []] = parameters.map((each) => evaluator.passed(each) ?? ANYTHING);
+      const [payload, name = []] = parameters.map((parameter) => evaluator.passed(parameter) ?? ANYTHING);
       return [
         name,
         payload.map((shape) => (shape.type === "undefined" ? { ...EMPTY, fromCaller: shape.fromCaller } : shape)),
@@ -58,13 +58,13 @@ function* ofEmitter(calls: Calls) {
     };
     yield* follow(calls, call, emit, [emitter]);
   }
-  if (ts.isClassLike(emitter.parent) && emitter.name) yield* calls.untyped([emitter.name.getText()]).map(doubted);
+  if (ts.isClassLike(emitter.parent) && emitter.name) yield* calls.untyped([emitter.name.getText()]).map(unresolved);
 }
 
-function doubted(call: ts.CallExpression): Emission {
+function unresolved(call: ts.CallExpression): Emission {
   const method = (call.expression as ts.PropertyAccessExpression).name.text;
-  const doubt = `it calls ${method} on something whose type is not known, which may be the emitter`;
-  return { site: call, outermost: call, name: ANYTHING, payload: ANYTHING, doubt };
+  const reason = `it calls ${method} on something whose type is not known, which may be the emitter`;
+  return { site: call, outermost: call, name: ANYTHING, payload: ANYTHING, reason };
 }
 
 /** The parser goes on after an error, so the file's other calls are still found. */
@@ -72,7 +72,7 @@ function checkSyntax(program: ts.Program, file: ts.SourceFile) {
   const [error] = program.getSyntacticDiagnostics(file);
   if (!error) return;
   const message = ts.flattenDiagnosticMessageText(error.messageText, " ");
-  const cause = `${shown(file.fileName)}:${lineOf(file, error.start)}: ${message}`;
+  const cause = `${relativePath(file.fileName)}:${lineOf(file, error.start)}: ${message}`;
   if (file.fileName === request.emitterFile) throw new InputError(cause);
   warnings.push(`${cause} Calls near that line may be missed.`);
 }

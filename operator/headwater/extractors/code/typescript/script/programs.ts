@@ -2,7 +2,7 @@
 import path from "node:path";
 import ts from "typescript";
 
-const OURS: ts.CompilerOptions = {
+const OVERRIDES: ts.CompilerOptions = {
   allowJs: true,
   strictNullChecks: true, // Without it, the checker forgets what may be null.
   noImplicitAny: true, // With it, the checker follows what is assigned to an untyped variable.
@@ -26,16 +26,16 @@ export function* programs(files: string[], always: string[]): Generator<[ts.Prog
     groups.get(config)?.push(file);
   }
   for (const [config, own] of groups) {
-    yield [ts.createProgram([...own, ...always], { ...(config ? optionsIn(config) : {}), ...OURS }), own];
+    yield [ts.createProgram([...own, ...always], { ...(config ? optionsIn(config) : {}), ...OVERRIDES }), own];
   }
 }
 
-/** One that only refers to others, as Vite's does, has its paths in those. */
+/** A tsconfig.json that only refers to others, as Vite's does, has its paths in those. */
 function optionsIn(config: string, followsReferences = true): ts.CompilerOptions {
   const host = { ...ts.sys, readDirectory: () => [], onUnRecoverableConfigFileDiagnostic: () => {} };
   const parsed = ts.getParsedCommandLineOfConfigFile(config, undefined, host);
   const referred = followsReferences ? (parsed?.projectReferences ?? []) : [];
-  const others = referred.map((each) => optionsIn(ts.resolveProjectReferencePath(each), false));
+  const others = referred.map((reference) => optionsIn(ts.resolveProjectReferencePath(reference), false));
   return (
     [parsed?.options ?? {}, ...others].find((options) => options.paths || options.baseUrl) ?? parsed?.options ?? {}
   );

@@ -18,4 +18,4 @@ interface Request {
 export class InputError extends Error {}
 
 export const request: Request = JSON.parse(fs.readFileSync(0, "utf8"));
-export const shown = (file: string) => path.relative(request.root, file);
+export const relativePath = (file: string) => path.relative(request.root, file);

@@ -1,4 +1,4 @@
-// What is known of a value, and what its type tells. It mirrors events/values.py.
+// What is known of a value, and what its type tells. It mirrors code/values.py.
 import ts from "typescript";
 
 export interface Shape {
@@ -43,15 +43,15 @@ export function array(items: Value[], isOrdered = false): Shape {
 
 /** As {...below, ...above}. Where above may be several things, what some of them lack is optional. */
 export function spread(below: Shape, above: Value): Shape {
-  const members = new Map((below.members ?? []).map((each) => [each[0], each]));
+  const members = new Map((below.members ?? []).map((entry) => [entry[0], entry]));
   const added = above.flatMap((shape) => shape.members ?? []);
-  for (const name of new Set(added.map((each) => each[0]))) {
-    const versions = added.filter((each) => each[0] === name);
-    const always = versions.length === above.length && versions.every((each) => each[2]);
+  for (const name of new Set(added.map((entry) => entry[0]))) {
+    const versions = added.filter((entry) => entry[0] === name);
+    const always = versions.length === above.length && versions.every((entry) => entry[2]);
     const earlier = always ? undefined : members.get(name);
     members.set(name, [
       name,
-      [...(earlier?.[1] ?? []), ...versions.flatMap((each) => each[1])],
+      [...(earlier?.[1] ?? []), ...versions.flatMap((entry) => entry[1])],
       earlier?.[2] ?? always,
     ]);
   }
@@ -62,16 +62,16 @@ export function spread(below: Shape, above: Value): Shape {
 
 export function inside(value: Value, name: string): Value {
   return value.flatMap((shape) => {
-    const found = shape.members?.find((each) => each[0] === name);
+    const found = shape.members?.find((entry) => entry[0] === name);
     const absent = shape.isOpen || shape.type === "unknown" ? ANYTHING : [UNDEFINED];
     const shapes = found ? [...found[1], ...(found[2] ? [] : [UNDEFINED])] : absent;
-    return shapes.map((each) => ({ ...each, fromCaller: each.fromCaller ?? shape.fromCaller }));
+    return shapes.map((found) => ({ ...found, fromCaller: found.fromCaller ?? shape.fromCaller }));
   });
 }
 
 export function ofType(program: ts.Program, start: ts.Type): Value {
   const checker = program.getTypeChecker();
-  let room = MAX_RECORDS;
+  let budget = MAX_RECORDS;
 
   function of(written: ts.Type, above: ts.Type[]): Value {
     const type =
@@ -79,16 +79,16 @@ export function ofType(program: ts.Program, start: ts.Type): Value {
     if (!type || type.flags & (ts.TypeFlags.Any | ts.TypeFlags.Unknown)) return ANYTHING;
     if (type.flags & ts.TypeFlags.Never) return [];
     if (type.isStringLiteral()) return [{ type: "string", text: type.value }];
-    if (type.isUnion()) return type.types.flatMap((each) => of(each, above));
+    if (type.isUnion()) return type.types.flatMap((option) => of(option, above));
     const scalar = SCALARS.find(([flags]) =>
-      (type.isIntersection() ? type.types : [type]).some((each) => each.flags & flags),
+      (type.isIntersection() ? type.types : [type]).some((part) => part.flags & flags),
     );
     if (scalar) return [{ type: scalar[1] }];
     if (type.getCallSignatures().length) return [{ type: "function" }];
-    if (above.includes(type) || above.length >= MAX_DEPTH || --room < 0) return [{ ...EMPTY, isCut: true }];
+    if (above.includes(type) || above.length >= MAX_DEPTH || --budget < 0) return [{ ...EMPTY, isCut: true }];
     const within = [...above, type];
     if (checker.isArrayType(type) || checker.isTupleType(type)) {
-      const items = checker.getTypeArguments(type as ts.TypeReference).map((each) => of(each, within));
+      const items = checker.getTypeArguments(type as ts.TypeReference).map((item) => of(item, within));
       return [array(items, checker.isTupleType(type))];
     }
     // Such as Date, whose methods are no fields.
@@ -96,9 +96,13 @@ export function ofType(program: ts.Program, start: ts.Type): Value {
     if (source && program.isSourceFileDefaultLibrary(source)) return [{ type: type.symbol.name }];
     const members = checker
       .getPropertiesOfType(type)
-      .filter((each) => !(each.flags & ts.SymbolFlags.Method))
-      .flatMap((each) =>
-        member(each.name, of(checker.getTypeOfSymbol(each), within), !(each.flags & ts.SymbolFlags.Optional)),
+      .filter((property) => !(property.flags & ts.SymbolFlags.Method))
+      .flatMap((property) =>
+        member(
+          property.name,
+          of(checker.getTypeOfSymbol(property), within),
+          !(property.flags & ts.SymbolFlags.Optional),
+        ),
       );
     // `object` and `{}` say nothing of the fields, and nor does a constraint.
     const isLiteral = type.symbol?.flags & ts.SymbolFlags.ObjectLiteral;

@@ -1,7 +1,7 @@
 // Follows a thin wrapper around the emitter out to its own callers.
 import ts from "typescript";
 import type { Calls } from "./calls.ts";
-import { Evaluator } from "./evaluating.ts";
+import { Evaluator } from "./evaluator.ts";
 import { request } from "./request.ts";
 import { ANYTHING, inside } from "./values.ts";
 import type { Bindings, Value } from "./values.ts";
@@ -16,7 +16,7 @@ export interface Emission {
   outermost: ts.Node;
   name: Value;
   payload: Value;
-  doubt?: string;
+  reason?: string;
 }
 
 const MAX_WRAPPERS = 4;
@@ -50,12 +50,12 @@ export function bind(
   bound: Bindings,
 ): Bindings {
   const evaluator = new Evaluator(program, bound);
-  const parameters = callee.parameters.filter((each) => each.name.getText() !== "this");
+  const parameters = callee.parameters.filter((parameter) => parameter.name.getText() !== "this");
   const known = (place: number) => !call.arguments.slice(0, place + 1).some(ts.isSpreadElement);
   return new Map(
-    parameters.map((each, place) => [
-      each,
-      known(place) && !each.dotDotDotToken ? evaluator.value(call.arguments[place]) : ANYTHING,
+    parameters.map((parameter, place) => [
+      parameter,
+      known(place) && !parameter.dotDotDotToken ? evaluator.value(call.arguments[place]) : ANYTHING,
     ]),
   );
 }

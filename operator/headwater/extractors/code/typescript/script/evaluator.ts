@@ -40,9 +40,11 @@ export class Evaluator {
       return inner.every((shape) => shape.text || shape.members?.length || shape.fromCaller) ? inner : undefined;
     }
     if (ts.isObjectLiteralExpression(node))
-      return [node.properties.reduce((so, each) => this.withProperty(so, each), EMPTY)];
+      return [node.properties.reduce((result, property) => this.withProperty(result, property), EMPTY)];
     if (ts.isArrayLiteralExpression(node)) {
-      const items = node.elements.map((each) => (ts.isSpreadElement(each) ? this.typed(each) : this.value(each)));
+      const items = node.elements.map((element) =>
+        ts.isSpreadElement(element) ? this.typed(element) : this.value(element),
+      );
       return [array(items, !node.elements.some(ts.isSpreadElement))];
     }
     if (ts.isConditionalExpression(node)) return [...this.value(node.whenTrue), ...this.value(node.whenFalse)];
@@ -51,22 +53,22 @@ export class Evaluator {
         this.value(span.expression),
         [{ type: "string", text: span.literal.text }],
       ]);
-      return joined([[{ type: "string", text: node.head.text }], ...parts]);
+      return concatenate([[{ type: "string", text: node.head.text }], ...parts]);
     }
-    if (ts.isBinaryExpression(node)) return this.operated(node);
+    if (ts.isBinaryExpression(node)) return this.binary(node);
     if (ts.isIdentifier(node)) return this.variable(node, this.checker.getSymbolAtLocation(node));
-    if (ts.isPropertyAccessExpression(node) && this.typed(node).some(saysLittle)) {
+    if (ts.isPropertyAccessExpression(node) && this.typed(node).some(isImprecise)) {
       return this.narrowed(inside(this.value(node.expression), node.name.text), node);
     }
     if (ts.isCallExpression(node) && /^Object\.(assign|freeze)$/.test(node.expression.getText())) {
-      return [node.arguments.reduce((so, each) => spread(so, this.value(each)), EMPTY)];
+      return [node.arguments.reduce((result, argument) => spread(result, this.value(argument)), EMPTY)];
     }
     return undefined;
   }
 
-  operated(node: ts.BinaryExpression): Value | undefined {
+  binary(node: ts.BinaryExpression): Value | undefined {
     const operator = node.operatorToken.getText();
-    if (operator === "+") return joined([this.value(node.left), this.value(node.right)]);
+    if (operator === "+") return concatenate([this.value(node.left), this.value(node.right)]);
     if (operator !== "??" && operator !== "||") return undefined;
     const left = this.value(node.left);
     if (left.length && left.every((shape) => shape.text || shape.members)) return left;
@@ -139,13 +141,13 @@ export class Evaluator {
       ? owner.initializer && this.value(owner.initializer)
       : this.passed(owner);
     if (!whole || !ts.isObjectBindingPattern(declaration.parent) || declaration.initializer) return undefined;
-    const keyOf = (each: ts.BindingElement) => (each.propertyName ?? each.name).getText();
+    const keyOf = (element: ts.BindingElement) => (element.propertyName ?? element.name).getText();
     if (!declaration.dotDotDotToken) return inside(whole, keyOf(declaration));
-    const taken = declaration.parent.elements.filter((each) => each !== declaration).map(keyOf);
+    const taken = declaration.parent.elements.filter((element) => element !== declaration).map(keyOf);
     return whole.map((shape) => ({ ...shape, members: shape.members?.filter(([name]) => !taken.includes(name)) }));
   }
 
-  /** Only texts and objects are followed. Of the rest, and of null, the checker knows more. */
+  /** Only strings and objects are followed. Of the rest, and of null, the checker knows more. */
   narrowed(value: Value, use: ts.Node) {
     const typed = this.typed(use);
     if (typed.some((shape) => shape.type === "unknown")) return value;
@@ -153,7 +155,7 @@ export class Evaluator {
     if (!isFollowed && !(value.length && value.every(isNothing) && typed.some((shape) => shape.members))) return typed;
     const fromCaller = value.find((shape) => shape.fromCaller)?.fromCaller;
     if (value.some((shape) => shape.type === "unknown")) return typed.map((shape) => ({ ...shape, fromCaller }));
-    return value.filter((shape) => !isNothing(shape) || typed.some((each) => each.type === shape.type));
+    return value.filter((shape) => !isNothing(shape) || typed.some((other) => other.type === shape.type));
   }
 
   withLaterFields(start: Shape, declaration: ts.VariableDeclaration, use: ts.Node) {
@@ -162,12 +164,12 @@ export class Evaluator {
       const key = ts.isPropertyAccessExpression(access)
         ? [{ type: "string", text: access.name.text }]
         : this.value(access.argumentExpression);
-      const always = Boolean(ts.findAncestor(use, (each) => each === parent.parent));
+      const always = Boolean(ts.findAncestor(use, (ancestor) => ancestor === parent.parent));
       return this.withEntry(object, key, this.value(right), always);
     }, start);
   }
 
-  /** Those to the variable itself, or those to its fields before the use. */
+  /** The assignments to the variable itself, or else those to its fields before the use. */
   assignments(declaration: ts.VariableDeclaration, use: ts.Node, toItself: boolean) {
     const found: ts.BinaryExpression[] = [];
     const name = declaration.name.getText();
@@ -182,7 +184,7 @@ export class Evaluator {
       }
       ts.forEachChild(node, visit);
     };
-    visit(ts.findAncestor(declaration, (each) => ts.isBlock(each) || ts.isSourceFile(each)) ?? declaration);
+    visit(ts.findAncestor(declaration, (ancestor) => ts.isBlock(ancestor) || ts.isSourceFile(ancestor)) ?? declaration);
     return found;
   }
 }
@@ -191,31 +193,34 @@ function isNothing(shape: Shape) {
   return shape.type === "undefined" || shape.type === "null";
 }
 
-function saysLittle(shape: Shape) {
+function isImprecise(shape: Shape) {
   return shape.type === "unknown" || shape.isOpen || shape.type === "string";
 }
 
-/** A declared object, with the very texts that it was given. */
+/** A declared object, with the string literals that it was given. */
 function withTexts(declared: Shape, given: Value): Shape {
   const members = declared.members?.map(([name, value, required]) => {
     const actual = inside(given, name);
-    const saysMore = actual.every(
+    const isMorePrecise = actual.every(
       (shape) => shape.text || shape.fromCaller || shape.members?.length || shape.items?.length,
     );
-    return [name, saysMore && !value.some(isNothing) ? actual : value, required] as Member;
+    return [name, isMorePrecise && !value.some(isNothing) ? actual : value, required] as Member;
   });
   return { ...declared, members };
 }
 
-function joined(parts: Value[]): Value {
+function concatenate(parts: Value[]): Value {
   const fromCaller = parts.flat().find((shape) => shape.fromCaller)?.fromCaller;
-  const count = parts.reduce((so, part) => so * part.length, 1);
+  const count = parts.reduce((result, part) => result * part.length, 1);
   if (count > 64 || parts.flat().some((shape) => shape.text === undefined)) return [{ type: "unknown", fromCaller }];
-  const texts = parts.reduce((so, part) => so.flatMap((start) => part.map((shape) => start + shape.text)), [""]);
+  const texts = parts.reduce(
+    (result, part) => result.flatMap((start) => part.map((shape) => start + shape.text)),
+    [""],
+  );
   return texts.map((text) => ({ type: "string", text, fromCaller }));
 }
 
-/** Past imports and re-exports. */
+/** The symbol's declaration, past imports and re-exports. */
 export function declarationOf(checker: ts.TypeChecker, symbol: ts.Symbol) {
   return (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol).valueDeclaration;
 }

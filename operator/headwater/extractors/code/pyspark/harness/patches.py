@@ -1,4 +1,4 @@
-"""Gives the job a local session whatever it asks for, and puts stand-ins wherever Spark would read or write."""
+"""Patches PySpark: the job gets a local session whatever it asks for, and stand-ins wherever it would read or write."""
 
 import inspect
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from headwater.extractors.code.pyspark.harness.io import Reader, Writer
 from headwater.extractors.code.pyspark.harness.statements import Statements
 
 # These change what a query means. Any other setting of the job's could point Spark at something real.
-_MEANINGFUL = ("spark.sql.caseSensitive", "spark.sql.ansi.", "spark.sql.legacy.", "spark.sql.session.timeZone")
+_SEMANTIC_SETTINGS = ("spark.sql.caseSensitive", "spark.sql.ansi.", "spark.sql.legacy.", "spark.sql.session.timeZone")
 _SHIPPED = {"spark.files": "addFile", "spark.submit.pyFiles": "addPyFile"}
 _READS_FILES = (
     *("textFile", "wholeTextFiles", "binaryFiles", "binaryRecords", "pickleFile", "sequenceFile"),
@@ -42,14 +42,14 @@ def local_session(scratch: Path) -> SparkSession:
 
 
 def intercept(catalog: Catalog) -> None:
-    spark, statements, set_really = catalog.spark, Statements(catalog), catalog.spark.conf.set
+    spark, statements, real_set = catalog.spark, Statements(catalog), catalog.spark.conf.set
 
     def session(builder: Any) -> SparkSession:
         for key, value in builder._options.items():
-            if key.startswith(_MEANINGFUL):
-                set_really(key, value)
-            for each in value.split(",") if key in _SHIPPED else ():
-                getattr(spark.sparkContext, _SHIPPED[key])(each)
+            if key.startswith(_SEMANTIC_SETTINGS):
+                real_set(key, value)
+            for file in value.split(",") if key in _SHIPPED else ():
+                getattr(spark.sparkContext, _SHIPPED[key])(file)
         return spark
 
     def table(_: Any, tableName: str) -> Any:
@@ -66,8 +66,8 @@ def intercept(catalog: Catalog) -> None:
         return None
 
     def set_setting(_: Any, key: str, value: Any) -> None:
-        if key.startswith(_MEANINGFUL) or not key.startswith(("spark.", "fs.")):  # A job may keep its own there.
-            set_really(key, value)
+        if key.startswith(_SEMANTIC_SETTINGS) or not key.startswith(("spark.", "fs.")):  # A job may keep its own there.
+            real_set(key, value)
 
     _replace(SparkSession.Builder, getOrCreate=session, create=session, remote=lambda self, _: self)
     _replace(
@@ -107,7 +107,7 @@ def intercept(catalog: Catalog) -> None:
         **{name: refuse(name) for name in ("foreach", "foreachPartition")},
     )
     for name in ("rdd", "collect", "toPandas", "toArrow", "toLocalIterator"):
-        _note_leaving(catalog, name)
+        _track_rows_leaving(catalog, name)
 
 
 def _for_local_files(add: Callable[[SparkContext, str], None]) -> Callable[..., None]:
@@ -115,14 +115,14 @@ def _for_local_files(add: Callable[[SparkContext, str], None]) -> Callable[..., 
     return lambda context, path, *_, **__: add(context, str(Path(path).resolve())) if Path(path).is_file() else None
 
 
-def _note_leaving(catalog: Catalog, name: str) -> None:
+def _track_rows_leaving(catalog: Catalog, name: str) -> None:
     real = inspect.getattr_static(DataFrame, name)
 
-    def noting(frame: DataFrame) -> Any:
+    def tracked(frame: DataFrame) -> Any:
         catalog.left_spark = True
         return real.__get__(frame, DataFrame)
 
-    _replace(DataFrame, **{name: property(noting)})
+    _replace(DataFrame, **{name: property(tracked)})
 
 
 def _replace(owner: type, **members: object) -> None:
