@@ -5,62 +5,97 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from headwater.extractors.sql.inputs import NOTHING, Inputs, Role, doubt, united
-from headwater.extractors.sql.scope import Scope, Walk, has_structs, named_fields, picked
+from headwater.extractors.sql.dialects import Rules
+from headwater.extractors.sql.inputs import NOTHING, Inputs, Usage, merge_inputs, unresolved_input
+from headwater.extractors.sql.scope import Scope, Tracer
 
 # sqlglot reads these as columns.
 _KEYWORDS = {"current_role", "current_schema", "current_catalog", "session_user", "system_user", "user", "sysdate"}
 _KEYWORDS |= {"utc_date", "utc_time", "utc_timestamp", "rownum"}
 _KEYWORDS |= {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name"}  # BigQuery's
+_PICKS = (exp.AnyValue, exp.ArgMax, exp.ArgMin)
+_AROUND_THE_VALUE = (exp.ArrayAgg, exp.IgnoreNulls, exp.Limit, exp.Order, exp.HavingMax, *_PICKS)
 
 
-def value(walk: Walk, node: exp.Expr, scope: Scope) -> Inputs:
+def inputs_of(tracer: Tracer, node: exp.Expr, scope: Scope) -> Inputs:
     while isinstance(node, exp.Alias | exp.Paren):
         node = node.this
     if isinstance(node, exp.Anonymous) and node.name == "rollup_group_item":  # MySQL prints a key WITH ROLLUP so.
         node = node.expressions[0]
     if isinstance(node, exp.Column):
-        return walk.mention(_column(node, scope))
+        return tracer.reference(_column(node, scope))
     if isinstance(node, exp.Dot) and not isinstance(node.expression, exp.Func) and (copy := _dotted(node, scope)):
-        return walk.mention(copy)
-    whole = united(walk.mention(inputs) for inputs in _inputs_within(walk, node, scope)).through(node)
-    return whole if whole.fields is None else replace(whole, fields=_fields(walk, node, scope))
+        return tracer.reference(copy)
+    whole = merge_inputs(tracer.reference(inputs) for inputs in _inputs_within(tracer, node, scope)).through(node)
+    return whole if whole.fields is None else replace(whole, fields=_fields(tracer, node, scope))
 
 
-def deciding(walk: Walk, nodes: Iterable[exp.Expr | None], scope: Scope, role: Role) -> Inputs:
-    return united(value(walk, node, scope) for node in nodes if node).deciding(role)
+def indirect_inputs(tracer: Tracer, nodes: Iterable[exp.Expr | None], scope: Scope, usage: Usage) -> Inputs:
+    return merge_inputs(inputs_of(tracer, node, scope) for node in nodes if node).as_indirect(usage)
 
 
-def _fields(walk: Walk, node: exp.Expr, scope: Scope) -> dict[str, Inputs]:
-    if not (pick := picked(node)):
-        return {name: value(walk, each, scope) for name, each in named_fields(node, scope.rules)}
-    chooses = deciding(walk, pick[1], scope, "sort")
-    return {name: united([each, chooses]) for name, each in (value(walk, pick[0], scope).fields or {}).items()}
+def _fields(tracer: Tracer, node: exp.Expr, scope: Scope) -> dict[str, Inputs]:
+    if not (pick := _picked(node)):
+        return {name: inputs_of(tracer, part, scope) for name, part in _named_fields(node, scope.rules)}
+    chooses = indirect_inputs(tracer, pick[1], scope, "sort")
+    return {
+        name: merge_inputs([part, chooses]) for name, part in (inputs_of(tracer, pick[0], scope).fields or {}).items()
+    }
 
 
-def _inputs_within(walk: Walk, root: exp.Expr, scope: Scope) -> Iterator[Inputs]:
+def _named_fields(node: exp.Expr, rules: Rules) -> list[tuple[str, exp.Expr]]:
+    """The fields of a STRUCT(), if each has a name."""
+    if not (isinstance(node, exp.Struct) and rules.traits.has_structs):
+        return []
+    fields = []
+    for child in node.expressions:
+        if isinstance(child, exp.PropertyEQ):
+            fields.append((child.this.name, child.expression))
+        elif isinstance(child, exp.Column) and not child.is_star:
+            fields.append((child.name, child))
+        else:
+            return []
+    return fields
+
+
+def _picked(node: exp.Expr) -> tuple[exp.Expr, list[exp.Expr]] | None:
+    """The value and the sort keys of an aggregate that picks one row's value, as in dbt_utils.deduplicate."""
+    if isinstance(node, exp.Bracket) and isinstance(node.this, exp.ArrayAgg | exp.IgnoreNulls):
+        node = node.this
+    elif not isinstance(node, _PICKS):
+        return None
+    keys: list[exp.Expr] = []
+    while isinstance(node, _AROUND_THE_VALUE):
+        keys.extend(child for child in node.iter_expressions() if child is not node.this)
+        node = node.this
+    return node, keys
+
+
+def _inputs_within(tracer: Tracer, root: exp.Expr, scope: Scope) -> Iterator[Inputs]:
     # Not recursive: a long chain of ORs is as deep as it is long.
     pending, windows = [root], set[str]()
     while pending:
         node = pending.pop()
-        walk.spend(1)
+        tracer.spend(1)
         if isinstance(node, exp.Column):
             yield _column(node, scope)
         elif isinstance(node, exp.Query):
-            yield _subquery(walk, node, scope)
+            yield _subquery(tracer, node, scope)
         elif isinstance(node, exp.Star):
             if _stands_for_columns(node, scope):
                 yield scope.joined.whole_row()
         elif isinstance(node, exp.Columns | exp.PositionalColumn) or _is_numbered_column(node, scope):
-            yield doubt("columns are picked by a pattern or a number")
+            yield unresolved_input("columns are picked by a pattern or a number")
         elif isinstance(node, exp.DynamicIdentifier):
-            yield doubt("IDENTIFIER() is not followed")
+            yield unresolved_input("IDENTIFIER() is not followed")
         elif isinstance(node, exp.Dot) and (inputs := _dotted(node, scope)):
             yield inputs
             pending.append(node.expression)
-        elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier) and has_structs(scope.rules):
-            yield value(walk, node.this, scope).inside(node.expression.name)
-        elif isinstance(node, exp.Struct) and has_structs(scope.rules):
+        elif (
+            isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier) and scope.rules.traits.has_structs
+        ):
+            yield inputs_of(tracer, node.this, scope).inside(node.expression.name)
+        elif isinstance(node, exp.Struct) and scope.rules.traits.has_structs:
             yield Inputs(fields={})
             pending.extend(node.expressions)
         elif isinstance(node, exp.Anonymous) and node.name.lower() in scope.rules.traits.unit_functions:
@@ -72,33 +107,33 @@ def _inputs_within(walk: Walk, root: exp.Expr, scope: Scope) -> Iterator[Inputs]
             if isinstance(node, exp.Window) and (name := node.args.get("alias")):
                 key = scope.rules.column_key(scope.rules.spelled(name))
                 if key not in scope.windows:
-                    yield doubt(f"window {name.name} is not defined")
+                    yield unresolved_input(f"window {name.name} is not defined")
                 elif key not in windows:
                     windows.add(key)
                     pending.append(scope.windows[key])
 
 
 def _is_numbered_column(node: exp.Expr, scope: Scope) -> bool:
-    """Snowflake's $1. Elsewhere that is a parameter."""
+    """Whether it is Snowflake's $1. Elsewhere that is a parameter."""
     return scope.rules.traits.has_numbered_columns and isinstance(node, exp.Parameter) and node.name.isdigit()
 
 
 def _stands_for_columns(star: exp.Star, scope: Scope) -> bool:
-    """As in hash(*), and not in count(*) or (address).*."""
+    """Whether a * passes every column, as in hash(*), and unlike count(*) or (address).*."""
     call = star.parent
     counts = isinstance(call, exp.Anonymous) and call.name.lower() in ("count", "count_big")
     return scope.rules.traits.star_is_an_argument and not (counts or isinstance(call, exp.Count | exp.Dot))
 
 
-def _subquery(walk: Walk, node: exp.Expr, scope: Scope) -> Inputs:
-    relation = walk.query(node, scope)
+def _subquery(tracer: Tracer, node: exp.Expr, scope: Scope) -> Inputs:
+    relation = tracer.query(node, scope)
     if isinstance(node.parent, exp.Exists):
         return relation.rows
     values = relation.whole_row()
     compared = isinstance(node.parent, exp.Any | exp.All) or (
         isinstance(node.parent, exp.In) and node.arg_key != "this"
     )
-    return united([values.deciding("filter") if compared else values, relation.rows])
+    return merge_inputs([values.as_indirect("filter") if compared else values, relation.rows])
 
 
 def _column(node: exp.Column, scope: Scope) -> Inputs:
@@ -113,7 +148,7 @@ def _column(node: exp.Column, scope: Scope) -> Inputs:
         if parts[-1] in scope.rules.traits.system_columns:
             return NOTHING
         if len(parts) > 1 and scope.relations(parts[:-1], loosely=True):
-            return doubt(f"{parts[-2]} has no column {parts[-1]}")
+            return unresolved_input(f"{parts[-2]} has no column {parts[-1]}")
         if row := scope.row(parts):
             return replace(row.through(node), fields=row.fields)
         if len(parts) == 1 and parts[0].lower() in _KEYWORDS and not node.this.args.get("quoted"):

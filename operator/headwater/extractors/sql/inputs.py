@@ -1,4 +1,4 @@
-"""What a value, or a set of rows, is made from."""
+"""The source columns that a value, or a set of rows, is made from."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,27 +6,28 @@ from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-Role = Literal["join", "filter", "group", "sort"]
+Usage = Literal["join", "filter", "group", "sort"]
 
 
 class UntraceableError(Exception):
     """Nothing can be said of any column. The message says why, and quotes no SQL."""
 
 
-class Origin(NamedTuple):
+class SourceColumn(NamedTuple):
     uri: str
     column: str
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    flows: Mapping[Origin, exp.Expr | None] = field(default_factory=dict)
-    """Each with the last expression that it went through; None for a plain copy."""
-    decides: frozenset[tuple[Origin, Role]] = frozenset()
-    doubts: frozenset[str] = frozenset()
-    """Why there may be more."""
+    flows: Mapping[SourceColumn, exp.Expr | None] = field(default_factory=dict)
+    """The direct inputs, each with the last expression that it went through; None for a plain copy."""
+    indirect: frozenset[tuple[SourceColumn, Usage]] = frozenset()
+    """The columns that only decide which rows there are, or their order."""
+    unresolved: frozenset[str] = frozenset()
+    """The reasons why there may be more inputs."""
     fields: "Mapping[str, Inputs] | None" = None
-    """Those of a struct that the query itself made. Empty once it is not known which input went where."""
+    """The fields of a struct that the query itself made. Empty once it is not known which input went where."""
 
     def through(self, expression: exp.Expr) -> "Inputs":
         return replace(self, flows=dict.fromkeys(self.flows, expression), fields=None if self.fields is None else {})
@@ -36,34 +37,34 @@ class Inputs:
         if self.fields is None or not path:
             return self
         found = next((inputs for name, inputs in self.fields.items() if name.lower() == path[0].lower()), None)
-        return found.inside(*path[1:]) if found else doubt("the fields of a struct are not followed here")
+        return found.inside(*path[1:]) if found else unresolved_input("the fields of a struct are not followed here")
 
-    def deciding(self, role: Role) -> "Inputs":
-        return Inputs({}, self.decides | {(origin, role) for origin in self.flows}, self.doubts)
+    def as_indirect(self, usage: Usage) -> "Inputs":
+        return Inputs({}, self.indirect | {(source, usage) for source in self.flows}, self.unresolved)
 
     def size(self) -> int:
         computed = sum(expression is not None for expression in self.flows.values())
-        return len(self.flows) + computed + len(self.decides) + len(self.doubts)
+        return len(self.flows) + computed + len(self.indirect) + len(self.unresolved)
 
 
 NOTHING = Inputs()
 
 
-def doubt(reason: str) -> Inputs:
-    return Inputs(doubts=frozenset([reason]))
+def unresolved_input(reason: str) -> Inputs:
+    return Inputs(unresolved=frozenset([reason]))
 
 
-def united(parts: Iterable[Inputs]) -> Inputs:
-    flows: dict[Origin, exp.Expr | None] = {}
-    decides: set[tuple[Origin, Role]] = set()
-    doubts: set[str] = set()
+def merge_inputs(parts: Iterable[Inputs]) -> Inputs:
+    flows: dict[SourceColumn, exp.Expr | None] = {}
+    indirect: set[tuple[SourceColumn, Usage]] = set()
+    unresolved: set[str] = set()
     fields: dict[str, Inputs] | None = None
     for part in parts:
         fields = fields if part.fields is None else {}
-        for origin, expression in part.flows.items():
-            # It is a plain copy only if it is one on every way.
-            if flows.get(origin) is None:
-                flows[origin] = expression
-        decides |= part.decides
-        doubts |= part.doubts
-    return Inputs(flows, frozenset(decides), frozenset(doubts), fields)
+        for source, expression in part.flows.items():
+            # It is a plain copy only if it is one on every path.
+            if flows.get(source) is None:
+                flows[source] = expression
+        indirect |= part.indirect
+        unresolved |= part.unresolved
+    return Inputs(flows, frozenset(indirect), frozenset(unresolved), fields)

@@ -1,9 +1,4 @@
-"""Inputs, regrouped as one edge for each table.
-
-Traces a query to the tables and columns that it reads.
-
-Traces a query whose result is stored under its own names, as by CREATE TABLE AS, in whatever order.
-"""
+"""Traces a query to the tables and columns that it reads, as one edge for each table."""
 
 import logging
 import re
@@ -16,10 +11,18 @@ from sqlglot import ErrorLevel, exp
 from sqlglot.tokenizer_core import Token
 
 from headwater.extractors.sql.dialects import Rules, rules_of
-from headwater.extractors.sql.inputs import NOTHING, Inputs, Origin, UntraceableError, doubt, united
+from headwater.extractors.sql.inputs import (
+    NOTHING,
+    Inputs,
+    SourceColumn,
+    UntraceableError,
+    merge_inputs,
+    unresolved_input,
+)
 from headwater.extractors.sql.parse import parse, table_names, tokenise
 from headwater.extractors.sql.queries import query
-from headwater.extractors.sql.scope import Find, Output, Relation, Scope, Table, Walk, one_of
+from headwater.extractors.sql.relation import Output, Relation, unambiguous
+from headwater.extractors.sql.scope import Scope, TableLookup, Tracer
 from headwater.model.base import few
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
 from headwater.model.redaction import redact, redact_urls
@@ -29,77 +32,12 @@ MAX_TRANSFORMATION = 200
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
-__all__ = ["Table", "Traced", "follow", "trace"]
-
 Outputs = Mapping[str, Inputs]
 
 _NAMED_IN_GAP = 3
 
 # sqlglot's warnings quote the SQL. What they would say is in the gap.
 _tracing = ContextVar("tracing", default=False)
-
-
-def mappings(outputs: Mapping[str, Inputs], rules: Rules) -> dict[str, list[ColumnMapping]]:
-    found = defaultdict(list)
-    texts: dict[int, str] = {}
-    for name, inputs in outputs.items():
-        for origin in sorted(inputs.flows):
-            if (expression := inputs.flows[origin]) and id(expression) not in texts:
-                texts[id(expression)] = _readable(expression, rules)
-            text = texts.get(id(expression))
-            found[origin.uri].append(ColumnMapping(from_=origin.column, to=name, transformation=text))
-    return found
-
-
-def edges(
-    target: str,
-    tables: Collection[str],
-    outputs: Mapping[str, Inputs],
-    direct: Mapping[str, list[ColumnMapping]],
-    rows: Inputs,
-    mentioned: set[Origin],
-) -> list[Edge]:
-    uses = {(origin, "", str(role)) for origin, role in rows.decides}
-    for name, inputs in outputs.items():
-        uses |= {(origin, name, role) for origin, role in inputs.decides - rows.decides}
-    placed = {origin for origin, _, _ in uses}.union(*(inputs.flows for inputs in outputs.values()))
-    uses |= {(origin, "", "") for origin in mentioned - placed}
-    indirect = defaultdict(list)
-    for origin, to, use in sorted(uses):
-        indirect[origin.uri].append(IndirectColumn(from_=origin.column, to=to or None, transformation=use or None))
-    untraced = [name for name, inputs in outputs.items() if inputs.doubts]
-    return [
-        Edge(
-            from_=uri, to=target, columns=direct.get(uri, []), indirect_columns=indirect[uri], untraced_columns=untraced
-        )
-        for uri in sorted(tables)
-    ]
-
-
-def _readable(expression: exp.Expr, rules: Rules) -> str:
-    try:
-        text = _tidied(expression, rules).sql(
-            rules.dialect, copy=False, comments=False, normalize_functions=False, unsupported_level=ErrorLevel.IGNORE
-        )
-    except Exception:  # sqlglot cannot print all that it parses, and the mapping holds without the text.
-        return "…"
-    text = redact_urls(text)
-    return text if len(text) <= MAX_TRANSFORMATION else text[: MAX_TRANSFORMATION - 1] + "…"
-
-
-def _tidied(expression: exp.Expr, rules: Rules) -> exp.Expr:
-    """Without the quotes and database names that servers add to every column."""
-    tidy = expression.copy()
-    for node in list(tidy.walk()):
-        if isinstance(node, exp.Column) and rules.family == "mysql":
-            node.set("db", None)
-        elif isinstance(node, exp.Identifier) and rules.columns_ignore_case and _PLAIN_NAME.fullmatch(node.name):
-            node.set("quoted", False)
-        elif isinstance(node, exp.Literal) and node.is_string:
-            node.set("this", redact(node.name))  # A connection string need not be a URL.
-    return tidy
-
-
 logging.getLogger("sqlglot").addFilter(lambda _: not _tracing.get())
 
 
@@ -112,7 +50,13 @@ class Traced:
 
 
 def trace(
-    sql: str, *, dialect: str, target: str, columns: Sequence[str], find: Find, reads: Mapping[str, Collection[str]]
+    sql: str,
+    *,
+    dialect: str,
+    target: str,
+    columns: Sequence[str],
+    find: TableLookup,
+    reads: Mapping[str, Collection[str]],
 ) -> Traced:
     """The lineage of a query or a CREATE VIEW. SQL that cannot be followed gives a gap, never an error.
 
@@ -124,68 +68,7 @@ def trace(
     def by_position(relation: Relation) -> Outputs:
         return dict(zip(columns, _aligned(relation, len(columns)), strict=True))
 
-    return follow(sql, dialect, target, find, reads, by_position, columns, stars_are_fixed=True)
-
-
-def follow(
-    sql: str,
-    dialect: str,
-    target: str,
-    find: Find,
-    reads: Mapping[str, Collection[str]],
-    outputs_of: Callable[[Relation], Outputs],
-    columns: Sequence[str],
-    *,
-    stars_are_fixed: bool,
-) -> Traced:
-    """`outputs_of` finds the target's columns in the query's result. If there is no result, `columns` are untraced."""
-    walk = Walk(find, query, stars_are_fixed)
-    tokens: list[Token] = []
-    quiet = _tracing.set(True)
-    try:
-        rules = rules_of(dialect)
-        tokens = tokenise(sql, rules)
-        relation = walk.query(parse(tokens, sql, rules), Scope(rules))
-        outputs, rows = outputs_of(relation), relation.rows
-        direct = mappings(outputs, rules)
-        gap = _gap(outputs, rows.doubts | walk.missing)
-    except Exception as error:  # sqlglot raises all kinds for SQL that it half understands.
-        reason = _reason(error)
-        outputs, rows, direct = dict.fromkeys(columns, doubt(reason)), NOTHING, {}
-        gap = f"no column could be traced: {reason}"
-        for name in table_names(tokens, rules) if tokens else ():
-            walk.table(name)
-    finally:
-        _tracing.reset(quiet)
-    mentioned = walk.mentioned | {Origin(uri, column) for uri, read in reads.items() for column in read}
-    return Traced(edges(target, walk.tables | set(reads), outputs, direct, rows, mentioned), gap and redact_urls(gap))
-
-
-def _aligned(relation: Relation, count: int) -> list[Inputs]:
-    """The inputs of each of the target's columns. Those after an unknown * are counted from the end."""
-    members = relation.members
-    listed = len(members) - len(relation.unlisted)
-    if listed > count or (listed < count and not relation.unlisted):
-        raise UntraceableError(f"the query gives {listed} columns and its target has {count}")
-    last = members.index(relation.unlisted[-1]) if relation.unlisted else len(members) - 1
-    head = Relation(members[: last + 1])
-    tail = [member.inputs for member in members[last + 1 :]]
-    return [head.at(position) for position in range(count - len(tail))] + tail
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, UntraceableError):
-        return str(error)
-    return "the query is nested too deeply" if isinstance(error, RecursionError) else "the SQL was not understood"
-
-
-def _gap(outputs: Outputs, other_doubts: frozenset[str]) -> str | None:
-    untraced = [name for name, inputs in outputs.items() if inputs.doubts]
-    reasons = sorted(other_doubts.union(*(inputs.doubts for inputs in outputs.values())))
-    if not reasons:
-        return None
-    what = few(untraced, _NAMED_IN_GAP) or "some inputs"
-    return f"{what} could not be traced: {few(reasons, _NAMED_IN_GAP, '; ')}"
+    return _follow(sql, dialect, target, find, reads, by_position, columns, stars_are_fixed=True)
 
 
 @dataclass
@@ -200,7 +83,7 @@ class NamedLineage:
     not_given: list[str] = field(default_factory=list)
     """Columns that were said to be the target's, and that the query certainly does not give."""
     not_stored: list[str] = field(default_factory=list)
-    """Those that the query gives, and the target lacks."""
+    """Columns that the query gives, and the target lacks."""
 
 
 def trace_by_name(
@@ -208,12 +91,15 @@ def trace_by_name(
     *,
     dialect: str,
     target: str,
-    find: Find,
+    find: TableLookup,
     columns: Sequence[str] = (),
     has_more: bool = True,
     reads: Collection[str] = (),
 ) -> NamedLineage:
-    """`columns` are those that the target is known to have. With `has_more`, the query says which others it has."""
+    """The lineage of a query whose result is stored under its own names, as by CREATE TABLE AS, in whatever order.
+
+    `columns` are those that the target is known to have. With `has_more`, the query says which others it has.
+    """
     result = NamedLineage(list(columns), not has_more, list(columns))
     # The tables from which more may flow. None stands for all.
     open_ends: set[str | None] = {None} if has_more else set()
@@ -221,28 +107,28 @@ def trace_by_name(
     def outputs_of(relation: Relation) -> Outputs:
         rules = rules_of(dialect)
         named = _named(relation)
-        unnamed = [each for each in relation.members if not isinstance(each, Output) or not each.name]
+        unnamed = [member for member in relation.members if not isinstance(member, Output) or not member.name]
         spelling = matched(list(named), columns)
         outputs = {spelling.get(name, name): inputs for name, inputs in named.items()}
         others = [name for name in columns if name not in outputs]
         result.not_given = [] if unnamed else others
         result.not_stored = [] if has_more else [name for name in named if name not in spelling]
         if not has_more or unnamed:
-            outputs |= {name: _elsewhere(name, relation, () if has_more else columns, rules) for name in others}
+            outputs |= {name: _unnamed_column(name, relation, () if has_more else columns, rules) for name in others}
         if not has_more:
             outputs = {name: outputs[name] for name in columns}
-        rest = united(each.inputs for each in unnamed if has_more)
+        rest = merge_inputs(member.inputs for member in unnamed if has_more)
         open_ends.clear()
-        open_ends.update(origin.uri for origin in rest.flows)
-        open_ends.update(each.table for each in relation.unlisted if has_more and each.table)
-        if rest.doubts or relation.rows.doubts:
+        open_ends.update(source.uri for source in rest.flows)
+        open_ends.update(member.table for member in relation.unknown if has_more and member.table)
+        if rest.unresolved or relation.rows.unresolved:
             open_ends.add(None)
         result.columns, result.complete = list(outputs), not (has_more and unnamed)
-        result.untraced = [name for name, inputs in outputs.items() if inputs.doubts]
+        result.untraced = [name for name, inputs in outputs.items() if inputs.unresolved]
         return outputs
 
-    traced = follow(sql, dialect, target, find, dict.fromkeys(reads, ()), outputs_of, columns, stars_are_fixed=False)
-    result.edges = [_opened(edge) if open_ends & {None, edge.from_} else edge for edge in traced.edges]
+    traced = _follow(sql, dialect, target, find, dict.fromkeys(reads, ()), outputs_of, columns, stars_are_fixed=False)
+    result.edges = [_with_untraced_rest(edge) if open_ends & {None, edge.from_} else edge for edge in traced.edges]
     result.gap = traced.gap or (None if result.complete else "not all of its columns are known")
     return result
 
@@ -252,11 +138,135 @@ def matched(names: Sequence[str], actual: Sequence[str]) -> dict[str, str]:
     known = set(actual)
     found = {name: name for name in names if name in known}
     pairs: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, each_side in enumerate((names, actual)):
-        for name in each_side:
+    for side, spellings in enumerate((names, actual)):
+        for name in spellings:
             if name not in found:
                 pairs[name.lower()][side].append(name)
     return found | {ours[0]: theirs[0] for ours, theirs in pairs.values() if len(ours) == len(theirs) == 1}
+
+
+def _follow(
+    sql: str,
+    dialect: str,
+    target: str,
+    find: TableLookup,
+    reads: Mapping[str, Collection[str]],
+    outputs_of: Callable[[Relation], Outputs],
+    columns: Sequence[str],
+    *,
+    stars_are_fixed: bool,
+) -> Traced:
+    """`outputs_of` finds the target's columns in the query's result. If there is no result, `columns` are untraced."""
+    tracer = Tracer(find, query, stars_are_fixed)
+    tokens: list[Token] = []
+    quiet = _tracing.set(True)
+    try:
+        rules = rules_of(dialect)
+        tokens = tokenise(sql, rules)
+        relation = tracer.query(parse(tokens, sql, rules), Scope(rules))
+        outputs, rows = outputs_of(relation), relation.rows
+        direct = _mappings(outputs, rules)
+        gap = _gap(outputs, rows.unresolved | tracer.missing)
+    except Exception as error:  # sqlglot raises all kinds for SQL that it half understands.
+        reason = _reason(error)
+        outputs, rows, direct = dict.fromkeys(columns, unresolved_input(reason)), NOTHING, {}
+        gap = f"no column could be traced: {reason}"
+        for name in table_names(tokens, rules) if tokens else ():
+            tracer.table(name)
+    finally:
+        _tracing.reset(quiet)
+    referenced = tracer.referenced | {SourceColumn(uri, column) for uri, read in reads.items() for column in read}
+    return Traced(
+        _edges(target, tracer.tables | set(reads), outputs, direct, rows, referenced), gap and redact_urls(gap)
+    )
+
+
+def _mappings(outputs: Mapping[str, Inputs], rules: Rules) -> dict[str, list[ColumnMapping]]:
+    found = defaultdict(list)
+    texts: dict[int, str] = {}
+    for name, inputs in outputs.items():
+        for source in sorted(inputs.flows):
+            if (expression := inputs.flows[source]) and id(expression) not in texts:
+                texts[id(expression)] = _transformation(expression, rules)
+            text = texts.get(id(expression))
+            found[source.uri].append(ColumnMapping(from_=source.column, to=name, transformation=text))
+    return found
+
+
+def _edges(
+    target: str,
+    tables: Collection[str],
+    outputs: Mapping[str, Inputs],
+    direct: Mapping[str, list[ColumnMapping]],
+    rows: Inputs,
+    referenced: set[SourceColumn],
+) -> list[Edge]:
+    uses = {(source, "", str(usage)) for source, usage in rows.indirect}
+    for name, inputs in outputs.items():
+        uses |= {(source, name, usage) for source, usage in inputs.indirect - rows.indirect}
+    placed = {source for source, _, _ in uses}.union(*(inputs.flows for inputs in outputs.values()))
+    uses |= {(source, "", "") for source in referenced - placed}
+    indirect = defaultdict(list)
+    for source, to, use in sorted(uses):
+        indirect[source.uri].append(IndirectColumn(from_=source.column, to=to or None, transformation=use or None))
+    untraced = [name for name, inputs in outputs.items() if inputs.unresolved]
+    return [
+        Edge(
+            from_=uri, to=target, columns=direct.get(uri, []), indirect_columns=indirect[uri], untraced_columns=untraced
+        )
+        for uri in sorted(tables)
+    ]
+
+
+def _transformation(expression: exp.Expr, rules: Rules) -> str:
+    try:
+        text = _simplify(expression, rules).sql(
+            rules.dialect, copy=False, comments=False, normalize_functions=False, unsupported_level=ErrorLevel.IGNORE
+        )
+    except Exception:  # sqlglot cannot print all that it parses, and the mapping holds without the text.
+        return "…"
+    text = redact_urls(text)
+    return text if len(text) <= MAX_TRANSFORMATION else text[: MAX_TRANSFORMATION - 1] + "…"
+
+
+def _simplify(expression: exp.Expr, rules: Rules) -> exp.Expr:
+    """Removes the quotes and database names that servers add to every column."""
+    tidy = expression.copy()
+    for node in list(tidy.walk()):
+        if isinstance(node, exp.Column) and rules.family == "mysql":
+            node.set("db", None)
+        elif isinstance(node, exp.Identifier) and rules.columns_ignore_case and _PLAIN_NAME.fullmatch(node.name):
+            node.set("quoted", False)
+        elif isinstance(node, exp.Literal) and node.is_string:
+            node.set("this", redact(node.name))  # A connection string need not be a URL.
+    return tidy
+
+
+def _aligned(relation: Relation, count: int) -> list[Inputs]:
+    """The inputs of each of the target's columns. Those after an unknown * are counted from the end."""
+    members = relation.members
+    listed = len(members) - len(relation.unknown)
+    if listed > count or (listed < count and not relation.unknown):
+        raise UntraceableError(f"the query gives {listed} columns and its target has {count}")
+    last = members.index(relation.unknown[-1]) if relation.unknown else len(members) - 1
+    head = Relation(members[: last + 1])
+    tail = [member.inputs for member in members[last + 1 :]]
+    return [head.at(position) for position in range(count - len(tail))] + tail
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UntraceableError):
+        return str(error)
+    return "the query is nested too deeply" if isinstance(error, RecursionError) else "the SQL was not understood"
+
+
+def _gap(outputs: Outputs, other_reasons: frozenset[str]) -> str | None:
+    untraced = [name for name, inputs in outputs.items() if inputs.unresolved]
+    reasons = sorted(other_reasons.union(*(inputs.unresolved for inputs in outputs.values())))
+    if not reasons:
+        return None
+    what = few(untraced, _NAMED_IN_GAP) or "some inputs"
+    return f"{what} could not be traced: {few(reasons, _NAMED_IN_GAP, '; ')}"
 
 
 def _named(relation: Relation) -> dict[str, Inputs]:
@@ -264,18 +274,18 @@ def _named(relation: Relation) -> dict[str, Inputs]:
     for member in relation.members:
         if isinstance(member, Output) and member.name:
             versions[member.name].append(member.inputs)
-    return {name: one_of(inputs, name) for name, inputs in versions.items()}
+    return {name: unambiguous(inputs, name) for name, inputs in versions.items()}
 
 
-def _elsewhere(name: str, relation: Relation, in_order: Sequence[str], rules: Rules) -> Inputs:
+def _unnamed_column(name: str, relation: Relation, in_order: Sequence[str], rules: Rules) -> Inputs:
     """The inputs of a column that the query does not name: one that the engine named, or one behind a *."""
-    unnamed = [at for at, each in enumerate(relation.members) if isinstance(each, Output) and not each.name]
+    unnamed = [at for at, member in enumerate(relation.members) if isinstance(member, Output) and not member.name]
     if not unnamed:
-        return relation.column(name, rules) or doubt(f"the query gives no column {name}")
-    if not relation.unlisted and len(in_order) == len(relation.members) and in_order.index(name) in unnamed:
+        return relation.column(name, rules) or unresolved_input(f"the query gives no column {name}")
+    if not relation.unknown and len(in_order) == len(relation.members) and in_order.index(name) in unnamed:
         return relation.at(in_order.index(name))
-    return doubt("the query leaves a column without a name")
+    return unresolved_input("the query leaves a column without a name")
 
 
-def _opened(edge: Edge) -> Edge:
+def _with_untraced_rest(edge: Edge) -> Edge:
     return edge.model_copy(update={"untraced_columns": [*edge.untraced_columns, ANY_COLUMN]})

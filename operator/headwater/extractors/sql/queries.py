@@ -1,7 +1,4 @@
-"""One SELECT: its outputs, and what decides its rows.
-
-Queries made of queries: WITH and set operations.
-"""
+"""The result of a query: one SELECT, or queries that WITH and set operations combine."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,16 +6,34 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
-from headwater.extractors.sql.expressions import deciding, value
+from headwater.extractors.sql.expressions import indirect_inputs, inputs_of
 from headwater.extractors.sql.from_clause import column_list, joined, values
-from headwater.extractors.sql.inputs import NOTHING, Inputs, Role, UntraceableError, doubt, united
-from headwater.extractors.sql.scope import UNKNOWN_STAR, Member, Output, Relation, Scope, Unlisted, Walk
+from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, Usage, merge_inputs, unresolved_input
+from headwater.extractors.sql.relation import UNKNOWN_STAR, Member, Output, Relation, UnknownColumns
+from headwater.extractors.sql.scope import Scope, Tracer
 
 _NOT_FOLLOWED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "PIVOT", "exclude": "EXCLUDE"}
 _GROUPINGS = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Order, exp.Ordered, exp.Paren)
 
 
-def select(walk: Walk, node: exp.Select, outer: Scope) -> Relation:
+def query(tracer: Tracer, node: exp.Expr, scope: Scope) -> Relation:
+    if with_ := node.args.get("with_"):
+        scope = _with(tracer, with_, scope)
+    if isinstance(node, exp.Select):
+        return _select(tracer, node, scope)
+    if isinstance(node, exp.SetOperation):
+        relation = _set_operations(tracer, node, scope)
+    elif isinstance(node, exp.Subquery):
+        relation = tracer.query(node.this, scope)
+    elif isinstance(node, exp.Values):
+        relation = values(tracer, node, scope)
+    else:
+        raise UntraceableError("the statement is not a query")
+    order = _ordering(tracer, node, replace(scope.inner(), joined=relation, aliases=relation))
+    return Relation(relation.members, merge_inputs([relation.rows, order]))
+
+
+def _select(tracer: Tracer, node: exp.Select, outer: Scope) -> Relation:
     rules, clause = outer.rules, node.args.get
     for key, words in _NOT_FOLLOWED.items():
         if clause(key):
@@ -26,17 +41,17 @@ def select(walk: Walk, node: exp.Select, outer: Scope) -> Relation:
     windows = {rules.column_key(rules.spelled(window.this)): window for window in clause("windows") or []}
     scope = replace(outer.inner(), windows=windows)
     if from_ := clause("from_"):
-        sources, relation = joined(walk, from_.this, [*(clause("joins") or []), *(clause("laterals") or [])], scope)
+        sources, relation = joined(tracer, from_.this, [*(clause("joins") or []), *(clause("laterals") or [])], scope)
         scope = replace(scope, sources=sources, joined=relation)
 
     members: list[Member] = []
     for projection in node.expressions:
         earlier = replace(scope, aliases=Relation(tuple(members))) if rules.traits.aliases_are_reusable else scope
-        members += _projected(walk, projection, earlier)
+        members += _project(tracer, projection, earlier)
     if clause("kind") or clause("for_"):  # SELECT AS STRUCT and FOR XML make one value of them all.
         members = [Output("", Relation(members).whole_row().through(node))]
     for window in windows.values():
-        value(walk, window, scope)  # One that nothing uses still names its columns.
+        inputs_of(tracer, window, scope)  # One that nothing uses still names its columns.
 
     outputs = Relation(members)
     after = replace(scope, aliases=outputs)
@@ -44,31 +59,34 @@ def select(walk: Walk, node: exp.Select, outer: Scope) -> Relation:
     group, distinct = clause("group"), clause("distinct")
     rows = [
         scope.joined.rows,
-        deciding(
-            walk, [clause("where"), clause("prewhere")], after if rules.traits.aliases_are_reusable else scope, "filter"
+        indirect_inputs(
+            tracer,
+            [clause("where"), clause("prewhere")],
+            after if rules.traits.aliases_are_reusable else scope,
+            "filter",
         ),
-        deciding(walk, [clause("having"), clause("qualify")], late, "filter"),
-        _keys(walk, group, after, "group"),
-        _keys(walk, distinct and distinct.args.get("on"), replace(after, aliases_win=True), "group"),
-        ordering(walk, node, after),
+        indirect_inputs(tracer, [clause("having"), clause("qualify")], late, "filter"),
+        _keys(tracer, group, after, "group"),
+        _keys(tracer, distinct and distinct.args.get("on"), replace(after, aliases_win=True), "group"),
+        _ordering(tracer, node, after),
     ]
     if distinct and not distinct.args.get("on"):
-        walk.mention(outputs.whole_row())
+        tracer.reference(outputs.whole_row())
     if group and group.args.get("all"):
-        keys = [each for each in node.expressions if not each.find(exp.AggFunc) and not each.is_star]
-        rows.append(deciding(walk, keys, after, "group"))
-    return Relation(members, united(rows))
+        keys = [output for output in node.expressions if not output.find(exp.AggFunc) and not output.is_star]
+        rows.append(indirect_inputs(tracer, keys, after, "group"))
+    return Relation(members, merge_inputs(rows))
 
 
-def ordering(walk: Walk, node: exp.Expr, scope: Scope) -> Inputs:
+def _ordering(tracer: Tracer, node: exp.Expr, scope: Scope) -> Inputs:
     """ORDER BY and LIMIT, of a query whose outputs are the scope's aliases."""
     clause = node.args.get
-    order = _keys(walk, clause("order"), scope, "sort")
-    other = deciding(walk, [clause("sort"), clause("cluster"), clause("distribute")], scope, "sort")
-    return united([order, other, deciding(walk, [clause("limit"), clause("offset")], scope, "filter")])
+    order = _keys(tracer, clause("order"), scope, "sort")
+    other = indirect_inputs(tracer, [clause("sort"), clause("cluster"), clause("distribute")], scope, "sort")
+    return merge_inputs([order, other, indirect_inputs(tracer, [clause("limit"), clause("offset")], scope, "filter")])
 
 
-def _keys(walk: Walk, clause: exp.Expr | None, scope: Scope, role: Role) -> Inputs:
+def _keys(tracer: Tracer, clause: exp.Expr | None, scope: Scope, usage: Usage) -> Inputs:
     found = []
     for key in _leaves(clause) if clause else ():
         if isinstance(key, exp.Literal) and key.is_int:
@@ -77,13 +95,13 @@ def _keys(walk: Walk, clause: exp.Expr | None, scope: Scope, role: Role) -> Inpu
             # ORDER BY prefers an output to a column of that name; GROUP BY, a column that is known to exist.
             listed = scope.joined.listed(scope.rules.spelled(key), scope.rules)
             found.append(
-                value(walk, key, replace(scope, aliases_win=scope.aliases_win or role == "sort" or not listed))
+                inputs_of(tracer, key, replace(scope, aliases_win=scope.aliases_win or usage == "sort" or not listed))
             )
         elif isinstance(key, exp.Var) and key.name.upper() == "ALL":
             found.append(scope.aliases.whole_row())
         else:
-            found.append(value(walk, key, scope))
-    return united(found).deciding(role)
+            found.append(inputs_of(tracer, key, scope))
+    return merge_inputs(found).as_indirect(usage)
 
 
 def _leaves(node: exp.Expr) -> Iterator[exp.Expr]:
@@ -94,32 +112,32 @@ def _leaves(node: exp.Expr) -> Iterator[exp.Expr]:
         yield node
 
 
-def _projected(walk: Walk, node: exp.Expr, scope: Scope) -> list[Member]:
+def _project(tracer: Tracer, node: exp.Expr, scope: Scope) -> list[Member]:
     spelled = scope.rules.spelled
     if isinstance(node, exp.Star):
-        return _starred(walk, node, scope.joined, scope)
+        return _expand_star(tracer, node, scope.joined, scope)
     if isinstance(node, exp.Column) and node.is_star and (row := scope.relation([spelled(p) for p in node.parts[:-1]])):
-        return _starred(walk, node.this, row, scope)
-    inputs = value(walk, node, scope)
-    if inputs.fields is not None and (fields := _unpacked(walk, node, scope)):
+        return _expand_star(tracer, node.this, row, scope)
+    inputs = inputs_of(tracer, node, scope)
+    if inputs.fields is not None and (fields := _unpacked(tracer, node, scope)):
         return fields
     if isinstance(node, exp.Aliases):
         return [Output(spelled(name), inputs) for name in node.expressions]
     if (isinstance(node, exp.Column | exp.Dot) and node.is_star) or node.find(exp.Columns):
-        return [Unlisted(inputs)]
+        return [UnknownColumns(inputs)]
     return [Output(_name(node, scope), inputs)]
 
 
-def _unpacked(walk: Walk, node: exp.Expr, scope: Scope) -> list[Member]:
+def _unpacked(tracer: Tracer, node: exp.Expr, scope: Scope) -> list[Member]:
     """What `struct.*` stands for, where the query made that struct."""
     if isinstance(node, exp.Dot) and node.is_star:
-        star, struct = node.expression, value(walk, node.this, scope)
+        star, struct = node.expression, inputs_of(tracer, node.this, scope)
     elif isinstance(node, exp.Column) and node.is_star and len(node.parts) == 2:
         star, struct = node.this, scope.column(node.table)
     else:
         return []
     fields = [Output(name, inputs) for name, inputs in (struct.fields or {}).items()]
-    return _starred(walk, star, Relation(fields), scope) if fields else []
+    return _expand_star(tracer, star, Relation(fields), scope) if fields else []
 
 
 def _name(node: exp.Expr, scope: Scope) -> str:
@@ -136,50 +154,33 @@ def _name(node: exp.Expr, scope: Scope) -> str:
     return ""
 
 
-def _starred(walk: Walk, star: exp.Expr, relation: Relation, scope: Scope) -> list[Member]:
+def _expand_star(tracer: Tracer, star: exp.Expr, relation: Relation, scope: Scope) -> list[Member]:
     rules = scope.rules
     if star.args.get("ilike"):
-        return [Unlisted(doubt("columns are picked by a pattern or a number"))]
+        return [UnknownColumns(unresolved_input("columns are picked by a pattern or a number"))]
     changed: dict[Member, Output | None] = {}
     for column in star.args.get("except_") or []:
         owner = scope.relation([rules.spelled(part) for part in column.parts[:-1]]) if column.table else relation
         changed |= dict.fromkeys((owner or relation).listed(rules.spelled(column), rules))
     added = []
     for alias in [*(star.args.get("replace") or []), *(star.args.get("rename") or [])]:
-        new = Output(rules.spelled(alias.args["alias"]), value(walk, alias, scope))
+        new = Output(rules.spelled(alias.args["alias"]), inputs_of(tracer, alias, scope))
         old = relation.listed(new.name if alias.arg_key == "replace" else rules.spelled(alias.this), rules)
         changed |= dict.fromkeys(old, new)
         added += [] if old else [new]
     members = [kept for member in relation.members if (kept := changed.get(member, member))]
-    walk.spend(len(members))
-    for member in members if walk.stars_are_fixed else changed:
-        walk.mention(member.inputs)
+    tracer.spend(len(members))
+    for member in members if tracer.stars_are_fixed else changed:
+        tracer.reference(member.inputs)
     # What replaces one of the unknown columns is somewhere among them.
-    return [*members, *added, Unlisted(UNKNOWN_STAR)] if added else members
-
-
-def query(walk: Walk, node: exp.Expr, scope: Scope) -> Relation:
-    if with_ := node.args.get("with_"):
-        scope = _with(walk, with_, scope)
-    if isinstance(node, exp.Select):
-        return select(walk, node, scope)
-    if isinstance(node, exp.SetOperation):
-        relation = _set_operations(walk, node, scope)
-    elif isinstance(node, exp.Subquery):
-        relation = walk.query(node.this, scope)
-    elif isinstance(node, exp.Values):
-        relation = values(walk, node, scope)
-    else:
-        raise UntraceableError("the statement is not a query")
-    order = ordering(walk, node, replace(scope.inner(), joined=relation, aliases=relation))
-    return Relation(relation.members, united([relation.rows, order]))
+    return [*members, *added, UnknownColumns(UNKNOWN_STAR)] if added else members
 
 
 class _Cte:
-    """Worked out once, however often it is named."""
+    """A common table expression. It is traced once, however often it is named."""
 
-    def __init__(self, walk: Walk, node: exp.CTE, scope: Scope) -> None:
-        self._walk, self._node, self._scope = walk, node, scope
+    def __init__(self, tracer: Tracer, node: exp.CTE, scope: Scope) -> None:
+        self._walk, self._node, self._scope = tracer, node, scope
         self._relation: Relation | None = None
         self._started = self._named_itself = False
 
@@ -214,55 +215,61 @@ def _size(relation: Relation) -> int:
     return relation.rows.size() + sum(member.inputs.size() for member in relation.members)
 
 
-def _with(walk: Walk, node: exp.With, scope: Scope) -> Scope:
+def _with(tracer: Tracer, node: exp.With, scope: Scope) -> Scope:
     rules, ctes = scope.rules, dict(scope.ctes)
     whole = replace(scope, ctes=ctes)
     defined = []
     for cte in node.expressions:
         name = rules.table_key(rules.spelled(cte.args["alias"].this))
         seen = ctes if node.args.get("recursive") else dict(ctes)
-        defined.append(_Cte(walk, cte, replace(scope, ctes=seen)))
+        defined.append(_Cte(tracer, cte, replace(scope, ctes=seen)))
         ctes[name] = defined[-1]
         if not rules.traits.recursion_needs_keyword:
             seen[name] = defined[-1]
     # In order, so that a long chain is not a deep one; and all, since an unused one still names its tables.
-    for each in defined:
-        each()
+    for evaluate in defined:
+        evaluate()
     return whole
 
 
-def _set_operations(walk: Walk, node: exp.SetOperation, scope: Scope) -> Relation:
+def _set_operations(tracer: Tracer, node: exp.SetOperation, scope: Scope) -> Relation:
     # Not recursive: a long chain of UNIONs is as deep as it is long.
     chain = [node]
     while isinstance(chain[-1].this, exp.SetOperation):
         chain.append(chain[-1].this)
-    left = walk.query(chain[-1].this, scope)
+    left = tracer.query(chain[-1].this, scope)
     for operation in reversed(chain):
-        right = walk.query(operation.expression, scope)
-        if not walk.stars_are_fixed and not operation.args.get("by_name"):  # Both sides must keep their shape.
-            walk.mention(united([right.whole_row(), left.whole_row()]))
+        right = tracer.query(operation.expression, scope)
+        if not tracer.stars_are_fixed and not operation.args.get("by_name"):  # Both sides must keep their shape.
+            tracer.reference(merge_inputs([right.whole_row(), left.whole_row()]))
         if isinstance(operation, exp.Except):
-            left = Relation(left.members, united([left.rows, right.rows, right.whole_row().deciding("filter")]))
+            left = Relation(
+                left.members, merge_inputs([left.rows, right.rows, right.whole_row().as_indirect("filter")])
+            )
             continue
         members = _by_name(left, right, scope.rules) if operation.args.get("by_name") else _by_position(left, right)
-        left = Relation(members, united([left.rows, right.rows]))
-        walk.spend(_size(left))
+        left = Relation(members, merge_inputs([left.rows, right.rows]))
+        tracer.spend(_size(left))
     return left
 
 
 def _by_position(left: Relation, right: Relation) -> list[Member]:
-    if not left.unlisted and not right.unlisted and len(left.members) != len(right.members):
+    if not left.unknown and not right.unknown and len(left.members) != len(right.members):
         raise UntraceableError("the sides of a set operation differ in their number of columns")
-    aligned = left.members.index(left.unlisted[0]) if left.unlisted else len(left.members)
+    aligned = left.members.index(left.unknown[0]) if left.unknown else len(left.members)
     return [
-        replace(member, inputs=united([member.inputs, right.at(position) if position < aligned else UNKNOWN_STAR]))
+        replace(
+            member, inputs=merge_inputs([member.inputs, right.at(position) if position < aligned else UNKNOWN_STAR])
+        )
         for position, member in enumerate(left.members)
     ]
 
 
 def _by_name(left: Relation, right: Relation, rules: Rules) -> list[Member]:
-    if left.unlisted or right.unlisted:
-        return [Unlisted(UNKNOWN_STAR)]
+    if left.unknown or right.unknown:
+        return [UnknownColumns(UNKNOWN_STAR)]
     names = [member.name for member in left.members if isinstance(member, Output)]
-    names += [each.name for each in right.members if isinstance(each, Output) and not left.listed(each.name, rules)]
-    return [Output(name, united(side.column(name, rules) or NOTHING for side in (left, right))) for name in names]
+    names += [
+        member.name for member in right.members if isinstance(member, Output) and not left.listed(member.name, rules)
+    ]
+    return [Output(name, merge_inputs(side.column(name, rules) or NOTHING for side in (left, right))) for name in names]

@@ -1,0 +1,113 @@
+"""The columns of a table or a query, each with its inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from headwater.extractors.sql.dialects import Rules
+from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, merge_inputs, unresolved_input
+
+UNKNOWN_STAR = unresolved_input("a * stands for columns that are not known")
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    name: str
+    inputs: Inputs
+
+
+@dataclass(frozen=True, eq=False)
+class UnknownColumns:
+    """Any number of columns whose names are not known."""
+
+    inputs: Inputs
+    """What they all have."""
+    table: str | None = None
+    """The URI of the table whose own columns they are."""
+
+    def named(self, name: str) -> Inputs:
+        return (
+            merge_inputs([self.inputs, Inputs({SourceColumn(self.table, name): None})])
+            if self.table
+            else self.inputs.inside(name)
+        )
+
+    def unnamed(self) -> Inputs:
+        if self.table:
+            return merge_inputs([self.inputs, unresolved_input(f"the columns of {self.table} are not known")])
+        return self.inputs
+
+
+Member = Output | UnknownColumns
+
+
+def _member_inputs(member: Member) -> Inputs:
+    return member.inputs if isinstance(member, Output) else member.unnamed()
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    members: Sequence[Member] = ()
+    rows: Inputs = NOTHING
+    """What decides which rows there are, and their order."""
+
+    @cached_property
+    def unknown(self) -> list[UnknownColumns]:
+        return [member for member in self.members if isinstance(member, UnknownColumns)]
+
+    @cached_property
+    def _by_lower_name(self) -> dict[str, list[Output]]:
+        index: dict[str, list[Output]] = {}
+        for member in self.members:
+            if isinstance(member, Output):
+                index.setdefault(member.name.lower(), []).append(member)
+        return index
+
+    def listed(self, name: str, rules: Rules) -> list[Output]:
+        alike = self._by_lower_name.get(name.lower(), [])
+        exact = [output for output in alike if output.name == name]
+        return exact or (alike if rules.columns_ignore_case else [])
+
+    def column(self, name: str, rules: Rules) -> Inputs | None:
+        found = [output.inputs for output in self.listed(name, rules)] or [
+            columns.named(name) for columns in self.unknown
+        ]
+        return unambiguous(found, name) if found else None
+
+    def at(self, position: int) -> Inputs:
+        """The inputs of a column, counted from 0."""
+        if self.unknown and position >= self.members.index(self.unknown[0]):
+            if len(self.unknown) == 1 and self.members[-1] is self.unknown[0]:
+                return self.unknown[0].unnamed()
+            return UNKNOWN_STAR
+        if 0 <= position < len(self.members):
+            return self.members[position].inputs
+        return unresolved_input("a list of columns is longer than its query's")
+
+    def whole_row(self) -> Inputs:
+        return merge_inputs(_member_inputs(member) for member in self.members)
+
+    def as_struct(self) -> Inputs:
+        fields = (
+            {}
+            if self.unknown
+            else {member.name: member.inputs for member in self.members if isinstance(member, Output)}
+        )
+        return replace(self.whole_row(), fields=fields)
+
+    def renamed(self, names: Sequence[str]) -> "Relation":
+        """Under a column list, which may be shorter than the relation."""
+        if not names:
+            return self
+        named = [Output(name, self.at(position)) for position, name in enumerate(names)]
+        rest = self.members[len(names) :]
+        if any(isinstance(member, UnknownColumns) for member in self.members[: len(names)]):
+            rest = [UnknownColumns(self.at(len(names)))]
+        return replace(self, members=[*named, *rest])
+
+
+def unambiguous(candidates: Sequence[Inputs], name: str) -> Inputs:
+    first, *others = candidates
+    if all(other.flows.keys() == first.flows.keys() for other in others):
+        return merge_inputs(candidates) if others else first
+    return unresolved_input(f"column {name} could be from more than one table")
