@@ -1,8 +1,16 @@
-"""Short forms of what a database extractor found."""
+"""Reads a test server's database, and gives short forms of what was found."""
 
+from headwater import extract
 from headwater.extractors.databases.adapter import Session
+from tests.support.extractors import run
 
 _ROWS = Session.rows
+
+
+def read_as_production(engine, server, database, production="shop", **options):
+    """Reads `database` as the proxy of `production`, on the host db."""
+    proxy = {"proxy_host": "127.0.0.1", "proxy_port": server.port, "proxy_db": database}
+    return run(getattr(extract, engine)(host="db", db=production, **proxy, **options))
 
 
 def tables_read(extraction, database):
@@ -27,11 +35,11 @@ def count_queries(monkeypatch):
 
 def assert_views_are_traced(export):
     """Each view has its definition and column lineage, and lineage names only columns that exist."""
-    columns = {each["uri"]: {column["name"] for column in each["schema"]["columns"]} for each in export["assets"]}
-    views = {each["uri"] for each in export["assets"] if each["subType"].endswith("View") and each["definition"]}
-    assert views == {each["uri"] for each in export["assets"] if each["subType"].endswith("View")}
+    columns = {asset["uri"]: {column["name"] for column in asset["schema"]["columns"]} for asset in export["assets"]}
+    views = {asset["uri"] for asset in export["assets"] if asset["subType"].endswith("View") and asset["definition"]}
+    assert views == {asset["uri"] for asset in export["assets"] if asset["subType"].endswith("View")}
     assert views == {edge["to"] for edge in export["edges"] if edge["columns"]} != set()
     for edge in export["edges"]:
         assert not edge.get("untracedColumns")
-        assert {each["from"] for each in edge["columns"] + edge.get("indirectColumns", [])} <= columns[edge["from"]]
-        assert {each["to"] for each in edge["columns"]} <= columns[edge["to"]]
+        assert {link["from"] for link in edge["columns"] + edge.get("indirectColumns", [])} <= columns[edge["from"]]
+        assert {link["to"] for link in edge["columns"]} <= columns[edge["to"]]

@@ -16,11 +16,12 @@ def assert_matches_expected(assets, expected_file, database_uri):
         if relation["kind"] != "partition"
     }
     assert {
-        each["uri"]: (each["subType"], [column["name"] for column in each["schema"]["columns"]]) for each in assets
+        asset["uri"]: (asset["subType"], [column["name"] for column in asset["schema"]["columns"]]) for asset in assets
     } == expected
 
 
 def assert_matches_pg_catalog(assets, url, database_uri):
+    assert assets
     with contextlib.closing(psycopg2.connect(url)) as connection:
         cursor = connection.cursor()
         for asset in assets:

@@ -38,17 +38,26 @@ def find(parts):
     return Table(PREFIX + name, TABLES[name]) if name in TABLES else None
 
 
+def known_table(uri, columns):
+    """What a `find` of a test's own returns."""
+    return Table(uri, columns)
+
+
 def traced(sql, columns, dialect="postgres", reads=None, find=find):
     return trace(sql, dialect=dialect, target=f"{PREFIX}v", columns=list(columns), find=find, reads=reads or {})
+
+
+def limit_query_length(monkeypatch, characters):
+    monkeypatch.setattr("headwater.extractors.sql.parse.MAX_LENGTH", characters)
 
 
 def facts(result):
     found = []
     for edge in result.edges:
-        table = edge.from_.removeprefix(PREFIX)
-        found += [f"{table}.{each.from_}{'~' if each.transformation else '='}{each.to}" for each in edge.columns]
-        for each in edge.indirect_columns:
-            found.append(f"{table}.{each.from_}:{each.transformation or ''}" + (f">{each.to}" if each.to else ""))
+        source = edge.from_.removeprefix(PREFIX)
+        found += [f"{source}.{link.from_}{'~' if link.transformation else '='}{link.to}" for link in edge.columns]
+        for link in edge.indirect_columns:
+            found.append(f"{source}.{link.from_}:{link.transformation or ''}" + (f">{link.to}" if link.to else ""))
     return sorted([*found, *{f"?{name}" for edge in result.edges for name in edge.untraced_columns}])
 
 

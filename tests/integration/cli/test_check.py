@@ -91,7 +91,8 @@ def test_fail_on(check):
     unread = "ALTER TABLE orders DROP unread"
     assert [check(unread, *flags).code for flags in ((), ("--fail-on", "consumed"))] == [1, 0]
     reported = check("DROP TABLE orders", "--fail-on", "never")
-    assert (reported.code, "bi@acme.io" in reported.out) == (0, True)
+    assert reported.code == 0
+    assert "bi@acme.io" in reported.out
 
 
 def test_the_comment_tells_how_to_allow_a_change(check):
@@ -128,7 +129,8 @@ def test_a_manifest_gives_the_selection_the_bootstrap_and_the_defaults(check_fil
     manifests = [workspace(), config_map({}), proxy]
     sql = "ALTER TABLE orders DROP total, DROP unread; ALTER TABLE tmp_1 ADD x int"
     result = check_file(manifests, sql)
-    assert (result.code, "Passed: 2 breaking changes (1 allowed, 1 with no known consumer)." in result.out) == (0, True)
+    assert result.code == 0
+    assert "Passed: 2 breaking changes (1 allowed, 1 with no known consumer)." in result.out
     assert check_file(manifests, sql, "--fail-on", "breaking").code == 1
     assert check_file(manifests, sql, "--fail-on", "breaking", "--allow", "orders.unread").code == 0
 
@@ -140,7 +142,8 @@ def test_without_migrations_the_proxy_is_read_as_it_is(cli, postgres):
     proxy = database_proxy(migrations={"containers": [{"name": "migrate", "image": "shop"}]})
     flags = ["--proxy-host", "127.0.0.1", "--proxy-port", postgres.port, "--proxy-db", database]
     result = cli("check", "-f", "-", *flags, stdin=as_yaml(proxy))
-    assert (result.code, "finance@acme.io" in result.out) == (1, True)
+    assert result.code == 1
+    assert "finance@acme.io" in result.out
 
 
 def test_one_database_proxy_must_be_meant(check_file):
@@ -151,7 +154,8 @@ def test_one_database_proxy_must_be_meant(check_file):
         (two, ("--name", "c"), "default/a, default/b"),
     ]:
         result = check_file(manifests, "SELECT 1", *flags)
-        assert (result.code, said in result.err) == (2, True)
+        assert result.code == 2
+        assert said in result.err
     assert "nothing of postgres://db:5432/billing" in check_file(two, "SELECT 1", "--name", "b").out
 
 
@@ -182,9 +186,13 @@ def test_a_view_that_a_dropped_column_breaks_in_mysql(cli, apply, mysql_or_maria
 @pytest.mark.parametrize("flag", ["--table=orders", "--include=ord*"])
 def test_a_dropped_table_that_the_selection_names_is_reported_and_a_typo_is_not_passed(check, flag):
     result = check("DROP TABLE orders", flag)
-    assert (result.code, "asset-dropped:public.orders" in result.out, "bi@acme.io" in result.out) == (1, True, True)
+    assert result.code == 1
+    assert "asset-dropped:public.orders" in result.out
+    assert "bi@acme.io" in result.out
     mistyped = check("SELECT 1", f"{flag},ordrs")
-    assert (mistyped.code, "has no table" in mistyped.err, "ordrs" in mistyped.err) == (1, True, True)
+    assert mistyped.code == 1
+    assert "has no table" in mistyped.err
+    assert "ordrs" in mistyped.err
 
 
 def test_a_dropped_schema_that_the_selection_names_is_reported(check):

@@ -83,7 +83,8 @@ def test_the_proxys_schema_gets_productions_name(cli, register):
 )
 def test_a_selection_that_matches_nothing_is_an_error(cli, register, flag, complaint):
     result = cli(*register({"1.sql": TABLES}), flag, "typo")
-    assert (result.code, complaint in result.err) == (1, True)
+    assert result.code == 1
+    assert complaint in result.err
 
 
 def test_a_dry_run_and_yaml_store_nothing_and_the_yaml_applies(cli, register):
@@ -119,7 +120,8 @@ def test_a_database_that_has_tables_is_read_but_not_migrated(cli, register, post
     postgres.client("psql", database, stdin=TABLES)
 
     result = cli(*register({"1.sql": "DROP TABLE a"}, database))
-    assert (result.code, "already has tables" in result.err) == (2, True)
+    assert result.code == 2
+    assert "already has tables" in result.err
     cli.ok(*register(database=database))
     assert "public.a" in names(cli)
 
@@ -128,18 +130,23 @@ def test_a_database_that_has_tables_is_read_but_not_migrated(cli, register, post
 def test_productions_address_is_refused_as_the_proxy(cli, register, postgres, host):
     database = postgres.create_database()
     result = cli(*register({"1.sql": TABLES}, database), "--host", host, "--port", postgres.port)
-    assert (result.code, "is production's" in result.err) == (2, True)
+    assert result.code == 2
+    assert "is production's" in result.err
     assert postgres.client("psql", "-At", database, stdin="SELECT to_regclass('a') IS NULL") == "t\n"
 
 
 def test_an_unreachable_proxy_is_reported_without_its_password(cli, register):
     result = cli(*register(), "--proxy-port", free_port(), "--proxy-password", "hunter2")
-    assert (result.code, "Connection refused" in result.err, "hunter2" in result.err) == (3, True, False)
+    assert result.code == 3
+    assert "Connection refused" in result.err
+    assert "hunter2" not in result.err
 
 
 def test_a_workspace_of_manifests_is_read_only(cli, register):
     result = cli(*register({"1.sql": TABLES}), "--workspace", "shop/shop")
-    assert (result.code, "read-only" in result.err, names(cli)) == (1, True, [])
+    assert result.code == 1
+    assert "read-only" in result.err
+    assert names(cli) == []
 
 
 def test_libpq_settings_in_the_environment_cannot_redirect_the_migrations(
@@ -174,7 +181,10 @@ def test_a_partition_is_no_asset(cli, register):
     cli.ok(*register({"1.sql": sql}))
     (asset,) = cli.export()["assets"]
     assert asset["uri"] == f"{SHOP}.public.visits"
-    assert [(each["name"], each["type"]) for each in asset["schema"]["columns"]] == [("id", "uuid"), ("day", "date")]
+    assert [(column["name"], column["type"]) for column in asset["schema"]["columns"]] == [
+        ("id", "uuid"),
+        ("day", "date"),
+    ]
 
 
 def test_lineage_keeps_the_case_of_names_also_through_yaml(cli, register):
@@ -184,7 +194,7 @@ def test_lineage_keeps_the_case_of_names_also_through_yaml(cli, register):
     cli.ok("apply", "-f", "-", stdin=f"{as_yaml(workspace())}---\n{manifests}")
     (edge,) = cli.export()["edges"]
     assert (edge["from"], edge["to"]) == (f'{SHOP}.public."Leads"', f"{SHOP}.public.lead_origins")
-    assert [(each["from"], each["to"]) for each in edge["columns"]] == [("Origin", "Channel")]
+    assert [(column["from"], column["to"]) for column in edge["columns"]] == [("Origin", "Channel")]
     assert not edge.get("indirectColumns")
     assert 'FROM "Leads"' in cli.json("show", edge["to"])["definition"]
 
@@ -200,7 +210,8 @@ def test_lineage_keeps_the_case_of_names_also_through_yaml(cli, register):
 )
 def test_flags_that_make_no_sense_are_wrong_usage(cli, register, flags, complaint):
     result = cli(*register(), *flags)
-    assert (result.code, complaint in result.err) == (2, True)
+    assert result.code == 2
+    assert complaint in result.err
 
 
 def test_a_role_and_an_extension_that_production_has_are_asked_for_and_then_serve(cli, register):

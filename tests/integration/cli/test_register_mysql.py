@@ -41,7 +41,8 @@ def test_a_script_may_not_switch_to_a_database_that_has_tables(cli, mysql_or_mar
     mysql_or_mariadb.sql("CREATE TABLE precious (a int)", used)
     (tmp_path / "all.sql").write_text(f"DROP DATABASE IF EXISTS {used};\nCREATE DATABASE {used};\nUSE {used};\n")
     result = cli(*register(mysql_or_mariadb, "shop", "--migrations", tmp_path / "all.sql"))
-    assert (result.code, f"such as precious; drop {used} on the proxy" in result.err) == (2, True)
+    assert result.code == 2
+    assert f"such as precious; drop {used} on the proxy" in result.err
     assert mysql_or_mariadb.sql("SHOW TABLES", used) == "precious\n"
 
 
@@ -66,4 +67,6 @@ def test_a_database_that_was_created_on_the_side_is_named(cli, mariadb, tmp_path
 def test_a_proxy_that_cannot_be_read_is_reported_without_its_password(cli, mysql_or_mariadb):
     for flags, cause in [([], "Access denied"), (["--proxy-port", free_port()], "Connection refused")]:
         result = cli(*register(mysql_or_mariadb, "shop", "--proxy-password", "hunter2", *flags))
-        assert (result.code, cause in result.err, "hunter2" in result.err) == (3, True, False)
+        assert result.code == 3
+        assert cause in result.err
+        assert "hunter2" not in result.err

@@ -52,7 +52,8 @@ def test_check_compares_the_running_database_with_its_last_scan(cli, shop):
     cli.ok("register", *shop.flags)
     shop.sql("ALTER TABLE orders DROP email")
     result = cli("check", *shop.flags)
-    assert (result.code, "email" in result.out) == (1, True)
+    assert result.code == 1
+    assert "email" in result.out
     assert "email" in types(cli.json("show", f"{shop.uri}.public.orders"))
 
 
@@ -62,7 +63,9 @@ def test_a_scan_that_finds_under_half_waits_for_force(cli, shop):
     cli.ok("register", *shop.flags, "--dry-run")  # Exactly half.
     shop.sql("DROP VIEW totals")
     refused = cli("register", *shop.flags)
-    assert (refused.code, "only 1 of the 4 assets" in refused.err, len(assets(cli))) == (1, True, 4)
+    assert refused.code == 1
+    assert "only 1 of the 4 assets" in refused.err
+    assert len(assets(cli)) == 4
     cli.ok("register", *shop.flags, "--force")
     assert list(assets(cli)) == [f"{shop.uri}.public.orders"]
 
@@ -131,14 +134,16 @@ def test_mysql_never_loses_what_it_may_no_longer_see(cli, store):
     before = cli.export()
     readers = {name.partition("@")[0] for name in let_in(cli, f"{store.uri}.orders", "--column=total")}
     assert readers >= {"root", store.clerk, store.scanner}
-    assert [each["to"] for edge in before["edges"] for each in edge["columns"]] == ["total"]
+    assert [link["to"] for edge in before["edges"] for link in edge["columns"]] == ["total"]
 
     store.sql(f"""
         REVOKE ALL PRIVILEGES, GRANT OPTION FROM {store.scanner};
         GRANT SELECT (id) ON orders TO {store.scanner}; GRANT SELECT ON totals TO {store.scanner};
     """)
     result = cli("register", *store.flags)
-    assert (result.code, "may not see all of" in result.err, "grants are not known" in result.err) == (0, True, True)
+    assert result.code == 0
+    assert "may not see all of" in result.err
+    assert "grants are not known" in result.err
     assert cli.export() == before
     assert cli.json("check", *store.flags)["changes"] == []
 
@@ -159,7 +164,9 @@ def test_a_wrong_password_is_named_and_not_shown_and_the_last_scan_stays(cli, st
     monkeypatch.delenv("HEADWATER_SCAN_PASSWORD")
     monkeypatch.setenv("MYSQL_PWD", "wr0ng-one")
     result = cli("register", *store.flags)
-    assert (result.code, "(using password: YES)" in result.err, "wr0ng" in result.err) == (3, True, False)
+    assert result.code == 3
+    assert "(using password: YES)" in result.err
+    assert "wr0ng" not in result.err
     assert len(assets(cli)) == 4
 
 
@@ -169,7 +176,9 @@ def test_a_host_that_refuses_or_stays_silent_is_a_short_message(cli, engine, mon
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for port in (free_port(), silent.getsockname()[1]):
             result = cli("register", engine, f"--uri={engine}://127.0.0.1:{port}/shop", "--timeout=1")
-            assert (result.code, result.err.count("\n"), PASSWORD in result.err) == (3, 1, False)
+            assert result.code == 3
+            assert result.err.count("\n") == 1
+            assert PASSWORD not in result.err
             assert f"Cannot read the database at 127.0.0.1:{port}" in result.err
 
 
@@ -186,4 +195,6 @@ def test_a_host_that_refuses_or_stays_silent_is_a_short_message(cli, engine, mon
 def test_wrong_usage(cli, flags, advice, monkeypatch):
     monkeypatch.delenv("PGUSER", raising=False)
     result = cli("register", "postgres", *flags)
-    assert (result.code, advice in result.err, "hunter2" in result.err) == (2, True, False)
+    assert result.code == 2
+    assert advice in result.err
+    assert "hunter2" not in result.err

@@ -3,11 +3,8 @@
 import pymysql
 import pytest
 
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.read import read_database
-from headwater.model.scans import Selection
 from tests.support.access import ask, catalog_with, let_in
-from tests.support.databases import count_queries
+from tests.support.databases import count_queries, read_as_production
 
 SHOP = "mysql://db:3306/grant_shop"
 GRANTS = {
@@ -45,7 +42,7 @@ def server(mysql_or_mariadb):
 
 
 def read(server, user="root"):
-    return read_database("mysql", Address("127.0.0.1", server.port, "grant_shop", user), Selection(production=SHOP))
+    return read_as_production("mysql", server, "grant_shop", "grant_shop", proxy_user=user)
 
 
 def succeeds(server, user, sql, first="DO 0"):
@@ -64,6 +61,7 @@ def succeeds(server, user, sql, first="DO 0"):
 def test_answers_equal_what_each_user_gets(server, tmp_path, monkeypatch):
     sent = count_queries(monkeypatch)
     declaration = read(server).declaration
+    assert sent
     assert not any(word in query.lower() for query in sent for word in ("authentication_string", "password,", ".*"))
     assert not any(name in declaration.compact_json() for name in ("root", "mysql.", "mariadb.", "mysql@"))
 
@@ -92,7 +90,7 @@ def test_a_grant_on_the_proxys_database_is_one_on_productions(mysql_or_mariadb):
     users = "here, there, neither"
     sql = "GRANT SELECT ON * TO here; GRANT SELECT ON grant_shop.* TO there; GRANT SELECT ON `db%`.* TO neither"
     server.sql(f"CREATE TABLE t (a int); CREATE USER {users}; {sql}", database)
-    found = read_database("mysql", Address("127.0.0.1", server.port, database, "root"), Selection(production=SHOP))
+    found = read_as_production("mysql", server, database, "grant_shop")
     server.sql(f"DROP USER {users}")
     (roles,) = found.declaration.role_sets
     assert [grant.principal.removesuffix("@%") for grant in roles.grants] == ["here", "there"]
@@ -120,7 +118,7 @@ def test_a_partial_revoke_takes_a_global_grant_away(mysql):
     database = mysql.create_database()
     grants = "CREATE USER kept, revoked; GRANT SELECT, INSERT ON *.* TO kept, revoked; REVOKE SELECT ON * FROM revoked"
     mysql.sql(f"CREATE TABLE t (a int); SET GLOBAL partial_revokes = ON; {grants}", database)
-    found = read_database("mysql", Address("127.0.0.1", mysql.port, database, "root"), Selection(production=SHOP))
+    found = read_as_production("mysql", mysql, database, "grant_shop")
     mysql.sql("DROP USER kept, revoked; SET GLOBAL partial_revokes = OFF")
     (roles,) = found.declaration.role_sets
     assert {grant.principal: grant.privileges for grant in roles.grants} == {

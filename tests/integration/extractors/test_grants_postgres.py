@@ -7,10 +7,8 @@ import random
 import psycopg2
 import pytest
 
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.read import read_database
-from headwater.model.scans import Selection
 from tests.support.access import ask, catalog_with, let_in
+from tests.support.databases import read_as_production
 from tests.support.manifests import as_yaml, workspace
 
 SHOP = "postgres://db:5432/shop"
@@ -46,8 +44,7 @@ def migrated(server, tmp_path):
             connection.autocommit = True
             cursor = connection.cursor()
             cursor.execute(sql)
-            address = Address("127.0.0.1", server.port, database, "postgres")
-            found = read_database("postgres", address, Selection(production=SHOP)).declaration
+            found = read_as_production("postgres", server, database).declaration
             catalog = catalog_with(found, tmp_path)
             opened.callback(catalog.database.close)
             return cursor, catalog

@@ -1,17 +1,12 @@
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.read import read_database
-from headwater.model.column_types import normalise_type
-from headwater.model.scans import Selection
-from tests.support.databases import count_queries, flows, tables_read
+from tests.support.databases import count_queries, flows, read_as_production, tables_read
 
 SHOP = "mysql://db:3306/shop"
 
 
-def extract(server, sql, database=None, **selection):
+def extract(server, sql, database=None, **options):
     database = database or server.create_database()
     server.sql(sql, database)
-    address = Address("127.0.0.1", server.port, database, "root")
-    return read_database("mysql", address, Selection(production=SHOP, **selection))
+    return read_as_production("mysql", server, database, **options)
 
 
 def read(server, sql):
@@ -42,7 +37,7 @@ def test_both_servers_give_the_same_columns(mysql_or_mariadb):
         ("dearer", "decimal(5,2)", True, None, "always as (`price` + 1)"),
     ]
     first = columns[0]
-    assert normalise_type(first.type, "mysql") == normalise_type("int unsigned", "mysql")
+    assert first.type in ("int unsigned", "int(10) unsigned")
     assert (first.generated, first.description, columns[4].default) == ("auto_increment", "100% Größe", None)
     assert not any(column.checks for column in columns)
 
@@ -56,7 +51,7 @@ def test_keys_checks_comments_and_partitions(mysql_or_mariadb):
            CREATE TABLE T (a int) PARTITION BY HASH (a) PARTITIONS 3;
            CREATE VIEW v AS SELECT b FROM t;""",
     )
-    assert {name: (each.sub_type, each.description, each.properties) for name, each in assets.items()} == {
+    assert {name: (asset.sub_type, asset.description, asset.properties) for name, asset in assets.items()} == {
         "parent": ("Table", "VIEW", {}),
         "t": ("Table", None, {}),
         "T": ("PartitionedTable", None, {"partitionKey": "HASH (`a`)"}),
@@ -73,7 +68,10 @@ def test_keys_checks_comments_and_partitions(mysql_or_mariadb):
 def test_a_functional_index_and_an_unenforced_check_promise_nothing(mysql):
     sql = "CREATE TABLE t (a char(9), b int, UNIQUE ((lower(a)), b), CHECK (b > 0) NOT ENFORCED)"
     schema = read(mysql, sql)["t"].schema_
-    assert (schema.unique_keys, [(each.unique, each.checks) for each in schema.columns]) == ([], [(False, [])] * 2)
+    assert (schema.unique_keys, [(column.unique, column.checks) for column in schema.columns]) == (
+        [],
+        [(False, [])] * 2,
+    )
 
 
 def test_mariadbs_sequences_and_versioned_tables(mariadb):
@@ -138,6 +136,6 @@ def test_a_password_may_be_any_text(mariadb):
     mariadb.sql("CREATE USER olga@localhost IDENTIFIED BY 'пароль'; GRANT SELECT ON *.* TO olga@localhost")
     database = mariadb.create_database()
     mariadb.sql("CREATE TABLE t (a int); CREATE VIEW v AS SELECT a FROM t", database)
-    address = Address("127.0.0.1", mariadb.port, database, "olga", "пароль")
-    found = read_database("mariadb", address, Selection(production=SHOP))
+    found = read_as_production("mariadb", mariadb, database, proxy_user="olga", proxy_password="пароль")
+    mariadb.sql("DROP USER olga@localhost")
     assert found.notes == ["View shop.v: no column could be traced: the database does not show its definition."]

@@ -1,20 +1,17 @@
 import pytest
 
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.read import read_database
-from headwater.model.scans import Selection
-from tests.support.databases import count_queries, flows, tables_read
+from tests.support.databases import count_queries, flows, read_as_production, tables_read
+from tests.support.sql_lineage import limit_query_length
 
 SHOP = "postgres://db:5432/shop"
 
 
 @pytest.fixture
 def extract(postgres):
-    def extract(sql, proxy_schema=None, **selection):
+    def extract(sql, **options):
         database = postgres.create_database()
         postgres.client("psql", "--set=ON_ERROR_STOP=1", database, stdin=sql)
-        address = Address("127.0.0.1", postgres.port, database, "postgres", schema=proxy_schema)
-        return read_database("postgres", address, Selection(production=SHOP, **selection))
+        return read_as_production("postgres", postgres, database, **options)
 
     return extract
 
@@ -113,7 +110,7 @@ def test_a_view_reads_a_partitions_parent_and_tables_that_are_not_selected_but_n
 
 
 def test_a_view_that_cannot_be_traced_keeps_what_postgres_knows_and_says_so(extract, monkeypatch):
-    monkeypatch.setattr("headwater.extractors.sql.parse.MAX_LENGTH", 5)
+    limit_query_length(monkeypatch, 5)
     found = extract("CREATE TABLE t (a int, b int); CREATE VIEW v AS SELECT a AS x FROM t")
     (edge,) = found.declaration.edges
     assert (edge.from_, edge.columns, edge.untraced_columns) == (f"{SHOP}.public.t", [], ["x"])
@@ -129,8 +126,8 @@ def test_the_proxys_schema_leaves_no_trace(extract, production):
         CREATE TABLE log (id serial PRIMARY KEY, mood mood DEFAULT 'ok', up int REFERENCES log CHECK (up > one()));
         CREATE VIEW v AS SELECT audit.id, 'audit.log' AS origin, (SELECT max(up) FROM log) FROM log audit, log other;
     """
-    renamed = extract(sql.format("audit"), proxy_schema="audit", schemas=[production])
-    assert renamed == extract(sql.format(production), schemas=[production])
+    renamed = extract(sql.format("audit"), proxy_schema="audit", schema=[production])
+    assert renamed == extract(sql.format(production), schema=[production])
     assert f"{production}.log.id -> {production}.v.id" in flows(renamed, SHOP)
 
 

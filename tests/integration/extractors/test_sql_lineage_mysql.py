@@ -2,8 +2,7 @@
 
 import json
 
-from headwater.extractors.sql.scope import Table
-from tests.support.sql_lineage import POSTGRES, PREFIX, expected, facts, traced
+from tests.support.sql_lineage import POSTGRES, PREFIX, expected, facts, known_table, traced
 
 TABLES = """
 CREATE TABLE a (id int, x int, y int);
@@ -90,7 +89,7 @@ def traced_views(server, script):
         columns.setdefault(table, []).append(column)
 
     def find(parts):
-        return Table(PREFIX + parts[-1], columns[parts[-1]]) if parts[-1] in columns else None
+        return known_table(PREFIX + parts[-1], columns[parts[-1]]) if parts[-1] in columns else None
 
     return {
         name: (sql, traced(sql, [column.replace(" ", "_") for column in columns[name]], server.engine, find=find))

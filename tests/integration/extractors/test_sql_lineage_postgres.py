@@ -2,8 +2,7 @@
 
 import json
 
-from headwater.extractors.sql.scope import Table
-from tests.support.sql_lineage import POSTGRES, POSTGRES_TABLES, PREFIX, expected, facts, traced
+from tests.support.sql_lineage import POSTGRES, POSTGRES_TABLES, PREFIX, expected, facts, known_table, traced
 
 RELATIONS = """
 SELECT json_agg(r) FROM (
@@ -36,7 +35,7 @@ def traced_views(postgres, *scripts):
     tables = {}
     for relation in relations:
         uri = None if relation["schema"] == "pg_catalog" else PREFIX + label(relation["written"])
-        tables[relation["schema"], relation["name"]] = Table(uri, relation["columns"])
+        tables[relation["schema"], relation["name"]] = known_table(uri, relation["columns"])
 
     def find(parts):
         return tables.get(parts) or tables.get(("public", *parts)) or tables.get(("pg_catalog", *parts))
@@ -55,7 +54,7 @@ def dependencies(result):
 
 
 def recorded(view):
-    return {(PREFIX + label(table), each) for table, column in view["depends"] for each in (None, column)}
+    return {(PREFIX + label(table), name) for table, column in view["depends"] for name in (None, column)}
 
 
 def test_cases_mean_the_same_as_the_server_prints_them(postgres):

@@ -4,9 +4,9 @@ import pytest
 import sqlglot
 
 from dev.shell import free_port
-from headwater.extractors.databases.adapter import CheckRow, ForeignKeyRow, KeyRow, ReadRow, RelationRow, RoleRow
 from headwater.extractors.databases.declaration import declare
-from headwater.extractors.databases.mssql import extract
+from headwater.extractors.databases.metadata import CheckRow, DependencyRow, ForeignKeyRow, KeyRow, RelationRow, RoleRow
+from headwater.extractors.databases.mssql import extract, grants
 from headwater.extractors.databases.mssql.extract import SysColumn
 from headwater.model.scans import Selection
 from tests.support.access import ask, catalog_with
@@ -26,14 +26,14 @@ FROM TRIAL..leads AS l JOIN Money.dbo.Rates r ON r.id = l.id, sys.objects o, His
         (extract.KEYS, KeyRow),
         (extract.CHECKS, CheckRow),
         (extract.FOREIGN_KEYS, ForeignKeyRow),
-        (extract.READS, ReadRow),
-        (extract.PRINCIPALS, RoleRow),
+        (extract.DEPENDENCIES, DependencyRow),
+        (grants.PRINCIPALS, RoleRow),
     ],
-    ids=lambda each: getattr(each, "__name__", ""),
+    ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_each_query_parses_and_selects_the_fields_of_its_row(query, shape):
     select = sqlglot.parse_one(query, "tsql")
-    assert tuple(select.named_selects) == shape._fields
+    assert tuple(select.named_selects) == tuple(name for name in shape._fields if name != "is_invalid")
     tables = {table.alias for table in select.find_all(sqlglot.exp.Table) if table.db == "sys"}
     assert {column.table for column in select.find_all(sqlglot.exp.Column)} == tables
 
@@ -80,18 +80,18 @@ class WrittenRows:
         extract.KEYS: [(1, "PK_Leads", True, "Id")],
         extract.CHECKS: [(1, "Id", "([Id]>(0))")],
         extract.FOREIGN_KEYS: [(3, "FK", "Id", "Trial", "dbo", "Leads", "Id")],
-        extract.READS: [(2, "Trial", "Audit", "History", None), (5, "Trial", "dbo", "Leads", None)],
-        extract.PERMISSIONS: [
+        extract.DEPENDENCIES: [(2, "Trial", "Audit", "History", None), (5, "Trial", "dbo", "Leads", None)],
+        grants.PERMISSIONS: [
             (1, 1, "public", "SELECT", "G", "Id", None),
             (3, 1, "Sales", "SELECT", "G", None, "dbo"),
             (3, 5, "auditor", "CONTROL", "W", None, "Audit"),
             (1, 1, "temp", "SELECT", "D", None, None),
         ],
-        extract.OWNERS: [(1, "dbo")],
-        extract.PRINCIPALS: [("dbo", 0, 1, 0), *((name, 0, 0, 1) for name in ("db_owner", "db_datareader"))],
-        extract.SYSADMINS: [("NT AUTHORITY\\SYSTEM",), ("dba",)],
-        extract.MEMBERS: [("db_owner", "dbo"), ("db_datareader", "ann"), ("Sales", "temp")],
-        extract.ROW_LEVEL: [(3,)],
+        grants.OWNERS: [(1, "dbo")],
+        grants.PRINCIPALS: [("dbo", 0, 1, 0), *((name, 0, 0, 1) for name in ("db_owner", "db_datareader"))],
+        grants.SYSADMINS: [("NT AUTHORITY\\SYSTEM",), ("dba",)],
+        grants.MEMBERS: [("db_owner", "dbo"), ("db_datareader", "ann"), ("Sales", "temp")],
+        grants.ROW_LEVEL: [(3,)],
     }
 
     def rows(self, shape, query):
@@ -99,7 +99,7 @@ class WrittenRows:
 
 
 def found(**selection):
-    return declare(extract.contents(WrittenRows(), "trial"), Selection(production=SHOP, **selection))
+    return declare(extract.read_catalog(WrittenRows(), "trial"), Selection(production=SHOP, **selection))
 
 
 def test_rows_become_assets_under_productions_name():
@@ -144,4 +144,6 @@ def test_an_encrypted_view_keeps_its_table_edges():
 def test_the_real_driver_reports_an_unreachable_proxy_without_its_password(cli):
     proxy = ["--proxy-host", "127.0.0.1", "--proxy-port", free_port(), "--proxy-password", "hunter2"]
     result = cli("register", "mssql", "--host", "db", "--db", "shop", *proxy)
-    assert (result.code, "Unable to connect" in result.err, "hunter2" in result.err) == (3, True, False)
+    assert result.code == 3
+    assert "Unable to connect" in result.err
+    assert "hunter2" not in result.err

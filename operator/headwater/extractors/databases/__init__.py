@@ -1,1 +1,1 @@
-"""Reads the tables and views of a database, and names them as production's."""
+"""Reads the tables, views and grants of SQL databases. What is one engine's own is in that engine's folder."""

@@ -1,9 +1,4 @@
-"""Makes a relation's Schema of the rows that concern it.
-
-Applies a Selection. A name that matches nothing is an error, or a typo would quietly retract every table.
-
-Turns what any engine says about a database into a Declaration.
-"""
+"""Turns the metadata of any engine into a Declaration: assets, their schemas, and the lineage of views."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,8 +7,15 @@ from typing import TypeVar
 
 from pydantic import JsonValue, ValidationError
 
-from headwater.extractors.databases.adapter import Contents, ForeignKeyRow, KeyRow, ReadRow, RelationRow, by_relation
-from headwater.extractors.databases.grants import Granting
+from headwater.extractors.databases.grants import GrantBuilder
+from headwater.extractors.databases.metadata import (
+    DependencyRow,
+    ForeignKeyRow,
+    KeyRow,
+    Metadata,
+    RelationRow,
+    by_relation,
+)
 from headwater.extractors.databases.naming import Naming
 from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sql.lineage import Traced, trace
@@ -24,28 +26,134 @@ from headwater.model.scans import Selection
 from headwater.model.schema import Column, ForeignKey, Schema
 from headwater.model.uri import Uri
 
-Part = TypeVar("Part", KeyRow, ForeignKeyRow)
+_KeyPart = TypeVar("_KeyPart", KeyRow, ForeignKeyRow)
 
 
-class Schemas:
-    def __init__(self, contents: Contents, naming: Naming) -> None:
+def declare(
+    metadata: Metadata,
+    selection: Selection,
+    proxy_schema: str | None = None,
+    known: Sequence[Uri] = (),
+    *,
+    is_live: bool = False,
+) -> Extraction:
+    """A selected name that matches nothing is an error, or a typo would quietly retract every table.
+
+    It is no typo if it names a table in `known`, or its schema.
+    """
+    known_schemas = {schema for uri in known for schema in uri.parts[1:-1]}
+    _refuse_missing_schemas(selection, proxy_schema, [*metadata.schemas, *sorted(known_schemas - {*metadata.schemas})])
+    naming = Naming(metadata, selection, proxy_schema)
+    tables = [uri for uri, _ in naming.assets]
+    # One of a server's databases may well have nothing that an include matches.
+    selected = set(filter(selection.covers, tables)) if is_live else _select(selection, [*tables, *known])
+    schemas, dependencies = _SchemaBuilder(metadata, naming), by_relation(metadata.dependencies)
+    grants = metadata.permissions and GrantBuilder(metadata, metadata.permissions, selection, proxy_schema)
+    assets, edges = [], []
+    notes = [] if grants else ["The grants are not known, since the user may not read the grant tables."]
+    for uri, relation in sorted(naming.assets, key=lambda pair: pair[0].parts):
+        if uri not in selected:
+            continue
+        try:
+            asset = _asset(uri, relation, schemas.schema_of(relation), naming)
+        except ValidationError as error:
+            raise InvalidInputError(f"cannot register {redact(uri.name)!r}: {_cause(error)}; exclude it") from None
+        assets.append(asset.model_copy(update=grants.fields_of(relation)) if grants else asset)
+        if relation.is_view:
+            traced = _lineage(assets[-1], relation, dependencies[relation.relation], naming)
+            edges += traced.edges
+            notes += [f"View {uri.name}: {traced.gap}."] if traced.gap else []
+    role_sets = grants.role_sets() if grants else []
+    try:
+        return Extraction(Declaration(assets=assets, edges=edges, role_sets=role_sets), notes)
+    except ValidationError as error:
+        raise InvalidInputError(f"{_cause(error)}; two names differ only in case") from None
+
+
+def _refuse_missing_schemas(selection: Selection, proxy_schema: str | None, present: list[str]) -> None:
+    known = set(selection.as_in_uris(present))
+    named = [proxy_schema] if proxy_schema else selection.schemas
+    if missing := [name for name in named if known.isdisjoint(selection.as_in_uris([name]))]:
+        listed = ", ".join(present) or "none"
+        raise InvalidInputError(f"the database has no schema {', '.join(missing)}; it has {listed}")
+
+
+def _select(selection: Selection, tables: Sequence[Uri]) -> set[Uri]:
+    in_schemas = Selection(production=selection.production, schemas=selection.schemas)
+
+    def matches_nothing(field: str, value: str) -> bool:
+        return not any(map(in_schemas.model_copy(update={field: [value]}).covers, tables))
+
+    place = "the selected schemas have" if selection.schemas else "the database has"
+    if missing := [name for name in selection.tables if matches_nothing("tables", name)]:
+        raise InvalidInputError(f"{place} no table {', '.join(missing)}")
+    if missing := [pattern for pattern in selection.include if matches_nothing("include", pattern)]:
+        raise InvalidInputError(f"{place} no table that matches {', '.join(missing)}; correct or remove that include")
+    return set(filter(selection.covers, tables))
+
+
+def _cause(error: ValidationError) -> str:
+    return error.errors()[0]["msg"].removeprefix("Value error, ")
+
+
+def _asset(uri: Uri, relation: RelationRow, schema: Schema, naming: Naming) -> Asset:
+    properties: dict[str, JsonValue] = {}
+    if relation.partition_key:
+        properties["partitionKey"] = naming.sql(relation.partition_key)
+    if relation.is_versioned:
+        properties["systemVersioned"] = True
+    return Asset(
+        uri=str(uri),
+        type="Dataset",
+        sub_type=relation.sub_type,
+        description=redact_urls(relation.description or "") or None,
+        properties=properties,
+        schema_=None if relation.is_invalid else schema,
+        definition=naming.sql(relation.definition).strip() if relation.definition else None,
+    )
+
+
+def _lineage(view: Asset, relation: RelationRow, rows: list[DependencyRow], naming: Naming) -> Traced:
+    reads: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        uri, table = naming.table(row.other_database, row.other_schema, row.other_table)
+        if table is None or table.uri:
+            reads[uri].update(filter(None, [row.other_column]))
+    traced = trace(
+        view.definition or "",
+        dialect=naming.dialect,
+        target=view.uri,
+        columns=[column.name for column in view.schema_.columns] if view.schema_ else [],
+        find=partial(naming.find, view=relation),
+        reads=reads,
+    )
+    gap = traced.gap
+    if not view.schema_:
+        gap = "its columns are not known, since it uses a table, column or function that is gone"
+    elif not view.definition:
+        gap = "no column could be traced: the database does not show its definition"
+    return Traced([edge for edge in traced.edges if edge.from_ != view.uri], gap)
+
+
+class _SchemaBuilder:
+    def __init__(self, metadata: Metadata, naming: Naming) -> None:
         self._naming = naming
-        self._columns = by_relation(contents.columns)
-        self._keys = by_relation(contents.keys)
-        self._checks = by_relation(contents.checks)
-        self._foreign_keys = by_relation(contents.foreign_keys)
+        self._columns = by_relation(metadata.columns)
+        self._keys = by_relation(metadata.keys)
+        self._checks = by_relation(metadata.checks)
+        self._foreign_keys = by_relation(metadata.foreign_keys)
 
-    def of(self, relation: RelationRow) -> Schema:
+    def schema_of(self, relation: RelationRow) -> Schema:
         sql, rows = self._naming.sql, self._columns[relation.relation]
         positions = {row.name: position for position, row in enumerate(rows)}
         keys = _by_key(self._keys[relation.relation])
         unique_keys = {tuple(part.column_name for part in key) for key in keys if not key[0].is_primary}
         unique = {key[0].column_name for key in keys if len(key) == 1}
-        # Only a table enforces keys: of a view, nothing is known.
+        # Only a table enforces keys, so whether a view's column is unique is not known.
         has_keys = relation.sub_type in ("Table", "PartitionedTable")
         checks: dict[str | None, list[str]] = defaultdict(list)
         for check in self._checks[relation.relation]:
-            name = check.column_name and _as_in(positions, check.column_name)
+            name = check.column_name and _match_case(positions, check.column_name)
             checks[name if name in positions else None].append(sql(check.expression))
         columns = [
             Column(
@@ -72,124 +180,19 @@ class Schemas:
     def _foreign_key(self, key: list[ForeignKeyRow], columns: Iterable[str]) -> ForeignKey:
         uri, other = self._naming.table(key[0].other_database, key[0].other_schema, key[0].other_table)
         return ForeignKey(
-            columns=[_as_in(columns, part.column_name) for part in key],
+            columns=[_match_case(columns, part.column_name) for part in key],
             references=uri,
-            referenced_columns=[_as_in((other and other.columns) or (), part.other_column) for part in key],
+            referenced_columns=[_match_case((other and other.columns) or (), part.other_column) for part in key],
         )
 
 
-def _by_key(parts: list[Part]) -> list[list[Part]]:
+def _by_key(parts: list[_KeyPart]) -> list[list[_KeyPart]]:
     keys = defaultdict(list)
     for part in parts:
         keys[part.key_name].append(part)
     return list(keys.values())
 
 
-def _as_in(columns: Iterable[str], name: str) -> str:
+def _match_case(columns: Iterable[str], name: str) -> str:
     """MySQL may repeat a column's name as the constraint spelled it."""
-    return name if name in columns else next((each for each in columns if each.lower() == name.lower()), name)
-
-
-def refuse_missing_schemas(selection: Selection, proxy_schema: str | None, present: list[str]) -> None:
-    known = set(selection.as_in_uris(present))
-    wanted = [proxy_schema] if proxy_schema else selection.schemas
-    if missing := [name for name in wanted if known.isdisjoint(selection.as_in_uris([name]))]:
-        listed = ", ".join(present) or "none"
-        raise InvalidInputError(f"the database has no schema {', '.join(missing)}; it has {listed}")
-
-
-def selected(selection: Selection, tables: Sequence[Uri]) -> set[Uri]:
-    in_schemas = Selection(production=selection.production, schemas=selection.schemas)
-
-    def matches_nothing(field: str, value: str) -> bool:
-        return not any(map(in_schemas.model_copy(update={field: [value]}).covers, tables))
-
-    place = "the selected schemas have" if selection.schemas else "the database has"
-    if missing := [name for name in selection.tables if matches_nothing("tables", name)]:
-        raise InvalidInputError(f"{place} no table {', '.join(missing)}")
-    if missing := [pattern for pattern in selection.include if matches_nothing("include", pattern)]:
-        raise InvalidInputError(f"{place} no table that matches {', '.join(missing)}; correct or remove that include")
-    return set(filter(selection.covers, tables))
-
-
-def declare(
-    contents: Contents,
-    selection: Selection,
-    proxy_schema: str | None = None,
-    known: Sequence[Uri] = (),
-    *,
-    is_live: bool = False,
-) -> Extraction:
-    """A selected name that is missing is no typo if it is that of a table in `known`, or of its schema."""
-    known_schemas = {schema for uri in known for schema in uri.parts[1:-1]}
-    refuse_missing_schemas(selection, proxy_schema, [*contents.schemas, *sorted(known_schemas - {*contents.schemas})])
-    naming = Naming(contents, selection, proxy_schema)
-    tables = [uri for uri, _ in naming.assets]
-    # One of a server's databases may well have nothing that an include matches.
-    wanted = set(filter(selection.covers, tables)) if is_live else selected(selection, [*tables, *known])
-    schemas, reads = Schemas(contents, naming), by_relation(contents.reads)
-    granting = contents.rights and Granting(contents, contents.rights, selection, proxy_schema)
-    assets, edges = [], []
-    notes = [] if granting else ["The grants are not known, since the user may not read the grant tables."]
-    for uri, relation in sorted(naming.assets, key=lambda pair: pair[0].parts):
-        if uri not in wanted:
-            continue
-        try:
-            asset = _asset(uri, relation, schemas.of(relation), naming)
-        except ValidationError as error:
-            raise InvalidInputError(f"cannot register {redact(uri.name)!r}: {_cause(error)}; exclude it") from None
-        assets.append(asset.model_copy(update=granting.fields_of(relation)) if granting else asset)
-        if relation.is_view:
-            traced = _lineage(assets[-1], relation, reads[relation.relation], naming)
-            edges += traced.edges
-            notes += [f"View {uri.name}: {traced.gap}."] if traced.gap else []
-    role_sets = granting.role_sets() if granting else []
-    try:
-        return Extraction(Declaration(assets=assets, edges=edges, role_sets=role_sets), notes)
-    except ValidationError as error:
-        raise InvalidInputError(f"{_cause(error)}; two names differ only in case") from None
-
-
-def _cause(error: ValidationError) -> str:
-    return error.errors()[0]["msg"].removeprefix("Value error, ")
-
-
-def _asset(uri: Uri, relation: RelationRow, schema: Schema, naming: Naming) -> Asset:
-    properties: dict[str, JsonValue] = {}
-    if relation.partition_key:
-        properties["partitionKey"] = naming.sql(relation.partition_key)
-    if relation.is_versioned:
-        properties["systemVersioned"] = True
-    # MySQL keeps a view whose table was dropped, and no longer knows its columns.
-    is_invalid = relation.is_view and not schema.columns and naming.dialect == "mysql"
-    return Asset(
-        uri=str(uri),
-        type="Dataset",
-        sub_type=relation.sub_type,
-        description=redact_urls(relation.description or "") or None,
-        properties=properties,
-        schema_=None if is_invalid else schema,
-        definition=naming.sql(relation.definition).strip() if relation.definition else None,
-    )
-
-
-def _lineage(view: Asset, relation: RelationRow, rows: list[ReadRow], naming: Naming) -> Traced:
-    reads: dict[str, set[str]] = defaultdict(set)
-    for row in rows:
-        uri, table = naming.table(row.other_database, row.other_schema, row.other_table)
-        if table is None or table.uri:
-            reads[uri].update(filter(None, [row.other_column]))
-    traced = trace(
-        view.definition or "",
-        dialect=naming.dialect,
-        target=view.uri,
-        columns=[column.name for column in view.schema_.columns] if view.schema_ else [],
-        find=partial(naming.find, view=relation),
-        reads=reads,
-    )
-    gap = traced.gap
-    if not view.schema_:
-        gap = "its columns are not known, since it uses a table, column or function that is gone"
-    elif not view.definition:
-        gap = "no column could be traced: the database does not show its definition"
-    return Traced([edge for edge in traced.edges if edge.from_ != view.uri], gap)
+    return name if name in columns else next((column for column in columns if column.lower() == name.lower()), name)

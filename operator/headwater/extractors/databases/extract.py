@@ -1,22 +1,30 @@
-"""Plans the reading of a database: a scan of the running one, or a proxy's migrations."""
+"""Reads a proxy: a throw-away database that the user started, and that stands for production once it is migrated."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.migrations.plan import plan_migrations, read_folder
+from headwater.extractors.databases.adapter import Address, load_adapter
+from headwater.extractors.databases.declaration import declare
+from headwater.extractors.databases.grants import hide_preexisting_roles
+from headwater.extractors.databases.metadata import Metadata
+from headwater.extractors.databases.migrations.plan import MigrationPlan, plan_migrations, read_folder
+from headwater.extractors.databases.migrations.runner import run_plan
 from headwater.extractors.databases.options import DatabaseOptions
-from headwater.extractors.databases.proxy import read_proxy
-from headwater.extractors.databases.scan import scan_database
+from headwater.extractors.databases.scan import plan_scan
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.databases import EngineName, Recipe
-from headwater.model.errors import UsageError
+from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.platforms import platform_of
 from headwater.model.scans import Selection
+from headwater.model.uri import Uri
+
+_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 
 
 def prepare(options: DatabaseOptions) -> Plan:
     if options.uri:
-        return _plan_scan(options)
+        return plan_scan(options)
     address = proxy_address(
         options.engine,
         str(options.proxy_host),
@@ -39,8 +47,8 @@ def proxy_address(
     schema: str | None = None,
 ) -> Address:
     """Fills in the engine's usual port and superuser."""
-    defaults = platform_of(engine)
-    return Address(host, port or defaults.port, database, user or defaults.superuser, password, schema)
+    platform = platform_of(engine)
+    return Address(host, port or platform.port, database, user or platform.superuser, password, schema)
 
 
 def plan_proxy(
@@ -50,28 +58,66 @@ def plan_proxy(
     if migrations and not migrations.exists():
         raise UsageError(f"--migrations: found nothing at {migrations}.")
     try:
-        steps = plan_migrations(read_folder(migrations), recipe, engine) if migrations else None
+        migration_plan = plan_migrations(read_folder(migrations), recipe, engine) if migrations else None
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
     def run(context: Context) -> Extraction:
-        return read_proxy(engine, address, selection, steps, context.registered)
+        return _read_proxy(engine, address, selection, migration_plan, context.registered)
 
     return Plan(str(selection), run, origin="derived", selection=selection)
 
 
-def _plan_scan(options: DatabaseOptions) -> Plan:
-    selection = options.selection
-    host, _, port = str(options.server.authority).rpartition(":")
+def _read_proxy(
+    engine: EngineName, address: Address, selection: Selection, plan: MigrationPlan | None, known: Sequence[Uri]
+) -> Extraction:
+    _refuse_production(address, selection.database)
+    adapter = load_adapter(engine)
+    before = adapter.read_metadata(address)
+    if plan is None:
+        if not _first_table(before):
+            raise InvalidInputError(
+                f"The database {address.database} has no tables; migrate it first, or give --migrations."
+            )
+        return declare(before, selection, address.schema, known)
 
-    def run(context: Context) -> Extraction:
-        login = options.credentials.read()
-        if not login.username:
-            variables = f"{options.credentials.variable('username')} or {options.credentials.fallbacks['username']}"
-            raise UsageError(f"Name the user in {variables}; in a Secret, username.")
-        address = Address(
-            host.strip("[]"), int(port), "", login.username, login.password, login=login, timeout=options.timeout
+    migrated = replace(address, database=plan.database or address.database)
+    _refuse_used(before, migrated)
+    run_plan(plan, before.engine, address)
+    after = hide_preexisting_roles(adapter.read_metadata(migrated), before, plan.steps)
+    found = declare(after, selection, address.schema, known)
+    others = [name for name in after.databases if name not in (*before.databases, after.database)]
+    notes = [f"The migrations also created the database {name}, which was not read." for name in others]
+    return Extraction(found.declaration, [*plan.notes, *notes, *found.notes])
+
+
+def _refuse_used(start: Metadata, migrated: Address) -> None:
+    """Both must be empty: the database that the migrations start in, and any that they switch to."""
+    if table := _first_table(start):
+        raise UsageError(
+            f"The database {start.database} already has tables, such as {table}; --migrations needs an empty one."
         )
-        return scan_database(options.engine, address, selection, context.lookup)
+    adapter = load_adapter(start.engine)
+    for name in start.databases:
+        # Whether the server tells cases apart is one of its settings.
+        is_switched_to = name != start.database and name.lower() == migrated.database.lower()
+        if is_switched_to and (table := _first_table(adapter.read_metadata(replace(migrated, database=name)))):
+            raise UsageError(
+                f"The migrations switch to the database {name}, which already has tables, such as {table}; "
+                f"drop {name} on the proxy, or use another server."
+            )
 
-    return Plan(str(selection), run, selection=selection if selection.database.parts else None)
+
+def _first_table(metadata: Metadata) -> str | None:
+    names = (".".join(filter(None, (row.schema_name, row.name))) for row in metadata.relations if row.is_asset)
+    return min(names, default=None)
+
+
+def _refuse_production(proxy: Address, production: Uri) -> None:
+    """Compares names only. To resolve production's name would already be to reach for it."""
+    host, _, port = str(production.authority).rpartition(":")
+    hosts = {name.lower().strip("[].") for name in (host, proxy.host)}
+    if int(port) == proxy.port and (len(hosts) == 1 or hosts <= _LOOPBACK):
+        raise UsageError(
+            "The proxy's address is production's; point --proxy-host and --proxy-port at a throw-away database."
+        )

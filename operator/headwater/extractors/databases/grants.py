@@ -1,7 +1,4 @@
-"""Turns a database's rights into its assets' grants, and one set of the roles that bear on them.
-
-Tells the roles that a shared server had anyway from those of the migrations.
-"""
+"""Turns a database's permissions into its assets' grants, and one set of the roles that bear on them."""
 
 import re
 from collections import defaultdict
@@ -9,14 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from headwater.extractors.databases.adapter import Contents, GrantRow, MemberRow, RelationId, RelationRow, Rights
+from headwater.extractors.databases.adapter import load_adapter
+from headwater.extractors.databases.metadata import GrantRow, MemberRow, Metadata, Permissions, RelationId, RelationRow
 from headwater.extractors.databases.migrations.script import Step
-from headwater.extractors.databases.mysql.grants import on_database
 from headwater.model.declaration import RoleSet
 from headwater.model.grants import PUBLIC, Grant, Member, Privilege, Role, SchemaUsage, WideGrant, in_order
 from headwater.model.scans import Selection
-
-_POSTGRES_READERS_AND_WRITERS = ("pg_read_all_data", "pg_write_all_data")
 
 _ABOUT_ROLES = re.compile(
     r"\b(?:GRANT|(?:CREATE|ALTER|REPLACE|RENAME|SET|DEFAULT)\s+(?:ROLE|USER|GROUP|LOGIN)|DEFINER|sp_add\w*member)\b[^;]*",
@@ -24,28 +19,30 @@ _ABOUT_ROLES = re.compile(
 )
 
 
-class Granting:
-    def __init__(self, contents: Contents, rights: Rights, selection: Selection, proxy_schema: str | None) -> None:
-        self._rights, self._selection = rights, selection
+class GrantBuilder:
+    def __init__(
+        self, metadata: Metadata, permissions: Permissions, selection: Selection, proxy_schema: str | None
+    ) -> None:
+        self._rights, self._selection = permissions, selection
         self._renamed = {proxy_schema: selection.schemas[0]} if proxy_schema else {}
-        self._hidden = {role.name for role in rights.roles if role.is_hidden}
+        self._hidden = {role.name for role in permissions.roles if role.is_hidden}
         self._members: dict[str, list[MemberRow]] = defaultdict(list)
-        for row in sorted(rights.members):
+        for row in sorted(permissions.members):
             if self._hidden.isdisjoint((row.role, row.member)):
                 self._members[row.role].append(row)
-        self._idle = {role.name for role in rights.roles if role.is_predefined and not self._members[role.name]}
+        self._unused = {role.name for role in permissions.roles if role.is_predefined and not self._members[role.name]}
         self._rows: dict[RelationId | None, list[GrantRow]] = defaultdict(list)
-        for grant in on_database(rights, contents.database, selection.database.parts[0]):
+        for grant in load_adapter(metadata.engine).grants(permissions, metadata.database, selection.database.parts[0]):
             if grant.principal not in self._hidden and grant.privileges:
                 self._rows[grant.relation].append(grant)
         self._partitions: dict[RelationId | None, list[RelationRow]] = defaultdict(list)
-        for relation in contents.relations:
+        for relation in metadata.relations:
             self._partitions[relation.partition_of].append(relation)
         self._grantees: set[str] = set()
         self._schemas: set[str | None] = set()
 
     def fields_of(self, relation: RelationRow) -> dict[str, Any]:
-        """For the relation's asset. A partition is no asset, so who may use it alone is told here."""
+        """The asset's grants and security. A partition is no asset, so the grants on it alone are its parent's."""
         rows = list(self._rows[relation.relation])
         held = {(row.principal, privilege, row.column_name) for row in rows for privilege in row.privileges}
         for part in self._partitions[relation.relation]:
@@ -64,10 +61,10 @@ class Granting:
         return {"grants": list(_grants(rows)), "security": security}
 
     def role_sets(self) -> list[RoleSet]:
-        """Of the relations that `fields_of` was asked about."""
+        """The roles that bear on the relations that `fields_of` was asked about."""
         wide: dict[str | None, list[GrantRow]] = defaultdict(list)
         for row in self._rows[None]:
-            if row.principal not in self._idle and (row.schema_name is None or row.schema_name in self._schemas):
+            if row.principal not in self._unused and (row.schema_name is None or row.schema_name in self._schemas):
                 wide[row.schema_name and self._renamed.get(row.schema_name, row.schema_name)].append(row)
         grants = [
             WideGrant(**dict(grant), schema_=schema)
@@ -75,10 +72,11 @@ class Granting:
             for grant in _grants(wide[schema])
         ]
         superusers = {role.name for role in self._rights.roles if role.is_superuser} - self._hidden
-        bearing = {*self._grantees, *superusers, *(grant.principal for grant in grants)}
-        bearing.update(name for name in _POSTGRES_READERS_AND_WRITERS if self._members[name])
-        usage = self._usage() if bearing else []
-        names = self._with_members({*bearing, *(name for each in usage for name in each.principals)} - {PUBLIC})
+        relevant = {*self._grantees, *superusers, *(grant.principal for grant in grants)}
+        rules = self._selection.database.platform.access
+        relevant.update(name for name in (rules.reader_role, rules.writer_role) if name and self._members[name])
+        usage = self._usage() if relevant else []
+        names = self._with_members({*relevant, *(name for schema in usage for name in schema.principals)} - {PUBLIC})
         roles = [
             Role(name=name, superuser=name in superusers, members=list(map(_member, self._members[name])))
             for name in sorted(names)
@@ -111,7 +109,7 @@ def _member(row: MemberRow) -> Member:
 
 
 def _grants(rows: Iterable[GrantRow]) -> Iterator[Grant]:
-    """One for each principal and set of columns, in an order that does not depend on the server."""
+    """One grant for each principal and set of columns, in an order that does not depend on the server."""
     columns: dict[tuple[str, bool, str, Privilege], set[str | None]] = defaultdict(set)
     for row in rows:
         for privilege in row.privileges:
@@ -124,19 +122,22 @@ def _grants(rows: Iterable[GrantRow]) -> Iterator[Grant]:
         yield Grant(principal=principal, privileges=in_order(held), columns=[*limited], deny=deny, scope=scope or None)
 
 
-def without_strangers(after: Contents, before: Contents, steps: Iterable[Step]) -> Contents:
-    """An earlier run may have left the migrations' own roles behind, so one that they name is theirs."""
-    rights = after.rights
-    if not (rights and before.rights):
+def hide_preexisting_roles(after: Metadata, before: Metadata, steps: Iterable[Step]) -> Metadata:
+    """Hides the roles that a shared server had before the migrations ran.
+
+    An earlier run may have left the migrations' own roles behind, so a role that they name stays.
+    """
+    permissions = after.permissions
+    if not (permissions and before.permissions):
         return after
-    said = "\n".join(found for step in steps for found in _ABOUT_ROLES.findall(step.without_comments)).lower()
-    grantees = {row.principal for row in rights.grants if row.relation is not None}
+    statements = "\n".join(found for step in steps for found in _ABOUT_ROLES.findall(step.without_comments)).lower()
+    grantees = {row.principal for row in permissions.grants if row.relation is not None}
 
     def is_named(role: str) -> bool:
-        user = role.rpartition("@")[0] if after.engine in ("mysql", "mariadb") and "@" in role else role
-        return bool(user and re.search(rf"(?<![\w$]){re.escape(user.lower())}(?![\w$])", said))
+        user = load_adapter(after.engine).user_name(role)
+        return bool(user and re.search(rf"(?<![\w$]){re.escape(user.lower())}(?![\w$])", statements))
 
-    earlier = {role.name for role in before.rights.roles if not role.is_predefined}
-    strangers = {name for name in earlier - grantees if not is_named(name)}
-    roles = [role._replace(is_hidden=True) if role.name in strangers else role for role in rights.roles]
-    return replace(after, rights=replace(rights, roles=roles))
+    earlier = {role.name for role in before.permissions.roles if not role.is_predefined}
+    preexisting = {name for name in earlier - grantees if not is_named(name)}
+    roles = [role._replace(is_hidden=True) if role.name in preexisting else role for role in permissions.roles]
+    return replace(after, permissions=replace(permissions, roles=roles))

@@ -36,49 +36,22 @@ _ProxyText = Annotated[str | None, Metavar("NAME"), NOT_IN_SOURCE]
 _ProxyNames = Annotated[Names, Metavar("NAME"), NOT_IN_SOURCE]
 
 
-class DatabaseOptions(ScanOptions):
-    engine: ClassVar[EngineName]
+class DatabaseScanOptions(ScanOptions):
+    """The options of any engine that can be scanned."""
+
+    engine: ClassVar[str]
     credentials: ClassVar[CredentialSet]
 
-    uri: Annotated[str | None, Metavar("URI"), Positional(), FromSource("uri")] = None
-    """Scan this running database, in place of a proxy."""
+    uri: Annotated[str | None, Metavar("URI"), Positional(), FromSource("uri")]
+    """The running database to scan, or its server."""
     address: Annotated[str | None, Metavar("HOST:PORT")] = None
-    """Where to reach --uri, if not there."""
-    host: Annotated[_ProxyText, Metavar("HOST")] = None
-    """Production's host. It names the tables and is never contacted."""
-    port: ProductionPort
-    db: _ProxyText = None
-    """Production's database."""
+    """Where to connect for a scan, if not to the host in --uri."""
     table: Annotated[Names, Metavar("NAME")] = []
-    """Only these tables, comma-separated."""
+    """Read only these tables, comma-separated."""
     include: Include = []
-    """Only tables that match these patterns, with * and ?."""
+    """Read only the tables that match these patterns, with * and ?."""
     exclude: Exclude = []
-    """No tables that match these patterns."""
-    proxy_host: Annotated[_ProxyText, Metavar("HOST")] = None
-    """The host of the throw-away database that is read."""
-    proxy_port: Annotated[int | None, Field(ge=1, le=65535), Metavar("PORT"), NOT_IN_SOURCE] = None
-    """Its port. By default, the engine's usual one."""
-    proxy_db: _ProxyText = None
-    """Its name. By default, production's."""
-    proxy_user: _ProxyText = None
-    """The user to connect as. By default postgres, root or sa."""
-    proxy_password: Annotated[_ProxyText, Metavar("TEXT"), FromVariable("HEADWATER_PROXY_PASSWORD")] = Field(
-        None, repr=False
-    )
-    """That user's password."""
-    migrations: Annotated[Path | None, Metavar("PATH"), NOT_IN_SOURCE] = None
-    """A folder or a file to apply first, to an empty proxy."""
-    format: Annotated[MigrationFormat | None, Metavar("TOOL"), NOT_IN_SOURCE] = None
-    """Their tool, such as flyway, if the files mislead."""
-    placeholder: Annotated[dict[str, str], BeforeValidator(_parse_pairs), Metavar("NAME=VALUE"), NOT_IN_SOURCE] = {}
-    """A value for ${NAME} in them."""
-    bootstrap_role: _ProxyNames = []
-    """Create these roles before the migrations."""
-    bootstrap_extension: _ProxyNames = []
-    """Create these extensions before them."""
-    bootstrap_sql: Annotated[str, Metavar("SQL"), NOT_IN_SOURCE] = ""
-    """Run this before them."""
+    """Leave out the tables that match these patterns."""
 
     @property
     def scheme(self) -> str:
@@ -89,19 +62,16 @@ class DatabaseOptions(ScanOptions):
         return []
 
     @property
-    def schema_in_proxy(self) -> str | None:
-        return None
+    def production(self) -> Uri:
+        """The server, database or schema that the assets are named after."""
+        return parse_uri(str(self.uri))
 
     @property
     def selection(self) -> Selection:
-        if self.uri:
-            named = parse_uri(self.uri)
-            database, schemas = Uri(self.scheme, named.authority).child(*named.parts[:1]), list(named.parts[1:])
-        else:
-            database, schemas = parse_uri(f"{self.scheme}://{self.host}:{self.port}").child(str(self.db)), []
+        parts = self.production.parts
         return Selection(
-            production=str(database),
-            schemas=schemas or sorted(self.schemas),
+            production=str(Uri(self.scheme, self.production.authority).child(*parts[:1])),
+            schemas=list(parts[1:]) or sorted(self.schemas),
             tables=sorted(self.table),
             include=self.include,
             exclude=self.exclude,
@@ -112,19 +82,10 @@ class DatabaseOptions(ScanOptions):
         """Where a scan connects."""
         return parse_uri(f"{self.scheme}://{self.address}" if self.address else str(self.uri))
 
-    @property
-    def recipe(self) -> Recipe:
-        bootstrap = Bootstrap(roles=self.bootstrap_role, extensions=self.bootstrap_extension, sql=self.bootstrap_sql)
-        return Recipe(format=self.format, placeholders=self.placeholder, bootstrap=bootstrap)
-
     @model_validator(mode="after")
     def _can_be_scanned(self) -> Self:
         if not self.uri:
             return self
-        if self.host or self.db or self.proxy_host or self.migrations:
-            raise InvalidInputError(
-                "--uri scans the running database; leave out --host, --db, --proxy-* and --migrations."
-            )
         named = parse_uri(self.uri)
         if named.scheme != self.scheme or len(named.parts) == len(named.engine.levels if named.engine else ()):
             raise InvalidInputError(
@@ -136,9 +97,66 @@ class DatabaseOptions(ScanOptions):
             raise InvalidInputError("Write --address as HOST:PORT.")
         return self
 
+
+class DatabaseOptions(DatabaseScanOptions):
+    """The options of an engine that can also be read through a proxy."""
+
+    engine: ClassVar[EngineName]
+
+    uri: Annotated[str | None, Metavar("URI"), Positional(), FromSource("uri")] = None
+    """Scan this running database, in place of a proxy."""
+    host: Annotated[_ProxyText, Metavar("HOST")] = None
+    """Production's host. It names the tables and is never contacted."""
+    port: ProductionPort
+    db: _ProxyText = None
+    """Production's database."""
+    proxy_host: Annotated[_ProxyText, Metavar("HOST")] = None
+    """The host of the proxy: the throw-away database that is read."""
+    proxy_port: Annotated[int | None, Field(ge=1, le=65535), Metavar("PORT"), NOT_IN_SOURCE] = None
+    """The proxy's port. By default, the engine's usual one."""
+    proxy_db: _ProxyText = None
+    """The proxy's database. By default, production's."""
+    proxy_user: _ProxyText = None
+    """The user to connect to the proxy as. By default postgres, root or sa."""
+    proxy_password: Annotated[_ProxyText, Metavar("TEXT"), FromVariable("HEADWATER_PROXY_PASSWORD")] = Field(
+        None, repr=False
+    )
+    """The password of the proxy's user."""
+    migrations: Annotated[Path | None, Metavar("PATH"), NOT_IN_SOURCE] = None
+    """A folder or a file of migrations to apply first, to an empty proxy."""
+    format: Annotated[MigrationFormat | None, Metavar("TOOL"), NOT_IN_SOURCE] = None
+    """The migrations' tool, such as flyway, if the files mislead."""
+    placeholder: Annotated[dict[str, str], BeforeValidator(_parse_pairs), Metavar("NAME=VALUE"), NOT_IN_SOURCE] = {}
+    """A value for ${NAME} in the migrations."""
+    bootstrap_role: _ProxyNames = []
+    """Create these roles before the migrations."""
+    bootstrap_extension: _ProxyNames = []
+    """Create these extensions before the migrations."""
+    bootstrap_sql: Annotated[str, Metavar("SQL"), NOT_IN_SOURCE] = ""
+    """Run this SQL before the migrations."""
+
+    @property
+    def production(self) -> Uri:
+        if self.uri:
+            return super().production
+        return parse_uri(f"{self.scheme}://{self.host}:{self.port}").child(str(self.db))
+
+    @property
+    def schema_in_proxy(self) -> str | None:
+        return None
+
+    @property
+    def recipe(self) -> Recipe:
+        bootstrap = Bootstrap(roles=self.bootstrap_role, extensions=self.bootstrap_extension, sql=self.bootstrap_sql)
+        return Recipe(format=self.format, placeholders=self.placeholder, bootstrap=bootstrap)
+
     @model_validator(mode="after")
     def _names_a_proxy(self) -> Self:
         if self.uri:
+            if self.host or self.db or self.proxy_host or self.migrations:
+                raise InvalidInputError(
+                    "--uri scans the running database; leave out --host, --db, --proxy-* and --migrations."
+                )
             return self
         if not (self.host and self.db and self.proxy_host):
             raise InvalidInputError(
@@ -161,9 +179,9 @@ class SchemaOptions(DatabaseOptions):
     """For an engine that has schemas inside its databases."""
 
     schema_: Annotated[Names, Metavar("NAME")] = []
-    """Only these schemas, comma-separated."""
+    """Read only these schemas, comma-separated."""
     proxy_schema: _ProxyText = None
-    """What the proxy calls the one selected schema."""
+    """The proxy's name for the one selected schema, if that is not production's."""
 
     @property
     def schemas(self) -> list[str]:

@@ -3,96 +3,101 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from headwater.extractors.databases.adapter import Address, ClosedDatabaseError, Contents
+from headwater.extractors.databases.adapter import (
+    Adapter,
+    Address,
+    ClosedDatabaseError,
+    UnknownDatabaseError,
+    load_adapter,
+)
 from headwater.extractors.databases.declaration import declare
-from headwater.extractors.databases.read import read_contents
-from headwater.extractors.sdk.plan import Extraction, together
+from headwater.extractors.databases.metadata import Metadata
+from headwater.extractors.databases.options import DatabaseScanOptions
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
+from headwater.extractors.sdk.registry import load_extractor
+from headwater.extractors.sdk.spec import needs_extra
 from headwater.model.base import few
-from headwater.model.databases import EngineName
 from headwater.model.declaration import Declaration
-from headwater.model.errors import UnavailableError
+from headwater.model.errors import UsageError
 from headwater.model.scans import SchemaLookup, Selection, Unseen
 from headwater.model.uri import parse_uri
 
-_LOCKED_ACCOUNTS = ("mysql.", "mariadb.sys")
+
+def plan_scan(options: DatabaseScanOptions) -> Plan:
+    """The `prepare` of an engine that is only scanned."""
+    with needs_extra(load_extractor(options.engine).extra):
+        adapter = load_adapter(options.engine)
+    selection = options.selection
+    host, _, port = str(options.server.authority).rpartition(":")
+
+    def run(context: Context) -> Extraction:
+        login = options.credentials.read()
+        if not login.username:
+            variables = f"{options.credentials.variable('username')} or {options.credentials.fallbacks['username']}"
+            raise UsageError(f"Name the user in {variables}; in a Secret, username.")
+        address = Address(
+            host.strip("[]"), int(port), "", login.username, login.password, login=login, timeout=options.timeout
+        )
+        if selection.database.parts:
+            return _scan_database(
+                adapter, replace(address, database=selection.database.parts[0]), selection, context.lookup
+            )
+        return together(_scan_server(adapter, address, selection, context.lookup))
+
+    return Plan(str(selection), run, selection=selection if selection.database.parts else None)
 
 
-def scan_database(engine: EngineName, address: Address, selection: Selection, look_up: SchemaLookup) -> Extraction:
-    if selection.database.parts:
-        return _scan(engine, replace(address, database=selection.database.parts[0]), selection, look_up)
-    return together(_scan_each(engine, address, selection, look_up))
-
-
-def _scan_each(
-    engine: EngineName, address: Address, selection: Selection, look_up: SchemaLookup
+def _scan_server(
+    adapter: Adapter, address: Address, selection: Selection, lookup: SchemaLookup
 ) -> Iterator[Extraction]:
     server, platform = selection.database, selection.database.platform
-    listed = read_contents(engine, replace(address, database=platform.maintenance_database)).databases
+    listed = adapter.read_metadata(replace(address, database=platform.maintenance_database)).databases
     names = [name for name in listed if name not in (*platform.system_databases, *platform.cloud_databases)]
-    # MySQL does not list a database that the user has no right to.
-    earlier = {parse_uri(uri).parts[0] for uri in look_up(str(server))} if server.scheme == "mysql" else set()
-    for name in with_progress(sorted({*names, *earlier}), "Scanning databases"):
+    known = [] if adapter.lists_closed_databases else [parse_uri(uri).parts[0] for uri in lookup(str(server))]
+    for name in with_progress(sorted({*names, *known}), "Scanning databases"):
         uri = str(server.child(name))
+        in_database = selection.model_copy(update={"production": uri})
         try:
-            yield _scan(
-                engine, replace(address, database=name), selection.model_copy(update={"production": uri}), look_up
-            )
+            yield _scan_database(adapter, replace(address, database=name), in_database, lookup)
         except ClosedDatabaseError:
             note = f"The user may not open the database {name}, so what was known of it stays."
             yield Extraction(Declaration(), [note], unseen=[Unseen(uri=uri, below=True)])
-        except UnavailableError as error:
-            if name in names or "Unknown database" not in str(error):
+        except UnknownDatabaseError:
+            if name in names:
                 raise
 
 
-def _scan(engine: EngineName, address: Address, selection: Selection, look_up: SchemaLookup) -> Extraction:
-    contents = _with_every_role(read_contents(engine, address))
-    found = declare(contents, selection, is_live=True)
+def _scan_database(adapter: Adapter, address: Address, selection: Selection, lookup: SchemaLookup) -> Extraction:
+    metadata = _with_every_role(adapter.read_metadata(address), adapter)
+    found = declare(metadata, selection, is_live=True)
     assets, database = found.declaration.assets, selection.production
-    unseen = [
-        Unseen(uri=each.uri, part="definition") for each in assets if each.sub_type == "View" and not each.definition
-    ]
-    unseen += [] if contents.rights else [Unseen(uri=database, part="grants", below=True)]
-    hidden = _hidden(engine, address, selection, found, look_up)
+    views = (asset for asset in assets if asset.sub_type == "View")
+    unseen = [Unseen(uri=view.uri, part="definition") for view in views if not view.definition]
+    unseen += [] if metadata.permissions else [Unseen(uri=database, part="grants", below=True)]
+
+    def known() -> set[str]:
+        return {uri for uri in lookup(database) if selection.covers(parse_uri(uri))}
+
+    hidden = adapter.hidden_tables(address, assets, known)
     if not hidden:
         return replace(found, unseen=unseen)
-    partly = [
-        each.model_copy(update={"schema_": each.schema_.model_copy(update={"complete": False})})
-        if each.uri in hidden and each.schema_
-        else each
-        for each in assets
+    incomplete = [
+        asset.model_copy(update={"schema_": asset.schema_.model_copy(update={"complete": False})})
+        if asset.uri in hidden and asset.schema_
+        else asset
+        for asset in assets
     ]
     unseen += (Unseen(uri=uri, part=part) for uri in hidden for part in ("asset", "schema"))
-    unseen += [Unseen(uri=database, part="grants", below=True)] if engine == "mssql" else []
+    unseen += [Unseen(uri=database, part="grants", below=True)] if adapter.hides_grants_with_tables else []
     note = f"The user may not see all of {few([parse_uri(uri).name for uri in sorted(hidden)])}; what was known stays."
-    return Extraction(found.declaration.model_copy(update={"assets": partly}), [*found.notes, note], unseen=unseen)
+    return Extraction(found.declaration.model_copy(update={"assets": incomplete}), [*found.notes, note], unseen=unseen)
 
 
-def _hidden(
-    engine: EngineName, address: Address, selection: Selection, found: Extraction, look_up: SchemaLookup
-) -> set[str]:
-    """PostgreSQL shows its catalog to all. The others leave out what the user has no right to, and do not say so."""
-    if engine == "postgres":
-        return set()
-    earlier = {uri for uri in look_up(selection.production) if selection.covers(parse_uri(uri))}
-    if engine == "mssql":
-        from headwater.extractors.databases.mssql.extract import sees_everything
-
-        return set() if sees_everything(address) else earlier | {each.uri for each in found.declaration.assets}
-    from headwater.extractors.databases.mysql.extract import hidden_tables
-
-    # A view's columns are shown with those of the tables, and SHOW CREATE would need more than that.
-    views = {each.uri for each in found.declaration.assets if each.sub_type == "View"}
-    by_name = {
-        parse_uri(uri).parts[-1]: uri for uri in (earlier | {each.uri for each in found.declaration.assets}) - views
-    }
-    return {by_name[name] for name in hidden_tables(address, by_name)}
-
-
-def _with_every_role(contents: Contents) -> Contents:
+def _with_every_role(metadata: Metadata, adapter: Adapter) -> Metadata:
     """Unlike a proxy's, this server's own superuser and the scan's user are production's."""
-    if contents.rights is None:
-        return contents
-    roles = [role._replace(is_hidden=role.name.startswith(_LOCKED_ACCOUNTS)) for role in contents.rights.roles]
-    return replace(contents, rights=replace(contents.rights, roles=roles))
+    if metadata.permissions is None:
+        return metadata
+    internal = adapter.internal_role_prefixes
+    roles = [role._replace(is_hidden=role.name.startswith(internal)) for role in metadata.permissions.roles]
+    return replace(metadata, permissions=replace(metadata.permissions, roles=roles))

@@ -1,10 +1,6 @@
 import pytest
 
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.migrations.runner import run_plan
-from headwater.extractors.databases.migrations.script import MigrationError
-from headwater.model.errors import UnavailableError
-from tests.support.migrations import plan
+from tests.support.migrations import migrate, plan, refused, unavailable
 
 TABLE = "CREATE TABLE t (a int);\n"
 ROUTINES = """CREATE PROCEDURE widen()
@@ -18,9 +14,9 @@ CREATE DEFINER=`gone`@`%` TRIGGER two BEFORE UPDATE ON t FOR EACH ROW IF NEW.a T
 
 def test_routines_need_no_delimiter_and_lines_stay_the_users(on_mysql):
     assert on_mysql({"1_a.up.sql": TABLE, "2_b.up.sql": ROUTINES + "UPDATE t SET a = 1"}) == ["t.a", "t.b"]
-    with pytest.raises(MigrationError, match=r"^2_b.up.sql:8: Unknown table"):
+    with refused(r"^2_b.up.sql:8: Unknown table"):
         on_mysql({"1_a.up.sql": TABLE, "2_b.up.sql": ROUTINES + "# A comment\nDROP TABLE x;"})
-    with pytest.raises(MigrationError, match=r"^2_b.up.sql:1: You have an error"):
+    with refused(r"^2_b.up.sql:1: You have an error"):
         on_mysql({"1_a.up.sql": TABLE, "2_b.up.sql": ROUTINES.replace("ADD", "NONSENSE")})
 
 
@@ -65,12 +61,12 @@ def test_sakila_makes_its_own_database(on_mysql, mysql_or_mariadb, public_data):
 def test_the_bootstrap_may_be_repeated(on_mysql):
     bootstrap = {"roles": ["app`s", "report@localhost"], "sql": f"{TABLE} GRANT `app``s` TO report@localhost"}
     assert [on_mysql(None, bootstrap=bootstrap) for _ in range(2)] == [["t.a"], ["t.a"]]
-    with pytest.raises(MigrationError, match=r"^bootstrap.extensions: only PostgreSQL"):
+    with refused(r"^bootstrap.extensions: only PostgreSQL"):
         on_mysql(None, bootstrap={"extensions": ["citext"]})
 
 
 def test_no_password_reaches_an_error(on_mysql):
-    with pytest.raises(MigrationError, match=r"^1.sql:1: You have an error") as raised:
+    with refused(r"^1.sql:1: You have an error") as raised:
         on_mysql({"1.sql": "CREATE USER app NONSENSE IDENTIFIED BY 'hunter2'"})
     assert "hunter2" not in str(raised.value)
 
@@ -83,9 +79,9 @@ def test_only_the_given_address_and_password_count(mysql_or_mariadb, tmp_path, m
     name = server.create_database()
     server.sql(f"CREATE USER {name}@localhost IDENTIFIED BY 'a b$'; GRANT ALL ON {name}.* TO {name}@localhost")
     planned = plan({"1.sql": TABLE}, server.engine)
-    with pytest.raises(UnavailableError, match="Access denied"):
-        run_plan(planned, server.engine, Address("localhost", server.port, name, name, "wrong"))
-    run_plan(planned, server.engine, Address("localhost", server.port, name, name, "a b$"))
+    with unavailable("Access denied"):
+        migrate(planned, server.engine, server.port, name, name, "wrong", host="localhost")
+    migrate(planned, server.engine, server.port, name, name, "a b$", host="localhost")
     assert server.sql("SHOW TABLES", name).split() == ["t"]
 
 

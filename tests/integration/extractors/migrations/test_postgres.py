@@ -1,14 +1,7 @@
-import os
-import subprocess
-
 import pytest
 
 from dev.shell import free_port
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.migrations.runner import client_variables, read_failure, run_plan, write_script
-from headwater.extractors.databases.migrations.script import MigrationError
-from headwater.model.errors import UnavailableError
-from tests.support.migrations import plan
+from tests.support.migrations import migrate, migrate_as_in_a_pod, plan, refused, unavailable
 
 TABLE = "CREATE TABLE t (a int);\n"
 ADD = "ALTER TABLE t ADD b int;\n"
@@ -90,7 +83,7 @@ def test_a_file_gets_a_transaction_unless_it_cannot_have_one(on_postgres, sql):
     ],
 )
 def test_a_failure_names_the_users_file_and_line(on_postgres, sql, complaint):
-    with pytest.raises(MigrationError, match=f"^{complaint}"):
+    with refused(f"^{complaint}"):
         on_postgres({"1.sql": TABLE, "2 ü.sql": sql}, format="numbered")
 
 
@@ -124,7 +117,7 @@ def test_a_dump_whose_roles_are_not_there(on_postgres, postgres, options):
 def test_a_switch_after_tables_must_be_to_the_same_database(on_postgres, postgres):
     database = postgres.create_database()
     files = {"1.sql": TABLE, "2.sql": f"\\c {database}\n{ADD}"}
-    with pytest.raises(MigrationError, match=f"make tables both in {database} and"):
+    with refused(f"make tables both in {database} and"):
         on_postgres(files)
     assert on_postgres(files, database) == ["t.a", "t.b"]
 
@@ -134,23 +127,19 @@ def test_the_bootstrap_comes_first_and_may_be_repeated(on_postgres):
     files = {"1.sql": f'SET ROLE "O\'Neil ""x"""; RESET ROLE; {ADD}'}
     assert on_postgres(files, bootstrap=bootstrap) == ["t.a", "t.b"]
     assert on_postgres(None, bootstrap=bootstrap) == ["t.a"]
-    with pytest.raises(MigrationError, match=r"^bootstrap.extensions:1: .*nonesuch"):
+    with refused(r"^bootstrap.extensions:1: .*nonesuch"):
         on_postgres(None, bootstrap={"extensions": ["nonesuch"]})
 
 
 def test_the_script_keeps_passwords_to_itself(postgres, psql_on_path, tmp_path):
-    address = Address("127.0.0.1", postgres.port, postgres.create_database(), "postgres", "hunter1")
-    files = {"1.sql": 'CREATE ROLE app PASSWORD "hunter2";'}
-    script = write_script(plan(files), "postgres", address, tmp_path / "work", str(tmp_path / "failure"))
-    environment = {"PATH": os.environ["PATH"], "PGSERVICE": "nonesuch", **client_variables("postgres", address)}
-    done = subprocess.run(["sh", script], env=environment, capture_output=True, text=True)
-    message = (tmp_path / "failure").read_text()
-    assert str(read_failure("postgres", done.returncode, message)) == "1.sql:1: syntax error"
-    assert "hunter" not in script.read_text() + done.stdout + done.stderr + message
+    planned, database = plan({"1.sql": 'CREATE ROLE app PASSWORD "hunter2";'}), postgres.create_database()
+    error, written = migrate_as_in_a_pod(planned, postgres.port, database, "hunter1", tmp_path, PGSERVICE="nonesuch")
+    assert str(error) == "1.sql:1: syntax error"
+    assert "hunter" not in written
 
 
 def test_a_lost_server_is_not_the_migrations_fault(on_postgres):
-    with pytest.raises(UnavailableError, match="terminating connection"):
+    with unavailable("terminating connection"):
         on_postgres({"1.sql": "SELECT pg_terminate_backend(pg_backend_pid())"})
-    with pytest.raises(UnavailableError, match="refused"):
-        run_plan(plan({"1.sql": TABLE}), "postgres", Address("127.0.0.1", free_port(), "shop", "postgres"))
+    with unavailable("refused"):
+        migrate(plan({"1.sql": TABLE}), "postgres", free_port(), "shop", "postgres")

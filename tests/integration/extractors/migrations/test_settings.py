@@ -2,8 +2,7 @@
 
 import pytest
 
-from headwater.extractors.databases.migrations.script import MigrationError
-from tests.support.migrations import plan
+from tests.support.migrations import plan, refused
 
 
 @pytest.mark.parametrize(
@@ -30,7 +29,7 @@ def test_a_placeholder_fills_a_templates_value_or_psqls_variable(sql, filled):
     ],
 )
 def test_a_template_says_what_it_needs(sql, complaint):
-    with pytest.raises(MigrationError, match=complaint):
+    with refused(complaint):
         plan({"1.sql": sql})
 
 
@@ -64,10 +63,10 @@ def test_a_schema_that_a_migration_may_create_is_left_to_it(creates):
     ],
 )
 def test_a_failure_says_what_to_set(on_postgres, sql, advice):
-    with pytest.raises(MigrationError, match=advice):
+    with refused(advice):
         on_postgres({"1.sql": sql})
 
 
 def test_flyways_callback_before_repeatables_needs_one():
     files = dict.fromkeys(["V1__a.sql", "beforeRepeatables.sql"], "")
-    assert [len(plan(each).steps) for each in (files, files | {"R__a.sql": ""})] == [1, 3]
+    assert [len(plan(folder).steps) for folder in (files, files | {"R__a.sql": ""})] == [1, 3]

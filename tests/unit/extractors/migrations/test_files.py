@@ -1,8 +1,7 @@
 import pytest
 
-from headwater.extractors.databases.migrations import plan
-from headwater.extractors.databases.migrations.plan import read_folder
-from headwater.extractors.databases.migrations.script import MigrationError
+from headwater.extractors.databases.migrations.plan import MAX_MEBIBYTES, read_folder
+from tests.support.migrations import refused
 
 
 def test_links_are_followed_and_hidden_files_left_out(tmp_path):
@@ -21,17 +20,17 @@ def test_a_bad_link_is_refused(tmp_path, target, complaint):
     (tmp_path / "x").touch()
     (folder := tmp_path / "migrations").mkdir()
     (folder / "link").symlink_to(target)
-    with pytest.raises(MigrationError, match=f"link: .*{complaint}"):
+    with refused(f"link: .*{complaint}"):
         read_folder(folder, within=folder)
 
 
 def test_too_much_is_refused(tmp_path, monkeypatch):
     with (tmp_path / "1.sql").open("wb") as file:
-        file.truncate(plan.MOST_MEBIBYTES * 2**20 + 1)
-    with pytest.raises(MigrationError, match="over 64 MiB"):
+        file.truncate(MAX_MEBIBYTES * 2**20 + 1)
+    with refused("over 64 MiB"):
         read_folder(tmp_path)
     (tmp_path / "1.sql").write_text("")
     (tmp_path / "2.sql").write_text("")
-    monkeypatch.setattr("headwater.extractors.databases.migrations.plan.MOST_FILES", 1)
-    with pytest.raises(MigrationError, match="over 1 files"):
+    monkeypatch.setattr("headwater.extractors.databases.migrations.plan.MAX_FILES", 1)
+    with refused("over 1 files"):
         read_folder(tmp_path)

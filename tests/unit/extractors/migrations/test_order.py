@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from headwater.extractors.databases.migrations.script import MigrationError
-from tests.support.migrations import plan
+from tests.support.migrations import plan, refused
 
 GOOSE = "-- +goose Up\n"
 DBMATE = "-- migrate:up\n"
@@ -71,7 +70,7 @@ def test_a_stated_format_overrides():
     files = dict.fromkeys(["9_a/migration.sql", "10_b/migration.sql", "seed.sql"], "")
     assert plan(files, format="prisma").steps[0].file == "10_b/migration.sql"
     assert plan(files, format="numbered").passed_over == ["seed.sql"]
-    with pytest.raises(MigrationError, match="no file is named as the format flyway expects"):
+    with refused("no file is named as the format flyway expects"):
         plan(files, format="flyway")
 
 
@@ -107,7 +106,7 @@ def test_flyway_is_told_not_to_run_a_file():
     ],
 )
 def test_what_cannot_be_ordered_or_run_is_refused(files, complaint):
-    with pytest.raises(MigrationError, match=complaint):
+    with refused(complaint):
         plan(files)
 
 
@@ -120,7 +119,7 @@ def test_what_cannot_be_ordered_or_run_is_refused(files, complaint):
     ],
 )
 def test_what_mysql_cannot_run_is_refused(sql, complaint):
-    with pytest.raises(MigrationError, match=complaint):
+    with refused(complaint):
         plan({"1.sql": sql}, "mysql")
 
 

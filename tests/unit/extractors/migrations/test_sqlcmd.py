@@ -2,12 +2,8 @@
 
 import os
 
-import pytest
-
-from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.migrations.runner import read_failure, run_plan
-from headwater.extractors.databases.migrations.script import MigrationError
-from tests.support.migrations import plan
+from headwater.extractors.databases.migrations.runner import read_failure
+from tests.support.migrations import migrate, plan, refused
 
 STAND_IN = r"""#!/bin/sh
 for file; do :; done
@@ -31,8 +27,8 @@ def test_a_line_in_a_batch_becomes_a_line_in_the_file(tmp_path, monkeypatch):
     (tmp_path / "sqlcmd").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     planned = plan({"1.sql": "SELECT 1\nGO\nSELECT '\nGO\n'\ngo\nSELECT 2\nSELECT * FROM nonesuch\nGO\n"}, "mssql")
-    with pytest.raises(MigrationError, match=r"^1.sql:8: Invalid object name"):
-        run_plan(planned, "mssql", Address("127.0.0.1", 1433, "shop", "sa", "secret"))
+    with refused(r"^1.sql:8: Invalid object name"):
+        migrate(planned, "mssql", 1433, "shop", "sa", "secret")
 
 
 def test_a_failed_login_is_not_the_migrations_fault():
@@ -40,5 +36,5 @@ def test_a_failed_login_is_not_the_migrations_fault():
 
 
 def test_another_server_is_refused():
-    with pytest.raises(MigrationError, match=r"1.sql:2: connects to a server"):
+    with refused(r"1.sql:2: connects to a server"):
         plan({"1.sql": "GO\n:CONNECT db.example\n"}, "mssql")

@@ -1,1 +1,1 @@
-"""The built-in migration runner: we put the files in order, and the engine's own client runs them."""
+"""The built-in migration runner: Headwater puts the files in order, and the engine's own client runs them."""

@@ -1,6 +1,4 @@
-"""Says what to set, where the server's complaint is about something that production had and the proxy lacks.
-
-Runs a plan with the engine's own client. The same script does it here and in a container of the database's image.
+"""Runs a plan with the engine's own client. The same shell script does it here and in the database's own image.
 
 Each file gets a session of its own, so that one file's SET does not reach the next.
 """
@@ -15,54 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from headwater.extractors.databases.adapter import Address
-from headwater.extractors.databases.migrations import preprocess
-from headwater.extractors.databases.migrations.bootstrap import create_databases
-from headwater.extractors.databases.migrations.clients import Client, Mysql, Psql, Sqlcmd
-from headwater.extractors.databases.migrations.plan import Plan
+from headwater.extractors.databases.migrations.client import Client, load_client
+from headwater.extractors.databases.migrations.dialect import load_dialect
+from headwater.extractors.databases.migrations.plan import MigrationPlan
+from headwater.extractors.databases.migrations.preprocess import DATABASE, USER
 from headwater.extractors.databases.migrations.script import MigrationError, Step
-from headwater.model.databases import EngineName
 from headwater.model.errors import UnavailableError
 from headwater.model.redaction import redact
 
-_OF_EXTENSION = {
-    "uuid-ossp": r"uuid_generate_v\w+",
-    "pgcrypto": r"gen_random_bytes|gen_salt|crypt|digest|hmac|pgp_\w+",
-    "pg_trgm": r"gi(?:n|st)_trgm_ops|similarity",
-    "citext": "citext",
-    "hstore": "hstore",
-    "ltree": "ltree",
-    "unaccent": "unaccent",
-    "vector": "vector|halfvec",
-    "postgis": "geometry|geography",
-    "timescaledb": "create_hypertable",
-}
-_EXTENSION = "add {} to bootstrap.extensions (--bootstrap-extension)"
-_ADVICE = {
-    r'extension "(?P<name>[^"]+)" is not available|extension control file "[^"]*/(?P<file>[^"/]+)\.control"': (
-        "Use a proxy whose image has the extension {name}."
-    ),
-    r'role "(?P<name>[^"]+)" does not exist': "If production has it, add {name} to bootstrap.roles (--bootstrap-role).",
-    r'schema "(?P<name>[^"]+)" does not exist': (
-        "If production has it, create {name} in bootstrap.sql (--bootstrap-sql)."
-    ),
-    r'syntax error at or near ":"': "If that is a variable such as :name, set the placeholder name (--placeholder).",
-    r"Unknown collation: 'utf8mb4_(?:0900|uca1400)": (
-        "MySQL has the 0900 collations and MariaDB the uca1400 ones; use production's server and version as the proxy."
-    ),
-    **{
-        rf'(?:function|type|operator class) "?(?:\w+\.)?(?:{names})(?:\[\])?(?:"|\(.*?\)) does not exist': (
-            f"If production has that extension, {_EXTENSION.format(extension)}."
-        )
-        for extension, names in _OF_EXTENSION.items()
-    },
-}
-
-_CLIENTS: dict[EngineName, Client] = {
-    "postgres": Psql(),
-    "mysql": Mysql("mysql", "mariadb"),
-    "mariadb": Mysql("mariadb", "mysql"),
-    "mssql": Sqlcmd(),
-}
 _SETS_PASSWORD = re.compile(
     r"""\bIDENTIFIED\s|\b(?:PASSWORD|SECRET)\s*[=(]?\s*[NE]?['"$]|\b(?:ROLE|USER|LOGIN)\s[^;(]{0,200}\bPASSWORD\s""",
     re.IGNORECASE,
@@ -91,21 +49,8 @@ migrate() {
 """
 
 
-def with_advice(complaint: str) -> str:
-    for pattern, advice in _ADVICE.items():
-        if found := re.search(pattern, complaint):
-            name = next(filter(None, found.groups()), "")
-            return f"{complaint.rstrip('.')}. {advice.format(name=name)}"
-    return complaint
-
-
-def client_variables(engine: EngineName, address: Address) -> dict[str, str]:
-    client = _CLIENTS[engine]
-    return client.variables(address) | ({client.password_variable: address.password} if address.password else {})
-
-
-def run_plan(plan: Plan, engine: EngineName, address: Address) -> None:
-    client = _CLIENTS[engine]
+def run_plan(plan: MigrationPlan, engine: str, address: Address) -> None:
+    client = load_client(engine)
     path = os.pathsep.join([*os.get_exec_path(), *client.folders])
     if plan.steps and not any(shutil.which(program, path=path) for program in client.programs):
         raise UnavailableError(f"Migrations need {' or '.join(client.programs)} on the PATH; install that client.")
@@ -120,13 +65,13 @@ def run_plan(plan: Plan, engine: EngineName, address: Address) -> None:
             errors="replace",
         )
     if done.returncode:
-        complaint = redact(" ".join(_HEADING.sub("", done.stderr).split()))
-        lost = UnavailableError(f"The migrations could not be run: {complaint or f'exit code {done.returncode}'}")
-        raise read_failure(engine, done.returncode, done.stderr) or lost
+        output = redact(" ".join(_HEADING.sub("", done.stderr).split()))
+        unavailable = UnavailableError(f"The migrations could not be run: {output or f'exit code {done.returncode}'}")
+        raise read_failure(engine, done.returncode, done.stderr) or unavailable
 
 
-def write_script(plan: Plan, engine: EngineName, address: Address, folder: Path, failure_file: str) -> Path:
-    """Write the SQL, and a script that runs it and leaves any complaint in `failure_file`.
+def write_script(plan: MigrationPlan, engine: str, address: Address, folder: Path, failure_file: str) -> Path:
+    """Writes the SQL, and a script that runs it and leaves any error in `failure_file`.
 
     The script writes to `folder`, and takes the password from its environment.
     """
@@ -135,7 +80,7 @@ def write_script(plan: Plan, engine: EngineName, address: Address, folder: Path,
             f"the migrations make tables both in {plan.assumed_database} and in the database that they start in, "
             f"{address.database}; give that one the same name, or register each database's SQL by itself"
         )
-    client = _CLIENTS[engine]
+    client = load_client(engine)
     folder.mkdir(parents=True, exist_ok=True)
     database = plan.database or address.database
     lines = [
@@ -143,17 +88,20 @@ def write_script(plan: Plan, engine: EngineName, address: Address, folder: Path,
         f"cd {shlex.quote(str(folder.absolute()))} || exit",
         f"client=$({' || '.join(f'command -v {program}' for program in client.programs)})",
         f"[ -n \"$client\" ] || {{ echo 'There is no {client.programs[0]} in this image.' >&2; exit 127; }}",
-        f"failure_file={shlex.quote(failure_file)} complaints={shlex.quote(client.complaint_lines)}",
+        f"failure_file={shlex.quote(failure_file)} complaints={shlex.quote(client.error_lines)}",
         *(f"export {name}={shlex.quote(value)}" for name, value in client.variables(address).items()),
         client.shell(address),
         _MIGRATE,
     ]
     if plan.needed_databases:
+        dialect = load_dialect(engine)
+        sql = "\n".join(map(dialect.create_database, plan.needed_databases))
+        creation = Step("the script's own database", sql, dialect, transaction=False)
         lines.append(f"database={shlex.quote(address.database)}")
-        lines.append(_write_step(create_databases(plan.needed_databases, engine), client, folder / "0.sql"))
+        lines.append(_write_step(creation, client, folder / "0.sql"))
     lines.append(f"database={shlex.quote(database)}")
     for number, step in enumerate(plan.steps, 1):
-        sql = step.sql.replace(preprocess.DATABASE, database).replace(preprocess.USER, address.user)
+        sql = step.sql.replace(DATABASE, database).replace(USER, address.user)
         if sql.strip():
             filled = step if sql == step.sql else replace(step, sql=sql)
             lines.append(_write_step(filled, client, folder / f"{number}.sql"))
@@ -162,20 +110,33 @@ def write_script(plan: Plan, engine: EngineName, address: Address, folder: Path,
     return script
 
 
-def read_failure(engine: EngineName, exit_code: int, message: str) -> MigrationError | None:
-    """What the script left in its failure file. None if the SQL is not at fault."""
-    heading = _HEADING.search(message)
-    complaint = _CLIENTS[engine].read_complaint(exit_code, message[heading.end() :]) if heading else None
-    if not heading or not complaint:
+def read_failure(engine: str, exit_code: int, message: str) -> MigrationError | None:
+    """The error in what the script left in its failure file. None if the SQL is not at fault."""
+    client, heading = load_client(engine), _HEADING.search(message)
+    if not heading or not (error := client.parse_error(exit_code, message[heading.end() :])):
         return None
-    text, line = complaint
-    return MigrationError(with_advice(" ".join(text.split())), heading["file"], line and line - int(heading["added"]))
+    text, line = error
+    advised = _with_advice(" ".join(text.split()), client)
+    return MigrationError(advised, heading["file"], line and line - int(heading["added"]))
+
+
+def client_variables(engine: str, address: Address) -> dict[str, str]:
+    client = load_client(engine)
+    return client.variables(address) | ({client.password_variable: address.password} if address.password else {})
 
 
 def _write_step(step: Step, client: Client, file: Path) -> str:
-    given = client.prepare(step)
-    file.write_bytes(given.text.encode())
+    prepared = client.prepare(step)
+    file.write_bytes(prepared.text.encode())
     transaction = "transaction" if step.transaction else "-"
     secret = "secret" if _SETS_PASSWORD.search(step.sql) else "-"
     name = step.file.replace("\n", " ")
-    return shlex.join(["migrate", name, file.name, transaction, secret, *map(str, given.added_lines)])
+    return shlex.join(["migrate", name, file.name, transaction, secret, *map(str, prepared.added_lines)])
+
+
+def _with_advice(error: str, client: Client) -> str:
+    for pattern, advice in client.advice.items():
+        if found := re.search(pattern, error):
+            name = next(filter(None, found.groups()), "")
+            return f"{error.rstrip('.')}. {advice.format(name=name)}"
+    return error

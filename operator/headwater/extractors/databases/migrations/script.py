@@ -1,75 +1,32 @@
-"""One file's SQL, and the means to look at it and to edit it without moving its lines.
+"""A SQL script, with the means to search its code and to edit it without moving its lines.
 
-Nothing here splits SQL for running. That is left to the engine's client.
-
-Refuses the client's own commands where they would reach beyond the file, or hide a failure.
+Nothing here splits SQL into statements. That is left to the engine's client.
 """
 
 import bisect
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from headwater.model.base import located
-from headwater.model.databases import EngineName
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import redact
+
+if TYPE_CHECKING:
+    from headwater.extractors.databases.migrations.dialect import MigrationDialect
+
+Span = tuple[int, int]
 
 NAME = r"""(?:"[^"]*"|`[^`]*`|\[[^\]]*\]|[^\W\d][\w$]*)"""
 """An identifier in `Step.code`."""
 
-_PLAIN_STRING = r"'(?:[^']++|'')*+'"
-_ESCAPED_STRING = r"'(?:[^'\\]++|\\.|'')*+'"
-_DOUBLE_QUOTED = r'"(?:[^"]++|"")*+"'
-_POSTGRES = rf"""
-    (?P<comment>--[^\n]*) | (?P<nested>/\*) | (?P<name>{_DOUBLE_QUOTED})
-  | (?P<string>(?<=\bE){_ESCAPED_STRING} | {_PLAIN_STRING} | (?<!\w)(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))
-  | (?:\\copy\b[^\n]*?)?\bFROM\s+stdin\b[^\n]*\n(?P<rows>.*?^\\\.$) | \\[^\n]*
-"""
-# What stands in /*!50001 ... */ is run, so only the marks around it count as comment.
-_MYSQL = rf"""
-    (?P<comment>(?:--(?=\s|\Z)|^--|\#)[^\n]* | /\*M?!\d* | /\*.*?\*/ | \*/(?!\*)) | (?P<name>`(?:[^`]++|``)*+`)
-  | (?P<string>{_ESCAPED_STRING} | "(?:[^"\\]++|\\.|"")*+")
-"""
-_MSSQL = rf"""
-    (?P<comment>--[^\n]*) | (?P<nested>/\*) | (?P<name>{_DOUBLE_QUOTED} | \[(?:[^\]]++|\]\])*+\])
-  | (?P<string>{_PLAIN_STRING})
-"""
-_MAY_START = r"""(?=[-/*\#'"`\[$\\F])"""  # Only for speed.
-_NOT_CODE = {
-    engine: re.compile(f"{_MAY_START}(?:{pattern})", re.VERBOSE | re.DOTALL | re.IGNORECASE | re.MULTILINE)
-    for engine, pattern in {"postgres": _POSTGRES, "mysql": _MYSQL, "mariadb": _MYSQL, "mssql": _MSSQL}.items()
-}
+PLAIN_STRING = r"'(?:[^']++|'')*+'"
+ESCAPED_STRING = r"'(?:[^'\\]++|\\.|'')*+'"
+DOUBLE_QUOTED = r'"(?:[^"]++|"")*+"'
+
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-
-Span = tuple[int, int]
-
-_INCLUDES = "reads another file; put that file's SQL here, or make it a numbered migration"
-_RUNS = "runs a program, which the built-in runner does not do; run the migrations as a container"
-_CONNECTS = "connects to a server by itself; remove that line"
-_LINE = r"^[ \t]*"
-_MYSQL_COMMANDS = {
-    r"(?:\A|;)\s*(?P<at>source[ \t]+\S|\\\.)": _INCLUDES,
-    r"(?:\A|;)\s*(?P<at>system[ \t]+\S|\\!)": _RUNS,
-    r"(?:\A|;)\s*(?P<at>connect[ \t]+\S|\\r\b)": _CONNECTS,
-    r"(?P<at>/\*)": "has a comment that is never closed",
-}
-_REFUSED = {
-    "postgres": {
-        r"(?P<at>\\(?:ir?|include|include_relative)\s)": _INCLUDES,
-        r"(?P<at>\\(?:!|copy\b.*\bprogram\s+'|(?:[ogw]|gx|out|write)\s.*\||\w.*`))": _RUNS,
-    },
-    "mysql": _MYSQL_COMMANDS,
-    "mariadb": _MYSQL_COMMANDS,
-    "mssql": {
-        rf"{_LINE}(?P<at>:r\s)": _INCLUDES,
-        rf"{_LINE}(?P<at>:?!!)": _RUNS,
-        rf"{_LINE}(?P<at>:connect\s)": _CONNECTS,
-    },
-}
-_IGNORES_ERRORS = rf"\\(?:un)?set[ \t]+(?:ON_ERROR_STOP|VERBOSITY)\b.*|{_LINE}:on[ \t]+error[ \t]+ignore\b"
 
 
 class MigrationError(InvalidInputError):
@@ -84,15 +41,17 @@ class MigrationError(InvalidInputError):
 
 @dataclass(frozen=True)
 class Step:
+    """A script that runs in a session of its own: a user's file, or SQL that the runner adds."""
+
     file: str
     sql: str
-    engine: EngineName
+    dialect: "MigrationDialect"
     transaction: bool = True
 
     @cached_property
     def code(self) -> str:
         """The SQL with comments blanked and quotes emptied. Every character keeps its place."""
-        return _spliced(self.sql, ((span, _hidden(kind, self.sql[slice(*span)])) for kind, span in self._not_code))
+        return _splice(self.sql, ((span, _mask(kind, self.sql[slice(*span)])) for kind, span in self._not_code))
 
     @cached_property
     def without_comments(self) -> str:
@@ -104,6 +63,7 @@ class Step:
         return self._not_code[index][0] if index >= 0 and position < self._not_code[index][1][1] else "code"
 
     def find(self, pattern: str) -> Iterator[re.Match[str]]:
+        """Searches the code, so nothing in a comment or between quotes matches."""
         return re.finditer(pattern, self.code, re.IGNORECASE | re.MULTILINE)
 
     def name_at(self, span: Span) -> str:
@@ -111,7 +71,7 @@ class Step:
         written = self.sql[slice(*span)]
         if written[0] in "\"`['":
             return written[1:-1].replace(written[-1] * 2, written[-1])
-        return written.lower() if self.engine == "postgres" else written
+        return written.lower() if self.dialect.names.case == "lower" else written
 
     def line_at(self, position: int) -> int:
         return self.sql.count("\n", 0, position) + 1
@@ -121,7 +81,7 @@ class Step:
 
     def edited(self, edits: Iterable[tuple[Span, str]]) -> "Step":
         ordered = sorted(edits)
-        return replace(self, sql=_spliced(self.sql, ordered)) if ordered else self
+        return replace(self, sql=_splice(self.sql, ordered)) if ordered else self
 
     def blanked(self, spans: Iterable[Span]) -> "Step":
         return self.edited((span, blank(self.sql[slice(*span)])) for span in spans)
@@ -129,7 +89,7 @@ class Step:
     @cached_property
     def _not_code(self) -> list[tuple[str, Span]]:
         parts, position = [], 0
-        while found := _NOT_CODE[self.engine].search(self.sql, position):
+        while found := self.dialect.not_code.search(self.sql, position):
             position = found.end()
             if found.lastgroup == "nested":
                 position = _end_of_comment(self.sql, found.start())
@@ -139,12 +99,27 @@ class Step:
         return parts
 
 
-def decode(name: str, content: bytes, encoding: str | None = None) -> str:
-    """UTF-8, or the UTF-16 in which SQL Server's tools and PowerShell save."""
+def lexer(pattern: str) -> re.Pattern[str]:
+    """Compiles an engine's pattern for what is not code.
+
+    Its groups are the kinds of `Step.kind_at`, and `nested` for the start of a comment that may hold others.
+
+    sqlglot's tokenizer cannot do this job. It reads SQL and not a client's input, so it fails on an apostrophe in COPY
+    data or in a backslash command, and it takes MySQL's /*! */ for a comment. It also makes an object of every token,
+    which needs gigabytes for a dump that is within the size limit.
+    """
+    first_character = r"""(?=[-/*\#'"`\[$\\F])"""  # Only for speed.
+    return re.compile(f"{first_character}(?:{pattern})", re.VERBOSE | re.DOTALL | re.IGNORECASE | re.MULTILINE)
+
+
+def script_text(name: str, content: bytes, encoding: str | None = None) -> str:
+    """A file's text, with Unix line ends."""
+    from headwater.extractors.sdk.files import decode, line_of  # Not at the top: every step of a Job loads this module.
+
     try:
-        text = content.decode(encoding or json.detect_encoding(content))
+        text = decode(content, encoding)
     except UnicodeDecodeError as error:
-        raise MigrationError("is not UTF-8; save it as that", name, content.count(b"\n", 0, error.start) + 1) from None
+        raise MigrationError("is not UTF-8; save it as that", name, line_of(error)) from None
     except LookupError:
         raise MigrationError(f"is said to be in {encoding}, which is not a known encoding", name) from None
     if "\0" in text:
@@ -156,12 +131,7 @@ def blank(text: str) -> str:
     return "\n".join(" " * len(line) for line in text.split("\n"))
 
 
-def quote_name(name: str, engine: EngineName) -> str:
-    opening, closing = {"postgres": ('"', '"'), "mssql": ("[", "]")}.get(engine, ("`", "`"))
-    return opening + name.replace(closing, closing * 2) + closing
-
-
-def _hidden(kind: str, text: str) -> str:
+def _mask(kind: str, text: str) -> str:
     return blank(text) if kind in ("comment", "rows") else text[0] + "_" * (len(text) - 2) + text[-1]
 
 
@@ -174,17 +144,10 @@ def _end_of_comment(sql: str, start: int) -> int:
     return len(sql)
 
 
-def _spliced(text: str, edits: Iterable[tuple[Span, str]]) -> str:
+def _splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
     pieces, position = [], 0
     for (start, end), new in edits:
         if start >= position:
             pieces += [text[position:start], new]
             position = end
     return "".join([*pieces, text[position:]])
-
-
-def contained(step: Step) -> Step:
-    for pattern, complaint in _REFUSED[step.engine].items():
-        if found := next(step.find(pattern), None):
-            raise step.error(complaint, found.start("at"))
-    return step.blanked(found.span() for found in step.find(_IGNORES_ERRORS))

@@ -1,38 +1,138 @@
-"""SQL Server gives a column's type and origin in pieces.
-
-One query of the catalog views for each kind of fact, however many tables there are.
-
-Reads permissions and roles from the catalog views. None of these shows a password's hash.
-"""
+"""Reads SQL Server's catalog views, with one query for each kind of fact, however many tables there are."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import pymssql
 
-from headwater.extractors.databases.adapter import (
-    Address,
+from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
+from headwater.extractors.databases.metadata import (
     CheckRow,
     ColumnRow,
-    Contents,
+    DependencyRow,
     ForeignKeyRow,
-    GrantRow,
     KeyRow,
-    MemberRow,
-    ReadRow,
+    Metadata,
     RelationRow,
-    Rights,
-    RoleRow,
-    Session,
-    unreadable,
 )
-from headwater.extractors.databases.naming import unwrapped
-from headwater.model.errors import UsageError
-from headwater.model.grants import ON_DATA, PUBLIC, ROW_WRITES, Privilege, Security
+from headwater.extractors.databases.mssql.grants import read_permissions
+from headwater.extractors.databases.sql_text import strip_brackets
+from headwater.model.declaration import Asset
+from headwater.model.errors import UnavailableError, UsageError
 
 _BYTES_PER_UNIT = {"binary": 1, "varbinary": 1, "char": 1, "varchar": 1, "nchar": 2, "nvarchar": 2}
 _PERIOD_ENDS = {1: "always as row start", 2: "always as row end"}
+
+
+class SqlServerAdapter(Adapter):
+    hides_grants_with_tables = True
+
+    def read_metadata(self, address: Address) -> Metadata:
+        with _session(address) as session:
+            return read_catalog(session, address.database)
+
+    def hidden_tables(self, address: Address, found: Sequence[Asset], known: Callable[[], Collection[str]]) -> set[str]:
+        """Without this permission, the system views silently leave out what the user has no right to."""
+        with _session(address) as session:
+            sees_all = all(session.rows(bool, "SELECT HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'VIEW DEFINITION')"))
+        return set() if sees_all else {*known(), *(asset.uri for asset in found)}
+
+    def own_schemas(self, view: RelationRow) -> list[str | None]:
+        return [view.schema_name]
+
+
+ADAPTER = SqlServerAdapter()
+
+
+def read_catalog(session: Session, database: str) -> Metadata:
+    checks = session.rows(CheckRow, CHECKS)
+    return Metadata(
+        "mssql",
+        database,
+        databases=session.rows(str, DATABASES),
+        schemas=session.rows(str, SCHEMAS),
+        relations=session.rows(RelationRow, RELATIONS),
+        columns=[column.row() for column in session.rows(SysColumn, COLUMNS)],
+        keys=session.rows(KeyRow, KEYS),
+        checks=[check._replace(expression=strip_brackets(check.expression)) for check in checks if check.expression],
+        foreign_keys=session.rows(ForeignKeyRow, FOREIGN_KEYS),
+        dependencies=session.rows(DependencyRow, DEPENDENCIES),
+        permissions=read_permissions(session),
+    )
+
+
+@contextlib.contextmanager
+def _session(address: Address) -> Iterator[Session]:
+    if address.login.has_certificates:
+        raise UsageError("SQL Server's driver takes certificates only from its freetds.conf; name that in FREETDSCONF.")
+    try:
+        with pymssql.connect(
+            server=address.host,
+            port=str(address.port),
+            database=address.database,
+            user=address.user,
+            password=address.password or "",
+            login_timeout=min(address.timeout or 10, 10),
+            timeout=address.timeout or 0,
+            charset="UTF-8",
+            appname="headwater",
+            autocommit=True,
+        ) as connection:
+            yield Session(connection.cursor())
+    except pymssql.Error as error:
+        kind = ClosedDatabaseError if "Cannot open database" in _message(error) else UnavailableError
+        raise read_error(_message(error), address, kind) from None
+
+
+def _message(error: Exception) -> str:
+    """The driver gives a number and some lines as bytes, at times inside another tuple."""
+    cause: object = error.args
+    while isinstance(cause, tuple) and cause:
+        cause = cause[-1]
+    text = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+    return " ".join(dict.fromkeys(text.splitlines()))
+
+
+class SysColumn(NamedTuple):
+    """A row of COLUMNS. SQL Server gives a column's type and origin in pieces."""
+
+    relation: int
+    name: str
+    type_name: str
+    max_length: int
+    """In bytes, or -1 for max."""
+    digits: int
+    scale: int
+    nullable: bool
+    default_value: str | None = None
+    computed: str | None = None
+    seed: str | None = None
+    increment: str | None = None
+    generated_always_type: int = 0
+    description: str | None = None
+
+    def row(self) -> ColumnRow:
+        default = self.default_value and strip_brackets(self.default_value)
+        return ColumnRow(
+            self.relation, self.name, self._type(), bool(self.nullable), default, self._generation(), self.description
+        )
+
+    def _type(self) -> str:
+        name = self.type_name
+        if name in _BYTES_PER_UNIT:
+            return f"{name}({'max' if self.max_length == -1 else self.max_length // _BYTES_PER_UNIT[name]})"
+        if name in ("decimal", "numeric"):
+            return f"{name}({self.digits},{self.scale})"
+        return f"{name}({self.scale})" if name in ("datetime2", "datetimeoffset", "time") else name
+
+    def _generation(self) -> str | None:
+        if self.computed:
+            return f"always as ({strip_brackets(self.computed)})"
+        if self.seed is not None:
+            return f"identity({self.seed},{self.increment})"
+        return _PERIOD_ENDS.get(self.generated_always_type)
+
 
 DATABASES = "SELECT d.name FROM sys.databases AS d ORDER BY d.name"
 
@@ -122,7 +222,7 @@ ORDER BY k.parent_object_id, s.name, o.name, kc.constraint_column_id, ours.colum
 """
 
 # Columns are listed only for schema-bound views. A name in another database has no id, and may be a function's.
-READS = """
+DEPENDENCIES = """
 SELECT d.referencing_id AS relation, DB_NAME() AS other_database, s.name AS other_schema, o.name AS other_table,
        c.name AS other_column
 FROM sys.sql_expression_dependencies AS d
@@ -132,201 +232,3 @@ JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 LEFT JOIN sys.columns AS c ON c.object_id = d.referenced_id AND c.column_id = d.referenced_minor_id
 WHERE d.referencing_class = 1 AND d.referenced_class = 1 AND o.type IN ('U', 'V')
 """
-
-# Class 0 is the database, 1 an object or its column, 3 a schema. State D denies, and G and W grant.
-PERMISSIONS = """
-SELECT p.class AS class, p.major_id AS major_id, u.name AS principal, p.permission_name AS permission,
-       p.state AS state, c.name AS column_name, s.name AS schema_name
-FROM sys.database_permissions AS p
-JOIN sys.database_principals AS u ON u.principal_id = p.grantee_principal_id
-LEFT JOIN sys.columns AS c ON p.class = 1 AND c.object_id = p.major_id AND c.column_id = p.minor_id
-LEFT JOIN sys.schemas AS s ON p.class = 3 AND s.schema_id = p.major_id
-WHERE p.class IN (0, 1, 3) AND p.major_id >= 0 AND p.state IN ('G', 'W', 'D')
-  AND p.permission_name IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE', 'ALTER', 'CONTROL')
-"""
-
-# An object with no owner of its own is its schema's owner's.
-OWNERS = """
-SELECT o.object_id AS relation, u.name AS principal
-FROM sys.objects AS o
-JOIN sys.schemas AS s ON s.schema_id = o.schema_id
-JOIN sys.database_principals AS u ON u.principal_id = COALESCE(o.principal_id, s.principal_id)
-WHERE o.type IN ('U', 'V')
-"""
-
-PRINCIPALS = """
-SELECT u.name AS name, 0 AS is_superuser,
-       CASE WHEN u.name IN ('dbo', 'sys', 'INFORMATION_SCHEMA', USER_NAME()) THEN 1 ELSE 0 END AS is_hidden,
-       u.is_fixed_role AS is_predefined
-FROM sys.database_principals AS u
-WHERE u.name <> 'public'
-"""
-
-SYSADMINS = """
-SELECT l.name AS name
-FROM sys.server_role_members AS m
-JOIN sys.server_principals AS r ON r.principal_id = m.role_principal_id
-JOIN sys.server_principals AS l ON l.principal_id = m.member_principal_id
-WHERE r.name = 'sysadmin' AND l.principal_id <> 1 AND l.name <> SUSER_SNAME()
-"""
-
-MEMBERS = """
-SELECT r.name AS role, u.name AS member
-FROM sys.database_role_members AS m
-JOIN sys.database_principals AS r ON r.principal_id = m.role_principal_id
-JOIN sys.database_principals AS u ON u.principal_id = m.member_principal_id
-"""
-
-ROW_LEVEL = """
-SELECT p.target_object_id AS relation
-FROM sys.security_predicates AS p
-JOIN sys.security_policies AS y ON y.object_id = p.object_id
-JOIN sys.tables AS t ON t.object_id = p.target_object_id
-WHERE y.is_enabled = 1
-"""
-
-_BUILT_IN_LOGINS = ("BUILTIN\\", "NT AUTHORITY\\", "NT SERVICE\\", "##")
-# TRUNCATE needs ALTER.
-_MEANS: dict[str, tuple[Privilege, ...]] = {
-    "SELECT": ("read",),
-    "INSERT": ("insert",),
-    "UPDATE": ("update",),
-    "DELETE": ("delete",),
-    "ALTER": ("truncate",),
-    "CONTROL": ON_DATA,
-}
-_DATABASE = "the database"
-# The permissions of fixed roles are in no view.
-_OF_FIXED_ROLES = [
-    GrantRow(None, "db_owner", [*ON_DATA], scope=_DATABASE),
-    GrantRow(None, "db_ddladmin", ["truncate"], scope=_DATABASE),
-    GrantRow(None, "db_datareader", ["read"], scope=_DATABASE),
-    GrantRow(None, "db_datawriter", [*ROW_WRITES], scope=_DATABASE),
-    GrantRow(None, "db_denydatareader", ["read"], deny=True, scope=_DATABASE),
-    GrantRow(None, "db_denydatawriter", [*ROW_WRITES], deny=True, scope=_DATABASE),
-]
-
-
-class SysColumn(NamedTuple):
-    relation: int
-    name: str
-    type_name: str
-    max_length: int
-    """In bytes, or -1 for max."""
-    digits: int
-    scale: int
-    nullable: bool
-    default_value: str | None = None
-    computed: str | None = None
-    seed: str | None = None
-    increment: str | None = None
-    generated_always_type: int = 0
-    description: str | None = None
-
-    def row(self) -> ColumnRow:
-        default = self.default_value and unwrapped(self.default_value)
-        return ColumnRow(
-            self.relation, self.name, self._type(), bool(self.nullable), default, self._generation(), self.description
-        )
-
-    def _type(self) -> str:
-        name = self.type_name
-        if name in _BYTES_PER_UNIT:
-            return f"{name}({'max' if self.max_length == -1 else self.max_length // _BYTES_PER_UNIT[name]})"
-        if name in ("decimal", "numeric"):
-            return f"{name}({self.digits},{self.scale})"
-        return f"{name}({self.scale})" if name in ("datetime2", "datetimeoffset", "time") else name
-
-    def _generation(self) -> str | None:
-        if self.computed:
-            return f"always as ({unwrapped(self.computed)})"
-        if self.seed is not None:
-            return f"identity({self.seed},{self.increment})"
-        return _PERIOD_ENDS.get(self.generated_always_type)
-
-
-def read_rights(session: Session) -> Rights:
-    admins = [name for name in session.rows(str, SYSADMINS) if not name.startswith(_BUILT_IN_LOGINS)]
-    return Rights(
-        grants=[*session.rows(_permission, PERMISSIONS), *session.rows(_ownership, OWNERS), *_OF_FIXED_ROLES],
-        roles=[*session.rows(RoleRow, PRINCIPALS), *(RoleRow(name, is_superuser=True) for name in admins)],
-        members=session.rows(MemberRow, MEMBERS),
-        security={relation: Security(row_level=True) for relation in session.rows(int, ROW_LEVEL)},
-    )
-
-
-def _permission(
-    of_class: int, major_id: int, principal: str, permission: str, state: str, column: str | None, schema: str | None
-) -> GrantRow:
-    return GrantRow(
-        major_id if of_class == 1 else None,
-        PUBLIC if principal == "public" else principal,
-        [*_MEANS[permission]],
-        column,
-        deny=state == "D",
-        schema_name=schema,
-        scope=_DATABASE if of_class == 0 else None,
-    )
-
-
-def _ownership(relation: int, principal: str) -> GrantRow:
-    return GrantRow(relation, principal, [*ON_DATA, "own"])
-
-
-def read_contents(address: Address) -> Contents:
-    with _session(address) as session:
-        return contents(session, address.database)
-
-
-def sees_everything(address: Address) -> bool:
-    """Without this permission, the system views silently leave out what the user has no right to."""
-    with _session(address) as session:
-        return all(session.rows(bool, "SELECT HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'VIEW DEFINITION')"))
-
-
-@contextlib.contextmanager
-def _session(address: Address) -> Iterator[Session]:
-    if address.login.has_certificates:
-        raise UsageError("SQL Server's driver takes certificates only from its freetds.conf; name that in FREETDSCONF.")
-    try:
-        with pymssql.connect(
-            server=address.host,
-            port=str(address.port),
-            database=address.database,
-            user=address.user,
-            password=address.password or "",
-            login_timeout=min(address.timeout or 10, 10),
-            timeout=address.timeout or 0,
-            charset="UTF-8",
-            appname="headwater",
-            autocommit=True,
-        ) as connection:
-            yield Session(connection.cursor())
-    except pymssql.Error as error:
-        raise unreadable(_message(error), address, is_closed="Cannot open database" in _message(error)) from None
-
-
-def contents(session: Session, database: str) -> Contents:
-    checks = session.rows(CheckRow, CHECKS)
-    return Contents(
-        "mssql",
-        database,
-        databases=session.rows(str, DATABASES),
-        schemas=session.rows(str, SCHEMAS),
-        relations=session.rows(RelationRow, RELATIONS),
-        columns=[column.row() for column in session.rows(SysColumn, COLUMNS)],
-        keys=session.rows(KeyRow, KEYS),
-        checks=[check._replace(expression=unwrapped(check.expression)) for check in checks if check.expression],
-        foreign_keys=session.rows(ForeignKeyRow, FOREIGN_KEYS),
-        reads=session.rows(ReadRow, READS),
-        rights=read_rights(session),
-    )
-
-
-def _message(error: Exception) -> str:
-    """The driver gives a number and some lines as bytes, at times inside another tuple."""
-    cause: object = error.args
-    while isinstance(cause, tuple) and cause:
-        cause = cause[-1]
-    text = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
-    return " ".join(dict.fromkeys(text.splitlines()))

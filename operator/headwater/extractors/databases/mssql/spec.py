@@ -1,3 +1,5 @@
+"""The options of the extractor for SQL Server."""
+
 from headwater.extractors.databases.options import ProductionPort, SchemaOptions, database_credentials
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.platforms import platform_of

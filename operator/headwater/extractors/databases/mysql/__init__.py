@@ -1,1 +1,1 @@
-"""Asks MySQL 5.7 or MariaDB 10.5, or newer."""
+"""MySQL 5.7 and MariaDB 10.5, or newer."""

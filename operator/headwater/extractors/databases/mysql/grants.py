@@ -1,7 +1,4 @@
-"""Decides which of MySQL's grants on databases hold for production's.
-
-Reads the grant tables. No query names a column that holds a password's hash.
-"""
+"""Reads the grant tables of MySQL and MariaDB. No query names a column that holds a password's hash."""
 
 import json
 import re
@@ -12,7 +9,8 @@ from typing import Any
 import pymysql
 from pymysql.constants import ER
 
-from headwater.extractors.databases.adapter import DatabaseGrantRow, GrantRow, MemberRow, Rights, RoleRow, Session
+from headwater.extractors.databases.adapter import Session
+from headwater.extractors.databases.metadata import DatabaseGrantRow, GrantRow, MemberRow, Permissions, RoleRow
 from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege, Security
 
 _PIECE = re.compile(r"\\?.", re.DOTALL)
@@ -54,13 +52,85 @@ FROM mysql.roles_mapping m LEFT JOIN mysql.user u ON BINARY u.user = BINARY m.us
 """
 
 
-def on_database(rights: Rights, proxy: str, production: str) -> list[GrantRow]:
-    """All grants. Of an account's patterns that match, the server uses only the most specific."""
+def read_permissions(session: Session, *, is_mariadb: bool, version: tuple[int, ...]) -> Permissions | None:
+    """None if the user may not read them."""
+    try:
+        return _Reader(session, is_mariadb, version).permissions()
+    except pymysql.OperationalError as error:
+        if error.args[0] in (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR):
+            return None
+        raise
+
+
+class _Reader:
+    def __init__(self, session: Session, is_mariadb: bool, version: tuple[int, ...]) -> None:
+        self._session, self._is_mariadb = session, is_mariadb
+        self._has_roles = is_mariadb or version >= (8,)
+        self._has_revokes = not is_mariadb and version >= (8, 0, 16)
+
+    def permissions(self) -> Permissions:
+        is_role = "is_role = 'Y'" if self._is_mariadb else "account_locked = 'Y' AND password_expired = 'Y'"
+        more = "user_attributes->'$.Restrictions', @@partial_revokes" if self._has_revokes else "NULL, 0"
+        grants, roles, on_databases, pure_roles, has_wildcards = [], [], [], set(), True
+        for user, host, held, is_self, cannot_log_in, revokes, is_literal in self._rows(
+            _ACCOUNTS.format(held=_HELD, is_role=is_role, more=more)
+        ):
+            name, has_wildcards = self._name(user, host), not is_literal
+            is_built_in = user in _BUILT_IN or (
+                user in _BUILT_IN_IF_LOCAL and host in ("localhost", "127.0.0.1", "::1")
+            )
+            roles += [RoleRow(name, is_hidden=bool(is_self or is_built_in))] if name != PUBLIC else []
+            grants.append(GrantRow(None, name, _privileges(held.split(",")), scope="*.*"))
+            pure_roles.update([name] if cannot_log_in else [])
+            on_databases += [
+                DatabaseGrantRow(_escape(revoke["Database"]), name, _privileges(revoke["Privileges"]), revokes=True)
+                for revoke in json.loads(revokes or "[]")
+            ]
+        on_databases += [
+            DatabaseGrantRow(db if has_wildcards else _escape(db), self._name(user, host), _privileges(held.split(",")))
+            for user, host, db, held in self._rows(_ON_DATABASES)
+        ]
+        grants += [
+            GrantRow(table, self._name(user, host), _privileges(held.split(",")), column)
+            for user, host, table, column, held in self._rows(_ON_TABLES)
+        ]
+        return Permissions(grants, roles, self._members(pure_roles), dict(self._views()), database_grants=on_databases)
+
+    def _members(self, pure_roles: set[str]) -> list[MemberRow]:
+        """A user inherits only from its default roles, and a role from all that it is granted."""
+        rows = self._rows(_MARIADB_MEMBERS if self._is_mariadb else _MYSQL_MEMBERS) if self._has_roles else []
+        edges = [(self._name(*row[:2]), self._name(*row[2:4]), row[4]) for row in rows]
+        as_roles = pure_roles | {role for role, _, _ in edges}
+        return [MemberRow(role, member, bool(is_default) or member in as_roles) for role, member, is_default in edges]
+
+    def _views(self) -> Iterator[tuple[str, Security]]:
+        for name, is_invoker, definer, is_updatable in self._rows(_VIEWS):
+            user, _, host = definer.rpartition("@")
+            runs_as = None if is_invoker else self._name(user, host)
+            yield name, Security(invoker=is_invoker, runs_as=runs_as, updatable=[*ROW_WRITES] if is_updatable else [])
+
+    def _name(self, user: str, host: str) -> str:
+        """An account's name, as short as GRANT takes it. In MariaDB a bare name is a role's."""
+        return user if user and host == ("" if self._is_mariadb else "%") else f"{user}@{host}"
+
+    def _rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self._session.rows(lambda *values: values, query)
+
+
+def _privileges(names: Iterable[str]) -> list[Privilege]:
+    return [_MEANS[name.lower()] for name in names if name.lower() in _MEANS]
+
+
+def grants_on_database(permissions: Permissions, proxy: str, production: str) -> list[GrantRow]:
+    """All grants, with those on patterns of database names that match production's.
+
+    Where several of an account's patterns match, the server uses only the most specific.
+    """
     matching: dict[str, list[DatabaseGrantRow]] = defaultdict(list)
     revoked: set[tuple[str, str]] = set()
-    for row in rights.database_grants:
+    for row in permissions.database_grants:
         if _literal(row.pattern) == proxy and row.pattern != production:
-            pattern = production if row.pattern == proxy else escaped(production)
+            pattern = production if row.pattern == proxy else _escape(production)
         else:
             pattern = row.pattern
         if _matches(pattern, production):
@@ -69,10 +139,10 @@ def on_database(rights: Rights, proxy: str, production: str) -> list[GrantRow]:
             else:
                 matching[row.principal].append(row._replace(pattern=pattern))
     grants = [
-        row._replace(privileges=[each for each in row.privileges if (row.principal, each) not in revoked])
+        row._replace(privileges=[held for held in row.privileges if (row.principal, held) not in revoked])
         if revoked and row.relation is None
         else row
-        for row in rights.grants
+        for row in permissions.grants
     ]
     for principal, rows in matching.items():
         best = max(_specificity(row.pattern) for row in rows)
@@ -84,7 +154,7 @@ def on_database(rights: Rights, proxy: str, production: str) -> list[GrantRow]:
     return grants
 
 
-def escaped(name: str) -> str:
+def _escape(name: str) -> str:
     return re.sub(r"[\\%_]", r"\\\g<0>", name)
 
 
@@ -100,72 +170,3 @@ def _matches(pattern: str, name: str) -> bool:
 def _specificity(pattern: str) -> float:
     """How much stands before the first wildcard."""
     return next((at for at, piece in enumerate(_PIECE.findall(pattern)) if piece in _WILDCARDS), float("inf"))
-
-
-def read_rights(session: Session, *, is_mariadb: bool, version: tuple[int, ...]) -> Rights | None:
-    """None if the user may not read them."""
-    try:
-        return _Reader(session, is_mariadb, version).rights()
-    except pymysql.OperationalError as error:
-        if error.args[0] in (ER.DBACCESS_DENIED_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR):
-            return None
-        raise
-
-
-class _Reader:
-    def __init__(self, session: Session, is_mariadb: bool, version: tuple[int, ...]) -> None:
-        self._session, self._is_mariadb = session, is_mariadb
-        self._has_roles = is_mariadb or version >= (8,)
-        self._has_revokes = not is_mariadb and version >= (8, 0, 16)
-
-    def rights(self) -> Rights:
-        is_role = "is_role = 'Y'" if self._is_mariadb else "account_locked = 'Y' AND password_expired = 'Y'"
-        more = "user_attributes->'$.Restrictions', @@partial_revokes" if self._has_revokes else "NULL, 0"
-        grants, roles, on_databases, pure_roles, has_wildcards = [], [], [], set(), True
-        for user, host, held, is_self, cannot_log_in, revokes, is_literal in self._rows(
-            _ACCOUNTS.format(held=_HELD, is_role=is_role, more=more)
-        ):
-            name, has_wildcards = self._name(user, host), not is_literal
-            is_built_in = user in _BUILT_IN or (
-                user in _BUILT_IN_IF_LOCAL and host in ("localhost", "127.0.0.1", "::1")
-            )
-            roles += [RoleRow(name, is_hidden=bool(is_self or is_built_in))] if name != PUBLIC else []
-            grants.append(GrantRow(None, name, _privileges(held.split(",")), scope="*.*"))
-            pure_roles.update([name] if cannot_log_in else [])
-            on_databases += [
-                DatabaseGrantRow(escaped(each["Database"]), name, _privileges(each["Privileges"]), revokes=True)
-                for each in json.loads(revokes or "[]")
-            ]
-        on_databases += [
-            DatabaseGrantRow(db if has_wildcards else escaped(db), self._name(user, host), _privileges(held.split(",")))
-            for user, host, db, held in self._rows(_ON_DATABASES)
-        ]
-        grants += [
-            GrantRow(table, self._name(user, host), _privileges(held.split(",")), column)
-            for user, host, table, column, held in self._rows(_ON_TABLES)
-        ]
-        return Rights(grants, roles, self._members(pure_roles), dict(self._views()), database_grants=on_databases)
-
-    def _members(self, pure_roles: set[str]) -> list[MemberRow]:
-        """A user has only its default roles without asking. A role has all of its own."""
-        rows = self._rows(_MARIADB_MEMBERS if self._is_mariadb else _MYSQL_MEMBERS) if self._has_roles else []
-        edges = [(self._name(*row[:2]), self._name(*row[2:4]), row[4]) for row in rows]
-        as_roles = pure_roles | {role for role, _, _ in edges}
-        return [MemberRow(role, member, bool(is_default) or member in as_roles) for role, member, is_default in edges]
-
-    def _views(self) -> Iterator[tuple[str, Security]]:
-        for name, is_invoker, definer, is_updatable in self._rows(_VIEWS):
-            user, _, host = definer.rpartition("@")
-            runs_as = None if is_invoker else self._name(user, host)
-            yield name, Security(invoker=is_invoker, runs_as=runs_as, updatable=[*ROW_WRITES] if is_updatable else [])
-
-    def _name(self, user: str, host: str) -> str:
-        """As GRANT takes it at its shortest. In MariaDB a bare name is a role's."""
-        return user if user and host == ("" if self._is_mariadb else "%") else f"{user}@{host}"
-
-    def _rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self._session.rows(lambda *values: values, query)
-
-
-def _privileges(names: Iterable[str]) -> list[Privilege]:
-    return [_MEANS[name.lower()] for name in names if name.lower() in _MEANS]

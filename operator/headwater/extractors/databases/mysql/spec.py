@@ -1,3 +1,5 @@
+"""The options of the extractor for MySQL and MariaDB."""
+
 from dataclasses import replace
 from typing import ClassVar
 

@@ -1,1 +1,1 @@
-"""Asks PostgreSQL 12 or newer."""
+"""PostgreSQL 12 or newer."""

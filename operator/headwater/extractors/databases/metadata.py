@@ -1,0 +1,173 @@
+"""What a database says about itself, in the same rows for every engine and still under its own names."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeVar
+
+from headwater.model.grants import Privilege, Security
+
+RelationId = int | str
+"""Whatever tells the engine's relations apart."""
+
+
+class RelationRow(NamedTuple):
+    relation: RelationId
+    schema_name: str | None
+    """None in an engine that has no schemas."""
+    name: str
+    sub_type: str
+    is_internal: bool = False
+    """It belongs to the engine or an extension, so it is no asset and gives no edge."""
+    partition_of: RelationId | None = None
+    description: str | None = None
+    partition_key: str | None = None
+    is_versioned: bool = False
+    definition: str | None = None
+    is_invalid: bool = False
+    """It is a view of something that was dropped, and the server no longer knows its columns."""
+
+    @property
+    def is_view(self) -> bool:
+        return self.sub_type.endswith("View")
+
+    @property
+    def is_asset(self) -> bool:
+        return not self.is_internal and self.partition_of is None
+
+
+class ColumnRow(NamedTuple):
+    relation: RelationId
+    name: str
+    type: str
+    nullable: bool
+    default_value: str | None
+    generation: str | None
+    description: str | None
+
+
+class KeyRow(NamedTuple):
+    """One column of a primary or unique key."""
+
+    relation: RelationId
+    key_name: str
+    is_primary: bool
+    column_name: str
+
+
+class CheckRow(NamedTuple):
+    relation: RelationId
+    column_name: str | None
+    """The column that it checks, if it checks only one."""
+    expression: str
+
+
+class ForeignKeyRow(NamedTuple):
+    """One column of a foreign key, and the one that it refers to."""
+
+    relation: RelationId
+    key_name: str
+    column_name: str
+    other_database: str
+    other_schema: str | None
+    other_table: str
+    other_column: str
+
+
+class DependencyRow(NamedTuple):
+    """A table, or one of its columns, that a view depends on."""
+
+    relation: RelationId
+    other_database: str
+    other_schema: str | None
+    other_table: str
+    other_column: str | None
+
+
+class GrantRow(NamedTuple):
+    relation: RelationId | None
+    """None for a grant on all tables, or on all in a schema."""
+    principal: str
+    privileges: list[Privilege]
+    column_name: str | None = None
+    deny: bool = False
+    schema_name: str | None = None
+    scope: str | None = None
+
+
+class DatabaseGrantRow(NamedTuple):
+    """A grant on the databases whose names match a pattern, or a partial revoke of a grant on all databases."""
+
+    pattern: str
+    principal: str
+    privileges: list[Privilege]
+    revokes: bool = False
+
+
+class RoleRow(NamedTuple):
+    name: str
+    is_superuser: bool = False
+    is_hidden: bool = False
+    """It is the proxy's own, and says nothing of production."""
+    is_predefined: bool = False
+    """It comes with the engine, and matters only if it has members."""
+
+
+class MemberRow(NamedTuple):
+    role: str
+    member: str
+    inherit: bool = True
+    set_role: bool = True
+
+
+class UsageRow(NamedTuple):
+    """The right to use a schema."""
+
+    schema_name: str
+    principal: str | None
+    """None where nobody has it."""
+
+
+@dataclass(frozen=True)
+class Permissions:
+    grants: list[GrantRow]
+    roles: list[RoleRow]
+    members: list[MemberRow]
+    security: dict[RelationId, Security]
+    usage: list[UsageRow] = field(default_factory=list)
+    database_grants: list[DatabaseGrantRow] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """One database. The columns of each relation and key are in their own order."""
+
+    engine: str
+    """What the server turned out to be, such as mariadb where mysql was asked for."""
+    database: str
+    databases: list[str]
+    """All on the server."""
+    schemas: list[str]
+    relations: list[RelationRow]
+    columns: list[ColumnRow]
+    keys: list[KeyRow]
+    checks: list[CheckRow]
+    foreign_keys: list[ForeignKeyRow]
+    dependencies: list[DependencyRow]
+    permissions: Permissions | None
+    """None if the user may not read them."""
+
+
+class _OfRelation(Protocol):
+    @property
+    def relation(self) -> RelationId: ...
+
+
+AnyRow = TypeVar("AnyRow", bound=_OfRelation)
+
+
+def by_relation(rows: Iterable[AnyRow]) -> defaultdict[RelationId, list[AnyRow]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.relation].append(row)
+    return grouped

@@ -1,0 +1,74 @@
+"""SQL Server's migration scripts: sqlcmd's commands, and batches."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from headwater.extractors.databases.migrations.dialect import (
+    CONNECTS,
+    INCLUDES_A_FILE,
+    RUNS_A_PROGRAM,
+    MigrationDialect,
+)
+from headwater.extractors.databases.migrations.script import DOUBLE_QUOTED, PLAIN_STRING, Span, Step, lexer
+from headwater.extractors.databases.migrations.target_database import (
+    CREATE_TABLE,
+    USE,
+    DatabaseEvent,
+    create_and_drop_events,
+    table_events,
+    use_events,
+)
+
+_NOT_CODE = rf"""
+    (?P<comment>--[^\n]*) | (?P<nested>/\*) | (?P<name>{DOUBLE_QUOTED} | \[(?:[^\]]++|\]\])*+\])
+  | (?P<string>{PLAIN_STRING})
+"""
+_LINE = r"^[ \t]*"
+
+
+class SqlServerDialect(MigrationDialect):
+    not_code = lexer(_NOT_CODE)
+    labels = ({"mssql", "sqlserver"},)
+    refused_commands = {
+        rf"{_LINE}(?P<at>:r\s)": INCLUDES_A_FILE,
+        rf"{_LINE}(?P<at>:?!!)": RUNS_A_PROGRAM,
+        rf"{_LINE}(?P<at>:connect\s)": CONNECTS,
+    }
+    ignores_errors = rf"{_LINE}:on[ \t]+error[ \t]+ignore\b"
+    system_databases = {"master", "msdb", "tempdb"}
+    history_types = {
+        "serial": "int IDENTITY",
+        "boolean": "bit",
+        "time": "datetime",
+        "zoned": "datetimeoffset",
+        "goose_time": "datetime NULL",
+    }
+
+    def database_events(self, step: Step) -> Iterator[DatabaseEvent]:
+        yield from table_events(step)
+        yield from use_events(step)
+        yield from (replace(event, span=_batch(step, found)) for event, found in create_and_drop_events(step, rest=""))
+
+    def create_database(self, name: str) -> str:
+        return f"IF DB_ID({_literal(name)}) IS NULL CREATE DATABASE {self.quote(name)};"
+
+    def create_role(self, name: str) -> str:
+        return f"IF DATABASE_PRINCIPAL_ID({_literal(name)}) IS NULL CREATE USER {self.quote(name)} WITHOUT LOGIN;"
+
+
+DIALECT = SqlServerDialect
+
+
+def _literal(text: str) -> str:
+    return "N'" + text.replace("'", "''") + "'"
+
+
+def _batch(step: Step, found: re.Match[str]) -> Span:
+    """T-SQL wraps these statements in IF and needs no semicolon, so only a GO or a USE shows where they end."""
+    ends = [end.span() for end in step.find(rf"^[ \t]*GO\b.*|{USE}")]
+    start = max((end for _, end in ends if end <= found.start()), default=0)
+    end = min((start for start, _ in ends if start >= found.end()), default=len(step.sql))
+    if re.search(CREATE_TABLE, step.code[start:end], re.IGNORECASE):
+        raise step.error("creates or drops a database in one batch with tables; put a GO between them", found.start())
+    return start, end
