@@ -124,10 +124,11 @@ class DatabaseOptions(DatabaseScanOptions):
     """The password of the proxy's user."""
     migrations: Annotated[Path | None, Metavar("PATH"), NOT_IN_SOURCE] = None
     """A folder or a file of migrations to apply first, to an empty proxy."""
-    format: Annotated[MigrationFormat | None, Metavar("TOOL"), NOT_IN_SOURCE] = None
-    """The migrations' tool, such as flyway, if the files mislead."""
-    placeholder: Annotated[dict[str, str], BeforeValidator(_parse_pairs), Metavar("NAME=VALUE"), NOT_IN_SOURCE] = {}
-    """A value for ${NAME} in the migrations."""
+    # Released Sources may hold these two, so they stay valid there.
+    format: Annotated[MigrationFormat | None, Metavar("TOOL")] = None
+    """The migrations' tool, such as flyway, if the files mislead. A scan ignores it."""
+    placeholder: Annotated[dict[str, str], BeforeValidator(_parse_pairs), Metavar("NAME=VALUE")] = {}
+    """A value for ${NAME} in the migrations. A scan ignores it."""
     bootstrap_role: _ProxyNames = []
     """Create these roles before the migrations."""
     bootstrap_extension: _ProxyNames = []
