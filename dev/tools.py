@@ -166,7 +166,7 @@ def _unpack_debian(root: Path, packages: tuple[str, ...]) -> None:
         (state / folder).mkdir(parents=True)
     apt = ["apt-get", "-o", f"Dir::State::Lists={state}/lists", "-o", f"Dir::Cache={state}"]
     apt += ["-o", "Debug::NoLocking=true", "-o", "APT::Sandbox::User=root", "-o", f"Dir::Log={state}"]
-    run(*apt, "update")
+    run(*apt, "-o", "Acquire::Languages=none", "update")
     run(*apt, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *packages)
     for package in (state / "archives").glob("*.deb"):
         run("dpkg", "--extract", package, root)

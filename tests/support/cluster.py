@@ -87,6 +87,18 @@ class Namespace:
             statuses = {item["metadata"]["name"]: item["status"] for item in not_ready()}
             raise AssertionError(f"{error}: {statuses}") from None
 
+    def wait_until_running(self, container):
+        """Returns the name of the pod in which this init container runs."""
+
+        def pod_name():
+            for pod in self.items("pods"):
+                for status in pod["status"].get("initContainerStatuses", ()):
+                    if status["name"] == container and "running" in status["state"]:
+                        return pod["metadata"]["name"]
+            return None
+
+        return wait_for(f"the container {container} to start", pod_name, 90)
+
     def logs(self):
         """Of every container of every Job."""
         return self.kubectl(

@@ -21,19 +21,6 @@ def names(catalog):
     return [uri.removeprefix(f"{SHOP}.") for uri in catalog.uris()]
 
 
-def wait_until_migrating(namespace):
-    """Returns the pod's name."""
-
-    def migrating():
-        for pod in namespace.items("pods"):
-            states = {status["name"]: status["state"] for status in pod["status"].get("initContainerStatuses", ())}
-            if "running" in states.get("migrate", {}):
-                return pod["metadata"]["name"]
-        return None
-
-    return wait_for("the migrations to start", migrating)
-
-
 def assert_equals_a_fresh_catalog(catalog):
     """Emptied, the catalog is built again from the same manifests."""
     after_the_fault = catalog.export()
@@ -169,7 +156,7 @@ def test_the_reconcile_annotation_runs_the_job_again_and_removing_it_does_not(na
 
 def test_a_pod_deleted_in_mid_run_is_tried_again(namespace, catalog):
     namespace.apply(workspace(), config_map({"1.sql": "SELECT pg_sleep(3); CREATE TABLE a ()"}), database_proxy())
-    wait_until_migrating(namespace)
+    namespace.wait_until_running("migrate")
     namespace.kubectl("delete", "pods", "--all")
     namespace.apply(data_asset("a", f"{SHOP}.public.a", description="Changed meanwhile"))
 
@@ -183,7 +170,7 @@ def test_a_pod_deleted_in_mid_run_is_tried_again(namespace, catalog):
 
 def test_a_result_that_arrives_after_the_spec_has_changed_is_refused(namespace, catalog):
     namespace.apply(workspace(), config_map({"1.sql": "SELECT pg_sleep(4); CREATE TABLE stale ()"}), database_proxy())
-    pod = wait_until_migrating(namespace)
+    pod = namespace.wait_until_running("migrate")
     # Set free from its Job, the pod outlives the change as one on a slow node would.
     namespace.kubectl("delete", "jobs", "--all", "--cascade=orphan", "--wait=false")
     newer = config_map({"1.sql": "CREATE TABLE fresh ()"}, "newer")

@@ -62,14 +62,15 @@ def test_what_holds_a_pod_up_or_ends_it_shows_long_before_the_timeout(namespace,
         container = {"name": "app", "image": images.HEADWATER, "command": list(command), **more}
         return database_proxy(name, migrations={"containers": [container]}, **spec or {})
 
+    # First and alone, since its time runs while its database starts.
+    namespace.apply(workspace(), TABLE, running("slow", "sleep", "600", spec={"timeout": "40s"}))
+    namespace.wait_until_running("app")
     namespace.apply(
-        *(workspace(), TABLE),
         database_proxy("nowhere", podTemplate={"spec": {"nodeSelector": {"disk": "ssd"}}}),
         database_proxy("no-database", image=images.HEADWATER),
         running("no-image", "true", image="localhost/absent:1"),
         running("no-secret", "true", envFrom=[{"secretRef": {"name": "absent"}}]),
         running("greedy", "python3", "-c", "b'x' * 2**29", resources={"limits": {"memory": "64Mi"}}),
-        running("slow", "sleep", "600", spec={"timeout": "30s"}),
     )
     expected = {
         "nowhere": ("Unschedulable", "Reconciling", "didn't match Pod's node affinity/selector"),
@@ -77,7 +78,7 @@ def test_what_holds_a_pod_up_or_ends_it_shows_long_before_the_timeout(namespace,
         "no-image": ("ImagePullFailed", "Reconciling", "cannot pull localhost/absent:1"),
         "no-secret": ("ContainerNotStarted", "Reconciling", 'secret "absent" not found'),
         "greedy": ("OutOfMemory", "Stalled", "container app ran out of memory"),
-        "slow": ("TimedOut", "Stalled", "container app had not ended after 30 s"),
+        "slow": ("TimedOut", "Stalled", "container app had not ended after 40 s"),
     }
     for name, (reason, state, complaint) in expected.items():
         status = namespace.wait(f"hwdb/{name}", reason, timeout=100)
