@@ -13,9 +13,10 @@ COMPILE := $(if $(CI),,--compile-bytecode)
 
 
 PYTEST := $(BIN)/pytest --quiet --durations=15
+PROXY_TESTS := $(patsubst %,tests/e2e/jobs/test_%.py,database_proxy proxy_pod proxy_engines proxy_containers)
 # The parts of `make test`, longest first. Those with a cluster mostly wait, so more run at once than there are cores.
-PARTS := test-jobs test-operator test-integration images lint test-chart test-unit docs
-LANES ?= 4
+PARTS := test-proxies test-jobs test-operator test-extractors images test-integration test-chart lint test-unit docs
+LANES ?= 5
 # Prints each part's output in one piece, where make is new enough.
 WHOLE_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
@@ -36,19 +37,25 @@ test: $(INSTALLED) ## Lint, types, import layers, the docs and every test
 test-unit: $(INSTALLED) ## The tests that need no server or tool, and the doctests
 	nice $(PYTEST) --ignore=tests/integration --ignore=tests/e2e
 
-test-integration: $(INSTALLED) ## The tests with real servers and tools
-	nice $(PYTEST) tests/integration
+test-extractors: $(INSTALLED) ## The extractors' tests with real servers and tools
+	$(PYTEST) tests/integration/extractors
+
+test-integration: $(INSTALLED) ## The other tests with real servers and tools
+	$(PYTEST) tests/integration --ignore=tests/integration/extractors
 
 test-operator: $(INSTALLED) ## The tests on a control plane, with faults
 	$(PYTEST) tests/e2e --ignore=tests/e2e/jobs --ignore=tests/e2e/chart
 
-test-jobs: $(INSTALLED) ## The tests that run Jobs' pods
-	$(PYTEST) tests/e2e/jobs
+test-proxies: $(INSTALLED) ## The tests of a DatabaseProxy's pod
+	$(PYTEST) $(PROXY_TESTS)
+
+test-jobs: $(INSTALLED) ## The other tests that run Jobs: discovery, Git and the example
+	$(PYTEST) tests/e2e/jobs $(addprefix --ignore=,$(PROXY_TESTS))
 
 test-chart: $(INSTALLED) ## The tests that install the chart
 	$(PYTEST) tests/e2e/chart
 
-images: $(INSTALLED) ## Build and download ahead what test-jobs needs
+images: $(INSTALLED) ## Build and download ahead what the tests of Jobs need
 	$(BIN)/python -m dev.prepare
 
 quick: lint ## Lint, and the tests that need no server or cluster

@@ -9,6 +9,6 @@ if __name__ == "__main__" and not sandbox.why_unavailable():
     kafka.debezium()
     flink.libraries()
     images.git_server()
-    images.flyway()
     images.mysql()
     images.mariadb()
+    images.flyway()
