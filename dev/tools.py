@@ -29,13 +29,10 @@ _NODE_FROM_DEBIAN = (
     "conntrack",
     "containerd",
     "containernetworking-plugins",
-    "debian-archive-keyring",
-    "debootstrap",
     "iproute2",
     "netavark",
     "nftables",
     "runc",
-    "wget",
 )
 
 
