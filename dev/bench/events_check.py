@@ -11,7 +11,7 @@ from dev.bench.pipelines import Job, Json, Run, Team
 from headwater.catalog.db.engine import Database
 from headwater.catalog.db.tables import job_runs
 from headwater.client import ApiClient
-from headwater.extractors.openlineage.extract import declarer_of
+from headwater.extractors.openlineage.draft import declarer_of
 
 
 def check_catalog(catalog: str, workspace: str, team: Team, runs: Sequence[Run]) -> None:

@@ -14,8 +14,8 @@ from dev.cluster.cluster import LocalCluster
 from dev.local_operator import LocalOperator
 from dev.postgres import Postgres
 from dev.shell import progress
+from headwater.controller.jobs.database_sidecar import USER_IDS, database_sidecar
 from headwater.controller.jobs.pod_spec import container
-from headwater.controller.jobs.proxy_pod import USER_IDS, database_sidecar
 from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.migrations.runner import client_variables
 from headwater.resources import API_VERSION
