@@ -98,7 +98,7 @@ SAVED = {
     "semicolons": CSV.replace(",", ";"),
     "decimal commas": CSV.replace(",", ";").replace(".", ","),
     "bom and crlf": "\ufeff" + CSV.replace("\n", "\r\n"),
-    "utf-16": CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "unicode text": CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "blank lines": "\n" + CSV.replace("\n", "\n\n"),
     "lines of spaces": CSV.replace("\n", "\n  \n"),
     "rows of delimiters": CSV + ",,,\n,,,",

@@ -35,8 +35,8 @@ def main() -> None:
             for frame in frames
             if "site-packages" not in frame.filename and Path(__file__).parent not in Path(frame.filename).parents
         ]
-        dataset = f"{Path(own[-1].filename).relative_to(Path.cwd())}:{own[-1].lineno}: " if own else ""
-        channel.fail(f"{dataset}{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}")
+        location = f"{Path(own[-1].filename).relative_to(Path.cwd())}:{own[-1].lineno}: " if own else ""
+        channel.fail(f"{location}{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}")
     channel.ask("done", "")
 
 
