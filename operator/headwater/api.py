@@ -17,8 +17,9 @@ from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, SCAN, Declarer
 from headwater.model.redaction import without_credential
 from headwater.model.responses.assets import Change, TokenInfo
-from headwater.model.scans import Selection, Unseen
-from headwater.model.schema import Schema, repeated
+from headwater.model.scans import Unseen
+from headwater.model.schema import Schema, duplicates
+from headwater.model.selection import Selection
 from headwater.model.uri import normalise_uri
 from headwater.resources.fields import DNS_LABEL
 
@@ -102,7 +103,7 @@ class RegistrationBatch(Record):
 
     @model_validator(mode="after")
     def _has_no_duplicates(self) -> Self:
-        if twice := repeated(registration.declarer.key for registration in self.registrations):
+        if twice := duplicates(registration.declarer.key for registration in self.registrations):
             raise errors.InvalidInputError(f"{twice[0]} is listed twice")
         return self
 
@@ -180,7 +181,7 @@ class JobResult(Record):
     looked_up: dict[Annotated[str, AfterValidator(normalise_uri)], Text] = {}
 
 
-class JobQuestion(Record):
+class JobLookup(Record):
     job: Text
     under: Text
 

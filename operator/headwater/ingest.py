@@ -12,7 +12,7 @@ from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.options import Options
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.spec import ExtractorSpec
-from headwater.model.base import few
+from headwater.model.base import abridged
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Declaration
 from headwater.model.errors import UsageError
@@ -137,7 +137,7 @@ def _unchecked_files(
         )
     left_out = sorted(set(paths) - found.files.keys() - set(repository.deleted(paths)))
     if left_out and any(not change.kind.endswith("-added") or change.breaking for change in report.changes):
-        yield f"Not among --files, so not checked, though they may use what changed: {few(left_out)}."
+        yield f"Not among --files, so not checked, though they may use what changed: {abridged(left_out)}."
 
 
 def _registered_paths(client: ApiClient, template: api.Registration, repository: Repository) -> list[str]:

@@ -17,19 +17,19 @@ from headwater.catalog.db.engine import Database
 from headwater.catalog.declarers import find_declarers, get_declarer
 from headwater.catalog.lineage.assets import describe_asset, lineage, whole_graph
 from headwater.catalog.lineage.columns import column_lineage
+from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import impact, impact_of
-from headwater.catalog.lineage.traversal import ColumnGraph
 from headwater.catalog.lineage.walk import Node
 from headwater.catalog.query import overview
 from headwater.catalog.query.assets import count_workspace, get_assets, list_assets
 from headwater.catalog.search.query import search
-from headwater.catalog.write.repair import fingerprints, has_strays, remove_strays
+from headwater.catalog.write.repair import fingerprints, has_dangling_entries, remove_dangling_entries
 from headwater.catalog.write.replace import Write, release, replace_declarations, retraction
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, Declarer
 from headwater.model.responses.search import Filters
-from headwater.model.scans import Selection
 from headwater.model.schema import expectation_facts
+from headwater.model.selection import Selection
 from headwater.model.uri import parse_uri
 
 ORDERS = "postgres://db:5432/shop.public.orders"
@@ -160,7 +160,7 @@ class Catalog:
         return self.ask(history.history_of, parse_uri(uri), before=before, limit=limit)
 
     def change_feed(self, seen=None):
-        return self.ask(history.news_after, seen)
+        return self.ask(history.changes_since, seen)
 
     def declarers(self, **equal):
         return self.ask(find_declarers, **equal)
@@ -230,11 +230,11 @@ class Catalog:
         return self.ask(fingerprints, [write.declarer.key for write in writes])
 
     def has_dangling_entries(self):
-        return self.ask(has_strays)
+        return self.ask(has_dangling_entries)
 
     def remove_dangling_entries(self):
         with self.database.writing() as connection:
-            remove_strays(connection)
+            remove_dangling_entries(connection)
 
     def export(self):
         return self.ask(whole_graph)

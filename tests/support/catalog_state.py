@@ -7,12 +7,12 @@ import pytest
 
 from headwater.catalog.state import jobs
 from headwater.catalog.state.openlineage_runs import load_runs
-from headwater.catalog.state.operator import Fence, Trouble, store_troubles
+from headwater.catalog.state.operator import Fence, Trouble, store_not_ready
 from headwater.catalog.write.replace import Write
 from headwater.controller.runtime.store import AsyncCatalog
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import LeadershipLostError
-from headwater.server.routes.openlineage import Intake
+from headwater.server.routes.openlineage import EventWriter
 from tests.support.catalog import declarer
 from tests.support.openlineage import read
 
@@ -39,7 +39,7 @@ def report_not_ready(catalog):
     """Store one object that is not Ready, and return it."""
     not_ready = Trouble(**dict.fromkeys(Trouble.model_fields, "x"))
     with catalog.database.writing() as connection:
-        store_troubles(connection, "prod", "prod", [not_ready])
+        store_not_ready(connection, "prod", "prod", [not_ready])
     return not_ready
 
 
@@ -61,7 +61,7 @@ def forget_job(catalog, who):
 
 
 def finished_runs(catalog, *job_names):
-    return catalog.ask(jobs.answered_runs, job_names)
+    return catalog.ask(jobs.finished_runs, job_names)
 
 
 def openlineage_runs(catalog, declarer_key):
@@ -70,7 +70,7 @@ def openlineage_runs(catalog, declarer_key):
 
 def send_together(catalog, events, after_each=lambda event: None):
     """Each OpenLineage event in a request of its own, all at once. `after_each` is called as each is answered."""
-    intake = Intake(catalog.database)
+    intake = EventWriter(catalog.database)
 
     async def post(event):
         await intake.take("etl", [read(event)])

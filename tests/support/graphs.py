@@ -4,10 +4,9 @@ import contextlib
 
 from headwater.catalog.db.engine import Database
 from headwater.client import ApiClient
-from headwater.model.declarer import Declarer
+from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.entries import EdgeEntry, StatedRoles
 from headwater.model.responses.assets import AssetView, Graph
-from headwater.model.scans import OPENLINEAGE
 from tests.support.catalog import Catalog, declarer
 
 SHOP = "postgres://db.acme.io:5432/shop"

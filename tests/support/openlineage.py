@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from headwater.extractors.openlineage.draft import draft
 from headwater.extractors.openlineage.events import Event
-from headwater.extractors.openlineage.reading import read_event
-from headwater.extractors.openlineage.runs import with_events
-from headwater.server.routes.openlineage import Intake
+from headwater.extractors.openlineage.reading import parse_event
+from headwater.extractors.openlineage.runs import add_events
+from headwater.server.routes.openlineage import EventWriter
 
 JOB = "job:etl/load"
 
@@ -35,17 +35,17 @@ def event(kind="COMPLETE", second=0, run="1", inputs=(), outputs=(), job="load",
 
 
 def read(fields):
-    return read_event(Event.model_validate(fields))
+    return parse_event(Event.model_validate(fields))
 
 
 def declared(*events):
     runs = {}
     for fields in events:
-        runs = with_events(runs, [read(fields).run])
+        runs = add_events(runs, [read(fields).run])
     return draft(runs.values()).declaration()
 
 
 def send(catalog, *events, workspace="etl"):
     """Stores each event in a transaction of its own."""
-    intake = Intake(catalog.database)
+    intake = EventWriter(catalog.database)
     return [change for fields in events for change in asyncio.run(intake.take(workspace, [read(fields)]))]

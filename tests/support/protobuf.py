@@ -6,7 +6,7 @@ import sys
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 
-from headwater.extractors.protobuf.extract import read_protobuf
+from headwater.extractors.protobuf.extract import extract_protobuf
 from headwater.extractors.sdk.git import Repository
 
 PROTO3 = 'syntax = "proto3"; package shop;\n'
@@ -26,7 +26,7 @@ def read(folder, *names, roots=()):
 
 def read_in_place(folder, *names, roots=()):
     """Writes nothing to the folder."""
-    return read_protobuf([folder / name for name in names], Repository("github.com/acme/shop", folder), roots)
+    return extract_protobuf([folder / name for name in names], Repository("github.com/acme/shop", folder), roots)
 
 
 def columns_of(asset):

@@ -13,7 +13,7 @@ from dev.processes import Processes
 from dev.shell import free_port, wait_for
 from headwater import api
 from headwater.catalog.db.engine import Database
-from headwater.catalog.state.operator import Trouble, store_troubles
+from headwater.catalog.state.operator import Trouble, store_not_ready
 from headwater.cli.main import main
 from headwater.client import ApiClient
 from headwater.server.app import create_app
@@ -48,7 +48,7 @@ class Server:
     def report_not_ready(self, **fields):
         """Stores what an operator would about an object that is not Ready."""
         with contextlib.closing(Database(self.catalog)) as database, database.writing() as connection:
-            store_troubles(connection, fields["cluster"], fields["cluster"], [Trouble(**fields)])
+            store_not_ready(connection, fields["cluster"], fields["cluster"], [Trouble(**fields)])
 
     def call(self, method, path, token=None, **options):
         headers = {"Authorization": f"Bearer {token}"} if token else {}

@@ -13,8 +13,7 @@ from headwater.catalog.db.sql import Lookup, last_id, starts_with
 from headwater.catalog.db.tables import aliases, assets, sources
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.declarer import Declarer
-from headwater.model.merge.aliases import Alias, is_under, place, uris_in
-from headwater.model.merge.entry import is_only_a_name
+from headwater.model.merge.aliases import Alias, is_logical_table, is_under, resolve_aliases, uris_in
 from headwater.model.merge.precedence import Ownership
 from headwater.model.statement import Body, ResolvedStatement, Subject, split_by_subject
 from headwater.model.uri import MAX_URI_BYTES, WILDCARD, Uri, is_pattern, parse_uri
@@ -48,7 +47,9 @@ class AliasResolver:
             return {subject: ResolvedStatement(body) for subject, body in bodies.items()}
         self._load(uris_in(bodies.values()))
         owner = declarer if declarer and declarer.makes_home else None
-        return place(bodies, own=lambda uri: self._follow(uri, owner), mentioned=lambda uri: self._follow(uri, None))
+        return resolve_aliases(
+            bodies, own=lambda uri: self._follow(uri, owner), mentioned=lambda uri: self._follow(uri, None)
+        )
 
     def resolve_declaration(self, declaration: Declaration) -> Declaration:
         bodies = [statement.body for statement in self.place(None, split_by_subject(declaration)).values()]
@@ -113,7 +114,7 @@ class AliasResolver:
         closest = next((prefix for prefix in _prefixes(uri) if prefix in self._source_homes), None)
         return (
             closest is not None
-            and not is_only_a_name(uri)
+            and not is_logical_table(uri)
             and self._source_homes[closest] != alias.workspace
             and not is_under(alias.applied_to(uri), closest)
         )
@@ -181,7 +182,7 @@ def written_and_resolved(connection: Connection, prefix: Uri) -> set[str]:
     return {str(prefix), AliasResolver(connection).resolve(str(prefix))}
 
 
-def not_joined(connection: Connection, stated_aliases: Iterable[Alias], limit: int) -> list[str]:
+def unmerged_assets(connection: Connection, stated_aliases: Iterable[Alias], limit: int) -> list[str]:
     """The assets that are still listed under one of these aliases, because the alias may not take them."""
     conditions = (matches_name(assets.c.key, alias.name, is_prefix=alias.is_prefix) for alias in stated_aliases)
     queries = (select(assets.c.key).where(condition).order_by(assets.c.key).limit(limit) for condition in conditions)

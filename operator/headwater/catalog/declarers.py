@@ -42,7 +42,7 @@ def confirmation_times(connection: Connection, keys: Collection[str]) -> dict[st
     return {row.key: row.confirmed_at for row in _CONFIRMATION_TIMES.rows(connection, keys)}
 
 
-def real_declarer_of(connection: Connection, workspace: str) -> Declarer | None:
+def cluster_declarer_of(connection: Connection, workspace: str) -> Declarer | None:
     """An object of this workspace in a real cluster, not in `local`. The Workspace itself is preferred."""
     query = (
         select(*DECLARER_COLUMNS)

@@ -11,7 +11,7 @@ from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.db.sql import last_id
 from headwater.catalog.db.tables import declarers, history, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
-from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.errors import NotFoundError
 from headwater.model.merge.diff import Difference
 from headwater.model.responses.assets import Change, HistoryEntry, HistoryPage
@@ -20,7 +20,7 @@ from headwater.model.uri import Uri
 _DIFFERENCES = TypeAdapter(list[Difference])
 
 
-def row_for(change: Change, workspace: str | None, git: GitPlace, at: datetime) -> dict[str, Any]:
+def row_for(change: Change, workspace: str | None, git: GitLocation, at: datetime) -> dict[str, Any]:
     differences = _DIFFERENCES.dump_json(change.differences, exclude_defaults=True).decode()
     return dict(change) | git._asdict() | {"at": at, "workspace": workspace, "differences": differences}
 
@@ -64,7 +64,7 @@ class ChangeFeed:
     """The change that was last seen is gone: the catalog was emptied or restored."""
 
 
-def news_after(connection: Connection, seen: int | None) -> ChangeFeed:
+def changes_since(connection: Connection, seen: int | None) -> ChangeFeed:
     """`seen` is the `latest` of the previous call. Without one, the feed only tells where history ends."""
     latest = last_id(connection, history)
     if seen and connection.scalar(select(history.c.id).where(history.c.id == seen)) is None:

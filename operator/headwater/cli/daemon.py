@@ -18,6 +18,7 @@ from headwater.catalog.db.engine import Database
 from headwater.cli.options import ExitCode
 from headwater.controller.manager import run_operator
 from headwater.controller.runtime.metrics import create_monitoring_app
+from headwater.controller.runtime.supervisor import supervise, wait_for_termination
 from headwater.controller.settings import OperatorSettings
 from headwater.kube import Kube, load_configuration
 from headwater.model.errors import HeadwaterError
@@ -25,9 +26,8 @@ from headwater.model.redaction import redact
 from headwater.server.app import create_app
 from headwater.server.serve import serve
 from headwater.server.settings import JobVerifier, ServerSettings
-from headwater.server.token_file import SuppliedTokens
+from headwater.server.token_file import TokenFile
 from headwater.server.token_review import review_job_token
-from headwater.tasks import supervise, wait_for_termination
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ async def server_process(database: Database, cluster: str | None, server: Server
 
 
 async def _run_server(database: Database, server: ServerOptions, verify_job: JobVerifier | None) -> None:
-    tokens = SuppliedTokens(server.tokens_file) if server.tokens_file else None
+    tokens = TokenFile(server.tokens_file) if server.tokens_file else None
     settings = ServerSettings(
         anonymous_read=server.anonymous_read,
         trusted_user_header=server.trusted_user_header,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from headwater.controller.runtime.cache import resource_of
-from headwater.controller.runtime.conditions import condition
+from headwater.controller.runtime.conditions import find_condition
 from headwater.controller.settings import Scope
 from headwater.kube import (
     ACCESS_REVIEWS,
@@ -68,7 +68,7 @@ async def _check_crds(kube: Kube) -> Finding:
     faults = []
     for kind in KINDS.values():
         crd = await kube.get(CRDS, None, f"{kind.plural}.{GROUP}")
-        if crd is None or condition(crd["status"], "Established").get("status") != "True":
+        if crd is None or find_condition(crd["status"], "Established").get("status") != "True":
             faults.append(f"{kind.name} is not installed")
             continue
         schemas = {version["name"]: version["schema"]["openAPIV3Schema"] for version in crd["spec"]["versions"]}

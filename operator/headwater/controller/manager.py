@@ -5,7 +5,7 @@ import logging
 from prometheus_client import REGISTRY
 
 from headwater.catalog.db.engine import Database
-from headwater.catalog.history import news_after
+from headwater.catalog.history import changes_since
 from headwater.catalog.state.operator import Fence
 from headwater.controller.context import Context
 from headwater.controller.jobs.slots import Slots
@@ -15,6 +15,7 @@ from headwater.controller.runtime import metrics
 from headwater.controller.runtime.events import EventRecorder
 from headwater.controller.runtime.leader_election import LeaderElector
 from headwater.controller.runtime.store import AsyncCatalog
+from headwater.controller.runtime.supervisor import supervise
 from headwater.controller.runtime.watches import run_watches, watchable_namespaces
 from headwater.controller.runtime.workqueue import WorkQueue
 from headwater.controller.settings import OperatorSettings
@@ -22,7 +23,6 @@ from headwater.controller.status import report_not_ready_objects
 from headwater.controller.worker import run_worker
 from headwater.kube import Kube
 from headwater.model.errors import CatalogUnavailableError
-from headwater.tasks import supervise
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ async def _open_catalog(catalog: AsyncCatalog) -> int | None:
     """Return the position of its history. The operator also starts without a catalog, so that objects can say so."""
     try:
         await catalog.open()
-        return (await catalog.read(news_after, None)).latest
+        return (await catalog.read(changes_since, None)).latest
     except CatalogUnavailableError as error:
         log.warning("%s", error)
         return None

@@ -7,8 +7,8 @@ import asyncio
 import contextlib
 import logging
 
-from headwater.catalog.history import news_after
-from headwater.catalog.state.jobs import answered_runs
+from headwater.catalog.history import changes_since
+from headwater.catalog.state.jobs import finished_runs
 from headwater.controller.context import Context
 from headwater.controller.jobs.diagnosis import diagnose_stuck
 from headwater.controller.jobs.job import list_active_jobs
@@ -34,7 +34,7 @@ async def poll_history(context: Context, position: int | None) -> None:
         try:
             if position is None:
                 await context.catalog.open()
-            changes = await context.catalog.read(news_after, position)
+            changes = await context.catalog.read(changes_since, position)
         except CatalogUnavailableError as error:
             if position is not None:
                 log.warning("%s", error)
@@ -66,7 +66,7 @@ async def poll_job_results(context: Context) -> None:
         await asyncio.sleep(_RESULTS_SECONDS)
         if jobs := [name for _, name in context.slots.jobs]:
             with contextlib.suppress(UnavailableError):
-                runs = await context.catalog.read(answered_runs, jobs)
+                runs = await context.catalog.read(finished_runs, jobs)
                 answered = {(Key.from_declarer(run.declarer), run.job) for run in runs}
                 for key, _ in answered - enqueued:
                     context.queue.add(key)

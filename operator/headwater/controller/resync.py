@@ -6,7 +6,7 @@ import logging
 import random
 from collections.abc import Awaitable, Callable, Sequence
 
-from headwater.catalog.write.repair import fingerprints, has_strays, remove_strays
+from headwater.catalog.write.repair import fingerprints, has_dangling_entries, remove_dangling_entries
 from headwater.controller.context import Context
 from headwater.controller.garbage_collection import GarbageCollector
 from headwater.controller.jobs.job import list_active_jobs
@@ -108,6 +108,6 @@ async def _fingerprints(context: Context, objects: Sequence[CachedObject]) -> di
 
 async def _remove_dangling_entries(context: Context) -> None:
     if await context.catalog.read(
-        has_strays
+        has_dangling_entries
     ):  # The search is slow in a large catalog, so first do it without the lock.
-        await context.catalog.update(remove_strays)
+        await context.catalog.update(remove_dangling_entries)

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import logging
 
-from headwater.catalog.state.operator import MAX_TROUBLES, Trouble, store_troubles, troubles_of
+from headwater.catalog.state.operator import MAX_NOT_READY, Trouble, not_ready_objects, store_not_ready
 from headwater.controller.context import Context
 from headwater.controller.runtime.cache import CachedObject, resource_of
-from headwater.controller.runtime.conditions import READY, Outcome, condition, next_status
+from headwater.controller.runtime.conditions import READY, Outcome, find_condition, next_status
 from headwater.kube import Kube, Object
 from headwater.model.errors import CatalogUnavailableError
 
@@ -21,7 +21,7 @@ async def update_status(context: Context, obj: CachedObject, outcome: Outcome) -
     status = next_status(obj, outcome)
     if status == obj.status:
         return
-    before, after = condition(obj.status, READY), condition(status, READY)
+    before, after = find_condition(obj.status, READY), find_condition(status, READY)
     version = await _patch_status(context.kube, obj, status)
 
     # Cache what we wrote, so that its echo from the watch triggers nothing and the next reconcile starts from it.
@@ -52,16 +52,16 @@ async def report_not_ready_objects(context: Context) -> None:
         await context.statuses_changed.wait()
         await asyncio.sleep(_REPORT_DEBOUNCE_SECONDS)
         context.statuses_changed.clear()
-        not_ready = [obj for obj in context.cache if condition(obj.status, READY).get("status") == "False"]
+        not_ready = [obj for obj in context.cache if find_condition(obj.status, READY).get("status") == "False"]
         not_ready.sort(key=lambda obj: obj.key)
-        report = [_report_entry(scope.cluster, obj) for obj in not_ready[:MAX_TROUBLES]]
+        report = [_report_entry(scope.cluster, obj) for obj in not_ready[:MAX_NOT_READY]]
         with contextlib.suppress(CatalogUnavailableError):  # When it is back, a resync triggers another report.
-            if await context.catalog.read(troubles_of, scope.name) != report:
-                await context.catalog.update(store_troubles, scope.name, scope.cluster, report)
+            if await context.catalog.read(not_ready_objects, scope.name) != report:
+                await context.catalog.update(store_not_ready, scope.name, scope.cluster, report)
 
 
 def _report_entry(cluster: str, obj: CachedObject) -> Trouble:
-    key, ready = obj.key, condition(obj.status, READY)
+    key, ready = obj.key, find_condition(obj.status, READY)
     return Trouble(
         cluster=cluster,
         **key._asdict(),

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from headwater.drawing.labels import name_and_location, short_name
-from headwater.model.access import is_in_schema, role_server, scope_in_words
+from headwater.model.access import is_in_schema, role_server, scope_text
+from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import ANY_COLUMN
 from headwater.model.declarer import Origin
 from headwater.model.entries import EdgeEntry, StatedRoles
 from headwater.model.grants import Grant
-from headwater.model.lineage import ColumnNames, named_columns
+from headwater.model.lineage import named_columns
 from headwater.model.responses.assets import AssetView, Graph
 from headwater.model.responses.lineage import NetworkLink, Node
 from headwater.model.schema import Column
@@ -156,7 +157,7 @@ def _grant_links(network: Network, asset: AssetView, above: list[StatedRoles]) -
     uri = parse_uri(asset.uri)
     grants: list[tuple[Grant, Origin, str | None]] = [(own, own.origin, own.scope) for own in asset.grants or ()]
     grants += [
-        (wide, role_set.origin, wide.scope or scope_in_words(wide.schema_, role_set.uri))
+        (wide, role_set.origin, wide.scope or scope_text(wide.schema_, role_set.uri))
         for role_set in above
         for wide in role_set.grants
         if wide.schema_ is None or is_in_schema(uri, wide.schema_)

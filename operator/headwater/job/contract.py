@@ -8,7 +8,7 @@ from headwater.extractors.databases.adapter import Address
 from headwater.model.base import Record
 from headwater.model.databases import EngineName, Recipe
 from headwater.model.platforms import platform_of
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 
 TASK_VARIABLE = "HEADWATER_TASK"
 PASSWORD_VARIABLE = "HEADWATER_PROXY_PASSWORD"

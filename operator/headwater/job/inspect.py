@@ -6,8 +6,8 @@ from dataclasses import replace
 from headwater import api
 from headwater.extractors.databases.read import read_database
 from headwater.job import contract
+from headwater.job.client import post
 from headwater.job.contract import ProxyTask
-from headwater.job.posting import post
 from headwater.job.steps import read_handover
 from headwater.model.errors import InvalidInputError
 

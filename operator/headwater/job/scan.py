@@ -10,8 +10,8 @@ from headwater.extractors.sdk.options import OptionsError
 from headwater.extractors.sdk.plan import Context
 from headwater.extractors.sdk.registry import extractor_names, find_extractor
 from headwater.job import contract
+from headwater.job.client import post
 from headwater.job.contract import ScanTask
-from headwater.job.posting import post
 from headwater.job.steps import read_handover
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.scans import KnownSchemas, digest_of_schemas
@@ -34,7 +34,7 @@ def run(task: ScanTask) -> None:
     looked_up = {}
 
     def lookup(prefix: str) -> KnownSchemas:
-        answer = post(task.result_url, "job-questions", api.JobQuestion(job=task.job, under=prefix))
+        answer = post(task.result_url, "job-questions", api.JobLookup(job=task.job, under=prefix))
         schemas = api.KnownAssets.model_validate_json(answer).schemas
         looked_up[normalise_uri(prefix)] = digest_of_schemas(schemas)
         return schemas

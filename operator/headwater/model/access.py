@@ -8,10 +8,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from headwater.model.base import united
+from headwater.model.base import ordered_union
+from headwater.model.column_names import ColumnNames, enclosing
 from headwater.model.entries import AssetEntry, StatedRoles
-from headwater.model.grants import ON_DATA, PUBLIC, ROW_WRITES, Grant, GrantSource, Member, Privilege, in_order
-from headwater.model.lineage import ColumnNames, enclosing
+from headwater.model.grants import (
+    DATA_PRIVILEGES,
+    PUBLIC,
+    ROW_WRITES,
+    Grant,
+    GrantSource,
+    Member,
+    Privilege,
+    sorted_privileges,
+)
 from headwater.model.platforms.postgres import POSTGRES
 from headwater.model.responses.access import Access
 from headwater.model.uri import Uri, parse_uri
@@ -31,7 +40,7 @@ def is_in_schema(uri: Uri, written: str) -> bool:
     return uri.parts[1] == (written.lower() if uri.engine.case == "ignored" else written)
 
 
-def scope_in_words(schema: str | None, uri: str) -> str:
+def scope_text(schema: str | None, uri: str) -> str:
     return f"schema {schema}" if schema else f"all of {uri}"
 
 
@@ -113,7 +122,7 @@ class EffectiveAccess:
         ]
         grants: list[tuple[Grant, GrantSource]] = [(grant, grant) for grant in asset.grants or ()]
         grants += [
-            (grant.model_copy(update={"scope": grant.scope or scope_in_words(grant.schema_, account.uri)}), account)
+            (grant.model_copy(update={"scope": grant.scope or scope_text(grant.schema_, account.uri)}), account)
             for account in above
             for grant in account.grants
             if grant.schema_ is None or is_in_schema(uri, grant.schema_)
@@ -127,7 +136,7 @@ class EffectiveAccess:
             for entry in account.schema_usage
             if account.uri in prefixes and is_in_schema(uri, entry.name)
         ]
-        self._schema_users = united(entry.principals for entry in usage) if usage else [PUBLIC]
+        self._schema_users = ordered_union(entry.principals for entry in usage) if usage else [PUBLIC]
 
     def rows(self, exposure: Exposure) -> Iterator[Access]:
         """One row for each principal and grant that gets to the exposed data."""
@@ -150,7 +159,7 @@ class EffectiveAccess:
         for grant, source in self._grants:
             yield _Entitlement(grant, (source,), "owner" if "own" in grant.privileges else "grant")
         for name, source in self._roles.superusers:
-            yield _Entitlement(Grant(principal=name, privileges=[*ON_DATA]), (source,), "superuser")
+            yield _Entitlement(Grant(principal=name, privileges=[*DATA_PRIVILEGES]), (source,), "superuser")
         rules = self._uri.platform.access
         reads: tuple[Privilege, ...] = ("read",)
         for role, privileges in ((rules.reader_role, reads), (rules.writer_role, ROW_WRITES)):
@@ -191,8 +200,8 @@ class EffectiveAccess:
         return Access(
             principal=principal,
             uri=exposure.uri,
-            privileges=in_order(privilege for privilege, _ in uses),
-            columns=[] if None in columns else united([filter(None, columns)]),
+            privileges=sorted_privileges(privilege for privilege, _ in uses),
+            columns=[] if None in columns else ordered_union([filter(None, columns)]),
             basis=entitlement.basis,
             scope=entitlement.grant.scope,
             roles=list(path.roles),
@@ -200,7 +209,7 @@ class EffectiveAccess:
             through=list(exposure.trail[1:]),
             certain=any(uses.values()),
             origins=sorted({source.origin for source in sources}),
-            declarers=united([(source.declarer for source in sources)]),
+            declarers=ordered_union([(source.declarer for source in sources)]),
             notes=notes,
         )
 

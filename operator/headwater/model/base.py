@@ -41,17 +41,17 @@ def digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
-def first_stated(values: Iterable[T | None]) -> T | None:
+def first_set(values: Iterable[T | None]) -> T | None:
     """The first value that says something. False does; None, an empty text and an empty list do not."""
     return next((value for value in values if value or value is False), None)
 
 
-def united(lists: Iterable[Iterable[T]]) -> list[T]:
+def ordered_union(lists: Iterable[Iterable[T]]) -> list[T]:
     """Every item once, in the order of first appearance."""
     return list(dict.fromkeys(item for items in lists for item in items))
 
 
-def few(names: Sequence[str], shown: int = 3, separator: str = ", ") -> str:
+def abridged(names: Sequence[str], shown: int = 3, separator: str = ", ") -> str:
     """Lists the first few names, and counts the rest.
 
     >>> few(["a", "b", "c"], 2)

@@ -12,7 +12,7 @@ from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError
 from headwater.model.grants import Grant, Role, SchemaUsage, Security, WideGrant
 from headwater.model.redaction import Prose, without_credential
-from headwater.model.schema import Schema, repeated
+from headwater.model.schema import Schema, duplicates
 from headwater.model.uri import is_pattern, normalise_endpoint, normalise_uri
 
 AssetType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic"]
@@ -156,7 +156,7 @@ class Declaration(Record):
     @model_validator(mode="after")
     def _subjects_differ(self) -> Self:
         for subjects in (self.sources, self.assets, self.role_sets):
-            if twice := repeated(normalise_uri(subject.uri) for subject in subjects):
+            if twice := duplicates(normalise_uri(subject.uri) for subject in subjects):
                 raise InvalidInputError(f"{twice[0]} is declared twice")
         return self
 

@@ -17,6 +17,9 @@ SCAN = "Scan"
 _CLAIMING_KINDS = frozenset({"Workspace", "Source", "DataAsset", SYNC})
 _MAX_KEY_LENGTH = 512
 
+OPENLINEAGE = "OpenLineage"
+"""The kind of the declarer of a job, or of a dataset that has events of its own."""
+
 
 class Declarer(Record):
     """An object in a cluster, or a registration, which has neither cluster nor namespace."""
@@ -55,7 +58,7 @@ class Declarer(Record):
         return self.origin != "observed" and not self.annotates
 
 
-class GitPlace(NamedTuple):
+class GitLocation(NamedTuple):
     """Where in Git a declaration comes from, as far as its object says."""
 
     file: str | None = None

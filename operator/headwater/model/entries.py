@@ -39,9 +39,9 @@ class Drift(Record):
         if self.field == "exists":
             return f"{self.declarer} has no column {self.column}"
         if self.field in ("uniqueKeys", "foreignKeys"):
-            return f"{self.declarer} has {in_words(self.stated)} in {self.field}, which the complete schema lacks"
+            return f"{self.declarer} has {value_text(self.stated)} in {self.field}, which the complete schema lacks"
         place = f"{self.field} of column {self.column}" if self.column else self.field
-        return f"{self.declarer} says {place} is {in_words(self.stated)}; the catalog shows {in_words(self.shown)}"
+        return f"{self.declarer} says {place} is {value_text(self.stated)}; the catalog shows {value_text(self.shown)}"
 
 
 class Provenance(Record):
@@ -88,10 +88,10 @@ class RolesEntry(Provenance):
 Entry = WorkspaceEntry | SourceEntry | AssetEntry | EdgeEntry | RolesEntry
 
 
-def in_words(value: JsonValue) -> str:
+def value_text(value: JsonValue) -> str:
     """A JSON value as messages show it."""
     if isinstance(value, list):
-        return f"({', '.join(map(in_words, value))})"
+        return f"({', '.join(map(value_text, value))})"
     if isinstance(value, bool):
         return "true" if value else "false"
     return "unset" if value is None else str(value)

@@ -11,7 +11,7 @@ from headwater.model.redaction import Prose
 Privilege = Literal["read", "insert", "update", "delete", "truncate", "own", "references", "trigger", "maintain"]
 PRIVILEGES: tuple[Privilege, ...] = get_args(Privilege)
 ROW_WRITES: tuple[Privilege, ...] = ("insert", "update", "delete")
-ON_DATA: tuple[Privilege, ...] = ("read", *ROW_WRITES, "truncate")
+DATA_PRIVILEGES: tuple[Privilege, ...] = ("read", *ROW_WRITES, "truncate")
 
 PUBLIC = "PUBLIC"
 """The principal that stands for everybody who can connect."""
@@ -20,14 +20,14 @@ _MEANINGS: dict[str, tuple[Privilege, ...]] = {
     **{privilege: (privilege,) for privilege in PRIVILEGES},
     "select": ("read",),
     "write": ROW_WRITES,
-    "all": ON_DATA,
-    "all privileges": ON_DATA,
+    "all": DATA_PRIVILEGES,
+    "all privileges": DATA_PRIVILEGES,
     "ownership": ("own",),
-    "control": (*ON_DATA, "own"),
+    "control": (*DATA_PRIVILEGES, "own"),
 }
 
 
-def privileges_named(names: Iterable[str]) -> list[Privilege]:
+def parse_privileges(names: Iterable[str]) -> list[Privilege]:
     """The privileges that a system's or a user's words stand for.
 
     >>> privileges_named(["Write", "SELECT"])
@@ -38,10 +38,10 @@ def privileges_named(names: Iterable[str]) -> list[Privilege]:
         if not (meaning := _MEANINGS.get(" ".join(name.lower().split()))):
             raise InvalidInputError(f"{name!r} is no privilege; write one of {', '.join(_MEANINGS)}")
         found.update(meaning)
-    return in_order(found)
+    return sorted_privileges(found)
 
 
-def in_order(privileges: Iterable[Privilege]) -> list[Privilege]:
+def sorted_privileges(privileges: Iterable[Privilege]) -> list[Privilege]:
     return sorted(set(privileges), key=PRIVILEGES.index)
 
 

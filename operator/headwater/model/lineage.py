@@ -1,102 +1,16 @@
 """Column lineage over one edge: what it carries from a column, or from a whole asset, to its other end."""
 
-import difflib
-import functools
-import json
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from headwater.model.column_names import ColumnNames, enclosing
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, IndirectColumn
+from headwater.model.declarer import OPENLINEAGE
 from headwater.model.entries import EdgeEntry
-from headwater.model.scans import OPENLINEAGE
-from headwater.model.schema import Column, Schema
-from headwater.model.uri import Uri
-
-_AMBIGUOUS = re.compile(r'^$|^\s|\s$|[."\x00-\x1f]|\[\]|\{\}')
-_NESTING = re.compile(r"\.|\[\]|\{\}")
 
 Direction = Literal["upstream", "downstream"]
 How = Literal["flows", "joins-or-filters", "triggers"]
-
-
-def ignores_case(uri: Uri) -> bool:
-    """Whether the asset's column names ignore case."""
-    return uri.engine is not None and (uri.engine.case == "ignored" or uri.engine.columns_ignore_case)
-
-
-def path_to(name: str, within: str = "") -> str:
-    """The path of a nested field. A name that could be read as a path is quoted."""
-    segment = json.dumps(name, ensure_ascii=False) if _AMBIGUOUS.search(name) else name
-    return f"{within}.{segment}" if within else segment
-
-
-def enclosing(path: str) -> list[str]:
-    """The fields that a nested one is part of.
-
-    >>> enclosing("order.items[].sku")
-    ['order', 'order.items', 'order.items[]']
-    """
-    if "." not in path and "[" not in path:
-        return []
-    return [path[: found.start()] for found in _NESTING.finditer(path)]
-
-
-class ColumnNames:
-    """Resolves hand-written column names against an asset's schema, by its engine's rules for case."""
-
-    def __init__(self, uri: Uri, schema: Schema | None) -> None:
-        self._uri = uri
-        self._schema = schema
-        self._ignores_case = ignores_case(uri)
-        self._actual = {column.name for column in schema.columns} if schema else set()
-
-    def spelling(self, written: str) -> str:
-        """The name as the schema spells it, or as written if the schema lacks it."""
-        return written if written in self._actual else self._by_folded.get(self._fold(written), written)
-
-    def key(self, written: str) -> str:
-        """A key that is the same for all spellings of one column. A nested field's begins with its column's."""
-        if self._ignores_case:
-            return written.lower()
-        if written in self._actual:
-            return written
-        exact = next((name for name in (written, *enclosing(written)) if name in self._actual), "")
-        return exact + self._fold(written.removeprefix(exact))
-
-    def overlapping(self, written: str) -> list[Column]:
-        """The schema's column of this name, the fields inside it, and what it is a field of."""
-        key = self.key(written)
-        outer = [
-            column for name in enclosing(key) for column in self._within.get(name, ()) if self.key(column.name) == name
-        ]
-        return [*self._within.get(key, ()), *outer]
-
-    def lacks(self, written: str) -> bool:
-        """Whether the column is certainly absent. That takes a complete schema, which does not cover fields of JSON."""
-        return bool(self._schema and self._schema.complete) and not self.overlapping(written)
-
-    def near_miss(self, written: str) -> str | None:
-        lowered = {name.lower(): name for name in sorted(self._actual)}
-        return next((lowered[name] for name in difflib.get_close_matches(written.lower(), lowered, n=1)), None)
-
-    @functools.cached_property
-    def _by_folded(self) -> dict[str, str]:
-        return {name.lower() if self._ignores_case else name: name for name in sorted(self._actual)}
-
-    @functools.cached_property
-    def _within(self) -> dict[str, list[Column]]:
-        within = defaultdict(list)
-        for column in self._schema.columns if self._schema else ():
-            key = self.key(column.name)
-            for name in (key, *enclosing(key)):
-                within[name].append(column)
-        return within
-
-    def _fold(self, written: str) -> str:
-        engine = self._uri.engine
-        return written.lower() if self._ignores_case else engine.fold(written) if engine else written
 
 
 class Carried(NamedTuple):

@@ -70,12 +70,12 @@ class Schema(Record):
 
     @model_validator(mode="after")
     def _columns_differ(self) -> Self:
-        if twice := repeated(column.name for column in self.columns):
+        if twice := duplicates(column.name for column in self.columns):
             raise InvalidInputError(f"column {twice[0]!r} is listed twice")
         return self
 
 
-def repeated(names: Iterable[str]) -> list[str]:
+def duplicates(names: Iterable[str]) -> list[str]:
     """The names that occur more than once."""
     listed = list(names)
     return [name for name, count in Counter(listed).items() if count > 1] if len(set(listed)) < len(listed) else []
@@ -97,7 +97,7 @@ def refuses_other_columns(schema: Schema) -> bool:
     return is_expectation(schema) and schema.facts.get("strict") is True
 
 
-def profile_in_words(column: Column) -> str:
+def profile_text(column: Column) -> str:
     """What a scan measured of a column's values, as a phrase.
 
     >>> profile_in_words(Column(name="n", facts={PROFILE: {"rows": 9, "nulls": 1, "min": 2, "max": 7}}))

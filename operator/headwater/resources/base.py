@@ -12,7 +12,7 @@ from headwater.model.errors import InvalidInputError
 from headwater.resources.fields import ObjectName
 
 
-class Part(Model):
+class ManifestModel(Model):
     """A part of a manifest, validated as the API server does it. Its docstrings are the text of `kubectl explain`."""
 
     model_config = ConfigDict(
@@ -45,7 +45,7 @@ class Part(Model):
         return self.model_dump(exclude_unset=True, exclude=set(exclude))
 
 
-class Spec(Part):
+class Spec(ManifestModel):
     @abstractmethod
     def declaration(self, workspace: str) -> Declaration | None:
         """What the object declares, given its workspace as namespace/name. None if only a Job can tell."""

@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from headwater.resources import API_VERSION, GROUP, VERSION
-from headwater.resources.base import MemberSpec, Part
+from headwater.resources.base import ManifestModel, MemberSpec
 from headwater.resources.kinds import Kind
 
 _Schema = dict[str, Any]
@@ -60,7 +60,7 @@ def object_schema(kind: Kind) -> _Schema:
 
 
 @functools.cache
-def structural_schema(model: type[Part]) -> _Schema:
+def structural_schema(model: type[ManifestModel]) -> _Schema:
     schema = model.model_json_schema()
     return _to_structural(schema, schema.pop("$defs", {}))
 

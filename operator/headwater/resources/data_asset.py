@@ -12,7 +12,7 @@ from headwater.model.declaration import Asset, AssetType, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.schema import Cut
 from headwater.model.uri import normalise_endpoint, normalise_uri
-from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
+from headwater.resources.base import MEMBER_FIELDS, ManifestModel, MemberSpec
 from headwater.resources.fields import (
     Checks,
     Endpoints,
@@ -30,14 +30,14 @@ from headwater.resources.fields import (
 from headwater.resources.grants import Grants, SecuritySpec
 
 
-class LinkSpec(Part):
+class LinkSpec(ManifestModel):
     name: Name
     """What the link leads to, such as code or runbook."""
     url: Url
     """Its address."""
 
 
-class ColumnSpec(Part):
+class ColumnSpec(ManifestModel):
     name: Name
     """The column's name. A nested field is a path: address.city, or items[].sku."""
     type: Text | None = None
@@ -64,7 +64,7 @@ class ColumnSpec(Part):
     """What only its format knows, such as a Protobuf field's number."""
 
 
-class ForeignKeySpec(Part):
+class ForeignKeySpec(ManifestModel):
     columns: Names
     """The columns that refer to the other asset."""
     references: Reference
@@ -73,7 +73,7 @@ class ForeignKeySpec(Part):
     """The other asset's columns, in the same order."""
 
 
-class SchemaSpec(Part):
+class SchemaSpec(ManifestModel):
     columns: Annotated[list[ColumnSpec], Field(max_length=20_000), *keyed_by("name")] = []
     """The columns worth documenting. Leaving one out does not say that it is absent."""
     primary_key: Names = []
@@ -88,7 +88,7 @@ class SchemaSpec(Part):
     """What only its format knows, such as a Protobuf message's reserved numbers."""
 
 
-class LineageSpec(Part):
+class LineageSpec(ManifestModel):
     upstream: Endpoints = []
     """The URIs of the assets that this one is made from. A trailing * matches every asset under a prefix."""
     downstream: Endpoints = []

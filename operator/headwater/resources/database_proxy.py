@@ -7,9 +7,9 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from headwater.model.databases import Bootstrap, EngineName, FailOn, MigrationFormat, Recipe
 from headwater.model.errors import InvalidInputError
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 from headwater.model.uri import parse_uri
-from headwater.resources.base import MemberSpec, Part
+from headwater.resources.base import ManifestModel, MemberSpec
 from headwater.resources.fields import Duration, Name, Names, ObjectName, Text, UriField, cel_rules, keyed_by
 from headwater.resources.git import GitSource
 from headwater.resources.pods import Container, Image, PodTemplate, StringMap
@@ -35,28 +35,28 @@ def _check_relative_path(path: str) -> str:
     return path
 
 
-class ProductionSpec(Part):
+class ProductionSpec(ManifestModel):
     uri: Annotated[UriField, AfterValidator(_check_database_uri)]
     """The production database, such as postgres://db.acme.io:5432/shop. It names the tables and is never contacted."""
     schemas: Names = []
     """The exact names of the schemas to register. Without it, all."""
 
 
-class ConfigMapItem(Part):
+class ConfigMapItem(ManifestModel):
     key: Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]
     """A key of the ConfigMap."""
     path: Annotated[Name, AfterValidator(_check_relative_path)]
     """The file name that it gets, which decides its place in the order."""
 
 
-class ConfigMapSource(Part):
+class ConfigMapSource(ManifestModel):
     name: ObjectName
     """The name of a ConfigMap in the same namespace. Editing it runs the migrations again."""
     items: Annotated[list[ConfigMapItem], Field(max_length=10_000), *keyed_by("path")] = []
     """Use only these keys, under these file names. Without it, every key is a file."""
 
 
-class MigrationsSpec(Part):
+class MigrationsSpec(ManifestModel):
     model_config = ConfigDict(
         json_schema_extra=cel_rules(
             {
@@ -85,7 +85,7 @@ class MigrationsSpec(Part):
         return self.refuse_unless(self.config_map or self.git or self.containers, _NO_SOURCE)
 
 
-class BootstrapSpec(Part):
+class BootstrapSpec(ManifestModel):
     roles: Names = []
     """The exact names of roles or users that the migrations expect."""
     extensions: Names = []
@@ -94,7 +94,7 @@ class BootstrapSpec(Part):
     """Any other statements. They run after the roles and extensions are made."""
 
 
-class CheckSpec(Part):
+class CheckSpec(ManifestModel):
     fail_on: FailOn = "breaking"
     """What keeps it from being Ready: any breaking change (the default), one that has a consumer, or nothing."""
     allow: Names = []

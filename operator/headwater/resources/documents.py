@@ -29,7 +29,7 @@ _PLAIN_SCALAR = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern i
 _JSON_ESCAPE = re.compile(rb"(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 
 
-class UnreadableError(Exception):
+class YamlError(Exception):
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
@@ -82,7 +82,7 @@ class Document:
         return _line(marked)
 
 
-def read_documents(content: bytes) -> Iterator[Document | UnreadableError]:
+def read_documents(content: bytes) -> Iterator[Document | YamlError]:
     """A syntax error ends the file. Any other error is yielded, and the documents after it are still read."""
     if content.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
         content = _JSON_ESCAPE.sub(_as_yaml_escape, content)
@@ -90,9 +90,9 @@ def read_documents(content: bytes) -> Iterator[Document | UnreadableError]:
         for node in _compose(content):
             try:
                 yield Document(_construct(node), node)
-            except UnreadableError as error:
+            except YamlError as error:
                 yield error
-    except UnreadableError as error:
+    except YamlError as error:
         yield error
     except yaml.YAMLError as error:
         yield _syntax_error(error, content)
@@ -209,18 +209,18 @@ def _line(node: _Node | yaml.Event) -> int:
     return node.start_mark.line + 1 if node.start_mark else 1
 
 
-def _error_at(node: _Node | yaml.Event, message: str) -> UnreadableError:
-    return UnreadableError(_line(node), message)
+def _error_at(node: _Node | yaml.Event, message: str) -> YamlError:
+    return YamlError(_line(node), message)
 
 
-def _too_deep(node: _Node | yaml.Event) -> UnreadableError:
+def _too_deep(node: _Node | yaml.Event) -> YamlError:
     return _error_at(node, f"values nest deeper than {MAX_DEPTH} levels; flatten them")
 
 
-def _syntax_error(error: yaml.YAMLError, content: bytes) -> UnreadableError:
+def _syntax_error(error: yaml.YAMLError, content: bytes) -> YamlError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         problem = " ".join(filter(None, [error.problem, error.context]))
         fix = "check quotes and indentation, and that blanks are plain spaces, not tabs or no-break spaces"
-        return UnreadableError(error.problem_mark.line + 1, f"not valid YAML: {problem}; {fix}")
+        return YamlError(error.problem_mark.line + 1, f"not valid YAML: {problem}; {fix}")
     line = content.count(b"\n", 0, getattr(error, "position", 0)) + 1
-    return UnreadableError(line, f"not readable text: {getattr(error, 'reason', error)}; save the file as UTF-8")
+    return YamlError(line, f"not readable text: {getattr(error, 'reason', error)}; save the file as UTF-8")

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from headwater.model.base import Record
 from headwater.model.errors import UsageError
 from headwater.resources import GROUP
-from headwater.resources.documents import Document, UnreadableError, read_documents
+from headwater.resources.documents import Document, YamlError, read_documents
 from headwater.resources.kinds import KINDS
 from headwater.resources.manifest import InvalidObjectError, Manifest, parse_manifest
 from headwater.resources.problems import FieldPath, FieldProblem
@@ -30,7 +30,7 @@ class Problem(Record):
 
 
 @dataclass
-class Reading:
+class ManifestSet:
     """The manifests and the problems that were found in some files."""
 
     default_namespace: str
@@ -50,7 +50,7 @@ class Reading:
             return
         problems = []
         for document in read_documents(content):
-            if isinstance(document, UnreadableError):
+            if isinstance(document, YamlError):
                 problems.append(Problem(file=file, line=document.line, message=str(document)))
             elif document.value is not None:
                 problems += self._load(file, document, (), document.value)
@@ -86,8 +86,8 @@ class Reading:
         self.manifests.append(manifest)
 
 
-def read_manifests(paths: Iterable[str], default_namespace: str = "default") -> Reading:
-    reading = Reading(default_namespace)
+def read_manifests(paths: Iterable[str], default_namespace: str = "default") -> ManifestSet:
+    reading = ManifestSet(default_namespace)
     for path in paths:
         if path == "-":
             reading.read("<stdin>", sys.stdin.buffer)

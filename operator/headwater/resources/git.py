@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import holds_credential
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.fields import NO_PASSWORD, Name
 from headwater.resources.pods import LocalReference
 
@@ -39,7 +39,7 @@ def _check_path(path: str) -> str:
     return path
 
 
-class GitSource(Part):
+class GitSource(ManifestModel):
     url: Annotated[Name, Field(json_schema_extra=NO_PASSWORD), AfterValidator(_check_url)]
     """https://host/path, ssh://git@host/path or git@host:path."""
     ref: Annotated[Name, Field(pattern=r"^[^-+\s:*][^\s:*]*$")] = "HEAD"

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from headwater.model.grants import PUBLIC, privileges_named
-from headwater.resources.base import Part
+from headwater.model.grants import PUBLIC, parse_privileges
+from headwater.resources.base import ManifestModel
 from headwater.resources.fields import Line, Name, keyed_by
 
 
@@ -14,10 +14,10 @@ def _normalise_principal(name: str) -> str:
 
 
 Principal = Annotated[Name, AfterValidator(_normalise_principal)]
-_Privileges = Annotated[list[Name], Field(max_length=64), AfterValidator(privileges_named)]
+_Privileges = Annotated[list[Name], Field(max_length=64), AfterValidator(parse_privileges)]
 
 
-class GrantSpec(Part):
+class GrantSpec(ManifestModel):
     principal: Principal
     """A user or role, exactly as its system spells it, or PUBLIC for everybody."""
     privileges: Annotated[_Privileges, Field(min_length=1)]
@@ -35,7 +35,7 @@ class WideGrantSpec(GrantSpec):
     """Only on the tables in this schema."""
 
 
-class SecuritySpec(Part):
+class SecuritySpec(ManifestModel):
     invoker: bool = False
     """For a view: it reads its inputs with its reader's privileges, and so lets nobody else in."""
     runs_as: Name | None = None
@@ -46,7 +46,7 @@ class SecuritySpec(Part):
     """Row-level security decides which rows each principal gets."""
 
 
-class MemberOfRoleSpec(Part):
+class MemberOfRoleSpec(ManifestModel):
     name: Name
     """A user, or another role."""
     inherit: bool = True
@@ -55,7 +55,7 @@ class MemberOfRoleSpec(Part):
     """Whether it may switch to the role. By default it may."""
 
 
-class RoleSpec(Part):
+class RoleSpec(ManifestModel):
     name: Name
     """A role, group or user, exactly as its system spells it."""
     members: Annotated[list[MemberOfRoleSpec], Field(max_length=100_000), *keyed_by("name")] = []
@@ -64,7 +64,7 @@ class RoleSpec(Part):
     """It may do anything to any asset here."""
 
 
-class SchemaUsageSpec(Part):
+class SchemaUsageSpec(ManifestModel):
     name: Name
     """A schema that is not open to everybody."""
     principals: Annotated[list[Principal], Field(max_length=100_000)] = []

@@ -7,13 +7,13 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator
 from headwater.model.declaration import Declaration, Edge, EdgeType, check_ends
 from headwater.model.errors import InvalidInputError
 from headwater.model.uri import normalise_endpoint
-from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
+from headwater.resources.base import MEMBER_FIELDS, ManifestModel, MemberSpec
 from headwater.resources.fields import Endpoint, Name, Text, cel_rule
 
 _SELF_LINK = "an asset cannot be linked to itself; change from or to"
 
 
-class ColumnMappingSpec(Part):
+class ColumnMappingSpec(ManifestModel):
     from_: Name
     """The column whose values flow."""
     to: Name
@@ -22,7 +22,7 @@ class ColumnMappingSpec(Part):
     """What happens to them on the way, such as sum."""
 
 
-class IndirectColumnSpec(Part):
+class IndirectColumnSpec(ManifestModel):
     from_: Name
     """The column that joins, filters or groups."""
     to: Name | None = None

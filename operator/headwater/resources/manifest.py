@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.errors import InvalidInputError
 from headwater.model.unknown import unknown
 from headwater.resources import API_VERSION
-from headwater.resources.base import Part, Spec
+from headwater.resources.base import ManifestModel, Spec
 from headwater.resources.kinds import KINDS, Kind
 from headwater.resources.metadata import Metadata, git_annotations, git_place
-from headwater.resources.problems import FieldProblem, explain
+from headwater.resources.problems import FieldProblem, field_problems
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=ManifestModel)
 
 MAX_OBJECT_BYTES = 1536 * 1024
 """What etcd takes by default."""
@@ -35,7 +35,7 @@ class Manifest:
     namespace: str
     name: str
     spec: Spec
-    git: GitPlace
+    git: GitLocation
 
     def __str__(self) -> str:
         return f"{self.kind.name}/{self.namespace}/{self.name}"
@@ -84,5 +84,5 @@ def _parse_part(model: type[P], fields: dict[str, Any], name: str, problems: lis
     try:
         return model.model_validate({} if fields.get(name) is None else fields[name])
     except ValidationError as error:
-        problems.extend(explain(error, model, name))
+        problems.extend(field_problems(error, model, name))
         return None

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from headwater.model.declarer import GitPlace
+from headwater.model.declarer import GitLocation
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import redact
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.fields import DNS_LABEL, ObjectName
 
 GIT_FILE = "headwater.dev/git-file"
@@ -35,7 +35,7 @@ def _check_size(annotations: dict[str, str]) -> dict[str, str]:
     return annotations
 
 
-class Metadata(Part):
+class Metadata(ManifestModel):
     name: ObjectName
     namespace: Annotated[str, Field(max_length=63, pattern=rf"^({DNS_LABEL})?$")] = ""
     labels: dict[_LabelKey, _LabelValue] = {}
@@ -55,14 +55,14 @@ class Metadata(Part):
     uid: str = ""
 
 
-def git_place(annotations: Mapping[str, str]) -> GitPlace:
+def git_place(annotations: Mapping[str, str]) -> GitLocation:
     """The file and revision that an object came from, by Headwater's annotations or else by Kustomize's."""
     origin = _ORIGIN_PATH.search(annotations.get(_KUSTOMIZE_ORIGIN, ""))
     file = annotations.get(GIT_FILE) or (origin[1] if origin else "")
-    return GitPlace(_sanitize(file), _sanitize(annotations.get(GIT_REVISION, "")))
+    return GitLocation(_sanitize(file), _sanitize(annotations.get(GIT_REVISION, "")))
 
 
-def git_annotations(place: GitPlace) -> dict[str, str]:
+def git_annotations(place: GitLocation) -> dict[str, str]:
     return {name: value for name, value in {GIT_FILE: place.file, GIT_REVISION: place.revision}.items() if value}
 
 

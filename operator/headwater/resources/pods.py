@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue, PlainValidator, WithJsonSchema
 
 from headwater.model.errors import InvalidInputError
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.fields import DNS_LABEL, Line, Name, ObjectName, Text, keyed_by
 
 _QUANTITY = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
@@ -30,7 +30,7 @@ Image = Annotated[Name, Field(pattern=r"^\S+$")]
 StringMap = Annotated[dict[str, Text], Field(max_length=256)]
 
 
-class LocalReference(Part):
+class LocalReference(ManifestModel):
     name: ObjectName
     """The name of an object in the same namespace."""
 
@@ -45,12 +45,12 @@ class KeyReference(OptionalReference):
     """The key whose value is taken."""
 
 
-class FieldReference(Part):
+class FieldReference(ManifestModel):
     field_path: Name
     """A field of the pod, such as metadata.namespace."""
 
 
-class ValueSource(Part):
+class ValueSource(ManifestModel):
     secret_key_ref: KeyReference | None = None
     """A key of a Secret."""
     config_map_key_ref: KeyReference | None = None
@@ -59,7 +59,7 @@ class ValueSource(Part):
     """A field of the pod."""
 
 
-class Variable(Part):
+class Variable(ManifestModel):
     name: Name
     """The variable's name."""
     value: Text | None = None
@@ -68,7 +68,7 @@ class Variable(Part):
     """Where its value is."""
 
 
-class VariableSource(Part):
+class VariableSource(ManifestModel):
     prefix: Name | None = None
     """Put before each name."""
     secret_ref: OptionalReference | None = None
@@ -77,26 +77,26 @@ class VariableSource(Part):
     """Every key of a ConfigMap."""
 
 
-class Resources(Part):
+class Resources(ManifestModel):
     requests: Annotated[dict[str, _Quantity], Field(max_length=32)] = {}
     """What the scheduler sets aside."""
     limits: Annotated[dict[str, _Quantity], Field(max_length=32)] = {}
     """The most that it may use."""
 
 
-class SeccompProfile(Part):
+class SeccompProfile(ManifestModel):
     type: Literal["RuntimeDefault", "Localhost"]
     """The runtime's own, or one on the node."""
     localhost_profile: Name | None = None
     """The file of one on the node."""
 
 
-class Capabilities(Part):
+class Capabilities(ManifestModel):
     drop: Annotated[list[Literal["ALL"]], Field(min_length=1, max_length=1)]
     """All are dropped in any case."""
 
 
-class RunAs(Part):
+class RunAs(ManifestModel):
     run_as_non_root: Literal[True] | None = None
     """It never runs as root."""
     seccomp_profile: SeccompProfile | None = None
@@ -116,7 +116,7 @@ class ContainerSecurity(RunAs):
     """It has none."""
 
 
-class ContainerSizing(Part):
+class ContainerSizing(ManifestModel):
     name: ContainerName
     """The container's name."""
     resources: Resources | None = None
@@ -147,7 +147,7 @@ class Container(ContainerSizing):
         return reads_key or any(source.secret_ref for source in self.env_from)
 
 
-class Toleration(Part):
+class Toleration(ManifestModel):
     key: Line | None = None
     """The taint's key."""
     operator: Literal["Equal", "Exists"] | None = None
@@ -165,14 +165,14 @@ class PodSecurity(RunAs):
     """The group that owns the volumes."""
 
 
-class PodMetadata(Part):
+class PodMetadata(ManifestModel):
     labels: StringMap = {}
     """Labels of the pod."""
     annotations: StringMap = {}
     """Annotations of the pod."""
 
 
-class PodSpec(Part):
+class PodSpec(ManifestModel):
     image_pull_secrets: Annotated[list[LocalReference], Field(max_length=64)] = []
     """Secrets with which its images are pulled."""
     service_account_name: ObjectName | None = None
@@ -195,7 +195,7 @@ class PodSpec(Part):
     """As in a pod."""
 
 
-class PodTemplate(Part):
+class PodTemplate(ManifestModel):
     metadata: PodMetadata | None = None
     """The pod's labels and annotations."""
     spec: PodSpec | None = None

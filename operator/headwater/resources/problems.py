@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from headwater.model.unknown import unknown
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.crds import structural_schema
 from headwater.resources.fields import DNS_LABEL
 
@@ -39,14 +39,14 @@ class FieldProblem:
         return f"{self.field}: {self.message}" if self.path else self.message
 
 
-def explain(error: ValidationError, model: type[Part], root: str) -> Iterator[FieldProblem]:
+def field_problems(error: ValidationError, model: type[ManifestModel], root: str) -> Iterator[FieldProblem]:
     """`root` is the name under which the model was given, such as `spec`."""
     for detail in error.errors(include_url=False):
         path = tuple(step for step in detail["loc"] if step != "[key]")
         yield FieldProblem((root, *path), _message(detail, model))
 
 
-def _message(detail: ErrorDetails, model: type[Part]) -> str:
+def _message(detail: ErrorDetails, model: type[ManifestModel]) -> str:
     context = detail.get("ctx", {})
     match detail["type"]:
         case "extra_forbidden":
@@ -69,7 +69,7 @@ def _message(detail: ErrorDetails, model: type[Part]) -> str:
             return _MESSAGES.get(other, detail["msg"])
 
 
-def _fields_at(model: type[Part], path: FieldPath) -> list[str]:
+def _fields_at(model: type[ManifestModel], path: FieldPath) -> list[str]:
     node = structural_schema(model)
     for step in path:
         node = node["items"] if isinstance(step, int) else node["properties"][step]

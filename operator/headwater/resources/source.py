@@ -16,7 +16,7 @@ from headwater.model.errors import InvalidInputError
 from headwater.model.merge.aliases import check_alias
 from headwater.model.unknown import unknown
 from headwater.model.uri import parse_uri
-from headwater.resources.base import MEMBER_FIELDS, MemberSpec, Part
+from headwater.resources.base import MEMBER_FIELDS, ManifestModel, MemberSpec
 from headwater.resources.fields import (
     DNS_LABEL,
     Duration,
@@ -45,7 +45,7 @@ def _check_options(options: Properties) -> Properties:
     return options
 
 
-class DiscoverySpec(Part):
+class DiscoverySpec(ManifestModel):
     type: Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")] | None = None
     """The extractor, as in `headwater register TYPE`. Without it, the scheme of the Source's uri."""
     interval: Duration = "1h"

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.fields import keyed_by
 
 
-class Condition(Part):
+class Condition(ManifestModel):
     type: str
     """Ready, Reconciling, Stalled or SchemaInSync."""
     status: Literal["True", "False", "Unknown"]
@@ -23,7 +23,7 @@ class Condition(Part):
     """When its status last changed."""
 
 
-class Status(Part):
+class Status(ManifestModel):
     """What the operator last saw."""
 
     observed_generation: int = -1
@@ -52,7 +52,7 @@ class UriStatus(Status):
     """The normalised URI, under which the catalog lists it."""
 
 
-class Failure(Part):
+class Failure(ManifestModel):
     input_hash: str
     """The hash of the inputs that failed."""
     reason: str
@@ -84,7 +84,7 @@ class SourceStatus(UriStatus):
     """Why the scan of the current inputs failed."""
 
 
-class CheckedChange(Part):
+class CheckedChange(ManifestModel):
     id: str
     """What spec.check.allow takes to accept it."""
     message: str
@@ -99,7 +99,7 @@ class CheckedChange(Part):
     """Whom to tell."""
 
 
-class CheckStatus(Part):
+class CheckStatus(ManifestModel):
     passed: bool
     """Whether it passes by spec.check."""
     total: int

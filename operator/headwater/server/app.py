@@ -25,7 +25,7 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
         title="Headwater", version=__version__, openapi_url=f"{api.PREFIX}/openapi.json", docs_url=None, redoc_url=None
     )
     app.state.database = database
-    app.state.event_writer = openlineage.Intake(database)
+    app.state.event_writer = openlineage.EventWriter(database)
     app.state.token_lookups = token_lookups(database)
     app.state.settings = settings
     app.add_middleware(BodyLimit, max_bytes=api.MAX_BODY_BYTES)

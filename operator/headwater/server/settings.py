@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from headwater.server.token_file import SuppliedTokens
+from headwater.server.token_file import TokenFile
 
 
 @dataclass(frozen=True)
@@ -23,5 +23,5 @@ class ServerSettings:
     """A request with this header may read, because a proxy in front has authenticated it."""
     in_process: bool = False
     """The caller opened the database itself, so no token could limit it."""
-    supplied_tokens: SuppliedTokens | None = None
+    supplied_tokens: TokenFile | None = None
     verify_job: JobVerifier | None = None

@@ -21,7 +21,7 @@ class FileToken(Record):
     write: list[api.WorkspaceName] = []
 
 
-class SuppliedTokens:
+class TokenFile:
     """While the file is faulty none of its tokens is valid. The server, and the catalog's own tokens, work on."""
 
     def __init__(self, file: Path) -> None:

@@ -7,7 +7,7 @@ import fastavro
 import pytest
 from fastavro.read import SchemaResolutionError
 
-from headwater.model.compatibility.tables import compare_versions
+from headwater.model.compatibility.versions import compare_versions
 from headwater.model.declaration import Asset
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import parse_uri

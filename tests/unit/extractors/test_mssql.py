@@ -8,7 +8,7 @@ from headwater.extractors.databases.declaration import declare
 from headwater.extractors.databases.metadata import CheckRow, DependencyRow, ForeignKeyRow, KeyRow, RelationRow, RoleRow
 from headwater.extractors.databases.mssql import extract, grants
 from headwater.extractors.databases.mssql.extract import SysColumn
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 from tests.support.access import ask, catalog_with
 from tests.support.databases import flows, tables_read
 

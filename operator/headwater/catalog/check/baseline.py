@@ -1,82 +1,152 @@
-"""Production drift: how the database that a scan found differs from what its migrations make."""
+"""The baseline of a check: what the catalog holds now for the assets that a new declaration would replace."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, or_, select
 
-from headwater.catalog.aliases import AliasResolver
-from headwater.catalog.db.sql import starts_with
+from headwater.catalog.db.sql import AnyRow, Lookup, starts_with
 from headwater.catalog.db.tables import declarers, statements
+from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
+from headwater.model.base import abridged
 from headwater.model.declaration import Asset
-from headwater.model.declarer import REGISTRATION, SCAN
-from headwater.model.entries import in_words
-from headwater.model.merge.drift import disagreeing_fields
-from headwater.model.scans import Selection
-from headwater.model.schema import Schema, is_expectation
-from headwater.model.uri import Uri, parse_uri
+from headwater.model.declarer import REGISTRATION
+from headwater.model.merge.precedence import resolve_precedence
+from headwater.model.schema import is_expectation
+from headwater.model.selection import Selection
+from headwater.model.statement import Statement
+from headwater.model.uri import parse_uri
 
-# A migration tool keeps these, and the built-in runner does not.
-_BOOKKEEPING_TABLES = (
-    *("schema_migrations", "goose_db_version", "flyway_schema_history"),
-    *("_prisma_migrations", "__diesel_schema_migrations", "ar_internal_metadata"),
+_ASSET_STATEMENTS = (
+    select(statements.c.subject, statements.c.body, *DECLARER_COLUMNS)
+    .join(declarers, declarers.c.key == statements.c.declarer)
+    .where(statements.c.kind == "asset")
 )
+_BY_DECLARER = Lookup(_ASSET_STATEMENTS, statements.c.declarer)
+_BY_SUBJECT = Lookup(_ASSET_STATEMENTS, statements.c.subject)
+
+_StatementsByUri = dict[str, Statement[Asset]]
+"""What one declarer states, by URI."""
 
 
-def production_drift(connection: Connection, selection: Selection, proxy: str | None = None) -> list[str] | None:
-    """Each difference as a sentence, or None unless the catalog has both a scan and migrations.
+@dataclass
+class Baseline:
+    assets: dict[str, Asset] = field(default_factory=dict)
+    declarers: list[str] = field(default_factory=list)
+    elsewhere: dict[str, Asset] = field(default_factory=dict)
+    """What only other extractors have read, such as another service's tables in the same database."""
+    documented: list[tuple[str, Statement[Asset]]] = field(default_factory=list)
+    """Hand-written statements and expectations about these assets or others in the selection, each with its URI."""
+    notes: list[str] = field(default_factory=list)
 
-    `proxy` is the key of the DatabaseProxy whose migrations count. Without it, all migrations do.
+
+def find_baseline(
+    connection: Connection, new_uris: Collection[str], selection: Selection | None, replaces: Collection[str]
+) -> Baseline:
+    """What the declarers in `replaces` state; else those that share tables; else all in the selection."""
+
+    def selected(by_uri: _StatementsByUri) -> _StatementsByUri:
+        return {uri: by_uri[uri] for uri in by_uri if not selection or selection.covers(parse_uri(uri))}
+
+    baseline = Baseline()
+    own = _statements_of(connection, replaces)
+    replaced = {uri: statement for by_uri in own.values() for uri, statement in by_uri.items()}
+    if outside := replaced.keys() - selected(replaced).keys():
+        baseline.notes.append(
+            f"Not compared, as outside what was read, though {abridged(sorted(own))} states them: {abridged(sorted(outside))}."
+        )
+    nearby = _nearby(connection, {*new_uris, *replaced}, selection)
+    nearby = {identity: selected(by_uri) for identity, by_uri in nearby.items()}
+    read = {identity: complete for identity, by_uri in nearby.items() if (complete := _extracted(by_uri))}
+
+    if selected(replaced):
+        chosen = {identity: selected(by_uri) for identity, by_uri in own.items()}
+    elif sharing := _sharing_tables(read, set(new_uris)):
+        whole = _statements_of(connection, sharing)
+        chosen = {identity: selected(whole[identity]) for identity in sharing}
+    elif chosen := read:
+        baseline.notes.append(
+            "No table is in common with what the catalog holds for this database, so all of that was compared. "
+            "If it is another service's, select only this service's schemas or tables."
+        )
+    baseline.declarers = sorted(chosen)
+    baseline.assets = _bodies(reversed(chosen.values()))
+    baseline.elsewhere = {uri: asset for uri, asset in _bodies(read.values()).items() if uri not in baseline.assets}
+    if not selected(replaced) and (others := baseline.elsewhere.keys() - new_uris):
+        baseline.notes.append(f"Not compared, as other declarers state them: {abridged(sorted(others))}.")
+
+    # Without a selection, only now is it known which assets would be dropped.
+    dropped = () if selection else baseline.assets.keys() - new_uris - replaced.keys()
+    for identity, by_uri in (*nearby.items(), *_nearby(connection, dropped, None).items()):
+        baseline.documented += (
+            (uri, statement)
+            for uri, statement in by_uri.items()
+            if statement.declarer.origin == "declared"
+            or (is_expectation(statement.body.schema_) and identity not in own)
+        )
+    return baseline
+
+
+def _bodies(declarations: Iterable[_StatementsByUri]) -> dict[str, Asset]:
+    """Where several state an asset, the last one wins."""
+    return {uri: statement.body for by_uri in declarations for uri, statement in by_uri.items()}
+
+
+def _sharing_tables(read: dict[str, _StatementsByUri], new_uris: set[str]) -> list[str]:
+    """The declarers that share tables with the new declaration, the closest first.
+
+    Each further one must add a table that those before it lack, since services share bookkeeping tables.
+    A scan sees every service's tables, so it serves only where nothing was derived.
     """
-    selection = selection.model_copy(update={"production": AliasResolver(connection).resolve(selection.production)})
-    inside = or_(*(starts_with(statements.c.subject, stem) for stem in selection.database.stems_below()))
-    has_scan = select(statements.c.id).join(declarers, declarers.c.key == statements.c.declarer)
-    if not connection.scalar(has_scan.where(declarers.c.kind == SCAN, inside).limit(1)):
-        return None
-    query = (
-        select(statements.c.subject, statements.c.body, *declarers.c["key", "kind", "name", "origin"])
-        .join(declarers, declarers.c.key == statements.c.declarer)
-        .where(statements.c.kind == "asset", declarers.c.origin != "declared", inside)
-        .order_by(declarers.c.key.desc())
-    )
-    live, migrated, of_others = {}, {}, set()
-    for row in connection.execute(query):
-        uri = parse_uri(row.subject)
-        is_migrated = row.kind == "DatabaseProxy" or (row.kind == REGISTRATION and row.name.startswith(uri.scheme))
-        if not selection.covers(uri):
-            continue
-        schema = Asset.model_validate_json(row.body).schema_
-        if row.kind == SCAN and row.origin == "observed" and not is_expectation(schema):
-            live[uri] = schema
-        elif is_migrated and proxy in (None, row.key):
-            migrated[uri] = schema
-        else:
-            of_others.add(uri)
-    if not (live and migrated):
-        return None
-
-    found = []
-    schemas = {tuple(uri.parts[:-1]) for uri in migrated}
-    for uri in sorted(live.keys() | migrated.keys(), key=str):
-        if uri not in live:
-            found.append(f"{uri.name} is in the migrations, and no scan found it")
-        elif uri in migrated:
-            found += _differences(uri, migrated[uri], live[uri])
-        elif tuple(uri.parts[:-1]) in schemas and uri not in of_others and uri.parts[-1] not in _BOOKKEEPING_TABLES:
-            found.append(f"{uri.name} is only in production")
-    return found
+    sharing = {identity: by_uri for identity, by_uri in read.items() if not new_uris.isdisjoint(by_uri)}
+    derived = [
+        identity
+        for identity, by_uri in sharing.items()
+        if any(statement.declarer.origin == "derived" for statement in by_uri.values())
+    ]
+    distance = {name: (-len(new_uris & by_uri.keys()), len(by_uri), name) for name, by_uri in sharing.items()}
+    chosen, uncovered = [], set(new_uris)
+    for identity in sorted(derived or sharing, key=distance.__getitem__):
+        if not uncovered.isdisjoint(read[identity]):
+            chosen.append(identity)
+            uncovered -= read[identity].keys()
+    return chosen
 
 
-def _differences(uri: Uri, migrated: Schema | None, live: Schema | None) -> Iterator[str]:
-    if not (migrated and live):
-        return
-    made, present = ({column.name: column for column in schema.columns} for schema in (migrated, live))
-    yield from (f"{uri.name}.{name} is only in production" for name in present if name not in made)
-    for name, column in made.items():
-        if name in present:
-            for field in disagreeing_fields(column, present[name], uri):
-                ours, theirs = (in_words(getattr(side, field)) for side in (column, present[name]))
-                yield f"{uri.name}.{name} has {field} {theirs} in production, and {ours} in the migrations"
-        elif live.complete:
-            yield f"{uri.name}.{name} is only in the migrations"
-    if live.complete and set(migrated.primary_key) != set(live.primary_key):
-        yield f"{uri.name} has another primary key in production"
+def _extracted(by_uri: _StatementsByUri) -> _StatementsByUri:
+    """The tables that an extractor read whole. A mention with some columns or none does not count."""
+    return {
+        uri: statement
+        for uri, statement in by_uri.items()
+        if statement.declarer.origin != "declared" and statement.body.schema_ and statement.body.schema_.complete
+    }
+
+
+def _statements_of(connection: Connection, identities: Collection[str]) -> dict[str, _StatementsByUri]:
+    """The statements of these declarers, in any cluster."""
+    keys = {identity for identity in identities if identity.startswith(f"{REGISTRATION}/")}  # These have no cluster.
+    for identity in set(identities) - keys:
+        ending = declarers.c.key.endswith(identity, autoescape=True)
+        keys.update(connection.scalars(select(declarers.c.key).where(ending)))
+    found = _by_identity(_BY_DECLARER.rows(connection, keys))
+    return {identity: found[identity] for identity in sorted(found.keys() & identities)}
+
+
+def _nearby(connection: Connection, uris: Collection[str], selection: Selection | None) -> dict[str, _StatementsByUri]:
+    """What anybody states in the selection's database or, without one, about these assets."""
+    if not selection:
+        return _by_identity(_BY_SUBJECT.rows(connection, uris))
+    inside = [starts_with(statements.c.subject, stem) for stem in selection.database.stems_below()]
+    return _by_identity(connection.execute(_ASSET_STATEMENTS.where(or_(*inside))))
+
+
+def _by_identity(rows: Iterable[AnyRow]) -> dict[str, _StatementsByUri]:
+    replicas: dict[tuple[str, str], list[Statement[Asset]]] = defaultdict(list)
+    for row in rows:
+        declarer = declarer_from(row._mapping)
+        replicas[declarer.identity, row.subject].append(Statement(declarer, Asset.model_validate_json(row.body)))
+    found: dict[str, _StatementsByUri] = defaultdict(dict)
+    for identity, uri in sorted(replicas):
+        found[identity][uri] = resolve_precedence(replicas[identity, uri], None).ranked[0]
+    return dict(found)

@@ -7,24 +7,26 @@ from typing import NamedTuple, get_args
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import AliasResolver
-from headwater.catalog.check.comparison import Baseline, find_baseline
+from headwater.catalog.check.baseline import Baseline, find_baseline
+from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import MAX_HITS, impact
-from headwater.catalog.lineage.traversal import ColumnGraph
 from headwater.catalog.lineage.walk import Node
 from headwater.catalog.query.assets import asset_owners, get_assets, workspace_owners
-from headwater.model.base import few
+from headwater.model.base import abridged
+from headwater.model.column_names import enclosing
 from headwater.model.compatibility.allowlist import allows, change_id
-from headwater.model.compatibility.tables import compare_all, falsehoods, in_a_clause
+from headwater.model.compatibility.stated_schemas import contradiction_text, contradictions
+from headwater.model.compatibility.versions import compare_all
 from headwater.model.databases import FailOn
 from headwater.model.declaration import FULLY_TRACED, Asset, Declaration, is_only_read
 from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift
-from headwater.model.lineage import enclosing
 from headwater.model.merge.drift import schema_drift
-from headwater.model.merge.schemas import respell
+from headwater.model.merge.schemas import match_column_case
 from headwater.model.responses.check import ChangeKind, CheckReport, Hit, SchemaChange, summarise
-from headwater.model.scans import Selection, Unseen, keep_unseen
+from headwater.model.scans import Unseen, keep_unseen
 from headwater.model.schema import Schema, is_expectation
+from headwater.model.selection import Selection
 from headwater.model.statement import Statement
 from headwater.model.uri import normalise_uri, parse_uri
 
@@ -78,7 +80,7 @@ def check_declaration(
 
     notes = [*baseline.notes, *notes, *(f"The allowance {entry} matches no breaking change." for entry in unused)]
     if cut := {change.place for change in changes if change.truncated}:
-        notes.append(f"Only the nearest {MAX_HITS} hits, and their owners, are listed for {few(sorted(cut))}.")
+        notes.append(f"Only the nearest {MAX_HITS} hits, and their owners, are listed for {abridged(sorted(cut))}.")
     summary = summarise(changes, fail_on)
     if not (baseline.assets or unmet.compared):
         notes.insert(0, _no_baseline_note(baseline, selection))
@@ -231,11 +233,13 @@ def _false_clauses(
     schema, before = statement.body.schema_, baseline.assets.get(uri) or baseline.elsewhere.get(uri)
     if not schema or not after.schema_ or not after.schema_.complete:
         return {}, []
-    found = falsehoods(statement.declarer, schema, before.schema_ if before else None, after.schema_, parse_uri(uri))
+    found = contradictions(
+        statement.declarer, schema, before.schema_ if before else None, after.schema_, parse_uri(uri)
+    )
     broken: _Clauses = defaultdict(list)
     for drift in found.new:
-        broken[drift.column].append(in_a_clause(drift))
-    return broken, [in_a_clause(drift) for drift in found.old]
+        broken[drift.column].append(contradiction_text(drift))
+    return broken, [contradiction_text(drift) for drift in found.old]
 
 
 class _Unmet(NamedTuple):
@@ -272,5 +276,5 @@ def _drift_from(asset: Asset | None, stored: Schema) -> list[Drift]:
     if not (asset and asset.schema_):
         return []
     uri = parse_uri(asset.uri)
-    found = schema_drift(_NO_DECLARER, respell(asset.schema_, stored, uri), stored, uri)
+    found = schema_drift(_NO_DECLARER, match_column_case(asset.schema_, stored, uri), stored, uri)
     return [drift.model_copy(update={"declarer": "The schema"}) for drift in found]

@@ -9,13 +9,13 @@ from sqlalchemy import Connection, select
 
 from headwater.catalog.db.tables import declarers, edges, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, declarer_from
+from headwater.catalog.lineage.graph import ColumnGraph, EdgeReader, far_end, merge_parallel_edges
 from headwater.catalog.lineage.notes import asset_warnings, inherited_tags, unknown_columns
-from headwater.catalog.lineage.traversal import ColumnGraph, Expander, far_end, merge_parallel_edges
 from headwater.catalog.query.assets import all_plain_assets, asset_owners, plain_asset, plain_assets
 from headwater.model.declaration import Asset, Edge
 from headwater.model.entries import EdgeEntry
 from headwater.model.lineage import Direction
-from headwater.model.merge.precedence import stated_by
+from headwater.model.merge.attribution import stated_by
 from headwater.model.responses.assets import AssetDetail, AssetView, Graph, Neighbours
 from headwater.model.statement import Statement
 from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
@@ -35,7 +35,7 @@ def plain_lineage(
 ) -> Plain[Graph]:
     """Each direction is walked by itself, so the siblings of an asset are not in its lineage."""
     start = plain_asset(connection, uri)
-    expander = Expander(connection)
+    expander = EdgeReader(connection)
     reached = {str(uri)}
     found: list[Plain[EdgeEntry]] = []
     truncated = False
@@ -56,7 +56,7 @@ def plain_lineage(
 
 
 def whole_graph(connection: Connection) -> Graph:
-    expander = Expander(connection)
+    expander = EdgeReader(connection)
     stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
     found = [expanded for edge in stored for expanded in expander.expand(edge)]
     return as_record(Graph, _graph(connection, all_plain_assets(connection), found, expander.unmatched))

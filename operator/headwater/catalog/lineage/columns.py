@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from headwater.catalog.lineage.assets import MAX_ASSETS
+from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import asset_warnings, column_warnings
-from headwater.catalog.lineage.traversal import ColumnGraph
 from headwater.catalog.lineage.walk import Hop, Node, Walk, WalkOptions, walk
 from headwater.catalog.query.assets import asset_owners, plain_asset
 from headwater.model.entries import EdgeEntry

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from headwater.catalog.lineage.traversal import ColumnGraph
+from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.model.lineage import Carried, ColumnFlow, How
 
 

@@ -12,8 +12,8 @@ from sqlalchemy import Connection, or_, select
 from headwater.catalog.aliases import source_homes
 from headwater.catalog.db.sql import Lookup, starts_with, uri_of
 from headwater.catalog.db.tables import role_sets
+from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import asset_warnings, column_warnings
-from headwater.catalog.lineage.traversal import ColumnGraph
 from headwater.catalog.query.assets import plain_asset
 from headwater.model.access import EffectiveAccess, Exposure, RoleGraph, role_server
 from headwater.model.entries import AssetEntry, RolesEntry, StatedRoles

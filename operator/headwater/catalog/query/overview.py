@@ -40,7 +40,7 @@ from headwater.catalog.db.tables import (
 from headwater.catalog.declarers import has_declarer
 from headwater.catalog.query.assets import count_links, get_assets, lies_under
 from headwater.catalog.search.suggestions import did_you_mean
-from headwater.catalog.state.operator import Trouble, troubles_of
+from headwater.catalog.state.operator import Trouble, not_ready_objects
 from headwater.model.base import Record
 from headwater.model.entries import Provenance, SourceEntry, WorkspaceEntry
 from headwater.model.errors import NotFoundError
@@ -185,7 +185,7 @@ def count_attention(connection: Connection) -> AttentionCounts:
     ]
     conflicts, drift, placeholders = connection.execute(select(*(query.scalar_subquery() for query in queries))).one()
     return AttentionCounts(
-        not_ready=len(troubles_of(connection)), conflicts=conflicts, drift=drift, placeholders=placeholders
+        not_ready=len(not_ready_objects(connection)), conflicts=conflicts, drift=drift, placeholders=placeholders
     )
 
 
@@ -196,7 +196,7 @@ class TroublePage(Record):
 
 
 def list_not_ready(connection: Connection, *, offset: int = 0, limit: int = 100) -> TroublePage:
-    found, end = troubles_of(connection), offset + limit
+    found, end = not_ready_objects(connection), offset + limit
     return TroublePage(objects=found[offset:end], next=end if end < len(found) else None)
 
 

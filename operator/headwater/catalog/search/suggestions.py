@@ -12,7 +12,7 @@ from sqlalchemy.sql.selectable import CTE
 
 from headwater.catalog.db.tables import search_index
 from headwater.catalog.search.index import SORT_KEYS, sort_keys
-from headwater.model.search.suggestions import nearest
+from headwater.model.search.suggestions import closest_uri
 
 _NEIGHBOURS = 20
 """On each side, in each order."""
@@ -28,7 +28,9 @@ def did_you_mean(connection: Connection, uris: Collection[str]) -> dict[str, str
     rows = connection.execute(
         select(unknown.c.uri, *(_neighbours(unknown, order, later=later) for order, later in sides))
     )
-    found = {uri: nearest(uri, {key for keys in around if keys for key in keys.split("\n")}) for uri, *around in rows}
+    found = {
+        uri: closest_uri(uri, {key for keys in around if keys for key in keys.split("\n")}) for uri, *around in rows
+    }
     return {uri: suggestion for uri, suggestion in found.items() if suggestion}
 
 

@@ -13,7 +13,7 @@ from headwater.catalog.db.sql import starts_with, store_row
 from headwater.catalog.db.tables import results, runs
 from headwater.model.base import Record
 from headwater.model.declaration import Declaration
-from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.scans import ShrinkGuard
 
 
@@ -21,7 +21,7 @@ class Run(Record):
     declarer: Declarer
     job: str
     input_hash: str
-    git: GitPlace = GitPlace()
+    git: GitLocation = GitLocation()
     registers: bool = True
     """False if its result is only to be checked."""
     looks_up: bool = False
@@ -46,7 +46,7 @@ def expected_run(connection: Connection, declarer_key: str) -> Run | None:
     return Run.model_validate_json(document) if document else None
 
 
-def answered_runs(connection: Connection, jobs: Collection[str]) -> list[Run]:
+def finished_runs(connection: Connection, jobs: Collection[str]) -> list[Run]:
     """The runs of these Jobs that are still expected, though their result has arrived."""
     its_result = (results.c.declarer == runs.c.declarer) & (results.c.job == runs.c.job)
     documents = connection.scalars(select(runs.c.document).join(results, its_result).where(runs.c.job.in_(jobs)))

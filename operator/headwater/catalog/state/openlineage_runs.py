@@ -8,7 +8,8 @@ from sqlalchemy import Connection, bindparam, case, delete, func, null, select, 
 
 from headwater.catalog.db.sql import Lookup, store_rows
 from headwater.catalog.db.tables import aliases, declarers, job_runs
-from headwater.model.scans import OPENLINEAGE, JobRun
+from headwater.model.declarer import OPENLINEAGE
+from headwater.model.job_runs import JobRun
 
 RunsByDeclarer = Mapping[str, Mapping[str, JobRun]]
 

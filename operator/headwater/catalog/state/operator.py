@@ -40,7 +40,7 @@ class Fence:
         store_rows(connection, epochs, rows, {self._scope: row})
 
 
-MAX_TROUBLES = 1000
+MAX_NOT_READY = 1000
 """For each operator."""
 
 
@@ -59,17 +59,17 @@ class Trouble(Record):
 _OBJECT_LIST = TypeAdapter(list[Trouble])
 
 
-def troubles_of(connection: Connection, scope: str | None = None) -> list[Trouble]:
+def not_ready_objects(connection: Connection, scope: str | None = None) -> list[Trouble]:
     """The objects that are not Ready: one operator's, or every operator's if there is no scope."""
     query = select(troubles.c.document).order_by(troubles.c.scope)
     documents = connection.scalars(query.where(troubles.c.scope == scope) if scope else query)
     return [trouble for document in documents for trouble in _OBJECT_LIST.validate_json(document)]
 
 
-def store_troubles(connection: Connection, scope: str, cluster: str, objects: list[Trouble]) -> None:
+def store_not_ready(connection: Connection, scope: str, cluster: str, objects: list[Trouble]) -> None:
     row = {"scope": scope, "cluster": cluster, "document": _OBJECT_LIST.dump_json(objects).decode()}
     store_row(connection, troubles, scope, row if objects else None)
 
 
-def forget_troubles(connection: Connection, cluster: str) -> None:
+def forget_not_ready(connection: Connection, cluster: str) -> None:
     connection.execute(delete(troubles).where(troubles.c.cluster == cluster))

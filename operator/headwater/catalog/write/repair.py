@@ -13,7 +13,7 @@ from headwater.catalog.db.tables import EDGE_ENDS, ENTRY_TABLES, assets, declare
 from headwater.catalog.search.index import index_assets
 from headwater.catalog.write.propagate import schema_dependents
 from headwater.catalog.write.unit_of_work import UnitOfWork
-from headwater.model.declarer import GitPlace
+from headwater.model.declarer import GitLocation
 from headwater.model.responses.assets import Change
 from headwater.model.statement import Subject
 
@@ -53,11 +53,11 @@ def fingerprints(connection: Connection, declarer_keys: Collection[str]) -> dict
     return hashes
 
 
-def has_strays(connection: Connection) -> bool:
+def has_dangling_entries(connection: Connection) -> bool:
     return bool(_dangling_subjects(connection) or connection.scalar(_DANGLING_INDEX_KEYS))
 
 
-def remove_strays(connection: Connection) -> list[Change]:
+def remove_dangling_entries(connection: Connection) -> list[Change]:
     dangling = _dangling_subjects(connection)
     index_assets(connection, dict.fromkeys(connection.scalars(_DANGLING_INDEX_KEYS)))
     changes = _merge_again(connection, dangling)
@@ -78,6 +78,6 @@ def _dangling_subjects(connection: Connection) -> set[Subject]:
 
 def _merge_again(connection: Connection, subjects: set[Subject]) -> list[Change]:
     unit = UnitOfWork(connection, (), subjects, AliasIndex(connection))
-    changes = unit.merge(subjects, _REPAIR, None, GitPlace())
+    changes = unit.merge(subjects, _REPAIR, None, GitLocation())
     unit.save()
     return changes

@@ -22,7 +22,7 @@ from headwater.catalog.declarers import get_declarers
 from headwater.catalog.write.propagate import Name, declarers_using, schema_dependents
 from headwater.catalog.write.unit_of_work import UnitOfWork, stored_bodies
 from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
-from headwater.model.declarer import Declarer, DeletionPolicy, GitPlace
+from headwater.model.declarer import Declarer, DeletionPolicy, GitLocation
 from headwater.model.entries import EdgeEntry, Entry, RolesEntry
 from headwater.model.responses.assets import Change
 from headwater.model.scans import ShrinkGuard, Unseen, keep_unseen
@@ -38,7 +38,7 @@ class Write:
     """None keeps the stored declaration, and updates only the declarer."""
     input_hash: str | None = None
     """Identifies the inputs of the run that produced the declaration."""
-    git: GitPlace = field(default_factory=GitPlace)
+    git: GitLocation = field(default_factory=GitLocation)
 
 
 @dataclass

@@ -27,7 +27,7 @@ from headwater.catalog.search.index import index_assets
 from headwater.catalog.state.openlineage_runs import forget_runs
 from headwater.catalog.write.propagate import AliasWriter, source_schema
 from headwater.model.base import digest
-from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry
 from headwater.model.merge.diff import differences
 from headwater.model.merge.entry import merge
@@ -58,7 +58,7 @@ class UnitOfWork:
         self._history: list[_Row] = []
 
     def merge(
-        self, subjects: Collection[Subject], declarer_key: str, workspace: str | None, git: GitPlace
+        self, subjects: Collection[Subject], declarer_key: str, workspace: str | None, git: GitLocation
     ) -> list[Change]:
         """Merge each subject's statements into its entry. The other arguments are the author that history names."""
         changes = []

@@ -10,7 +10,7 @@ from headwater.config import from_options
 from headwater.model.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from headwater.resources.files import Reading
+    from headwater.resources.files import ManifestSet
 
 app = typer.Typer()
 
@@ -83,7 +83,7 @@ def retract(
         finish_with_report(client.retract(request, dry_run=dry_run), output)
 
 
-def read_or_exit(paths: list[str], namespace: str, output: Format) -> "Reading":
+def read_or_exit(paths: list[str], namespace: str, output: Format) -> "ManifestSet":
     """Reads the manifests. If any is invalid, prints the problems and exits with 1."""
     from headwater.cli.output.terminal import printable
     from headwater.cli.output.validation import print_validation

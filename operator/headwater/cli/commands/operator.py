@@ -196,12 +196,12 @@ def _pod_template(text: str) -> "PodTemplate":
     from pydantic import ValidationError
 
     from headwater.resources.pods import PodTemplate
-    from headwater.resources.problems import explain
+    from headwater.resources.problems import field_problems
 
     try:
         return PodTemplate.model_validate(json.loads(text))
     except ValidationError as error:
-        raise UsageError("; ".join(map(str, explain(error, PodTemplate, "--job-pod-template")))) from None
+        raise UsageError("; ".join(map(str, field_problems(error, PodTemplate, "--job-pod-template")))) from None
     except ValueError as error:
         raise UsageError(f"--job-pod-template is not JSON: {error}") from None
 

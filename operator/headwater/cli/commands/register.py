@@ -12,7 +12,7 @@ from headwater.cli.options import CatalogOption, DryRunOption, RegistrationName,
 
 if TYPE_CHECKING:
     from headwater.ingest import Extractor
-    from headwater.model.responses.assets import SchemaHistory
+    from headwater.model.responses.schema_history import SchemaHistory
     from headwater.model.scans import KnownSchemas
 
 _Output = Annotated[
@@ -34,7 +34,7 @@ def _register(
     from headwater.cli.output.changes import finish_with_report
     from headwater.extractors.sdk.plan import Context
     from headwater.resources.documents import write_documents
-    from headwater.resources.from_declaration import as_manifests
+    from headwater.resources.export import export_manifests
 
     if extractor.plan.history:
         _print_history(extractor.plan.history(), output)
@@ -43,7 +43,7 @@ def _register(
     if output == "yaml":
         found = extractor.plan.run(Context(partial(_lookup, catalog)))
         _print_notes(found.notes)
-        manifests = as_manifests(found.declaration, workspace, annotates=target.registration.declarer.annotates)
+        manifests = export_manifests(found.declaration, workspace, annotates=target.registration.declarer.annotates)
         print(write_documents(manifests), end="")
         return
     with connect(catalog) as client:
@@ -57,12 +57,12 @@ def _lookup(catalog: str | None, prefix: str) -> "KnownSchemas":
 
 
 def _print_history(history: "SchemaHistory", output: str) -> None:
-    from headwater.cli.output.changes import history_lines
+    from headwater.cli.output.changes import schema_history_lines
     from headwater.cli.output.terminal import print_json, print_lines
 
     _print_notes(history.notes)
     if output == "text":
-        print_lines(history_lines(history))
+        print_lines(schema_history_lines(history))
     else:
         print_json(history)
 

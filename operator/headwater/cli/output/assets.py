@@ -14,7 +14,7 @@ from headwater.cli.output.terminal import (
     table_lines,
     timestamp,
 )
-from headwater.model.base import counted, few
+from headwater.model.base import abridged, counted
 from headwater.model.responses.access import ORIGIN_WORDS
 from headwater.model.responses.assets import (
     AssetDetail,
@@ -26,7 +26,7 @@ from headwater.model.responses.assets import (
     UnknownColumn,
 )
 from headwater.model.responses.search import Hit, SearchPage
-from headwater.model.schema import CUT_WORDS, Column, Schema, profile_in_words
+from headwater.model.schema import CUT_WORDS, Column, Schema, profile_text
 
 _COLUMNS_SHOWN = 6
 _MAX_LISTED = 5
@@ -53,7 +53,7 @@ def print_hits(page: SearchPage) -> None:
         more = "+" if page.truncated else ""
         lines += [
             (
-                f"  --{facet:<12}{few([f'{option.value} ({option.count}{more})' for option in counts], _MAX_LISTED)}",
+                f"  --{facet:<12}{abridged([f'{option.value} ({option.count}{more})' for option in counts], _MAX_LISTED)}",
                 "dim",
             )
             for facet, counts in page.facets.items()
@@ -68,7 +68,7 @@ def print_placeholders(placeholders: Sequence[Placeholder]) -> None:
         lines.append((placeholder.uri, "bold"))
         if placeholder.near_miss:
             lines.append((f"  did you mean  {placeholder.near_miss}", "yellow"))
-        lines.append(f"  named by      {few(placeholder.named_by, _MAX_LISTED)}")
+        lines.append(f"  named by      {abridged(placeholder.named_by, _MAX_LISTED)}")
     print_lines(lines or ["No placeholders."])
 
 
@@ -84,7 +84,7 @@ def print_asset(asset: AssetDetail) -> None:
         "Profile of the sampled rows": [
             f"{column.name}: {words}"
             for column in (schema.columns if schema else ())
-            if (words := profile_in_words(column))
+            if (words := profile_text(column))
         ],
         "Inherited tags": list(_inherited_lines(asset.inherited)) if schema or asset.inherited.tags else [],
         "Definition": (asset.definition or "").expandtabs(4).splitlines(),
@@ -116,7 +116,7 @@ def _hit_type(hit: Hit) -> str:
 def _matched(hit: Hit) -> str:
     fields: list[str] = [field for field in hit.matched if field != "column"]
     if hit.columns:
-        fields.append(f"{'column' if len(hit.columns) == 1 else 'columns'} {few(hit.columns, _MAX_LISTED)}")
+        fields.append(f"{'column' if len(hit.columns) == 1 else 'columns'} {abridged(hit.columns, _MAX_LISTED)}")
     return ", ".join(fields)
 
 
@@ -169,10 +169,12 @@ def _inherited_lines(inherited: Inheritance) -> Iterator[Span]:
     for tag in inherited.tags:
         by_column.setdefault((tag.column, tag.tag), []).append(tag)
     if by_column:
-        rows = [(*key, few([f"{tag.from_uri}.{tag.from_column}" for tag in tags])) for key, tags in by_column.items()]
+        rows = [
+            (*key, abridged([f"{tag.from_uri}.{tag.from_column}" for tag in tags])) for key, tags in by_column.items()
+        ]
         yield from table_lines(("COLUMN", "TAG", "FROM"), rows)
     if inherited.unknown_from:
-        yield f"Not known for what comes from {few(inherited.unknown_from)}: the columns are not traced.", "dim"
+        yield f"Not known for what comes from {abridged(inherited.unknown_from)}: the columns are not traced.", "dim"
     if inherited.truncated:
         yield "The lineage is too large to follow to its end, so there may be more.", "yellow"
 
@@ -198,7 +200,9 @@ def _grant_lines(asset: AssetDetail) -> Iterator[Span]:
 
 def _unknown_line(unknown: UnknownColumn) -> str:
     cause = f"a typo for {unknown.near_miss}" if unknown.near_miss else "a typo"
-    return f"{unknown.column}: {cause}, or dropped? In {unknown.from_} -> {unknown.to}, by {few(unknown.declarers)}"
+    return (
+        f"{unknown.column}: {cause}, or dropped? In {unknown.from_} -> {unknown.to}, by {abridged(unknown.declarers)}"
+    )
 
 
 def _declarer_lines(asset: AssetDetail) -> Iterator[Span]:
@@ -237,5 +241,5 @@ def _facts_by_declarer(stated_by: StatedBy) -> dict[str | None, list[str]]:
         for tag, declarer in column.tags.items():
             columns[declarer, f"tag {tag} on"].append(name)
     for (declarer, fact), names in columns.items():
-        facts[declarer].append(f"{fact} {few(names, _COLUMNS_SHOWN)}")
+        facts[declarer].append(f"{fact} {abridged(names, _COLUMNS_SHOWN)}")
     return facts

@@ -12,7 +12,8 @@ from headwater.cli.options import ExitCode, Format
 from headwater.cli.output.terminal import Line, Span, print_json, print_lines, timestamp
 from headwater.model.base import counted
 from headwater.model.merge.diff import Difference
-from headwater.model.responses.assets import Change, HistoryEntry, SchemaHistory
+from headwater.model.responses.assets import Change, HistoryEntry
+from headwater.model.responses.schema_history import SchemaHistory
 
 _MARKS = {"created": ("+", "green"), "updated": ("~", "yellow"), "deleted": ("-", "red")}
 _LONGEST_VALUE = 100
@@ -37,7 +38,7 @@ def print_history(entries: Sequence[HistoryEntry]) -> None:
     print_lines(lines)
 
 
-def history_lines(history: SchemaHistory) -> Iterator[Span]:
+def schema_history_lines(history: SchemaHistory) -> Iterator[Span]:
     changed = [asset for asset in history.assets if asset.changes]
     for asset in changed:
         yield f"{asset.uri} ({f'{asset.from_} to {asset.to}' if asset.from_ else f'new; as of {asset.to}'})", "bold"

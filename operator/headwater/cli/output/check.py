@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from headwater.cli.output.terminal import Line, printable
-from headwater.model.base import counted, few
+from headwater.model.base import abridged, counted
 from headwater.model.responses.check import CheckReport, SchemaChange
 
 _MAX_BYTES = 65_000
@@ -34,7 +34,7 @@ def check_lines(report: CheckReport) -> Iterator[Line]:
             yield [("harmless ", "dim"), f"{change.place}: {change.message}"]
     yield from ((f"Note: {note}", "yellow") for note in report.notes)
     if report.baseline:
-        yield f"Compared with {few(report.baseline, 5)}.", "dim"
+        yield f"Compared with {abridged(report.baseline, 5)}.", "dim"
     yield report.summary, "bold green" if report.passed else "bold red"
 
 

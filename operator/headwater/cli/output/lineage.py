@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from headwater.cli.output.assets import type_label
 from headwater.cli.output.terminal import Span, one_line, print_lines, print_notes, table_lines
-from headwater.model.base import counted, few
+from headwater.model.base import abridged, counted
 from headwater.model.declaration import Edge
 from headwater.model.lineage import Direction
 from headwater.model.responses.assets import Graph
@@ -81,7 +81,7 @@ def _edge_notes(edge: Edge) -> Iterator[str]:
     if edge.type == "Trigger":
         yield "trigger"
     if edge.columns:
-        yield few([f"{mapping.from_} -> {mapping.to}" for mapping in edge.columns], _MAPPINGS_SHOWN)
+        yield abridged([f"{mapping.from_} -> {mapping.to}" for mapping in edge.columns], _MAPPINGS_SHOWN)
 
 
 def _add_children(
@@ -150,6 +150,6 @@ def _hit_row(hit: ImpactHit, *, with_column: bool) -> list[str | None]:
 
 def _owner_lines(report: ImpactReport) -> Iterator[Span]:
     for affected in report.owners:
-        yield f"  {affected.owner}{'' if affected.certain else ' (possible)'}: {few(affected.assets)}"
+        yield f"  {affected.owner}{'' if affected.certain else ' (possible)'}: {abridged(affected.assets)}"
     if report.unowned:
-        yield f"  No owner is known for {few(report.unowned)}", "yellow"
+        yield f"  No owner is known for {abridged(report.unowned)}", "yellow"

@@ -3,7 +3,7 @@
 from headwater.cli.options import Format
 from headwater.cli.output.terminal import print_json, print_lines
 from headwater.model.base import Record, counted
-from headwater.resources.files import Problem, Reading
+from headwater.resources.files import ManifestSet, Problem
 
 
 class _Validation(Record):
@@ -12,7 +12,7 @@ class _Validation(Record):
     problems: list[Problem]
 
 
-def print_validation(reading: Reading, output: Format) -> None:
+def print_validation(reading: ManifestSet, output: Format) -> None:
     if output == "json":
         print_json(_Validation(valid=len(reading.manifests), skipped=reading.skipped, problems=reading.problems))
         return

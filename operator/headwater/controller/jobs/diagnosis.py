@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from headwater.controller.jobs.database_sidecar import DATABASE_CONTAINER
 from headwater.controller.jobs.job import Job
 from headwater.controller.jobs.proxy_pod import STEP_CONTAINERS, client_container_name
-from headwater.controller.runtime.conditions import Reason, condition
+from headwater.controller.runtime.conditions import Reason, find_condition
 from headwater.extractors.databases.migrations.runner import read_failure
 from headwater.job.contract import StepFailure
 from headwater.kube import EVENTS, PODS, Kube, Object
@@ -49,7 +49,7 @@ async def diagnose_failure(kube: Kube, job: Job, proxy: DatabaseProxySpec | None
         return out_of_memory
     if status.get("reason") == "DeadlineExceeded":
         return _database_crash(pod) or _timeout(pod)
-    if status.get("reason") or condition(status, "DisruptionTarget").get("status") == "True":
+    if status.get("reason") or find_condition(status, "DisruptionTarget").get("status") == "True":
         return Cause(Reason.JOB_FAILED, f"its pod was ended: {status.get('message') or 'the node needed the room'}")
     for container in _container_statuses(pod):
         if container["name"] == DATABASE_CONTAINER:
@@ -67,7 +67,7 @@ async def diagnose_stuck(kube: Kube, job: Job) -> Cause | None:
     pod = await _pod_of(kube, job)
     if pod is None:
         return await _pod_rejection(kube, job)
-    if (scheduled := condition(pod["status"], "PodScheduled")).get("status") == "False":
+    if (scheduled := find_condition(pod["status"], "PodScheduled")).get("status") == "False":
         return Cause(Reason.UNSCHEDULABLE, f"its pod cannot be scheduled: {scheduled.get('message')}")
     if crash := _out_of_memory(pod) or _database_crash(pod):
         return crash

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from headwater.controller.runtime.cache import CachedObject, Key
-from headwater.controller.runtime.conditions import condition
+from headwater.controller.runtime.conditions import find_condition
 from headwater.kube import JOBS, Kube, Object
 from headwater.model.base import digest
 from headwater.resources import API_VERSION
@@ -50,15 +50,15 @@ class Job:
 
     @property
     def has_finished(self) -> bool:
-        return self.has_failed or condition(self.body["status"], "Complete").get("status") == "True"
+        return self.has_failed or find_condition(self.body["status"], "Complete").get("status") == "True"
 
     @property
     def has_failed(self) -> bool:
-        return condition(self.body["status"], "Failed").get("status") == "True"
+        return find_condition(self.body["status"], "Failed").get("status") == "True"
 
     @property
     def failed_at(self) -> datetime:
-        return datetime.fromisoformat(condition(self.body["status"], "Failed")["lastTransitionTime"])
+        return datetime.fromisoformat(find_condition(self.body["status"], "Failed")["lastTransitionTime"])
 
     @property
     def consecutive_failures(self) -> int:

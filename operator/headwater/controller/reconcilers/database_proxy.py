@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from headwater.catalog.check.baseline import production_drift
+from headwater.catalog.check.production_drift import production_drift
 from headwater.catalog.check.report import check_declaration
 from headwater.catalog.state.jobs import Result, Run, get_result
 from headwater.catalog.write.replace import Write
@@ -15,10 +15,10 @@ from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, Job
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, SYNCED, Condition, Outcome, Reason, State, timestamp
 from headwater.kube import Object
-from headwater.model.base import few
-from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.base import abridged
+from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.responses.check import SchemaChange
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 from headwater.resources.database_proxy import DatabaseProxySpec
 
 # Limits that keep the status small.
@@ -68,7 +68,7 @@ async def production_in_sync(context: Context, selection: Selection, proxy: str 
     if drift is None:
         return None
     if drift:
-        return Condition("False", "Drift", few(drift, _MAX_LIST_ITEMS, "; "))
+        return Condition("False", "Drift", abridged(drift, _MAX_LIST_ITEMS, "; "))
     return Condition("True", "InSync", "The migrations agree with the last scan of production.")
 
 
@@ -87,7 +87,7 @@ async def _job_runner(
         return Outcome(State.RECONCILING, Reason.CONFIG_MAP_NOT_FOUND, str(error))
 
     git = spec.migrations.git
-    location = GitPlace(git.path) if git else obj.git
+    location = GitLocation(git.path) if git else obj.git
     template = JobTemplate(
         run=Run(declarer=declarer, job="", input_hash=inputs.hash, git=location, registers=spec.mode == "Register"),
         build_pod=lambda job: proxy_pod(job, inputs, settings),

@@ -9,7 +9,7 @@ Each takes the same three steps:
 
 from dataclasses import replace
 
-from headwater.catalog.aliases import not_joined
+from headwater.catalog.aliases import unmerged_assets
 from headwater.catalog.query.assets import count_workspace
 from headwater.catalog.write.replace import Write, WriteResult
 from headwater.controller.context import Context
@@ -61,7 +61,7 @@ async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntr
     if isinstance(entry, AssetEntry) and entry.is_placeholder:
         message += ", on a placeholder: nobody has declared this asset"
     aliases = aliases_of(entry) if written.declarer.claims else []
-    if aliases and (unmerged := await context.catalog.read(not_joined, aliases, _MAX_ALIASES_IN_MESSAGE)):
+    if aliases and (unmerged := await context.catalog.read(unmerged_assets, aliases, _MAX_ALIASES_IN_MESSAGE)):
         message += f". What somebody else holds is not joined to it, such as {', '.join(unmerged)}"
     return Outcome(State.READY, Reason.SYNCED, message, fields)
 

@@ -25,9 +25,10 @@ from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, Outcome, Rea
 from headwater.controller.settings import JobSettings
 from headwater.kube import JOBS, Object
 from headwater.model.base import digest
-from headwater.model.declarer import Declarer, GitPlace
+from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.entries import SourceEntry
-from headwater.model.scans import Selection, digest_of_schemas
+from headwater.model.scans import digest_of_schemas
+from headwater.model.selection import Selection
 from headwater.resources.metadata import REQUESTED_AT
 from headwater.resources.source import DiscoverySpec, SourceSpec
 
@@ -105,7 +106,7 @@ def _job_template(
         declarer=scanner,
         job="",
         input_hash=input_hash,
-        git=GitPlace(discovery.git.path) if discovery.git else obj.git,
+        git=GitLocation(discovery.git.path) if discovery.git else obj.git,
         looks_up=spec.discovery_reads_catalog,
         request=obj.last_request,
         confirmed=confirmed,

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from pydantic_core import to_json
 
 from headwater.kube import Object, Resource
-from headwater.model.declarer import SCAN, Declarer, DeletionPolicy, GitPlace, object_key
+from headwater.model.declarer import SCAN, Declarer, DeletionPolicy, GitLocation, object_key
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATABASE_PROXY, KINDS, SOURCE, Kind
 from headwater.resources.metadata import git_place, reconcile_request
@@ -64,7 +64,7 @@ class CachedObject:
     deletion_policy: DeletionPolicy
     config_map: str | None
     """The name of the ConfigMap with a DatabaseProxy's migrations."""
-    git: GitPlace
+    git: GitLocation
     requested_at: str | None
     """The value of the annotations that request a reconcile."""
     has_previous_uris: bool

@@ -102,7 +102,7 @@ def next_status(obj: CachedObject, outcome: Outcome) -> Object:
 
 
 def _serialize(obj: CachedObject, condition_type: str, new: Condition) -> Object:
-    old = condition(obj.status, condition_type)
+    old = find_condition(obj.status, condition_type)
     return {
         "type": condition_type,
         "status": new.status,
@@ -113,13 +113,13 @@ def _serialize(obj: CachedObject, condition_type: str, new: Condition) -> Object
     }
 
 
-def condition(status: Object, condition_type: str) -> Object:
+def find_condition(status: Object, condition_type: str) -> Object:
     """The condition of this type in any Kubernetes status. Empty if there is none."""
     return next((found for found in status.get("conditions", ()) if found["type"] == condition_type), {})
 
 
 def is_ready(status: Object) -> bool:
-    return condition(status, READY).get("status") == "True"
+    return find_condition(status, READY).get("status") == "True"
 
 
 def timestamp(at: datetime | None = None) -> str:

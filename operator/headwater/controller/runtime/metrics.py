@@ -9,7 +9,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from headwater.controller.context import Context
-from headwater.controller.runtime.conditions import READY, condition, is_ready
+from headwater.controller.runtime.conditions import READY, find_condition, is_ready
 from headwater.resources.kinds import KINDS
 
 RECONCILES = Counter("headwater_reconciles", "Reconciles, by how they ended.", ["kind", "reason"])
@@ -37,7 +37,7 @@ class StateCollector(Collector):
             "headwater_objects_not_ready", "Those that are not Ready.", labels=["kind", "reason"]
         )
         reasons = collections.Counter(
-            (obj.key.kind, condition(obj.status, READY).get("reason", "Unseen"))
+            (obj.key.kind, find_condition(obj.status, READY).get("reason", "Unseen"))
             for obj in cached
             if not is_ready(obj.status)
         )

@@ -11,8 +11,8 @@ from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few
-from headwater.model.compatibility.avro import AvroFacts, AvroField, Complex, Types, branches, leaves, spell
+from headwater.model.base import abridged
+from headwater.model.compatibility.avro import AvroFacts, AvroField, Complex, Types, branches, leaves, type_text
 from headwater.model.declaration import Asset
 from headwater.model.errors import InvalidInputError
 from headwater.model.schema import Column, Schema
@@ -36,7 +36,7 @@ def extract_avro(files: Sequence[Path], repository: Repository) -> Extraction:
     }
     notes = [*(note for parsed in schema_files for note in parsed.notes), *resolver.notes]
     if without := [path for path, found in assets.items() if not found]:
-        notes.append(f"No top-level record, and so no asset, in {few(without)}.")
+        notes.append(f"No top-level record, and so no asset, in {abridged(without)}.")
     return by_file(assets, notes)
 
 
@@ -76,7 +76,7 @@ def _column(field: AvroField, leaf_types: list[Complex], types: Types) -> Column
     only_symbols = all(leaf.type == "enum" for leaf in values)
     return Column(
         name=field.name,
-        type=spell(field.type, types, with_null=False),
+        type=type_text(field.type, types, with_null=False),
         nullable=any(branch.type == "null" for branch in branches(field.type, types)),
         default=field.default,
         description=field.doc or (values[0].doc if len(values) == 1 else None),

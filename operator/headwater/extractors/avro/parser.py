@@ -15,9 +15,9 @@ from fastavro.schema import SchemaParseException, parse_schema
 from pydantic import ValidationError
 
 from headwater.extractors.sdk.files import file_error, parse_json, read_text
-from headwater.model.base import few, located
+from headwater.model.base import abridged, located
 from headwater.model.compatibility.avro import PRIMITIVES, Complex
-from headwater.model.schema import repeated
+from headwater.model.schema import duplicates
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 # Java's parser allows comments, so many schemas begin with a licence.
@@ -74,7 +74,7 @@ class SchemaFile:
             raise file_error(self.file, f'the {node["type"]} {name} needs "{needed}"', node.line)
         if flat["type"] == "record":
             flat["fields"] = [self._field(field, name, definition) for field in node["fields"]]
-            if twice := repeated(field["name"] for field in flat["fields"]):
+            if twice := duplicates(field["name"] for field in flat["fields"]):
                 raise file_error(self.file, f"{name} has two fields called {twice[0]}", node.line)
         definition.type = self._validate(flat, definition)
         if self.definitions.setdefault(name, definition).type != definition.type:
@@ -95,7 +95,7 @@ class SchemaFile:
         if isinstance(node, list):
             members = [self._flatten(member, namespace, owner, line, depth + 1) for member in node]
             kinds = (member["type"] if isinstance(member, dict) else str(member) for member in members)
-            if owner and (any(isinstance(member, list) for member in members) or repeated(kinds)):
+            if owner and (any(isinstance(member, list) for member in members) or duplicates(kinds)):
                 raise file_error(self.file, "a union holds another union, or the same type twice", line)
             return members
         if isinstance(node, str):
@@ -195,7 +195,7 @@ class TypeResolver:
         nearest = [candidate for candidate in candidates if nearness(candidate) == best]
         if len({candidate.type.compact_json() for candidate in nearest}) == 1:
             return nearest[0]
-        files = few([str(candidate.file) for candidate in nearest])
+        files = abridged([str(candidate.file) for candidate in nearest])
         note = f"{name} is left unresolved, as {files} define it differently."
         self.notes[located(note, str(referrer.file), referrer.references[name])] = None
         return None

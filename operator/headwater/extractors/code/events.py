@@ -16,7 +16,7 @@ from headwater.extractors.code.values import ANYTHING, Shape, Value, all_items, 
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import ITEMS, Field, Nested, flatten
 from headwater.extractors.sdk.plan import Extraction
-from headwater.model.base import counted, united
+from headwater.model.base import counted, ordered_union
 from headwater.model.declaration import Asset, Declaration, Link
 from headwater.model.schema import MISSING_AT, SITES, UNKNOWN, Column, Schema
 
@@ -104,7 +104,7 @@ def _asset(
     ]
     event, columns = merge_records(events), []
     for column in flatten(_nested(events)):
-        lacking = united([(site(emission) for emission in emissions if _may_lack(emission.event, column.name))])
+        lacking = ordered_union([(site(emission) for emission in emissions if _may_lack(emission.event, column.name))])
         facts: dict[str, JsonValue] = (
             {MISSING_AT: [*lacking[:_MAX_LISTED]]} if lacking and column.name in (event.members or ()) else {}
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from headwater.model.base import united
+from headwater.model.base import ordered_union
 from headwater.model.schema import UNKNOWN
 
 
@@ -53,7 +53,7 @@ def union(*values: Value) -> Value:
 def merge_records(records: Sequence[Shape]) -> Shape:
     """One record that stands for any of these. A member that some lack is optional."""
     members = {}
-    for name in united(record.members or () for record in records):
+    for name in ordered_union(record.members or () for record in records):
         having = [record.members[name] for record in records if record.members and name in record.members]
         lacking = [record for record in records if name not in (record.members or ())]
         required = {*(member.required for member in having), *(None if record.is_open else False for record in lacking)}

@@ -21,12 +21,12 @@ from headwater.extractors.dagster.spec import DagsterOptions
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sdk.user_code import imported
-from headwater.model.base import few, united
+from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import ANY_COLUMN, DAGSTER_EXTERNAL, Asset, ColumnMapping, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of
 from headwater.model.redaction import redact_urls
-from headwater.model.schema import Column, Schema, expectation_facts, repeated
+from headwater.model.schema import Column, Schema, duplicates, expectation_facts
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 _URI_KEY = "headwater/uri"
@@ -54,9 +54,12 @@ def _extract(definitions: object, deployment: str, warehouse: str | None) -> Ext
         edges += _edges(node, asset, naming)
         for key, why in reasons.items():
             left_out[why].add(key)
-    notes = [*naming.notes, *(f"Metadata left out, as {why}: {few(sorted(keys))}." for why, keys in left_out.items())]
+    notes = [
+        *naming.notes,
+        *(f"Metadata left out, as {why}: {abridged(sorted(keys))}." for why, keys in left_out.items()),
+    ]
     if elsewhere := [node.name for node in resolved if node.is_stub and node.checks]:
-        notes.append(f"Checks left out, as their assets are defined elsewhere: {few(elsewhere)}.")
+        notes.append(f"Checks left out, as their assets are defined elsewhere: {abridged(elsewhere)}.")
     if not assets:
         notes.append("The definitions hold no assets.")
     return Extraction(Declaration(assets=assets, edges=edges), notes)
@@ -79,9 +82,9 @@ class _Naming:
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"Listed under their keys, since {why}: {few(names)}." for why, names in self._unmatched.items()]
+        notes = [f"Listed under their keys, since {why}: {abridged(names)}." for why, names in self._unmatched.items()]
         if shared := sorted(set(self.shared.values())):
-            notes.append(f"Several assets name the same storage, so each is linked to it: {few(shared)}.")
+            notes.append(f"Several assets name the same storage, so each is linked to it: {abridged(shared)}.")
         return notes
 
     def uri(self, key: dagster.AssetKey) -> str:
@@ -178,9 +181,9 @@ def _schema(node: Node, is_stored: bool) -> Schema | None:
     if not (table or checks):
         return None
     columns = [_column(column, is_stored) for column in table.columns] if table else []
-    if twice := repeated(column.name for column in columns):
+    if twice := duplicates(column.name for column in columns):
         raise InvalidInputError(f"The asset {node.name} lists the column {twice[0]} twice.")
-    all_checks = united([table.constraints.other if table else [], checks])
+    all_checks = ordered_union([table.constraints.other if table else [], checks])
     return Schema(columns=columns, checks=[*map(redact_urls, all_checks)], facts=expectation_facts())
 
 

@@ -22,8 +22,8 @@ from headwater.extractors.sql.lineage import Traced, trace
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import redact, redact_urls
-from headwater.model.scans import Selection
 from headwater.model.schema import Column, ForeignKey, Schema
+from headwater.model.selection import Selection
 from headwater.model.uri import Uri
 
 _KeyPart = TypeVar("_KeyPart", KeyRow, ForeignKeyRow)

@@ -16,7 +16,7 @@ from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.databases import EngineName, Recipe
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.platforms import platform_of
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 from headwater.model.uri import Uri
 
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})

@@ -10,8 +10,8 @@ from headwater.extractors.databases.adapter import load_adapter
 from headwater.extractors.databases.metadata import GrantRow, MemberRow, Metadata, Permissions, RelationId, RelationRow
 from headwater.extractors.databases.migrations.script import Step
 from headwater.model.declaration import RoleSet
-from headwater.model.grants import PUBLIC, Grant, Member, Privilege, Role, SchemaUsage, WideGrant, in_order
-from headwater.model.scans import Selection
+from headwater.model.grants import PUBLIC, Grant, Member, Privilege, Role, SchemaUsage, WideGrant, sorted_privileges
+from headwater.model.selection import Selection
 
 _ABOUT_ROLES = re.compile(
     r"\b(?:GRANT|(?:CREATE|ALTER|REPLACE|RENAME|SET|DEFAULT)\s+(?:ROLE|USER|GROUP|LOGIN)|DEFINER|sp_add\w*member)\b[^;]*",
@@ -119,7 +119,9 @@ def _grants(rows: Iterable[GrantRow]) -> Iterator[Grant]:
         limited = () if None in names else tuple(sorted(filter(None, names)))
         privileges[principal, deny, scope, limited].append(privilege)
     for (principal, deny, scope, limited), held in sorted(privileges.items()):
-        yield Grant(principal=principal, privileges=in_order(held), columns=[*limited], deny=deny, scope=scope or None)
+        yield Grant(
+            principal=principal, privileges=sorted_privileges(held), columns=[*limited], deny=deny, scope=scope or None
+        )
 
 
 def hide_preexisting_roles(after: Metadata, before: Metadata, steps: Iterable[Step]) -> Metadata:

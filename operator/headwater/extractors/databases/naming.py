@@ -9,7 +9,7 @@ from headwater.extractors.databases.adapter import load_adapter
 from headwater.extractors.databases.metadata import Metadata, RelationRow, by_relation
 from headwater.extractors.databases.sql_text import mask_credentials, requalify
 from headwater.extractors.sql.scope import Table
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 from headwater.model.uri import Uri
 
 

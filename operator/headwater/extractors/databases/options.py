@@ -12,7 +12,7 @@ from headwater.extractors.sdk.options import FromSource, FromVariable, Metavar, 
 from headwater.model.databases import Bootstrap, EngineName, MigrationFormat, Recipe
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 from headwater.model.uri import Uri, parse_uri
 
 

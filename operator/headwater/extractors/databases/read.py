@@ -3,7 +3,7 @@
 from headwater.extractors.databases.adapter import Address, load_adapter
 from headwater.extractors.databases.declaration import declare
 from headwater.extractors.sdk.plan import Extraction
-from headwater.model.scans import Selection
+from headwater.model.selection import Selection
 
 
 def read_database(engine: str, address: Address, selection: Selection) -> Extraction:

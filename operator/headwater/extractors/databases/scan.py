@@ -17,10 +17,11 @@ from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sdk.registry import load_extractor
 from headwater.extractors.sdk.spec import needs_extra
-from headwater.model.base import few
+from headwater.model.base import abridged
 from headwater.model.declaration import Declaration
 from headwater.model.errors import UsageError
-from headwater.model.scans import SchemaLookup, Selection, Unseen
+from headwater.model.scans import SchemaLookup, Unseen
+from headwater.model.selection import Selection
 from headwater.model.uri import parse_uri
 
 
@@ -90,7 +91,7 @@ def _scan_database(adapter: Adapter, address: Address, selection: Selection, loo
     ]
     unseen += (Unseen(uri=uri, part=part) for uri in hidden for part in ("asset", "schema"))
     unseen += [Unseen(uri=database, part="grants", below=True)] if adapter.hides_grants_with_tables else []
-    note = f"The user may not see all of {few([parse_uri(uri).name for uri in sorted(hidden)])}; what was known stays."
+    note = f"The user may not see all of {abridged([parse_uri(uri).name for uri in sorted(hidden)])}; what was known stays."
     return Extraction(found.declaration.model_copy(update={"assets": incomplete}), [*found.notes, note], unseen=unseen)
 
 

@@ -13,10 +13,10 @@ from headwater.extractors.dbt.manifest import Node, as_dict, as_strings
 from headwater.extractors.dbt.project import Project, first_description
 from headwater.extractors.dbt.queries import query_of
 from headwater.extractors.dbt.schema import Constraints, describe_columns, tests_by_node
-from headwater.extractors.openlineage.text import safe_name, safe_property, safe_text
-from headwater.model.base import first_stated, united
+from headwater.extractors.sdk.text import safe_name, safe_property, safe_text
+from headwater.model.base import first_set, ordered_union
 from headwater.model.declaration import DBT_SOURCE, FULLY_TRACED, Asset, AssetType, Edge, Link
-from headwater.model.merge.schemas import TESTED
+from headwater.model.merge.schemas import TESTED_FACTS
 from headwater.model.redaction import holds_credential
 from headwater.model.schema import Schema
 
@@ -137,7 +137,7 @@ class AssetBuilder:
             for watermark in decodable.watermarks(node):
                 constraints.add_check(watermark)
         schema = constraints.schema(node, complete=complete)
-        return schema.model_copy(update={"facts": TESTED}) if schema != Schema() else None
+        return schema.model_copy(update={"facts": TESTED_FACTS}) if schema != Schema() else None
 
 
 def _documented_fields(nodes: list[Node], project: Project, link_to: LinkTo) -> dict[str, Any]:
@@ -150,8 +150,8 @@ def _documented_fields(nodes: list[Node], project: Project, link_to: LinkTo) -> 
         links.append(Link(name="link", url=node.url))
     return {
         "description": first_description(member.description for member in nodes),
-        "owners": [safe_name(owner) for owner in first_stated(_owners(member, project) for member in nodes) or []],
-        "tags": [safe_name(tag) for tag in united(member.all_tags for member in nodes)],
+        "owners": [safe_name(owner) for owner in first_set(_owners(member, project) for member in nodes) or []],
+        "tags": [safe_name(tag) for tag in ordered_union(member.all_tags for member in nodes)],
         "links": [link for link in links if link],
         "properties": _properties(node),
         "deprecated": f"To be removed after {node.deprecation_date[:10]}." if node.deprecation_date else None,
@@ -163,7 +163,7 @@ def _owners(node: Node, project: Project) -> list[str]:
     group = project.group_owners.get(node.group or str(node.config.get("group")))
     for given in (node.owner, meta.get("owner"), meta.get("owners"), group):
         people = given if isinstance(given, list) else [given]
-        if named := united(
+        if named := ordered_union(
             as_strings(as_dict(person).get("email") or as_dict(person).get("name") or person) for person in people
         ):
             return named

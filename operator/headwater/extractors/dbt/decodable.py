@@ -19,7 +19,7 @@ from headwater.extractors.dbt.manifest import (
 from headwater.extractors.dbt.project import project_name
 from headwater.extractors.sdk.files import file_error, read_text
 from headwater.extractors.sql.dialects import rules_of
-from headwater.extractors.sql.parse import parse, tokenise
+from headwater.extractors.sql.parse import parse, tokenize_query
 from headwater.model.schema import Column
 
 
@@ -49,7 +49,7 @@ def with_fields(columns: list[Column], node: Node) -> list[Column]:
 def with_cast_types(columns: list[Column], sql: str) -> list[Column]:
     """Decodable writes no catalog file, so a CAST in the outermost select list is all that tells a type."""
     rules = rules_of("flink")
-    query = parse(tokenise(sql, rules), sql, rules)
+    query = parse(tokenize_query(sql, rules), sql, rules)
     types = {
         item.alias: item.this.to.sql(rules.dialect)
         for item in (query.expressions if isinstance(query, exp.Select) else ())

@@ -16,7 +16,7 @@ from headwater.extractors.dbt.warehouse import Warehouse
 from headwater.extractors.sdk.files import file_error
 from headwater.extractors.sdk.git import find_repository
 from headwater.extractors.sdk.plan import Extraction, Plan
-from headwater.model.base import counted, few
+from headwater.model.base import abridged, counted
 from headwater.model.declaration import Declaration
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
 
@@ -66,11 +66,11 @@ def _extract(project: Project, options: DbtOptions, *, next_build: bool = False)
     accumulating = sorted(node.name for node in project.builders if node.materialized in ("snapshot", "incremental"))
     if next_build and accumulating and not options.catalog_file:
         notes.append(
-            f"{few(accumulating)} may keep columns that the SQL no longer gives. "
+            f"{abridged(accumulating)} may keep columns that the SQL no longer gives. "
             "Without --catalog-file, those count as dropped."
         )
     if builder.unknown_columns:
-        notes.append(f"Documented, but not columns of their relations: {few(builder.unknown_columns, 10)}.")
+        notes.append(f"Documented, but not columns of their relations: {abridged(builder.unknown_columns, 10)}.")
     if project.warehouse.is_decodable:
         notes += _decodable_notes(project)
     return Extraction(declaration, [*_gap_notes(project, lineage), *notes, _summary(project, lineage, options)])
@@ -105,9 +105,9 @@ def _gap_notes(project: Project, lineage: Lineage) -> Iterator[str]:
         if traced.gap:
             by_gap[traced.gap].append(name)
         if traced.not_stored and project.built(project.nodes[key]):
-            by_gap[f"its SQL gives {few(traced.not_stored)}, which the catalog file lacks"].append(name)
+            by_gap[f"its SQL gives {abridged(traced.not_stored)}, which the catalog file lacks"].append(name)
     for gap, names in list(by_gap.items())[:_MAX_GAPS]:
-        yield f"{few(names)}: {gap}."
+        yield f"{abridged(names)}: {gap}."
     if len(by_gap) > _MAX_GAPS:
         yield f"And {len(by_gap) - _MAX_GAPS} more such notes. `show` gives each model's as dbt.untraced."
 
@@ -120,7 +120,7 @@ def _decodable_notes(project: Project) -> Iterator[str]:
             " materialize_tests: true, which a manifest does not show, give --materialize-tests."
         )
     if seeds := [seed.name for seed in project.of_type("seed") if not project.built(seed)]:
-        yield f"{few(seeds)}: the seed's file was not found, so not all of its fields are known; give --project-dir."
+        yield f"{abridged(seeds)}: the seed's file was not found, so not all of its fields are known; give --project-dir."
 
 
 def _summary(project: Project, lineage: Lineage, options: DbtOptions) -> str:

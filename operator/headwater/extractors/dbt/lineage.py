@@ -11,7 +11,7 @@ from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sql.inputs import UntraceableError
 from headwater.extractors.sql.lineage import NamedLineage, trace_by_name
 from headwater.extractors.sql.scope import Table
-from headwater.model.base import united
+from headwater.model.base import ordered_union
 from headwater.model.declaration import Edge
 from headwater.model.errors import InvalidInputError
 
@@ -37,7 +37,9 @@ class Lineage:
             return Table(uri, traced.columns, has_more=not traced.complete)
         if built := next(filter(None, map(self._project.built, nodes)), None):
             return Table(uri, built_names(built))
-        return Table(uri, united(documented_names(node, self._project.warehouse) for node in nodes), has_more=True)
+        return Table(
+            uri, ordered_union(documented_names(node, self._project.warehouse) for node in nodes), has_more=True
+        )
 
     def _trace_with_inputs(self, first: Node) -> None:
         # Not recursive: a long chain of models is as deep as it is long. SQL may name a model without ref(), and then

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from headwater.extractors.dbt.manifest import BuiltRelation, Catalog, Manifest, Node
 from headwater.extractors.dbt.warehouse import Name, Warehouse
-from headwater.model.base import first_stated
+from headwater.model.base import first_set
 from headwater.model.errors import UsageError
 from headwater.model.redaction import redact_urls
 from headwater.model.uri import normalise_uri
@@ -143,7 +143,7 @@ def resolve_call_text(text: str, among: Iterable[Node]) -> Node | None:
 
 def first_description(texts: Iterable[str]) -> str | None:
     """The first text that is not empty, redacted and no longer than a manifest could have it."""
-    return redact_urls(first_stated(texts) or "").replace("\0", " ").strip()[:65536] or None
+    return redact_urls(first_set(texts) or "").replace("\0", " ").strip()[:65536] or None
 
 
 def _quoted(part: str) -> str:

@@ -10,11 +10,11 @@ from typing import Any
 from headwater.extractors.dbt.manifest import BuiltRelation, Constraint, DocumentedColumn, Node, as_dict, as_strings
 from headwater.extractors.dbt.project import Project, first_description, resolve_call_text
 from headwater.extractors.dbt.warehouse import Warehouse
-from headwater.extractors.openlineage.text import safe_name, safe_text
-from headwater.extractors.sql.lineage import matched
-from headwater.model.base import first_stated, united
+from headwater.extractors.sdk.text import safe_name, safe_text
+from headwater.extractors.sql.lineage import match_columns
+from headwater.model.base import first_set, ordered_union
+from headwater.model.column_names import enclosing
 from headwater.model.column_types import normalise_type
-from headwater.model.lineage import enclosing
 from headwater.model.schema import Column, ForeignKey, Schema
 
 _QUOTES = ('""', "``", "[]")
@@ -36,7 +36,7 @@ def built_names(built: BuiltRelation) -> list[str]:
 def documented_names(node: Node, warehouse: Warehouse) -> list[str]:
     """The documented columns, without the fields of a struct, which dbt lets people document as `address.city`."""
     names = [name for name in _documented(node, warehouse) if "." not in name]
-    return united([names, _seed_types(node, warehouse)])
+    return ordered_union([names, _seed_types(node, warehouse)])
 
 
 def describe_columns(
@@ -54,10 +54,10 @@ def describe_columns(
     docs_by_name: dict[str, list[DocumentedColumn]] = {name: [] for name in known}
     unknown = []
     for columns in documented:
-        spelling = matched(list(columns), known)
+        spelling = match_columns(list(columns), known)
         for name, column in columns.items():
             outer, dot, rest = name.partition(".")
-            if name not in spelling and dot and (holder := matched([outer], names).get(outer)):
+            if name not in spelling and dot and (holder := match_columns([outer], names).get(outer)):
                 spelling[name] = f"{holder}.{rest}"
             if name in spelling:
                 docs_by_name.setdefault(spelling[name], []).append(column)
@@ -68,13 +68,13 @@ def describe_columns(
     result = []
     for name, docs in docs_by_name.items():
         actual = in_warehouse.get(name)
-        documented_type = first_stated([*(doc.data_type for doc in docs), seeded.get(name)])
+        documented_type = first_set([*(doc.data_type for doc in docs), seeded.get(name)])
         result.append(
             Column(
                 name=name,
                 type=safe_text(_type(actual.type if actual else "", documented_type or "", nodes[0], warehouse)),
                 description=first_description([*(doc.description for doc in docs), actual.comment if actual else ""]),
-                tags=[safe_name(tag) for tag in united(doc.all_tags for doc in docs)],
+                tags=[safe_name(tag) for tag in ordered_union(doc.all_tags for doc in docs)],
             )
         )
     return result, unknown
@@ -220,7 +220,7 @@ class Constraints:
         """The names as the schema spells them, or none if any is unknown."""
         names = [_exact_name(name, self._project.warehouse) for name in written]
         spelling = {name: name for name in names if name in self._columns}
-        spelling = spelling if len(spelling) == len(names) else matched(names, list(self._columns))
+        spelling = spelling if len(spelling) == len(names) else match_columns(names, list(self._columns))
         return [spelling[name] for name in names] if len(spelling) == len(names) else []
 
     def _check(self, column: str | None, text: str) -> None:

@@ -22,7 +22,7 @@ from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
 from headwater.extractors.sdk.nested_fields import Nested, flatten
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few, united
+from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import ANY_COLUMN, Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import redact_urls
@@ -51,7 +51,7 @@ def _declare_scripts(
 ) -> Extraction:
     scripts = [Script(file) for file in with_progress(files, "Reading files")]
     if not any(script.tables or script.jobs for script in scripts):
-        raise InvalidInputError(f"No CREATE TABLE or INSERT is in {few([str(file) for file in files])}.")
+        raise InvalidInputError(f"No CREATE TABLE or INSERT is in {abridged([str(file) for file in files])}.")
     builder = _Builder(uri, _shared_tables(scripts), lookup)
     by_name = defaultdict(list)
     for job in (job for script in scripts for job in script.jobs if name_filter(job.name)):
@@ -61,7 +61,7 @@ def _declare_scripts(
     if not name_filter.include:
         for table in (table for script in scripts for table in script.tables.values() if not table.query):
             builder.add_table(table, None)
-    notes = united([*(script.notes for script in scripts), builder.notes])
+    notes = ordered_union([*(script.notes for script in scripts), builder.notes])
     return Extraction(Declaration(assets=list(builder.assets.values()), edges=builder.edges), notes)
 
 
@@ -98,7 +98,7 @@ class _Builder:
             self._add_short_name(sink, table_uri(uri, short_name))
         outputs = {stored for _, sink in sinks for stored in sink.uris}
         self.notes += (f"Job {name}: {gap}." for gap in gaps)
-        properties: dict[str, JsonValue] = {"flink.untraced": "; ".join(united([gaps]))} if gaps else {}
+        properties: dict[str, JsonValue] = {"flink.untraced": "; ".join(ordered_union([gaps]))} if gaps else {}
         links = [repository.link(jobs[0].file, jobs[0].line)] if repository else []
         pipeline = Asset(
             uri=uri, type="Pipeline", sub_type="Flink job", display_name=name, links=links, properties=properties
@@ -150,11 +150,11 @@ class _Builder:
         for column in flatten(Nested(lambda: table.stored)):
             columns.setdefault(envelope + column.name, column.model_copy(update={"name": envelope + column.name}))
         key = [f"PRIMARY KEY ({', '.join(table.primary_key)}) NOT ENFORCED"] if table.primary_key else []
-        checks = united([before.checks, key, filter(None, [table.watermark])])
+        checks = ordered_union([before.checks, key, filter(None, [table.watermark])])
         fields = {
             "schema_": Schema(columns=list(columns.values()), checks=checks, facts=expectation_facts()),
             "description": earlier.description or (table.comment and redact_urls(table.comment)),
-            "symlinks": united([earlier.symlinks, asset.symlinks]),
+            "symlinks": ordered_union([earlier.symlinks, asset.symlinks]),
         }
         self.assets[asset.uri] = earlier.model_copy(update=fields)
 
@@ -170,7 +170,7 @@ def _storage_edges(source: Storage, target: Storage, edge: Edge) -> Iterator[Edg
         "columns": [
             mapping.model_copy(update=ends) for mapping in edge.columns for ends in pairs(mapping.from_, mapping.to)
         ],
-        "indirect_columns": united(
+        "indirect_columns": ordered_union(
             [
                 [
                     indirect.model_copy(update=ends)

@@ -8,9 +8,9 @@ from headwater.extractors.flink.parser import FlinkTable, Insert, full_name
 from headwater.extractors.flink.tokens import Name
 from headwater.extractors.sql.lineage import trace, trace_by_name
 from headwater.extractors.sql.scope import Table
-from headwater.model.base import united
+from headwater.model.base import ordered_union
+from headwater.model.column_names import enclosing
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
-from headwater.model.lineage import enclosing
 
 _RESULT = "query:result"
 
@@ -124,8 +124,8 @@ def _compose(first: Edge, second: Edge) -> Edge:
     )
     untraced = [mapping.to for mapping in second.columns if mapping.from_ in first.untraced_columns]
     untraced += [ANY_COLUMN] if ANY_COLUMN in first.untraced_columns else []
-    fields = {"columns": united([columns]), "indirect_columns": united([indirect])}
-    return second.model_copy(update=fields | {"untraced_columns": united([second.untraced_columns, untraced])})
+    fields = {"columns": ordered_union([columns]), "indirect_columns": ordered_union([indirect])}
+    return second.model_copy(update=fields | {"untraced_columns": ordered_union([second.untraced_columns, untraced])})
 
 
 def _quoted(name: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from headwater.extractors.json_schema.references import Resolver, SchemaLocation, Scope
-from headwater.model.base import united
+from headwater.model.base import ordered_union
 from headwater.model.compatibility.json_schema.shape import (
     ANYTHING,
     LIMITS,
@@ -18,7 +18,7 @@ from headwater.model.compatibility.json_schema.shape import (
     Rule,
     Shape,
     Variant,
-    spelt,
+    canonical_json,
     type_of,
 )
 from headwater.model.redaction import redact_json, redact_urls
@@ -144,14 +144,14 @@ class Subschemas:
     def _combine(self, found: list[Alternative], branches: Sequence[Subschema]) -> list[Alternative]:
         """Each alternative so far, joined with each alternative of a union of these branches."""
         listed = [self._expand(branch) for branch in branches]
-        more = united(listed)
+        more = ordered_union(listed)
         is_multiplied = min(len(found), len(more)) > 1 and len(found) * len(more) > _MAX_COMBINATIONS
         # Unions of unions can double at each level. One long list is no danger.
         if is_multiplied or sum(map(len, listed)) - max([len(branches), *map(len, listed)]) > _MAX_NESTED:
             more = [(Union(tuple(branches)),)]
         if found == [()]:
             return more
-        return list(dict.fromkeys(tuple(united(pair)) for pair in itertools.product(found, more)))
+        return list(dict.fromkeys(tuple(ordered_union(pair)) for pair in itertools.product(found, more)))
 
     def _targets(self, part: Part) -> Iterator[Subschema | Unresolved]:
         for keyword in _REFERENCES:
@@ -216,7 +216,7 @@ class Compiled:
         parts = [part for part in alternative if isinstance(part, Part)]
         types = self._variants[number].types
         unions = [
-            united(self._shape([branch]) for branch in union.branches)
+            ordered_union(self._shape([branch]) for branch in union.branches)
             for union in alternative
             if isinstance(union, Union)
         ]
@@ -231,9 +231,9 @@ class Compiled:
         }
 
     def _object_children(self, number: int, parts: list[Part]) -> dict[str, Any]:
-        required = united(part.keywords.get("required", ()) for part in parts)
+        required = ordered_union(part.keywords.get("required", ()) for part in parts)
         properties = {}
-        for name in united([*(part.keywords.get("properties", ()) for part in parts), required]):
+        for name in ordered_union([*(part.keywords.get("properties", ()) for part in parts), required]):
             applying = [
                 self._subschemas.at(contents, part)
                 for part in parts
@@ -252,7 +252,7 @@ class Compiled:
             redact_urls(pattern): self._shape(
                 [*(self._subschemas.at(own[pattern], part) for part, own in patterned if pattern in own), *unpatterned]
             )
-            for pattern in united(own for _, own in patterned)
+            for pattern in ordered_union(own for _, own in patterned)
         }
         others = others or self._under(parts, "unevaluatedProperties")
         return {"properties": properties, "required": required, "by_pattern": by_pattern, "others": self._shape(others)}
@@ -326,7 +326,7 @@ def _scalar_constraints(parts: Sequence[_Keywords]) -> Variant:
     """
     types = [type_ for type_ in TYPES if all(type_ in _types(part) for part in parts)]
     values = None
-    if lists := [{spelt(value): value for value in listed} for part in parts for listed in _value_lists(part)]:
+    if lists := [{canonical_json(value): value for value in listed} for part in parts for listed in _value_lists(part)]:
         values = [value for key, value in lists[0].items() if all(key in allowed for allowed in lists)]
         values = [value for value in values if type_of(value) in types]
         value_types = {type_of(value) for value in values}
@@ -346,7 +346,7 @@ def _scalar_constraints(parts: Sequence[_Keywords]) -> Variant:
 
 
 def _values_of(parts: Sequence[_Keywords], keyword: str) -> list[Any]:
-    return united([part[keyword]] for part in parts if keyword in part)
+    return ordered_union([part[keyword]] for part in parts if keyword in part)
 
 
 def _types(part: _Keywords) -> set[str]:

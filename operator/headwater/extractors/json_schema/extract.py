@@ -18,16 +18,16 @@ from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import ITEMS, MAX_COLUMNS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few, united
+from headwater.model.base import abridged, ordered_union
 from headwater.model.compatibility.json_schema.shape import (
     ANYTHING,
-    FACT,
+    SHAPES_FACT,
     Graph,
     Shape,
     as_fact,
+    canonical_json,
     checks,
     map_values,
-    spelt,
     type_text,
 )
 from headwater.model.declaration import Asset
@@ -67,9 +67,11 @@ def extract_json_schemas(files: Sequence[Path], repository: Repository) -> Extra
     others = [document.name for document in documents if not is_schema(document.contents)]
     schemas = [document for document in documents if document.name not in others]
     if not schemas:
-        raise InvalidInputError(f"No JSON Schema is in {few(others)}: it has no $schema, type, properties or the like.")
+        raise InvalidInputError(
+            f"No JSON Schema is in {abridged(others)}: it has no $schema, type, properties or the like."
+        )
     resolver = Resolver(schemas, lambda name: _load_referenced(name, repository))
-    notes = [f"Passed over, as it is no JSON Schema: {few(others)}."] if others else []
+    notes = [f"Passed over, as it is no JSON Schema: {abridged(others)}."] if others else []
     assets: dict[str, list[Asset]] = {name: [] for name in others}  # It may have been one.
     for document in with_progress(schemas, "Reading schemas"):
         found, more_notes = read_schemas(resolver, document.name)
@@ -130,7 +132,7 @@ def _read(subschemas: Subschemas, definition: str | None, contents: Any, share: 
             complete=cut in (None, "cycle"),
             columns=listed,
             checks=[fitted(check) for check in columns.checks(graph.root)],
-            facts={FACT: as_fact(graph)},
+            facts={SHAPES_FACT: as_fact(graph)},
         ),
         graph=graph,
     )
@@ -139,9 +141,9 @@ def _read(subschemas: Subschemas, definition: str | None, contents: Any, share: 
 def _notes(found: list[JsonSchema], subschemas: Subschemas) -> Iterator[str]:
     variants = [variant for schema in found for variant in schema.graph.variants]
     if hidden := list(map(fitted, subschemas.hidden_beside)):
-        yield f"its draft ignores the properties and required that stand beside a $ref; use allOf: {few(hidden)}."
-    if unresolved := united(variant.unresolved for variant in variants):
-        yield f"unresolved, as no file given has it and nothing is fetched: {few(unresolved)}."
+        yield f"its draft ignores the properties and required that stand beside a $ref; use allOf: {abridged(hidden)}."
+    if unresolved := ordered_union(variant.unresolved for variant in variants):
+        yield f"unresolved, as no file given has it and nothing is fetched: {abridged(unresolved)}."
     if any(variant.is_cut for variant in variants):
         yield "so large that a check does not see changes to its deepest parts."
 
@@ -178,7 +180,7 @@ class _Columns:
         return [column for nested in inside for column in flatten(nested, max_columns=max_columns)], cut
 
     def checks(self, shape: Shape) -> list[str]:
-        found = united([checks(self._graph, shape)])
+        found = ordered_union([checks(self._graph, shape)])
         return found[:_MAX_CHECKS] + [f"and {len(found) - _MAX_CHECKS} more checks"] * (len(found) > _MAX_CHECKS)
 
     def _inside(self, shape: Shape, conditional: Shape) -> tuple[list[Nested], Cut | None]:
@@ -203,7 +205,7 @@ class _Columns:
             if records := frozenset(number for number in identity if self._graph.variants[number].properties):
                 found.append(Nested(functools.partial(self._fields, certain, possible), records, step))
             for way in (ITEMS, VALUES):
-                inner = [united(self._along(way, side)) for side in (certain, possible)]
+                inner = [ordered_union(self._along(way, side)) for side in (certain, possible)]
                 if {*inner[0], *inner[1]} - {*ANYTHING}:
                     levels.append((step + way, inner[0], inner[1], above | {identity}))
         return found, next((cut for cut in cuts if cut != "cycle"), "cycle" if cuts else None)
@@ -219,11 +221,13 @@ class _Columns:
 
     def _with_branches(self, certain: Shape, possible: Shape) -> Shape:
         """The possible variants, with those that conditional rules lead to."""
-        numbers = united([certain, possible])
+        numbers = ordered_union([certain, possible])
         seen = {*numbers, *ANYTHING}
         for number in numbers:
             rules = [rule for rule in self._graph.variants[number].rules if rule.kind in ("if", "also")]
-            more = [branch for branch in united(rule.then + rule.otherwise for rule in rules) if branch not in seen]
+            more = [
+                branch for branch in ordered_union(rule.then + rule.otherwise for rule in rules) if branch not in seen
+            ]
             numbers += more
             seen.update(more)
         return numbers[len(certain) :]
@@ -231,13 +235,14 @@ class _Columns:
     def _fields(self, certain: Shape, possible: Shape) -> list[Field]:
         key = frozenset(certain), frozenset(possible)
         if key not in self._cache:
-            names = united(variant.properties for variant in self._graph.of(certain + possible))
+            names = ordered_union(variant.properties for variant in self._graph.of(certain + possible))
             self._cache[key] = [self._field(name, certain, possible) for name in names]
         return self._cache[key]
 
     def _field(self, name: str, certain: Shape, possible: Shape) -> Field:
         always, sometimes = (
-            united(variant.properties.get(name, []) for variant in self._graph.of(side)) for side in (certain, possible)
+            ordered_union(variant.properties.get(name, []) for variant in self._graph.of(side))
+            for side in (certain, possible)
         )
         # A branch that only requires the field says nothing of its type.
         shape = always if always not in ([], ANYTHING) else [number for number in sometimes if number not in ANYTHING]
@@ -261,7 +266,7 @@ class _Columns:
             type=type_text(self._graph, shape),
             nullable=bool(nullable) if is_null_sure else None,
             required=bool(objects) and all(name in variant.required for variant in objects),
-            default=next(map(spelt, annotation("default")), None),
+            default=next(map(canonical_json, annotation("default")), None),
             description=next(
                 (text for text in annotation("description") or annotation("title") if isinstance(text, str)), None
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType
 
 from headwater.model.declaration import RoleSet
-from headwater.model.grants import ON_DATA, PUBLIC, Grant, Privilege, Role, WideGrant, in_order
+from headwater.model.grants import DATA_PRIVILEGES, PUBLIC, Grant, Privilege, Role, WideGrant, sorted_privileges
 
 _PRIVILEGES: dict[AclOperation, tuple[Privilege, ...]] = {
     AclOperation.READ: ("read",),
@@ -37,7 +37,9 @@ class Acls:
 
 def open_to_all(cluster: str) -> RoleSet:
     """The grants of a cluster that has no authorizer."""
-    return RoleSet(uri=cluster, grants=[WideGrant(principal=PUBLIC, privileges=[*ON_DATA], scope="no authorizer")])
+    return RoleSet(
+        uri=cluster, grants=[WideGrant(principal=PUBLIC, privileges=[*DATA_PRIVILEGES], scope="no authorizer")]
+    )
 
 
 def _grants(bindings: Iterable[AclBinding]) -> list[Grant]:
@@ -49,7 +51,7 @@ def _grants(bindings: Iterable[AclBinding]) -> list[Grant]:
         ):  # From other hosts it still gets in.
             privileges[_principal(binding), denies, _scope(binding)] += _PRIVILEGES[binding.operation]
     return [
-        Grant(principal=principal, privileges=in_order(held), deny=denies, scope=scope or None)
+        Grant(principal=principal, privileges=sorted_privileges(held), deny=denies, scope=scope or None)
         for (principal, denies, scope), held in sorted(privileges.items())
     ]
 

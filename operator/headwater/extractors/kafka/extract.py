@@ -14,7 +14,7 @@ from headwater.extractors.sdk.http import HttpClient
 from headwater.extractors.sdk.naming import NameFilter, child
 from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few
+from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.scans import SchemaLookup, Unseen
@@ -48,12 +48,12 @@ def _scan(
     topics = {name: topic for name, topic in sorted(admin.topics().items()) if is_included(name)}
     earlier = {known.removeprefix(f"{uri}/") for known in lookup(uri) if known != uri}
     hidden = admin.hidden_topics([name for name in earlier - topics.keys() if is_included(name)])
-    notes = [f"The user may not describe {few(sorted(hidden))}; what was known stays."] if hidden else []
+    notes = [f"The user may not describe {abridged(sorted(hidden))}; what was known stays."] if hidden else []
     unseen = [Unseen(uri=f"{uri}/{name}") for name in hidden]
 
     settings = admin.settings(topics)
     if forbidden := [name for name in topics if settings[name] is None]:
-        notes.append(f"The user may not read the retention of {few(forbidden)}; that needs DescribeConfigs.")
+        notes.append(f"The user may not read the retention of {abridged(forbidden)}; that needs DescribeConfigs.")
         unseen += (Unseen(uri=f"{uri}/{name}", part="properties") for name in forbidden)
     assets = {name: _topic(f"{uri}/{name}", topic, settings[name] or {}) for name, topic in topics.items()}
     if registry:

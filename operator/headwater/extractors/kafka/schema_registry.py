@@ -92,9 +92,9 @@ def _extract(format: str, files: list[Path], repository: Repository) -> Extracti
 
             return extract_avro(files, repository)
         if format == "protobuf":
-            from headwater.extractors.protobuf.extract import read_protobuf
+            from headwater.extractors.protobuf.extract import extract_protobuf
 
-            return read_protobuf(files[:1], repository, [repository.root])
+            return extract_protobuf(files[:1], repository, [repository.root])
         from headwater.extractors.json_schema.extract import extract_json_schemas
 
         return extract_json_schemas(files, repository)

@@ -17,9 +17,9 @@ from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sdk.spec import needs_extra
-from headwater.model.base import few
+from headwater.model.base import abridged
 from headwater.model.errors import InvalidInputError
-from headwater.model.schema import repeated
+from headwater.model.schema import duplicates
 
 SUFFIXES = (".json", ".properties", ".yaml", ".yml")
 
@@ -69,11 +69,11 @@ def read_connectors(files: Sequence[Path], name_filter: NameFilter) -> tuple[lis
     found = {file: list(_connectors_in(file)) for file in files}
     others = [str(file) for file in files if not found[file]]
     if len(others) == len(files):
-        raise InvalidInputError(f"No connector is in {few(others)}: it has no connector.class.")
+        raise InvalidInputError(f"No connector is in {abridged(others)}: it has no connector.class.")
     uses = Counter(connector.name for connectors in found.values() for connector in connectors)
-    notes = [f"Passed over, as it holds no connector: {few(others)}."] if others else []
+    notes = [f"Passed over, as it holds no connector: {abridged(others)}."] if others else []
     if shared := sorted(name for name, count in uses.items() if count > 1):
-        notes.append(f"Several connectors are called {few(shared)}, so each is named after its file too.")
+        notes.append(f"Several connectors are called {abridged(shared)}, so each is named after its file too.")
     connectors = [
         replace(connector, name=f"{connector.name}@{file.resolve().parent.name}-{file.stem}")
         if uses[connector.name] > 1
@@ -82,7 +82,7 @@ def read_connectors(files: Sequence[Path], name_filter: NameFilter) -> tuple[lis
         for connector in found[file]
         if name_filter(connector.name)
     ]
-    if twice := repeated(connector.name for connector in connectors):
+    if twice := duplicates(connector.name for connector in connectors):
         raise InvalidInputError(f"The connector {twice[0]} is defined twice.")
     return connectors, notes
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from headwater.extractors.kafka_connect.config import Connector, RegexFilter
 from headwater.extractors.kafka_connect.transforms import Records, Transforms
-from headwater.model.base import united
+from headwater.model.base import ordered_union
 from headwater.model.declaration import Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.scans import SchemaLookup
@@ -45,7 +45,7 @@ class Trace:
         self.routes.append(edge := records.edge_to(uri, self.lookup(self.kafka).get(uri)))
         names = [column.name for column in self.written[uri].columns] if uri in self.written else []
         self.written[uri] = Schema(
-            columns=[Column(name=name) for name in united([names, (mapping.to for mapping in edge.columns)])]
+            columns=[Column(name=name) for name in ordered_union([names, (mapping.to for mapping in edge.columns)])]
         )
 
     def topics(self, name_filter: RegexFilter, cluster: str | None = None) -> Iterator[Records]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from headwater.extractors.kafka_connect.config import Settings
 from headwater.extractors.sdk.java_regex import JavaRegex
+from headwater.model.column_names import enclosing
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge
 from headwater.model.errors import InvalidInputError
-from headwater.model.lineage import enclosing
 from headwater.model.schema import Schema
 
 _KEEP_NAMES = frozenset(

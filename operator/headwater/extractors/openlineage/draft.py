@@ -10,11 +10,11 @@ from headwater.extractors.openlineage.facets import FACETS, MAX_COLUMNS, Fields
 from headwater.extractors.openlineage.naming import is_storage, job_uri, plain_job_uri
 from headwater.extractors.openlineage.runs import MAX_FACTS, by_aspect, current_facts, merge_facts
 from headwater.model.base import digest
+from headwater.model.column_names import enclosing
 from headwater.model.declaration import Asset, Declaration, Edge, EdgeType
-from headwater.model.declarer import Declarer
-from headwater.model.lineage import enclosing
+from headwater.model.declarer import OPENLINEAGE, Declarer
+from headwater.model.job_runs import JobRun
 from headwater.model.merge.edges import unite_columns
-from headwater.model.scans import OPENLINEAGE, JobRun
 from headwater.model.uri import parse_uri
 
 _MAX_NOTES = 20

@@ -88,7 +88,7 @@ class Event(Lenient):
         return (self.event_time.replace(tzinfo=self.event_time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
-def complaint(error: ValidationError) -> str:
+def validation_message(error: ValidationError) -> str:
     """Says where and what the errors are, but not the input, which could hold a password."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, detail["loc"])), detail["msg"].removeprefix("Value error, ")]))

@@ -10,20 +10,20 @@ from typing import Any
 from pydantic import ValidationError
 
 from headwater.extractors.openlineage.draft import declarer_of, draft
-from headwater.extractors.openlineage.events import Event, complaint
-from headwater.extractors.openlineage.reading import Reading, read_event
-from headwater.extractors.openlineage.runs import with_events
+from headwater.extractors.openlineage.events import Event, validation_message
+from headwater.extractors.openlineage.reading import ParsedEvent, parse_event
+from headwater.extractors.openlineage.runs import add_events
 from headwater.extractors.openlineage.spec import OpenLineageOptions
 from headwater.extractors.sdk.files import decode, find_files, line_of, read_bytes
 from headwater.extractors.sdk.plan import Extraction, Plan
-from headwater.model.base import united
+from headwater.model.base import ordered_union
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.entries import AssetEntry, EdgeEntry
 from headwater.model.errors import InvalidInputError, ProblemsError
-from headwater.model.merge.aliases import place
+from headwater.model.job_runs import JobRun
+from headwater.model.merge.aliases import resolve_aliases
 from headwater.model.merge.entry import merge
 from headwater.model.merge.precedence import Ownership
-from headwater.model.scans import JobRun
 from headwater.model.statement import Statement, Subject, split_by_subject
 
 _SPACE = re.compile(r"\s*")
@@ -41,7 +41,7 @@ def prepare(options: OpenLineageOptions) -> Plan:
         raise ProblemsError(summary, *files.problems[:_MAX_PROBLEMS])
     if not files.events:
         raise InvalidInputError("The files hold no events.")
-    notes = united(reading.notes for reading in files.readings)
+    notes = ordered_union(reading.notes for reading in files.readings)
     return Plan("events", lambda _: Extraction(_combine(files.readings), notes), events=files.events)
 
 
@@ -50,7 +50,7 @@ class _EventFiles:
 
     def __init__(self) -> None:
         self.events: list[Event] = []
-        self.readings: list[Reading] = []
+        self.readings: list[ParsedEvent] = []
         self.problems: list[str] = []
         """Each problem begins with its file and line."""
 
@@ -73,10 +73,10 @@ class _EventFiles:
     def _add_event(self, place: str, text: str) -> None:
         try:
             event = Event.model_validate_json(text)
-            self.readings.append(read_event(event))
+            self.readings.append(parse_event(event))
             self.events.append(event)
         except ValidationError as error:
-            self.problems.append(f"{place}: {complaint(error)}")
+            self.problems.append(f"{place}: {validation_message(error)}")
         except InvalidInputError as error:
             self.problems.append(f"{place}: {error}")
 
@@ -101,13 +101,13 @@ def _skip_space(text: str, position: int) -> int:
     return space.end() if space else position
 
 
-def _combine(readings: Iterable[Reading]) -> Declaration:
+def _combine(readings: Iterable[ParsedEvent]) -> Declaration:
     """One declaration of all events, merged as the catalog would, since only one DataAsset may claim a URI."""
     events: dict[str, list[JobRun]] = defaultdict(list)
     for reading in readings:
         events[reading.subject].append(reading.run)
     declarations = {
-        subject: draft(with_events({}, events[subject]).values()).declaration() for subject in sorted(events)
+        subject: draft(add_events({}, events[subject]).values()).declaration() for subject in sorted(events)
     }
     main = {
         name: asset.uri
@@ -121,12 +121,12 @@ def _combine(readings: Iterable[Reading]) -> Declaration:
 
     statements: dict[Subject, list[Statement[Any]]] = defaultdict(list)
     for name, declaration in declarations.items():
-        for subject, placed in place(split_by_subject(declaration), own=rename, mentioned=rename).items():
+        for subject, placed in resolve_aliases(split_by_subject(declaration), own=rename, mentioned=rename).items():
             statements[subject].append(Statement(declarer_of("", name), placed.body))
 
     assets, edges = [], []
     for subject in sorted(statements):
-        match entry := merge(subject, statements[subject], Ownership(), lend=lambda _: None):
+        match entry := merge(subject, statements[subject], Ownership(), schema_of=lambda _: None):
             case AssetEntry():
                 others = {"symlinks": [], "previous_uris": entry.symlinks}
                 assets.append(Asset(**{field: getattr(entry, field) for field in Asset.model_fields} | others))

@@ -9,8 +9,8 @@ from typing import Annotated, Any, NotRequired
 from typing_extensions import TypedDict
 
 from headwater.extractors.openlineage.events import Lenient, NullIsEmpty
-from headwater.extractors.openlineage.text import bare_address, safe_name, safe_property, safe_text
-from headwater.model.base import united
+from headwater.extractors.sdk.text import bare_address, safe_name, safe_property, safe_text
+from headwater.model.base import ordered_union
 
 MAX_COLUMNS = 20_000
 _MAX_LABELS = 1024
@@ -149,7 +149,7 @@ def _inner_columns(outer: _Field, path: str) -> Iterator[Fields]:
 
 
 def _labels(texts: list[str]) -> list[str]:
-    return united([filter(None, map(safe_name, texts))])[:_MAX_LABELS]
+    return ordered_union([filter(None, map(safe_name, texts))])[:_MAX_LABELS]
 
 
 # These are TypedDicts too, for speed.

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from urllib.parse import quote
 
-from headwater.extractors.openlineage.text import bare_address, safe_name
+from headwater.extractors.sdk.text import bare_address, safe_name
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import short_host
 from headwater.model.platforms.base import Engine

@@ -6,15 +6,15 @@ from typing import Annotated, Any
 
 from pydantic import ValidationError
 
-from headwater.extractors.openlineage.events import Dataset, Event, Job, Lenient, Named, NullIsEmpty, complaint
+from headwater.extractors.openlineage.events import Dataset, Event, Job, Lenient, Named, NullIsEmpty, validation_message
 from headwater.extractors.openlineage.facets import FACETS, ColumnLineage
 from headwater.extractors.openlineage.naming import dataset_uri, plain_job_uri
 from headwater.extractors.openlineage.runs import Facts, fact_key, facts_json, keep_newer
-from headwater.extractors.openlineage.text import bare_address, safe_name, safe_property
+from headwater.extractors.sdk.text import bare_address, safe_name, safe_property
 from headwater.model.base import digest
 from headwater.model.errors import InvalidInputError
+from headwater.model.job_runs import JobRun
 from headwater.model.platforms.spark import SPARK_TYPES
-from headwater.model.scans import JobRun
 from headwater.model.uri import MAX_URI_BYTES, parse_uri
 
 _STAGES = {"START": 0, "COMPLETE": 2, "FAIL": 2, "ABORT": 2}
@@ -23,7 +23,7 @@ _HAS_OWN_TYPES = re.compile(r"/integration/(spark|flink)")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedEvent:
     """What one event adds to its job or dataset."""
 
     subject: str
@@ -32,7 +32,7 @@ class Reading:
     notes: list[str]
 
 
-def read_event(event: Event) -> Reading:
+def parse_event(event: Event) -> ParsedEvent:
     reader = _Reader(event)
     field = "job" if event.job else "dataset"
     try:
@@ -48,7 +48,7 @@ def read_event(event: Event) -> Reading:
         failed=outcome in ("FAIL", "ABORT"),
         facts=facts_json(reader.facts),
     )
-    return Reading(subject, run, [f"{subject}: {note}" for note in reader.notes])
+    return ParsedEvent(subject, run, [f"{subject}: {note}" for note in reader.notes])
 
 
 class _Symlink(Named):
@@ -106,7 +106,7 @@ class _Reader:
                 elif value := self._value_of(aspect, subject, facet):
                     self._add_fact(aspect, subject, value)
             except (ValidationError, InvalidInputError) as error:
-                cause = complaint(error) if isinstance(error, ValidationError) else error
+                cause = validation_message(error) if isinstance(error, ValidationError) else error
                 self._note(f"Left out the {name} facet of {subject or 'the job'}: {cause}")
 
     def _value_of(self, aspect: str, subject: str, facet: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from headwater.model.scans import JobRun
+from headwater.model.job_runs import JobRun
 
 Facts = dict[str, tuple[int, Any]]
 """By aspect and subject, such as `schema s3://lake/orders`: the event's time, and the value. None deletes.
@@ -22,7 +22,7 @@ MAX_RUNS = 32
 """How many runs of a job are kept, beside its newest completed one."""
 
 
-def with_events(stored: Mapping[str, JobRun], events: Iterable[JobRun]) -> dict[str, JobRun]:
+def add_events(stored: Mapping[str, JobRun], events: Iterable[JobRun]) -> dict[str, JobRun]:
     """Adds events to a job's runs. Old runs are kept for a while, so that a late START does not revive them."""
     runs = dict(stored)
     for event in events:

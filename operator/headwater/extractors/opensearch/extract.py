@@ -15,7 +15,7 @@ from headwater.extractors.sdk.http import HttpClient, RefusalError, ResponseMode
 from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.nested_fields import Field, Nested, flatten
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
-from headwater.model.base import few, united
+from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.schema import Column, Schema
@@ -103,7 +103,7 @@ def _scan(uri: str, client: HttpClient, name_filter: NameFilter, lookup: SchemaL
 
     missing = {known.removeprefix(f"{uri}/") for known in lookup(uri).keys() - {uri, *(asset.uri for asset in assets)}}
     hidden = sorted(name for name in missing if is_included(name) and _is_hidden(client, name))
-    notes = [f"The user may not see {few(hidden)}; what was known stays."] if hidden else []
+    notes = [f"The user may not see {abridged(hidden)}; what was known stays."] if hidden else []
     unseen = [Unseen(uri=f"{uri}/{name}") for name in hidden]
     unseen += (Unseen(uri=asset.uri, part="schema") for asset in assets if asset.schema_ is None)
     if security is None:
@@ -123,7 +123,7 @@ def _schema_of(mappings: Sequence[_Mapping]) -> Schema:
 
 
 def _fields(parents: Sequence[_Mapping]) -> Iterator[Field]:
-    for name in united(parent.get("properties", {}) for parent in parents):
+    for name in ordered_union(parent.get("properties", {}) for parent in parents):
         versions = [parent["properties"][name] for parent in parents if name in parent.get("properties", {})]
         types = sorted({version.get("type", "object") for version in versions})
         path = next((version["path"] for version in versions if version.get("type") == "alias"), None)

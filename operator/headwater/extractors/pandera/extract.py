@@ -17,7 +17,7 @@ from headwater.extractors.pandera.spec import PanderaOptions
 from headwater.extractors.sdk.files import find_files
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.user_code import imported
-from headwater.model.base import few, united
+from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import redact_urls
@@ -85,11 +85,13 @@ def _extract(given: object, uri: str) -> Extraction:
         columns=list(columns.values()),
         unique_keys=_unique_keys(frame.unique)
         + _unique_keys(getattr(frame.index, "indexes", None) and frame.index.unique),
-        checks=united([map(_check_text, frame.checks or ()), unnamed_checks]),
+        checks=ordered_union([map(_check_text, frame.checks or ()), unnamed_checks]),
         facts=expectation_facts(strict=frame.strict is True and not patterns),
     )
     asset = Asset(uri=uri, description=_description(frame), schema_=schema)
-    unmatched = f"Columns given by a pattern are listed as checks, and not compared with the table: {few(patterns)}."
+    unmatched = (
+        f"Columns given by a pattern are listed as checks, and not compared with the table: {abridged(patterns)}."
+    )
     return Extraction(Declaration(assets=[asset]), [unmatched] if patterns else [])
 
 
@@ -121,7 +123,7 @@ def _column(name: object, component: Any, frame: Any) -> Column:
         unique=True if getattr(component, "unique", False) else None,  # False only means that it is not checked.
         default=None if default is None else _literal(default),
         description=_description(component),
-        checks=united(
+        checks=ordered_union(
             [
                 [f"in {_literal(categories)}"] if isinstance(categories, tuple) else [],
                 map(_check_text, component.checks),
@@ -203,4 +205,4 @@ def _literal(value: object) -> str:
         return re.sub(r" at 0x[0-9a-f]+", "", str(value))
     # A set's order differs from one run to the next.
     items = sorted(value, key=lambda item: (item, "") if isinstance(item, int | float) else (0, str(item)))
-    return f"({few([_literal(item) for item in items], _MAX_VALUES)})"
+    return f"({abridged([_literal(item) for item in items], _MAX_VALUES)})"

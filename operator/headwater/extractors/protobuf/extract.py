@@ -27,7 +27,7 @@ from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few
+from headwater.model.base import abridged
 from headwater.model.declaration import Asset
 from headwater.model.schema import Column, Schema
 
@@ -50,10 +50,10 @@ _MAX_SHOWN_VALUES = 50
 
 
 def prepare(options: ProtobufOptions) -> Plan:
-    return plan_files(options, (".proto",), partial(read_protobuf, import_roots=options.import_root))
+    return plan_files(options, (".proto",), partial(extract_protobuf, import_roots=options.import_root))
 
 
-def read_protobuf(files: Sequence[Path], repository: Repository, import_roots: Sequence[Path] = ()) -> Extraction:
+def extract_protobuf(files: Sequence[Path], repository: Repository, import_roots: Sequence[Path] = ()) -> Extraction:
     given = {file.resolve(): file for file in files}
     roots = ImportRoots(import_roots, list(given), repository)
     assets, extendable = {}, []
@@ -71,7 +71,7 @@ def read_protobuf(files: Sequence[Path], repository: Repository, import_roots: S
         ],
         "The extensions of {} are not listed or checked.": extendable,
     }
-    return by_file(assets, [note.format(few(sorted(names))) for note, names in notes.items() if names])
+    return by_file(assets, [note.format(abridged(sorted(names))) for note, names in notes.items() if names])
 
 
 def _compile(files: list[Path], roots: ImportRoots) -> Iterator[tuple["_Messages", str]]:
@@ -134,7 +134,7 @@ class _Messages:
         facts = {"number": field.number, "oneof": oneof, "jsonName": _custom_json_name(declared), **_value_facts(value)}
         checks = [f"oneof {oneof}"] if oneof else []
         if value.enum_type:
-            checks.append(f"one of {few([member.name for member in value.enum_type.values], _MAX_SHOWN_VALUES)}")
+            checks.append(f"one of {abridged([member.name for member in value.enum_type.values], _MAX_SHOWN_VALUES)}")
         column = Column(
             name=field.name,
             type=type,

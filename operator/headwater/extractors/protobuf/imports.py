@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from headwater.extractors.sdk.files import decode, file_error, read_bytes, read_text
 from headwater.extractors.sdk.git import Repository
-from headwater.model.base import few, located
+from headwater.model.base import abridged, located
 from headwater.model.errors import ProblemsError, UsageError
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -123,7 +123,7 @@ class ImportRoots:
         }
         nearest = sorted(file for file in shared if shared[file] == max(shared.values()))
         if len({read_bytes(file) for file in nearest}) > 1:
-            candidates = few([str(display_path(file)) for file in nearest])
+            candidates = abridged([str(display_path(file)) for file in nearest])
             cause = f'the import "{name}" could be any of {candidates}; choose with --import-root DIR'
             raise file_error(display_path(source.path), cause, source.imports[name])
         if not nearest:

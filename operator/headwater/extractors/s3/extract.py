@@ -16,10 +16,10 @@ from headwater.extractors.s3.spec import CREDENTIALS, S3Options
 from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.plan import Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few
+from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
-from headwater.model.responses.assets import ColumnChange, SchemaHistory, SchemaStep
+from headwater.model.responses.schema_history import ColumnChange, SchemaHistory, SchemaStep
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import normalise_uri
@@ -84,7 +84,7 @@ def scan_bucket(bucket: Bucket, scope: Scope, sampling: Sampling, lookup: Schema
             unseen += [Unseen(uri=uri, part="schema")] if files and not sampled.schema else []
             assets[uri] = _asset(uri, dataset, sampled)
     if others := [pattern for pattern in sorted(datasets) if not format_of(pattern)]:
-        notes.append(f"Not sampled, as the name does not end in csv, tsv, json, jsonl or parquet: {few(others)}.")
+        notes.append(f"Not sampled, as the name does not end in csv, tsv, json, jsonl or parquet: {abridged(others)}.")
     return Extraction(Declaration(assets=list(assets.values())), notes, unseen=unseen)
 
 
@@ -106,7 +106,7 @@ def _sample(
         sampler.database, list(read), types_are_inferred=format != "Parquet", profiles=profiles
     ).columns()
     if mixed := [f"{column.name} ({column.type})" for column in columns if " | " in (column.type or "")]:
-        notes.append(f"Types differ between {few([file.key for file in read.values()])}: {few(mixed)}.")
+        notes.append(f"Types differ between {abridged([file.key for file in read.values()])}: {abridged(mixed)}.")
     names = {column.name for column in columns}
     columns += (Column(name=key, generated="by its folder") for key in dict.fromkeys(partitions) if key not in names)
     # A sample of JSON may miss a rare field.
@@ -145,7 +145,9 @@ def _schema_history(bucket: Bucket, scope: Scope, sampling: Sampling, start: dat
 
     steps = []
     notes = [f"The prefix {prefix} may not be listed." for prefix in listing.denied]
-    notes += [f"Not compared, having no date or no format that is read: {few(sorted(undated))}."] if undated else []
+    notes += (
+        [f"Not compared, having no date or no format that is read: {abridged(sorted(undated))}."] if undated else []
+    )
     with Sampler(bucket, sampling.rows) as sampler:
         for pattern, sides in with_progress(sorted(datasets.items()), "Sampling files"):
             before, after = (_sample(sampler, side.to_sample(1), (), notes, profiles=False).schema for side in sides)

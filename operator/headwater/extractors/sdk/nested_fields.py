@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from headwater.model.lineage import path_to
+from headwater.model.column_names import path_to
 from headwater.model.redaction import redact_urls
 from headwater.model.schema import Column, Cut
 

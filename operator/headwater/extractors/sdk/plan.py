@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from headwater.model.base import Record, few, united
+from headwater.model.base import Record, abridged, ordered_union
 from headwater.model.declaration import Asset, Declaration
-from headwater.model.scans import SchemaLookup, Selection, Unseen
+from headwater.model.scans import SchemaLookup, Unseen
+from headwater.model.selection import Selection
 from headwater.model.uri import Uri
 
 if TYPE_CHECKING:
     from headwater.extractors.sdk.git import Repository
-    from headwater.model.responses.assets import SchemaHistory
+    from headwater.model.responses.schema_history import SchemaHistory
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def by_file(assets: Mapping[str, Sequence[Asset]], notes: Iterable[str] = ()) ->
         for asset in whole.assets
         if asset.schema_ and any(column.cut in ("depth", "size") for column in asset.schema_.columns)
     ]
-    too_large = [f"Too deep or too large to list in full, and marked where it was cut: {few(cut)}."] if cut else []
+    too_large = [f"Too deep or too large to list in full, and marked where it was cut: {abridged(cut)}."] if cut else []
     return Extraction(whole, [*notes, *too_large], files)
 
 
@@ -77,4 +78,4 @@ def together(parts: Iterable[Extraction]) -> Extraction:
         role_sets=[roles for part in listed for roles in part.declaration.role_sets],
     )
     unseen = [gap for part in listed for gap in part.unseen]
-    return Extraction(declaration, united(part.notes for part in listed), unseen=unseen)
+    return Extraction(declaration, ordered_union(part.notes for part in listed), unseen=unseen)

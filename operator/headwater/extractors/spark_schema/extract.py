@@ -13,9 +13,9 @@ from headwater.extractors.sdk.files import file_error, find_files, parse_json, r
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan
 from headwater.extractors.spark_schema.spec import SparkSchemaOptions
-from headwater.model.base import first_stated, united
+from headwater.model.base import first_set, ordered_union
 from headwater.model.declaration import Asset, Declaration
-from headwater.model.schema import Column, Schema, repeated
+from headwater.model.schema import Column, Schema, duplicates
 
 _KEYS = {
     "array": ("elementType", "containsNull"),
@@ -87,7 +87,7 @@ def _validate_type(node: Any, path: tuple[str, ...]) -> Any:
         isinstance(field, dict) and isinstance(field.get("name"), str) for field in fields
     ):
         raise _FieldError(path, "fields must be a list of objects, each with a name")
-    if twice := repeated(field["name"] for field in fields):
+    if twice := duplicates(field["name"] for field in fields):
         raise _FieldError((*path, twice[0]), "it is listed twice")
     return {"type": kind, "fields": [_validate_field(field, (*path, field["name"])) for field in fields]}
 
@@ -121,7 +121,10 @@ def _merge(earlier: DataType, later: DataType, path: tuple[str, ...]) -> DataTyp
     if isinstance(earlier, StructType) and isinstance(later, StructType):
         sides = [{field.name: field for field in side.fields} for side in (earlier, later)]
         return StructType(
-            [_merge_field([side[name] for side in sides if name in side], (*path, name)) for name in united(sides)]
+            [
+                _merge_field([side[name] for side in sides if name in side], (*path, name))
+                for name in ordered_union(sides)
+            ]
         )
     if isinstance(earlier, ArrayType) and isinstance(later, ArrayType):
         return ArrayType(
@@ -146,7 +149,7 @@ def _merge_field(versions: list[StructField], path: tuple[str, ...]) -> StructFi
 
 def _field(field: StructField) -> Field:
     def metadata(*keys: str) -> str | None:
-        return first_stated(value for key in keys if isinstance(value := field.metadata.get(key), str))
+        return first_set(value for key in keys if isinstance(value := field.metadata.get(key), str))
 
     type_ = _type_text(field.dataType)
     with_lengths = None if "struct" in type_ else metadata("__CHAR_VARCHAR_TYPE_STRING")

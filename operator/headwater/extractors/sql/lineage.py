@@ -19,11 +19,11 @@ from headwater.extractors.sql.inputs import (
     merge_inputs,
     unresolved_input,
 )
-from headwater.extractors.sql.parse import parse, table_names, tokenise
+from headwater.extractors.sql.parse import parse, table_names, tokenize_query
 from headwater.extractors.sql.queries import query
 from headwater.extractors.sql.relation import Output, Relation, unambiguous
 from headwater.extractors.sql.scope import Scope, TableLookup, Tracer
-from headwater.model.base import few
+from headwater.model.base import abridged
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
 from headwater.model.redaction import redact, redact_urls
 
@@ -108,7 +108,7 @@ def trace_by_name(
         rules = rules_of(dialect)
         named = _named(relation)
         unnamed = [member for member in relation.members if not isinstance(member, Output) or not member.name]
-        spelling = matched(list(named), columns)
+        spelling = match_columns(list(named), columns)
         outputs = {spelling.get(name, name): inputs for name, inputs in named.items()}
         others = [name for name in columns if name not in outputs]
         result.not_given = [] if unnamed else others
@@ -133,7 +133,7 @@ def trace_by_name(
     return result
 
 
-def matched(names: Sequence[str], actual: Sequence[str]) -> dict[str, str]:
+def match_columns(names: Sequence[str], actual: Sequence[str]) -> dict[str, str]:
     """The one of `actual` that each name means: itself, or else the only one left that differs just in case."""
     known = set(actual)
     found = {name: name for name in names if name in known}
@@ -162,7 +162,7 @@ def _follow(
     quiet = _tracing.set(True)
     try:
         rules = rules_of(dialect)
-        tokens = tokenise(sql, rules)
+        tokens = tokenize_query(sql, rules)
         relation = tracer.query(parse(tokens, sql, rules), Scope(rules))
         outputs, rows = outputs_of(relation), relation.rows
         direct = _mappings(outputs, rules)
@@ -265,8 +265,8 @@ def _gap(outputs: Outputs, other_reasons: frozenset[str]) -> str | None:
     reasons = sorted(other_reasons.union(*(inputs.unresolved for inputs in outputs.values())))
     if not reasons:
         return None
-    what = few(untraced, _NAMED_IN_GAP) or "some inputs"
-    return f"{what} could not be traced: {few(reasons, _NAMED_IN_GAP, '; ')}"
+    what = abridged(untraced, _NAMED_IN_GAP) or "some inputs"
+    return f"{what} could not be traced: {abridged(reasons, _NAMED_IN_GAP, '; ')}"
 
 
 def _named(relation: Relation) -> dict[str, Inputs]:

@@ -21,7 +21,7 @@ _ENDS_FROM = {TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY, TokenType
 _ENDS_FROM |= {TokenType.SELECT, TokenType.LIMIT, TokenType.QUALIFY, TokenType.WITH, TokenType.VALUES}
 
 
-def tokenise(sql: str, rules: Rules) -> list[Token]:
+def tokenize_query(sql: str, rules: Rules) -> list[Token]:
     """The tokens of a query, without a CREATE VIEW around it."""
     if len(sql) > MAX_LENGTH:
         raise UntraceableError(f"the query is longer than {MAX_LENGTH:,} characters")

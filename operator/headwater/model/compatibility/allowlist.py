@@ -3,8 +3,8 @@
 import contextlib
 from fnmatch import fnmatchcase
 
+from headwater.model.column_names import ignores_case
 from headwater.model.errors import InvalidInputError
-from headwater.model.lineage import ignores_case
 from headwater.model.responses.check import SchemaChange
 from headwater.model.uri import full_name, normalise_uri, parse_uri
 

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field, ValidationError
 
-from headwater.model.base import Record, few
+from headwater.model.base import Record, abridged
 from headwater.model.compatibility.base import Finding, default_and_comment_changes
 from headwater.model.responses.check import ChangeKind
 from headwater.model.schema import Schema
@@ -108,7 +108,7 @@ def leaves(written: AvroType, types: Types, step: str = "") -> Iterator[tuple[st
             yield step, branch
 
 
-def spell(written: AvroType, types: Types, *, with_null: bool = True) -> str:
+def type_text(written: AvroType, types: Types, *, with_null: bool = True) -> str:
     """A type as a column shows it.
 
     >>> spell(["null", Complex(type="array", items=["int", "null"])], {}, with_null=False)
@@ -120,7 +120,7 @@ def spell(written: AvroType, types: Types, *, with_null: bool = True) -> str:
 
 def _spell_branch(branch: Complex, types: Types) -> str:
     if branch.inner is not None:
-        return f"{branch.type}<{'string, ' if branch.type == 'map' else ''}{spell(branch.inner, types)}>"
+        return f"{branch.type}<{'string, ' if branch.type == 'map' else ''}{type_text(branch.inner, types)}>"
     if branch.type == "enum":
         return f"enum {branch.name}"
     if branch.type == "fixed":
@@ -236,7 +236,9 @@ def _presence_changes(within: str, was: AvroField | None, now: AvroField | None)
 def _type_changes(
     path: str, was: AvroField, now: AvroField, backward: _Resolution, forward: _Resolution
 ) -> Iterator[Finding]:
-    old, new = (spell(side.type, way.writer_types, with_null=False) for side, way in ((was, backward), (now, forward)))
+    old, new = (
+        type_text(side.type, way.writer_types, with_null=False) for side, way in ((was, backward), (now, forward))
+    )
     fails = "type" in backward.faults, "type" in forward.faults
     if any(fails) or old != new:
         kinds: dict[tuple[bool, bool], ChangeKind] = {(True, False): "type-narrowed", (False, True): "type-widened"}
@@ -247,11 +249,13 @@ def _type_changes(
     if "null" in forward.faults:
         yield _finding("not-null-lifted", path, "Now nullable", False, True)
     if removed := backward.unknown_symbols:
-        yield _finding("values-removed", path, f"Symbols removed: {few(removed)}", "symbol" in backward.faults, False)
+        yield _finding(
+            "values-removed", path, f"Symbols removed: {abridged(removed)}", "symbol" in backward.faults, False
+        )
     if added := forward.unknown_symbols:
-        yield _finding("values-added", path, f"Symbols added: {few(added)}", False, "symbol" in forward.faults)
+        yield _finding("values-added", path, f"Symbols added: {abridged(added)}", False, "symbol" in forward.faults)
     if lost := [later.name for earlier, later in backward.records if earlier.type != later.type == "unresolved"]:
-        yield Finding("columns-unknown", path, f"{few(lost)} can no longer be resolved", True)
+        yield Finding("columns-unknown", path, f"{abridged(lost)} can no longer be resolved", True)
 
 
 def _nested_records(

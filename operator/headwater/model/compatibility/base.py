@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from headwater.model.lineage import enclosing
+from headwater.model.column_names import enclosing
 from headwater.model.responses.check import ChangeKind
 from headwater.model.schema import Schema
 

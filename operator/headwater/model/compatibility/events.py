@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from headwater.model.base import few
+from headwater.model.base import abridged
+from headwater.model.column_names import enclosing
 from headwater.model.compatibility.base import Finding, without_unseen
-from headwater.model.lineage import enclosing
 from headwater.model.schema import MISSING_AT, SITES, UNKNOWN, Column, Schema
 
 
@@ -39,4 +39,4 @@ def _field_changes(before: Column, after: Column, everywhere: str) -> Iterator[F
 
 
 def _at(sites: JsonValue) -> str:
-    return f" at {few([str(site) for site in sites], 5)}" if sites and isinstance(sites, list) else ""
+    return f" at {abridged([str(site) for site in sites], 5)}" if sites and isinstance(sites, list) else ""

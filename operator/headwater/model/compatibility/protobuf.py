@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from headwater.model.base import Record, few
+from headwater.model.base import Record, abridged
 from headwater.model.compatibility.base import Finding
 from headwater.model.responses.check import ChangeKind
 from headwater.model.schema import Column, Schema
@@ -194,7 +194,7 @@ def _oneof_changes(old: _Field, new: _Field, before: set[int], after: set[int], 
         return
     origin, target = (f"oneof {side.facts.oneof}" if side.facts.oneof else "no oneof" for side in (old, new))
     others = [message.inside[number].name for number in sorted(before ^ after)]
-    harm = f": if it is set together with {few(others)}, one version keeps only the last" if others else ""
+    harm = f": if it is set together with {abridged(others)}, one version keeps only the last" if others else ""
     yield Finding("oneof-changed", old.path, f"Moved from {origin} to {target}{harm}", bool(others))
 
 
@@ -210,18 +210,20 @@ def _enum_changes(old: _Field, new: _Field) -> Iterator[Finding]:
         for name, number in sorted(before.items())
         if after.get(name, number) != number
     ]:
-        yield Finding("number-changed", old.path, f"Values renumbered: {few(moved)}", True)
+        yield Finding("number-changed", old.path, f"Values renumbered: {abridged(moved)}", True)
     if reused := [name for name in fresh if old.facts.reserves(after[name])]:
-        yield Finding("number-reused", old.path, f"Values added on numbers that were reserved: {few(reused)}", True)
+        yield Finding(
+            "number-reused", old.path, f"Values added on numbers that were reserved: {abridged(reused)}", True
+        )
     if unreserved := [name for name in removed if not new.facts.reserves(before[name])]:
-        message = f"Values removed, and their numbers are not reserved: {few(unreserved)}"
+        message = f"Values removed, and their numbers are not reserved: {abridged(unreserved)}"
         yield Finding("values-removed", old.path, message, True)
     elif removed:
-        yield Finding("values-removed", old.path, f"Values removed, and their numbers reserved: {few(removed)}")
+        yield Finding("values-removed", old.path, f"Values removed, and their numbers reserved: {abridged(removed)}")
     if added := [name for name in fresh if name not in reused]:
-        yield Finding("values-added", old.path, f"Values added: {few(added)}")
+        yield Finding("values-added", old.path, f"Values added: {abridged(added)}")
     if renamed := [name for name in gone if name not in removed]:
-        yield Finding("definition-changed", old.path, f"Values renamed: {few(renamed)}; {_ONLY_JSON}")
+        yield Finding("definition-changed", old.path, f"Values renamed: {abridged(renamed)}; {_ONLY_JSON}")
     if old.facts.closed != new.facts.closed:
         message = (
             "Enum closed, so unknown values read as unset" if new.facts.closed else "Enum opened to unknown values"
@@ -234,7 +236,7 @@ def _reserved_changes(old: _Field, new: _Field, used: set[int]) -> Iterator[Find
     """Freeing a reserved number breaks: it could be reused later, when no check would know that it had been used."""
     if freed := _freed(old.facts, sorted([*new.facts.reserved, *((number, number) for number in used)])):
         ranges = [str(first) if first == last else f"{first} to {last}" for first, last in freed]
-        yield Finding("reserved-lifted", old.path or None, f"Numbers are no longer reserved: {few(ranges)}", True)
+        yield Finding("reserved-lifted", old.path or None, f"Numbers are no longer reserved: {abridged(ranges)}", True)
 
 
 def _freed(old: _Facts, taken: list[tuple[int, int]]) -> list[tuple[int, int]]:

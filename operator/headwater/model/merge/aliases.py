@@ -73,7 +73,7 @@ def uris_in(bodies: Iterable[Body]) -> Iterator[str]:
             yield from (key.references for key in body.schema_.foreign_keys) if body.schema_ else ()
 
 
-def place(
+def resolve_aliases(
     bodies: Mapping[Subject, Body], *, own: Callable[[str], str], mentioned: Callable[[str], str]
 ) -> dict[Subject, ResolvedStatement]:
     """Follows aliases: `own` renames the stated assets and role sets, and `mentioned` every URI that they refer to."""
@@ -118,3 +118,8 @@ def _as_one(pairs: list[tuple[Body, Body]]) -> ResolvedStatement:
     if isinstance(body, Edge):
         body = body.model_copy(update=unite_columns([edge for edge, _ in pairs if isinstance(edge, Edge)]))
     return ResolvedStatement(body, tuple(written for _, written in pairs))
+
+
+def is_logical_table(uri: str) -> bool:
+    """Whether it is a Flink job's table, which stands for storage elsewhere and is not in the cluster's Source."""
+    return uri.startswith("flink://") and "/tables/" in uri

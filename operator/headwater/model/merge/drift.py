@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from headwater.model.column_names import ColumnNames, enclosing
 from headwater.model.column_types import can_stand_for, normalise_type
 from headwater.model.compatibility.base import without_unseen
 from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift
-from headwater.model.lineage import ColumnNames, enclosing
 from headwater.model.merge.diff import differences
 from headwater.model.schema import Column, Schema, is_expectation, refuses_other_columns
 from headwater.model.statement import B, Statement

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from headwater.model.base import united
+from headwater.model.base import ordered_union
 from headwater.model.declaration import ColumnMapping, Edge, IndirectColumn
 
 M = TypeVar("M", ColumnMapping, IndirectColumn)
@@ -12,9 +12,9 @@ M = TypeVar("M", ColumnMapping, IndirectColumn)
 def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
     """The fields of the united edge."""
     return {
-        "columns": _unite(united(edge.columns for edge in edges)),
-        "indirect_columns": _unite(united(edge.indirect_columns for edge in edges)),
-        "untraced_columns": sorted(united(edge.untraced_columns for edge in edges)),
+        "columns": _unite(ordered_union(edge.columns for edge in edges)),
+        "indirect_columns": _unite(ordered_union(edge.indirect_columns for edge in edges)),
+        "untraced_columns": sorted(ordered_union(edge.untraced_columns for edge in edges)),
         "copies_schema": any(edge.copies_schema for edge in edges),
     }
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from headwater.model.base import first_stated, united
+from headwater.model.base import first_set, ordered_union
 from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source, Workspace
 from headwater.model.entries import (
     AssetEntry,
@@ -15,7 +15,7 @@ from headwater.model.entries import (
     StatedRoles,
     WorkspaceEntry,
 )
-from headwater.model.grants import GrantSource, Security, StatedGrant, in_order
+from headwater.model.grants import GrantSource, Security, StatedGrant, sorted_privileges
 from headwater.model.merge.drift import replica_drift
 from headwater.model.merge.edges import unite_columns
 from headwater.model.merge.precedence import Ownership, Precedence, resolve_precedence
@@ -26,7 +26,7 @@ from headwater.model.uri import normalise_endpoint, normalise_uri, parse_uri
 
 
 def merge(
-    subject: Subject, statements: Sequence[Statement[Any]], before: Ownership, lend: SchemaResolver
+    subject: Subject, statements: Sequence[Statement[Any]], before: Ownership, schema_of: SchemaResolver
 ) -> Entry | None:
     """The subject's entry, or None when no statement about it is left."""
     if not statements:
@@ -37,9 +37,9 @@ def merge(
         case "source":
             return _merge_source(subject.key, resolve_precedence(statements, before))
         case "asset":
-            return _merge_asset(subject.key, resolve_precedence(statements, before), lend)
+            return _merge_asset(subject.key, resolve_precedence(statements, before), schema_of)
         case "edge":
-            return _merge_edge(resolve_precedence(statements, None), lend)
+            return _merge_edge(resolve_precedence(statements, None), schema_of)
         case "roles":
             return _merge_roles(subject.key, resolve_precedence(statements, None))
 
@@ -48,13 +48,8 @@ def overlay_edges(alike: Sequence[EdgeEntry]) -> EdgeEntry:
     """One edge for several that join the same two assets, as a plain edge and a pattern's match can."""
     if len(alike) == 1:
         return alike[0]
-    declarers = sorted(united(edge.declarers for edge in alike), key=Contribution.compact_json)
+    declarers = sorted(ordered_union(edge.declarers for edge in alike), key=Contribution.compact_json)
     return alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers})
-
-
-def is_only_a_name(uri: str) -> bool:
-    """Whether it is a Flink job's table, which stands for storage elsewhere and is not in the cluster's Source."""
-    return uri.startswith("flink://") and "/tables/" in uri
 
 
 def _merge_workspace(precedence: Precedence[Workspace]) -> WorkspaceEntry:
@@ -79,19 +74,19 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResol
     provenance["drift"] += copied.drift + drift
     return AssetEntry(
         uri=uri,
-        type=first_stated(asset.type for asset in assets) or "Dataset",
-        sub_type=first_stated(asset.sub_type for asset in assets),
-        display_name=first_stated(asset.display_name for asset in assets),
-        description=first_stated(asset.description for asset in assets),
-        owners=first_stated(asset.owners for asset in assets) or [],
-        tags=united(asset.tags for asset in assets),
-        terms=first_stated(asset.terms for asset in assets) or [],
+        type=first_set(asset.type for asset in assets) or "Dataset",
+        sub_type=first_set(asset.sub_type for asset in assets),
+        display_name=first_set(asset.display_name for asset in assets),
+        description=first_set(asset.description for asset in assets),
+        owners=first_set(asset.owners for asset in assets) or [],
+        tags=ordered_union(asset.tags for asset in assets),
+        terms=first_set(asset.terms for asset in assets) or [],
         links=list(links.values()),
         properties=dict(sorted(properties.items())),
         schema_=schema,
         schema_from=copied.source,
-        definition=first_stated(asset.definition for asset in assets),
-        deprecated=first_stated(asset.deprecated for asset in precedence.at_home),
+        definition=first_set(asset.definition for asset in assets),
+        deprecated=first_set(asset.deprecated for asset in precedence.at_home),
         symlinks=sorted({normalise_uri(name) for asset in assets for name in asset.symlinks} - {uri}),
         previous_uris=_normalised(precedence.claim.previous_uris) if precedence.claim else [],
         **_merge_grants(precedence),
@@ -128,8 +123,8 @@ def _most_open(stated: list[Security]) -> Security | None:
         return None
     return Security(
         invoker=all(security.invoker for security in stated),
-        runs_as=first_stated(security.runs_as for security in stated),
-        updatable=in_order(privilege for security in stated for privilege in security.updatable),
+        runs_as=first_set(security.runs_as for security in stated),
+        updatable=sorted_privileges(privilege for security in stated for privilege in security.updatable),
         row_level=any(security.row_level for security in stated),
     )
 
@@ -151,7 +146,7 @@ def _merge_roles(uri: str, precedence: Precedence[RoleSet]) -> RolesEntry:
 
 
 def _normalised(uris: list[str]) -> list[str]:
-    return united([map(normalise_uri, uris)])
+    return ordered_union([map(normalise_uri, uris)])
 
 
 def _provenance(precedence: Precedence[B]) -> dict[str, Any]:

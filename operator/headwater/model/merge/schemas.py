@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from headwater.model.base import first_stated, united
+from headwater.model.base import first_set, ordered_union
 from headwater.model.declaration import Asset
 from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift
@@ -16,7 +16,7 @@ from headwater.model.schema import Column, Schema, is_expectation
 from headwater.model.statement import Statement
 from headwater.model.uri import Uri
 
-TESTED: dict[str, JsonValue] = {"tested": True}
+TESTED_FACTS: dict[str, JsonValue] = {"tested": True}
 """The facts that mark a schema whose constraints tests, such as dbt's, find true. The store need not enforce them."""
 
 _Stated = tuple[Declarer, Schema]
@@ -33,7 +33,9 @@ def merge_schemas(ranked: Sequence[Statement[Asset]], home: str | None, uri: Uri
     winning, winner = _best_complete(stated, home) or (None, None)
     stored = best_complete([(declarer, schema) for declarer, schema in stated if not _is_tested(schema)], home)
     reference = winner or stated[0][1]
-    respelled = {key: beside_stored(respell(schema, reference, uri), stored) for key, schema in distinct.items()}
+    respelled = {
+        key: beside_stored(match_column_case(schema, reference, uri), stored) for key, schema in distinct.items()
+    }
     aligned = [(declarer, respelled[id(schema)]) for declarer, schema in stated]
     if winning and winner:
         winner = respelled[id(winner)]
@@ -67,7 +69,7 @@ def is_laid_over(schema: Schema) -> bool:
     return not schema.complete or _is_tested(schema)
 
 
-def respell(schema: Schema, reference: Schema, uri: Uri) -> Schema:
+def match_column_case(schema: Schema, reference: Schema, uri: Uri) -> Schema:
     """Spell a partial schema's columns as the reference does, where the engine takes them for the same."""
     engine = uri.engine
     if schema.complete or engine is None:
@@ -75,7 +77,7 @@ def respell(schema: Schema, reference: Schema, uri: Uri) -> Schema:
     actual = {column.name for column in reference.columns}
     unmatched = {name.lower(): name for name in sorted(actual - {column.name for column in schema.columns})}
     spelling = {}
-    for name in united([(column.name for column in schema.columns), schema.primary_key]):
+    for name in ordered_union([(column.name for column in schema.columns), schema.primary_key]):
         candidate = unmatched.get(name.lower())
         if name not in actual and candidate and engine.means_column(name, candidate):
             spelling[name] = unmatched.pop(name.lower())
@@ -110,7 +112,7 @@ def beside_stored(schema: Schema, stored: Schema | None) -> Schema:
             only_tested.append("not null (tested)")
         if (column.unique or schema.primary_key == [column.name]) and is_unenforced([column.name]):
             only_tested.append("unique (tested)")
-        checks = united([only_tested, column.checks])
+        checks = ordered_union([only_tested, column.checks])
         return column.model_copy(update={"nullable": theirs.nullable, "unique": theirs.unique, "checks": checks})
 
     keys = [key for key in (schema.primary_key, *schema.unique_keys) if len(key) > 1 and is_unenforced(key)]
@@ -126,7 +128,7 @@ def beside_stored(schema: Schema, stored: Schema | None) -> Schema:
             "primary_key": stored.primary_key,
             "unique_keys": stored.unique_keys,
             "foreign_keys": stored.foreign_keys,
-            "checks": united([checks, schema.checks]),
+            "checks": ordered_union([checks, schema.checks]),
         }
     )
 
@@ -161,7 +163,7 @@ def _lay_over(winner: Schema, ranked: Sequence[Schema]) -> Schema:
     return winner.model_copy(
         update={
             "columns": [column.model_copy(update=_annotations(versions[column.name])) for column in winner.columns],
-            "checks": united(schema.checks for schema in ranked),
+            "checks": ordered_union(schema.checks for schema in ranked),
         }
     )
 
@@ -173,18 +175,18 @@ def _unite(ranked: Sequence[Schema]) -> Schema:
             columns.append(versions[0])
             continue
         facts = {
-            field: first_stated(getattr(version, field) for version in versions)
+            field: first_set(getattr(version, field) for version in versions)
             for field in ("type", "nullable", "required", "unique", "default", "generated", "cut")
         }
-        facts["facts"] = first_stated(version.facts for version in versions) or {}
+        facts["facts"] = first_set(version.facts for version in versions) or {}
         columns.append(Column(name=name).model_copy(update=facts | _annotations(versions)))
     return Schema(
         columns=columns,
-        primary_key=first_stated(schema.primary_key for schema in ranked) or [],
-        unique_keys=first_stated(schema.unique_keys for schema in ranked) or [],
-        foreign_keys=first_stated(schema.foreign_keys for schema in ranked) or [],
-        checks=united(schema.checks for schema in ranked),
-        facts=first_stated(schema.facts for schema in ranked) or {},
+        primary_key=first_set(schema.primary_key for schema in ranked) or [],
+        unique_keys=first_set(schema.unique_keys for schema in ranked) or [],
+        foreign_keys=first_set(schema.foreign_keys for schema in ranked) or [],
+        checks=ordered_union(schema.checks for schema in ranked),
+        facts=first_set(schema.facts for schema in ranked) or {},
     )
 
 
@@ -199,7 +201,7 @@ def _columns_by_name(ranked: Sequence[Schema]) -> dict[str, list[Column]]:
 def _annotations(versions: Sequence[Column]) -> dict[str, object]:
     """What people say about a column, as opposed to what the database knows."""
     return {
-        "description": first_stated(version.description for version in versions),
-        "tags": united(version.tags for version in versions),
-        "checks": united(version.checks for version in versions),
+        "description": first_set(version.description for version in versions),
+        "tags": ordered_union(version.tags for version in versions),
+        "checks": ordered_union(version.checks for version in versions),
     }

@@ -1,6 +1,6 @@
 """Responses about assets and their history, and those that survey workspaces, sources and what needs attention."""
 
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any, Literal, Self, cast
 
 from headwater.model.base import Record
@@ -203,29 +203,3 @@ class AttentionCounts(Record):
     conflicts: int
     drift: int
     placeholders: int
-
-
-class ColumnChange(Record):
-    column: str
-    kind: Literal["added", "removed", "retyped"]
-    before: str | None = None
-    after: str | None = None
-
-    def __str__(self) -> str:
-        types = " -> ".join(filter(None, [self.before, self.after]))
-        return f"{self.kind} {self.column}" + (f": {types}" if types else "")
-
-
-class SchemaStep(Record):
-    uri: str
-    from_: date | None
-    """The day whose files stand for the first date. None if it had none yet."""
-    to: date | None
-    changes: list[ColumnChange]
-
-
-class SchemaHistory(Record):
-    from_: date
-    to: date
-    assets: list[SchemaStep]
-    notes: list[str]

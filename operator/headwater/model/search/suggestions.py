@@ -18,7 +18,7 @@ class _Pieces(NamedTuple):
     names: list[str]
 
 
-def nearest(uri: str, candidates: Iterable[str]) -> str | None:
+def closest_uri(uri: str, candidates: Iterable[str]) -> str | None:
     """The candidate that was most likely meant, if any is close."""
     unknown = _pieces(uri)
     ranked = [

@@ -7,13 +7,14 @@ from sqlalchemy import Connection
 
 from headwater.catalog.history import history_of
 from headwater.catalog.lineage.assets import describe_asset
+from headwater.catalog.lineage.graph import EdgeReader
 from headwater.catalog.lineage.impact import impact_of
-from headwater.catalog.lineage.traversal import Expander
 from headwater.catalog.query.access import access
 from headwater.catalog.query.assets import asset_owners, get_asset, get_assets
 from headwater.drawing.lineage_scene import DIRECTIONS
+from headwater.model.column_names import ColumnNames
 from headwater.model.errors import NotFoundError
-from headwater.model.lineage import ColumnNames, named_columns
+from headwater.model.lineage import named_columns
 from headwater.model.responses.access import as_csv
 from headwater.model.responses.assets import AssetView
 from headwater.model.uri import Uri, parse_uri
@@ -92,7 +93,7 @@ def show_history(request: Request, catalog: Catalog, uri: str, before: PositiveI
 
 def column_names(connection: Connection, asset: AssetView) -> list[str]:
     """The schema's columns, followed by those that only lineage names, unless the schema is complete."""
-    names, expander = ColumnNames(parse_uri(asset.uri), asset.schema_), Expander(connection)
+    names, expander = ColumnNames(parse_uri(asset.uri), asset.schema_), EdgeReader(connection)
     columns = {names.key(column.name): column.name for column in (asset.schema_.columns if asset.schema_ else ())}
     if not (asset.schema_ and asset.schema_.complete):
         edges = [edge for direction in DIRECTIONS for edge in expander.edges_from([asset.uri], direction)]

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from headwater.catalog.lineage.assets import lineage
 from headwater.catalog.lineage.columns import column_lineage
-from headwater.catalog.lineage.traversal import Expander, far_end
+from headwater.catalog.lineage.graph import EdgeReader, far_end
 from headwater.catalog.query.assets import get_asset, get_assets
 from headwater.drawing.layout import TooLargeError
 from headwater.drawing.lineage_scene import DIRECTIONS, Side, View, lineage_scene
@@ -103,7 +103,7 @@ def _expand(
     parts = [path, graph] if path else [graph]
     assets = {asset.uri: asset for part in parts for asset in part.assets}
     edges = {(edge.from_, edge.to, edge.type): edge for part in parts for edge in part.edges}
-    expander = Expander(connection)
+    expander = EdgeReader(connection)
     beyond: list[tuple[Side, str]] = []
     truncated = graph.truncated
     shown = set(assets)

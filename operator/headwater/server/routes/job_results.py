@@ -36,7 +36,7 @@ async def receive_result(result: api.JobResult, bearer: Bearer, settings: Settin
 
 @router.post("/job-questions", include_in_schema=False)
 async def look_up_schemas(
-    question: api.JobQuestion, bearer: Bearer, settings: Settings, catalog: Catalog
+    question: api.JobLookup, bearer: Bearer, settings: Settings, catalog: Catalog
 ) -> api.KnownAssets:
     return await asyncio.to_thread(_look_up, catalog, await _authenticate_job(question.job, bearer, settings), question)
 
@@ -49,7 +49,7 @@ async def _authenticate_job(job: str, bearer: Bearer, settings: Settings) -> Job
     return await settings.verify_job(bearer.credentials, job)
 
 
-def _look_up(catalog: Database, identity: JobIdentity, question: api.JobQuestion) -> api.KnownAssets:
+def _look_up(catalog: Database, identity: JobIdentity, question: api.JobLookup) -> api.KnownAssets:
     with catalog.reading() as connection:
         run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=question.job)
         if run is None or not run.looks_up:

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from sqlalchemy import Connection
 
 from headwater import api
-from headwater.catalog.declarers import find_declarers, get_declarers, has_declarer, real_declarer_of
+from headwater.catalog.declarers import cluster_declarer_of, find_declarers, get_declarers, has_declarer
 from headwater.catalog.write.replace import Write, release, replace_declarations
 from headwater.model.declarer import LOCAL_CLUSTER, Declarer, object_key
 from headwater.model.errors import InvalidInputError, NotFoundError, RefusedError
@@ -98,7 +98,7 @@ def _not_evaluated(declarer: Declarer) -> api.Outcome:
 
 def _refuse_cluster_workspaces(connection: Connection, workspaces: Collection[str]) -> None:
     for workspace in workspaces:
-        if declarer := real_declarer_of(connection, workspace):
+        if declarer := cluster_declarer_of(connection, workspace):
             raise RefusedError(
                 f"The workspace {workspace} is kept by the cluster {declarer.cluster}, as {declarer.identity}; change "
                 f"it there. To preview a change, use `headwater plan --cluster {declarer.cluster}`."

@@ -15,15 +15,15 @@ from headwater import api
 from headwater.catalog.db.engine import Database, GroupCommit
 from headwater.catalog.state import openlineage_runs
 from headwater.catalog.write.replace import Write, changes_in_order, replace_declarations
-from headwater.extractors.openlineage.events import Event, complaint
+from headwater.extractors.openlineage.events import Event, validation_message
 from headwater.extractors.openlineage.extract import declarer_of, draft
-from headwater.extractors.openlineage.reading import Reading, read_event
-from headwater.extractors.openlineage.runs import with_events
-from headwater.model.base import united
+from headwater.extractors.openlineage.reading import ParsedEvent, parse_event
+from headwater.extractors.openlineage.runs import add_events
+from headwater.model.base import ordered_union
 from headwater.model.declarer import Declarer
 from headwater.model.errors import InvalidInputError
+from headwater.model.job_runs import JobRun
 from headwater.model.responses.assets import Change
-from headwater.model.scans import JobRun
 from headwater.server.auth import Caller
 from headwater.server.dependencies import Catalog
 from headwater.server.writes import DryRunQuery, WorkspaceQuery, writable_workspace
@@ -62,46 +62,46 @@ async def take_events(
         raise InvalidInputError("workspace: ?workspace= and the header Headwater-Workspace differ; give only one")
     requested, body = options.workspace or headwater_workspace, await request.body()
 
-    def parse() -> tuple[str, list[Reading]]:
+    def parse() -> tuple[str, list[ParsedEvent]]:
         return writable_workspace(catalog, caller, requested, dry_run=options.dry_run), _parse_events(body)
 
     # The trip to a thread costs more than parsing one event. Only a workspace with a slash needs the database.
     is_small = len(body) < _SMALL_BODY_BYTES and not any("/" in name for name in (requested or "", *caller.writable))
     workspace, readings = parse() if is_small else await run_in_threadpool(parse)
-    writer: Intake = request.app.state.event_writer
+    writer: EventWriter = request.app.state.event_writer
     changes = await writer.take(workspace, readings, dry_run=options.dry_run)
     keys = sorted({declarer_of(workspace, reading.subject).key for reading in readings})
     return api.EventReport(
         dry_run=options.dry_run,
         outcomes=[api.Outcome(declarer=key, reason="Synced") for key in keys],
         changes=changes,
-        notes=united(reading.notes for reading in readings)[:_MAX_NOTES],
+        notes=ordered_union(reading.notes for reading in readings)[:_MAX_NOTES],
     )
 
 
-def _parse_events(body: bytes) -> list[Reading]:
+def _parse_events(body: bytes) -> list[ParsedEvent]:
     is_array = body.lstrip().startswith(b"[")
     try:
         events = _EVENT_LIST.validate_json(body) if is_array else [Event.model_validate_json(body)]
     except ValidationError as error:
-        raise InvalidInputError(complaint(error)) from None
+        raise InvalidInputError(validation_message(error)) from None
     readings = []
     for index, event in enumerate(events):
         try:
-            readings.append(read_event(event))
+            readings.append(parse_event(event))
         except InvalidInputError as error:
             raise InvalidInputError(f"{index}.{error}" if is_array else str(error)) from None
     return readings
 
 
-class Intake:
+class EventWriter:
     """Writes events to the catalog, with group commit."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._requests = GroupCommit(self._commit, size=len)
 
-    async def take(self, workspace: str, readings: Sequence[Reading], *, dry_run: bool = False) -> list[Change]:
+    async def take(self, workspace: str, readings: Sequence[ParsedEvent], *, dry_run: bool = False) -> list[Change]:
         """Returns after the commit."""
         events: _RunsByDeclarer = defaultdict(list)
         for reading in readings:
@@ -124,7 +124,7 @@ class Intake:
 def _store(connection: Connection, events: _RunsByDeclarer) -> list[Change]:
     declarers = {declarer.key: declarer for declarer in events}
     before = openlineage_runs.load_runs(connection, {declarer.key: runs for declarer, runs in events.items()})
-    after = {key: with_events(before[key], events[declarer]) for key, declarer in declarers.items()}
+    after = {key: add_events(before[key], events[declarer]) for key, declarer in declarers.items()}
     openlineage_runs.store_runs(connection, before, after)
 
     # Most events only repeat what the job's last run said.

@@ -7,7 +7,7 @@ from headwater import api
 from headwater.catalog.check.report import check_declaration
 from headwater.catalog.declarers import find_declarers, get_declarer
 from headwater.catalog.query.assets import schemas_under
-from headwater.catalog.state.operator import forget_troubles
+from headwater.catalog.state.operator import forget_not_ready
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations, retraction, store_scan
 from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
@@ -93,7 +93,7 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
             if not request.cluster:
                 _refuse_live_object(declarer)
         if request.cluster:
-            forget_troubles(connection, request.cluster)
+            forget_not_ready(connection, request.cluster)
         return write_report(replace_declarations(connection, list(map(retraction, declarers))), dry_run=dry_run)
 
 

@@ -11,13 +11,13 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
 from headwater import api
-from headwater.model.base import united
+from headwater.model.base import ordered_union
 from headwater.model.declaration import Asset, AssetType, Declaration, Edge, Link, Source
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import without_credential
 from headwater.model.statement import Subject, subject_of
 from headwater.model.uri import normalise_uri
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.data_asset import SchemaSpec
 from headwater.resources.fields import Endpoint, Endpoints, Line, Name, Text, UriField
 
@@ -30,7 +30,7 @@ _Value = Annotated[Text, AfterValidator(without_credential)]
 _SHORT_LIST = Field(max_length=1024)
 
 
-class Reference(Part):
+class Reference(ManifestModel):
     """A term, a tag or an owner. The id is one that Sifflet gave out."""
 
     id: _Short | None = None
@@ -45,7 +45,7 @@ class Owner(Reference):
     name: _Short | None = Field(None, alias="email")
 
 
-class CustomValue(Part):
+class CustomValue(ManifestModel):
     custom_metadata_name: Name
     type: Literal["LABEL", "STRING", "USER", "TEAM"]
     label_value: _Value | None = None
@@ -64,12 +64,12 @@ class CustomValue(Part):
         return str(self.stated()[_VALUE_FIELDS[self.type]])
 
 
-class Neighbours(Part):
+class Neighbours(ManifestModel):
     from_: Endpoints = []
     to: Endpoints = []
 
 
-class SyncedAsset(Part):
+class SyncedAsset(ManifestModel):
     uri: UriField
     type: AssetType
     sub_type: Line | None = None
@@ -85,19 +85,19 @@ class SyncedAsset(Part):
     """As in a DataAsset. Sifflet has no such field."""
 
 
-class SyncedSource(Part):
+class SyncedSource(ManifestModel):
     uri: UriField
     name: Line
     description: Text | None = None
     tags: Annotated[list[Tag], _SHORT_LIST] = []
 
 
-class SyncedLineage(Part):
+class SyncedLineage(ManifestModel):
     from_: Endpoint
     to: Endpoint
 
 
-class Payload(Part):
+class Payload(ManifestModel):
     workspace: api.WorkspaceName
     assets: Annotated[list[SyncedAsset], Field(max_length=MAX_OBJECTS, fail_fast=True)] = []
     sources: Annotated[list[SyncedSource], Field(max_length=MAX_OBJECTS, fail_fast=True)] = []
@@ -163,7 +163,7 @@ class Translation:
                 self.warnings[subject].append(
                     f"{path}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
                 )
-        return united([names])
+        return ordered_union([names])
 
 
 def _references(payload: Payload) -> Iterator[Reference]:

@@ -8,7 +8,7 @@ from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.declarer import Declarer
 from headwater.model.errors import InvalidInputError
 from headwater.model.uri import WILDCARD, normalise_endpoint
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.fields import Name
 
 PIPELINE_LINK = "PipelineLink"
@@ -18,27 +18,27 @@ _PLAIN_PART = re.compile(r"[\w$-]+")
 _PLAIN_PIPELINE = re.compile(r'(?![/\s])[^"*]*[^"*/\s]')
 
 
-class PipelineMetadata(Part):
+class PipelineMetadata(ManifestModel):
     pipeline_name: Name
 
 
-class AutomationPlatform(Part):
+class AutomationPlatform(ManifestModel):
     type: Literal["airflow", "other"]
     metadata: PipelineMetadata
 
 
-class DbtMetadata(Part):
+class DbtMetadata(ManifestModel):
     project: Name
     target: Name
     model: Name = WILDCARD
 
 
-class DbtJob(Part):
+class DbtJob(ManifestModel):
     type: Literal["dbt"]
     metadata: DbtMetadata
 
 
-class PipelineLink(Part):
+class PipelineLink(ManifestModel):
     link_type: Literal["pipeline"] = "pipeline"
     automation_platform: AutomationPlatform
     job: DbtJob

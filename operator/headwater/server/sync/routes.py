@@ -21,10 +21,10 @@ from headwater.model.declarer import SYNC, Declarer
 from headwater.model.entries import AssetEntry, Entry, SourceEntry
 from headwater.model.errors import InvalidInputError
 from headwater.model.statement import Subject, split_by_subject, subject_of
-from headwater.resources.base import Part
+from headwater.resources.base import ManifestModel
 from headwater.resources.crds import structural_schema
-from headwater.resources.documents import UnreadableError, read_documents
-from headwater.resources.problems import FieldProblem, explain
+from headwater.resources.documents import YamlError, read_documents
+from headwater.resources.problems import FieldProblem, field_problems
 from headwater.server.auth import Caller
 from headwater.server.dependencies import Catalog
 from headwater.server.problems import problem_response, validation_message
@@ -37,7 +37,7 @@ _MAX_YAML_BYTES = 8 * 1024 * 1024
 _MAX_LISTED = 20
 _JSON, _YAML = "application/json", "application/x-yaml"
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=ManifestModel)
 
 
 class _BadRequestRoute(APIRoute):
@@ -81,7 +81,7 @@ def _read_yaml(content: bytes) -> object:
         raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)
     values = []
     for document in read_documents(content):
-        if isinstance(document, UnreadableError):
+        if isinstance(document, YamlError):
             raise InvalidInputError(f"body, line {document.line}: {document}")
         if document.value is not None:
             values.append(document.value)
@@ -94,12 +94,12 @@ def _parse(model: type[P], document: object) -> P:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        explained = islice(explain(error, model, "body"), _MAX_LISTED)
+        explained = islice(field_problems(error, model, "body"), _MAX_LISTED)
         problems = (FieldProblem(problem.path[1:] or problem.path, problem.message) for problem in explained)
         raise InvalidInputError("; ".join(map(str, problems))) from None
 
 
-def _openapi_body(model: type[Part]) -> dict[str, Any]:
+def _openapi_body(model: type[ManifestModel]) -> dict[str, Any]:
     """Describes a body for openapi.json, where FastAPI lists only the bodies that it parses itself."""
     schema = {"schema": structural_schema(model)}
     return {"requestBody": {"required": True, "content": {_JSON: schema, _YAML: schema}}}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from headwater.model.compatibility.tables import falsehoods
+from headwater.model.compatibility.stated_schemas import contradictions
 from headwater.model.declaration import Asset
 from headwater.model.declarer import Declarer
 from headwater.model.merge.schemas import merge_schemas
@@ -69,4 +69,4 @@ def test_another_type_is_still_drift(tested):
 
 
 def test_a_migration_does_not_make_a_test_false(tested):
-    assert falsehoods(DBT, tested, stored(is_keyed=True), stored(), URI) == ([], [])
+    assert contradictions(DBT, tested, stored(is_keyed=True), stored(), URI) == ([], [])

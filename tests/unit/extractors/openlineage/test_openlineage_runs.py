@@ -2,7 +2,7 @@
 
 import random
 
-from headwater.extractors.openlineage.runs import MAX_RUNS, with_events
+from headwater.extractors.openlineage.runs import MAX_RUNS, add_events
 from tests.support.openlineage import JOB, at, dataset, declared, event, read
 
 STREAM = {"processingType": "STREAMING"}
@@ -50,7 +50,7 @@ def test_runs_stay_bounded_and_failures_never_push_out_the_last_good_one():
     events = [event("COMPLETE", 0, "good", ["a"])]
     for number in range(1, 100):
         events += [event("START", number, str(number), ["b"]), event("FAIL", number, str(number))]
-    assert len(with_events({}, [read(fields).run for fields in events])) == MAX_RUNS + 1
+    assert len(add_events({}, [read(fields).run for fields in events])) == MAX_RUNS + 1
     assert inputs(*events, events[1]) == ["a"]
 
 

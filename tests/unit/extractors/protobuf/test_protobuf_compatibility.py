@@ -6,7 +6,7 @@ import pytest
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from headwater.model.compatibility.tables import compare_versions
+from headwater.model.compatibility.versions import compare_versions
 from headwater.model.uri import parse_uri
 from tests.support.protobuf import library_pool, read, write
 

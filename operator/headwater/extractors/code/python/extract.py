@@ -20,7 +20,7 @@ from headwater.extractors.code.python.types import EMPTY, Shapes
 from headwater.extractors.code.values import ANYTHING, Value
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import few, located
+from headwater.model.base import abridged, located
 from headwater.model.errors import InvalidInputError
 
 _MOCKING_CALLS = ("object", "patch", "setattr", "wraps")
@@ -74,7 +74,7 @@ class _Emitter:
         paths = sorted(project.files)
         if self.path not in paths:
             similar = [str(path) for path in [path for path in paths if path.name == self.path.name] or paths]
-            raise InvalidInputError(f"The project has no file {self.path}; it has {few(similar, 10) or 'none'}.")
+            raise InvalidInputError(f"The project has no file {self.path}; it has {abridged(similar, 10) or 'none'}.")
         functions = {
             f"{function.info.name}.{function.name}" if function.info else function.name: function
             for function, scope in project.scope_of.items()
@@ -85,7 +85,7 @@ class _Emitter:
         if len(candidates) != 1:
             raise InvalidInputError(
                 f"{self.path} has {'several functions' if candidates else 'no function'} {self.function}; "
-                f"it has {few(candidates or list(functions), 30) or 'none'}."
+                f"it has {abridged(candidates or list(functions), 30) or 'none'}."
             )
         if self.parameter not in (names := parameter_names(functions[candidates[0]])):
             listed = ", ".join(names) or "none"

@@ -2,7 +2,7 @@
 
 from headwater.extractors.databases.adapter import Session
 from headwater.extractors.databases.metadata import GrantRow, MemberRow, Permissions, RoleRow
-from headwater.model.grants import ON_DATA, PUBLIC, ROW_WRITES, Privilege, Security
+from headwater.model.grants import DATA_PRIVILEGES, PUBLIC, ROW_WRITES, Privilege, Security
 
 _BUILT_IN_LOGINS = ("BUILTIN\\", "NT AUTHORITY\\", "NT SERVICE\\", "##")
 # TRUNCATE needs ALTER.
@@ -12,12 +12,12 @@ _MEANS: dict[str, tuple[Privilege, ...]] = {
     "UPDATE": ("update",),
     "DELETE": ("delete",),
     "ALTER": ("truncate",),
-    "CONTROL": ON_DATA,
+    "CONTROL": DATA_PRIVILEGES,
 }
 _DATABASE = "the database"
 # The permissions of fixed roles are in no view.
 _OF_FIXED_ROLES = [
-    GrantRow(None, "db_owner", [*ON_DATA], scope=_DATABASE),
+    GrantRow(None, "db_owner", [*DATA_PRIVILEGES], scope=_DATABASE),
     GrantRow(None, "db_ddladmin", ["truncate"], scope=_DATABASE),
     GrantRow(None, "db_datareader", ["read"], scope=_DATABASE),
     GrantRow(None, "db_datawriter", [*ROW_WRITES], scope=_DATABASE),
@@ -51,7 +51,7 @@ def _permission(
 
 
 def _ownership(relation: int, principal: str) -> GrantRow:
-    return GrantRow(relation, principal, [*ON_DATA, "own"])
+    return GrantRow(relation, principal, [*DATA_PRIVILEGES, "own"])
 
 
 # Class 0 is the database, 1 an object or its column, 3 a schema. State D denies, and G and W grant.

@@ -21,7 +21,7 @@ from headwater.extractors.databases.metadata import (
     UsageRow,
 )
 from headwater.model.errors import UnavailableError
-from headwater.model.grants import ROW_WRITES, Security, privileges_named
+from headwater.model.grants import ROW_WRITES, Security, parse_privileges
 
 # Types, defaults and views are printed according to settings that a migration may have changed. They are set in the
 # transaction, since a pooler refuses them at the start and would hand them on to others.
@@ -99,7 +99,7 @@ def _read_permissions(session: Session) -> Permissions:
 
 
 def _grant(relation: int, principal: str, privileges: list[str], column: str | None) -> GrantRow:
-    return GrantRow(relation, principal, privileges_named(privileges), column)
+    return GrantRow(relation, principal, parse_privileges(privileges), column)
 
 
 def _security(

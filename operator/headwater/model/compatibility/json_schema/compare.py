@@ -4,14 +4,15 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from headwater.model.base import few, united
+from headwater.model.base import abridged, ordered_union
+from headwater.model.column_names import path_to
 from headwater.model.compatibility.base import Finding, default_and_comment_changes
 from headwater.model.compatibility.json_schema.shape import (
-    FACT,
+    SHAPES_FACT,
     Graph,
     Shape,
     Variant,
-    spelt,
+    canonical_json,
     type_names,
     type_of,
     type_text,
@@ -26,7 +27,6 @@ from headwater.model.compatibility.json_schema.variants import (
     rule_changes,
     stricter,
 )
-from headwater.model.lineage import path_to
 from headwater.model.schema import Schema
 
 _ALL_VALUES: dict[str, list[Any]] = {"boolean": [True, False], "null": [None]}
@@ -50,7 +50,7 @@ class _Visit(NamedTuple):
 
 
 def json_schema_changes(before: Schema, after: Schema) -> Iterator[Finding]:
-    old, new = before.facts.get(FACT), after.facts.get(FACT)
+    old, new = before.facts.get(SHAPES_FACT), after.facts.get(SHAPES_FACT)
     if not isinstance(old, str) or not isinstance(new, str):
         yield Finding("columns-unknown", None, "Cannot be compared: one version was not read from a JSON Schema", True)
         return
@@ -101,7 +101,7 @@ def _joined(findings: Iterator[Finding]) -> Iterator[Finding]:
             dict.fromkeys(member.message for member in sorted(group, key=lambda member: not member.breaking))
         )
         yield group[0]._replace(
-            message=few(messages, separator=". "), breaking=any(member.breaking for member in group)
+            message=abridged(messages, separator=". "), breaking=any(member.breaking for member in group)
         )
 
 
@@ -118,9 +118,9 @@ class _ShapeComparison:
             return
         if any(variant.is_cut for variant in earlier + later):
             return
-        lost = [set(united(variant.unresolved for variant in side)) for side in (earlier, later)]
+        lost = [set(ordered_union(variant.unresolved for variant in side)) for side in (earlier, later)]
         if lost[0] != lost[1]:
-            refs = few(sorted(lost[0] ^ lost[1]))
+            refs = abridged(sorted(lost[0] ^ lost[1]))
             yield Difference("columns-unknown", f"Cannot be compared: only one version has the unresolved {refs}", True)
             return
         yield from self._type_changes(old, new)
@@ -132,23 +132,23 @@ class _ShapeComparison:
                 fitting = [index for index in new if type_ in self._after.variants[index].types]
                 for values, candidates in self._by_value(variant, type_, fitting) if fitting else ():
                     if not candidates:
-                        refused += map(spelt, values or ())
+                        refused += map(canonical_json, values or ())
                         continue
                     partner = max(candidates, key=lambda index: self._fit(number, index, type_, values))
                     paired.add(partner)
                     yield from self._variant_changes(variant, partner, type_, values, is_one_of_several=len(old) > 1)
         if refused:
-            yield Difference("values-removed", f"Values removed: {few(refused, 10)}", True)
+            yield Difference("values-removed", f"Values removed: {abridged(refused, 10)}", True)
         known = self._similarity.in_before(old)
         fresh = [index for index in new if index not in paired and not self._similarity.in_after([index]) <= known]
         if objects := [variant for variant in self._after.of(fresh) if variant.properties]:
             yield Difference(
-                "type-widened", f"Alternative added: {few([_label(self._after, variant) for variant in objects])}"
+                "type-widened", f"Alternative added: {abridged([_label(self._after, variant) for variant in objects])}"
             )
 
     def _type_changes(self, old: Shape, new: Shape) -> Iterator[Difference]:
         was, now = (
-            {*united(variant.types for variant in side)} for side in (self._before.of(old), self._after.of(new))
+            {*ordered_union(variant.types for variant in side)} for side in (self._before.of(old), self._after.of(new))
         )
         change = f"from {type_text(self._before, old)} to {type_text(self._after, new)}"
         if was - now - {"null"}:
@@ -171,11 +171,13 @@ class _ShapeComparison:
         if listed is None:
             return [(None, fitting)]
         later = {index: self._after.variants[index].values for index in fitting}
-        allowed = {index: None if values is None else set(map(spelt, values)) for index, values in later.items()}
+        allowed = {
+            index: None if values is None else set(map(canonical_json, values)) for index, values in later.items()
+        }
         groups: dict[tuple[int, ...], list[Any]] = {}
         for value in listed:
             if type_of(value) == type_ or (type_, type_of(value)) == ("number", "integer"):
-                key = spelt(value)
+                key = canonical_json(value)
                 groups.setdefault(tuple(n for n, own in allowed.items() if own is None or key in own), []).append(value)
         return [(values, list(numbers)) for numbers, values in groups.items()]
 
@@ -207,7 +209,7 @@ class _ShapeComparison:
             return
         tightened = list(stricter(old, new, type_, values))
         if values is None and new.values is not None:
-            tightened.append(values_text(list(map(spelt, new.values))))
+            tightened.append(values_text(list(map(canonical_json, new.values))))
         if tightened:
             yield Difference("checks-tightened", f"Checks tightened: {'; '.join(tightened)}", True)
         elif loosened := list(stricter(new, old, type_, None)):
@@ -220,14 +222,15 @@ class _ShapeComparison:
 
 
 def _added_values(earlier: list[Variant], later: list[Variant]) -> Iterator[Difference]:
-    unlisted = set(united(variant.types for variant in earlier if variant.values is None))
-    known = {spelt(value) for variant in earlier for value in variant.values or ()}
-    added = united(
-        [spelt(v) for v in variant.values or () if v is not None and type_of(v) not in unlisted] for variant in later
+    unlisted = set(ordered_union(variant.types for variant in earlier if variant.values is None))
+    known = {canonical_json(value) for variant in earlier for value in variant.values or ()}
+    added = ordered_union(
+        [canonical_json(v) for v in variant.values or () if v is not None and type_of(v) not in unlisted]
+        for variant in later
     )
     if known and (added := [value for value in added if value not in known]):
-        yield Difference("values-added", f"Values added: {few(added, 10)}")
-    listed = set(united(variant.types for variant in earlier)) - unlisted - {"null"}
+        yield Difference("values-added", f"Values added: {abridged(added, 10)}")
+    listed = set(ordered_union(variant.types for variant in earlier)) - unlisted - {"null"}
     if any(variant.values is None and listed.intersection(variant.types) for variant in later):
         yield Difference("values-added", "No longer limited to a list of values")
 
@@ -236,7 +239,7 @@ def _discriminators(graph: Graph, variant: Variant) -> dict[str, set[str]]:
     """The discriminators: the properties whose values are listed, which tell a union's branches apart."""
     held = {name: graph.of(shape) for name, shape in variant.properties.items()}
     return {
-        name: {spelt(value) for member in variants for value in member.values or ()}
+        name: {canonical_json(value) for member in variants for value in member.values or ()}
         for name, variants in held.items()
         if variants and all(member.values is not None for member in variants)
     }
@@ -244,4 +247,4 @@ def _discriminators(graph: Graph, variant: Variant) -> dict[str, set[str]]:
 
 def _label(graph: Graph, variant: Variant) -> str:
     tags = [f"{name} = {min(values)}" for name, values in _discriminators(graph, variant).items() if len(values) == 1]
-    return " and ".join(tags[:2]) or f"an object with {few(variant.required or list(variant.properties))}"
+    return " and ".join(tags[:2]) or f"an object with {abridged(variant.required or list(variant.properties))}"

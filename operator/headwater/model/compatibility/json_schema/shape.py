@@ -11,13 +11,13 @@ from typing import Any, Literal, TypeVar, cast
 
 from pydantic import JsonValue
 
-from headwater.model.base import Record, few, united
+from headwater.model.base import Record, abridged, ordered_union
 from headwater.model.redaction import redact_json
 
 Shape = list[int]
 ANYTHING: Shape = [0]
 NOTHING: Shape = []
-FACT = "jsonShapes"
+SHAPES_FACT = "jsonShapes"
 
 TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
 LIMITS = {
@@ -105,7 +105,7 @@ def type_of(value: Any) -> str:
     return {str: "string", int: "integer", bool: "boolean", dict: "object", list: "array"}.get(type(value), "null")
 
 
-def spelt(value: Any) -> str:
+def canonical_json(value: Any) -> str:
     """A value as text, the same for values that JSON Schema takes as equal: 1 and 1.0 are, and 1 and true are not."""
     return json.dumps(int(value) if type_of(value) == "integer" else value, ensure_ascii=False, sort_keys=True)
 
@@ -143,14 +143,15 @@ def _likely_types(variant: Variant) -> list[str]:
 def type_text(graph: Graph, shape: Shape, nesting: int = 0) -> str:
     """A shape's type as a column shows it. At the top, null is left to `nullable`."""
     variants = graph.of(shape)
-    names = united(
+    names = ordered_union(
         [_type_text(graph, variant, name, nesting) for name in _likely_types(variant)] for variant in variants
     )
     if "unknown" not in names and "any" in names:
         return "any"
     names = sorted(names, key="null".__eq__)
     return (
-        few(names[:-1] if names[1:] and names[-1] == "null" and not nesting else names, _MAX_LISTED, " | ") or "never"
+        abridged(names[:-1] if names[1:] and names[-1] == "null" and not nesting else names, _MAX_LISTED, " | ")
+        or "never"
     )
 
 
@@ -164,7 +165,7 @@ def _type_text(graph: Graph, variant: Variant, name: str, nesting: int) -> str:
         return f"{name}({', '.join(variant.formats)})"
     if nesting < _MAX_NESTING and name == "array" and variant.prefix:
         rest = [] if variant.items in (ANYTHING, NOTHING) else [f"{inner(variant.items)}..."]
-        return f"tuple<{few([*map(inner, variant.prefix), *rest], _MAX_LISTED)}>"
+        return f"tuple<{abridged([*map(inner, variant.prefix), *rest], _MAX_LISTED)}>"
     if nesting < _MAX_NESTING and name == "array" and variant.items != ANYTHING:
         return f"array<{inner(variant.items)}>"
     if nesting < _MAX_NESTING and name == "object" and not variant.properties and (values := map_values(variant)):
@@ -173,7 +174,7 @@ def _type_text(graph: Graph, variant: Variant, name: str, nesting: int) -> str:
 
 
 def map_values(variant: Variant) -> Shape:
-    return united([*variant.by_pattern.values(), [] if variant.others == ANYTHING else variant.others])
+    return ordered_union([*variant.by_pattern.values(), [] if variant.others == ANYTHING else variant.others])
 
 
 @_cached
@@ -181,34 +182,42 @@ def checks(graph: Graph, shape: Shape, nesting: int = 0) -> list[str]:
     """A shape's constraints in words. Those of a union hold for whichever branch applies, so "or" joins them."""
     variants = [variant for variant in graph.of(shape) if variant.types != ["null"]]
     if variants and all(variant.values is not None for variant in variants):
-        return [values_text(united([spelt(v) for v in variant.values or () if v is not None] for variant in variants))]
+        return [
+            values_text(
+                ordered_union(
+                    [canonical_json(v) for v in variant.values or () if v is not None] for variant in variants
+                )
+            )
+        ]
     checks_by_variant = [dict.fromkeys(_checks(graph, variant, nesting)) for variant in variants]
-    shared = [check for check in united(checks_by_variant[:1]) if all(check in own for own in checks_by_variant)]
+    shared = [check for check in ordered_union(checks_by_variant[:1]) if all(check in own for own in checks_by_variant)]
     rests = [
         (variant, [check for check in own if check not in shared])
         for variant, own in zip(variants, checks_by_variant, strict=True)
     ]
-    unchecked = set(united(variant.types for variant, rest in rests if not rest))
+    unchecked = set(ordered_union(variant.types for variant, rest in rests if not rest))
     checked = [(variant, rest) for variant, rest in rests if not unchecked.issuperset(variant.types)]
     if len(checked) <= 1 and all(
         variant.values is None for variant, _ in checked
     ):  # Each check is about one type anyway.
-        return shared + united(rest for _, rest in checked)
-    either = united([f"({' and '.join(rest)})" if rest[1:] else rest[0]] for _, rest in checked)
+        return shared + ordered_union(rest for _, rest in checked)
+    either = ordered_union([f"({' and '.join(rest)})" if rest[1:] else rest[0]] for _, rest in checked)
     either += [f"any {name}" for name in type_names(list(unchecked - {"null"}))]
-    return [*shared, few(either, _MAX_LISTED, " or ")]
+    return [*shared, abridged(either, _MAX_LISTED, " or ")]
 
 
 def values_text(values: list[str]) -> str:
-    return f"= {values[0]}" if len(values) == 1 else f"one of {few(values, _MAX_VALUES)}"
+    return f"= {values[0]}" if len(values) == 1 else f"one of {abridged(values, _MAX_VALUES)}"
 
 
 def _checks(graph: Graph, variant: Variant, nesting: int) -> Iterator[str]:
     families = set(map(family, variant.types))
     if variant.values is not None:
-        yield values_text([spelt(value) for value in variant.values])
-    yield from (f"{LIMITS[name][1]} {spelt(at)}" for name, at in variant.limits.items() if LIMITS[name][0] in families)
-    yield from (f"multiple of {spelt(step)}" for step in variant.multiples if "number" in families)
+        yield values_text([canonical_json(value) for value in variant.values])
+    yield from (
+        f"{LIMITS[name][1]} {canonical_json(at)}" for name, at in variant.limits.items() if LIMITS[name][0] in families
+    )
+    yield from (f"multiple of {canonical_json(step)}" for step in variant.multiples if "number" in families)
     yield from (f"matches {pattern}" for pattern in variant.patterns if "string" in families)
     if variant.is_unique and "array" in families:
         yield "unique items"
@@ -238,7 +247,7 @@ def rule_text(graph: Graph, rule: Rule, nesting: int = 0) -> str:
         case "not":
             return f"not ({phrase(rule.test)})"
         case "contains":
-            least, *most = map(spelt, rule.counts)
+            least, *most = map(canonical_json, rule.counts)
             return f"contains {least} {f'to {most[0]}' if most else 'or more'}: {phrase(rule.test)}"
         case "names":
             return f"each key: {phrase(rule.then)}"
@@ -263,4 +272,4 @@ def _phrase(graph: Graph, shape: Shape, nesting: int) -> str:
             elif is_required or inner != ANYTHING:
                 words.append(f"has {name}" if is_required else f"{name}: {demand}")
         phrases.append(" and ".join(words[:_MAX_LISTED] + ["…"] * (len(words) > _MAX_LISTED)) or "anything")
-    return " or ".join(united([phrases[:_MAX_LISTED]]) + ["…"] * (len(shape) > _MAX_LISTED)) or "nothing"
+    return " or ".join(ordered_union([phrases[:_MAX_LISTED]]) + ["…"] * (len(shape) > _MAX_LISTED)) or "nothing"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Hashable
 
-from headwater.model.compatibility.json_schema.shape import Graph, Shape, Variant, spelt
+from headwater.model.compatibility.json_schema.shape import Graph, Shape, Variant, canonical_json
 
 _COMPARED_APART = {"prefix", "items", "properties", "by_pattern", "others", "rules", "values", "required"}
 
@@ -44,7 +44,7 @@ def _numbered(graphs: list[list[Hashable]]) -> list[list[int]]:
 
 
 def _own(variant: Variant) -> Hashable:
-    values = None if variant.values is None else frozenset(map(spelt, variant.values))
+    values = None if variant.values is None else frozenset(map(canonical_json, variant.values))
     return (
         json.dumps(variant.model_dump(exclude=_COMPARED_APART)),
         values,

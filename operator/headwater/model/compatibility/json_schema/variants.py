@@ -13,9 +13,9 @@ from headwater.model.compatibility.json_schema.shape import (
     Rule,
     Shape,
     Variant,
+    canonical_json,
     family,
     rule_text,
-    spelt,
     type_text,
 )
 from headwater.model.compatibility.json_schema.similarity import Similarity
@@ -123,13 +123,13 @@ def stricter(old: Variant, new: Variant, type_: str, values: list[Any] | None) -
     kind = family(type_)
     for name, limit in new.limits.items():
         if LIMITS[name][0] == kind and _bound(name, limit, type_) > _tightest_bound(old, name, type_, values):
-            yield f"{LIMITS[name][1]} {spelt(limit)}"
+            yield f"{LIMITS[name][1]} {canonical_json(limit)}"
     if kind == "number":
         known = [*old.multiples, *([1] if type_ == "integer" else [])]
         for step in new.multiples:
             is_kept = any(_divides(step, multiple) for multiple in known)
             if not is_kept and not (values and all(_divides(step, value) for value in values)):
-                yield f"multiple of {spelt(step)}"
+                yield f"multiple of {canonical_json(step)}"
     if kind == "string":
         yield from (f"matches {pattern}" for pattern in new.patterns if pattern not in old.patterns)
     if kind in ("string", "number"):

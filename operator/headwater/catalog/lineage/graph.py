@@ -9,10 +9,11 @@ from sqlalchemy import Connection, select
 from headwater.catalog.db.sql import Lookup, siblings, starts_with, uri_of
 from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
+from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import AssetType, Edge
 from headwater.model.entries import AssetEntry, EdgeEntry
 from headwater.model.errors import NotFoundError
-from headwater.model.lineage import ColumnFlow, ColumnNames, Direction
+from headwater.model.lineage import ColumnFlow, Direction
 from headwater.model.merge.entry import overlay_edges
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
@@ -33,7 +34,7 @@ class ColumnGraph:
     def __init__(self, connection: Connection, known: Collection[Plain[AssetEntry]] = ()) -> None:
         self._connection = connection
         self.direction: Direction = "downstream"
-        self.expander = Expander(connection)
+        self.expander = EdgeReader(connection)
         self.assets = {asset.uri: asset for asset in known}
         self.names: dict[str, ColumnNames] = {}
         self.flows: dict[str, dict[str, ColumnFlow]] = {}
@@ -120,7 +121,7 @@ class ColumnGraph:
         return owners
 
 
-class Expander:
+class EdgeReader:
     """Reads edges, and expands their patterns into assets. That happens on reading, so it is never out of date."""
 
     def __init__(self, connection: Connection) -> None:

@@ -2,22 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
 
-from headwater.model.base import few
+from headwater.model.base import abridged
+from headwater.model.column_names import ignores_case
 from headwater.model.column_types import type_change
 from headwater.model.compatibility.avro import avro_changes
 from headwater.model.compatibility.base import Finding, without_unseen
 from headwater.model.compatibility.events import event_changes
 from headwater.model.compatibility.json_schema.compare import json_schema_changes
-from headwater.model.compatibility.json_schema.shape import FACT
+from headwater.model.compatibility.json_schema.shape import SHAPES_FACT
 from headwater.model.compatibility.protobuf import protobuf_changes
 from headwater.model.declaration import SCHEMA_FORMAT, Asset
-from headwater.model.declarer import Declarer
-from headwater.model.entries import Drift, in_words
-from headwater.model.lineage import enclosing, ignores_case
-from headwater.model.merge.drift import schema_drift
-from headwater.model.merge.schemas import beside_stored, respell
 from headwater.model.responses.check import ChangeKind, SchemaChange
 from headwater.model.schema import SITES, Column, Schema, is_expectation
 from headwater.model.uri import Uri, full_name, parse_uri
@@ -63,7 +58,9 @@ def compare_versions(uri: Uri, before: Asset | None, after: Asset | None) -> lis
         old, new = before.schema_ or Schema(), after.schema_ or Schema()
         if is_expectation(old) and is_expectation(new):  # Each lists all that the program counts on.
             old, new = (schema.model_copy(update={"complete": True}) for schema in (old, new))
-        are_known = all(schema.complete or FACT in schema.facts or SITES in schema.facts for schema in (old, new))
+        are_known = all(
+            schema.complete or SHAPES_FACT in schema.facts or SITES in schema.facts for schema in (old, new)
+        )
         formats = {str(asset.properties.get(SCHEMA_FORMAT, uri.scheme)) for asset in (before, after)}
         if len(formats) == 1 and (rules := _RULES.get(formats.pop())) and not is_expectation(new) and are_known:
             found += rules(old, new)
@@ -92,7 +89,7 @@ def _asset_changes(before: Asset | None, after: Asset | None) -> Iterator[_Found
 
 def _last_sites(asset: Asset) -> str:
     sites = asset.schema_.facts.get(SITES) if asset.schema_ else None
-    return f"; it was sent at {few([str(site) for site in sites])}" if isinstance(sites, list) else ""
+    return f"; it was sent at {abridged([str(site) for site in sites])}" if isinstance(sites, list) else ""
 
 
 def _schema_changes(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
@@ -177,51 +174,6 @@ def _added_and_removed(what: str, before: list[str], after: list[str]) -> str:
     added = [f"added {item}" for item in after if item not in before]
     removed = [f"removed {item}" for item in before if item not in after]
     return f"{what} changed: {'; '.join(added + removed)}"
-
-
-class Contradictions(NamedTuple):
-    new: list[Drift]
-    old: list[Drift]
-    """Those that were false before the change too."""
-
-
-def falsehoods(declarer: Declarer, stated: Schema, before: Schema | None, after: Schema, uri: Uri) -> Contradictions:
-    """Where `stated` disagrees with `after`. With no `before`, it is taken to have been true until now."""
-    earlier = {_claim(drift) for drift in _against(declarer, stated, before, uri)} if before else set()
-    found = Contradictions([], [])
-    for drift in _against(declarer, stated, after, uri):
-        was_false = _claim(drift) in earlier or ((drift.column or "").lower(), "exists", "true") in earlier
-        (found.old if was_false else found.new).append(drift)
-    return found
-
-
-def in_a_clause(drift: Drift) -> str:
-    """What is stated and what would be so, as a clause that follows "states"."""
-    stated, shown = in_words(drift.stated), in_words(drift.shown)
-    match drift.field:
-        case "exists" if not drift.stated:
-            return f"that there is no column {drift.column}, which would exist"
-        case "exists":
-            return f"the column {drift.column}, which would not exist"
-        case "primaryKey":
-            return f"the primary key {stated}, which would be {shown if drift.shown else 'gone'}"
-        case "uniqueKeys" | "foreignKeys":
-            return f"{stated} in {drift.field}, which would not be enforced"
-    return f"{drift.field}: {stated} for {drift.column}, which would be {shown}"
-
-
-def _against(declarer: Declarer, stated: Schema, actual: Schema, uri: Uri) -> list[Drift]:
-    """A database cannot contradict what is stated about the inside of a column, such as a field of its JSON."""
-    columns = {column.name for column in actual.columns}
-    return [
-        drift
-        for drift in schema_drift(declarer, beside_stored(respell(stated, actual, uri), actual), actual, uri)
-        if drift.field != "exists" or columns.isdisjoint(enclosing(drift.column or ""))
-    ]
-
-
-def _claim(drift: Drift) -> tuple[str, str, str]:
-    return (drift.column or "").lower(), drift.field, in_words(drift.stated).lower()
 
 
 def _moved_schemas(dropped: Iterable[str], added: Iterable[str]) -> dict[str, str]:

@@ -4,14 +4,14 @@ import re
 from typing import Any
 
 from headwater.model.base import digest
-from headwater.model.compatibility.json_schema.shape import FACT
+from headwater.model.compatibility.json_schema.shape import SHAPES_FACT
 from headwater.model.declaration import Declaration
 from headwater.model.uri import parse_uri
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATA_ASSET, LINEAGE_LINK, SOURCE, Kind
 
 
-def as_manifests(declaration: Declaration, workspace: str, *, annotates: bool = False) -> list[dict[str, Any]]:
+def export_manifests(declaration: Declaration, workspace: str, *, annotates: bool = False) -> list[dict[str, Any]]:
     """`workspace` is `namespace/name`, or a bare name that leaves the namespace to whoever applies them."""
     manifests = []
     for asset in declaration.assets:
@@ -19,7 +19,7 @@ def as_manifests(declaration: Declaration, workspace: str, *, annotates: bool = 
         if symlinks := spec.pop("symlinks", None):
             spec["previousUris"] = [*asset.previous_uris, *symlinks]  # A manifest's way to give other names.
         spec.get("schema", {}).pop("complete", None)  # A manifest's schema is always partial.
-        if FACT in spec.get("schema", {}).get("facts", {}):  # Only a check of the registration reads it.
+        if SHAPES_FACT in spec.get("schema", {}).get("facts", {}):  # Only a check of the registration reads it.
             del spec["schema"]["facts"]
         manifests.append(_manifest(DATA_ASSET, _object_name(parse_uri(asset.uri).name, asset.uri), workspace, spec))
     for edge in declaration.edges:
