@@ -147,7 +147,7 @@ class ApiClient:
     def registration_names(self, workspace: str, type: str) -> list[str]:
         return self._call(api.RegistrationNames, "GET", "/registrations", {"workspace": workspace, "type": type}).names
 
-    def known_under(self, prefix: str) -> KnownSchemas:
+    def schemas_under(self, prefix: str) -> KnownSchemas:
         return self._call(api.KnownAssets, "GET", "/known-assets", {"under": prefix}).schemas
 
     def send_events(self, events: Sequence[Record], workspace: str, *, dry_run: bool = False) -> api.EventReport:

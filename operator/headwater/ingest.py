@@ -71,7 +71,7 @@ def register(
         return report
     # Learn of a wrong address or token now: after the migrations, the proxy is no longer empty.
     client.register(target.registration, dry_run=True)
-    found = extractor.plan.run(Context(client.known_under))
+    found = extractor.plan.run(Context(client.schemas_under))
     on_notes(found.notes)
     scan = api.Scan(unseen=found.unseen, force=extractor.force) if target.registration.scan else None
     parts = _registrations(client, target.registration.model_copy(update={"scan": scan}), target.repository, found)
@@ -98,7 +98,7 @@ def check(
     is_by_name = selection and (selection.schemas or selection.tables or selection.include)
     emptied = client.check(request.model_copy(update={"selection": selection if is_by_name else None}))
     dropped = [parse_uri(change.asset) for change in emptied.changes if change.kind == "asset-dropped"]
-    found = extractor.plan.run(Context(client.known_under, "check", dropped if is_by_name else ()))
+    found = extractor.plan.run(Context(client.schemas_under, "check", dropped if is_by_name else ()))
 
     update: dict[str, object] = {"declaration": found.declaration, "selection": selection, "unseen": found.unseen}
     if isinstance(target, Target) and target.repository:

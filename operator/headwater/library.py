@@ -32,7 +32,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._client.__exit__()
+        self._client.close()
 
     def register(
         self, extractor: Extractor, *, workspace: str = "default", name: str | None = None, dry_run: bool = False

@@ -41,7 +41,9 @@ class AliasResolver:
         self._load([uri])
         return self._follow(uri, None)
 
-    def place(self, declarer: Declarer | None, bodies: Mapping[Subject, Body]) -> dict[Subject, ResolvedStatement]:
+    def resolve_statements(
+        self, declarer: Declarer | None, bodies: Mapping[Subject, Body]
+    ) -> dict[Subject, ResolvedStatement]:
         """Resolve every URI in a declarer's statements."""
         if self.index.is_empty:
             return {subject: ResolvedStatement(body) for subject, body in bodies.items()}
@@ -52,7 +54,7 @@ class AliasResolver:
         )
 
     def resolve_declaration(self, declaration: Declaration) -> Declaration:
-        bodies = [statement.body for statement in self.place(None, split_by_subject(declaration)).values()]
+        bodies = [statement.body for statement in self.resolve_statements(None, split_by_subject(declaration)).values()]
         resolved = {
             "assets": [body for body in bodies if isinstance(body, Asset)],
             "edges": [body for body in bodies if isinstance(body, Edge)],

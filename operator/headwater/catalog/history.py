@@ -58,7 +58,7 @@ class ChangeFeed:
 
     latest: int
     workspaces: set[str]
-    bystanders: list[Declarer]
+    affected_declarers: list[Declarer]
     """The declarers of an asset or source that somebody else changed."""
     was_rewound: bool = False
     """The change that was last seen is gone: the catalog was emptied or restored."""

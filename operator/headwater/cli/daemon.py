@@ -82,7 +82,7 @@ async def _run_server(database: Database, server: ServerOptions, verify_job: Job
     settings = ServerSettings(
         anonymous_read=server.anonymous_read,
         trusted_user_header=server.trusted_user_header,
-        supplied_tokens=tokens,
+        token_file=tokens,
         verify_job=verify_job,
     )
     await serve(create_app(database, settings), *server.address)

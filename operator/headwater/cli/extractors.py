@@ -32,7 +32,7 @@ def extractor_group(verb: Callable[..., None]) -> type[TyperGroup]:
 
         def get_command(self, ctx: Any, cmd_name: str) -> Any:
             from headwater.extractors.sdk.registry import find_extractor
-            from headwater.model.unknown import unknown
+            from headwater.model.base import unknown
 
             app = typer.Typer(add_completion=False, rich_markup_mode=None)
             try:

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from headwater.config import CATALOG_VARIABLE, TOKEN_VARIABLE
-from headwater.config import catalog_url as catalog_url
-from headwater.config import from_options as from_options
+from headwater.config import CATALOG_VARIABLE, TOKEN_VARIABLE, catalog_url
 
 if TYPE_CHECKING:
     from headwater.client import ApiClient
@@ -43,9 +41,3 @@ def connect(catalog: str | None) -> "ApiClient":
     from headwater.client import ApiClient
 
     return ApiClient(catalog_url(catalog), os.environ.get(TOKEN_VARIABLE))
-
-
-def checked_uri(written: str) -> str:
-    from headwater.model.uri import normalise_uri
-
-    return from_options(normalise_uri, written)

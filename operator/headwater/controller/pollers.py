@@ -44,7 +44,7 @@ async def poll_history(context: Context, position: int | None) -> None:
         if position is None or changes.was_rewound:
             context.resync_requested.set()
         position = changes.latest
-        for declarer in changes.bystanders:
+        for declarer in changes.affected_declarers:
             if declarer.cluster == context.cluster:
                 context.queue.add(Key.from_declarer(declarer))
         # Every Workspace of the namespace, since an object may have moved from one to another.

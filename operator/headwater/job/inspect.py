@@ -4,7 +4,8 @@ import os
 from dataclasses import replace
 
 from headwater import api
-from headwater.extractors.databases.read import read_database
+from headwater.extractors.databases.adapter import load_adapter
+from headwater.extractors.databases.declaration import declare
 from headwater.job import contract
 from headwater.job.client import post
 from headwater.job.contract import ProxyTask
@@ -16,7 +17,7 @@ def run(task: ProxyTask) -> None:
     handover = read_handover()
     address = task.address(os.environ[contract.PASSWORD_VARIABLE])
     migrated = replace(address, database=handover.database or address.database)
-    extraction = read_database(task.engine, migrated, task.selection)
+    extraction = declare(load_adapter(task.engine).read_metadata(migrated), task.selection)
     if not (extraction.declaration.assets or task.runs_files):
         raise InvalidInputError(
             f"the containers left no table in the database {address.database}; "

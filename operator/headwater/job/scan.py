@@ -13,9 +13,9 @@ from headwater.job import contract
 from headwater.job.client import post
 from headwater.job.contract import ScanTask
 from headwater.job.steps import read_handover
+from headwater.model.base import unknown
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.scans import KnownSchemas, digest_of_schemas
-from headwater.model.unknown import unknown
 from headwater.model.uri import normalise_uri
 
 

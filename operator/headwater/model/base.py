@@ -1,5 +1,6 @@
 """The base class of every value that is stored or sent as JSON, and small helpers for lists and messages."""
 
+import difflib
 import hashlib
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
@@ -54,7 +55,7 @@ def ordered_union(lists: Iterable[Iterable[T]]) -> list[T]:
 def abridged(names: Sequence[str], shown: int = 3, separator: str = ", ") -> str:
     """Lists the first few names, and counts the rest.
 
-    >>> few(["a", "b", "c"], 2)
+    >>> abridged(["a", "b", "c"], 2)
     'a, b and 1 more'
     """
     return separator.join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
@@ -68,3 +69,10 @@ def located(message: str, file: str, line: int) -> str:
     """Puts FILE:LINE before a message, as far as they are known."""
     place = f"{file}:{line}" if line else file
     return f"{place}: {message}" if place else message
+
+
+def unknown(what: str, written: str, known: list[str]) -> str:
+    """The message for a name that is not known, with the nearest one that is."""
+    near = difflib.get_close_matches(written.lower(), [name.lower() for name in known], n=1)
+    meant = next((name for name in known if name.lower() in near), None)
+    return f"unknown {what}; " + (f"did you mean {meant}?" if meant else f"use one of {', '.join(known)}")

@@ -30,7 +30,7 @@ _MEANINGS: dict[str, tuple[Privilege, ...]] = {
 def parse_privileges(names: Iterable[str]) -> list[Privilege]:
     """The privileges that a system's or a user's words stand for.
 
-    >>> privileges_named(["Write", "SELECT"])
+    >>> parse_privileges(["Write", "SELECT"])
     ['read', 'insert', 'update', 'delete']
     """
     found: set[Privilege] = set()

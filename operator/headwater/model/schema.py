@@ -100,7 +100,7 @@ def refuses_other_columns(schema: Schema) -> bool:
 def profile_text(column: Column) -> str:
     """What a scan measured of a column's values, as a phrase.
 
-    >>> profile_in_words(Column(name="n", facts={PROFILE: {"rows": 9, "nulls": 1, "min": 2, "max": 7}}))
+    >>> profile_text(Column(name="n", facts={PROFILE: {"rows": 9, "nulls": 1, "min": 2, "max": 7}}))
     '1 of 9 null, 2 to 7'
     """
     profile = column.facts.get(PROFILE)

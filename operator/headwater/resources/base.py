@@ -34,13 +34,13 @@ class ManifestModel(Model):
             return {name: value for name, value in fields.items() if value is not None or name not in known}
         return fields
 
-    def refuse_unless(self, condition: object, message: str) -> Self:
+    def require(self, condition: object, message: str) -> Self:
         """For model validators, which return the model."""
         if not condition:
             raise InvalidInputError(message)
         return self
 
-    def stated(self, *exclude: str) -> dict[str, Any]:
+    def to_dict(self, *exclude: str) -> dict[str, Any]:
         """The fields that the manifest sets, without defaults."""
         return self.model_dump(exclude_unset=True, exclude=set(exclude))
 

@@ -140,7 +140,7 @@ class DataAssetSpec(MemberSpec):
     def declaration(self, workspace: str) -> Declaration:
         """One asset, with the fields that the manifest sets, and an edge for each URI under `lineage`."""
         # The role is no field of the asset. It is the declarer's: see `Kind.declarer`.
-        asset = Asset(**self.stated(*MEMBER_FIELDS, "role", "lineage"))
+        asset = Asset(**self.to_dict(*MEMBER_FIELDS, "role", "lineage"))
         upstream = [Edge(from_=uri, to=self.uri) for uri in self.lineage.upstream]
         downstream = [Edge(from_=self.uri, to=uri) for uri in self.lineage.downstream]
         return Declaration(assets=[asset], edges=upstream + downstream)

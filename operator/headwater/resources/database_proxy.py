@@ -80,9 +80,9 @@ class MigrationsSpec(ManifestModel):
     @model_validator(mode="after")
     def _check_source(self) -> Self:
         taken = [container.name for container in self.containers if container.name in _RESERVED_CONTAINER_NAMES]
-        self.refuse_unless(not taken, f"the pod has a container {', '.join(taken)} of its own; choose another name")
-        self.refuse_unless(not (self.config_map and self.git), _TWO_SOURCES)
-        return self.refuse_unless(self.config_map or self.git or self.containers, _NO_SOURCE)
+        self.require(not taken, f"the pod has a container {', '.join(taken)} of its own; choose another name")
+        self.require(not (self.config_map and self.git), _TWO_SOURCES)
+        return self.require(self.config_map or self.git or self.containers, _NO_SOURCE)
 
 
 class BootstrapSpec(ManifestModel):
@@ -131,11 +131,11 @@ class DatabaseProxySpec(MemberSpec):
 
     @model_validator(mode="after")
     def _check_engine_features(self) -> Self:
-        self.refuse_unless(
-            self.engine == "postgres" or not self.bootstrap.extensions,
+        self.require(
+            parse_uri(self.production.uri).platform.has_extensions or not self.bootstrap.extensions,
             "only PostgreSQL has extensions; remove bootstrap.extensions",
         )
-        return self.refuse_unless(
+        return self.require(
             self.selection.database.platform.has_schemas or not self.production.schemas,
             "a MySQL or MariaDB database has no schemas; remove production.schemas",
         )
@@ -154,7 +154,7 @@ class DatabaseProxySpec(MemberSpec):
     @property
     def recipe(self) -> Recipe:
         migrations = self.migrations
-        bootstrap = Bootstrap(**self.bootstrap.stated())
+        bootstrap = Bootstrap(**self.bootstrap.to_dict())
         return Recipe(format=migrations.format, placeholders=migrations.placeholders, bootstrap=bootstrap)
 
     def declaration(self, workspace: str) -> None:

@@ -14,6 +14,7 @@ from headwater.resources.documents import Document, YamlError, read_documents
 from headwater.resources.kinds import KINDS
 from headwater.resources.manifest import InvalidObjectError, Manifest, parse_manifest
 from headwater.resources.problems import FieldPath, FieldProblem
+from headwater.resources.source import SourceSpec
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -38,8 +39,8 @@ class ManifestSet:
     problems: list[Problem] = field(default_factory=list)
     skipped: int = 0
     """How many objects were of other API groups."""
-    look_alikes: list[str] = field(default_factory=list)
-    """A warning for each skipped object whose kind has the same name as one of Headwater's."""
+    warnings: list[str] = field(default_factory=list)
+    """What was not checked: another API group's object with one of our kinds' names, or an unknown extractor."""
     _defined_at: dict[str, str] = field(default_factory=dict)
 
     def read(self, file: str, stream: BinaryIO) -> None:
@@ -74,15 +75,17 @@ class ManifestSet:
         if not _is_ours(value):
             self.skipped += 1
             if str(value.get("kind")) in KINDS:
-                self.look_alikes.append(
-                    f"{location}: skipped a {value['kind']} of {value['apiVersion']}, not of {GROUP}"
-                )
+                self.warnings.append(f"{location}: skipped a {value['kind']} of {value['apiVersion']}, not of {GROUP}")
             return
         manifest = parse_manifest(value, self.default_namespace)
         if earlier := self._defined_at.get(str(manifest)):
             message = f"{manifest} is also defined at {earlier}, and only one would count; rename one"
             raise InvalidObjectError([FieldProblem(("metadata", "name"), message)])
         self._defined_at[str(manifest)] = location
+        if isinstance(spec := manifest.spec, SourceSpec) and spec.discovery and not spec.extractor:
+            self.warnings.append(
+                f"{location}: {spec.discovery_type} is not installed here, so its options were not checked"
+            )
         self.manifests.append(manifest)
 
 

@@ -59,4 +59,4 @@ class LineageLinkSpec(MemberSpec):
         return to
 
     def declaration(self, workspace: str) -> Declaration:
-        return Declaration(edges=[Edge(**self.stated(*MEMBER_FIELDS))])
+        return Declaration(edges=[Edge(**self.to_dict(*MEMBER_FIELDS))])

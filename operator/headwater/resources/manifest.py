@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from headwater.model.base import unknown
 from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.errors import InvalidInputError
-from headwater.model.unknown import unknown
 from headwater.resources import API_VERSION
 from headwater.resources.base import ManifestModel, Spec
 from headwater.resources.kinds import KINDS, Kind
@@ -45,7 +45,7 @@ class Manifest:
 
     def as_object(self) -> dict[str, Any]:
         metadata = {"name": self.name, "namespace": self.namespace, "annotations": git_annotations(self.git)}
-        return {"apiVersion": API_VERSION, "kind": self.kind.name, "metadata": metadata, "spec": self.spec.stated()}
+        return {"apiVersion": API_VERSION, "kind": self.kind.name, "metadata": metadata, "spec": self.spec.to_dict()}
 
 
 def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -> Manifest:

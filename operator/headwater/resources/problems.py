@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from headwater.model.unknown import unknown
+from headwater.model.base import unknown
 from headwater.resources.base import ManifestModel
 from headwater.resources.crds import structural_schema
 from headwater.resources.fields import DNS_LABEL

@@ -10,11 +10,11 @@ from pydantic_core import InitErrorDetails
 from headwater.extractors.sdk.options import OptionsError
 from headwater.extractors.sdk.registry import extractor_names, find_extractor
 from headwater.extractors.sdk.spec import ExtractorSpec
+from headwater.model.base import unknown
 from headwater.model.declaration import Declaration, RoleSet, Source
 from headwater.model.declarer import SCAN, Declarer
 from headwater.model.errors import InvalidInputError
 from headwater.model.merge.aliases import check_alias
-from headwater.model.unknown import unknown
 from headwater.model.uri import parse_uri
 from headwater.resources.base import MEMBER_FIELDS, ManifestModel, MemberSpec
 from headwater.resources.fields import (
@@ -114,8 +114,8 @@ class SourceSpec(MemberSpec):
                 return self  # It may be in that image. The pod checks its options.
             advice = "If it is from a package that is not installed here, name an image that has it in discovery.image"
             raise _problems_in_discovery([(("type",), f"{unknown('extractor', name, extractor_names())} ({advice})")])
-        self.refuse_unless(has_git or "system" in extractor.reads, f"{name} reads files; say where, in discovery.git")
-        self.refuse_unless(
+        self.require(has_git or "system" in extractor.reads, f"{name} reads files; say where, in discovery.git")
+        self.require(
             not has_git or "files" in extractor.reads,
             f"{name} scans a running system; remove discovery.git, or use a DatabaseProxy for migrations",
         )
@@ -151,7 +151,7 @@ class SourceSpec(MemberSpec):
     def declaration(self, workspace: str) -> Declaration:
         roles = self.model_dump(include=set(_ROLE_FIELDS))
         return Declaration(
-            sources=[Source(**self.stated(*MEMBER_FIELDS, *_ROLE_FIELDS, "discovery"))],
+            sources=[Source(**self.to_dict(*MEMBER_FIELDS, *_ROLE_FIELDS, "discovery"))],
             role_sets=[RoleSet(uri=self.uri, **roles)] if any(roles.values()) else [],
         )
 

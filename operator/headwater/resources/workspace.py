@@ -16,4 +16,4 @@ class WorkspaceSpec(Spec):
     """The Git repository of its manifests, for links that edit them. Or a link to a file, with {file} for its path."""
 
     def declaration(self, workspace: str) -> Declaration:
-        return Declaration(workspaces=[Workspace(name=workspace, **self.stated())])
+        return Declaration(workspaces=[Workspace(name=workspace, **self.to_dict())])

@@ -8,8 +8,8 @@ from fastapi.dependencies.utils import get_flat_params
 from headwater import __version__, api
 from headwater.catalog.db import migrations
 from headwater.catalog.db.engine import Database
+from headwater.model.base import unknown
 from headwater.model.errors import CatalogUnavailableError, InvalidInputError
-from headwater.model.unknown import unknown
 from headwater.server import problems
 from headwater.server.auth import authenticate, token_lookups
 from headwater.server.body_limit import BodyLimit

@@ -50,7 +50,7 @@ async def authenticate(request: Request, bearer: Bearer) -> Permissions:
         raise UnauthenticatedError(
             "This needs a token; make one with `headwater token create` and set HEADWATER_TOKEN."
         )
-    if settings.supplied_tokens and (supplied := settings.supplied_tokens.find(bearer.credentials)):
+    if settings.token_file and (supplied := settings.token_file.find(bearer.credentials)):
         return Permissions(writable=frozenset(supplied.write))
     lookups: TokenLookups = request.app.state.token_lookups
     if (token := await lookups.submit(bearer.credentials)) is None:

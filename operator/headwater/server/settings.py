@@ -23,5 +23,5 @@ class ServerSettings:
     """A request with this header may read, because a proxy in front has authenticated it."""
     in_process: bool = False
     """The caller opened the database itself, so no token could limit it."""
-    supplied_tokens: TokenFile | None = None
+    token_file: TokenFile | None = None
     verify_job: JobVerifier | None = None

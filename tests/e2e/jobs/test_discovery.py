@@ -62,7 +62,10 @@ def test_failures_keep_the_last_scan_and_one_that_finds_little_waits(operator, n
     assert namespace.items("networkpolicies") == []
 
     namespace.apply(production.source(options={"adress": "x"}))
-    assert "did you mean address" in message(namespace.wait("hwsrc/db", "ScanFailed")).lower().replace("'", "")
+    refused = namespace.wait("hwsrc/db", "InvalidSpec")
+    assert message(refused) == "spec.discovery.options.adress: unknown option; did you mean address?"
+    assert len(namespace.items("jobs")) == 1
+    assert len(cli.uris()) == 3
     namespace.apply(secret("scanner", username="nobody", password="hunter2"), production.source())
     scan_now("with a wrong user")
     failed = namespace.wait("hwsrc/db", "JobFailed")

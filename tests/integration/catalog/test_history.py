@@ -53,8 +53,8 @@ def test_the_change_feed_names_those_whom_somebody_elses_change_concerns(catalog
     catalog.describe(proxy(workspace="other"))
 
     feed = catalog.change_feed(seen)
-    assert (feed.bystanders, feed.workspaces) == ([declarer("orders")], {"shop/shop", "other/other"})
-    assert catalog.change_feed(feed.latest).bystanders == []
+    assert (feed.affected_declarers, feed.workspaces) == ([declarer("orders")], {"shop/shop", "other/other"})
+    assert catalog.change_feed(feed.latest).affected_declarers == []
 
 
 def test_the_change_feed_tells_of_an_emptied_catalog_even_after_a_later_write(catalog):

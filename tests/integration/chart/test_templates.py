@@ -14,11 +14,11 @@ POSTGRES = ("database.existingSecret=catalog", "cluster=prod")
 def render(*values, release="headwater", namespace="headwater"):
     flags = (f"--set={value}" for value in values)
     output = run(tools.control_plane() / "helm", "template", release, CHART, f"--namespace={namespace}", *flags)
-    return [each for each in yaml.safe_load_all(output) if each]
+    return [obj for obj in yaml.safe_load_all(output) if obj]
 
 
 def of_kind(objects, *kinds):
-    return [each for each in objects if each["kind"] in kinds]
+    return [obj for obj in objects if obj["kind"] in kinds]
 
 
 def test_with_no_values_it_is_one_pod_and_a_volume():
@@ -49,7 +49,7 @@ def test_nonsense_is_refused_with_the_reason(values, complaint):
 
 def test_the_crds_are_the_published_ones():
     published = [yaml.safe_load(file.read_text())["spec"] for file in sorted(ROOT.glob("crds/*.yaml"))]
-    assert [each["spec"] for each in of_kind(render(), "CustomResourceDefinition")] == published
+    assert [obj["spec"] for obj in of_kind(render(), "CustomResourceDefinition")] == published
     assert of_kind(render("crds.install=false"), "CustomResourceDefinition") == []
 
 
@@ -60,7 +60,7 @@ def test_the_registry_and_pull_secrets_reach_every_image():
         "imagePullSecrets={pull}",
         "jobs.postgresImage=ghcr.io/postgres:17",
     )
-    pods = [each["spec"].get("template", each)["spec"] for each in of_kind(objects, "Deployment", "Pod")]
+    pods = [obj["spec"].get("template", obj)["spec"] for obj in of_kind(objects, "Deployment", "Pod")]
     assert [pod["imagePullSecrets"] for pod in pods] == [[{"name": "pull"}]] * 3
     containers = [pod["containers"][0] for pod in pods]
     flags = [flag for container in containers for flag in container["args"]]
@@ -83,7 +83,7 @@ def test_the_job_values_reach_the_operator():
 
 def test_database_proxies_can_be_kept_out_of_the_edit_role():
     roles = of_kind(render("rbac.aggregateDatabaseProxies=false"), "ClusterRole")
-    (edit,) = (each for each in roles if "rbac.authorization.k8s.io/aggregate-to-edit" in each["metadata"]["labels"])
+    (edit,) = (obj for obj in roles if "rbac.authorization.k8s.io/aggregate-to-edit" in obj["metadata"]["labels"])
     assert "databaseproxies" not in edit["rules"][0]["resources"]
 
 
@@ -91,7 +91,7 @@ def test_the_service_monitor_finds_the_metrics_port():
     objects = render("serviceMonitor.enabled=true", "prometheusRule.enabled=true")
     (monitor,), (rule,) = of_kind(objects, "ServiceMonitor"), of_kind(objects, "PrometheusRule")
     wanted = monitor["spec"]["selector"]["matchLabels"].items()
-    (service,) = (each for each in of_kind(objects, "Service") if each["metadata"]["labels"].items() >= wanted)
+    (service,) = (obj for obj in of_kind(objects, "Service") if obj["metadata"]["labels"].items() >= wanted)
     assert service["spec"]["ports"][0]["name"] == monitor["spec"]["endpoints"][0]["port"]
     assert rule["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
 

@@ -24,10 +24,10 @@ def test_prefixes_generated_names_and_images_follow_through_our_fields(cli, tmp_
     (tmp_path / "kustomization.yaml").write_text(KUSTOMIZATION)
     output = run(tools.control_plane() / "kustomize", "build", tmp_path)
 
-    built = {each["kind"]: each for each in yaml.safe_load_all(output)}
+    built = {obj["kind"]: obj for obj in yaml.safe_load_all(output)}
     generated, proxy = built.pop("ConfigMap")["metadata"]["name"], built["DatabaseProxy"]["spec"]
     assert built.pop("Workspace")["metadata"]["name"] == "eu-shop"
-    assert [each["spec"]["workspace"] for each in built.values()] == ["eu-shop"] * 4
+    assert [obj["spec"]["workspace"] for obj in built.values()] == ["eu-shop"] * 4
     assert generated.startswith("eu-migrations-")
     assert (proxy["migrations"]["configMap"]["name"], proxy["image"]) == (generated, "registry.acme.io/postgres:18")
 
@@ -45,7 +45,7 @@ def test_secrets_and_the_images_of_containers_follow_too(tmp_path):
     (tmp_path / "objects.yaml").write_text(as_yaml(proxy))
     (tmp_path / "kustomization.yaml").write_text(KUSTOMIZATION + "secretGenerator: [{name: app, literals: [a=b]}]")
     built = {
-        each["kind"]: each for each in yaml.safe_load_all(run(tools.control_plane() / "kustomize", "build", tmp_path))
+        obj["kind"]: obj for obj in yaml.safe_load_all(run(tools.control_plane() / "kustomize", "build", tmp_path))
     }
     spec = built["DatabaseProxy"]["spec"]
     assert str(spec).count(built["Secret"]["metadata"]["name"]) == 4

@@ -31,7 +31,7 @@ def test_a_name_with_a_dot_is_not_taken_for_a_path():
 
 def test_what_lies_below_a_cut_is_neither_dropped_nor_drift():
     deep, shallow = (Schema(complete=True, columns=flatten(endless("a"), max_depth=depth)) for depth in (3, 1))
-    assert [[column.name for column in each.columns] for each in without_unseen(deep, shallow)] == [["a"], ["a"]]
+    assert [[column.name for column in schema.columns] for schema in without_unseen(deep, shallow)] == [["a"], ["a"]]
     stated = Schema(columns=[Column(name="a.a"), Column(name="b")])
     declarer = Declarer(kind="DataAsset", name="a", workspace="w", origin="declared")
     assert [drift.column for drift in schema_drift(declarer, stated, shallow, parse_uri("x:y"))] == ["b"]

@@ -52,7 +52,7 @@ def test_the_uri_is_the_same_from_any_folder(tmp_path, monkeypatch):
     file = write(new_checkout(tmp_path / "shop") / "a/b.avsc", "")
     (tmp_path / "link").symlink_to(file.parent)
     monkeypatch.chdir(file.parent)
-    uris = {find_repository([each]).uri("avro", each, "B") for each in (file, Path("b.avsc"), tmp_path / "link/b.avsc")}
+    uris = {find_repository([path]).uri("avro", path, "B") for path in (file, Path("b.avsc"), tmp_path / "link/b.avsc")}
     assert uris == {"avro://github.com/acme/shop/a/b.avsc:B"}
 
 

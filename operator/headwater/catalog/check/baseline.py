@@ -54,7 +54,8 @@ def find_baseline(
     replaced = {uri: statement for by_uri in own.values() for uri, statement in by_uri.items()}
     if outside := replaced.keys() - selected(replaced).keys():
         baseline.notes.append(
-            f"Not compared, as outside what was read, though {abridged(sorted(own))} states them: {abridged(sorted(outside))}."
+            f"Not compared, as outside what was read, though {abridged(sorted(own))} states them: "
+            f"{abridged(sorted(outside))}."
         )
     nearby = _nearby(connection, {*new_uris, *replaced}, selection)
     nearby = {identity: selected(by_uri) for identity, by_uri in nearby.items()}

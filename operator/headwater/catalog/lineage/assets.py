@@ -35,14 +35,14 @@ def plain_lineage(
 ) -> Plain[Graph]:
     """Each direction is walked by itself, so the siblings of an asset are not in its lineage."""
     start = plain_asset(connection, uri)
-    expander = EdgeReader(connection)
+    edge_reader = EdgeReader(connection)
     reached = {str(uri)}
     found: list[Plain[EdgeEntry]] = []
     truncated = False
     for direction in sorted(directions):
         visited, frontier, level = {str(uri)}, {str(uri)}, 0
         while frontier and level != depth and not truncated:
-            step = list(expander.edges_from(frontier, direction))
+            step = list(edge_reader.edges_from(frontier, direction))
             frontier = {far_end(edge, direction) for edge in step} - visited
             new = sorted(frontier - reached)
             truncated = len(reached) + len(new) > limit
@@ -51,15 +51,15 @@ def plain_lineage(
             visited |= frontier
             level += 1
     views = sorted([start, *plain_assets(connection, reached - {start.uri})], key=lambda asset: asset.uri)
-    graph = _graph(connection, views, found, expander.unmatched)
+    graph = _graph(connection, views, found, edge_reader.unmatched)
     return plain_copy(Graph, graph, truncated=truncated, notes=asset_warnings(connection, start.uri))
 
 
 def whole_graph(connection: Connection) -> Graph:
-    expander = EdgeReader(connection)
+    edge_reader = EdgeReader(connection)
     stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
-    found = [expanded for edge in stored for expanded in expander.expand(edge)]
-    return as_record(Graph, _graph(connection, all_plain_assets(connection), found, expander.unmatched))
+    found = [expanded for edge in stored for expanded in edge_reader.expand(edge)]
+    return as_record(Graph, _graph(connection, all_plain_assets(connection), found, edge_reader.unmatched))
 
 
 def _graph(

@@ -34,7 +34,7 @@ class ColumnGraph:
     def __init__(self, connection: Connection, known: Collection[Plain[AssetEntry]] = ()) -> None:
         self._connection = connection
         self.direction: Direction = "downstream"
-        self.expander = EdgeReader(connection)
+        self.edge_reader = EdgeReader(connection)
         self.assets = {asset.uri: asset for asset in known}
         self.names: dict[str, ColumnNames] = {}
         self.flows: dict[str, dict[str, ColumnFlow]] = {}
@@ -58,7 +58,7 @@ class ColumnGraph:
                 self.names[uri] = ColumnNames(uri_of(uri), asset.schema_ if asset else None)
             self.flows[uri] = {}
         parallel: dict[tuple[str, str], list[Plain[EdgeEntry]]] = defaultdict(list)
-        for edge in self.expander.edges_from(missing, self.direction):
+        for edge in self.edge_reader.edges_from(missing, self.direction):
             near, far = (edge.from_, edge.to) if self.direction == "downstream" else (edge.to, edge.from_)
             if edge.type == "Data":
                 parallel[near, far].append(edge)

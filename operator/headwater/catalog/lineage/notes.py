@@ -83,7 +83,7 @@ def unknown_columns(graph: ColumnGraph, uri: str) -> list[UnknownColumn]:
             to=edge.to,
             declarers=[declarer.name for declarer in edge.declarers],
         )
-        for edge in graph.expander.stored.values()
+        for edge in graph.edge_reader.stored.values()
         if uri in (edge.from_, edge.to)
         for column in set(named_columns(edge, uri))
         if names.lacks(column)

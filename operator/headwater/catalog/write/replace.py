@@ -114,7 +114,7 @@ def _resolve_statements(
     resolved = []
     for write in writes:
         bodies = stored.get(write.declarer.key) if write.declaration is None else split_by_subject(write.declaration)
-        resolved.append(None if bodies is None else resolver.place(write.declarer, bodies))
+        resolved.append(None if bodies is None else resolver.resolve_statements(write.declarer, bodies))
     return resolved
 
 

@@ -92,7 +92,7 @@ def read_or_exit(paths: list[str], namespace: str, output: Format) -> "ManifestS
 
     from_options(Metadata, name="any", namespace=namespace)
     reading = read_manifests(paths, namespace)
-    for warning in reading.look_alikes:
+    for warning in reading.warnings:
         print(printable(warning), file=sys.stderr)
     if reading.problems:
         print_validation(reading, output)

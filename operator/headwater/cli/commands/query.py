@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from headwater.cli.options import CatalogOption, OutputOption, checked_uri, connect
+from headwater.cli.options import CatalogOption, OutputOption, connect
+from headwater.config import from_options
 from headwater.model.errors import InvalidInputError, UsageError
 
 app = typer.Typer()
@@ -20,7 +21,13 @@ def _column_name(written: str) -> str:
     return written
 
 
-_Uri = Annotated[str, typer.Argument(metavar="URI", parser=checked_uri, help="In any spelling.")]
+def _parse_uri(written: str) -> str:
+    from headwater.model.uri import normalise_uri
+
+    return from_options(normalise_uri, written)
+
+
+_Uri = Annotated[str, typer.Argument(metavar="URI", parser=_parse_uri, help="In any spelling.")]
 _Column = Annotated[
     str | None,
     typer.Option(metavar="NAME", parser=_column_name, help="Follow only this column, or a field such as address.city."),
@@ -29,7 +36,7 @@ _Upstream = Annotated[bool, typer.Option("--upstream", help="Where it comes from
 _Downstream = Annotated[bool, typer.Option("--downstream", help="Where it goes. With neither flag, both.")]
 _Depth = Annotated[int | None, typer.Option(min=1, help="How many edges to follow. By default all.")]
 _Workspace = Annotated[str | None, typer.Option(help="Only assets whose home this is.")]
-_Under = Annotated[str | None, typer.Option(metavar="URI", parser=checked_uri, help="Only under this prefix.")]
+_Under = Annotated[str | None, typer.Option(metavar="URI", parser=_parse_uri, help="Only under this prefix.")]
 _OutputWithCsv = Annotated[
     Literal["text", "json", "csv"],
     typer.Option("--output", "-o", help="Text for people, JSON for programs, CSV for spreadsheets."),
@@ -186,7 +193,7 @@ def access(
 @app.command()
 def export(
     uri: Annotated[
-        str | None, typer.Argument(metavar="[URI]", parser=checked_uri, help="Only this asset's lineage.")
+        str | None, typer.Argument(metavar="[URI]", parser=_parse_uri, help="Only this asset's lineage.")
     ] = None,
     upstream: _Upstream = False,
     downstream: _Downstream = False,

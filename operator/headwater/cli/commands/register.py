@@ -53,7 +53,7 @@ def _register(
 
 def _lookup(catalog: str | None, prefix: str) -> "KnownSchemas":
     with connect(catalog) as client:
-        return client.known_under(prefix)
+        return client.schemas_under(prefix)
 
 
 def _print_history(history: "SchemaHistory", output: str) -> None:

@@ -53,7 +53,8 @@ def print_hits(page: SearchPage) -> None:
         more = "+" if page.truncated else ""
         lines += [
             (
-                f"  --{facet:<12}{abridged([f'{option.value} ({option.count}{more})' for option in counts], _MAX_LISTED)}",
+                f"  --{facet:<12}"
+                + abridged([f"{option.value} ({option.count}{more})" for option in counts], _MAX_LISTED),
                 "dim",
             )
             for facet, counts in page.facets.items()

@@ -55,7 +55,7 @@ def job_pod(
 
 
 def _apply_template(pod: Object, template: PodTemplate) -> None:
-    overrides = template.stated()
+    overrides = template.to_dict()
     for field, values in overrides.get("metadata", {}).items():
         pod["metadata"][field] |= values
 

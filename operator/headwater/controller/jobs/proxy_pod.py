@@ -64,13 +64,13 @@ async def resolve_inputs(kube: Kube, obj: CachedObject, spec: DatabaseProxySpec,
         spec.engine,
         spec.selection.compact_json(),
         spec.recipe.compact_json(),
-        spec.migrations.stated("config_map", "format", "placeholders"),
+        spec.migrations.to_dict("config_map", "format", "placeholders"),
         spec.mode,
         image,
         files,
         obj.last_request,  # So that a request to reconcile runs the Job again.
         # These do not change a result, but they are what one edits to get a failed or stuck Job going.
-        [template.stated() for template in (settings.pod_template, spec.pod_template) if template],
+        [template.to_dict() for template in (settings.pod_template, spec.pod_template) if template],
         timeout,
     ]
     return ProxyInputs(spec, image, timeout, files, digest([json.dumps(hashed, sort_keys=True)]))
@@ -111,7 +111,7 @@ def proxy_pod(job: str, inputs: ProxyInputs, settings: JobSettings) -> Object:
         timeout_seconds=inputs.timeout_seconds,
     )
     # The resources on a user's own container win over those of any pod template.
-    resources = {own.name: own.resources.stated() for own in migrations.containers if own.resources}
+    resources = {own.name: own.resources.to_dict() for own in migrations.containers if own.resources}
     for init_container in pod["spec"]["initContainers"]:
         init_container["resources"] = resources.get(init_container["name"], init_container["resources"])
     return pod
@@ -143,7 +143,7 @@ def _containers(task: ProxyTask, inputs: ProxyInputs, image: str) -> Iterator[Ob
 
 
 def _user_container(spec: Container, variables: Mapping[str, str], mounts: Mapping[str, str]) -> Object:
-    defaults, overrides = container(spec.name, spec.image, variables, mounts), spec.stated("resources")
+    defaults, overrides = container(spec.name, spec.image, variables, mounts), spec.to_dict("resources")
     # In a container copied from a Deployment, a DATABASE_URL out of a Secret would be production's.
     env = [item for item in overrides.get("env", ()) if not (item["name"] in variables and "valueFrom" in item)]
     security = defaults["securityContext"] | {"readOnlyRootFilesystem": False} | overrides.get("securityContext", {})
@@ -161,6 +161,6 @@ def _user_container(spec: Container, variables: Mapping[str, str], mounts: Mappi
 def _volumes(task: ProxyTask, migrations: MigrationsSpec) -> Iterator[Object]:
     yield from empty_volumes("data", "socket", "tmp", "scratch")
     if migrations.config_map:
-        yield {"name": "migrations", "configMap": migrations.config_map.stated()}
+        yield {"name": "migrations", "configMap": migrations.config_map.to_dict()}
     if task.git:
         yield from (*empty_volumes("migrations"), *git_volumes(task.git))

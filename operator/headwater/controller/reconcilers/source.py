@@ -98,7 +98,7 @@ def _job_template(
     settings: JobSettings,
     result: Result | None,
 ) -> JobTemplate:
-    hashed = [__version__, spec.uri, discovery.stated("interval"), settings.pod_template.stated(), obj.last_request]
+    hashed = [__version__, spec.uri, discovery.to_dict("interval"), settings.pod_template.to_dict(), obj.last_request]
     input_hash = digest([json.dumps(hashed, sort_keys=True)])
     # Only a request to reconcile that came after a scan was held back confirms that scan.
     confirmed = result.held_back.found if result and result.held_back and result.request != obj.last_request else None

@@ -1,4 +1,4 @@
-// A column's path in an exported file, by the rules of catalog/lineage/traversal.py.
+// A column's path in an exported file, by the rules of catalog/lineage/walk.py.
 // A test holds the two to the same answers.
 "use strict";
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, model_validator
 
 from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS
-from headwater.extractors.sdk.fields import AssetUri
+from headwater.extractors.sdk.fields import AssetUri, ObjectReference
 from headwater.extractors.sdk.options import Metavar, OnlyIn, Options, Positional
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.errors import InvalidInputError
@@ -23,7 +23,7 @@ class DagsterOptions(Options):
 
     definitions: Annotated[Any, Positional(), OnlyIn("python")] = None
     """Definitions, a function that returns them, a repository or a list of assets. Give the client a `name` too."""
-    object: Annotated[str | None, Metavar("MODULE:NAME"), OnlyIn("command", "source")] = None
+    object: ObjectReference = None
     """The Definitions to import."""
     deployment: Annotated[str, Metavar("NAME"), AfterValidator(_check_deployment)] = "default"
     """The deployment in the assets' URIs, as in dagster://DEPLOYMENT/key."""

@@ -91,7 +91,8 @@ def _scan_database(adapter: Adapter, address: Address, selection: Selection, loo
     ]
     unseen += (Unseen(uri=uri, part=part) for uri in hidden for part in ("asset", "schema"))
     unseen += [Unseen(uri=database, part="grants", below=True)] if adapter.hides_grants_with_tables else []
-    note = f"The user may not see all of {abridged([parse_uri(uri).name for uri in sorted(hidden)])}; what was known stays."
+    names = abridged([parse_uri(uri).name for uri in sorted(hidden)])
+    note = f"The user may not see all of {names}; what was known stays."
     return Extraction(found.declaration.model_copy(update={"assets": incomplete}), [*found.notes, note], unseen=unseen)
 
 

@@ -120,7 +120,8 @@ def _decodable_notes(project: Project) -> Iterator[str]:
             " materialize_tests: true, which a manifest does not show, give --materialize-tests."
         )
     if seeds := [seed.name for seed in project.of_type("seed") if not project.built(seed)]:
-        yield f"{abridged(seeds)}: the seed's file was not found, so not all of its fields are known; give --project-dir."
+        names = abridged(seeds)
+        yield f"{names}: the seed's file was not found, so not all of its fields are known; give --project-dir."
 
 
 def _summary(project: Project, lineage: Lineage, options: DbtOptions) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS
-from headwater.extractors.sdk.fields import AssetUri, OptionalFiles
+from headwater.extractors.sdk.fields import AssetUri, ObjectReference, OptionalFiles
 from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Options, Positional
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.errors import InvalidInputError
@@ -16,7 +16,7 @@ class PanderaOptions(Options):
 
     schema_: Annotated[Any, Positional(), OnlyIn("python")] = None
     """A DataFrameSchema, a DataFrameModel, or the path of its YAML or JSON."""
-    object: Annotated[str | None, Metavar("MODULE:NAME"), OnlyIn("command", "source")] = None
+    object: ObjectReference = None
     """The DataFrameSchema or DataFrameModel to import."""
     files: Annotated[OptionalFiles, Metavar("PATH"), FromSource("path", unless="object")] = []
     """The schema's YAML or JSON file, in place of an object."""

@@ -52,6 +52,14 @@ def _check_not_empty(files: list[str]) -> list[str]:
     return files
 
 
+def _check_reference(reference: str) -> str:
+    module, _, name = reference.strip().rpartition(":")
+    names = name.split(".") if module.endswith(".py") else [*module.split("."), *name.split(".")]
+    if not all(part.replace("-", "_").isidentifier() for part in names):
+        raise InvalidInputError("write it as module:name or file.py:name, such as shop.schemas:Orders")
+    return reference
+
+
 NOT_IN_SOURCE = OnlyIn("command", "python")
 
 AssetUri = Annotated[str, AfterValidator(normalise_uri)]
@@ -75,6 +83,10 @@ RepositoryUrl = Annotated[
 ProjectRoot = Annotated[
     Path, Metavar("DIR"), Positional(), FromSource("folder"), Field(description="The project's folder.")
 ]
+ObjectReference = Annotated[
+    Annotated[str, AfterValidator(_check_reference)] | None, Metavar("MODULE:NAME"), OnlyIn("command", "source")
+]
+"""Names an object in the user's code. Python passes the object itself."""
 ApiUrl = Annotated[
     WebAddress | None,
     Metavar("URL"),

@@ -4,13 +4,9 @@ import glob
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from headwater.extractors.sdk.fields import FileOptions
-from headwater.extractors.sdk.git import Repository, find_repository
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import located
 from headwater.model.errors import InvalidInputError, UsageError
 
@@ -34,20 +30,6 @@ def find_files(given: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
             raise UsageError(f"--files: found no file at {pattern}; in a folder, {', '.join(suffixes)} are read.")
         files |= {file.resolve(): file for file in found}
     return list(files.values())
-
-
-def plan_files(
-    options: FileOptions, suffixes: Sequence[str], extract: Callable[[list[Path], Repository], Extraction]
-) -> Plan:
-    """The plan of an extractor whose assets are named after their files. It gets them in the order of their paths."""
-    files = find_files(options.files, suffixes)
-    repository = find_repository(files, options.repository)
-
-    def run(_: Context) -> Extraction:
-        found = extract(sorted(files, key=repository.path_of), repository)
-        return replace(found, notes=[*repository.notes, *found.notes])
-
-    return Plan(repository.address, run, repository=repository)
 
 
 def read_bytes(file: Path, limit: int | None = MAX_FILE_BYTES) -> bytes:

@@ -6,11 +6,14 @@ No result and no error holds the credentials of a remote's URL.
 import os
 import re
 import subprocess
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from headwater.extractors.sdk.fields import FileOptions
+from headwater.extractors.sdk.files import find_files
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.declaration import Link
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.redaction import redact
@@ -130,3 +133,17 @@ def _git(root: Path, *arguments: str) -> str:
     if done.returncode:
         raise UnavailableError(f"git cannot read {root}: {redact(' '.join(os.fsdecode(done.stderr).split()))}")
     return os.fsdecode(done.stdout)
+
+
+def plan_files(
+    options: FileOptions, suffixes: Sequence[str], extract: Callable[[list[Path], Repository], Extraction]
+) -> Plan:
+    """The plan of an extractor whose assets are named after their files. It gets them in the order of their paths."""
+    files = find_files(options.files, suffixes)
+    repository = find_repository(files, options.repository)
+
+    def run(_: Context) -> Extraction:
+        found = extract(sorted(files, key=repository.path_of), repository)
+        return replace(found, notes=[*repository.notes, *found.notes])
+
+    return Plan(repository.address, run, repository=repository)

@@ -17,9 +17,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from headwater.model.base import json_name
+from headwater.model.base import json_name, unknown
 from headwater.model.errors import UsageError
-from headwater.model.unknown import unknown
 
 Interface = Literal["command", "python", "source"]
 SourceField = Literal["uri", "include", "exclude", "repository", "path", "folder"]

@@ -19,18 +19,10 @@ from headwater.model.redaction import redact
 _NOT_THE_USERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), str(Path(__file__).parents[2]), "<")
 
 
-def split_reference(reference: str) -> tuple[str, str]:
-    module, _, name = reference.strip().rpartition(":")
-    names = name.split(".") if module.endswith(".py") else [*module.split("."), *name.split(".")]
-    if not all(part.replace("-", "_").isidentifier() for part in names):
-        raise UsageError("Give --object as module:name or file.py:name, such as shop.schemas:Orders.")
-    return module, name
-
-
 @contextlib.contextmanager
 def imported(reference: str) -> Iterator[object]:
     """The object that `module:name` means, as from the working directory. More of its code may run in the block."""
-    module, name = split_reference(reference)
+    module, _, name = reference.strip().rpartition(":")
     folders = [str(Path.cwd())]
     if module.endswith(".py"):
         folder, module = _as_module(Path(module))

@@ -195,6 +195,7 @@ class Platform:
     maintenance_database: str = ""
     """The database to connect to for a list of the others."""
     superuser: str = ""
+    has_extensions: bool = False
 
     @property
     def has_schemas(self) -> bool:

@@ -61,4 +61,5 @@ POSTGRES = Platform(
     cloud_databases=("rdsadmin", "cloudsqladmin", "azure_maintenance", "azure_sys"),
     maintenance_database="postgres",
     superuser="postgres",
+    has_extensions=True,
 )

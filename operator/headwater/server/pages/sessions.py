@@ -55,7 +55,7 @@ async def authenticate_visitor(request: Request, bearer: Bearer, settings: Setti
 
 
 def _open_session(token: str, settings: ServerSettings, catalog: Database) -> str:
-    if settings.supplied_tokens and settings.supplied_tokens.find(token):
+    if settings.token_file and settings.token_file.find(token):
         token_id = _FILE_TOKEN_ID
     else:
         with catalog.reading() as connection:
@@ -80,7 +80,7 @@ def _is_valid(session: str, settings: ServerSettings, catalog: Database) -> bool
 
 def _signing_keys(token_id: str, settings: ServerSettings, catalog: Database) -> list[str]:
     if token_id == _FILE_TOKEN_ID:
-        return [digest([entry.token]) for entry in settings.supplied_tokens.read()] if settings.supplied_tokens else []
+        return [digest([entry.token]) for entry in settings.token_file.read()] if settings.token_file else []
     with catalog.reading() as connection:
         key = stored_hash(connection, token_id)
     return [key] if key else []

@@ -15,8 +15,8 @@ from headwater import api
 from headwater.catalog.db.engine import Database, GroupCommit
 from headwater.catalog.state import openlineage_runs
 from headwater.catalog.write.replace import Write, changes_in_order, replace_declarations
+from headwater.extractors.openlineage.draft import declarer_of, draft
 from headwater.extractors.openlineage.events import Event, validation_message
-from headwater.extractors.openlineage.extract import declarer_of, draft
 from headwater.extractors.openlineage.reading import ParsedEvent, parse_event
 from headwater.extractors.openlineage.runs import add_events
 from headwater.model.base import ordered_union

@@ -56,12 +56,12 @@ class CustomValue(ManifestModel):
     @model_validator(mode="after")
     def _has_the_value_of_its_type(self) -> Self:
         field = _VALUE_FIELDS[self.type]
-        given = list(self.stated("custom_metadata_name", "type"))
-        return self.refuse_unless(given == [field], f"the type {self.type} needs {field}, and no other value")
+        given = list(self.to_dict("custom_metadata_name", "type"))
+        return self.require(given == [field], f"the type {self.type} needs {field}, and no other value")
 
     @property
     def value(self) -> str:
-        return str(self.stated()[_VALUE_FIELDS[self.type]])
+        return str(self.to_dict()[_VALUE_FIELDS[self.type]])
 
 
 class Neighbours(ManifestModel):

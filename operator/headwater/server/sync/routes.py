@@ -154,7 +154,7 @@ def _replace(
     aliases = AliasResolver(connection)
     entries = {
         subject_of(body): written.entries.get(subject)
-        for subject, resolved in aliases.place(declarer, after).items()
+        for subject, resolved in aliases.resolve_statements(declarer, after).items()
         for body in resolved.written or [resolved.body]
     }
     warnings = {subject: [*warnings.get(subject, ()), *_alias_warnings(aliases, subject, entries)] for subject in after}

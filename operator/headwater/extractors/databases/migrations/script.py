@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from headwater.extractors.sdk.files import decode, line_of
 from headwater.model.base import located
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import redact
@@ -114,8 +115,6 @@ def lexer(pattern: str) -> re.Pattern[str]:
 
 def script_text(name: str, content: bytes, encoding: str | None = None) -> str:
     """A file's text, with Unix line ends."""
-    from headwater.extractors.sdk.files import decode, line_of  # Not at the top: every step of a Job loads this module.
-
     try:
         text = decode(content, encoding)
     except UnicodeDecodeError as error:
