@@ -1,5 +1,6 @@
 """The operator was down, or the catalog was."""
 
+import contextlib
 import shutil
 
 import pytest
@@ -52,7 +53,13 @@ def test_a_wiped_or_edited_catalog_is_repaired(namespace, catalog, new_operator,
     expected = catalog.export()
     # Until resyncs pass over the objects, as they do most of the time.
     wait_for("some resyncs", lambda: operator.log.read_text().count("/shop Reconciled") >= 6)
-    catalog.execute(damage)
+
+    def damaged():
+        with contextlib.suppress(UnavailableError):  # Dropping the tables can deadlock with a resync that reads them.
+            catalog.execute(damage)
+            return True
+
+    wait_for("the damage to be done", damaged)
 
     def repaired():
         try:
