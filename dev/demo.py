@@ -13,7 +13,7 @@ from dev import CACHE, ROOT, images, tools
 from dev.cluster import sandbox
 from dev.cluster.cluster import LocalCluster
 from dev.local_operator import LocalOperator
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 from dev.shell import CommandError, progress
 
 FOLDER = CACHE / "demo"

@@ -14,6 +14,7 @@ from dev.shell import run
 HEADWATER = "localhost/headwater:dev"
 TYPESCRIPT = "localhost/headwater-typescript:dev"
 PYSPARK = "localhost/headwater-pyspark:dev"
+PLUGIN = "localhost/headwater-plugin:dev"
 POSTGRES = "localhost/postgres:dev"
 MYSQL = "localhost/mysql:dev"
 MARIADB = "localhost/mariadb:dev"
@@ -36,6 +37,12 @@ def typescript() -> Path:
 
 def pyspark() -> Path:
     return _from_project_dockerfile(PYSPARK, "--target=pyspark", "--build-arg=EXTRAS=pyspark")
+
+
+def plugin(package: Path) -> Path:
+    """An extractor's package with its own Dockerfile, on top of Headwater's image."""
+    recipe = _fingerprint(package, headwater().with_name(".recipe"))
+    return _archive(PLUGIN, recipe, lambda: _build(PLUGIN, package, f"--build-arg=HEADWATER={HEADWATER}"))
 
 
 def postgres() -> Path:

@@ -1,7 +1,8 @@
 """Builds and downloads what the tests of Jobs need, in the order in which they need it, so that they need not wait."""
 
-from dev import flink, images, kafka
+from dev import images
 from dev.cluster import sandbox
+from dev.servers import flink, kafka
 
 if __name__ == "__main__" and not sandbox.why_unavailable():
     images.postgres()

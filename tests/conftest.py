@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from dev import tools
-from dev.mysql import MariaDb, MySql
-from dev.postgres import Postgres
+from dev.servers.mysql import MariaDb, MySql
+from dev.servers.postgres import Postgres
 from headwater.catalog.db.engine import Database
 
 pytest.register_assert_rewrite("tests.support")
@@ -19,10 +19,10 @@ from tests.support.manifests import as_yaml  # noqa: E402
 pytest_plugins = [
     "tests.support.browser_fixtures",
     "tests.support.cluster_fixtures",
-    "tests.support.code_fixtures",
+    "tests.support.extractors.code_fixtures",
     "tests.support.graph_fixtures",
     "tests.support.levels",
-    "tests.support.user_code",
+    "tests.support.extractors.user_code",
 ]
 
 _NOT_DURABLE = ("autovacuum=off", "full_page_writes=off", "synchronous_commit=off")

@@ -15,8 +15,8 @@ from pathlib import Path
 from dev.bench.events_check import check_catalog
 from dev.bench.figures import RUNS, Figure, percentile
 from dev.bench.pipelines import Run, Team
-from dev.postgres import Postgres
 from dev.processes import Processes
+from dev.servers.postgres import Postgres
 from dev.shell import free_port, wait_for
 from headwater import api
 from headwater.client import ApiClient

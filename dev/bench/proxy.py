@@ -12,7 +12,7 @@ from dev.bench.figures import RUNS, Figure, seconds
 from dev.cluster import sandbox
 from dev.cluster.cluster import LocalCluster
 from dev.local_operator import LocalOperator
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 from dev.shell import progress
 from headwater.controller.jobs.database_sidecar import USER_IDS, database_sidecar
 from headwater.controller.jobs.pod_spec import container

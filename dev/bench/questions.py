@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import httpx
 
-from dev.bench.company import Company
-from dev.bench.company_questions import BANDS, DEPTH, LARGER, Question, Questions, impact, in_bands, lineage, show
+from dev.bench.company.assets import Company
+from dev.bench.company.questions import BANDS, DEPTH, LARGER, Question, Questions, impact, in_bands, lineage, show
+from dev.bench.company.server import milliseconds, served, store
 from dev.bench.figures import RUNS, Figure, percentile, seconds
-from dev.bench.served_company import milliseconds, served, store
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 
 SIZE = 100_000
 ASKED = 100

@@ -11,7 +11,7 @@ from typing import Any
 from dev.bench import datahub, warehouse
 from dev.bench.figures import RUNS, Figure
 from dev.bench.whole_process import Measured, headwater, measure
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 
 TABLES = 2_000
 GROWTH = 10

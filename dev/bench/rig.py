@@ -18,7 +18,7 @@ from dev import ROOT
 from dev.bench import objects
 from dev.cluster.cluster import LocalCluster
 from dev.local_operator import LocalOperator
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 from headwater.kube import Kube
 
 P = ParamSpec("P")

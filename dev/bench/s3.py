@@ -10,7 +10,7 @@ import duckdb
 
 from dev.bench.figures import Figure
 from dev.bench.whole_process import headwater, measure
-from dev.minio import Minio
+from dev.servers.minio import Minio
 from headwater.extractors.s3.bucket import Bucket
 from headwater.extractors.s3.extract import Sampling, scan_bucket
 from headwater.extractors.s3.patterns import Scope

@@ -34,6 +34,8 @@ def venv(tmp_path_factory):
     """Shared, so that the dependencies are installed once."""
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", folder)
+    pinned = ("--constraint", ROOT / "constraints.txt", "--requirement", ROOT / "pyproject.toml")
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", folder / "bin/python", *pinned)
     return folder
 
 
@@ -54,4 +56,5 @@ def test_an_installed_package_applies_manifests_and_shows_lineage(package, venv,
     installed = next(venv.glob("lib/*/site-packages/headwater"))
     source = ROOT / "operator/headwater"
     assets = [file.relative_to(source) for kind in ("templates", "static") for file in source.glob(f"**/{kind}/*")]
-    assert (len(assets) > 20, [name for name in assets if not (installed / name).exists()]) == (True, [])
+    assert len(assets) > 20
+    assert [name for name in assets if not (installed / name).exists()] == []

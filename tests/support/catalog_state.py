@@ -14,7 +14,7 @@ from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import LeadershipLostError
 from headwater.server.routes.openlineage import EventWriter
 from tests.support.catalog import declarer
-from tests.support.openlineage import read
+from tests.support.extractors.openlineage import read
 
 
 class Leader:

@@ -1,6 +1,6 @@
 import pytest
 
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 from tests.e2e.faults.world import World
 from tests.support.cluster_fixtures import running_cluster
 

@@ -3,9 +3,11 @@
 import pytest
 
 from dev import images
+from tests.support.cluster import message
+from tests.support.extractors.plugin import write_package
+from tests.support.extractors.scans import assets, routes, types
 from tests.support.git_server import HTTPS
 from tests.support.manifests import secret, source, workspace
-from tests.support.scans import assets, routes, types
 
 pytestmark = pytest.mark.usefixtures("node")
 
@@ -57,3 +59,21 @@ def test_pyspark(scan, cluster, cli):
     uri = scan("pyspark", files, {"sparkJobEntrypoint": "job.py", "csvSchemaFile": "schemas.csv"}, images.PYSPARK)
     assert types(assets(cli)[f"{uri}:default.revenue"]) == {"revenue": "bigint"}
     assert routes(cli) == {(f"{uri}:default.orders", f"{uri}:default.revenue"): {("total", "revenue")}}
+
+
+def test_an_extractor_that_only_the_sources_image_has(git, operator, namespace, cluster, cli, tmp_path):
+    cluster.node.load([images.plugin(write_package(tmp_path / "package"))])
+    git.commit({"exports/orders.csv": "Orders of May\nid,total\n"}, branch="code")
+    place = {"url": HTTPS, "ref": "code", "path": "exports", "secretRef": {"name": "git"}}
+
+    def exports(**options):
+        discovery = {"type": "csv-headers", "git": place, "image": images.PLUGIN, "options": options}
+        return source("exports", "s3://lake/exports", discovery=discovery)
+
+    namespace.apply(workspace(), secret("git", **git.https_secret), exports(headerRwo=2))
+    refused = namespace.wait("hwsrc/exports", "ScanFailed", timeout=180)
+    assert "discovery.options.headerRwo: unknown option; did you mean headerRow?" in message(refused)
+
+    namespace.apply(exports(headerRow=2))
+    namespace.wait("hwsrc/exports", timeout=180)
+    assert list(types(assets(cli)["s3://lake/exports/orders.csv"])) == ["id", "total"]

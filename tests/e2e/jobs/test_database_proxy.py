@@ -8,7 +8,7 @@ import pytest
 from dev.shell import wait_for
 from headwater import NotFoundError
 from tests.support.cluster import message, types
-from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog
+from tests.support.extractors.ground_truth import assert_matches_expected, assert_matches_pg_catalog
 from tests.support.manifests import config_map, data_asset, database_proxy, with_metadata, workspace
 
 SHOP = "postgres://db:5432/shop"

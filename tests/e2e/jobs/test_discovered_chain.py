@@ -8,14 +8,14 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from dev.cluster.sandbox import NODE_ADDRESS
-from dev.flink import Flink
-from dev.kafka import PASSWORDS, Connect, Kafka
-from dev.postgres import Postgres
+from dev.servers.flink import Flink
+from dev.servers.kafka import PASSWORDS, Connect, Kafka
+from dev.servers.postgres import Postgres
 from dev.shell import wait_for
+from tests.support.extractors.kafka import allow, allow_scanning, create_topics
+from tests.support.extractors.scans import hits, let_in
 from tests.support.git_server import HTTPS
-from tests.support.kafka import allow, allow_scanning, create_topics
 from tests.support.manifests import secret, source, workspace
-from tests.support.scans import hits, let_in
 
 pytestmark = pytest.mark.usefixtures("node")
 

@@ -6,7 +6,7 @@ import pytest
 
 from dev import images
 from tests.support.cluster import message
-from tests.support.ground_truth import assert_matches_expected
+from tests.support.extractors.ground_truth import assert_matches_expected
 from tests.support.manifests import config_map, database_proxy, workspace
 
 pytestmark = pytest.mark.usefixtures("node", "operator")

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 from dev.shell import wait_for
 from headwater import UnavailableError
 from tests.support.catalog import ORDERS, declarer

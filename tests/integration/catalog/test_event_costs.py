@@ -1,7 +1,7 @@
 """What events cost, counted in queries and in what those read."""
 
 from tests.support.catalog_state import openlineage_runs, send_together
-from tests.support.openlineage import JOB, dataset, event, send
+from tests.support.extractors.openlineage import JOB, dataset, event, send
 
 # The write lock and the catalog's format.
 _TO_BEGIN = 2

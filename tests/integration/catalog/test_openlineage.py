@@ -4,7 +4,7 @@ import itertools
 
 from tests.support.catalog import declarer, link
 from tests.support.catalog_state import send_together
-from tests.support.openlineage import JOB, at, dataset, event, send
+from tests.support.extractors.openlineage import JOB, at, dataset, event, send
 
 TABLE, PATH = "hive://metastore:9083/shop.orders", "s3://lake/orders"
 LINKED = dataset(

@@ -101,6 +101,7 @@ def test_awkward_names_and_labels_render_valid_objects():
     values = (r"controller.podLabels.app\.kubernetes\.io/name=mine", f"image.digest={digest}")
     one, other = (of_kind(render(*values, release=long + end, namespace="2024"), "Deployment")[0] for end in "ab")
     assert one["metadata"]["name"] != other["metadata"]["name"]
-    assert ("." in one["metadata"]["name"], one["metadata"]["namespace"]) == (False, "2024")
+    assert "." not in one["metadata"]["name"]
+    assert one["metadata"]["namespace"] == "2024"
     assert one["spec"]["selector"]["matchLabels"].items() <= one["spec"]["template"]["metadata"]["labels"].items()
     assert one["spec"]["template"]["spec"]["containers"][0]["image"].endswith(f"@{digest}")

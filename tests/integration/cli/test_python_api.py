@@ -10,7 +10,7 @@ import pytest
 import headwater
 from dev import ROOT
 from headwater import Client, extract
-from tests.support.user_code import ORDERS
+from tests.support.extractors.user_code import ORDERS
 
 REPOSITORY = "https://git.acme.io/shop"
 RECORD = {"type": "record", "name": "Order", "fields": [{"name": "id", "type": "long"}]}

@@ -1,8 +1,8 @@
 import pytest
 
 from dev.shell import free_port
-from tests.support.databases import assert_views_are_traced
-from tests.support.ground_truth import assert_matches_expected, assert_matches_pg_catalog
+from tests.support.extractors.databases import assert_views_are_traced
+from tests.support.extractors.ground_truth import assert_matches_expected, assert_matches_pg_catalog
 from tests.support.manifests import as_yaml, workspace
 
 SHOP = "postgres://db.acme.io:5432/shop"

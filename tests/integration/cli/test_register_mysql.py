@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from dev.shell import free_port
-from tests.support.databases import assert_views_are_traced
+from tests.support.extractors.databases import assert_views_are_traced
 
 SERVER = "mysql://db.acme.io:3306"
 
@@ -17,7 +17,8 @@ def register(server, production, *flags, command="mysql"):
 def test_sakila(cli, mysql_or_mariadb, public_data, production):
     mysql_or_mariadb.sql("DROP DATABASE IF EXISTS sakila")
     result = cli(*register(mysql_or_mariadb, production, "--migrations", public_data / "mysql/sakila"))
-    assert (result.code, "View" in result.err) == (0, False), result
+    assert result.code == 0, result
+    assert "View" not in result.err
     export, database = cli.export(), f"{SERVER}/{production}"
     assert Counter(asset["subType"] for asset in export["assets"]) == {"Table": 16, "View": 7}
     assert all(asset["uri"].startswith(f"{database}.") for asset in export["assets"])

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from dev.shell import free_port
-from tests.support.scans import assets, let_in, sign_in, types
+from tests.support.extractors.scans import assets, let_in, sign_in, types
 
 PASSWORD = "pa55 w0rd"
 

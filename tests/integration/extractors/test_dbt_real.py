@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from dev.dbt import dbt
-from tests.support.dbt import columns_of, flows, hits
+from tests.support.extractors.dbt import columns_of, flows, hits
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ import pymysql
 import pytest
 
 from tests.support.access import ask, catalog_with, let_in
-from tests.support.databases import count_queries, read_as_production
+from tests.support.extractors.databases import count_queries, read_as_production
 
 SHOP = "mysql://db:3306/grant_shop"
 GRANTS = {

@@ -8,7 +8,7 @@ import psycopg2
 import pytest
 
 from tests.support.access import ask, catalog_with, let_in
-from tests.support.databases import read_as_production
+from tests.support.extractors.databases import read_as_production
 from tests.support.manifests import as_yaml, workspace
 
 SHOP = "postgres://db:5432/shop"

@@ -2,7 +2,7 @@ import pytest
 
 from dev import java
 from dev.shell import run
-from tests.support.java_regex import CASES, REPLACEMENTS
+from tests.support.extractors.java_regex import CASES, REPLACEMENTS
 
 PROGRAM = """
 import java.nio.file.*;

@@ -4,10 +4,10 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
-from dev.kafka import PASSWORDS, Kafka
+from dev.servers.kafka import PASSWORDS, Kafka
 from dev.shell import free_port, wait_for
-from tests.support.kafka import allow, allow_scanning, create_topics
-from tests.support.scans import assets, let_in, rest_server, sign_in, types
+from tests.support.extractors.kafka import allow, allow_scanning, create_topics
+from tests.support.extractors.scans import assets, let_in, rest_server, sign_in, types
 
 pytestmark = pytest.mark.slow
 

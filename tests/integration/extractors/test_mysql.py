@@ -1,4 +1,4 @@
-from tests.support.databases import count_queries, flows, read_as_production, tables_read
+from tests.support.extractors.databases import count_queries, flows, read_as_production, tables_read
 
 SHOP = "mysql://db:3306/shop"
 

@@ -1,9 +1,9 @@
 import httpx
 import pytest
 
-from dev.opensearch import OpenSearch
+from dev.servers.opensearch import OpenSearch
 from dev.shell import free_port
-from tests.support.scans import assets, hits, let_in, rest_server, sign_in, types
+from tests.support.extractors.scans import assets, hits, let_in, rest_server, sign_in, types
 
 CLUSTER = "opensearch://search:9200"
 ORDER = {

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from dev.shell import run
-from tests.support.plugin import PAGE, write_package
+from tests.support.extractors.plugin import PAGE, write_package
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.databases import count_queries, flows, read_as_production, tables_read
-from tests.support.sql_lineage import limit_query_length
+from tests.support.extractors.databases import count_queries, flows, read_as_production, tables_read
+from tests.support.extractors.sql_lineage import limit_query_length
 
 SHOP = "postgres://db:5432/shop"
 

@@ -2,8 +2,8 @@ import pytest
 from pyhive import hive
 
 from dev import java
-from dev.spark import ThriftServer
-from tests.support.scans import assets, hits, routes, types
+from dev.servers.spark import ThriftServer
+from tests.support.extractors.scans import assets, hits, routes, types
 
 HERE = "pyspark://github.com/acme/shop:"
 SCHEMAS = """table_name,column_name,column_type

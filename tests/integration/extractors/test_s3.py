@@ -7,10 +7,10 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from dev.minio import Minio
+from dev.servers.minio import Minio
 from dev.shell import free_port
-from tests.support.s3 import count_fetched_bytes, limit_patterns
-from tests.support.scans import assets, types
+from tests.support.extractors.s3 import count_fetched_bytes, limit_patterns
+from tests.support.extractors.scans import assets, types
 
 pytestmark = pytest.mark.servers
 

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.sql_lineage import POSTGRES, PREFIX, expected, facts, known_table, traced
+from tests.support.extractors.sql_lineage import POSTGRES, PREFIX, expected, facts, known_table, traced
 
 TABLES = """
 CREATE TABLE a (id int, x int, y int);

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.sql_lineage import POSTGRES, POSTGRES_TABLES, PREFIX, expected, facts, known_table, traced
+from tests.support.extractors.sql_lineage import POSTGRES, POSTGRES_TABLES, PREFIX, expected, facts, known_table, traced
 
 RELATIONS = """
 SELECT json_agg(r) FROM (

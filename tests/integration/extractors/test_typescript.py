@@ -2,7 +2,7 @@ import pytest
 
 from dev import nodejs
 from dev.shell import run
-from tests.support.code_fixtures import typescript_script
+from tests.support.extractors.code_fixtures import typescript_script
 
 pytestmark = pytest.mark.servers
 

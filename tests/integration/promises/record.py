@@ -22,7 +22,7 @@ import headwater
 from dev import images
 from dev.cluster.cluster import LocalCluster
 from dev.local_operator import LocalOperator
-from dev.postgres import Postgres
+from dev.servers.postgres import Postgres
 from dev.shell import wait_for
 from tests.integration.promises import behaviour, snapshot, surface
 from tests.integration.promises.running import INPUTS, answer, served, users_checkout

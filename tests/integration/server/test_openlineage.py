@@ -12,7 +12,7 @@ from openlineage.client.facet_v2 import column_lineage_dataset as lineage
 from openlineage.client.facet_v2 import schema_dataset as schema
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 
-from tests.support.openlineage import at, event
+from tests.support.extractors.openlineage import at, event
 
 
 @pytest.mark.parametrize("packing", ["plain", "gzip"])

@@ -6,7 +6,7 @@ import pytest
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 
-from tests.support.json_schemas import DRAFT7, INTEGER, STRING, record
+from tests.support.extractors.json_schemas import DRAFT7, INTEGER, STRING, record
 
 REPOSITORY = ("--repository", "git@github.com:acme/shop.git")
 SHOP = "json-schema://github.com/acme/shop"

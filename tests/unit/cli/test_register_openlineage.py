@@ -3,7 +3,7 @@ import random
 
 from headwater.catalog.db.engine import Database
 from tests.support.catalog import Catalog
-from tests.support.openlineage import JOB, event, send
+from tests.support.extractors.openlineage import JOB, event, send
 
 
 def pairs(graph):

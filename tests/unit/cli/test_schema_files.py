@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.support.avro import array, record
-from tests.support.checkouts import new_checkout, write
+from tests.support.extractors.avro import array, record
+from tests.support.extractors.checkouts import new_checkout, write
 from tests.support.manifests import data_asset, workspace
 
 SHOP = "avro://github.com/acme/shop"

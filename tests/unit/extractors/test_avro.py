@@ -5,7 +5,7 @@ import pytest
 from fastavro.schema import UnknownType, parse_schema
 
 from headwater.model.errors import InvalidInputError
-from tests.support.avro import array, enum, extract, only_asset, read, record
+from tests.support.extractors.avro import array, enum, extract, only_asset, read, record
 
 
 def shapes(asset):

@@ -11,7 +11,7 @@ from headwater.model.compatibility.versions import compare_versions
 from headwater.model.declaration import Asset
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import parse_uri
-from tests.support.avro import array, enum, only_asset, record
+from tests.support.extractors.avro import array, enum, only_asset, record
 
 PLAIN = {
     "null": None,

@@ -6,8 +6,8 @@ import pytest
 
 from headwater import extract
 from headwater.model.errors import InvalidInputError
-from tests.support.extractors import run
-from tests.support.user_code import ORDERS, columns_of
+from tests.support.extractors.running import run
+from tests.support.extractors.user_code import ORDERS, columns_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagster.BetaWarning")
 

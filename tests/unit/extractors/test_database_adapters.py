@@ -7,8 +7,8 @@ import pytest
 from headwater.extractors import databases
 from headwater.extractors.databases import scan
 from headwater.extractors.databases.options import DatabaseScanOptions, database_credentials
-from tests.support.databases import flows
-from tests.support.extractors import run
+from tests.support.extractors.databases import flows
+from tests.support.extractors.running import run
 
 LIBRARIES = {"psycopg2", "pymysql", "pymssql", "sqlglot"}
 # It stands in for a warehouse, to show what a new engine has to bring.

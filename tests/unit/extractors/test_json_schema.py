@@ -5,7 +5,7 @@ from jsonschema.validators import validator_for
 
 from headwater.extractors.sdk.nested_fields import MAX_COLUMNS
 from headwater.model.errors import InvalidInputError
-from tests.support.json_schemas import (
+from tests.support.extractors.json_schemas import (
     DRAFT4,
     DRAFT7,
     DRAFT2019,

@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator as Validator
 
 from headwater.model.compatibility.json_schema.compare import json_schema_changes
-from tests.support.json_schemas import INTEGER, NULL, NUMBER, STRING, read, record, ref
+from tests.support.extractors.json_schemas import INTEGER, NULL, NUMBER, STRING, read, record, ref
 
 
 def changes(before, after):

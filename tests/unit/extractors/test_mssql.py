@@ -10,7 +10,7 @@ from headwater.extractors.databases.mssql import extract, grants
 from headwater.extractors.databases.mssql.extract import SysColumn
 from headwater.model.selection import Selection
 from tests.support.access import ask, catalog_with
-from tests.support.databases import flows, tables_read
+from tests.support.extractors.databases import flows, tables_read
 
 SHOP = "mssql://db:1433/shop"
 VIEW = """CREATE VIEW Audit.Origins AS -- It's a test: password=hunter2

@@ -9,8 +9,8 @@ import yaml
 
 from headwater import api, extract
 from headwater.client import ApiClient
-from tests.support.extractors import run
-from tests.support.user_code import ORDERS, ORDERS_TABLE, columns_of
+from tests.support.extractors.running import run
+from tests.support.extractors.user_code import ORDERS, ORDERS_TABLE, columns_of
 
 MODEL = '''
     import pandera.pandas as pa

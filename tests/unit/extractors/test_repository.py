@@ -4,7 +4,7 @@ import pytest
 
 from headwater.extractors.sdk.git import file_url, find_repository, remote_address
 from headwater.model.errors import UsageError
-from tests.support.checkouts import git, new_checkout, write
+from tests.support.extractors.checkouts import git, new_checkout, write
 
 SPELLINGS = {
     "github.com/acme/shop": [

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.migrations import migrate, plan
+from tests.support.extractors.migrations import migrate, plan
 
 _COLUMNS = """SELECT concat(table_name, '.', column_name) FROM information_schema.columns
               WHERE table_schema = {} ORDER BY table_name, ordinal_position"""

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.migrations import migrate, plan, refused, unavailable
+from tests.support.extractors.migrations import migrate, plan, refused, unavailable
 
 TABLE = "CREATE TABLE t (a int);\n"
 ROUTINES = """CREATE PROCEDURE widen()

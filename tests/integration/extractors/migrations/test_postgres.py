@@ -1,7 +1,7 @@
 import pytest
 
 from dev.shell import free_port
-from tests.support.migrations import migrate, migrate_as_in_a_pod, plan, refused, unavailable
+from tests.support.extractors.migrations import migrate, migrate_as_in_a_pod, plan, refused, unavailable
 
 TABLE = "CREATE TABLE t (a int);\n"
 ADD = "ALTER TABLE t ADD b int;\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.migrations import plan, refused
+from tests.support.extractors.migrations import plan, refused
 
 
 @pytest.mark.parametrize(

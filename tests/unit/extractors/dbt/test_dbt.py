@@ -6,7 +6,7 @@ import json
 import pytest
 
 from dev.shell import run
-from tests.support.dbt import DB, columns_of, flows, generic_test, hits, model, node, source, write_project
+from tests.support.extractors.dbt import DB, columns_of, flows, generic_test, hits, model, node, source, write_project
 from tests.support.manifests import as_yaml, data_asset, lineage_link, workspace
 
 RAW = "source.shop.raw"

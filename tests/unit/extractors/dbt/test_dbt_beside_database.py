@@ -9,7 +9,7 @@ from headwater.model.merge.schemas import merge_schemas
 from headwater.model.schema import Column, Schema
 from headwater.model.statement import Statement
 from headwater.model.uri import parse_uri
-from tests.support.dbt import DB, extracted, generic_test, model
+from tests.support.extractors.dbt import DB, extracted, generic_test, model
 
 URI = parse_uri(f"{DB}a")
 DBT = Declarer(kind="Registration", name="dbt", workspace="analytics", origin="derived")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.dbt import flows
+from tests.support.extractors.dbt import flows
 
 _ORDERS = "order_id location_id customer_id subtotal_cents TAX_PAID_CENTS order_total_cents subtotal tax_paid"
 _ORDERS += " order_total ordered_at"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.dbt import DB, columns_of, extracted, flows, hits, model, node, source, write_project
+from tests.support.extractors.dbt import DB, columns_of, extracted, flows, hits, model, node, source, write_project
 
 RAW = "source.shop.raw"
 

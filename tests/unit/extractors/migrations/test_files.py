@@ -1,7 +1,7 @@
 import pytest
 
 from headwater.extractors.databases.migrations.plan import MAX_MEBIBYTES, read_folder
-from tests.support.migrations import refused
+from tests.support.extractors.migrations import refused
 
 
 def test_links_are_followed_and_hidden_files_left_out(tmp_path):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.migrations import plan, refused
+from tests.support.extractors.migrations import plan, refused
 
 GOOSE = "-- +goose Up\n"
 DBMATE = "-- migrate:up\n"

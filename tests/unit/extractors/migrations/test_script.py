@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.migrations import plan
+from tests.support.extractors.migrations import plan
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import os
 
 from headwater.extractors.databases.migrations.runner import read_failure
-from tests.support.migrations import migrate, plan, refused
+from tests.support.extractors.migrations import migrate, plan, refused
 
 STAND_IN = r"""#!/bin/sh
 for file; do :; done

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.openlineage import JOB, dataset, declared, event, read
+from tests.support.extractors.openlineage import JOB, dataset, declared, event, read
 
 
 def asset(declaration, uri):

@@ -3,7 +3,7 @@
 import random
 
 from headwater.extractors.openlineage.runs import MAX_RUNS, add_events
-from tests.support.openlineage import JOB, at, dataset, declared, event, read
+from tests.support.extractors.openlineage import JOB, at, dataset, declared, event, read
 
 STREAM = {"processingType": "STREAMING"}
 

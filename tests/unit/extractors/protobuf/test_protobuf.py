@@ -3,7 +3,7 @@ import re
 import pytest
 
 from headwater.extractors.sdk.nested_fields import MAX_COLUMNS
-from tests.support.protobuf import PROTO3, columns_of, library_pool, read, read_in_place, write
+from tests.support.extractors.protobuf import PROTO3, columns_of, library_pool, read, read_in_place, write
 
 ORDER = """\
 // Copyright Acme.

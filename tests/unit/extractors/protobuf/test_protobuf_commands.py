@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from tests.support.extractors.protobuf import PROTO3, write
 from tests.support.manifests import as_yaml, lineage_link, workspace
-from tests.support.protobuf import PROTO3, write
 
 ORDER = "protobuf://github.com/acme/shop/proto/order.proto:shop.Order"
 FLAGS = ["protobuf", "--files", "proto/*.proto", "--import-root", "../common", "--import-root", "proto"]

@@ -8,7 +8,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from headwater.model.compatibility.versions import compare_versions
 from headwater.model.uri import parse_uri
-from tests.support.protobuf import library_pool, read, write
+from tests.support.extractors.protobuf import library_pool, read, write
 
 ENUM = "E e = 1; enum E {{ ZERO = 0; {} }}".format
 TIMESTAMP, DURATION = "google.protobuf.Timestamp", "google.protobuf.Duration"

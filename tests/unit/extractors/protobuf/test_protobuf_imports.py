@@ -1,7 +1,7 @@
 import pytest
 
 from headwater.model.errors import InvalidInputError, UsageError
-from tests.support.protobuf import PROTO3, columns_of, read, write
+from tests.support.extractors.protobuf import PROTO3, columns_of, read, write
 
 
 def cart(imported):

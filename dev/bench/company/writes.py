@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from dev.bench import company_words as words
-from dev.bench.company import LAYERS, Company, Flow, Node
+from dev.bench.company import words
+from dev.bench.company.assets import LAYERS, Company, Flow, Node
 from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, Declarer

@@ -2,7 +2,7 @@ import pytest
 
 from headwater.extractors.sdk.java_regex import JavaRegex
 from headwater.model.errors import InvalidInputError
-from tests.support.java_regex import CASES, REPLACEMENTS
+from tests.support.extractors.java_regex import CASES, REPLACEMENTS
 
 
 @pytest.mark.parametrize(("pattern", "matching", "others"), CASES)

@@ -2,7 +2,7 @@
 
 from headwater.extractors.avro.extract import extract_avro
 from headwater.extractors.sdk.git import Repository
-from tests.support.checkouts import write
+from tests.support.extractors.checkouts import write
 
 
 def record(full_name, /, **fields):

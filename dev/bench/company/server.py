@@ -9,11 +9,11 @@ from pathlib import Path
 
 import httpx
 
-from dev.bench.company import Company
-from dev.bench.company_questions import Question
-from dev.bench.company_writes import writes_of
-from dev.postgres import Postgres
+from dev.bench.company.assets import Company
+from dev.bench.company.questions import Question
+from dev.bench.company.writes import writes_of
 from dev.processes import Processes
+from dev.servers.postgres import Postgres
 from dev.shell import answers, free_port, wait_for
 from headwater import api
 from headwater.catalog.db.engine import Database

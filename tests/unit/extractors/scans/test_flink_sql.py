@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from tests.support.extractors.scans import assets, hits, routes, types
 from tests.support.manifests import as_yaml, lineage_link, source, workspace
-from tests.support.scans import assets, hits, routes, types
 
 ORDERS, TOTALS = "kafka://broker:9092/orders", "postgres://dw:5432/marts.public.totals"
 TABLES = """

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from tests.support.extractors.scans import assets, hits, rest_server, routes
 from tests.support.manifests import as_yaml
-from tests.support.scans import assets, hits, rest_server, routes
 
 KAFKA = "kafka://broker:9092"
 SHOP = "postgres://db:5432/shop.public"

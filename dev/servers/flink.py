@@ -24,7 +24,7 @@ class Flink:
     def start(self, scripts: Sequence[Path]) -> None:
         """In each script, an empty line follows each statement."""
         scratch = f"-Djava.io.tmpdir={self._processes.folder}"
-        program = java.command(libraries(), scratch, ROOT / "dev/FlinkCluster.java", str(self.port), *scripts)
+        program = java.command(libraries(), scratch, ROOT / "dev/servers/FlinkCluster.java", str(self.port), *scripts)
         self._processes.start("flink", *program)
         wait_for("Flink's jobs", self._has_submitted, 180)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
-from dev.bench import company_words as words
-from dev.bench.company_words import Field, zipf_choice
+from dev.bench.company import words
+from dev.bench.company.words import Field, zipf_choice
 
 TEAM_SIZE = 500
 

@@ -2,7 +2,7 @@
 
 from headwater import extract
 from headwater.extractors.databases.adapter import Session
-from tests.support.extractors import run
+from tests.support.extractors.running import run
 
 _ROWS = Session.rows
 

@@ -5,7 +5,7 @@ import pytest
 
 from headwater.extractors.sql.lineage import MAX_TRANSFORMATION
 from headwater.extractors.sql.parse import MAX_LENGTH
-from tests.support.sql_lineage import POSTGRES, PREFIX, expected, facts, traced
+from tests.support.extractors.sql_lineage import POSTGRES, PREFIX, expected, facts, traced
 
 OTHER_DIALECTS = [
     ("mysql", "select `shop`.`a`.`X` AS `x`, ID from `shop`.`a`", "pq", "a.x=p a.id=q"),

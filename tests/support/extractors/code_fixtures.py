@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from tests.support.checkouts import new_checkout, write
-from tests.support.scans import assets
+from tests.support.extractors.checkouts import new_checkout, write
+from tests.support.extractors.scans import assets
 
 
 class Project:

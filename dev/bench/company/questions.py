@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from dev.bench import company_words as words
-from dev.bench.company import Company, Flow, Node
+from dev.bench.company import words
+from dev.bench.company.assets import Company, Flow, Node
 
 DEPTH = 5
 BANDS = [range(1, 100), range(100, 200), range(200, 300), range(300, 400), range(400, 501)]

@@ -3,7 +3,7 @@
 import json
 
 from headwater import extract
-from tests.support.extractors import run
+from tests.support.extractors.running import run
 
 DB = "postgres://db:5432/dw.s."
 

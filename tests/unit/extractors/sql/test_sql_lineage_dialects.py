@@ -4,7 +4,7 @@ import pytest
 
 from headwater.extractors.sql.lineage import trace_by_name
 from headwater.extractors.sql.scope import Table
-from tests.support.sql_lineage import PREFIX, expected, facts, find, traced
+from tests.support.extractors.sql_lineage import PREFIX, expected, facts, find, traced
 
 MINUTE = "INTERVAL '1' MINUTE"
 WINDOWED = "a.x~p a.y~q a.x:group a.id:"

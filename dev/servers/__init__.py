@@ -1,0 +1,1 @@
+"""Real database, streaming and storage servers, on loopback."""
