@@ -66,7 +66,8 @@ def _compile(pattern: str, ignores_case: bool) -> regex.Pattern[str]:
         flags = regex.VERSION1 | (regex.IGNORECASE if ignores_case else 0)
         return regex.compile("(?-f)" + _DIFFERENCE.sub(_respell, pattern), flags)
     except regex.error as error:
-        raise InvalidInputError(f"one of its regular expressions is not understood ({error.msg})") from None
+        cause = error.msg  # type: ignore[attr-defined]
+        raise InvalidInputError(f"one of its regular expressions is not understood ({cause})") from None
 
 
 def _respell(found: re.Match[str]) -> str:
