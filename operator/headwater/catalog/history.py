@@ -42,13 +42,10 @@ def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: i
         query = query.where(history.c.id < before)
     # With the bare id, PostgreSQL would read all history backwards in the hope of meeting a busy asset soon.
     rows = connection.execute(query.order_by((history.c.id + 0).desc()).limit(limit + 1)).mappings().all()
-    entries = [
-        HistoryEntry(
-            **{name: row[name] for name in HistoryEntry.model_fields}
-            | {"differences": _DIFFERENCES.validate_json(row["differences"])}
-        )
-        for row in rows[:limit]
-    ]
+    entries = []
+    for row in rows[:limit]:
+        fields = {name: row[name] for name in HistoryEntry.model_fields}
+        entries.append(HistoryEntry(**fields | {"differences": _DIFFERENCES.validate_json(row["differences"])}))
     return HistoryPage(entries=entries, next=entries[-1].id if len(rows) > limit else None)
 
 

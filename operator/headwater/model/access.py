@@ -144,10 +144,9 @@ class EffectiveAccess:
             for uses in _by_certainty(self._covered(entitlement.grant, exposure.uses)):
                 holders = self._roles.holders(entitlement.grant.principal, inherited=entitlement.basis != "superuser")
                 for principal, path in holders.items():
-                    # A predefined role is nobody, and nobody has stated its grant.
-                    if (entitlement.sources or path.sources) and (
-                        row := self._row(principal, path, entitlement, uses, exposure)
-                    ):
+                    if not (entitlement.sources or path.sources):
+                        continue  # A predefined role is nobody, and nobody has stated its grant.
+                    if row := self._row(principal, path, entitlement, uses, exposure):
                         yield row
 
     def described(self) -> set[str]:
@@ -223,9 +222,8 @@ class EffectiveAccess:
             side = _side(source)
             if side not in self._denied:
                 self._denied[side] = RoleGraph(account for account in self._accounts if _side(account) == side)
-            is_own = {side} == set(map(_side, entitlement.sources)) and _includes(
-                self._denied[side], denial.principal, acting
-            )
+            is_same_side = {side} == set(map(_side, entitlement.sources))
+            is_own = is_same_side and _includes(self._denied[side], denial.principal, acting)
             is_narrower = entitlement.grant.columns and not (denial.columns or denial.scope)
             if is_own and is_narrower and self._uri.platform.access.column_grant_beats_table_denial:
                 continue

@@ -103,7 +103,5 @@ def named_columns(edge: EdgeEntry, uri: str) -> list[str]:
     mappings: list[ColumnMapping | IndirectColumn] = [*edge.columns, *edge.indirect_columns]
     if uri == edge.from_:
         return [mapping.from_ for mapping in mappings]
-    return [
-        *(mapping.to for mapping in mappings if mapping.to),
-        *(column for column in edge.untraced_columns if column != ANY_COLUMN),
-    ]
+    untraced = [column for column in edge.untraced_columns if column != ANY_COLUMN]
+    return [mapping.to for mapping in mappings if mapping.to] + untraced

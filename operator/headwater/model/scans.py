@@ -43,38 +43,32 @@ class ShrinkGuard(Record):
         return f"The scan found only {self.found} of the {self.before} assets that it had before, so nothing was stored"
 
 
-class _UnreadableSet:
-    def __init__(self, unseen: Collection[Unseen]) -> None:
-        self._unseen = {(gap.uri, gap.part, gap.below) for gap in unseen}
-
-    def hides(self, uri: str, part: Part) -> bool:
-        prefixes = parse_uri(uri).prefixes() if self._unseen else [uri]
-        return (prefixes[0], part, False) in self._unseen or any((at, part, True) in self._unseen for at in prefixes)
-
-
 def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unseen]) -> Declaration:
     """What a scan found, with what it could not read filled in from the scan before."""
-    unreadable = _UnreadableSet(unseen)
+    gaps = {(gap.uri, gap.part, gap.below) for gap in unseen}
+
+    def is_unseen(uri: str, part: Part) -> bool:
+        prefixes = parse_uri(uri).prefixes() if gaps else [uri]
+        return (prefixes[0], part, False) in gaps or any((at, part, True) in gaps for at in prefixes)
+
     earlier = {normalise_uri(asset.uri): asset for asset in before.assets}
     now = {normalise_uri(asset.uri): asset for asset in found.assets}
-    kept = {uri: asset for uri, asset in earlier.items() if uri not in now and unreadable.hides(uri, "asset")}
+    kept = {uri: asset for uri, asset in earlier.items() if uri not in now and is_unseen(uri, "asset")}
     readers = {edge.to for edge in before.edges if edge.from_ in kept} - now.keys()
     kept |= {uri: earlier[uri] for uri in sorted(readers) if uri in earlier and earlier[uri].type == "Pipeline"}
 
     def completed(uri: str, asset: Asset) -> Asset:
-        fields = [field for part, names in _FIELDS.items() if unreadable.hides(uri, part) for field in names]
-        more = {"properties": earlier[uri].properties | asset.properties} if unreadable.hides(uri, "properties") else {}
+        fields = [field for part, names in _FIELDS.items() if is_unseen(uri, part) for field in names]
+        more = {"properties": earlier[uri].properties | asset.properties} if is_unseen(uri, "properties") else {}
         return asset.model_copy(update={field: getattr(earlier[uri], field) for field in fields} | more)
 
     # A view's edges come from its definition.
-    same_inputs = kept.keys() | {uri for uri in now.keys() & earlier.keys() if unreadable.hides(uri, "definition")}
+    same_inputs = kept.keys() | {uri for uri in now.keys() & earlier.keys() if is_unseen(uri, "definition")}
     edges = [edge for edge in found.edges if edge.to not in same_inputs]
     edges += (edge for edge in before.edges if edge.to in same_inputs or edge.from_ in kept)
     roles = {role_set.uri: role_set for role_set in found.role_sets}
     for role_set in before.role_sets:
-        if unreadable.hides(role_set.uri, "grants") or (
-            role_set.uri not in roles and unreadable.hides(role_set.uri, "asset")
-        ):
+        if is_unseen(role_set.uri, "grants") or (role_set.uri not in roles and is_unseen(role_set.uri, "asset")):
             roles[role_set.uri] = role_set
     assets = [completed(uri, asset) if uri in earlier else asset for uri, asset in now.items()]
     return Declaration(assets=[*assets, *kept.values()], edges=edges, role_sets=list(roles.values()))

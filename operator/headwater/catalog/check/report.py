@@ -136,26 +136,19 @@ def _with_hits(
         return node.uri in working_views and not any(Node(node.uri, column) in changed for column in columns)
 
     graph = ColumnGraph(connection)
-    of_values = impact(graph, {_node(change) for change in breaking if change.kind in _SHOW_THROUGH_VIEWS})
-    of_shapes = impact(
-        graph,
-        {_node(change) for change in breaking if change.kind not in _SHOW_THROUGH_VIEWS},
-        unaffected=is_unaffected,
-    )
+    new_values = {_node(change) for change in breaking if change.kind in _SHOW_THROUGH_VIEWS}
+    new_shapes = {_node(change) for change in breaking if change.kind not in _SHOW_THROUGH_VIEWS}
+    of_values, of_shapes = impact(graph, new_values), impact(graph, new_shapes, unaffected=is_unaffected)
 
     def with_hits(change: SchemaChange) -> SchemaChange:
         hits, truncated = (of_values if change.kind in _SHOW_THROUGH_VIEWS else of_shapes)[_node(change)]
         consumers = [hit for hit in hits if hit.uri not in not_consumers]
         if not (change.breaking or _breaks_consumer(connection, change, consumers)):
             return change
+        consumed = bool(consumers or truncated or change.declarer)
+        owners = sorted({*change.owners, *(owner for hit in hits for owner in hit.owners)})
         return change.model_copy(
-            update={
-                "breaking": True,
-                "hits": hits,
-                "truncated": truncated,
-                "consumed": bool(consumers or truncated or change.declarer),
-                "owners": sorted({*change.owners, *(owner for hit in hits for owner in hit.owners)}),
-            }
+            update={"breaking": True, "hits": hits, "truncated": truncated, "consumed": consumed, "owners": owners}
         )
 
     return [with_hits(change) if _may_break(change) else change for change in changes]
@@ -233,9 +226,8 @@ def _false_clauses(
     schema, before = statement.body.schema_, baseline.assets.get(uri) or baseline.elsewhere.get(uri)
     if not schema or not after.schema_ or not after.schema_.complete:
         return {}, []
-    found = contradictions(
-        statement.declarer, schema, before.schema_ if before else None, after.schema_, parse_uri(uri)
-    )
+    earlier = before.schema_ if before else None
+    found = contradictions(statement.declarer, schema, earlier, after.schema_, parse_uri(uri))
     broken: _Clauses = defaultdict(list)
     for drift in found.new:
         broken[drift.column].append(contradiction_text(drift))
@@ -257,7 +249,7 @@ def _unmet_expectations(connection: Connection, before: Mapping[str, Asset], aft
             continue
         unmet.compared.append(stored.uri)
         known = _drift_from(before.get(stored.uri), stored.schema_)
-        new: dict[str | None, list[str]] = defaultdict(list)
+        new: _Clauses = defaultdict(list)
         for drift in _drift_from(after[stored.uri], stored.schema_):
             if drift in known:
                 unmet.notes.append(f"Already untrue of {stored.uri} before this change: {drift}.")

@@ -77,10 +77,7 @@ class Database:
     @contextlib.contextmanager
     def _locked(self) -> Iterator[Connection]:
         with self._connect() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.exec_driver_sql(_TAKE_WRITE_LOCK)
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_WRITE_LOCK)
             yield connection
 
     @contextlib.contextmanager

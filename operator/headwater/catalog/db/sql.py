@@ -7,25 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Integer,
-    Row,
-    Select,
-    Table,
-    Text,
-    and_,
-    any_,
-    bindparam,
-    cast,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, any_, bindparam, cast, func, select
 from sqlalchemy.dialects.postgresql import JSON
+from sqlalchemy.types import Integer, Text
 
 from headwater.model.uri import Uri
 
@@ -84,11 +68,11 @@ def store_rows(
     changed = [row | {"row_key": key} for key, row in after.items() if key in before and row != before[key]]
     added = [row for key, row in after.items() if key not in before]
     if removed:
-        connection.execute(delete(table).where(is_row), removed)
+        connection.execute(table.delete().where(is_row), removed)
     if changed:
-        connection.execute(update(table).where(is_row), changed)
+        connection.execute(table.update().where(is_row), changed)
     if added:
-        connection.execute(insert(table), added)
+        connection.execute(table.insert(), added)
 
 
 def store_row(connection: Connection, table: Table, key: str, row: dict[str, Any] | None) -> None:
@@ -103,7 +87,7 @@ def last_id(connection: Connection, table: Table) -> int:
 
 def starts_with(column: ColumnElement[str], stem: str) -> ColumnElement[bool]:
     """A prefix match as a range, which an index serves on both engines and which has no characters to escape."""
-    return and_(column >= stem, column < range_end(stem))
+    return (column >= stem) & (column < range_end(stem))
 
 
 def range_end(stem: str) -> str:

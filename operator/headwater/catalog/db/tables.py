@@ -6,23 +6,10 @@ one JSON document to a row, so that a table of 500 columns is still one row to w
 
 from datetime import UTC, datetime
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    DateTime,
-    Dialect,
-    Index,
-    Integer,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-    false,
-    text,
-)
+from sqlalchemy import Column, Dialect, Index, MetaData, Table, false, text
 from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlalchemy.schema import SchemaItem
+from sqlalchemy.types import BigInteger, Boolean, DateTime, Integer, Text, TypeDecorator
 
 from headwater.model.statement import SubjectKind
 

@@ -14,6 +14,7 @@ from headwater.catalog.lineage.walk import Hop, Node, Walk, WalkOptions, walk
 from headwater.catalog.query.assets import asset_owners, plain_asset
 from headwater.model.entries import EdgeEntry
 from headwater.model.lineage import Carried, Direction, How
+from headwater.model.responses.assets import AssetView
 from headwater.model.responses.lineage import ColumnLineage, ColumnRef, PathAsset, PathColumn, PathEdge, PathStep
 from headwater.model.structs import Plain, as_record, plain, plain_copy
 from headwater.model.uri import Uri
@@ -53,15 +54,7 @@ def plain_column_lineage(
         arrivals[hop.far.uri].append(hop)
     views = downstream.views(arrivals)
     return plain(ColumnLineage)(
-        assets=[
-            plain_copy(
-                PathAsset,
-                view,
-                certain=any(hop.certain for hop in arrivals[view.uri]),
-                path_columns=_columns(arrivals[view.uri]),
-            )
-            for view in views
-        ],
+        assets=[_path_asset(view, arrivals[view.uri]) for view in views],
         edges=_edges(walks, arrivals.keys()),
         owners=asset_owners(connection, views),
         truncated=any(found.truncated for _, found in walks),
@@ -71,10 +64,11 @@ def plain_column_lineage(
     )
 
 
-def _columns(arrivals: list[Hop]) -> list[Plain[PathColumn]]:
+def _path_asset(view: Plain[AssetView], arrivals: list[Hop]) -> Plain[PathAsset]:
     worst_first = sorted(arrivals, key=lambda hop: (hop.certain, hop.how == "flows"))
     best = {hop.far.column: hop for hop in worst_first if hop.far.column}
-    return [plain(PathColumn)(name=name, certain=best[name].certain, how=best[name].how) for name in sorted(best)]
+    columns = [plain(PathColumn)(name=name, certain=best[name].certain, how=best[name].how) for name in sorted(best)]
+    return plain_copy(PathAsset, view, certain=any(hop.certain for hop in arrivals), path_columns=columns)
 
 
 @dataclass

@@ -9,12 +9,13 @@ from sqlalchemy import Connection, select
 from headwater.catalog.db.sql import Lookup, siblings, starts_with, uri_of
 from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
+from headwater.model.base import ordered_union
 from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import AssetType, Edge
-from headwater.model.entries import AssetEntry, EdgeEntry
+from headwater.model.entries import AssetEntry, Contribution, EdgeEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.lineage import ColumnFlow, Direction
-from headwater.model.merge.entry import overlay_edges
+from headwater.model.merge.edges import unite_columns
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
 from headwater.model.uri import WILDCARD
@@ -173,4 +174,7 @@ def merge_parallel_edges(parallel: list[Plain[EdgeEntry]]) -> Plain[EdgeEntry]:
     """One edge from several with the same ends, such as a plain one and what a pattern expands to."""
     if len(parallel) == 1:
         return parallel[0]
-    return read_plain(EdgeEntry, overlay_edges([as_record(EdgeEntry, edge) for edge in parallel]).compact_json())
+    alike = [as_record(EdgeEntry, edge) for edge in parallel]
+    declarers = sorted(ordered_union(edge.declarers for edge in alike), key=Contribution.compact_json)
+    merged = alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers})
+    return read_plain(EdgeEntry, merged.compact_json())

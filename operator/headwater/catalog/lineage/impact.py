@@ -67,12 +67,10 @@ def _affected_owners(hits: list[Plain[ImpactHit]]) -> list[Plain[AffectedOwner]]
     for hit in hits:
         for owner in hit.owners:
             by_owner[owner].append(hit)
-    owners = [
-        plain(AffectedOwner)(
-            owner=owner, assets=ordered_union([(hit.uri for hit in own)]), certain=any(hit.certain for hit in own)
-        )
-        for owner, own in by_owner.items()
-    ]
+    owners = []
+    for owner, own in by_owner.items():
+        assets = ordered_union([(hit.uri for hit in own)])
+        owners.append(plain(AffectedOwner)(owner=owner, assets=assets, certain=any(hit.certain for hit in own)))
     return sorted(owners, key=lambda affected: (not affected.certain, affected.owner))
 
 

@@ -43,8 +43,8 @@ def access(
     start = plain_asset(connection, uri)
     graph = ColumnGraph(connection, [start])
     column = graph.find_column(start.uri, column) if column else None
-    walk = _ExposureWalk(graph, start.uri, column)
-    (walk.write if write else walk.read)(downstream=downstream)
+    walk = _ExposureWalk(graph, start.uri, column, downstream=downstream)
+    (walk.write if write else walk.read)()
     views = {view.uri: view for view in graph.views(walk.exposures)}
     assets = [views[uri] for uri in sorted(walk.exposures, key=lambda uri: len(walk.exposures[uri].trail))]
     assets = [as_record(AssetView, view) for view in assets if view.uri == start.uri or not _holds_no_data(view, graph)]
@@ -149,35 +149,30 @@ class _Step(NamedTuple):
 class _ExposureWalk:
     """Finds the assets through which an asset's data can be read or changed."""
 
-    def __init__(self, graph: ColumnGraph, uri: str, column: str | None) -> None:
+    def __init__(self, graph: ColumnGraph, uri: str, column: str | None, *, downstream: bool) -> None:
         self._graph, self._uri, self._column = graph, uri, column
-        self._downstream = False
+        self._downstream = downstream
         self.exposures: dict[str, Exposure] = {}
         """Nearest first."""
         self.truncated = False
 
-    def read(self, *, downstream: bool) -> None:
-        self._downstream = downstream
+    def read(self) -> None:
         for step, trail in self._walk([_Step(self._uri, self._column)], self._values_from):
             if not step.shielded or not trail:
                 self._expose(step, trail, [("read", step.column), ("own", None)])
 
-    def write(self, *, downstream: bool) -> None:
-        self._downstream = downstream
-        starts = [
-            _Step(self._uri, None if privilege == "delete" else self._column, privilege) for privilege in ROW_WRITES
-        ]
+    def write(self) -> None:
+        starts = [_Step(self._uri, None if write == "delete" else self._column, write) for write in ROW_WRITES]
         for step, trail in self._walk(starts, self._writes_into):
             if trail and not step.shielded:
                 self._expose(step, trail, [(step.privilege, step.column)])
-        for step, trail in self._walk([_Step(self._uri, self._column)], self._values_from if downstream else None):
+        onward = self._values_from if self._downstream else None
+        for step, trail in self._walk([_Step(self._uri, self._column)], onward):
             asset = self._graph.assets[step.uri]
             allowed: list[Privilege] = [*ROW_WRITES, "truncate"]
             if _sub_type(asset) in _VIEWS and asset.security:
                 allowed = [] if step.shielded and trail else asset.security.updatable
-            on_columns = [
-                (privilege, step.column if privilege in ("insert", "update") else None) for privilege in allowed
-            ]
+            on_columns = [(write, step.column if write in ("insert", "update") else None) for write in allowed]
             self._expose(step, trail, [*on_columns, ("own", None)])
 
     def _expose(self, step: _Step, trail: tuple[str, ...], uses: list[tuple[Privilege, str | None]]) -> None:
@@ -237,9 +232,8 @@ class _ExposureWalk:
             if not (flowing or step.column):
                 flowing = [Carried(None, certain=False)]  # It shows no value, but it tells of the asset's rows.
             for carried in flowing if to not in mapped else ():
-                yield _Step(
-                    to, carried.column, "read", step.certain and carried.certain, step.shielded, step.input or step.uri
-                )
+                certain = step.certain and carried.certain
+                yield _Step(to, carried.column, "read", certain, step.shielded, step.input or step.uri)
 
     def _writes_into(self, step: _Step) -> Iterator[_Step]:
         """A view passes on a write only to a column that it copies."""

@@ -36,9 +36,8 @@ def plain_asset(connection: Connection, uri: Uri) -> Plain[AssetView]:
     found = plain_assets(connection, [str(uri)])
     if not found:
         suggestion = did_you_mean(connection, [str(uri)]).get(str(uri))
-        raise NotFoundError(
-            f"No asset {uri} is in the catalog." + (f" Did you mean {suggestion}?" if suggestion else "")
-        )
+        advice = f" Did you mean {suggestion}?" if suggestion else ""
+        raise NotFoundError(f"No asset {uri} is in the catalog.{advice}")
     return found[0]
 
 
@@ -122,7 +121,7 @@ def schemas_under(connection: Connection, written: str) -> dict[str, Schema | No
     prefix = normalise_uri(written)
     schemas = {}
     for stored in dict.fromkeys([AliasResolver(connection).resolve(prefix), prefix]):
-        query = select(assets.c.key, assets.c.document).where(matches_name(assets.c.key, stored, is_prefix=True))
+        query = _DOCUMENTS.where(matches_name(assets.c.key, stored, is_prefix=True))
         for key, document in connection.execute(query.where(assets.c.type == "Dataset")):
             schema = read_plain(AssetEntry, document).schema_
             schemas[prefix + key.removeprefix(stored)] = schema and Schema(

@@ -7,22 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any, Literal
 
-from sqlalchemy import (
-    ColumnElement,
-    CompoundSelect,
-    Connection,
-    Text,
-    and_,
-    column,
-    exists,
-    func,
-    literal,
-    or_,
-    select,
-    true,
-    union_all,
-    values,
-)
+import sqlalchemy as sa
+from sqlalchemy import Connection, func, select
 
 from headwater.catalog.aliases import current_name, matches_name
 from headwater.catalog.db.sql import Lookup, load_rows, range_end
@@ -44,18 +30,7 @@ from headwater.catalog.state.operator import Trouble, not_ready_objects
 from headwater.model.base import Record
 from headwater.model.entries import Provenance, SourceEntry, WorkspaceEntry
 from headwater.model.errors import NotFoundError
-from headwater.model.responses.assets import (
-    AttentionCounts,
-    Concern,
-    ConcernPage,
-    Placeholder,
-    PlaceholderPage,
-    SourcePage,
-    SourceView,
-    WorkspaceCounts,
-    WorkspacePage,
-    WorkspaceView,
-)
+from headwater.model.responses import assets as responses
 from headwater.model.uri import Uri, parse_uri
 
 _RANGES_AT_ONCE = 2000
@@ -66,14 +41,14 @@ _STATES_EDGE = (statements.c.subject == edges.c.key) & (statements.c.kind == "ed
 _EDGE_DECLARERS = [Lookup(select(end, statements.c.declarer).where(_STATES_EDGE), end) for end in EDGE_ENDS]
 
 
-def list_workspaces(connection: Connection, *, after: str | None = None, limit: int = 100) -> WorkspacePage:
+def list_workspaces(connection: Connection, *, after: str | None = None, limit: int = 100) -> responses.WorkspacePage:
     query = select(declarers.c.workspace).distinct().where(declarers.c.workspace > (after or ""))
     names = connection.scalars(query.order_by(declarers.c.workspace).limit(limit + 1)).all()
     cursor = names[limit - 1] if len(names) > limit else None
-    return WorkspacePage(workspaces=_workspace_views(connection, names[:limit]), next=cursor)
+    return responses.WorkspacePage(workspaces=_workspace_views(connection, names[:limit]), next=cursor)
 
 
-def get_workspace(connection: Connection, name: str) -> WorkspaceView:
+def get_workspace(connection: Connection, name: str) -> responses.WorkspaceView:
     require_workspace(connection, name)
     return _workspace_views(connection, [name])[0]
 
@@ -83,8 +58,9 @@ def require_workspace(connection: Connection, name: str) -> None:
         raise NotFoundError(f"There is no workspace {name}. One made by a manifest is named namespace/name.")
 
 
-def _workspace_views(connection: Connection, names: Collection[str]) -> list[WorkspaceView]:
-    declared = load_rows(connection, workspaces, names)
+def _workspace_views(connection: Connection, names: Collection[str]) -> list[responses.WorkspaceView]:
+    rows = load_rows(connection, workspaces, names)
+    declared = {name: WorkspaceEntry.model_validate_json(row["document"]) for name, row in rows.items()}
     # Workspace by workspace: for a join of them all, PostgreSQL reads every statement in the catalog.
     listed = select(declarers.c.workspace).distinct().where(declarers.c.workspace.in_(names)).subquery()
     links = select(listed.c.workspace, count_links(listed.c.workspace).scalar_subquery())
@@ -97,12 +73,10 @@ def _workspace_views(connection: Connection, names: Collection[str]) -> list[Wor
         for field, query in (homes | {"links": links}).items()
     }
     return [
-        WorkspaceView(
-            **dict(WorkspaceEntry.model_validate_json(declared[name]["document"]))
-            if name in declared
-            else {"name": name},
+        responses.WorkspaceView(
+            **dict(declared.get(name) or WorkspaceEntry(name=name)),
             declared=name in declared,
-            counts=WorkspaceCounts(**{field: counted.get(name, 0) for field, counted in counts.items()}),
+            counts=responses.WorkspaceCounts(**{field: counted.get(name, 0) for field, counted in counts.items()}),
         )
         for name in names
     ]
@@ -110,18 +84,18 @@ def _workspace_views(connection: Connection, names: Collection[str]) -> list[Wor
 
 def list_sources(
     connection: Connection, *, workspace: str | None = None, after: str | None = None, limit: int = 100
-) -> SourcePage:
+) -> responses.SourcePage:
     """With a workspace, list the Sources that it declares and those of its assets, and count only its assets."""
     homes = {row.key: row.workspace for row in connection.execute(select(sources.c.key, sources.c.workspace))}
     at_home = search_index.c.key.in_(select(assets.c.key).where(assets.c.workspace == workspace))
-    counts = _count_by_source(connection, homes, at_home if workspace else true())
+    counts = _count_by_source(connection, homes, at_home if workspace else sa.true())
     listed = {*+counts, *(key for key, home in homes.items() if workspace in (None, home))}
     keys = sorted(key for key in listed if key > (after or ""))
     cursor = keys[limit - 1] if len(keys) > limit else None
-    return SourcePage(sources=_source_views(connection, keys[:limit], counts), next=cursor)
+    return responses.SourcePage(sources=_source_views(connection, keys[:limit], counts), next=cursor)
 
 
-def get_source(connection: Connection, uri: str) -> SourceView:
+def get_source(connection: Connection, uri: str) -> responses.SourceView:
     """`uri` is as an asset's `source` field has it."""
     source = current_name(connection, uri)
     key = str(source)
@@ -133,13 +107,11 @@ def get_source(connection: Connection, uri: str) -> SourceView:
     return _source_views(connection, [key], counts)[0]
 
 
-def _source_views(connection: Connection, keys: Collection[str], counts: Counter[str]) -> list[SourceView]:
-    declared = {
-        key: SourceEntry.model_validate_json(row["document"])
-        for key, row in load_rows(connection, sources, keys).items()
-    }
+def _source_views(connection: Connection, keys: Collection[str], counts: Counter[str]) -> list[responses.SourceView]:
+    rows = load_rows(connection, sources, keys)
+    declared = {key: SourceEntry.model_validate_json(row["document"]) for key, row in rows.items()}
     return [
-        SourceView(
+        responses.SourceView(
             **dict(declared.get(key) or SourceEntry(uri=key)),
             declared=key in declared,
             technology=parse_uri(key).scheme,
@@ -149,19 +121,18 @@ def _source_views(connection: Connection, keys: Collection[str], counts: Counter
     ]
 
 
-def _count_by_source(connection: Connection, declared: Collection[str], among: ColumnElement[bool]) -> Counter[str]:
+def _count_by_source(connection: Connection, declared: Collection[str], among: sa.ColumnElement[bool]) -> Counter[str]:
     """Count each asset for its implied source, and then move those under a declared Source from the one around it."""
     implied = search_index.c.implied_source
-    counts = Counter(
-        {row[0]: row[1] for row in connection.execute(select(implied, func.count()).where(among).group_by(implied))}
-    )
+    rows = connection.execute(select(implied, func.count()).where(among).group_by(implied))
+    counts = Counter({row[0]: row[1] for row in rows})
     ranges = [(key, low, high) for key in declared for low, high in _ranges_under(key)]
     for start in range(0, len(ranges), _RANGES_AT_ONCE):
-        names = (column(name, Text) for name in ("source", "low", "high"))
-        under = values(*names).data(ranges[start : start + _RANGES_AT_ONCE]).cte("under")
+        names = (sa.column(name, sa.Text) for name in ("source", "low", "high"))
+        under = sa.values(*names).data(ranges[start : start + _RANGES_AT_ONCE]).cte("under")
         query = (
             select(under.c.source, implied, func.count())
-            .join(search_index, and_(search_index.c.key >= under.c.low, search_index.c.key < under.c.high))
+            .join(search_index, sa.and_(search_index.c.key >= under.c.low, search_index.c.key < under.c.high))
             .where(among)
             .group_by(under.c.source, implied)
         )
@@ -177,14 +148,14 @@ def _ranges_under(key: str) -> list[tuple[str, str]]:
     return [(key, key + "\x01"), *((stem, range_end(stem)) for stem in parse_uri(key).stems_below())]
 
 
-def count_attention(connection: Connection) -> AttentionCounts:
-    counted = [_flagged("in_conflict").subquery(), _flagged("drifts").subquery()]
+def count_attention(connection: Connection) -> responses.AttentionCounts:
     queries = [
-        *(select(func.count()).select_from(flagged) for flagged in counted),
+        select(func.count()).select_from(_flagged("in_conflict").subquery()),
+        select(func.count()).select_from(_flagged("drifts").subquery()),
         select(func.count()).where(assets.c.type.is_(None)),
     ]
     conflicts, drift, placeholders = connection.execute(select(*(query.scalar_subquery() for query in queries))).one()
-    return AttentionCounts(
+    return responses.AttentionCounts(
         not_ready=len(not_ready_objects(connection)), conflicts=conflicts, drift=drift, placeholders=placeholders
     )
 
@@ -200,13 +171,13 @@ def list_not_ready(connection: Connection, *, offset: int = 0, limit: int = 100)
     return TroublePage(objects=found[offset:end], next=end if end < len(found) else None)
 
 
-def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit: int = 100) -> ConcernPage:
+def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit: int = 100) -> responses.ConcernPage:
     rows = connection.execute(_flagged(flag).order_by("key", "kind").offset(offset).limit(limit + 1)).all()
     concerns = []
     for row in rows[:limit]:
         entry = Provenance.model_validate_json(row.document, extra="ignore")
         concerns.append(
-            Concern(
+            responses.Concern(
                 kind=row.kind,
                 subject=row.key,
                 workspace=entry.workspace,
@@ -215,13 +186,13 @@ def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit:
                 drift=entry.drift,
             )
         )
-    return ConcernPage(concerns=concerns, next=offset + limit if len(rows) > limit else None)
+    return responses.ConcernPage(concerns=concerns, next=offset + limit if len(rows) > limit else None)
 
 
-def _flagged(flag: Flag) -> CompoundSelect[*tuple[Any, ...]]:
-    return union_all(
+def _flagged(flag: Flag) -> sa.CompoundSelect[*tuple[Any, ...]]:
+    return sa.union_all(
         *(
-            select(literal(kind).label("kind"), table.c.key, table.c.document).where(table.c[flag])
+            select(sa.literal(kind).label("kind"), table.c.key, table.c.document).where(table.c[flag])
             for kind, table in ENTRY_TABLES.items()
             if flag in table.c
         )
@@ -235,34 +206,27 @@ def list_placeholders(
     under: Uri | None = None,
     after: str | None = None,
     limit: int = 100,
-) -> PlaceholderPage:
+) -> responses.PlaceholderPage:
     """A placeholder has no home, so `workspace` is one whose lineage names it."""
     query = select(assets.c.key).where(assets.c.type.is_(None), assets.c.key > (after or ""))
     if under:
         query = query.where(lies_under(connection, under))
     if workspace:
         theirs = (_STATES_EDGE, declarers.c.key == statements.c.declarer, declarers.c.workspace == workspace)
-        query = query.where(or_(*(exists().where(end == assets.c.key, *theirs) for end in EDGE_ENDS)))
+        query = query.where(sa.or_(*(sa.exists().where(end == assets.c.key, *theirs) for end in EDGE_ENDS)))
     keys = connection.scalars(query.order_by(assets.c.key).limit(limit + 1)).all()
     page = keys[:limit]
-    suggestions, edge_declarers = did_you_mean(connection, page), _edge_declarers(connection, page)
-    return PlaceholderPage(
-        placeholders=[
-            Placeholder(
-                **dict(asset),
-                near_miss=suggestions.get(asset.uri),
-                named_by=sorted(edge_declarers[asset.uri] | {declarer.name for declarer in asset.declarers}),
-            )
-            for asset in get_assets(connection, page)
-        ],
-        next=page[-1] if len(keys) > limit else None,
-    )
-
-
-def _edge_declarers(connection: Connection, uris: Collection[str]) -> dict[str, set[str]]:
-    """The declarers whose edges name each of these assets."""
-    found: dict[str, set[str]] = defaultdict(set)
+    suggestions = did_you_mean(connection, page)
+    edge_declarers = defaultdict(set)
     for lookup in _EDGE_DECLARERS:
-        for uri, declarer in lookup.rows(connection, uris):
-            found[uri].add(declarer)
-    return found
+        for uri, declarer in lookup.rows(connection, page):
+            edge_declarers[uri].add(declarer)
+    placeholders = [
+        responses.Placeholder(
+            **dict(asset),
+            near_miss=suggestions.get(asset.uri),
+            named_by=sorted(edge_declarers[asset.uri] | {declarer.name for declarer in asset.declarers}),
+        )
+        for asset in get_assets(connection, page)
+    ]
+    return responses.PlaceholderPage(placeholders=placeholders, next=page[-1] if len(keys) > limit else None)

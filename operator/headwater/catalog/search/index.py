@@ -49,6 +49,7 @@ def index_assets(connection: Connection, entries: Mapping[str, AssetEntry | None
 
 
 def index_row(asset: AssetEntry) -> dict[str, Any]:
+    keys = [None] * len(SORT_KEYS) if asset.is_placeholder else sort_keys(asset.uri)
     return {
         "key": asset.uri,
         # As PostgreSQL prints a tsvector, so that an unchanged row reads back equal.
@@ -56,11 +57,7 @@ def index_row(asset: AssetEntry) -> dict[str, Any]:
         "facets": json.dumps(facets_of(asset), separators=(",", ":")),
         "demoted": asset.is_placeholder or bool(asset.deprecated),
         "implied_source": parse_uri(asset.uri).implied_source(),
-        **(
-            dict.fromkeys(SORT_KEYS)
-            if asset.is_placeholder
-            else dict(zip(SORT_KEYS, sort_keys(asset.uri), strict=True))
-        ),
+        **dict(zip(SORT_KEYS, keys, strict=True)),
     }
 
 

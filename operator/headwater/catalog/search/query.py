@@ -22,12 +22,8 @@ from headwater.model.uri import parse_uri
 _MAX_FACET_VALUES = 50
 
 # The join leaves out a row whose asset was deleted by hand.
-_RANKED = Lookup(
-    select(search_index.c.id, search_index.c.key, search_index.c.demoted, search_index.c.facets).join(
-        assets, assets.c.key == search_index.c.key
-    ),
-    search_index.c.id,
-)
+_INDEXED = select(*search_index.c["id", "key", "demoted", "facets"]).join(assets, assets.c.key == search_index.c.key)
+_RANKED = Lookup(_INDEXED, search_index.c.id)
 
 
 def search(
@@ -80,9 +76,8 @@ def _hit(asset: Plain[AssetView], query: SearchText, filters: Filters, *, is_pas
     if query.text and not matched:  # By its URI, or by its whole name in another spelling.
         matched = ["name"]
     if filters.tag and not columns:
-        columns = [
-            column.name for column in columns_of(asset) if filters.tag.casefold() in map(str.casefold, column.tags)
-        ]
+        tag = filters.tag.casefold()
+        columns = [column.name for column in columns_of(asset) if tag in map(str.casefold, column.tags)]
     return Hit(
         asset=as_record(AssetView, plain_copy(AssetView, asset, schema_=None, definition=None, grants=None)),
         name=asset.display_name or name_parts(uri_of(asset.uri))[-1],

@@ -7,8 +7,7 @@ URIs read forwards, read backwards, or with only the last name backwards. Only t
 import itertools
 from collections.abc import Collection
 
-from sqlalchemy import Connection, ScalarSelect, Text, column, func, select, values
-from sqlalchemy.sql.selectable import CTE
+from sqlalchemy import CTE, Connection, ScalarSelect, Text, column, func, select, values
 
 from headwater.catalog.db.tables import search_index
 from headwater.catalog.search.index import SORT_KEYS, sort_keys
@@ -25,12 +24,10 @@ def did_you_mean(connection: Connection, uris: Collection[str]) -> dict[str, str
     names = (column(name, Text) for name in ("uri", *SORT_KEYS))
     unknown = values(*names).data([(uri, *sort_keys(uri)) for uri in uris]).cte("asked")
     sides = itertools.product(SORT_KEYS, (True, False))
-    rows = connection.execute(
-        select(unknown.c.uri, *(_neighbours(unknown, order, later=later) for order, later in sides))
-    )
-    found = {
-        uri: closest_uri(uri, {key for keys in around if keys for key in keys.split("\n")}) for uri, *around in rows
-    }
+    query = select(unknown.c.uri, *(_neighbours(unknown, order, later=later) for order, later in sides))
+    found = {}
+    for uri, *around in connection.execute(query):
+        found[uri] = closest_uri(uri, {key for keys in around if keys for key in keys.split("\n")})
     return {uri: suggestion for uri, suggestion in found.items() if suggestion}
 
 

@@ -12,7 +12,7 @@ from headwater.catalog.db.sql import Lookup, last_id
 from headwater.catalog.db.tables import EDGE_ENDS, aliases, assets, edges, statements
 from headwater.catalog.declarers import get_declarers
 from headwater.model.declarer import Declarer
-from headwater.model.entries import AssetEntry, Entry, SourceEntry
+from headwater.model.entries import AssetEntry, Entry, Provenance
 from headwater.model.merge.aliases import Alias, aliases_of
 from headwater.model.merge.precedence import Ownership
 from headwater.model.schema import Schema
@@ -49,9 +49,7 @@ class AliasWriter:
         if added or removed:
             self._store(added, removed)
             self._by_target[target] = current
-        after = (
-            Ownership(entry.workspace, entry.claimant) if isinstance(entry, AssetEntry | SourceEntry) else Ownership()
-        )
+        after = Ownership(entry.workspace, entry.claimant) if isinstance(entry, Provenance) else Ownership()
         if before != after:
             names += self._aliased_names(subject)
         if names:

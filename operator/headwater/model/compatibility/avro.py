@@ -111,14 +111,14 @@ def leaves(written: AvroType, types: Types, step: str = "") -> Iterator[tuple[st
 def type_text(written: AvroType, types: Types, *, with_null: bool = True) -> str:
     """A type as a column shows it.
 
-    >>> spell(["null", Complex(type="array", items=["int", "null"])], {}, with_null=False)
+    >>> type_text(["null", Complex(type="array", items=["int", "null"])], {}, with_null=False)
     'array<int | null>'
     """
     found = [branch for branch in branches(written, types) if with_null or branch.type != "null"]
-    return " | ".join(_spell_branch(branch, types) for branch in found) or "null"
+    return " | ".join(_branch_text(branch, types) for branch in found) or "null"
 
 
-def _spell_branch(branch: Complex, types: Types) -> str:
+def _branch_text(branch: Complex, types: Types) -> str:
     if branch.inner is not None:
         return f"{branch.type}<{'string, ' if branch.type == 'map' else ''}{type_text(branch.inner, types)}>"
     if branch.type == "enum":
@@ -236,9 +236,8 @@ def _presence_changes(within: str, was: AvroField | None, now: AvroField | None)
 def _type_changes(
     path: str, was: AvroField, now: AvroField, backward: _Resolution, forward: _Resolution
 ) -> Iterator[Finding]:
-    old, new = (
-        type_text(side.type, way.writer_types, with_null=False) for side, way in ((was, backward), (now, forward))
-    )
+    old = type_text(was.type, backward.writer_types, with_null=False)
+    new = type_text(now.type, forward.writer_types, with_null=False)
     fails = "type" in backward.faults, "type" in forward.faults
     if any(fails) or old != new:
         kinds: dict[tuple[bool, bool], ChangeKind] = {(True, False): "type-narrowed", (False, True): "type-widened"}
@@ -249,9 +248,8 @@ def _type_changes(
     if "null" in forward.faults:
         yield _finding("not-null-lifted", path, "Now nullable", False, True)
     if removed := backward.unknown_symbols:
-        yield _finding(
-            "values-removed", path, f"Symbols removed: {abridged(removed)}", "symbol" in backward.faults, False
-        )
+        what = f"Symbols removed: {abridged(removed)}"
+        yield _finding("values-removed", path, what, "symbol" in backward.faults, False)
     if added := forward.unknown_symbols:
         yield _finding("values-added", path, f"Symbols added: {abridged(added)}", False, "symbol" in forward.faults)
     if lost := [later.name for earlier, later in backward.records if earlier.type != later.type == "unresolved"]:

@@ -33,9 +33,8 @@ def _field_changes(before: Column, after: Column, everywhere: str) -> Iterator[F
         # Readers break on a type that they have not met. Of one that is not known, nothing can be said.
         unmet = [name for name in new - old if UNKNOWN not in name]
         breaks = bool(unmet) and not any(UNKNOWN in name for name in old)
-        yield Finding(
-            "type-changed", before.name, f"Type changed from {before.type} to {after.type}{everywhere}", breaks
-        )
+        message = f"Type changed from {before.type} to {after.type}{everywhere}"
+        yield Finding("type-changed", before.name, message, breaks)
 
 
 def _at(sites: JsonValue) -> str:

@@ -87,17 +87,15 @@ def _as_tree(schema: Schema) -> _Field:
 
 
 def _message_changes(old: _Field, new: _Field) -> Iterator[Finding]:
-    old_numbers, new_numbers = (
-        {member.name: number for number, member in message.inside.items()} for message in (old, new)
-    )
+    old_numbers = {field.name: number for number, field in old.inside.items()}
+    new_numbers = {field.name: number for number, field in new.inside.items()}
     renumbered = {name for name, number in old_numbers.items() if new_numbers.get(name, number) != number}
     kept = old.inside.keys() & new.inside.keys()
     for number, field in old.inside.items():
         successor = new.inside.get(number)
         if field.name in renumbered:
-            yield Finding(
-                "number-changed", field.path, f"Number changed from {number} to {new_numbers[field.name]}", True
-            )
+            message = f"Number changed from {number} to {new_numbers[field.name]}"
+            yield Finding("number-changed", field.path, message, True)
         elif not successor:
             yield _dropped(field, new)
         elif successor.name != field.name and (successor.name in renumbered or _is_other_type(field, successor)):
@@ -105,9 +103,9 @@ def _message_changes(old: _Field, new: _Field) -> Iterator[Finding]:
             yield Finding("number-reused", field.path, message, True)
         else:
             yield from _field_changes(field, successor)
-            yield from _oneof_changes(
-                field, successor, _oneof_siblings(field, old) & kept, _oneof_siblings(successor, new) & kept, old
-            )
+            if field.facts.oneof != successor.facts.oneof:
+                affected = (_oneof_siblings(field, old) ^ _oneof_siblings(successor, new)) & kept
+                yield _moved_oneof(field, successor, [old.inside[sibling].name for sibling in sorted(affected)])
     for number, field in new.inside.items():
         if number not in old.inside and field.name not in renumbered:
             yield _added(field, old)
@@ -138,11 +136,8 @@ def _added(field: _Field, earlier: _Field) -> Finding:
 def _field_changes(old: _Field, new: _Field) -> Iterator[Finding]:
     path, before, after = old.path, old.column, new.column
     if old.name != new.name:
-        yield Finding(
-            "column-renamed",
-            path,
-            f"Renamed to {new.name}: the binary encoding stays the same, but not what reads by name",
-        )
+        message = f"Renamed to {new.name}: the binary encoding stays the same, but not what reads by name"
+        yield Finding("column-renamed", path, message)
     elif old.facts.json_name != new.facts.json_name:
         yield Finding("definition-changed", path, f"json_name changed: {_ONLY_JSON}")
     if before.description != after.description:
@@ -181,21 +176,15 @@ def _default(field: _Field) -> str:
 
 def _oneof_siblings(field: _Field, message: _Field) -> set[int]:
     """The other fields of its oneof, which it clears when it is set."""
-    oneof = field.facts.oneof
-    return {
-        number
-        for number, other in message.inside.items()
-        if oneof and other.facts.oneof == oneof and other is not field
-    }
+    members = {number for number, other in message.inside.items() if other.facts.oneof == field.facts.oneof}
+    return members - {field.facts.number} if field.facts.oneof else set()
 
 
-def _oneof_changes(old: _Field, new: _Field, before: set[int], after: set[int], message: _Field) -> Iterator[Finding]:
-    if old.facts.oneof == new.facts.oneof:
-        return
+def _moved_oneof(old: _Field, new: _Field, others: list[str]) -> Finding:
+    """`others` are the fields that share a oneof with it in only one of the versions."""
     origin, target = (f"oneof {side.facts.oneof}" if side.facts.oneof else "no oneof" for side in (old, new))
-    others = [message.inside[number].name for number in sorted(before ^ after)]
     harm = f": if it is set together with {abridged(others)}, one version keeps only the last" if others else ""
-    yield Finding("oneof-changed", old.path, f"Moved from {origin} to {target}{harm}", bool(others))
+    return Finding("oneof-changed", old.path, f"Moved from {origin} to {target}{harm}", bool(others))
 
 
 def _enum_changes(old: _Field, new: _Field) -> Iterator[Finding]:
@@ -212,9 +201,8 @@ def _enum_changes(old: _Field, new: _Field) -> Iterator[Finding]:
     ]:
         yield Finding("number-changed", old.path, f"Values renumbered: {abridged(moved)}", True)
     if reused := [name for name in fresh if old.facts.reserves(after[name])]:
-        yield Finding(
-            "number-reused", old.path, f"Values added on numbers that were reserved: {abridged(reused)}", True
-        )
+        message = f"Values added on numbers that were reserved: {abridged(reused)}"
+        yield Finding("number-reused", old.path, message, True)
     if unreserved := [name for name in removed if not new.facts.reserves(before[name])]:
         message = f"Values removed, and their numbers are not reserved: {abridged(unreserved)}"
         yield Finding("values-removed", old.path, message, True)
@@ -225,10 +213,8 @@ def _enum_changes(old: _Field, new: _Field) -> Iterator[Finding]:
     if renamed := [name for name in gone if name not in removed]:
         yield Finding("definition-changed", old.path, f"Values renamed: {abridged(renamed)}; {_ONLY_JSON}")
     if old.facts.closed != new.facts.closed:
-        message = (
-            "Enum closed, so unknown values read as unset" if new.facts.closed else "Enum opened to unknown values"
-        )
-        yield Finding("definition-changed", old.path, message)
+        what = "closed, so unknown values read as unset" if new.facts.closed else "opened to unknown values"
+        yield Finding("definition-changed", old.path, f"Enum {what}")
     yield from _reserved_changes(old, new, new_numbers)
 
 

@@ -58,9 +58,7 @@ def compare_versions(uri: Uri, before: Asset | None, after: Asset | None) -> lis
         old, new = before.schema_ or Schema(), after.schema_ or Schema()
         if is_expectation(old) and is_expectation(new):  # Each lists all that the program counts on.
             old, new = (schema.model_copy(update={"complete": True}) for schema in (old, new))
-        are_known = all(
-            schema.complete or SHAPES_FACT in schema.facts or SITES in schema.facts for schema in (old, new)
-        )
+        are_known = all(side.complete or SHAPES_FACT in side.facts or SITES in side.facts for side in (old, new))
         formats = {str(asset.properties.get(SCHEMA_FORMAT, uri.scheme)) for asset in (before, after)}
         if len(formats) == 1 and (rules := _RULES.get(formats.pop())) and not is_expectation(new) and are_known:
             found += rules(old, new)
@@ -93,7 +91,7 @@ def _last_sites(asset: Asset) -> str:
 
 
 def _schema_changes(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
-    old, new = _by_name(before, uri), _by_name(after, uri)
+    old, new = ({_folded(column.name, uri): column for column in schema.columns} for schema in (before, after))
     for name, column in old.items():
         if name in new:
             yield from _column_changes(uri, column, new[name])
@@ -144,17 +142,10 @@ def _key_changes(uri: Uri, before: Schema, after: Schema) -> Iterator[_Found]:
 
 
 def _other_keys(schema: Schema) -> list[str]:
-    return [
-        *(f"unique {_listed(key)}" for key in schema.unique_keys),
-        *(
-            f"{_listed(key.columns)} references {key.references} {_listed(key.referenced_columns)}".rstrip()
-            for key in schema.foreign_keys
-        ),
+    return [f"unique {_listed(key)}" for key in schema.unique_keys] + [
+        f"{_listed(key.columns)} references {key.references} {_listed(key.referenced_columns)}".rstrip()
+        for key in schema.foreign_keys
     ]
-
-
-def _by_name(schema: Schema, uri: Uri) -> dict[str, Column]:
-    return {_folded(column.name, uri): column for column in schema.columns}
 
 
 def _folded(exact: str, uri: Uri) -> str:

@@ -87,9 +87,8 @@ def resolve_aliases(
             subject = Subject("roles", own(subject.key))
             body = written if subject == written_subject else written.model_copy(update={"uri": subject.key})
         elif isinstance(written, Edge):
-            edge = written.model_copy(
-                update={end: mentioned(normalise_endpoint(getattr(written, end))) for end in ("from_", "to")}
-            )
+            ends = {end: mentioned(normalise_endpoint(getattr(written, end))) for end in ("from_", "to")}
+            edge = written.model_copy(update=ends)
             subject = subject_of(edge)
             body = written if subject == written_subject else edge
             if body is edge and edge.from_ == edge.to:

@@ -38,11 +38,9 @@ def schema_drift(declarer: Declarer, stated: Schema, shown: Schema, uri: Uri) ->
 
 
 def replica_drift(replica: Statement[B], leader: Statement[B]) -> Iterator[Drift]:
-    for difference in differences(leader.body.compact_dict(), replica.body.compact_dict()):
-        if difference.path != "uri":  # Two spellings of it, or they would not have met here.
-            yield Drift(
-                declarer=replica.declarer.key, field=difference.path, stated=difference.after, shown=difference.before
-            )
+    for found in differences(leader.body.compact_dict(), replica.body.compact_dict()):
+        if found.path != "uri":  # Two spellings of it, or they would not have met here.
+            yield Drift(declarer=replica.declarer.key, field=found.path, stated=found.after, shown=found.before)
 
 
 def disagreeing_fields(stated: Column, shown: Column, uri: Uri, *, by_kind: bool = False) -> Iterator[str]:

@@ -4,17 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from headwater.model.base import first_set, ordered_union
-from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source, Workspace
-from headwater.model.entries import (
-    AssetEntry,
-    Contribution,
-    EdgeEntry,
-    Entry,
-    RolesEntry,
-    SourceEntry,
-    StatedRoles,
-    WorkspaceEntry,
-)
+from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source
+from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry, StatedRoles, WorkspaceEntry
 from headwater.model.grants import GrantSource, Security, StatedGrant, sorted_privileges
 from headwater.model.merge.drift import replica_drift
 from headwater.model.merge.edges import unite_columns
@@ -31,29 +22,18 @@ def merge(
     """The subject's entry, or None when no statement about it is left."""
     if not statements:
         return None
+    precedence = resolve_precedence(statements, None if subject.kind in ("edge", "roles") else before)
     match subject.kind:
         case "workspace":
-            return _merge_workspace(resolve_precedence(statements, before))
+            return WorkspaceEntry(**dict(precedence.ranked[0].body), **_provenance(precedence))
         case "source":
-            return _merge_source(subject.key, resolve_precedence(statements, before))
+            return _merge_source(subject.key, precedence)
         case "asset":
-            return _merge_asset(subject.key, resolve_precedence(statements, before), schema_of)
+            return _merge_asset(subject.key, precedence, schema_of)
         case "edge":
-            return _merge_edge(resolve_precedence(statements, None), schema_of)
+            return _merge_edge(precedence, schema_of)
         case "roles":
-            return _merge_roles(subject.key, resolve_precedence(statements, None))
-
-
-def overlay_edges(alike: Sequence[EdgeEntry]) -> EdgeEntry:
-    """One edge for several that join the same two assets, as a plain edge and a pattern's match can."""
-    if len(alike) == 1:
-        return alike[0]
-    declarers = sorted(ordered_union(edge.declarers for edge in alike), key=Contribution.compact_json)
-    return alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers})
-
-
-def _merge_workspace(precedence: Precedence[Workspace]) -> WorkspaceEntry:
-    return WorkspaceEntry(**dict(precedence.ranked[0].body), **_provenance(precedence))
+            return _merge_roles(subject.key, precedence)
 
 
 def _merge_source(uri: str, precedence: Precedence[Source]) -> SourceEntry:
@@ -109,13 +89,9 @@ def _merge_grants(precedence: Precedence[Asset]) -> dict[str, Any]:
         if statement.declarer.origin == "observed"
         or (statement.declarer.workspace == precedence.home and not statement.declarer.annotates)
     ]
-    return {
-        "grants": grants if stating else None,
-        "grants_from": sorted(
-            {statement.declarer.origin for statement in authorities if statement.body.grants is not None}
-        ),
-        "security": _most_open([statement.body.security for statement in authorities if statement.body.security]),
-    }
+    origins = {statement.declarer.origin for statement in authorities if statement.body.grants is not None}
+    security = _most_open([statement.body.security for statement in authorities if statement.body.security])
+    return {"grants": grants if stating else None, "grants_from": sorted(origins), "security": security}
 
 
 def _most_open(stated: list[Security]) -> Security | None:

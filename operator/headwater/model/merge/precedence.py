@@ -56,19 +56,17 @@ def resolve_precedence(statements: Sequence[Statement[B]], before: Ownership | N
             return "replica"
         return "orphaned" if statement.declarer.orphaned else "active"
 
-    standings = [(statement, standing(statement)) for statement in sorted(statements, key=_key)]
-    return Precedence(
-        home=home,
-        claimant=claimant,
-        ranked=sorted(
-            (statement for statement in candidates if not in_conflict(statement.declarer)),
-            key=lambda statement: _rank(statement.declarer, home),
-        ),
-        shadowed=[
-            (statement, leaders[statement.declarer.identity]) for statement, how in standings if how == "replica"
-        ],
-        contributions=[_contribution(statement.declarer, how) for statement, how in standings],
-    )
+    shadowed, contributions = [], []
+    for statement in sorted(statements, key=lambda statement: statement.declarer.key):
+        declarer, how = statement.declarer, standing(statement)
+        contributions.append(
+            Contribution(name=declarer.key, workspace=declarer.workspace, origin=declarer.origin, standing=how)
+        )
+        if how == "replica":
+            shadowed.append((statement, leaders[declarer.identity]))
+    counting = (statement for statement in candidates if not in_conflict(statement.declarer))
+    ranked = sorted(counting, key=lambda statement: _rank(statement.declarer, home))
+    return Precedence(home, claimant, ranked, shadowed, contributions)
 
 
 def _leading_replicas(statements: Sequence[Statement[B]]) -> dict[str, Statement[B]]:
@@ -82,16 +80,11 @@ def _leading_replicas(statements: Sequence[Statement[B]]) -> dict[str, Statement
 
 
 def _home(statements: Sequence[Statement[B]], before: str | None) -> str | None:
-    first = min(
-        (statement for statement in statements if statement.makes_home),
-        key=lambda statement: (
-            statement.declarer.orphaned,
-            statement.declarer.workspace != before,
-            statement.arrival,
-            _key(statement),
-        ),
-        default=None,
-    )
+    def order(statement: Statement[B]) -> tuple[bool, bool, int, str]:
+        declarer = statement.declarer
+        return declarer.orphaned, declarer.workspace != before, statement.arrival, declarer.key
+
+    first = min((statement for statement in statements if statement.makes_home), key=order, default=None)
     return first.declarer.workspace if first else None
 
 
@@ -119,11 +112,3 @@ def _rank(declarer: Declarer, home: str | None) -> tuple[bool, int, bool, bool, 
         declarer.orphaned,
         declarer.identity,
     )
-
-
-def _contribution(declarer: Declarer, standing: Standing) -> Contribution:
-    return Contribution(name=declarer.key, workspace=declarer.workspace, origin=declarer.origin, standing=standing)
-
-
-def _key(statement: Statement[B]) -> str:
-    return statement.declarer.key

@@ -26,9 +26,8 @@ def resolve_schema_from(ranked: Sequence[Statement[Asset]], schema_of: SchemaRes
         if statement.body.schema_from:
             source = normalise_uri(statement.body.schema_from)
             if not (schema := schema_of(source)):
-                return SchemaFrom(
-                    source, ranked, [Drift(declarer=statement.declarer.key, field="schemaFrom", stated=source)]
-                )
+                drift = Drift(declarer=statement.declarer.key, field="schemaFrom", stated=source)
+                return SchemaFrom(source, ranked, [drift])
             copied = replace(statement, body=Asset(uri=statement.body.uri, schema_=schema))
             return SchemaFrom(source, [*ranked[:rank], copied, *ranked[rank:]], [])
     return SchemaFrom(None, ranked, [])

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 
 from headwater.model.base import first_set, ordered_union
+from headwater.model.column_names import ignores_case
 from headwater.model.declaration import Asset
 from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift
@@ -79,18 +80,13 @@ def match_column_case(schema: Schema, reference: Schema, uri: Uri) -> Schema:
     spelling = {}
     for name in ordered_union([(column.name for column in schema.columns), schema.primary_key]):
         candidate = unmatched.get(name.lower())
-        if name not in actual and candidate and engine.means_column(name, candidate):
+        if name not in actual and candidate and (ignores_case(uri) or engine.fold(name) == candidate):
             spelling[name] = unmatched.pop(name.lower())
     if not spelling:
         return schema
-    return schema.model_copy(
-        update={
-            "columns": [
-                column.model_copy(update={"name": spelling.get(column.name, column.name)}) for column in schema.columns
-            ],
-            "primary_key": [spelling.get(name, name) for name in schema.primary_key],
-        }
-    )
+    columns = [column.model_copy(update={"name": spelling.get(column.name, column.name)}) for column in schema.columns]
+    primary_key = [spelling.get(name, name) for name in schema.primary_key]
+    return schema.model_copy(update={"columns": columns, "primary_key": primary_key})
 
 
 def beside_stored(schema: Schema, stored: Schema | None) -> Schema:
@@ -160,12 +156,8 @@ def _prefer_home(foreign: Schema, home: Schema, uri: Uri) -> Schema:
 
 def _lay_over(winner: Schema, ranked: Sequence[Schema]) -> Schema:
     versions = _columns_by_name(ranked)
-    return winner.model_copy(
-        update={
-            "columns": [column.model_copy(update=_annotations(versions[column.name])) for column in winner.columns],
-            "checks": ordered_union(schema.checks for schema in ranked),
-        }
-    )
+    columns = [column.model_copy(update=_annotations(versions[column.name])) for column in winner.columns]
+    return winner.model_copy(update={"columns": columns, "checks": ordered_union(schema.checks for schema in ranked)})
 
 
 def _unite(ranked: Sequence[Schema]) -> Schema:

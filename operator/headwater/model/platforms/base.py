@@ -48,12 +48,6 @@ class Engine:
         opening, closing = self.quotes[0], self.quotes[1]
         return opening + exact.replace(closing, closing * 2) + closing
 
-    def means_column(self, written: str, actual: str) -> bool:
-        """Whether a hand-written column name, which is not spelled like `actual`, still means it."""
-        if self.case == "ignored" or self.columns_ignore_case:
-            return written.lower() == actual.lower()
-        return self.fold(written) == actual
-
 
 @dataclass(frozen=True)
 class Dialect:

@@ -1,31 +1,22 @@
 """Object stores, file systems and the web."""
 
+import functools
+
 from headwater.model.platforms.base import Icon, Platform
 from headwater.model.platforms.spark import SPARK_TYPES
 
-S3 = Platform(
-    "s3", Icon("bucket", "#3f8f3a"), aliases=("s3a", "s3n"), names_are_paths=True, stores_files=True, types=SPARK_TYPES
-)
-GS = Platform(
-    "gs", Icon("bucket", "#3f76e4"), aliases=("gcs",), names_are_paths=True, stores_files=True, types=SPARK_TYPES
-)
-HDFS = Platform("hdfs", Icon("bucket", "#a88400"), names_are_paths=True, stores_files=True, types=SPARK_TYPES)
-DBFS = Platform("dbfs", Icon("file", "#d9482f"), names_are_paths=True, stores_files=True, types=SPARK_TYPES)
-FILE = Platform(
-    "file", Icon("file", "#7a7468"), host="local", names_are_paths=True, stores_files=True, types=SPARK_TYPES
-)
+_spark_storage = functools.partial(Platform, names_are_paths=True, stores_files=True, types=SPARK_TYPES)
+
+S3 = _spark_storage("s3", Icon("bucket", "#3f8f3a"), aliases=("s3a", "s3n"))
+GS = _spark_storage("gs", Icon("bucket", "#3f76e4"), aliases=("gcs",))
+HDFS = _spark_storage("hdfs", Icon("bucket", "#a88400"))
+DBFS = _spark_storage("dbfs", Icon("file", "#d9482f"))
+FILE = _spark_storage("file", Icon("file", "#7a7468"), host="local")
 OSS = Platform("oss", stores_files=True)
 SFTP = Platform("sftp", Icon("file", "#7a7468"))
 
 # Azure puts the container where others put a user name.
-ABFSS = Platform(
-    "abfss",
-    Icon("bucket", "#1479c9"),
-    host="container@server",
-    names_are_paths=True,
-    stores_files=True,
-    types=SPARK_TYPES,
-)
+ABFSS = _spark_storage("abfss", Icon("bucket", "#1479c9"), host="container@server")
 WASBS = Platform("wasbs", Icon("bucket", "#1479c9"), host="container@server", names_are_paths=True, stores_files=True)
 ABFS = Platform("abfs", stores_files=True)
 ADL = Platform("adl", stores_files=True)

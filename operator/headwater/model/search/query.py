@@ -9,22 +9,8 @@ from typing import Literal, NamedTuple
 from headwater.model.entries import AssetEntry
 from headwater.model.errors import InvalidInputError
 from headwater.model.responses.search import MAX_TEXT, MAX_WORDS, Filters, MatchedField
-from headwater.model.search.tokens import (
-    LABEL,
-    NAME,
-    PLACE,
-    PROSE,
-    Term,
-    columns_of,
-    finds,
-    inflections,
-    is_prefix,
-    squashed,
-    terms,
-    value_token,
-    word_token,
-    words,
-)
+from headwater.model.search import tokens
+from headwater.model.search.tokens import LABEL, NAME, PLACE, PROSE, Term, finds, inflections, is_prefix, terms, words
 from headwater.model.uri import parse_uri
 
 
@@ -70,7 +56,7 @@ class SearchText:
         """The fields that hold a word, and the columns that hold the most of those that the name does not."""
         in_name = self._found_in([asset.uri, asset.display_name, *asset.previous_uris, *asset.symlinks])
         needed = set(self.terms) - in_name or set(self.terms)
-        columns = columns_of(asset)
+        columns = tokens.columns_of(asset)
         counts = [len(needed & self._found_in([column.name, column.description, *column.tags])) for column in columns]
         most = max([1, *counts])
         best = [column.name for column, count in zip(columns, counts, strict=True) if count == most]
@@ -108,18 +94,18 @@ def filter_tokens(filters: Filters) -> list[Token]:
     if filters.technology:
         with contextlib.suppress(InvalidInputError):
             values["technology"] = parse_uri(f"{filters.technology}://host").scheme  # postgresql is postgres.
-    return [Token(value_token(name, value)) for name, value in values.items()]
+    return [Token(tokens.value_token(name, value)) for name, value in values.items()]
 
 
 def _named(text: str, *, inflected: bool) -> Group:
-    name = squashed(text)
+    name = tokens.squashed(text)
     spellings = [name, name + "s", name + "es", *inflections(name)] if inflected else [name]
-    return Group("any", [Token(value_token("name", spelling)) for spelling in spellings])
+    return Group("any", [Token(tokens.value_token("name", spelling)) for spelling in spellings])
 
 
 def _all_in(needed: Sequence[Term], fields: str) -> Group:
     def word(text: str) -> Group:
-        whole = [Token(word_token(field, form)) for field in fields for form in (text, *inflections(text))]
+        whole = [Token(tokens.word_token(field, form)) for field in fields for form in (text, *inflections(text))]
         longer = [Token(field + text, is_prefix=True) for field in fields if is_prefix(text)]
         return Group("any", [*whole, *longer])
 

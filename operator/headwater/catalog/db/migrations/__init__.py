@@ -13,9 +13,7 @@ VERSION_TABLE = "headwater_version"
 
 def is_current(connection: Connection) -> bool:
     """Cheap, so that a command on an up-to-date catalog neither locks it nor imports Alembic."""
-    if not inspect(connection).has_table(VERSION_TABLE):
-        return False
-    return stored_format(connection) == _KNOWN[-1]
+    return inspect(connection).has_table(VERSION_TABLE) and stored_format(connection) == _KNOWN[-1]
 
 
 def stored_format(connection: Connection) -> str | None:

@@ -1,32 +1,33 @@
 """Compares two versions of a JSON Schema by walking their shapes side by side, also where their columns were cut."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from headwater.model.base import abridged, ordered_union
 from headwater.model.column_names import path_to
 from headwater.model.compatibility.base import Finding, default_and_comment_changes
 from headwater.model.compatibility.json_schema.shape import (
+    ANYTHING,
+    LIMITS,
+    NOTHING,
     SHAPES_FACT,
     Graph,
+    Rule,
     Shape,
     Variant,
     canonical_json,
+    family,
+    rule_text,
     type_names,
     type_of,
     type_text,
     values_text,
 )
 from headwater.model.compatibility.json_schema.similarity import Similarity
-from headwater.model.compatibility.json_schema.variants import (
-    Difference,
-    Inside,
-    array_changes,
-    object_changes,
-    rule_changes,
-    stricter,
-)
+from headwater.model.responses.check import ChangeKind
 from headwater.model.schema import Schema
 
 _ALL_VALUES: dict[str, list[Any]] = {"boolean": [True, False], "null": [None]}
@@ -35,6 +36,26 @@ _MAX_PLACES = 10
 """A change to a definition is reported where that is used, at so many places."""
 
 _Pair = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+class Difference(NamedTuple):
+    kind: ChangeKind
+    message: str
+    breaking: bool = False
+    property: str | None = None
+
+
+class Inside(NamedTuple):
+    """Two nested shapes that are to be compared next."""
+
+    old: Shape
+    new: Shape
+    property: str | None = None
+    step: str = ""
+    """Where it is no property: [] or {}, or nothing for another demand on the same value."""
+    context: str = ""
+    """Said before each message."""
+    is_conditional: bool = False
 
 
 _Found = Iterator[Difference | Inside]
@@ -80,9 +101,8 @@ def _walk(before: Graph, after: Graph, added_columns: set[str]) -> Iterator[Find
                 contexts = (*visit.contexts, found.context) if found.context else visit.contexts
                 is_conditional = visit.is_conditional or found.is_conditional
                 pair = tuple(found.old), tuple(found.new)
-                queue.append(
-                    _Visit(pair, column, steps + found.step, contexts, is_conditional, visit.above | {visit.pair})
-                )
+                above = visit.above | {visit.pair}
+                queue.append(_Visit(pair, column, steps + found.step, contexts, is_conditional, above))
                 continue
             if visit.is_conditional and found.kind == "column-added" and column not in added_columns:
                 found = Difference("checks-tightened", "Checks added", True)  # The field itself was there before.
@@ -97,12 +117,9 @@ def _joined(findings: Iterator[Finding]) -> Iterator[Finding]:
     for finding in findings:
         groups.setdefault((finding.kind, finding.column), []).append(finding)
     for group in groups.values():
-        messages = list(
-            dict.fromkeys(member.message for member in sorted(group, key=lambda member: not member.breaking))
-        )
-        yield group[0]._replace(
-            message=abridged(messages, separator=". "), breaking=any(member.breaking for member in group)
-        )
+        group.sort(key=lambda finding: not finding.breaking)
+        messages = list(dict.fromkeys(finding.message for finding in group))
+        yield group[0]._replace(message=abridged(messages, separator=". "))
 
 
 class _ShapeComparison:
@@ -142,22 +159,17 @@ class _ShapeComparison:
         known = self._similarity.in_before(old)
         fresh = [index for index in new if index not in paired and not self._similarity.in_after([index]) <= known]
         if objects := [variant for variant in self._after.of(fresh) if variant.properties]:
-            yield Difference(
-                "type-widened", f"Alternative added: {abridged([_label(self._after, variant) for variant in objects])}"
-            )
+            labels = [_label(self._after, variant) for variant in objects]
+            yield Difference("type-widened", f"Alternative added: {abridged(labels)}")
 
     def _type_changes(self, old: Shape, new: Shape) -> Iterator[Difference]:
-        was, now = (
-            {*ordered_union(variant.types for variant in side)} for side in (self._before.of(old), self._after.of(new))
-        )
+        was, now = _types(self._before.of(old)), _types(self._after.of(new))
         change = f"from {type_text(self._before, old)} to {type_text(self._after, new)}"
-        if was - now - {"null"}:
-            is_narrowed = now - {"null"} < was
-            yield Difference(
-                "type-narrowed" if is_narrowed else "type-changed",
-                f"Type {'narrowed' if is_narrowed else 'changed'} {change}",
-                True,
-            )
+        lost = was - now - {"null"}
+        if lost and now - {"null"} < was:
+            yield Difference("type-narrowed", f"Type narrowed {change}", True)
+        elif lost:
+            yield Difference("type-changed", f"Type changed {change}", True)
         elif now - was - {"null"}:
             yield Difference("type-widened", f"Type widened {change}")
         if "null" in was - now:
@@ -195,7 +207,7 @@ class _ShapeComparison:
             self._similarity.depth(old, new),
             values is not None or later.values is None,
             -len(names[0] - names[1]) - len({*earlier.required} ^ {*later.required}),
-            -len(list(stricter(earlier, later, type_, values))),
+            -len(list(_stricter(earlier, later, type_, values))),
             len(alike),
         )
 
@@ -207,22 +219,26 @@ class _ShapeComparison:
         if is_one_of_several and any(not tags[0][name] & tags[1][name] for name in tags[0].keys() & tags[1].keys()):
             yield Difference("type-narrowed", f"Alternative removed: {_label(self._before, old)}", True)
             return
-        tightened = list(stricter(old, new, type_, values))
+        tightened = list(_stricter(old, new, type_, values))
         if values is None and new.values is not None:
             tightened.append(values_text(list(map(canonical_json, new.values))))
         if tightened:
             yield Difference("checks-tightened", f"Checks tightened: {'; '.join(tightened)}", True)
-        elif loosened := list(stricter(new, old, type_, None)):
+        elif loosened := list(_stricter(new, old, type_, None)):
             yield Difference("checks-changed", f"Checks loosened: no longer {'; '.join(loosened)}")
         if type_ == "object":
-            yield from object_changes(old, new, self._after)
+            yield from _object_changes(old, new, self._after)
         if type_ == "array":
-            yield from array_changes(old, new)
-        yield from rule_changes(old, new, type_, self._before, self._after, self._similarity)
+            yield from _array_changes(old, new)
+        yield from _rule_changes(old, new, type_, self._before, self._after, self._similarity)
+
+
+def _types(variants: list[Variant]) -> set[str]:
+    return {type_ for variant in variants for type_ in variant.types}
 
 
 def _added_values(earlier: list[Variant], later: list[Variant]) -> Iterator[Difference]:
-    unlisted = set(ordered_union(variant.types for variant in earlier if variant.values is None))
+    unlisted = _types([variant for variant in earlier if variant.values is None])
     known = {canonical_json(value) for variant in earlier for value in variant.values or ()}
     added = ordered_union(
         [canonical_json(v) for v in variant.values or () if v is not None and type_of(v) not in unlisted]
@@ -230,7 +246,7 @@ def _added_values(earlier: list[Variant], later: list[Variant]) -> Iterator[Diff
     )
     if known and (added := [value for value in added if value not in known]):
         yield Difference("values-added", f"Values added: {abridged(added, 10)}")
-    listed = set(ordered_union(variant.types for variant in earlier)) - unlisted - {"null"}
+    listed = _types(earlier) - unlisted - {"null"}
     if any(variant.values is None and listed.intersection(variant.types) for variant in later):
         yield Difference("values-added", "No longer limited to a list of values")
 
@@ -248,3 +264,117 @@ def _discriminators(graph: Graph, variant: Variant) -> dict[str, set[str]]:
 def _label(graph: Graph, variant: Variant) -> str:
     tags = [f"{name} = {min(values)}" for name, values in _discriminators(graph, variant).items() if len(values) == 1]
     return " and ".join(tags[:2]) or f"an object with {abridged(variant.required or list(variant.properties))}"
+
+
+def _object_changes(old: Variant, new: Variant, after: Graph) -> _Found:
+    for name, shape in old.properties.items():
+        if name not in new.properties:
+            yield Difference("column-dropped", "Field dropped", shape != NOTHING, name)
+            continue
+        yield Inside(shape, new.properties[name], name)
+        if name in new.required and name not in old.required:
+            yield Difference("required-added", "Now required, so documents without it are refused", True, name)
+        if name in old.required and name not in new.required:
+            yield Difference("required-lifted", "No longer required, so readers may miss it", True, name)
+    for name in (name for name in new.properties if name not in old.properties):
+        if name in new.required:
+            yield Difference("required-added", "Required field added, so documents without it are refused", True, name)
+        else:
+            message = f"Optional field added as {type_text(after, new.properties[name])}"
+            yield Difference("column-added", message, False, name)
+        # It was one of a map's values until now. In an object that allowed anything, its name is taken to be unused.
+        if old.others not in (ANYTHING, NOTHING) and not old.by_pattern:
+            yield Inside(old.others, new.properties[name], name)
+    for pattern, shape in old.by_pattern.items():
+        yield Inside(shape, new.by_pattern.get(pattern, new.others), step="{}", context=f"keys matching {pattern}")
+    for pattern, shape in new.by_pattern.items():
+        if pattern not in old.by_pattern:
+            for earlier in (old.others, *(old.by_pattern[key] for key in old.by_pattern if key in new.by_pattern)):
+                yield Inside(earlier, shape, step="{}", context=f"keys matching {pattern}")
+    if old.others != NOTHING and new.others == NOTHING:
+        yield Difference("checks-tightened", "Other properties are now refused", True)
+    elif old.others == NOTHING and new.others != NOTHING:
+        yield Difference("checks-changed", "Other properties are now allowed")
+    else:
+        yield Inside(old.others, new.others, step="{}")
+
+
+def _array_changes(old: Variant, new: Variant) -> Iterator[Inside]:
+    for index in range(max(len(old.prefix), len(new.prefix))):
+        earlier, later = (side.prefix[index] if index < len(side.prefix) else side.items for side in (old, new))
+        if index < old.limits.get("maxItems", index + 1):
+            yield Inside(earlier, later, step="[]", context=f"item {index + 1}")
+    yield Inside(old.items, new.items, step="[]")
+
+
+def _rule_changes(
+    old: Variant, new: Variant, type_: str, before: Graph, after: Graph, similarity: Similarity
+) -> _Found:
+    """Rules with the same test are compared by what follows. Of any other new rule, the worst is assumed."""
+
+    def applying(variant: Variant) -> list[Rule]:
+        return [rule for rule in variant.rules if rule.type in (None, family(type_))]
+
+    unmatched = applying(old)
+    for rule in applying(new):
+        alike = [
+            candidate
+            for candidate in unmatched
+            if (candidate.kind, candidate.counts, similarity.in_before(candidate.test))
+            == (rule.kind, rule.counts, similarity.in_after(rule.test))
+        ]
+        if not alike:
+            message = f"Rule added, which may refuse documents: {rule_text(after, rule)}"
+            yield Difference("checks-tightened", message, True)
+            continue
+        earlier = max(alike, key=lambda other: similarity.in_before(other.then) == similarity.in_after(rule.then))
+        unmatched.remove(earlier)
+        test = rule_text(after, rule.model_copy(update={"then": ANYTHING, "otherwise": ANYTHING}))
+        context = {"if": test, "names": "keys"}.get(rule.kind, "")
+        yield Inside(earlier.then, rule.then, context=context, is_conditional=True)
+        yield Inside(earlier.otherwise, rule.otherwise, context=f"unless{test.removeprefix('if')}", is_conditional=True)
+    yield from (Difference("checks-changed", f"Rule removed: {rule_text(before, rule)}") for rule in unmatched)
+
+
+def _stricter(old: Variant, new: Variant, type_: str, values: list[Any] | None) -> Iterator[str]:
+    """What `new` demands of that type and `old` does not. `values` are all that there were, if they were listed."""
+    kind = family(type_)
+    for name, limit in new.limits.items():
+        if LIMITS[name][0] == kind and _bound(name, limit, type_) > _tightest_bound(old, name, type_, values):
+            yield f"{LIMITS[name][1]} {canonical_json(limit)}"
+    if kind == "number":
+        known = [*old.multiples, *([1] if type_ == "integer" else [])]
+        for step in new.multiples:
+            is_kept = any(_divides(step, multiple) for multiple in known)
+            if not is_kept and not (values and all(_divides(step, value) for value in values)):
+                yield f"multiple of {canonical_json(step)}"
+    if kind == "string":
+        yield from (f"matches {pattern}" for pattern in new.patterns if pattern not in old.patterns)
+    if kind in ("string", "number"):
+        yield from (f"format {format_}" for format_ in new.formats if format_ not in old.formats)
+    if kind == "array" and new.is_unique and not old.is_unique:
+        yield "unique items"
+
+
+def _tightest_bound(old: Variant, name: str, type_: str, values: list[Any] | None) -> tuple[float, bool]:
+    """The strictest limit on the side of `name` that all earlier values met."""
+    kind, is_lower = family(type_), ">" in LIMITS[name][1]
+    same_side = [other for other in old.limits if LIMITS[other][0] == kind and (">" in LIMITS[other][1]) == is_lower]
+    edges = [_bound(other, old.limits[other], type_) for other in same_side]
+    if values:
+        sizes = [value if kind == "number" else len(value) for value in values]
+        edges.append((min(sizes) if is_lower else -max(sizes), False))
+    return max([*edges, (0 if is_lower and kind != "number" else -math.inf, False)])
+
+
+def _bound(name: str, limit: float, type_: str) -> tuple[float, bool]:
+    """A limit as a key by which the stricter is the greater. Among integers, > 0 is >= 1."""
+    at, is_exclusive = limit if ">" in LIMITS[name][1] else -limit, name.startswith("exclusive")
+    if type_ == "number":
+        return at, is_exclusive
+    return math.floor(at) + 1 if is_exclusive else math.ceil(at), False
+
+
+def _divides(step: float, number: float) -> bool:
+    are_finite = all(abs(operand) < math.inf for operand in (step, number))
+    return are_finite and Fraction(str(number)) % Fraction(str(step)) == 0

@@ -149,10 +149,8 @@ def type_text(graph: Graph, shape: Shape, nesting: int = 0) -> str:
     if "unknown" not in names and "any" in names:
         return "any"
     names = sorted(names, key="null".__eq__)
-    return (
-        abridged(names[:-1] if names[1:] and names[-1] == "null" and not nesting else names, _MAX_LISTED, " | ")
-        or "never"
-    )
+    shown = names[:-1] if names[1:] and names[-1] == "null" and not nesting else names
+    return abridged(shown, _MAX_LISTED, " | ") or "never"
 
 
 def _type_text(graph: Graph, variant: Variant, name: str, nesting: int) -> str:
@@ -182,13 +180,8 @@ def checks(graph: Graph, shape: Shape, nesting: int = 0) -> list[str]:
     """A shape's constraints in words. Those of a union hold for whichever branch applies, so "or" joins them."""
     variants = [variant for variant in graph.of(shape) if variant.types != ["null"]]
     if variants and all(variant.values is not None for variant in variants):
-        return [
-            values_text(
-                ordered_union(
-                    [canonical_json(v) for v in variant.values or () if v is not None] for variant in variants
-                )
-            )
-        ]
+        texts = ([canonical_json(value) for value in variant.values or () if value is not None] for variant in variants)
+        return [values_text(ordered_union(texts))]
     checks_by_variant = [dict.fromkeys(_checks(graph, variant, nesting)) for variant in variants]
     shared = [check for check in ordered_union(checks_by_variant[:1]) if all(check in own for own in checks_by_variant)]
     rests = [
@@ -197,10 +190,8 @@ def checks(graph: Graph, shape: Shape, nesting: int = 0) -> list[str]:
     ]
     unchecked = set(ordered_union(variant.types for variant, rest in rests if not rest))
     checked = [(variant, rest) for variant, rest in rests if not unchecked.issuperset(variant.types)]
-    if len(checked) <= 1 and all(
-        variant.values is None for variant, _ in checked
-    ):  # Each check is about one type anyway.
-        return shared + ordered_union(rest for _, rest in checked)
+    if len(checked) <= 1 and all(variant.values is None for variant, _ in checked):
+        return shared + ordered_union(rest for _, rest in checked)  # Each check is about one type anyway.
     either = ordered_union([f"({' and '.join(rest)})" if rest[1:] else rest[0]] for _, rest in checked)
     either += [f"any {name}" for name in type_names(list(unchecked - {"null"}))]
     return [*shared, abridged(either, _MAX_LISTED, " or ")]
@@ -224,13 +215,10 @@ def _checks(graph: Graph, variant: Variant, nesting: int) -> Iterator[str]:
     if variant.prefix and variant.items == NOTHING:
         yield f"items <= {len(variant.prefix)}"
     if variant.others == NOTHING:
-        yield (
-            f"keys match {' or '.join(variant.by_pattern)}"
-            if variant.by_pattern and not variant.properties
-            else "no other properties"
-        )
+        is_map = variant.by_pattern and not variant.properties
+        yield f"keys match {' or '.join(variant.by_pattern)}" if is_map else "no other properties"
     if nesting < _MAX_NESTING:
-        inner = [*((f"item {at + 1}", item) for at, item in enumerate(variant.prefix[:_MAX_LISTED]))]
+        inner = [(f"item {at + 1}", item) for at, item in enumerate(variant.prefix[:_MAX_LISTED])]
         for what, shape in [*inner, ("each item", variant.items), ("each value", map_values(variant))]:
             yield from (f"{what}: {check}" for check in checks(graph, shape[:_MAX_VALUES], nesting + 1))
         yield from (rule_text(graph, rule, nesting) for rule in variant.rules[: _MAX_LISTED if nesting else None])

@@ -45,12 +45,8 @@ def _numbered(graphs: list[list[Hashable]]) -> list[list[int]]:
 
 def _own(variant: Variant) -> Hashable:
     values = None if variant.values is None else frozenset(map(canonical_json, variant.values))
-    return (
-        json.dumps(variant.model_dump(exclude=_COMPARED_APART)),
-        values,
-        frozenset(variant.required),
-        frozenset(variant.properties),
-    )
+    rest = json.dumps(variant.model_dump(exclude=_COMPARED_APART))
+    return rest, values, frozenset(variant.required), frozenset(variant.properties)
 
 
 def _held(variant: Variant, colour: Callable[[int], int]) -> Hashable:
