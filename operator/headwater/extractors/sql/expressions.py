@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
-from headwater.extractors.sql.inputs import NOTHING, Inputs, Usage, merge_inputs, unresolved_input
+from headwater.extractors.sql.inputs import NOTHING, Inputs, Usage, merge_inputs, unresolved
 from headwater.extractors.sql.scope import Scope, Tracer
 
 # sqlglot reads these as columns.
@@ -38,9 +38,8 @@ def _fields(tracer: Tracer, node: exp.Expr, scope: Scope) -> dict[str, Inputs]:
     if not (pick := _picked(node)):
         return {name: inputs_of(tracer, part, scope) for name, part in _named_fields(node, scope.rules)}
     chooses = indirect_inputs(tracer, pick[1], scope, "sort")
-    return {
-        name: merge_inputs([part, chooses]) for name, part in (inputs_of(tracer, pick[0], scope).fields or {}).items()
-    }
+    fields = inputs_of(tracer, pick[0], scope).fields or {}
+    return {name: merge_inputs([part, chooses]) for name, part in fields.items()}
 
 
 def _named_fields(node: exp.Expr, rules: Rules) -> list[tuple[str, exp.Expr]]:
@@ -73,7 +72,7 @@ def _picked(node: exp.Expr) -> tuple[exp.Expr, list[exp.Expr]] | None:
 
 def _inputs_within(tracer: Tracer, root: exp.Expr, scope: Scope) -> Iterator[Inputs]:
     # Not recursive: a long chain of ORs is as deep as it is long.
-    pending, windows = [root], set[str]()
+    pending, windows, traits = [root], set[str](), scope.rules.traits
     while pending:
         node = pending.pop()
         tracer.spend(1)
@@ -85,20 +84,18 @@ def _inputs_within(tracer: Tracer, root: exp.Expr, scope: Scope) -> Iterator[Inp
             if _stands_for_columns(node, scope):
                 yield scope.joined.whole_row()
         elif isinstance(node, exp.Columns | exp.PositionalColumn) or _is_numbered_column(node, scope):
-            yield unresolved_input("columns are picked by a pattern or a number")
+            yield unresolved("columns are picked by a pattern or a number")
         elif isinstance(node, exp.DynamicIdentifier):
-            yield unresolved_input("IDENTIFIER() is not followed")
+            yield unresolved("IDENTIFIER() is not followed")
         elif isinstance(node, exp.Dot) and (inputs := _dotted(node, scope)):
             yield inputs
             pending.append(node.expression)
-        elif (
-            isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier) and scope.rules.traits.has_structs
-        ):
+        elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier) and traits.has_structs:
             yield inputs_of(tracer, node.this, scope).inside(node.expression.name)
-        elif isinstance(node, exp.Struct) and scope.rules.traits.has_structs:
+        elif isinstance(node, exp.Struct) and traits.has_structs:
             yield Inputs(fields={})
             pending.extend(node.expressions)
-        elif isinstance(node, exp.Anonymous) and node.name.lower() in scope.rules.traits.unit_functions:
+        elif isinstance(node, exp.Anonymous) and node.name.lower() in traits.unit_functions:
             pending.extend(node.expressions[1:])
         elif isinstance(node, exp.Collate):
             pending.append(node.this)
@@ -107,7 +104,7 @@ def _inputs_within(tracer: Tracer, root: exp.Expr, scope: Scope) -> Iterator[Inp
             if isinstance(node, exp.Window) and (name := node.args.get("alias")):
                 key = scope.rules.column_key(scope.rules.spelled(name))
                 if key not in scope.windows:
-                    yield unresolved_input(f"window {name.name} is not defined")
+                    yield unresolved(f"window {name.name} is not defined")
                 elif key not in windows:
                     windows.add(key)
                     pending.append(scope.windows[key])
@@ -129,18 +126,15 @@ def _subquery(tracer: Tracer, node: exp.Expr, scope: Scope) -> Inputs:
     relation = tracer.query(node, scope)
     if isinstance(node.parent, exp.Exists):
         return relation.rows
-    values = relation.whole_row()
-    compared = isinstance(node.parent, exp.Any | exp.All) or (
-        isinstance(node.parent, exp.In) and node.arg_key != "this"
-    )
+    values, parent = relation.whole_row(), node.parent
+    compared = isinstance(parent, exp.Any | exp.All) or (isinstance(parent, exp.In) and node.arg_key != "this")
     return merge_inputs([values.as_indirect("filter") if compared else values, relation.rows])
 
 
 def _column(node: exp.Column, scope: Scope) -> Inputs:
     parts = [scope.rules.spelled(part) for part in node.parts]
     if node.is_star:
-        inputs = scope.row(parts[:-1]) or scope.column(parts[0])
-        return inputs.through(node)
+        return (scope.row(parts[:-1]) or scope.column(parts[0])).through(node)
     if found := scope.qualified(parts):
         inputs, has_fields = found
         return inputs.through(node) if has_fields else inputs
@@ -148,7 +142,7 @@ def _column(node: exp.Column, scope: Scope) -> Inputs:
         if parts[-1] in scope.rules.traits.system_columns:
             return NOTHING
         if len(parts) > 1 and scope.relations(parts[:-1], loosely=True):
-            return unresolved_input(f"{parts[-2]} has no column {parts[-1]}")
+            return unresolved(f"{parts[-2]} has no column {parts[-1]}")
         if row := scope.row(parts):
             return replace(row.through(node), fields=row.fields)
         if len(parts) == 1 and parts[0].lower() in _KEYWORDS and not node.this.args.get("quoted"):

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
 from headwater.extractors.sql.expressions import indirect_inputs, inputs_of
-from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, merge_inputs, unresolved_input
+from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, merge_inputs, unresolved
 from headwater.extractors.sql.relation import Member, Output, Relation, UnknownColumns
 from headwater.extractors.sql.scope import Scope, Source, Tracer
 
@@ -85,18 +85,13 @@ def _item(tracer: Tracer, node: exp.Expr, scope: Scope) -> tuple[list[Source], R
         name = rules.table_name(node)
         relation = _named(tracer, node, name, scope)
         if version := node.args.get("version"):  # FOR SYSTEM_TIME AS OF orders.time
-            relation = Relation(
-                relation.members, merge_inputs([relation.rows, indirect_inputs(tracer, [version], scope, "join")])
-            )
+            relation = relation.limited_by(indirect_inputs(tracer, [version], scope, "join"))
     else:
         call = node if isinstance(node, exp.Unnest) or inner is None else inner
         relation, name, names = _function(tracer, call, scope, names), (call.name.lower(),), []
     relation = _pivoted(tracer, node, relation.renamed(names))
-    for aliased in (
-        *reversed(node.args.get("pivots") or []),
-        node,
-        *([inner] if isinstance(node, exp.Lateral) else []),
-    ):
+    lateral = [inner] if isinstance(node, exp.Lateral) else []
+    for aliased in (*reversed(node.args.get("pivots") or []), node, *lateral):
         if (alias := aliased.args.get("alias")) and alias.this:
             return [((rules.spelled(alias.this),), relation)], relation
     return sources or [(name, relation)], relation
@@ -120,7 +115,7 @@ def _named(tracer: Tracer, node: exp.Table, name: tuple[str, ...], scope: Scope)
         if name[0].lower() == "dual" and scope.rules.traits.has_dual and not node.this.quoted:
             return Relation()
     elif scope.rules.traits.unnests_in_from and scope.relations(name[:1]):  # FROM t, t.array
-        nested = scope.qualified(name) or (unresolved_input(f"{name[0]} has no column {name[1]}"), False)
+        nested = scope.qualified(name) or (unresolved(f"{name[0]} has no column {name[1]}"), False)
         return Relation([UnknownColumns(tracer.reference(nested[0]).through(node))])
     return tracer.table(name)
 
@@ -129,7 +124,7 @@ def _pivoted(tracer: Tracer, node: exp.Expr, relation: Relation) -> Relation:
     if not node.args.get("pivots"):
         return relation
     tracer.reference(relation.whole_row())
-    return Relation([UnknownColumns(unresolved_input("PIVOT and UNPIVOT are not followed"))], relation.rows)
+    return Relation([UnknownColumns(unresolved("PIVOT and UNPIVOT are not followed"))], relation.rows)
 
 
 def _join(tracer: Tracer, left: Relation, right: Relation, join: exp.Join, rules: Rules) -> Relation:
@@ -137,17 +132,14 @@ def _join(tracer: Tracer, left: Relation, right: Relation, join: exp.Join, rules
     names = [rules.spelled(name) for name in join.args.get("using") or []]
     rows = [left.rows, right.rows]
     if join.method == "NATURAL":
-        names = [
-            member.name for member in left.members if isinstance(member, Output) and right.listed(member.name, rules)
-        ]
+        names = [output.name for output in left.outputs if right.listed(output.name, rules)]
         if left.unknown or right.unknown:
-            unknown = unresolved_input("a NATURAL JOIN is on columns that are not known")
+            unknown = unresolved("a NATURAL JOIN is on columns that are not known")
             return Relation([UnknownColumns(unknown)], merge_inputs([*rows, unknown]))
     shared: dict[str, Output] = {}
     for name in names:
-        ours, theirs = (
-            side.column(name, rules) or unresolved_input(f"no table has a column {name}") for side in (left, right)
-        )
+        missing = unresolved(f"no table has a column {name}")
+        ours, theirs = left.column(name, rules) or missing, right.column(name, rules) or missing
         both = tracer.reference(merge_inputs([ours, theirs]))
         rows.append(both.as_indirect("join"))
         shared[rules.column_key(name)] = Output(name, {"RIGHT": theirs, "FULL": both}.get(join.side, ours))
@@ -158,9 +150,8 @@ def _join(tracer: Tracer, left: Relation, right: Relation, join: exp.Join, rules
     if rules.traits.right_join_swaps_sides and names:
         # It lists the side that it keeps first, and takes the order of the shared columns from it.
         left, right = (right, left) if join.side == "RIGHT" else (left, right)
-        shared = {
-            rules.column_key(member.name): member for member in map(shared_column, left.members) if member
-        } | shared
+        in_order = filter(None, map(shared_column, left.members))
+        shared = {rules.column_key(output.name): output for output in in_order} | shared
     if rules.traits.using_columns_come_first:
         first = [*shared.values(), *(member for member in left.members if not shared_column(member))]
     else:
@@ -191,9 +182,9 @@ def _call(tracer: Tracer, call: exp.Expr, scope: Scope) -> Inputs:
     arguments = inputs_of(tracer, call, scope)
     called = call.expression if isinstance(call, exp.Dot) else call
     if isinstance(called, exp.ReadCSV | exp.ReadParquet | exp.Literal | exp.Var):  # Also TABLE('name') and @stage.
-        return merge_inputs([arguments, unresolved_input("it reads a file, or a table that is named by a text")])
+        return merge_inputs([arguments, unresolved("it reads a file, or a table that is named by a text")])
     if isinstance(called, exp.Anonymous) and not _BUILT_IN.fullmatch(called.name):
-        return merge_inputs([arguments, unresolved_input(f"function {called.name} may read other tables")])
+        return merge_inputs([arguments, unresolved(f"function {called.name} may read other tables")])
     return arguments
 
 

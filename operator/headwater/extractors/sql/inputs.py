@@ -37,7 +37,7 @@ class Inputs:
         if self.fields is None or not path:
             return self
         found = next((inputs for name, inputs in self.fields.items() if name.lower() == path[0].lower()), None)
-        return found.inside(*path[1:]) if found else unresolved_input("the fields of a struct are not followed here")
+        return found.inside(*path[1:]) if found else unresolved("the fields of a struct are not followed here")
 
     def as_indirect(self, usage: Usage) -> "Inputs":
         return Inputs({}, self.indirect | {(source, usage) for source in self.flows}, self.unresolved)
@@ -50,14 +50,14 @@ class Inputs:
 NOTHING = Inputs()
 
 
-def unresolved_input(reason: str) -> Inputs:
+def unresolved(reason: str) -> Inputs:
     return Inputs(unresolved=frozenset([reason]))
 
 
 def merge_inputs(parts: Iterable[Inputs]) -> Inputs:
     flows: dict[SourceColumn, exp.Expr | None] = {}
     indirect: set[tuple[SourceColumn, Usage]] = set()
-    unresolved: set[str] = set()
+    reasons: set[str] = set()
     fields: dict[str, Inputs] | None = None
     for part in parts:
         fields = fields if part.fields is None else {}
@@ -66,5 +66,5 @@ def merge_inputs(parts: Iterable[Inputs]) -> Inputs:
             if flows.get(source) is None:
                 flows[source] = expression
         indirect |= part.indirect
-        unresolved |= part.unresolved
-    return Inputs(flows, frozenset(indirect), frozenset(unresolved), fields)
+        reasons |= part.unresolved
+    return Inputs(flows, frozenset(indirect), frozenset(reasons), fields)

@@ -11,14 +11,7 @@ from sqlglot import ErrorLevel, exp
 from sqlglot.tokenizer_core import Token
 
 from headwater.extractors.sql.dialects import Rules, rules_of
-from headwater.extractors.sql.inputs import (
-    NOTHING,
-    Inputs,
-    SourceColumn,
-    UntraceableError,
-    merge_inputs,
-    unresolved_input,
-)
+from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, UntraceableError, merge_inputs, unresolved
 from headwater.extractors.sql.parse import parse, table_names, tokenize_query
 from headwater.extractors.sql.queries import query
 from headwater.extractors.sql.relation import Output, Relation, unambiguous
@@ -32,9 +25,10 @@ MAX_TRANSFORMATION = 200
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
+Reads = Mapping[str, Collection[str]]
 Outputs = Mapping[str, Inputs]
-
-_NAMED_IN_GAP = 3
+_OutputsOf = Callable[[Relation], Outputs]
+_Mappings = dict[str, list[ColumnMapping]]
 
 # sqlglot's warnings quote the SQL. What they would say is in the gap.
 _tracing = ContextVar("tracing", default=False)
@@ -49,15 +43,7 @@ class Traced:
     """What could not be traced, and why."""
 
 
-def trace(
-    sql: str,
-    *,
-    dialect: str,
-    target: str,
-    columns: Sequence[str],
-    find: TableLookup,
-    reads: Mapping[str, Collection[str]],
-) -> Traced:
+def trace(sql: str, *, dialect: str, target: str, columns: Sequence[str], find: TableLookup, reads: Reads) -> Traced:
     """The lineage of a query or a CREATE VIEW. SQL that cannot be followed gives a gap, never an error.
 
     `columns` are the target's, in the order of the select list. `find` gets one to three parts of a name: unquoted
@@ -68,7 +54,7 @@ def trace(
     def by_position(relation: Relation) -> Outputs:
         return dict(zip(columns, _aligned(relation, len(columns)), strict=True))
 
-    return _follow(sql, dialect, target, find, reads, by_position, columns, stars_are_fixed=True)
+    return _follow(Tracer(find, query, stars_are_fixed=True), sql, dialect, target, columns, reads, by_position)
 
 
 @dataclass
@@ -127,7 +113,8 @@ def trace_by_name(
         result.untraced = [name for name, inputs in outputs.items() if inputs.unresolved]
         return outputs
 
-    traced = _follow(sql, dialect, target, find, dict.fromkeys(reads, ()), outputs_of, columns, stars_are_fixed=False)
+    tracer = Tracer(find, query, stars_are_fixed=False)
+    traced = _follow(tracer, sql, dialect, target, columns, dict.fromkeys(reads, ()), outputs_of)
     result.edges = [_with_untraced_rest(edge) if open_ends & {None, edge.from_} else edge for edge in traced.edges]
     result.gap = traced.gap or (None if result.complete else "not all of its columns are known")
     return result
@@ -146,18 +133,9 @@ def match_columns(names: Sequence[str], actual: Sequence[str]) -> dict[str, str]
 
 
 def _follow(
-    sql: str,
-    dialect: str,
-    target: str,
-    find: TableLookup,
-    reads: Mapping[str, Collection[str]],
-    outputs_of: Callable[[Relation], Outputs],
-    columns: Sequence[str],
-    *,
-    stars_are_fixed: bool,
+    tracer: Tracer, sql: str, dialect: str, target: str, columns: Sequence[str], reads: Reads, outputs_of: _OutputsOf
 ) -> Traced:
     """`outputs_of` finds the target's columns in the query's result. If there is no result, `columns` are untraced."""
-    tracer = Tracer(find, query, stars_are_fixed)
     tokens: list[Token] = []
     quiet = _tracing.set(True)
     try:
@@ -169,20 +147,19 @@ def _follow(
         gap = _gap(outputs, rows.unresolved | tracer.missing)
     except Exception as error:  # sqlglot raises all kinds for SQL that it half understands.
         reason = _reason(error)
-        outputs, rows, direct = dict.fromkeys(columns, unresolved_input(reason)), NOTHING, {}
+        outputs, rows, direct = dict.fromkeys(columns, unresolved(reason)), NOTHING, defaultdict(list)
         gap = f"no column could be traced: {reason}"
         for name in table_names(tokens, rules) if tokens else ():
             tracer.table(name)
     finally:
         _tracing.reset(quiet)
     referenced = tracer.referenced | {SourceColumn(uri, column) for uri, read in reads.items() for column in read}
-    return Traced(
-        _edges(target, tracer.tables | set(reads), outputs, direct, rows, referenced), gap and redact_urls(gap)
-    )
+    edges = _edges(target, tracer.tables | set(reads), outputs, direct, rows, referenced)
+    return Traced(edges, gap and redact_urls(gap))
 
 
-def _mappings(outputs: Mapping[str, Inputs], rules: Rules) -> dict[str, list[ColumnMapping]]:
-    found = defaultdict(list)
+def _mappings(outputs: Outputs, rules: Rules) -> _Mappings:
+    found: _Mappings = defaultdict(list)
     texts: dict[int, str] = {}
     for name, inputs in outputs.items():
         for source in sorted(inputs.flows):
@@ -194,12 +171,7 @@ def _mappings(outputs: Mapping[str, Inputs], rules: Rules) -> dict[str, list[Col
 
 
 def _edges(
-    target: str,
-    tables: Collection[str],
-    outputs: Mapping[str, Inputs],
-    direct: Mapping[str, list[ColumnMapping]],
-    rows: Inputs,
-    referenced: set[SourceColumn],
+    target: str, tables: set[str], outputs: Outputs, direct: _Mappings, rows: Inputs, referenced: set[SourceColumn]
 ) -> list[Edge]:
     uses = {(source, "", str(usage)) for source, usage in rows.indirect}
     for name, inputs in outputs.items():
@@ -211,9 +183,7 @@ def _edges(
         indirect[source.uri].append(IndirectColumn(from_=source.column, to=to or None, transformation=use or None))
     untraced = [name for name, inputs in outputs.items() if inputs.unresolved]
     return [
-        Edge(
-            from_=uri, to=target, columns=direct.get(uri, []), indirect_columns=indirect[uri], untraced_columns=untraced
-        )
+        Edge(from_=uri, to=target, columns=direct[uri], indirect_columns=indirect[uri], untraced_columns=untraced)
         for uri in sorted(tables)
     ]
 
@@ -245,7 +215,7 @@ def _simplify(expression: exp.Expr, rules: Rules) -> exp.Expr:
 def _aligned(relation: Relation, count: int) -> list[Inputs]:
     """The inputs of each of the target's columns. Those after an unknown * are counted from the end."""
     members = relation.members
-    listed = len(members) - len(relation.unknown)
+    listed = len(relation.outputs)
     if listed > count or (listed < count and not relation.unknown):
         raise UntraceableError(f"the query gives {listed} columns and its target has {count}")
     last = members.index(relation.unknown[-1]) if relation.unknown else len(members) - 1
@@ -265,15 +235,15 @@ def _gap(outputs: Outputs, other_reasons: frozenset[str]) -> str | None:
     reasons = sorted(other_reasons.union(*(inputs.unresolved for inputs in outputs.values())))
     if not reasons:
         return None
-    what = abridged(untraced, _NAMED_IN_GAP) or "some inputs"
-    return f"{what} could not be traced: {abridged(reasons, _NAMED_IN_GAP, '; ')}"
+    what = abridged(untraced) or "some inputs"
+    return f"{what} could not be traced: {abridged(reasons, separator='; ')}"
 
 
 def _named(relation: Relation) -> dict[str, Inputs]:
     versions = defaultdict(list)
-    for member in relation.members:
-        if isinstance(member, Output) and member.name:
-            versions[member.name].append(member.inputs)
+    for output in relation.outputs:
+        if output.name:
+            versions[output.name].append(output.inputs)
     return {name: unambiguous(inputs, name) for name, inputs in versions.items()}
 
 
@@ -281,10 +251,10 @@ def _unnamed_column(name: str, relation: Relation, in_order: Sequence[str], rule
     """The inputs of a column that the query does not name: one that the engine named, or one behind a *."""
     unnamed = [at for at, member in enumerate(relation.members) if isinstance(member, Output) and not member.name]
     if not unnamed:
-        return relation.column(name, rules) or unresolved_input(f"the query gives no column {name}")
+        return relation.column(name, rules) or unresolved(f"the query gives no column {name}")
     if not relation.unknown and len(in_order) == len(relation.members) and in_order.index(name) in unnamed:
         return relation.at(in_order.index(name))
-    return unresolved_input("the query leaves a column without a name")
+    return unresolved("the query leaves a column without a name")
 
 
 def _with_untraced_rest(edge: Edge) -> Edge:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from headwater.extractors.sql.dialects import Rules
 from headwater.extractors.sql.expressions import indirect_inputs, inputs_of
 from headwater.extractors.sql.from_clause import column_list, joined, values
-from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, Usage, merge_inputs, unresolved_input
+from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, Usage, merge_inputs, unresolved
 from headwater.extractors.sql.relation import UNKNOWN_STAR, Member, Output, Relation, UnknownColumns
 from headwater.extractors.sql.scope import Scope, Tracer
 
@@ -29,8 +29,7 @@ def query(tracer: Tracer, node: exp.Expr, scope: Scope) -> Relation:
         relation = values(tracer, node, scope)
     else:
         raise UntraceableError("the statement is not a query")
-    order = _ordering(tracer, node, replace(scope.inner(), joined=relation, aliases=relation))
-    return Relation(relation.members, merge_inputs([relation.rows, order]))
+    return relation.limited_by(_ordering(tracer, node, replace(scope.inner(), joined=relation, aliases=relation)))
 
 
 def _select(tracer: Tracer, node: exp.Select, outer: Scope) -> Relation:
@@ -55,16 +54,12 @@ def _select(tracer: Tracer, node: exp.Select, outer: Scope) -> Relation:
 
     outputs = Relation(members)
     after = replace(scope, aliases=outputs)
+    early = after if rules.traits.aliases_are_reusable else scope
     late = replace(after, aliases_win=rules.traits.aliases_hide_columns)
     group, distinct = clause("group"), clause("distinct")
     rows = [
         scope.joined.rows,
-        indirect_inputs(
-            tracer,
-            [clause("where"), clause("prewhere")],
-            after if rules.traits.aliases_are_reusable else scope,
-            "filter",
-        ),
+        indirect_inputs(tracer, [clause("where"), clause("prewhere")], early, "filter"),
         indirect_inputs(tracer, [clause("having"), clause("qualify")], late, "filter"),
         _keys(tracer, group, after, "group"),
         _keys(tracer, distinct and distinct.args.get("on"), replace(after, aliases_win=True), "group"),
@@ -94,9 +89,8 @@ def _keys(tracer: Tracer, clause: exp.Expr | None, scope: Scope, usage: Usage) -
         elif isinstance(key, exp.Column) and not key.table:
             # ORDER BY prefers an output to a column of that name; GROUP BY, a column that is known to exist.
             listed = scope.joined.listed(scope.rules.spelled(key), scope.rules)
-            found.append(
-                inputs_of(tracer, key, replace(scope, aliases_win=scope.aliases_win or usage == "sort" or not listed))
-            )
+            aliases_win = scope.aliases_win or usage == "sort" or not listed
+            found.append(inputs_of(tracer, key, replace(scope, aliases_win=aliases_win)))
         elif isinstance(key, exp.Var) and key.name.upper() == "ALL":
             found.append(scope.aliases.whole_row())
         else:
@@ -157,7 +151,7 @@ def _name(node: exp.Expr, scope: Scope) -> str:
 def _expand_star(tracer: Tracer, star: exp.Expr, relation: Relation, scope: Scope) -> list[Member]:
     rules = scope.rules
     if star.args.get("ilike"):
-        return [UnknownColumns(unresolved_input("columns are picked by a pattern or a number"))]
+        return [UnknownColumns(unresolved("columns are picked by a pattern or a number"))]
     changed: dict[Member, Output | None] = {}
     for column in star.args.get("except_") or []:
         owner = scope.relation([rules.spelled(part) for part in column.parts[:-1]]) if column.table else relation
@@ -180,7 +174,7 @@ class _Cte:
     """A common table expression. It is traced once, however often it is named."""
 
     def __init__(self, tracer: Tracer, node: exp.CTE, scope: Scope) -> None:
-        self._walk, self._node, self._scope = tracer, node, scope
+        self._tracer, self._node, self._scope = tracer, node, scope
         self._relation: Relation | None = None
         self._started = self._named_itself = False
 
@@ -195,7 +189,7 @@ class _Cte:
             while isinstance(anchor, exp.SetOperation) and self._may_recur(anchor):
                 anchor = anchor.this
             with_ = body.args.get("with_")
-            self._relation = self._evaluate(anchor, _with(self._walk, with_, self._scope) if with_ else self._scope)
+            self._relation = self._evaluate(anchor, _with(self._tracer, with_, self._scope) if with_ else self._scope)
         # Each round carries the inputs one step further, as when two columns swap places.
         while True:
             before, self._relation = self._relation, self._evaluate(self._node.this, self._scope)
@@ -208,7 +202,7 @@ class _Cte:
         return any(self._scope.ctes.get(rules.table_key(name[0])) is self for name in names)
 
     def _evaluate(self, node: exp.Expr, scope: Scope) -> Relation:
-        return self._walk.query(node, scope).renamed(column_list(self._node, scope.rules))
+        return self._tracer.query(node, scope).renamed(column_list(self._node, scope.rules))
 
 
 def _size(relation: Relation) -> int:
@@ -243,9 +237,7 @@ def _set_operations(tracer: Tracer, node: exp.SetOperation, scope: Scope) -> Rel
         if not tracer.stars_are_fixed and not operation.args.get("by_name"):  # Both sides must keep their shape.
             tracer.reference(merge_inputs([right.whole_row(), left.whole_row()]))
         if isinstance(operation, exp.Except):
-            left = Relation(
-                left.members, merge_inputs([left.rows, right.rows, right.whole_row().as_indirect("filter")])
-            )
+            left = left.limited_by(right.rows, right.whole_row().as_indirect("filter"))
             continue
         members = _by_name(left, right, scope.rules) if operation.args.get("by_name") else _by_position(left, right)
         left = Relation(members, merge_inputs([left.rows, right.rows]))
@@ -257,19 +249,14 @@ def _by_position(left: Relation, right: Relation) -> list[Member]:
     if not left.unknown and not right.unknown and len(left.members) != len(right.members):
         raise UntraceableError("the sides of a set operation differ in their number of columns")
     aligned = left.members.index(left.unknown[0]) if left.unknown else len(left.members)
-    return [
-        replace(
-            member, inputs=merge_inputs([member.inputs, right.at(position) if position < aligned else UNKNOWN_STAR])
-        )
-        for position, member in enumerate(left.members)
-    ]
+    others = [right.at(position) if position < aligned else UNKNOWN_STAR for position in range(len(left.members))]
+    pairs = zip(left.members, others, strict=True)
+    return [replace(member, inputs=merge_inputs([member.inputs, other])) for member, other in pairs]
 
 
 def _by_name(left: Relation, right: Relation, rules: Rules) -> list[Member]:
     if left.unknown or right.unknown:
         return [UnknownColumns(UNKNOWN_STAR)]
-    names = [member.name for member in left.members if isinstance(member, Output)]
-    names += [
-        member.name for member in right.members if isinstance(member, Output) and not left.listed(member.name, rules)
-    ]
+    names = [output.name for output in left.outputs]
+    names += [output.name for output in right.outputs if not left.listed(output.name, rules)]
     return [Output(name, merge_inputs(side.column(name, rules) or NOTHING for side in (left, right))) for name in names]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from headwater.extractors.sql.dialects import Rules
-from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, merge_inputs, unresolved_input
+from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, merge_inputs, unresolved
 
-UNKNOWN_STAR = unresolved_input("a * stands for columns that are not known")
+UNKNOWN_STAR = unresolved("a * stands for columns that are not known")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,23 +26,17 @@ class UnknownColumns:
     """The URI of the table whose own columns they are."""
 
     def named(self, name: str) -> Inputs:
-        return (
-            merge_inputs([self.inputs, Inputs({SourceColumn(self.table, name): None})])
-            if self.table
-            else self.inputs.inside(name)
-        )
+        if self.table:
+            return merge_inputs([self.inputs, Inputs({SourceColumn(self.table, name): None})])
+        return self.inputs.inside(name)
 
     def unnamed(self) -> Inputs:
         if self.table:
-            return merge_inputs([self.inputs, unresolved_input(f"the columns of {self.table} are not known")])
+            return merge_inputs([self.inputs, unresolved(f"the columns of {self.table} are not known")])
         return self.inputs
 
 
 Member = Output | UnknownColumns
-
-
-def _member_inputs(member: Member) -> Inputs:
-    return member.inputs if isinstance(member, Output) else member.unnamed()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +46,18 @@ class Relation:
     """What decides which rows there are, and their order."""
 
     @cached_property
+    def outputs(self) -> list[Output]:
+        return [member for member in self.members if isinstance(member, Output)]
+
+    @cached_property
     def unknown(self) -> list[UnknownColumns]:
         return [member for member in self.members if isinstance(member, UnknownColumns)]
 
     @cached_property
     def _by_lower_name(self) -> dict[str, list[Output]]:
         index: dict[str, list[Output]] = {}
-        for member in self.members:
-            if isinstance(member, Output):
-                index.setdefault(member.name.lower(), []).append(member)
+        for output in self.outputs:
+            index.setdefault(output.name.lower(), []).append(output)
         return index
 
     def listed(self, name: str, rules: Rules) -> list[Output]:
@@ -69,9 +66,8 @@ class Relation:
         return exact or (alike if rules.columns_ignore_case else [])
 
     def column(self, name: str, rules: Rules) -> Inputs | None:
-        found = [output.inputs for output in self.listed(name, rules)] or [
-            columns.named(name) for columns in self.unknown
-        ]
+        listed = [output.inputs for output in self.listed(name, rules)]
+        found = listed or [columns.named(name) for columns in self.unknown]
         return unambiguous(found, name) if found else None
 
     def at(self, position: int) -> Inputs:
@@ -82,18 +78,20 @@ class Relation:
             return UNKNOWN_STAR
         if 0 <= position < len(self.members):
             return self.members[position].inputs
-        return unresolved_input("a list of columns is longer than its query's")
+        return unresolved("a list of columns is longer than its query's")
 
     def whole_row(self) -> Inputs:
-        return merge_inputs(_member_inputs(member) for member in self.members)
+        return merge_inputs(
+            member.inputs if isinstance(member, Output) else member.unnamed() for member in self.members
+        )
 
     def as_struct(self) -> Inputs:
-        fields = (
-            {}
-            if self.unknown
-            else {member.name: member.inputs for member in self.members if isinstance(member, Output)}
-        )
+        fields = {} if self.unknown else {output.name: output.inputs for output in self.outputs}
         return replace(self.whole_row(), fields=fields)
+
+    def limited_by(self, *rows: Inputs) -> "Relation":
+        """With more that decides its rows."""
+        return Relation(self.members, merge_inputs([self.rows, *rows]))
 
     def renamed(self, names: Sequence[str]) -> "Relation":
         """Under a column list, which may be shorter than the relation."""
@@ -110,4 +108,4 @@ def unambiguous(candidates: Sequence[Inputs], name: str) -> Inputs:
     first, *others = candidates
     if all(other.flows.keys() == first.flows.keys() for other in others):
         return merge_inputs(candidates) if others else first
-    return unresolved_input(f"column {name} could be from more than one table")
+    return unresolved(f"column {name} could be from more than one table")

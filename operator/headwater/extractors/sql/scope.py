@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
-from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, UntraceableError, unresolved_input
+from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, UntraceableError, unresolved
 from headwater.extractors.sql.relation import Output, Relation, UnknownColumns, unambiguous
 
 MAX_STEPS = 2_000_000
@@ -85,7 +85,7 @@ class Scope:
         return unambiguous(candidates, name) if candidates else None
 
     def column(self, name: str) -> Inputs:
-        return self.bare(name) or unresolved_input(f"no table has a column {name}")
+        return self.bare(name) or unresolved(f"no table has a column {name}")
 
     def row(self, qualifier: Sequence[str]) -> Inputs | None:
         relation = self.relation(qualifier) if qualifier else self.joined
@@ -151,7 +151,7 @@ class Tracer:
         table = self._find(name) if len(name) <= 3 else None
         if table is None:
             self.missing.add(reason := f"table {'.'.join(name)} is not known")
-            return Relation([UnknownColumns(unresolved_input(reason))])
+            return Relation([UnknownColumns(unresolved(reason))])
         if uri := table.uri:
             self.tables.add(uri)
         if table.columns is None:

@@ -39,31 +39,27 @@ def fix_flink_tokens(tokens: Sequence[Token]) -> list[Token]:
     index = 0
     while index < len(tokens):
         words = _words(tokens[index : index + 4])
+        end = index  # The last token that this round takes.
         if words[:2] == ["TABLE", "("]:
             end = _closing(tokens, index + 1)
             fixed += _table_function(tokens[index + 2 : end])
-            index = end + 1
         elif words[0] in _WINDOWS and words[1:3] in (["(", "TABLE"], ["(", "DATA"]):  # Flink 2 needs no TABLE( ).
             end = _closing(tokens, index + 1)
             fixed += _table_function(tokens[index : end + 1])
-            index = end + 1
         elif words[:2] == ["ROW", "<"] or words[:2] == ["MULTISET", "<"]:
             fixed += _tokenize("STRUCT" if words[0] == "ROW" else "ARRAY", tokens[index])
-            index += 1
         elif words[:2] == ["JSON_QUERY", "("]:  # After the path come only options.
             end = _closing(tokens, index + 1)
             document, *rest = _split(tokens[index + 2 : end])
             path = [*_tokenize(",", tokens[end]), *rest[0][:1]] if rest else []
             fixed += [*tokens[index : index + 2], *fix_flink_tokens(document), *path, tokens[end]]
-            index = end + 1
         elif words[:2] == ["MAP", "["]:
             end = _closing(tokens, index + 1)
             fixed += [*_tokenize("MAP(", tokens[index]), *fix_flink_tokens(tokens[index + 2 : end])]
             fixed += _tokenize(")", tokens[end])
-            index = end + 1
         else:
             fixed.append(tokens[index])
-            index += 1
+        index = end + 1
     return fixed
 
 
@@ -209,4 +205,4 @@ def _words(tokens: Sequence[Token]) -> list[str]:
 
 
 def _tokenize(sql: str, at: Token) -> list[Token]:
-    return [Token(new.token_type, new.text, at.line, at.col, at.start, at.end) for new in Flink().tokenize(sql)]
+    return [_token(at, new.token_type, new.text) for new in Flink().tokenize(sql)]
