@@ -6,7 +6,7 @@ One that also runs migrations has a migrations.py and a client.py.
 
 import importlib
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -57,9 +57,7 @@ class Adapter(Protocol):
     def read_metadata(self, address: Address) -> "Metadata":
         """Raises `read_error` for what the driver raises."""
 
-    def hidden_tables(
-        self, address: Address, found: "Sequence[Asset]", known: Callable[[], Collection[str]]
-    ) -> set[str]:
+    def hidden_tables(self, address: Address, found: "list[Asset]", known: Callable[[], set[str]]) -> set[str]:
         """The URIs, among those found now and those known from earlier scans, that the user may not see in full.
 
         Many servers leave out what the user has no right to, and do not say so.
@@ -103,6 +101,9 @@ class Session:
         """`shape` gets the values of each row, in the order of the select list."""
         self._cursor.execute(query)
         return [shape(*values) for values in self._cursor.fetchall()]
+
+    def tuples(self, query: str) -> list[Any]:
+        return self.rows(lambda *values: values, query)
 
 
 class ClosedDatabaseError(UnavailableError):

@@ -3,19 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from pydantic import JsonValue, ValidationError
 
 from headwater.extractors.databases.grants import GrantBuilder
-from headwater.extractors.databases.metadata import (
-    DependencyRow,
-    ForeignKeyRow,
-    KeyRow,
-    Metadata,
-    RelationRow,
-    by_relation,
-)
+from headwater.extractors.databases.metadata import DependencyRow, ForeignKeyRow, Metadata, RelationRow, group_by
 from headwater.extractors.databases.naming import Naming
 from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sql.lineage import Traced, trace
@@ -25,8 +17,6 @@ from headwater.model.redaction import redact, redact_urls
 from headwater.model.schema import Column, ForeignKey, Schema
 from headwater.model.selection import Selection
 from headwater.model.uri import Uri
-
-_KeyPart = TypeVar("_KeyPart", KeyRow, ForeignKeyRow)
 
 
 def declare(
@@ -47,7 +37,8 @@ def declare(
     tables = [uri for uri, _ in naming.assets]
     # One of a server's databases may well have nothing that an include matches.
     selected = set(filter(selection.covers, tables)) if is_live else _select(selection, [*tables, *known])
-    schemas, dependencies = _SchemaBuilder(metadata, naming), by_relation(metadata.dependencies)
+    schemas = _SchemaBuilder(metadata, naming)
+    dependencies = group_by(metadata.dependencies, lambda row: row.relation)
     grants = metadata.permissions and GrantBuilder(metadata, metadata.permissions, selection, proxy_schema)
     assets, edges = [], []
     notes = [] if grants else ["The grants are not known, since the user may not read the grant tables."]
@@ -138,15 +129,16 @@ def _lineage(view: Asset, relation: RelationRow, rows: list[DependencyRow], nami
 class _SchemaBuilder:
     def __init__(self, metadata: Metadata, naming: Naming) -> None:
         self._naming = naming
-        self._columns = by_relation(metadata.columns)
-        self._keys = by_relation(metadata.keys)
-        self._checks = by_relation(metadata.checks)
-        self._foreign_keys = by_relation(metadata.foreign_keys)
+        self._columns = group_by(metadata.columns, lambda row: row.relation)
+        self._keys = group_by(metadata.keys, lambda row: row.relation)
+        self._checks = group_by(metadata.checks, lambda row: row.relation)
+        self._foreign_keys = group_by(metadata.foreign_keys, lambda row: row.relation)
 
     def schema_of(self, relation: RelationRow) -> Schema:
         sql, rows = self._naming.sql, self._columns[relation.relation]
         positions = {row.name: position for position, row in enumerate(rows)}
-        keys = _by_key(self._keys[relation.relation])
+        keys = group_by(self._keys[relation.relation], lambda part: part.key_name).values()
+        foreign_keys = group_by(self._foreign_keys[relation.relation], lambda part: part.key_name).values()
         unique_keys = {tuple(part.column_name for part in key) for key in keys if not key[0].is_primary}
         unique = {key[0].column_name for key in keys if len(key) == 1}
         # Only a table enforces keys, so whether a view's column is unique is not known.
@@ -173,7 +165,7 @@ class _SchemaBuilder:
             columns=columns,
             primary_key=[part.column_name for key in keys for part in key if part.is_primary],
             unique_keys=sorted(map(list, unique_keys), key=lambda key: [positions.get(name, -1) for name in key]),
-            foreign_keys=[self._foreign_key(key, positions) for key in _by_key(self._foreign_keys[relation.relation])],
+            foreign_keys=[self._foreign_key(key, positions) for key in foreign_keys],
             checks=checks[None],
         )
 
@@ -184,13 +176,6 @@ class _SchemaBuilder:
             references=uri,
             referenced_columns=[_match_case((other and other.columns) or (), part.other_column) for part in key],
         )
-
-
-def _by_key(parts: list[_KeyPart]) -> list[list[_KeyPart]]:
-    keys = defaultdict(list)
-    for part in parts:
-        keys[part.key_name].append(part)
-    return list(keys.values())
 
 
 def _match_case(columns: Iterable[str], name: str) -> str:

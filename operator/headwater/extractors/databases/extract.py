@@ -25,30 +25,20 @@ _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 def prepare(options: DatabaseOptions) -> Plan:
     if options.uri:
         return plan_scan(options)
+    host, database = str(options.proxy_host), options.proxy_db or str(options.db)
     address = proxy_address(
-        options.engine,
-        str(options.proxy_host),
-        options.proxy_port,
-        options.proxy_db or str(options.db),
-        options.proxy_user,
-        options.proxy_password,
-        options.schema_in_proxy,
+        options.engine, host, options.proxy_port, database, options.proxy_user, options.proxy_password
     )
+    address = replace(address, schema=options.schema_in_proxy)
     return plan_proxy(options.engine, options.selection, address, options.migrations, options.recipe)
 
 
 def proxy_address(
-    engine: EngineName,
-    host: str,
-    port: int | None,
-    database: str,
-    user: str | None,
-    password: str | None,
-    schema: str | None = None,
+    engine: EngineName, host: str, port: int | None, database: str, user: str | None, password: str | None
 ) -> Address:
     """Fills in the engine's usual port and superuser."""
     platform = platform_of(engine)
-    return Address(host, port or platform.port, database, user or platform.superuser, password, schema)
+    return Address(host, port or platform.port, database, user or platform.superuser, password)
 
 
 def plan_proxy(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from headwater.extractors.databases.adapter import load_adapter
-from headwater.extractors.databases.metadata import GrantRow, MemberRow, Metadata, Permissions, RelationId, RelationRow
+from headwater.extractors.databases.metadata import GrantRow, Metadata, Permissions, RelationRow, group_by
 from headwater.extractors.databases.migrations.script import Step
 from headwater.model.declaration import RoleSet
 from headwater.model.grants import PUBLIC, Grant, Member, Privilege, Role, SchemaUsage, WideGrant, sorted_privileges
@@ -26,18 +26,13 @@ class GrantBuilder:
         self._rights, self._selection = permissions, selection
         self._renamed = {proxy_schema: selection.schemas[0]} if proxy_schema else {}
         self._hidden = {role.name for role in permissions.roles if role.is_hidden}
-        self._members: dict[str, list[MemberRow]] = defaultdict(list)
-        for row in sorted(permissions.members):
-            if self._hidden.isdisjoint((row.role, row.member)):
-                self._members[row.role].append(row)
+        members = (row for row in sorted(permissions.members) if self._hidden.isdisjoint((row.role, row.member)))
+        self._members = group_by(members, lambda row: row.role)
         self._unused = {role.name for role in permissions.roles if role.is_predefined and not self._members[role.name]}
-        self._rows: dict[RelationId | None, list[GrantRow]] = defaultdict(list)
-        for grant in load_adapter(metadata.engine).grants(permissions, metadata.database, selection.database.parts[0]):
-            if grant.principal not in self._hidden and grant.privileges:
-                self._rows[grant.relation].append(grant)
-        self._partitions: dict[RelationId | None, list[RelationRow]] = defaultdict(list)
-        for relation in metadata.relations:
-            self._partitions[relation.partition_of].append(relation)
+        grants = load_adapter(metadata.engine).grants(permissions, metadata.database, selection.database.parts[0])
+        shown = (row for row in grants if row.principal not in self._hidden and row.privileges)
+        self._rows = group_by(shown, lambda row: row.relation)
+        self._partitions = group_by(metadata.relations, lambda row: row.partition_of)
         self._grantees: set[str] = set()
         self._schemas: set[str | None] = set()
 
@@ -77,10 +72,7 @@ class GrantBuilder:
         relevant.update(name for name in (rules.reader_role, rules.writer_role) if name and self._members[name])
         usage = self._usage() if relevant else []
         names = self._with_members({*relevant, *(name for schema in usage for name in schema.principals)} - {PUBLIC})
-        roles = [
-            Role(name=name, superuser=name in superusers, members=list(map(_member, self._members[name])))
-            for name in sorted(names)
-        ]
+        roles = [Role(name=name, superuser=name in superusers, members=self._members_of(name)) for name in names]
         found = RoleSet(uri=self._selection.production, roles=roles, grants=grants, schema_usage=usage)
         return [found] if self._schemas and (roles or grants or usage) else []
 
@@ -89,23 +81,19 @@ class GrantBuilder:
         for schema, principal in self._rights.usage:
             if schema in self._schemas:
                 users[self._renamed.get(schema, schema)].update({principal} - self._hidden if principal else ())
-        return [
-            SchemaUsage(name=name, principals=sorted(users[name]))
-            for name in sorted(users)
-            if PUBLIC not in users[name]
-        ]
+        limited = sorted(name for name in users if PUBLIC not in users[name])
+        return [SchemaUsage(name=name, principals=sorted(users[name])) for name in limited]
 
-    def _with_members(self, roles: set[str]) -> set[str]:
+    def _members_of(self, role: str) -> list[Member]:
+        return [Member(name=row.member, inherit=row.inherit, set_role=row.set_role) for row in self._members[role]]
+
+    def _with_members(self, roles: set[str]) -> list[str]:
         queue, found = list(roles), set(roles)
         for role in queue:
             new = {row.member for row in self._members[role]} - found
             found |= new
             queue += new
-        return found
-
-
-def _member(row: MemberRow) -> Member:
-    return Member(name=row.member, inherit=row.inherit, set_role=row.set_role)
+        return sorted(found)
 
 
 def _grants(rows: Iterable[GrantRow]) -> Iterator[Grant]:

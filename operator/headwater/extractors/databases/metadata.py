@@ -1,11 +1,14 @@
 """What a database says about itself, in the same rows for every engine and still under its own names."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 from headwater.model.grants import Privilege, Security
+
+_Row = TypeVar("_Row")
+_Key = TypeVar("_Key")
 
 RelationId = int | str
 """Whatever tells the engine's relations apart."""
@@ -158,16 +161,8 @@ class Metadata:
     """None if the user may not read them."""
 
 
-class _OfRelation(Protocol):
-    @property
-    def relation(self) -> RelationId: ...
-
-
-AnyRow = TypeVar("AnyRow", bound=_OfRelation)
-
-
-def by_relation(rows: Iterable[AnyRow]) -> defaultdict[RelationId, list[AnyRow]]:
+def group_by(rows: Iterable[_Row], key: Callable[[_Row], _Key]) -> defaultdict[_Key, list[_Row]]:
     grouped = defaultdict(list)
     for row in rows:
-        grouped[row.relation].append(row)
+        grouped[key(row)].append(row)
     return grouped

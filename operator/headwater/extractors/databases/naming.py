@@ -6,7 +6,7 @@ from functools import partial
 from sqlglot import exp
 
 from headwater.extractors.databases.adapter import load_adapter
-from headwater.extractors.databases.metadata import Metadata, RelationRow, by_relation
+from headwater.extractors.databases.metadata import Metadata, RelationRow, group_by
 from headwater.extractors.databases.sql_text import mask_credentials, requalify
 from headwater.extractors.sql.scope import Table
 from headwater.model.selection import Selection
@@ -24,19 +24,15 @@ class Naming:
         self._proxy_database, self._database = metadata.database, selection.database.parts[0]
         self._schemas = {proxy_schema: selection.schemas[0]} if proxy_schema else {}
         self._ignores_case = self._engine.case == "ignored"
-        self._requalify = partial(
-            requalify,
-            dialect=self.dialect,
-            columns={column.name.lower() for column in metadata.columns},
-            ignore_case=self._ignores_case,
-        )
+        column_names = {column.name.lower() for column in metadata.columns}
+        self._requalify = partial(requalify, dialect=self.dialect, columns=column_names, ignore_case=self._ignores_case)
         # The proxy's own schema of production's name is not production's, if another stands for that.
         hidden = set(self._schemas.values()) - set(self._schemas)
         relations = [row for row in metadata.relations if row.schema_name not in hidden]
         uris = {row.relation: self._uri(self._proxy_database, row.schema_name, row.name) for row in relations}
         self.assets: list[tuple[Uri, RelationRow]] = [(uris[row.relation], row) for row in relations if row.is_asset]
 
-        columns = by_relation(metadata.columns)
+        columns = group_by(metadata.columns, lambda row: row.relation)
         owners = {row.relation for _, row in self.assets}
         self._tables: dict[Uri, Table] = {}
         for row in relations:

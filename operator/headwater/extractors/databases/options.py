@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from headwater.extractors.sdk.credentials import CERTIFICATES, LOGIN, CredentialSet
 from headwater.extractors.sdk.fields import NOT_IN_SOURCE, Exclude, Include, Names, ScanOptions
 from headwater.extractors.sdk.options import FromSource, FromVariable, Metavar, Positional
+from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.databases import Bootstrap, EngineName, MigrationFormat, Recipe
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of
@@ -30,8 +31,8 @@ def _parse_pairs(given: object) -> object:
     return {name: value for name, _, value in pairs}
 
 
-Port = Annotated[int, Field(ge=1, le=65535), Metavar("PORT"), NOT_IN_SOURCE]
-ProductionPort = Annotated[Port, Field(description="Production's port.")]
+_Port = Annotated[int, Field(ge=1, le=65535), Metavar("PORT"), NOT_IN_SOURCE]
+ProductionPort = Annotated[_Port, Field(description="Production's port.")]
 _ProxyText = Annotated[str | None, Metavar("NAME"), NOT_IN_SOURCE]
 _ProxyNames = Annotated[Names, Metavar("NAME"), NOT_IN_SOURCE]
 
@@ -191,3 +192,14 @@ class SchemaOptions(DatabaseOptions):
     @property
     def schema_in_proxy(self) -> str | None:
         return self.proxy_schema
+
+
+def database_spec(options: type[DatabaseOptions]) -> ExtractorSpec:
+    return ExtractorSpec(
+        name=options.engine,
+        options=options,
+        prepare="headwater.extractors.databases.extract:prepare",
+        reads=("system",),
+        origin="observed",
+        credentials=(options.credentials,),
+    )

@@ -11,7 +11,6 @@ from headwater.extractors.databases.adapter import (
     load_adapter,
 )
 from headwater.extractors.databases.declaration import declare
-from headwater.extractors.databases.metadata import Metadata
 from headwater.extractors.databases.options import DatabaseScanOptions
 from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
@@ -31,19 +30,16 @@ def plan_scan(options: DatabaseScanOptions) -> Plan:
         adapter = load_adapter(options.engine)
     selection = options.selection
     host, _, port = str(options.server.authority).rpartition(":")
+    host = host.strip("[]")
 
     def run(context: Context) -> Extraction:
         login = options.credentials.read()
         if not login.username:
             variables = f"{options.credentials.variable('username')} or {options.credentials.fallbacks['username']}"
             raise UsageError(f"Name the user in {variables}; in a Secret, username.")
-        address = Address(
-            host.strip("[]"), int(port), "", login.username, login.password, login=login, timeout=options.timeout
-        )
-        if selection.database.parts:
-            return _scan_database(
-                adapter, replace(address, database=selection.database.parts[0]), selection, context.lookup
-            )
+        address = Address(host, int(port), "", login.username, login.password, login=login, timeout=options.timeout)
+        if parts := selection.database.parts:
+            return _scan_database(adapter, replace(address, database=parts[0]), selection, context.lookup)
         return together(_scan_server(adapter, address, selection, context.lookup))
 
     return Plan(str(selection), run, selection=selection if selection.database.parts else None)
@@ -70,7 +66,12 @@ def _scan_server(
 
 
 def _scan_database(adapter: Adapter, address: Address, selection: Selection, lookup: SchemaLookup) -> Extraction:
-    metadata = _with_every_role(adapter.read_metadata(address), adapter)
+    metadata = adapter.read_metadata(address)
+    if permissions := metadata.permissions:
+        # Unlike a proxy's, this server's own superuser and the scan's user are production's.
+        internal = adapter.internal_role_prefixes
+        roles = [role._replace(is_hidden=role.name.startswith(internal)) for role in permissions.roles]
+        metadata = replace(metadata, permissions=replace(permissions, roles=roles))
     found = declare(metadata, selection, is_live=True)
     assets, database = found.declaration.assets, selection.production
     views = (asset for asset in assets if asset.sub_type == "View")
@@ -94,12 +95,3 @@ def _scan_database(adapter: Adapter, address: Address, selection: Selection, loo
     names = abridged([parse_uri(uri).name for uri in sorted(hidden)])
     note = f"The user may not see all of {names}; what was known stays."
     return Extraction(found.declaration.model_copy(update={"assets": incomplete}), [*found.notes, note], unseen=unseen)
-
-
-def _with_every_role(metadata: Metadata, adapter: Adapter) -> Metadata:
-    """Unlike a proxy's, this server's own superuser and the scan's user are production's."""
-    if metadata.permissions is None:
-        return metadata
-    internal = adapter.internal_role_prefixes
-    roles = [role._replace(is_hidden=role.name.startswith(internal)) for role in metadata.permissions.roles]
-    return replace(metadata, permissions=replace(metadata.permissions, roles=roles))

@@ -7,10 +7,8 @@ from sqlglot import TokenType, tokenize
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
 
+from headwater.extractors.databases.migrations.script import Edit, quoted, splice
 from headwater.model.redaction import redact, redact_urls
-
-_Edit = tuple[int, int, str]
-"""From where, up to where, and the new text."""
 
 _QUOTED_OR_BRACKET = re.compile(r"""'(?:[^']|'')*'|`[^`]*`|\[[^]]*]|"[^"]*"|[()]""")
 _BEFORE_A_TABLE = {TokenType.FROM, TokenType.JOIN, TokenType.STRAIGHT_JOIN, TokenType.ONLY}
@@ -31,17 +29,17 @@ def mask_credentials(sql: str, dialect: str) -> str:
         tokens = tokenize(sql, dialect)
     except TokenError:
         return redact(sql)
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     for index, token in enumerate(tokens):
         if _is_string(token):
             before = [other.text.lower() for other in tokens[max(index - 2, 0) : index]]
             text = "***" if token.text and before == ["password", "="] else redact(token.text)
             if text != token.text:
-                edits.append((token.start, token.end + 1, _quoted(text)))
+                edits.append(((token.start, token.end + 1), quoted(text)))
     ends, starts = [0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)]
     between = zip(ends, starts, strict=True)
-    edits += [(start, end, redact(sql[start:end])) for start, end in between if sql[start:end].strip()]
-    return redact_urls(_apply(sql, edits))
+    edits += [((start, end), redact(sql[start:end])) for start, end in between if sql[start:end].strip()]
+    return redact_urls(splice(sql, sorted(edits)))
 
 
 def requalify(
@@ -77,15 +75,15 @@ def requalify(
         could_be = len(parts) == 2 and is_also_a_table and (last in columns or last in aliases or last == "*")
         return could_be and not (before and before.token_type in _BEFORE_A_TABLE)
 
-    edits: list[_Edit] = [
-        (parts[0].start, parts[0].end + 1, new) if new else (parts[0].start, parts[1].start, "")
+    edits: list[Edit] = [
+        ((parts[0].start, parts[0].end + 1), new) if new else ((parts[0].start, parts[1].start), "")
         for before, parts in names
         if len(parts) >= least_parts and is_old(parts[0]) and not is_a_column(before, parts)
     ]
     for index, token in enumerate(tokens):  # As in nextval('audit.log_id_seq'::regclass).
         if _is_string(token) and [other.text for other in tokens[index + 1 : index + 3]] == ["::", "regclass"]:
-            edits.append((token.start, token.end + 1, _quoted(requalify(token.text, dialect, old, new, columns=()))))
-    return _apply(sql, edits)
+            edits.append(((token.start, token.end + 1), quoted(requalify(token.text, dialect, old, new, columns=()))))
+    return splice(sql, sorted(edits))
 
 
 def _dotted_names(tokens: list[Token]) -> Iterator[tuple[Token | None, list[Token]]]:
@@ -114,15 +112,3 @@ def _closing_bracket(expression: str) -> int | None:
 
 def _is_string(token: Token) -> bool:
     return token.token_type.name.endswith("STRING")
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def _apply(sql: str, edits: list[_Edit]) -> str:
-    pieces, position = [], 0
-    for start, end, text in sorted(edits):
-        pieces += [sql[position:start], text]
-        position = end
-    return "".join([*pieces, sql[position:]])

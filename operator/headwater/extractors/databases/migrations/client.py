@@ -22,6 +22,8 @@ class Client(ABC):
     """The names of its executable, in order of preference."""
     folders: tuple[str, ...] = ()
     """Where it may be installed, outside the PATH."""
+    address_variables: Mapping[str, str]
+    """Its usual environment variables for an address, in which `{host}` and the like stand for the fields."""
     password_variable: str
     error_lines: str
     """A pattern for grep -E. The other lines of the output may quote the SQL, and are never shown."""
@@ -31,9 +33,8 @@ class Client(ABC):
     `{name}` stands for the first group that matched.
     """
 
-    @abstractmethod
     def variables(self, address: Address) -> dict[str, str]:
-        """The client's usual environment variables for an address, without the password."""
+        return {name: value.format_map(vars(address)) for name, value in self.address_variables.items()}
 
     @abstractmethod
     def shell(self, address: Address) -> str:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 
 from headwater.extractors.databases.adapter import engine_module
-from headwater.extractors.databases.migrations.script import MigrationError, Span, Step
+from headwater.extractors.databases.migrations.script import Edit, MigrationError, Step
 from headwater.extractors.databases.migrations.target_database import DatabaseEvent
 from headwater.model.platforms import platform_of
 
@@ -57,7 +57,7 @@ class MigrationDialect(ABC):
         """The steps that create what these use and never create, and notes on them."""
         return [], []
 
-    def client_variables(self, step: Step, values: Mapping[str, str]) -> Iterable[tuple[Span, str]]:
+    def client_variables(self, step: Step, values: Mapping[str, str]) -> Iterable[Edit]:
         """The edits that fill in the variables of the engine's client."""
         return ()
 

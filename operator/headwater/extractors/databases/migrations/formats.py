@@ -105,9 +105,8 @@ def _labels(name: str) -> set[str]:
 def _unlabelled(name: str) -> str:
     """The name without the suffixes that name an engine."""
     first, *suffixes = file_name(name).split(".")
-    return ".".join(
-        [folder_of(name), first, *(suffix for suffix in suffixes if suffix not in {*_ENGINE_LABELS, "autocommit"})]
-    )
+    kept = (suffix for suffix in suffixes if suffix not in {*_ENGINE_LABELS, "autocommit"})
+    return ".".join([folder_of(name), first, *kept])
 
 
 def has_version(name: str) -> bool:

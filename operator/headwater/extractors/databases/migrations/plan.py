@@ -156,25 +156,20 @@ def _passed_over_notes(passed_over: list[str], names: Collection[str], dialect: 
     risky: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     harmless: dict[str, list[str]] = {"undo files": [], "files for other engines": [], "other files": []}
     for name in passed_over:
+        folder = formats.folder_of(name)
         if formats.is_undo(name, names):
             harmless["undo files"].append(name)
         elif name not in ours:
             harmless["files for other engines"].append(name)
         elif _PROGRAM.search(name) and (formats.has_version(name) or _LIKE_A_MIGRATION.search(formats.file_name(name))):
-            risky[
-                "programs", "any change that a program makes to the schema is missing", formats.folder_of(name)
-            ].append(name)
+            risky["programs", "any change that a program makes to the schema is missing", folder].append(name)
         elif _SQL.search(name):
-            risky["SQL files", "not among the migrations that this format runs", formats.folder_of(name)].append(name)
+            risky["SQL files", "not among the migrations that this format runs", folder].append(name)
         else:
             harmless["other files"].append(name)
-    return [
-        *(
-            f"{_passed_over(kind, group)}: {why}"
-            for (kind, why, _), group in sorted(risky.items(), key=lambda item: item[1])
-        ),
-        *(_passed_over(kind, group) for kind, group in harmless.items() if group),
-    ]
+    by_name = sorted(risky.items(), key=lambda item: item[1])
+    notes = [f"{_passed_over(kind, group)}: {why}" for (kind, why, _), group in by_name]
+    return notes + [_passed_over(kind, group) for kind, group in harmless.items() if group]
 
 
 def _passed_over(kind: str, names: list[str]) -> str:

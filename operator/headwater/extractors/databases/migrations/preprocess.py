@@ -53,9 +53,8 @@ def up_part(step: Step) -> Step:
     if not marks and any(mark["up"] for mark in _PROSE_DIRECTION.finditer(step.sql)):
         marks = list(_PROSE_DIRECTION.finditer(step.sql))
     ends = [*(mark.start() for mark in marks), len(step.sql)][1:]
-    step = step.blanked(
-        (mark.start(), mark.end() if mark["up"] else end) for mark, end in zip(marks, ends, strict=True)
-    )
+    unwanted = ((mark.start(), mark.end() if mark["up"] else end) for mark, end in zip(marks, ends, strict=True))
+    step = step.blanked(unwanted)
     # A tool sends each part by itself, so a part need not end in a semicolon.
     breaks = [mark.span() for mark in marks[1:] if mark["up"]]
     breaks += [mark.span() for pattern in (_STATEMENT_END, _DRIZZLE_BREAK) for mark in pattern.finditer(step.sql)]
@@ -76,10 +75,8 @@ def fill_flyway(step: Step, given: Mapping[str, str]) -> tuple[Step, list[str]]:
         "flyway:timestamp": "2000-01-01 00:00:00",
         **{name.lower(): value for name, value in given.items()},
     }
-    found = [
-        (match.span(), match["name"], values.get(match["name"].lower())) for match in _PLACEHOLDER.finditer(step.sql)
-    ]
-    return _fill(step, found)
+    matches = _PLACEHOLDER.finditer(step.sql)
+    return _fill(step, {match.span(): (match["name"], values.get(match["name"].lower())) for match in matches})
 
 
 def fill_variables(step: Step, given: Mapping[str, str]) -> tuple[Step, list[str]]:
@@ -94,7 +91,7 @@ def fill_variables(step: Step, given: Mapping[str, str]) -> tuple[Step, list[str
         for match in _VARIABLE.finditer(step.sql, *part.span()):
             name = match["name"] or match["bare"]
             found[match.span()] = name, given.get(name, match["default"])
-    return _fill(step, [(span, name, value) for span, (name, value) in found.items()])
+    return _fill(step, found)
 
 
 def fill_template(step: Step, given: Mapping[str, str]) -> Step:
@@ -117,12 +114,13 @@ def fill_template(step: Step, given: Mapping[str, str]) -> Step:
     return step
 
 
-def _fill(step: Step, found: list[tuple[Span, str, str | None]]) -> tuple[Step, list[str]]:
+def _fill(step: Step, found: Mapping[Span, tuple[str, str | None]]) -> tuple[Step, list[str]]:
     warnings = {}
-    for (start, _), name, value in found:
+    for (start, _), (name, value) in found.items():
         if value is not None or step.kind_at(start) in ("comment", "rows"):
             continue
         if step.kind_at(start) != "string":
             raise step.error(f"needs a value for ${{{name}}}; set the placeholder {name}", start)
         warnings[name] = f"{step.file}: ${{{name}}} has no value and stays as written; set the placeholder {name}"
-    return step.edited((span, value) for span, _, value in found if value is not None), list(warnings.values())
+    edits = ((span, value) for span, (_, value) in found.items() if value is not None)
+    return step.edited(edits), list(warnings.values())

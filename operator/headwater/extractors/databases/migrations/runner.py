@@ -116,8 +116,13 @@ def read_failure(engine: str, exit_code: int, message: str) -> MigrationError | 
     if not heading or not (error := client.parse_error(exit_code, message[heading.end() :])):
         return None
     text, line = error
-    advised = _with_advice(" ".join(text.split()), client)
-    return MigrationError(advised, heading["file"], line and line - int(heading["added"]))
+    text = " ".join(text.split())
+    for pattern, advice in client.advice.items():
+        if found := re.search(pattern, text):
+            name = next(filter(None, found.groups()), "")
+            text = f"{text.rstrip('.')}. {advice.format(name=name)}"
+            break
+    return MigrationError(text, heading["file"], line and line - int(heading["added"]))
 
 
 def client_variables(engine: str, address: Address) -> dict[str, str]:
@@ -132,11 +137,3 @@ def _write_step(step: Step, client: Client, file: Path) -> str:
     secret = "secret" if _SETS_PASSWORD.search(step.sql) else "-"
     name = step.file.replace("\n", " ")
     return shlex.join(["migrate", name, file.name, transaction, secret, *map(str, prepared.added_lines)])
-
-
-def _with_advice(error: str, client: Client) -> str:
-    for pattern, advice in client.advice.items():
-        if found := re.search(pattern, error):
-            name = next(filter(None, found.groups()), "")
-            return f"{error.rstrip('.')}. {advice.format(name=name)}"
-    return error

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from headwater.extractors.databases.migrations.dialect import MigrationDialect
 
 Span = tuple[int, int]
+Edit = tuple[Span, str]
 
 NAME = r"""(?:"[^"]*"|`[^`]*`|\[[^\]]*\]|[^\W\d][\w$]*)"""
 """An identifier in `Step.code`."""
@@ -34,9 +35,7 @@ class MigrationError(InvalidInputError):
     """The migrations cannot be put in order, or the database refused one."""
 
     def __init__(self, message: str, file: str = "", line: int = 0) -> None:
-        self.message = redact(message)
-        self.file = file
-        self.line = line
+        self.message, self.file, self.line = redact(message), file, line
         super().__init__(located(self.message, file, line))
 
 
@@ -52,7 +51,7 @@ class Step:
     @cached_property
     def code(self) -> str:
         """The SQL with comments blanked and quotes emptied. Every character keeps its place."""
-        return _splice(self.sql, ((span, _mask(kind, self.sql[slice(*span)])) for kind, span in self._not_code))
+        return splice(self.sql, ((span, _mask(kind, self.sql[slice(*span)])) for kind, span in self._not_code))
 
     @cached_property
     def without_comments(self) -> str:
@@ -80,9 +79,9 @@ class Step:
     def error(self, message: str, position: int) -> MigrationError:
         return MigrationError(message, self.file, self.line_at(position))
 
-    def edited(self, edits: Iterable[tuple[Span, str]]) -> "Step":
+    def edited(self, edits: Iterable[Edit]) -> "Step":
         ordered = sorted(edits)
-        return replace(self, sql=_splice(self.sql, ordered)) if ordered else self
+        return replace(self, sql=splice(self.sql, ordered)) if ordered else self
 
     def blanked(self, spans: Iterable[Span]) -> "Step":
         return self.edited((span, blank(self.sql[slice(*span)])) for span in spans)
@@ -126,6 +125,10 @@ def script_text(name: str, content: bytes, encoding: str | None = None) -> str:
     return re.sub(r"\r+\n?", "\n", text.removeprefix("\ufeff"))
 
 
+def quoted(text: str, quote: str = "'") -> str:
+    return quote + text.replace(quote, quote * 2) + quote
+
+
 def blank(text: str) -> str:
     return "\n".join(" " * len(line) for line in text.split("\n"))
 
@@ -143,7 +146,7 @@ def _end_of_comment(sql: str, start: int) -> int:
     return len(sql)
 
 
-def _splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
+def splice(text: str, edits: Iterable[Edit]) -> str:
     pieces, position = [], 0
     for (start, end), new in edits:
         if start >= position:

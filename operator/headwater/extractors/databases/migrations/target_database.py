@@ -80,7 +80,7 @@ def use_events(step: Step) -> Iterator[DatabaseEvent]:
     return (DatabaseEvent("switch", found.span("all"), _name(step, found)) for found in step.find(USE))
 
 
-def create_and_drop_events(
+def create_drop_events(
     step: Step, keyword: str = "DATABASE", rest: str = "[^;]*"
 ) -> Iterator[tuple[DatabaseEvent, re.Match[str]]]:
     """Each CREATE or DROP of a database, with its match. `rest` is the pattern of what follows the name."""

@@ -17,15 +17,9 @@ _HIGHEST_USER_LEVEL = 16
 class Sqlcmd(Client):
     programs = ("sqlcmd",)
     folders = ("/opt/mssql-tools18/bin", "/opt/mssql-tools/bin")
+    address_variables = {"SQLCMDSERVER": "tcp:{host},{port}", "SQLCMDDBNAME": "{database}", "SQLCMDUSER": "{user}"}
     password_variable = "SQLCMDPASSWORD"
     error_lines = "."
-
-    def variables(self, address: Address) -> dict[str, str]:
-        return {
-            "SQLCMDSERVER": f"tcp:{address.host},{address.port}",
-            "SQLCMDDBNAME": address.database,
-            "SQLCMDUSER": address.user,
-        }
 
     def shell(self, address: Address) -> str:
         """-C trusts the server's own certificate, -b stops at an error, -I quotes names as drivers do.

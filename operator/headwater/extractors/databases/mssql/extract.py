@@ -1,21 +1,13 @@
 """Reads SQL Server's catalog views, with one query for each kind of fact, however many tables there are."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import pymssql
 
+from headwater.extractors.databases import metadata
 from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
-from headwater.extractors.databases.metadata import (
-    CheckRow,
-    ColumnRow,
-    DependencyRow,
-    ForeignKeyRow,
-    KeyRow,
-    Metadata,
-    RelationRow,
-)
 from headwater.extractors.databases.mssql.grants import read_permissions
 from headwater.extractors.databases.sql_text import strip_brackets
 from headwater.model.declaration import Asset
@@ -28,36 +20,36 @@ _PERIOD_ENDS = {1: "always as row start", 2: "always as row end"}
 class SqlServerAdapter(Adapter):
     hides_grants_with_tables = True
 
-    def read_metadata(self, address: Address) -> Metadata:
+    def read_metadata(self, address: Address) -> metadata.Metadata:
         with _session(address) as session:
             return read_catalog(session, address.database)
 
-    def hidden_tables(self, address: Address, found: Sequence[Asset], known: Callable[[], Collection[str]]) -> set[str]:
+    def hidden_tables(self, address: Address, found: list[Asset], known: Callable[[], set[str]]) -> set[str]:
         """Without this permission, the system views silently leave out what the user has no right to."""
         with _session(address) as session:
             sees_all = all(session.rows(bool, "SELECT HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'VIEW DEFINITION')"))
         return set() if sees_all else {*known(), *(asset.uri for asset in found)}
 
-    def own_schemas(self, view: RelationRow) -> list[str | None]:
+    def own_schemas(self, view: metadata.RelationRow) -> list[str | None]:
         return [view.schema_name]
 
 
 ADAPTER = SqlServerAdapter()
 
 
-def read_catalog(session: Session, database: str) -> Metadata:
-    checks = session.rows(CheckRow, CHECKS)
-    return Metadata(
+def read_catalog(session: Session, database: str) -> metadata.Metadata:
+    checks = session.rows(metadata.CheckRow, CHECKS)
+    return metadata.Metadata(
         "mssql",
         database,
         databases=session.rows(str, DATABASES),
         schemas=session.rows(str, SCHEMAS),
-        relations=session.rows(RelationRow, RELATIONS),
+        relations=session.rows(metadata.RelationRow, RELATIONS),
         columns=[column.row() for column in session.rows(SysColumn, COLUMNS)],
-        keys=session.rows(KeyRow, KEYS),
+        keys=session.rows(metadata.KeyRow, KEYS),
         checks=[check._replace(expression=strip_brackets(check.expression)) for check in checks if check.expression],
-        foreign_keys=session.rows(ForeignKeyRow, FOREIGN_KEYS),
-        dependencies=session.rows(DependencyRow, DEPENDENCIES),
+        foreign_keys=session.rows(metadata.ForeignKeyRow, FOREIGN_KEYS),
+        dependencies=session.rows(metadata.DependencyRow, DEPENDENCIES),
         permissions=read_permissions(session),
     )
 
@@ -112,9 +104,9 @@ class SysColumn(NamedTuple):
     generated_always_type: int = 0
     description: str | None = None
 
-    def row(self) -> ColumnRow:
+    def row(self) -> metadata.ColumnRow:
         default = self.default_value and strip_brackets(self.default_value)
-        return ColumnRow(
+        return metadata.ColumnRow(
             self.relation, self.name, self._type(), bool(self.nullable), default, self._generation(), self.description
         )
 

@@ -1,7 +1,6 @@
 """The options of the extractor for SQL Server."""
 
-from headwater.extractors.databases.options import ProductionPort, SchemaOptions, database_credentials
-from headwater.extractors.sdk.spec import ExtractorSpec
+from headwater.extractors.databases.options import ProductionPort, SchemaOptions, database_credentials, database_spec
 from headwater.model.platforms import platform_of
 
 
@@ -14,11 +13,4 @@ class SqlServerOptions(SchemaOptions):
     port: ProductionPort = platform_of("mssql").port
 
 
-SPEC = ExtractorSpec(
-    name="mssql",
-    options=SqlServerOptions,
-    prepare="headwater.extractors.databases.extract:prepare",
-    reads=("system",),
-    origin="observed",
-    credentials=(SqlServerOptions.credentials,),
-)
+SPEC = database_spec(SqlServerOptions)

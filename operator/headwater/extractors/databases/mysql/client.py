@@ -5,7 +5,7 @@ import shlex
 
 from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.migrations.client import Client, ClientInput
-from headwater.extractors.databases.migrations.script import Span, Step
+from headwater.extractors.databases.migrations.script import Edit, Span, Step
 
 _OPTIONS = (
     "--no-defaults",
@@ -35,20 +35,18 @@ _ADVICE = {
 
 
 class Mysql(Client):
+    address_variables = {
+        "MYSQL_HOST": "{host}",
+        "MYSQL_TCP_PORT": "{port}",
+        "MYSQL_DATABASE": "{database}",
+        "MYSQL_USER": "{user}",
+    }
     password_variable = "MYSQL_PWD"
     error_lines = "^ERROR"
     advice = _ADVICE
 
     def __init__(self, *programs: str) -> None:
         self.programs = programs
-
-    def variables(self, address: Address) -> dict[str, str]:
-        return {
-            "MYSQL_HOST": address.host,
-            "MYSQL_TCP_PORT": str(address.port),
-            "MYSQL_DATABASE": address.database,
-            "MYSQL_USER": address.user,
-        }
 
     def shell(self, address: Address) -> str:
         """There is no transaction to add, since DDL commits. MySQL reads ~/.mylogin.cnf in spite of --no-defaults."""
@@ -64,7 +62,7 @@ apply() {{
 
     def prepare(self, step: Step) -> ClientInput:
         delimiters = _delimiters(step)
-        edits: list[tuple[Span, str]] = []
+        edits: list[Edit] = []
         added: list[int] = []
         for start, end in [] if delimiters else _routines(step):
             for position, text in ((start, f"\nDELIMITER {_DELIMITER}\n"), (end, f" {_DELIMITER}\nDELIMITER ;\n")):

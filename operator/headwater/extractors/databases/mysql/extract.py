@@ -5,31 +5,15 @@ No query has a join: the time of one between these views can grow with the squar
 
 import contextlib
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import pymysql
 from pymysql.constants import ER
 
-from headwater.extractors.databases.adapter import (
-    Adapter,
-    Address,
-    ClosedDatabaseError,
-    Session,
-    UnknownDatabaseError,
-    read_error,
-)
-from headwater.extractors.databases.metadata import (
-    CheckRow,
-    ColumnRow,
-    DependencyRow,
-    ForeignKeyRow,
-    GrantRow,
-    KeyRow,
-    Metadata,
-    Permissions,
-    RelationRow,
-)
+from headwater.extractors.databases import adapter, metadata
+from headwater.extractors.databases.adapter import Adapter, Address, Session, read_error
+from headwater.extractors.databases.migrations.script import quoted
 from headwater.extractors.databases.mysql.grants import grants_on_database, read_permissions
 from headwater.extractors.databases.sql_text import strip_brackets
 from headwater.model.declaration import Asset
@@ -41,25 +25,25 @@ _MYSQL_WITH_CHECKS = (8, 0, 16)
 """Older ones ignore a CHECK, and may keep no list of a view's tables."""
 _NOW = re.compile(r"CURRENT_TIMESTAMP(?:\(\d\))?")
 _ON_UPDATE = re.compile(r"on update ([^\s,]+)", re.IGNORECASE)
-_ERRORS = {ER.DBACCESS_DENIED_ERROR: ClosedDatabaseError, ER.BAD_DB_ERROR: UnknownDatabaseError}
+_ERRORS = {ER.DBACCESS_DENIED_ERROR: adapter.ClosedDatabaseError, ER.BAD_DB_ERROR: adapter.UnknownDatabaseError}
 
 
 class MySqlAdapter(Adapter):
     lists_closed_databases = False
     internal_role_prefixes = ("mysql.", "mariadb.sys")
 
-    def read_metadata(self, address: Address) -> Metadata:
+    def read_metadata(self, address: Address) -> metadata.Metadata:
         with _session(address) as session:
             return _read(session)
 
-    def hidden_tables(self, address: Address, found: Sequence[Asset], known: Callable[[], Collection[str]]) -> set[str]:
+    def hidden_tables(self, address: Address, found: list[Asset], known: Callable[[], set[str]]) -> set[str]:
         # A view's columns are shown with those of the tables, and SHOW CREATE would need more than that.
         views = {asset.uri for asset in found if asset.sub_type == "View"}
         tables = {*known(), *(asset.uri for asset in found)} - views
         with _session(address) as session:
             return {uri for uri in tables if _is_hidden(session, parse_uri(uri).parts[-1])}
 
-    def grants(self, permissions: Permissions, database: str, production: str) -> list[GrantRow]:
+    def grants(self, permissions: metadata.Permissions, database: str, production: str) -> list[metadata.GrantRow]:
         return grants_on_database(permissions, database, production)
 
     def user_name(self, role: str) -> str:
@@ -104,7 +88,7 @@ def _session(address: Address) -> Iterator[Session]:
 def _is_hidden(session: Session, table: str) -> bool:
     """Whether the user may not see all of its columns, or may not even know whether it exists."""
     try:
-        session.rows(lambda *_: None, f"SHOW CREATE TABLE `{table.replace('`', '``')}`")
+        session.tuples(f"SHOW CREATE TABLE {quoted(table, '`')}")
     except pymysql.Error as error:
         if error.args[0] not in (ER.TABLEACCESS_DENIED_ERROR, ER.NO_SUCH_TABLE):
             raise
@@ -112,11 +96,14 @@ def _is_hidden(session: Session, table: str) -> bool:
     return False
 
 
-def _read(session: Session) -> Metadata:
-    ((version, database),) = session.rows(_pair, _SERVER)
-    is_mariadb = "MariaDB" in version
-    _refuse_old("MariaDB" if is_mariadb else "MySQL", version)
-    is_old_mysql = not is_mariadb and _numbers(version) < _MYSQL_WITH_CHECKS
+def _read(session: Session) -> metadata.Metadata:
+    ((version, database),) = session.tuples(_SERVER)
+    is_mariadb, numbers = "MariaDB" in version, tuple(map(int, re.findall(r"\d+", version)))
+    server = "MariaDB" if is_mariadb else "MySQL"
+    if numbers < _OLDEST[server]:
+        oldest = ".".join(map(str, _OLDEST[server]))
+        raise InvalidInputError(f"the server is {server} {version}; use {oldest} or newer")
+    is_old_mysql = not is_mariadb and numbers < _MYSQL_WITH_CHECKS
 
     relations = _relations(session)
     views = {row.relation for row in relations if row.is_view}
@@ -126,8 +113,8 @@ def _read(session: Session) -> Metadata:
     checks = [] if is_old_mysql else _checks(session, is_mariadb)
     # MariaDB's JSON is another name for longtext with this check.
     as_json = {_json_check(row) for row in columns if is_mariadb and row.type == "longtext"}.intersection(checks)
-    return Metadata(
-        "mariadb" if is_mariadb else "mysql",
+    return metadata.Metadata(
+        server.lower(),
         database,
         databases=session.rows(str, _DATABASES),
         schemas=[],
@@ -135,34 +122,20 @@ def _read(session: Session) -> Metadata:
         columns=[_column(row, is_mariadb, row.table in views, _json_check(row) in as_json) for row in columns],
         keys=_keys(session, columns),
         checks=[row for row in checks if row not in as_json],
-        foreign_keys=session.rows(ForeignKeyRow, _FOREIGN_KEYS),
-        dependencies=[] if is_mariadb or is_old_mysql else session.rows(DependencyRow, _MYSQL_DEPENDENCIES),
-        permissions=read_permissions(session, is_mariadb=is_mariadb, version=_numbers(version)),
+        foreign_keys=session.rows(metadata.ForeignKeyRow, _FOREIGN_KEYS),
+        dependencies=[] if is_mariadb or is_old_mysql else session.rows(metadata.DependencyRow, _MYSQL_DEPENDENCIES),
+        permissions=read_permissions(session, is_mariadb=is_mariadb, version=numbers),
     )
 
 
-def _pair(first: str, second: str) -> tuple[str, str]:
-    return first, second
+def _relations(session: Session) -> list[metadata.RelationRow]:
+    definitions = dict(session.tuples(_DEFINITIONS))
+    partition_keys = dict(session.tuples(_PARTITION_KEYS))
 
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)))
-
-
-def _refuse_old(server: str, version: str) -> None:
-    if _numbers(version) < _OLDEST[server]:
-        oldest = ".".join(map(str, _OLDEST[server]))
-        raise InvalidInputError(f"the server is {server} {version}; use {oldest} or newer")
-
-
-def _relations(session: Session) -> list[RelationRow]:
-    definitions = dict(session.rows(_pair, _DEFINITIONS))
-    partition_keys = dict(session.rows(_pair, _PARTITION_KEYS))
-
-    def relation(name: str, kind: str, comment: str) -> RelationRow:
+    def relation(name: str, kind: str, comment: str) -> metadata.RelationRow:
         if kind == "VIEW":  # It can have no comment. In that place stands VIEW, or an error.
-            return RelationRow(name, None, name, "View", definition=definitions.get(name))
-        return RelationRow(
+            return metadata.RelationRow(name, None, name, "View", definition=definitions.get(name))
+        return metadata.RelationRow(
             name,
             None,
             name,
@@ -176,32 +149,34 @@ def _relations(session: Session) -> list[RelationRow]:
     return session.rows(relation, _TABLES)
 
 
-def _checks(session: Session, is_mariadb: bool) -> list[CheckRow]:
+def _checks(session: Session, is_mariadb: bool) -> list[metadata.CheckRow]:
     if is_mariadb:
-        checks = session.rows(_pair, _MARIADB_CHECKS)
+        checks = session.tuples(_MARIADB_CHECKS)
     else:
-        clauses = dict(session.rows(_pair, _MYSQL_CHECK_CLAUSES))
-        enforced = session.rows(_pair, _MYSQL_ENFORCED_CHECKS)
+        clauses = dict(session.tuples(_MYSQL_CHECK_CLAUSES))
+        enforced = session.tuples(_MYSQL_ENFORCED_CHECKS)
         checks = [(table, _mysql_expression(clauses[name])) for name, table in enforced]
-    return [CheckRow(table, _only_column(text), text) for table, text in checks]
+    return [metadata.CheckRow(table, _only_column(text), text) for table, text in checks]
 
 
-def _json_check(column: _Column) -> CheckRow:
-    return CheckRow(column.table, column.name, f"json_valid(`{column.name.replace('`', '``')}`)")
+def _json_check(column: _Column) -> metadata.CheckRow:
+    return metadata.CheckRow(column.table, column.name, f"json_valid({quoted(column.name, '`')})")
 
 
-def _column(column: _Column, is_mariadb: bool, is_of_view: bool, is_json: bool) -> ColumnRow:
+def _column(column: _Column, is_mariadb: bool, is_of_view: bool, is_json: bool) -> metadata.ColumnRow:
     if is_of_view:  # Both servers make up defaults for a view's columns.
         default = None
     elif is_mariadb:
-        default = _mariadb_default(column.default)
+        default = None if column.default is None or column.default == "NULL" else _with_plain_now(column.default)
     else:
         # MySQL 5.7 has this one expression, and does not mark it.
         is_now = column.type.startswith(("timestamp", "datetime")) and bool(_NOW.fullmatch(column.default or ""))
         default = _mysql_default(column.default, column.type, is_now or "DEFAULT_GENERATED" in column.extra)
     generation = None if is_of_view else _generation(column, is_mariadb)
     column_type = "json" if is_json else column.type
-    return ColumnRow(column.table, column.name, column_type, bool(column.nullable), default, generation, column.comment)
+    return metadata.ColumnRow(
+        column.table, column.name, column_type, bool(column.nullable), default, generation, column.comment
+    )
 
 
 def _generation(column: _Column, is_mariadb: bool) -> str | None:
@@ -214,17 +189,14 @@ def _generation(column: _Column, is_mariadb: bool) -> str | None:
     return "auto_increment" if "auto_increment" in column.extra else None
 
 
-def _keys(session: Session, columns: list[_Column]) -> list[KeyRow]:
+def _keys(session: Session, columns: list[_Column]) -> list[metadata.KeyRow]:
     """A unique prefix makes the whole value unique, so it counts. A unique expression does not."""
-    parts = session.rows(KeyRow, _KEYS)
+    parts = session.rows(metadata.KeyRow, _KEYS)
     functional = {(part.relation, part.key_name) for part in parts if not part.column_name}
     # MariaDB adds this column to every key of a versioned table. The current rows are unique without it.
     row_ends = {(column.table, column.name) for column in columns if column.expression == "ROW END"}
-    return [
-        part
-        for part in parts
-        if (part.relation, part.key_name) not in functional and (part.relation, part.column_name) not in row_ends
-    ]
+    parts = [part for part in parts if (part.relation, part.key_name) not in functional]
+    return [part for part in parts if (part.relation, part.column_name) not in row_ends]
 
 
 # MySQL and MariaDB print the same default or expression differently. These make plain SQL of both.
@@ -251,10 +223,6 @@ def _mysql_default(printed: str | None, column_type: str, is_expression: bool) -
     if is_expression:
         return _with_plain_now(_mysql_expression(printed))
     return printed if printed and _UNQUOTED_TYPE.match(column_type) else f"'{printed.translate(_ESCAPES)}'"
-
-
-def _mariadb_default(printed: str | None) -> str | None:
-    return None if printed is None or printed == "NULL" else _with_plain_now(printed)
 
 
 def _with_plain_now(expression: str) -> str:

@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import pymysql
 from pymysql.constants import ER
@@ -28,6 +27,7 @@ _HELD = "concat_ws(',', {})".format(", ".join(f"if({name}_priv = 'Y', '{name}', 
 # Those of the servers themselves, of their images and of Debian's packages.
 _BUILT_IN = {"root", "mysql.sys", "mysql.session", "mysql.infoschema", "mariadb.sys", "debian-sys-maint"}
 _BUILT_IN_IF_LOCAL = {"mysql", "healthcheck", ""}
+_LOCAL_HOSTS = {"localhost", "127.0.0.1", "::1"}
 
 _ACCOUNTS = "SELECT user, host, {held}, concat(user, '@', host) = current_user(), {is_role}, {more} FROM mysql.user"
 _ON_DATABASES = f"SELECT user, host, db, {_HELD} FROM mysql.db"
@@ -72,13 +72,10 @@ class _Reader:
         is_role = "is_role = 'Y'" if self._is_mariadb else "account_locked = 'Y' AND password_expired = 'Y'"
         more = "user_attributes->'$.Restrictions', @@partial_revokes" if self._has_revokes else "NULL, 0"
         grants, roles, on_databases, pure_roles, has_wildcards = [], [], [], set(), True
-        for user, host, held, is_self, cannot_log_in, revokes, is_literal in self._rows(
-            _ACCOUNTS.format(held=_HELD, is_role=is_role, more=more)
-        ):
+        accounts = self._session.tuples(_ACCOUNTS.format(held=_HELD, is_role=is_role, more=more))
+        for user, host, held, is_self, cannot_log_in, revokes, is_literal in accounts:
             name, has_wildcards = self._name(user, host), not is_literal
-            is_built_in = user in _BUILT_IN or (
-                user in _BUILT_IN_IF_LOCAL and host in ("localhost", "127.0.0.1", "::1")
-            )
+            is_built_in = user in _BUILT_IN or (user in _BUILT_IN_IF_LOCAL and host in _LOCAL_HOSTS)
             roles += [RoleRow(name, is_hidden=bool(is_self or is_built_in))] if name != PUBLIC else []
             grants.append(GrantRow(None, name, _privileges(held.split(",")), scope="*.*"))
             pure_roles.update([name] if cannot_log_in else [])
@@ -88,23 +85,23 @@ class _Reader:
             ]
         on_databases += [
             DatabaseGrantRow(db if has_wildcards else _escape(db), self._name(user, host), _privileges(held.split(",")))
-            for user, host, db, held in self._rows(_ON_DATABASES)
+            for user, host, db, held in self._session.tuples(_ON_DATABASES)
         ]
         grants += [
             GrantRow(table, self._name(user, host), _privileges(held.split(",")), column)
-            for user, host, table, column, held in self._rows(_ON_TABLES)
+            for user, host, table, column, held in self._session.tuples(_ON_TABLES)
         ]
         return Permissions(grants, roles, self._members(pure_roles), dict(self._views()), database_grants=on_databases)
 
     def _members(self, pure_roles: set[str]) -> list[MemberRow]:
         """A user inherits only from its default roles, and a role from all that it is granted."""
-        rows = self._rows(_MARIADB_MEMBERS if self._is_mariadb else _MYSQL_MEMBERS) if self._has_roles else []
+        rows = self._session.tuples(_MARIADB_MEMBERS if self._is_mariadb else _MYSQL_MEMBERS) if self._has_roles else []
         edges = [(self._name(*row[:2]), self._name(*row[2:4]), row[4]) for row in rows]
         as_roles = pure_roles | {role for role, _, _ in edges}
         return [MemberRow(role, member, bool(is_default) or member in as_roles) for role, member, is_default in edges]
 
     def _views(self) -> Iterator[tuple[str, Security]]:
-        for name, is_invoker, definer, is_updatable in self._rows(_VIEWS):
+        for name, is_invoker, definer, is_updatable in self._session.tuples(_VIEWS):
             user, _, host = definer.rpartition("@")
             runs_as = None if is_invoker else self._name(user, host)
             yield name, Security(invoker=is_invoker, runs_as=runs_as, updatable=[*ROW_WRITES] if is_updatable else [])
@@ -112,9 +109,6 @@ class _Reader:
     def _name(self, user: str, host: str) -> str:
         """An account's name, as short as GRANT takes it. In MariaDB a bare name is a role's."""
         return user if user and host == ("" if self._is_mariadb else "%") else f"{user}@{host}"
-
-    def _rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self._session.rows(lambda *values: values, query)
 
 
 def _privileges(names: Iterable[str]) -> list[Privilege]:
@@ -129,10 +123,9 @@ def grants_on_database(permissions: Permissions, proxy: str, production: str) ->
     matching: dict[str, list[DatabaseGrantRow]] = defaultdict(list)
     revoked: set[tuple[str, str]] = set()
     for row in permissions.database_grants:
-        if _literal(row.pattern) == proxy and row.pattern != production:
-            pattern = production if row.pattern == proxy else _escape(production)
-        else:
-            pattern = row.pattern
+        pattern = row.pattern
+        if _literal(pattern) == proxy and pattern != production:
+            pattern = production if pattern == proxy else _escape(production)
         if _matches(pattern, production):
             if row.revokes:
                 revoked.update((row.principal, privilege) for privilege in row.privileges)
@@ -146,11 +139,8 @@ def grants_on_database(permissions: Permissions, proxy: str, production: str) ->
     ]
     for principal, rows in matching.items():
         best = max(_specificity(row.pattern) for row in rows)
-        grants += [
-            GrantRow(None, principal, row.privileges, scope=f"{row.pattern}.*")
-            for row in rows
-            if _specificity(row.pattern) == best
-        ]
+        used = (row for row in rows if _specificity(row.pattern) == best)
+        grants += [GrantRow(None, principal, row.privileges, scope=f"{row.pattern}.*") for row in used]
     return grants
 
 

@@ -4,20 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from headwater.extractors.databases.migrations import dialect, target_database
 from headwater.extractors.databases.migrations.bootstrap import missing_role_steps
-from headwater.extractors.databases.migrations.dialect import (
-    CONNECTS,
-    INCLUDES_A_FILE,
-    RUNS_A_PROGRAM,
-    MigrationDialect,
-)
 from headwater.extractors.databases.migrations.script import ESCAPED_STRING, NAME, Step, lexer
-from headwater.extractors.databases.migrations.target_database import (
-    DatabaseEvent,
-    create_and_drop_events,
-    table_events,
-    use_events,
-)
+from headwater.extractors.databases.migrations.target_database import DatabaseEvent
 
 # What stands in /*!50001 ... */ is run, so only the marks around it count as comment.
 _NOT_CODE = rf"""
@@ -36,12 +26,12 @@ _SANDBOX = re.compile(r"/\*M?!999999\\- enable the sandbox mode \*/")
 _GONE_MODE = re.compile(r",NO_AUTO_CREATE_USER\b|\bNO_AUTO_CREATE_USER\b,?", re.IGNORECASE)
 
 
-class MySqlDialect(MigrationDialect):
+class MySqlDialect(dialect.MigrationDialect):
     not_code = lexer(_NOT_CODE)
     refused_commands = {
-        r"(?:\A|;)\s*(?P<at>source[ \t]+\S|\\\.)": INCLUDES_A_FILE,
-        r"(?:\A|;)\s*(?P<at>system[ \t]+\S|\\!)": RUNS_A_PROGRAM,
-        r"(?:\A|;)\s*(?P<at>connect[ \t]+\S|\\r\b)": CONNECTS,
+        r"(?:\A|;)\s*(?P<at>source[ \t]+\S|\\\.)": dialect.INCLUDES_A_FILE,
+        r"(?:\A|;)\s*(?P<at>system[ \t]+\S|\\!)": dialect.RUNS_A_PROGRAM,
+        r"(?:\A|;)\s*(?P<at>connect[ \t]+\S|\\r\b)": dialect.CONNECTS,
         r"(?P<at>/\*)": "has a comment that is never closed",
     }
     system_databases = {"mysql", "sys", "information_schema"}
@@ -57,9 +47,9 @@ class MySqlDialect(MigrationDialect):
         self.labels = ({engine}, {"mysql", "mariadb"})
 
     def database_events(self, step: Step) -> Iterator[DatabaseEvent]:
-        yield from table_events(step, qualifier_is_database=True)
-        yield from use_events(step)
-        for event, found in create_and_drop_events(step, "(?:DATABASE|SCHEMA)"):
+        yield from target_database.table_events(step, qualifier_is_database=True)
+        yield from target_database.use_events(step)
+        for event, found in target_database.create_drop_events(step, "(?:DATABASE|SCHEMA)"):
             if event.kind == "create" and found["rest"].strip():  # Its character set decides how long an index may be.
                 lines = "\n" * step.sql.count("\n", found.start(), found.start("name"))
                 replacement = f"ALTER DATABASE {lines}{step.sql[found.start('name') : found.end()]}"

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from headwater.extractors.databases.options import DatabaseOptions, ProductionPort, database_credentials
-from headwater.extractors.sdk.spec import ExtractorSpec
+from headwater.extractors.databases.options import DatabaseOptions, ProductionPort, database_credentials, database_spec
 from headwater.model.databases import EngineName
 from headwater.model.platforms import platform_of
 
@@ -18,20 +17,11 @@ class MySqlOptions(DatabaseOptions):
     port: ProductionPort = platform_of("mysql").port
 
 
-SPEC = ExtractorSpec(
-    name="mysql",
-    options=MySqlOptions,
-    prepare="headwater.extractors.databases.extract:prepare",
-    reads=("system",),
-    origin="observed",
-    credentials=(MySqlOptions.credentials,),
-)
-
-
 class MariaDbOptions(MySqlOptions):
     """Another name for mysql."""
 
     engine = "mariadb"
 
 
-MARIADB_SPEC = replace(SPEC, name="mariadb", options=MariaDbOptions, alias_of="mysql")
+SPEC = database_spec(MySqlOptions)
+MARIADB_SPEC = replace(database_spec(MariaDbOptions), alias_of="mysql")

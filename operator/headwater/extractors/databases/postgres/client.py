@@ -48,17 +48,10 @@ _ADVICE = {
 
 class Psql(Client):
     programs = ("psql",)
+    address_variables = {"PGHOST": "{host}", "PGPORT": "{port}", "PGDATABASE": "{database}", "PGUSER": "{user}"}
     password_variable = "PGPASSWORD"
     error_lines = "^(psql:|DETAIL:|HINT:)"
     advice = _ADVICE
-
-    def variables(self, address: Address) -> dict[str, str]:
-        return {
-            "PGHOST": address.host,
-            "PGPORT": str(address.port),
-            "PGDATABASE": address.database,
-            "PGUSER": address.user,
-        }
 
     def shell(self, address: Address) -> str:
         """Tools wrap a file in a transaction, and people run the exceptions by hand. The server tells which is which.

@@ -5,21 +5,8 @@ import re
 
 import psycopg2
 
+from headwater.extractors.databases import metadata
 from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
-from headwater.extractors.databases.metadata import (
-    CheckRow,
-    ColumnRow,
-    DependencyRow,
-    ForeignKeyRow,
-    GrantRow,
-    KeyRow,
-    MemberRow,
-    Metadata,
-    Permissions,
-    RelationRow,
-    RoleRow,
-    UsageRow,
-)
 from headwater.model.errors import UnavailableError
 from headwater.model.grants import ROW_WRITES, Security, parse_privileges
 
@@ -39,7 +26,7 @@ class PostgresAdapter(Adapter):
     has_cross_database_names = False
     prints_default_schema = False
 
-    def read_metadata(self, address: Address) -> Metadata:
+    def read_metadata(self, address: Address) -> metadata.Metadata:
         """All of its queries see one snapshot."""
         try:
             connection = psycopg2.connect(
@@ -72,40 +59,33 @@ class PostgresAdapter(Adapter):
 ADAPTER = PostgresAdapter()
 
 
-def _read(session: Session, database: str) -> Metadata:
-    return Metadata(
+def _read(session: Session, database: str) -> metadata.Metadata:
+    return metadata.Metadata(
         "postgres",
         database,
         databases=session.rows(str, _DATABASES),
         schemas=session.rows(str, _SCHEMAS),
-        relations=session.rows(RelationRow, _RELATIONS),
-        columns=session.rows(ColumnRow, _COLUMNS),
-        keys=session.rows(KeyRow, _KEYS),
-        checks=session.rows(CheckRow, _CHECKS),
-        foreign_keys=session.rows(ForeignKeyRow, _FOREIGN_KEYS),
-        dependencies=session.rows(DependencyRow, _DEPENDENCIES),
-        permissions=_read_permissions(session),
+        relations=session.rows(metadata.RelationRow, _RELATIONS),
+        columns=session.rows(metadata.ColumnRow, _COLUMNS),
+        keys=session.rows(metadata.KeyRow, _KEYS),
+        checks=session.rows(metadata.CheckRow, _CHECKS),
+        foreign_keys=session.rows(metadata.ForeignKeyRow, _FOREIGN_KEYS),
+        dependencies=session.rows(metadata.DependencyRow, _DEPENDENCIES),
+        permissions=metadata.Permissions(
+            grants=[
+                metadata.GrantRow(relation, principal, parse_privileges(held), column)
+                for relation, principal, held, column in session.tuples(_GRANTS)
+            ],
+            roles=session.rows(metadata.RoleRow, _ROLES),
+            members=session.rows(metadata.MemberRow, _MEMBERS),
+            security={relation: _security(*facts) for relation, *facts in session.tuples(_SECURITY)},
+            usage=session.rows(metadata.UsageRow, _USAGE),
+        ),
     )
 
 
-def _read_permissions(session: Session) -> Permissions:
-    return Permissions(
-        grants=session.rows(_grant, _GRANTS),
-        roles=session.rows(RoleRow, _ROLES),
-        members=session.rows(MemberRow, _MEMBERS),
-        security=dict(session.rows(_security, _SECURITY)),
-        usage=session.rows(UsageRow, _USAGE),
-    )
-
-
-def _grant(relation: int, principal: str, privileges: list[str], column: str | None) -> GrantRow:
-    return GrantRow(relation, principal, parse_privileges(privileges), column)
-
-
-def _security(
-    relation: int, is_view: bool, owner: str, invoker: bool, updatable: int, row_level: bool
-) -> tuple[int, Security]:
-    return relation, Security(
+def _security(is_view: bool, owner: str, invoker: bool, updatable: int, row_level: bool) -> Security:
+    return Security(
         invoker=invoker,
         runs_as=owner if is_view and not invoker else None,
         updatable=[write for write in ROW_WRITES if updatable & _UPDATABLE_BITS[write]],

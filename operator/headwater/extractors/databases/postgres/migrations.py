@@ -5,26 +5,15 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from headwater.extractors.databases.migrations import script
 from headwater.extractors.databases.migrations.bootstrap import missing_role_steps
 from headwater.extractors.databases.migrations.dialect import INCLUDES_A_FILE, RUNS_A_PROGRAM, MigrationDialect
-from headwater.extractors.databases.migrations.script import (
-    DOUBLE_QUOTED,
-    ESCAPED_STRING,
-    NAME,
-    PLAIN_STRING,
-    Span,
-    Step,
-    lexer,
-)
-from headwater.extractors.databases.migrations.target_database import (
-    DatabaseEvent,
-    create_and_drop_events,
-    table_events,
-)
+from headwater.extractors.databases.migrations.script import NAME, Edit, Step, lexer, quoted
+from headwater.extractors.databases.migrations.target_database import DatabaseEvent, create_drop_events, table_events
 
 _NOT_CODE = rf"""
-    (?P<comment>--[^\n]*) | (?P<nested>/\*) | (?P<name>{DOUBLE_QUOTED})
-  | (?P<string>(?<=\bE){ESCAPED_STRING} | {PLAIN_STRING} | (?<!\w)(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))
+    (?P<comment>--[^\n]*) | (?P<nested>/\*) | (?P<name>{script.DOUBLE_QUOTED})
+  | (?P<string>(?<=\bE){script.ESCAPED_STRING} | {script.PLAIN_STRING} | (?<!\w)(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))
   | (?:\\copy\b[^\n]*?)?\bFROM\s+stdin\b[^\n]*\n(?P<rows>.*?^\\\.$) | \\[^\n]*
 """
 _PSQL_VARIABLE = re.compile(r"""(?:(?<![:\w])|(?<=::)):(?P<quote>['"]?)(?P<name>[A-Za-z_]\w*)(?P=quote)""")
@@ -64,7 +53,7 @@ class PostgresDialect(MigrationDialect):
         for found in step.find(r"\\c(?:onnect)?(?![\w])(.*)"):
             if target := _connect_target(step, found):
                 yield DatabaseEvent("switch", found.span(), target)
-        yield from (event for event, _ in create_and_drop_events(step))
+        yield from (event for event, _ in create_drop_events(step))
 
     def create_database(self, name: str) -> str:
         return _unless_listed(f"CREATE DATABASE {self.quote(name)}", name, "datname FROM pg_database")
@@ -77,20 +66,18 @@ class PostgresDialect(MigrationDialect):
 
     def prerequisites(self, steps: list[Step]) -> tuple[list[Step], list[str]]:
         """A tool creates schemas from its own settings. Each gets a note, since a mistyped name would be made too."""
-        schemas = _missing_schemas(steps)
-        sql = "\n".join(f"CREATE SCHEMA IF NOT EXISTS {self.quote(name)};" for name in schemas)
+        made = _missing_schemas(steps)
+        sql = "\n".join(f"CREATE SCHEMA IF NOT EXISTS {self.quote(name)};" for name in made)
         creation = [Step("the schemas that the migrations fill", sql, self)] if sql else []
-        notes = [
-            f"Made the schema {name}, which {file} uses and no migration creates" for name, file in schemas.items()
-        ]
+        notes = [f"Made the schema {name}, which {file} uses and no migration creates" for name, file in made.items()]
         return [*missing_role_steps(steps, self, self.create_role), *creation], notes
 
-    def client_variables(self, step: Step, values: Mapping[str, str]) -> Iterator[tuple[Span, str]]:
+    def client_variables(self, step: Step, values: Mapping[str, str]) -> Iterator[Edit]:
         for found in _PSQL_VARIABLE.finditer(step.sql):
             value, quote = values.get(found["name"]), found["quote"]
             # In a string, :"name" is more likely JSON.
             if value is not None and not (quote and step.kind_at(found.start()) != "code"):
-                yield found.span(), _quoted(value, quote) if quote else value
+                yield found.span(), quoted(value, quote) if quote else value
 
     def make_portable(self, step: Step, *, is_dump: bool) -> Step:
         step = step.blanked(found.span() for found in step.find("|".join(_NOT_PORTABLE)))
@@ -106,11 +93,7 @@ DIALECT = PostgresDialect
 
 
 def _unless_listed(statement: str, name: str, listing: str) -> str:
-    return f"SELECT {_quoted(statement)} WHERE {_quoted(name)} NOT IN (SELECT {listing}) \\gexec"
-
-
-def _quoted(text: str, quote: str = "'") -> str:
-    return quote + text.replace(quote, quote * 2) + quote
+    return f"SELECT {quoted(statement)} WHERE {quoted(name)} NOT IN (SELECT {listing}) \\gexec"
 
 
 def _missing_schemas(steps: list[Step]) -> dict[str, str]:
