@@ -65,13 +65,12 @@ def _nested(record: Complex, types: Types, step: str = "") -> Nested:
 
 def _fields(record: Complex, types: Types) -> Iterator[Field]:
     for field in record.fields:
-        leaf_types = list(leaves(field.type, types))
-        nested = [_nested(leaf, types, step) for step, leaf in leaf_types if leaf.type == "record"]
-        yield Field(_column(field, [leaf for _, leaf in leaf_types], types), nested)
+        found = list(leaves(field.type, types))
+        nested = [_nested(leaf, types, step) for step, leaf in found if leaf.type == "record"]
+        yield Field(_column(field, [leaf for _, leaf in found if leaf.type != "null"], types), nested)
 
 
-def _column(field: AvroField, leaf_types: list[Complex], types: Types) -> Column:
-    values = [leaf for leaf in leaf_types if leaf.type != "null"]
+def _column(field: AvroField, values: list[Complex], types: Types) -> Column:
     symbols = [symbol for leaf in values for symbol in leaf.symbols]
     only_symbols = all(leaf.type == "enum" for leaf in values)
     return Column(
@@ -81,5 +80,5 @@ def _column(field: AvroField, leaf_types: list[Complex], types: Types) -> Column
         default=field.default,
         description=field.doc or (values[0].doc if len(values) == 1 else None),
         checks=[f"{'one of' if only_symbols else 'if a symbol, one of'} {', '.join(symbols)}"] if symbols else [],
-        cut="unresolved" if any(leaf.type == "unresolved" for leaf in leaf_types) else None,
+        cut="unresolved" if any(leaf.type == "unresolved" for leaf in values) else None,
     )

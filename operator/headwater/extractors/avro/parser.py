@@ -81,12 +81,10 @@ class SchemaFile:
             raise file_error(self.file, f"{name} is defined twice, and differently", node.line)
 
     def _field(self, node: Any, record: str, owner: Definition) -> dict[str, Any]:
-        if not (
-            isinstance(node, _JsonObject) and isinstance(node.get("name"), str) and node["name"] and "type" in node
-        ):
-            line = node.line if isinstance(node, _JsonObject) else owner.line
+        line = node.line if isinstance(node, _JsonObject) else owner.line
+        if not (isinstance(node, dict) and isinstance(node.get("name"), str) and node["name"] and "type" in node):
             raise file_error(self.file, f'each field of {record} needs a "name" and a "type"', line)
-        return {**node, "type": self._flatten(node["type"], record.rpartition(".")[0], owner, node.line)}
+        return {**node, "type": self._flatten(node["type"], record.rpartition(".")[0], owner, line)}
 
     def _flatten(self, node: Any, namespace: str, owner: Definition | None, line: int, depth: int = 0) -> Any:
         """Replaces each named type in the node by its full name, and queues the type to be defined."""
@@ -138,9 +136,7 @@ class SchemaFile:
             own = {"fields": fields, "default": flat.get("default") if flat["type"] == "enum" else None}
             return Complex.model_validate(flat | own | {"doc": _doc(flat)}, extra="ignore")
         except ValidationError as error:
-            place = [
-                part for part in error.errors()[-1]["loc"] if part in Complex.model_fields or part == "logicalType"
-            ]
+            place = [part for part in error.errors()[-1]["loc"] if part in {*Complex.model_fields, "logicalType"}]
             raise file_error(self.file, f'{flat["name"]}: "{place[-1]}" has a wrong value', definition.line) from None
         except (SchemaParseException, TypeError, ValueError) as error:
             raise file_error(self.file, f"{flat['name']}: {error}", definition.line) from None
@@ -182,14 +178,9 @@ class TypeResolver:
             raise file_error(referrer.file, cause, referrer.references[name])
 
         def nearness(candidate: Definition) -> tuple[bool, int, bool, bool]:
-            folder = self._folders[candidate.file]
-            shared = len(os.path.commonpath([folder, self._folders[referrer.file]]))
-            return (
-                candidate.file == referrer.file,
-                shared,
-                folder == self._folders[referrer.file],
-                candidate.is_top_level,
-            )
+            folder, own = self._folders[candidate.file], self._folders[referrer.file]
+            shared = len(os.path.commonpath([folder, own]))
+            return candidate.file == referrer.file, shared, folder == own, candidate.is_top_level
 
         best = max(map(nearness, candidates))
         nearest = [candidate for candidate in candidates if nearness(candidate) == best]
@@ -215,21 +206,14 @@ def _read_document(file: Path) -> Any:
     if file.suffix.lower() == ".avdl":
         raise file_error(file, "Avro IDL is not read; make schemas of it with `avro-tools idl2schemata`")
     if file.suffix.lower() == ".avro":
-        return _parse(_header_schema(file), file, has_lines=False)
+        try:
+            with file.open("rb") as stream:
+                text = fastavro.block_reader(stream).metadata["avro.schema"]
+        except Exception as error:  # The library raises whatever the bytes happen to lead it to.
+            raise file_error(file, f"not an Avro data file: {error}") from None
+        return parse_json(text, file, _JsonObject)
     text = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), read_text(file))
-    return _parse(text, file, has_lines=True)
-
-
-def _header_schema(file: Path) -> str:
-    try:
-        with file.open("rb") as stream:
-            return fastavro.block_reader(stream).metadata["avro.schema"]
-    except Exception as error:  # The library raises whatever the bytes happen to lead it to.
-        raise file_error(file, f"not an Avro data file: {error}") from None
-
-
-def _parse(text: str, file: Path, *, has_lines: bool) -> Any:
-    lines = iter(_lines_of_objects(text) if has_lines else ())
+    lines = iter(_lines_of_objects(text))
 
     def with_line(pairs: list[tuple[str, Any]]) -> _JsonObject:
         found = _JsonObject(pairs)

@@ -10,17 +10,8 @@ from typing import Any, NamedTuple
 
 from headwater.extractors.json_schema.references import Resolver, SchemaLocation, Scope
 from headwater.model.base import ordered_union
-from headwater.model.compatibility.json_schema.shape import (
-    ANYTHING,
-    LIMITS,
-    TYPES,
-    Graph,
-    Rule,
-    Shape,
-    Variant,
-    canonical_json,
-    type_of,
-)
+from headwater.model.compatibility.json_schema import shape as shapes
+from headwater.model.compatibility.json_schema.shape import ANYTHING, LIMITS, TYPES, Graph, Rule, Shape, Variant
 from headwater.model.redaction import redact_json, redact_urls
 
 _MAX_COMBINATIONS = 64
@@ -46,7 +37,7 @@ class Part(NamedTuple):
     """The scopes with dynamic anchors on the way here, outermost first."""
 
     @property
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self) -> _Keywords:
         return self.location.keywords
 
 
@@ -84,10 +75,9 @@ class Subschemas:
         if isinstance(contents, bool):
             return contents
         location, entered = self._resolver.locate(contents), outer.entered if outer else ()
-        return Part(
-            location,
-            (*entered, location.scope) if location.scope.dynamic_anchors and location.scope not in entered else entered,
-        )
+        if location.scope.dynamic_anchors and location.scope not in entered:
+            entered = (*entered, location.scope)
+        return Part(location, entered)
 
     def alternatives(self, together: Sequence[Subschema]) -> list[Alternative]:
         found: list[Alternative] = [()]
@@ -106,9 +96,8 @@ class Subschemas:
                 return (part.location.contents[keyword],)
             inner = [*self._targets(part), *(self.at(member, part) for member in part.keywords.get("allOf", ()))]
             for branches in self._unions(part):  # A union of null and one branch has that branch's.
-                others = [
-                    branch for branch in branches if isinstance(branch, Part) and branch.keywords != {"type": "null"}
-                ]
+                parts = [branch for branch in branches if isinstance(branch, Part)]
+                others = [branch for branch in parts if branch.keywords != {"type": "null"}]
                 inner += others if len(others) == 1 else []
             pending += [subschema for subschema in inner if isinstance(subschema, Part) and subschema not in pending]
         return ()
@@ -126,11 +115,10 @@ class Subschemas:
                 self.hidden_beside[part.keywords["$ref"]] = None
             found: list[Alternative] = [()]
             for target in self._targets(part):
-                found = (
-                    [(*alternative, target) for alternative in found]
-                    if isinstance(target, Unresolved)
-                    else self._combine(found, [target])
-                )
+                if isinstance(target, Unresolved):
+                    found = [(*alternative, target) for alternative in found]
+                else:
+                    found = self._combine(found, [target])
             for member in part.keywords.get("allOf", ()):
                 found = self._combine(found, [self.at(member, part)])
             if part.keywords.keys() - _COMBINING:
@@ -169,7 +157,7 @@ class Compiled:
     """The graph of what one schema accepts. Upper levels come first, so that a huge one is cut at its far end."""
 
     def __init__(self, subschemas: Subschemas, root: Subschema, max_variants: int) -> None:
-        self._subschemas = subschemas
+        self.subschemas, self.root = subschemas, root
         self._variants = [Variant()]
         self._numbers: dict[frozenset[object] | str, int | None] = {"{}": 0}
         self._shapes: dict[tuple[Subschema, ...], Shape] = {}
@@ -186,7 +174,7 @@ class Compiled:
 
     def _shape(self, together: Sequence[Subschema]) -> Shape:
         if (key := tuple(together)) not in self._shapes:
-            numbers = map(self._number, self._subschemas.alternatives(together))
+            numbers = map(self._number, self.subschemas.alternatives(together))
             self._shapes[key] = list(dict.fromkeys(number for number in numbers if number is not None))
         return self._shapes[key]
 
@@ -215,51 +203,37 @@ class Compiled:
         """The fields of a variant that lead to other variants."""
         parts = [part for part in alternative if isinstance(part, Part)]
         types = self._variants[number].types
-        unions = [
-            ordered_union(self._shape([branch]) for branch in union.branches)
-            for union in alternative
-            if isinstance(union, Union)
-        ]
+        unions = [union.branches for union in alternative if isinstance(union, Union)]
+        also = [ordered_union(self._shape([branch]) for branch in branches) for branches in unions]
         rules = [rule for part in parts for rule in self._rules(part) if rule.type in (None, *types)]
         return {
             **(self._object_children(number, parts) if "object" in types else {}),
             **(self._array_children(parts) if "array" in types else {}),
-            "rules": [*rules, *(Rule(kind="also", then=shape) for shape in unions)],
-            "unresolved": [
-                redact_urls(reference.ref) for reference in alternative if isinstance(reference, Unresolved)
-            ],
+            "rules": [*rules, *(Rule(kind="also", then=shape) for shape in also)],
+            "unresolved": [redact_urls(part.ref) for part in alternative if isinstance(part, Unresolved)],
         }
 
     def _object_children(self, number: int, parts: list[Part]) -> dict[str, Any]:
+        at = self.subschemas.at
         required = ordered_union(part.keywords.get("required", ()) for part in parts)
         properties = {}
         for name in ordered_union([*(part.keywords.get("properties", ()) for part in parts), required]):
-            applying = [
-                self._subschemas.at(contents, part)
-                for part in parts
-                for contents in _property_schemas(part.keywords, name)
-            ]
+            applying = [at(contents, part) for part in parts for contents in _property_schemas(part.keywords, name)]
             self.declarations[number, name] = applying[::-1]  # What extends a base describes it better.
             properties[name] = self._shape(applying)
-        patterned = [
-            (part, part.keywords["patternProperties"]) for part in parts if "patternProperties" in part.keywords
-        ]
+        patterns = {part: part.keywords["patternProperties"] for part in parts if "patternProperties" in part.keywords}
         others = self._under(parts, "additionalProperties")
-        unpatterned = self._under(
-            [part for part in parts if "patternProperties" not in part.keywords], "additionalProperties"
-        )
-        by_pattern = {
-            redact_urls(pattern): self._shape(
-                [*(self._subschemas.at(own[pattern], part) for part, own in patterned if pattern in own), *unpatterned]
-            )
-            for pattern in ordered_union(own for _, own in patterned)
-        }
+        unpatterned = self._under([part for part in parts if part not in patterns], "additionalProperties")
+        by_pattern = {}
+        for pattern in ordered_union(patterns.values()):
+            applying = [at(own[pattern], part) for part, own in patterns.items() if pattern in own]
+            by_pattern[redact_urls(pattern)] = self._shape(applying + unpatterned)
         others = others or self._under(parts, "unevaluatedProperties")
         return {"properties": properties, "required": required, "by_pattern": by_pattern, "others": self._shape(others)}
 
     def _array_children(self, parts: list[Part]) -> dict[str, Any]:
         arrays = [(part, *_prefix_and_rest(part.keywords)) for part in parts]
-        at = self._subschemas.at
+        at = self.subschemas.at
         prefix = [
             self._shape([at(item, part) for part, first, rest in arrays for item in first[index : index + 1] or rest])
             for index in range(max((len(first) for _, first, _ in arrays), default=0))
@@ -285,7 +259,7 @@ class Compiled:
         for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):
             for name, dependency in keywords.get(keyword, {}).items():
                 is_names = isinstance(dependency, list)
-                then = self._requiring(dependency) if is_names else self._shape([self._subschemas.at(dependency, part)])
+                then = self._requiring(dependency) if is_names else self._shape([self.subschemas.at(dependency, part)])
                 yield Rule(kind="if", type="object", test=self._requiring([name]), then=then)
 
     def _requiring(self, names: list[str]) -> Shape:
@@ -293,14 +267,12 @@ class Compiled:
         return [self._leaf(Variant(properties=dict.fromkeys(names, ANYTHING), required=names)) or 0]
 
     def _under(self, parts: list[Part], keyword: str) -> list[Subschema]:
-        return [self._subschemas.at(part.keywords[keyword], part) for part in parts if keyword in part.keywords]
+        return [self.subschemas.at(part.keywords[keyword], part) for part in parts if keyword in part.keywords]
 
 
-def _property_schemas(keywords: dict[str, Any], name: str) -> list[Any]:
+def _property_schemas(keywords: _Keywords, name: str) -> list[Any]:
     """The subschemas that apply to the property with this name."""
-    found = [
-        subschema for pattern, subschema in keywords.get("patternProperties", {}).items() if _matches(pattern, name)
-    ]
+    found = [schema for pattern, schema in keywords.get("patternProperties", {}).items() if _matches(pattern, name)]
     found += [keywords["properties"][name]] if name in keywords.get("properties", ()) else []
     return found or ([keywords["additionalProperties"]] if "additionalProperties" in keywords else [])
 
@@ -313,7 +285,7 @@ def _matches(pattern: str, name: str) -> bool:
         return False
 
 
-def _prefix_and_rest(keywords: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+def _prefix_and_rest(keywords: _Keywords) -> tuple[list[Any], list[Any]]:
     is_old_tuple = isinstance(keywords.get("items"), list)
     prefix, rest = ("items", "additionalItems") if is_old_tuple else ("prefixItems", "items")
     return keywords.get(prefix, []), [keywords[rest]] if rest in keywords else []
@@ -326,10 +298,11 @@ def _scalar_constraints(parts: Sequence[_Keywords]) -> Variant:
     """
     types = [type_ for type_ in TYPES if all(type_ in _types(part) for part in parts)]
     values = None
-    if lists := [{canonical_json(value): value for value in listed} for part in parts for listed in _value_lists(part)]:
+    value_lists = [listed for part in parts for listed in _value_lists(part)]
+    if lists := [{shapes.canonical_json(value): value for value in listed} for listed in value_lists]:
         values = [value for key, value in lists[0].items() if all(key in allowed for allowed in lists)]
-        values = [value for value in values if type_of(value) in types]
-        value_types = {type_of(value) for value in values}
+        values = [value for value in values if shapes.type_of(value) in types]
+        value_types = {shapes.type_of(value) for value in values}
         types = [type_ for type_ in types if type_ in value_types or (type_ == "integer" and "number" in value_types)]
     limits: dict[str, Any] = {}
     for name, limit in (pair for part in parts for pair in _limits(part)):

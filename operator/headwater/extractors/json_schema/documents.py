@@ -29,16 +29,14 @@ _PLAIN_SCALARS = {
 
 _TYPES = ["array", "boolean", "integer", "null", "number", "object", "string"]
 _A_SCHEMA = {"type": ["object", "boolean"]}
-_A_TYPE = {"enum": _TYPES}
 _NAMES = {"type": "array", "items": {"type": "string"}}
+_ONE_OR_MORE_TYPES = {"anyOf": [{"enum": _TYPES}, {"type": "array", "items": {"enum": _TYPES}}]}
+_SCHEMA_BY_NAME = {"type": "object", "additionalProperties": _A_SCHEMA}
+_NAMES_OR_SCHEMA_BY_NAME = {"type": "object", "additionalProperties": {"anyOf": [_NAMES, _A_SCHEMA]}}
 
 # Looser than the drafts' own metaschemas, which many files in use fail over a repeated enum value or an example.
 _KEYWORD_TYPES: list[tuple[str, str, Mapping[str, Any]]] = [
-    (
-        "type",
-        f"one of {', '.join(_TYPES)} (as text), or a list of them",
-        {"anyOf": [_A_TYPE, {**_NAMES, "items": _A_TYPE}]},
-    ),
+    ("type", f"one of {', '.join(_TYPES)} (as text), or a list of them", _ONE_OR_MORE_TYPES),
     ("$ref $dynamicRef $recursiveRef $id $anchor $dynamicAnchor pattern format", "text", {"type": "string"}),
     ("required", "a list of names, beside `properties`", _NAMES),
     ("enum", "a list", {"type": "array"}),
@@ -51,18 +49,10 @@ _KEYWORD_TYPES: list[tuple[str, str, Mapping[str, Any]]] = [
     ("not if then else contains propertyNames contentSchema", "a schema", _A_SCHEMA),
     ("items", "a schema or a list of schemas", {"type": ["object", "boolean", "array"], "items": _A_SCHEMA}),
     ("allOf anyOf oneOf prefixItems", "a list of schemas", {"type": "array", "items": _A_SCHEMA}),
-    (
-        "properties patternProperties dependentSchemas",
-        "a schema for each name",
-        {"type": "object", "additionalProperties": _A_SCHEMA},
-    ),
+    ("properties patternProperties dependentSchemas", "a schema for each name", _SCHEMA_BY_NAME),
     ("$defs definitions", "a schema for each name", {"type": "object"}),
     ("dependentRequired", "a list of names for each name", {"type": "object", "additionalProperties": _NAMES}),
-    (
-        "dependencies",
-        "names or a schema for each name",
-        {"type": "object", "additionalProperties": {"anyOf": [_NAMES, _A_SCHEMA]}},
-    ),
+    ("dependencies", "names or a schema for each name", _NAMES_OR_SCHEMA_BY_NAME),
 ]
 _VALIDATORS = {
     keyword: (expected, jsonschema.Draft7Validator(schema))
@@ -90,9 +80,8 @@ class Document:
 
 
 def parse(name: str, text: str) -> Document:
-    is_json = name.lower().endswith(".json") or (
-        text.lstrip().startswith("{") and not name.lower().endswith((".yaml", ".yml"))
-    )
+    is_yaml = name.lower().endswith((".yaml", ".yml"))
+    is_json = name.lower().endswith(".json") or (text.lstrip().startswith("{") and not is_yaml)
     contents = parse_json(text, Path(name)) if is_json else _parse_yaml(text, Path(name))
     if cause := _why_not_json(contents):
         raise file_error(Path(name), cause, 1)
@@ -221,6 +210,5 @@ def is_schema(contents: Any) -> bool:
         return True
     distinctive = "type properties patternProperties additionalProperties prefixItems enum $ref allOf anyOf oneOf $defs"
     present = contents.keys() & {*distinctive.split(), "definitions"}
-    return isinstance(contents.get("items"), dict) or any(
-        _VALIDATORS[keyword][1].is_valid(contents[keyword]) for keyword in present
-    )
+    is_valid = any(_VALIDATORS[keyword][1].is_valid(contents[keyword]) for keyword in present)
+    return is_valid or isinstance(contents.get("items"), dict)

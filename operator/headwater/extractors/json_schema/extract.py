@@ -4,7 +4,6 @@ import functools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,18 +17,9 @@ from headwater.extractors.sdk.git import Repository, plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, MAX_COLUMNS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import abridged, ordered_union
-from headwater.model.compatibility.json_schema.shape import (
-    ANYTHING,
-    SHAPES_FACT,
-    Graph,
-    Shape,
-    as_fact,
-    canonical_json,
-    checks,
-    map_values,
-    type_text,
-)
+from headwater.model.base import abridged, first_set, ordered_union
+from headwater.model.compatibility.json_schema import shape as shapes
+from headwater.model.compatibility.json_schema.shape import ANYTHING, SHAPES_FACT, Shape, Variant
 from headwater.model.declaration import Asset
 from headwater.model.errors import InvalidInputError
 from headwater.model.schema import Column, Cut, Schema
@@ -45,18 +35,6 @@ _SUFFIX = re.compile(r"(?<=.)([._-]schema)?\.(json|ya?ml|schema|jsonschema)$", r
 _MAX_TITLE = 200
 
 
-@dataclass(frozen=True)
-class JsonSchema:
-    definition: str | None
-    """Its name under $defs. The schema at the top has none."""
-    title: str | None
-    description: str | None
-    is_deprecated: bool
-    properties: dict[str, Any]
-    schema: Schema
-    graph: Graph
-
-
 def prepare(options: JsonSchemaOptions) -> Plan:
     return plan_files(options, (".json", ".yaml", ".yml"), extract_json_schemas)
 
@@ -67,20 +45,18 @@ def extract_json_schemas(files: Sequence[Path], repository: Repository) -> Extra
     others = [document.name for document in documents if not is_schema(document.contents)]
     schemas = [document for document in documents if document.name not in others]
     if not schemas:
-        raise InvalidInputError(
-            f"No JSON Schema is in {abridged(others)}: it has no $schema, type, properties or the like."
-        )
+        cause = "it has no $schema, type, properties or the like"
+        raise InvalidInputError(f"No JSON Schema is in {abridged(others)}: {cause}.")
     resolver = Resolver(schemas, lambda name: _load_referenced(name, repository))
     notes = [f"Passed over, as it is no JSON Schema: {abridged(others)}."] if others else []
     assets: dict[str, list[Asset]] = {name: [] for name in others}  # It may have been one.
     for document in with_progress(schemas, "Reading schemas"):
-        found, more_notes = read_schemas(resolver, document.name)
-        assets[document.name] = [_asset(schema, repository.root / document.name, repository) for schema in found]
+        assets[document.name], more_notes = read_schemas(resolver, document.name, repository)
         notes += more_notes
     return by_file(assets, notes)
 
 
-def read_schemas(resolver: Resolver, name: str) -> tuple[list[JsonSchema], list[str]]:
+def read_schemas(resolver: Resolver, name: str, repository: Repository) -> tuple[list[Asset], list[str]]:
     """Reads the document's own schema or, if it only holds definitions, each of those. Also returns notes."""
     subschemas = Subschemas(resolver)
     contents = resolver.root(name).contents
@@ -88,14 +64,15 @@ def read_schemas(resolver: Resolver, name: str) -> tuple[list[JsonSchema], list[
     definitions = {}
     if isinstance(root, Part) and root.keywords in ({}, {"type": "object"}, {"type": "object", "properties": {}}):
         definitions = contents.get("definitions", {}) | contents.get("$defs", {})
-    share = _FULL_SIZE_SCHEMAS / max(_FULL_SIZE_SCHEMAS, len(definitions))
-    found = [
-        _read(subschemas, key, subschema, share)
-        for key, subschema in definitions.items()
-        if isinstance(subschema, dict | bool)
-    ]
-    found = found or [_read(subschemas, None, contents, 1)]
-    return found, [f"{name}: {note}" for note in _notes(found, subschemas)]
+    roots = {key: subschema for key, subschema in definitions.items() if isinstance(subschema, dict | bool)}
+    share = _FULL_SIZE_SCHEMAS / max(_FULL_SIZE_SCHEMAS, len(definitions)) if roots else 1
+    assets, variants = [], list[Variant]()
+    for definition, subschema in (roots or {None: contents}).items():
+        compiled = Compiled(subschemas, subschemas.at(subschema), int(_MAX_VARIANTS * share))
+        schema = _Columns(compiled).schema(int(MAX_COLUMNS * share))
+        assets.append(_asset(compiled, schema, definition, repository.root / name, repository))
+        variants += compiled.graph.variants
+    return assets, [f"{name}: {note}" for note in _notes(variants, subschemas)]
 
 
 def _load_referenced(name: str, repository: Repository) -> Document | None:
@@ -107,39 +84,7 @@ def _load_referenced(name: str, repository: Repository) -> Document | None:
     return parse(name, read_text(file)) if is_inside and os.path.isfile(file) else None  # noqa: PTH113  It never raises.
 
 
-def _read(subschemas: Subschemas, definition: str | None, contents: Any, share: float) -> JsonSchema:
-    root = subschemas.at(contents)
-    compiled = Compiled(subschemas, root, int(_MAX_VARIANTS * share))
-    graph, columns = compiled.graph, _Columns(compiled, subschemas)
-    listed, cut = columns.listed(int(MAX_COLUMNS * share))
-
-    def text(keyword: str) -> str | None:
-        values = subschemas.annotation([root], keyword)
-        return next((fitted(value) for value in values if isinstance(value, str) and value.strip()), None)
-
-    properties = {"type": fitted(type_text(graph, graph.root))}
-    if isinstance(root, Part):
-        own_id = contents.get("$id", contents.get("id"))
-        properties |= {"id": fitted(own_id)} if isinstance(own_id, str) else {}
-        properties |= {"draft": root.location.draft.name} if root.location.draft.name else {}
-    return JsonSchema(
-        definition=definition,
-        title=text("title"),
-        description=text("description"),
-        is_deprecated=subschemas.annotation([root], "deprecated") == (True,),
-        properties=properties,
-        schema=Schema(
-            complete=cut in (None, "cycle"),
-            columns=listed,
-            checks=[fitted(check) for check in columns.checks(graph.root)],
-            facts={SHAPES_FACT: as_fact(graph)},
-        ),
-        graph=graph,
-    )
-
-
-def _notes(found: list[JsonSchema], subschemas: Subschemas) -> Iterator[str]:
-    variants = [variant for schema in found for variant in schema.graph.variants]
+def _notes(variants: list[Variant], subschemas: Subschemas) -> Iterator[str]:
     if hidden := list(map(fitted, subschemas.hidden_beside)):
         yield f"its draft ignores the properties and required that stand beside a $ref; use allOf: {abridged(hidden)}."
     if unresolved := ordered_union(variant.unresolved for variant in variants):
@@ -148,39 +93,55 @@ def _notes(found: list[JsonSchema], subschemas: Subschemas) -> Iterator[str]:
         yield "so large that a check does not see changes to its deepest parts."
 
 
-def _asset(found: JsonSchema, file: Path, repository: Repository) -> Asset:
+def _asset(compiled: Compiled, schema: Schema, definition: str | None, file: Path, repository: Repository) -> Asset:
+    """`definition` is the schema's name under $defs. The one at the top has none."""
+    root, annotation = compiled.root, compiled.subschemas.annotation
+
+    def text(keyword: str) -> str | None:
+        values = annotation([root], keyword)
+        return next((fitted(value) for value in values if isinstance(value, str) and value.strip()), None)
+
+    properties: dict[str, Any] = {"type": fitted(shapes.type_text(compiled.graph, compiled.graph.root))}
+    if isinstance(root, Part):
+        own_id = root.location.contents.get("$id", root.location.contents.get("id"))
+        properties |= {"id": fitted(own_id)} if isinstance(own_id, str) else {}
+        properties |= {"draft": root.location.draft.name} if root.location.draft.name else {}
     # A title is prose and an $id often holds a version, so an edit to either must not make another asset.
-    name = found.definition or _SUFFIX.sub("", file.name)
-    title = " ".join((found.title or "").split())
+    name = definition or _SUFFIX.sub("", file.name)
+    title = " ".join((text("title") or "").split())
     return Asset(
-        uri=repository.uri("json-schema", file, quote(name, safe="") if found.definition else name),
+        uri=repository.uri("json-schema", file, quote(name, safe="") if definition else name),
         type="Dataset",
         sub_type="JSON Schema",
         display_name=title if 0 < len(title) <= _MAX_TITLE else name,
-        description=found.description,
-        deprecated="Its schema is marked as deprecated." if found.is_deprecated else None,
+        description=text("description"),
+        deprecated="Its schema is marked as deprecated." if annotation([root], "deprecated") == (True,) else None,
         links=[repository.link(file)],
-        properties=found.properties,
-        schema_=found.schema,
+        properties=properties,
+        schema_=schema,
     )
 
 
 class _Columns:
     """Lists a compiled schema's fields. The branches of a union share paths, since data does not name its branch."""
 
-    def __init__(self, compiled: Compiled, subschemas: Subschemas) -> None:
+    def __init__(self, compiled: Compiled) -> None:
         self._graph = compiled.graph
         self._declarations = compiled.declarations
-        self._subschemas = subschemas
+        self._subschemas = compiled.subschemas
         self._cache: dict[tuple[frozenset[int], frozenset[int]], list[Field]] = {}
 
-    def listed(self, max_columns: int) -> tuple[list[Column], Cut | None]:
-        """The columns, and the reason, if there is one, why the top level may have more."""
+    def schema(self, max_columns: int) -> Schema:
         inside, cut = self._inside(self._graph.root, [])
-        return [column for nested in inside for column in flatten(nested, max_columns=max_columns)], cut
+        return Schema(
+            complete=cut in (None, "cycle"),
+            columns=[column for nested in inside for column in flatten(nested, max_columns=max_columns)],
+            checks=[fitted(check) for check in self._checks(self._graph.root)],
+            facts={SHAPES_FACT: shapes.as_fact(self._graph)},
+        )
 
-    def checks(self, shape: Shape) -> list[str]:
-        found = ordered_union([checks(self._graph, shape)])
+    def _checks(self, shape: Shape) -> list[str]:
+        found = ordered_union([shapes.checks(self._graph, shape)])
         return found[:_MAX_CHECKS] + [f"and {len(found) - _MAX_CHECKS} more checks"] * (len(found) > _MAX_CHECKS)
 
     def _inside(self, shape: Shape, conditional: Shape) -> tuple[list[Nested], Cut | None]:
@@ -194,11 +155,8 @@ class _Columns:
         for step, certain, possible, above in levels:
             possible = self._with_branches(certain, possible)
             identity, variants = frozenset(certain + possible), self._graph.of(certain + possible)
-            cuts += [
-                "size" if variant.is_cut else "unresolved"
-                for variant in variants
-                if variant.is_cut or variant.unresolved
-            ]
+            partial = [variant for variant in variants if variant.is_cut or variant.unresolved]
+            cuts += ["size" if variant.is_cut else "unresolved" for variant in partial]
             if identity in above or len(above) > _MAX_STEPS:
                 cuts.append("cycle" if identity in above else "depth")
                 continue
@@ -214,7 +172,7 @@ class _Columns:
         """The shapes of an array's items or a map's values."""
         for variant in self._graph.of(shape):
             if way == VALUES:
-                yield map_values(variant)
+                yield shapes.map_values(variant)
             elif "array" in variant.types:
                 yield from variant.prefix
                 yield [] if variant.prefix and variant.items == ANYTHING else variant.items
@@ -225,9 +183,8 @@ class _Columns:
         seen = {*numbers, *ANYTHING}
         for number in numbers:
             rules = [rule for rule in self._graph.variants[number].rules if rule.kind in ("if", "also")]
-            more = [
-                branch for branch in ordered_union(rule.then + rule.otherwise for rule in rules) if branch not in seen
-            ]
+            branches = ordered_union(rule.then + rule.otherwise for rule in rules)
+            more = [branch for branch in branches if branch not in seen]
             numbers += more
             seen.update(more)
         return numbers[len(certain) :]
@@ -245,34 +202,24 @@ class _Columns:
             for side in (certain, possible)
         )
         # A branch that only requires the field says nothing of its type.
-        shape = always if always not in ([], ANYTHING) else [number for number in sometimes if number not in ANYTHING]
-        shape = shape or always or sometimes
-        inside, cut = self._inside(shape, [number for number in sometimes if number not in ANYTHING])
-        variants, objects = (
-            self._graph.of(shape),
-            [variant for variant in self._graph.of(certain) if "object" in variant.types],
-        )
-        nullable = [variant for variant in variants if "null" in variant.types]
+        typed = [number for number in sometimes if number not in ANYTHING]
+        shape = always if always not in ([], ANYTHING) else typed or always or sometimes
+        inside, cut = self._inside(shape, typed)
+        objects = [variant for variant in self._graph.of(certain) if "object" in variant.types]
+        nullable = [variant for variant in self._graph.of(shape) if "null" in variant.types]
         is_null_sure = not nullable or any(not (variant.unresolved or variant.is_cut) for variant in nullable)
-        declared = [
-            subschema for number in certain + possible for subschema in self._declarations.get((number, name), ())
-        ]
-
-        def annotation(keyword: str) -> tuple[Any, ...]:
-            return self._subschemas.annotation(declared, keyword)
-
+        declared = [part for number in certain + possible for part in self._declarations.get((number, name), ())]
+        annotation = functools.partial(self._subschemas.annotation, declared)
+        texts = annotation("description") or annotation("title")
         column = Column(
             name=name,
-            type=type_text(self._graph, shape),
+            type=shapes.type_text(self._graph, shape),
             nullable=bool(nullable) if is_null_sure else None,
             required=bool(objects) and all(name in variant.required for variant in objects),
-            default=next(map(canonical_json, annotation("default")), None),
-            description=next(
-                (text for text in annotation("description") or annotation("title") if isinstance(text, str)), None
-            )
-            or None,
+            default=next(map(shapes.canonical_json, annotation("default")), None),
+            description=first_set(text for text in texts if isinstance(text, str)),
             tags=["deprecated"] if annotation("deprecated") == (True,) else [],
-            checks=self.checks(shape),
+            checks=self._checks(shape),
             cut=cut,
         )
         return Field(column, inside)

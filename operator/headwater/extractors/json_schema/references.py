@@ -13,14 +13,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DynamicAnchor
 
-from headwater.extractors.json_schema.documents import (
-    UNSTATED,
-    Document,
-    Draft,
-    check_keywords,
-    draft_of,
-    specification_for,
-)
+from headwater.extractors.json_schema import documents
+from headwater.extractors.json_schema.documents import UNSTATED, Document, Draft
 
 # The keywords that hold subschemas: alone or in a list, and by name.
 _UNNAMED = frozenset(
@@ -62,13 +56,13 @@ class SchemaLocation:
 class Resolver:
     """The documents that references can lead to."""
 
-    def __init__(self, documents: Iterable[Document], load: Callable[[str], Document | None] | None = None) -> None:
+    def __init__(self, given: Iterable[Document], load: Callable[[str], Document | None] | None = None) -> None:
         """`load` reads, by name, a document that was not given. It returns None if that may not be read."""
         self._load = load
         self._locations: dict[int, SchemaLocation] = {}
         self._by_name: dict[str, Scope | None] = {}
         self._by_id: dict[str, list[Scope]] = defaultdict(list)
-        for document in documents:
+        for document in given:
             self._add(document)
         self._given = set(self._by_name)
 
@@ -131,9 +125,9 @@ class Resolver:
     def _index(self, schema: dict[str, Any], scope: Scope, enclosing: Draft) -> None:
         if id(schema) in self._locations:
             return
-        check_keywords(scope.document, schema)
-        draft = draft_of(scope.document, schema, enclosing)
-        resource = specification_for(schema, draft).create_resource(schema)
+        documents.check_keywords(scope.document, schema)
+        draft = documents.draft_of(scope.document, schema, enclosing)
+        resource = documents.specification_for(schema, draft).create_resource(schema)
         is_root = schema is scope.contents
         # Old drafts ignore an $id beside a $ref, but at the top of a file it is surely meant.
         own_id = resource.id() or (schema.get("$id", "") if is_root else "")

@@ -9,12 +9,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from headwater.extractors.protobuf.imports import LinkedFile, display_path
+from headwater.extractors.protobuf.imports import ProtoFile, display_path
 from headwater.model.errors import ProblemsError
 
 _BATCH = 200
@@ -22,35 +21,26 @@ _MAX_ERRORS = 20
 _COPY = re.compile(r"headwater-\d+\.proto")
 _ERROR = re.compile(rf"^(?P<file>{_COPY.pattern})(?P<line>:\d+)?(?::\d+)?: (?!warning:)(?P<cause>.*)", re.MULTILINE)
 
-
-@dataclass(frozen=True)
-class Batch:
-    descriptors: FileDescriptorSet
-    """Each file comes after those that it imports."""
-    names: list[str]
-    """The names, among the descriptors, of the files that were asked for."""
+_Batch = tuple[FileDescriptorSet, list[str]]
+"""The descriptors, each after those that it imports, and the names among them of the files that were asked for."""
 
 
-def compile_files(files: Sequence[Path], linked: Mapping[Path, LinkedFile]) -> Iterator[Batch]:
+def compile_files(files: Sequence[Path], linked: Mapping[Path, ProtoFile]) -> Iterator[_Batch]:
     """Compiles the files in batches, in their order."""
     names = {path: f"headwater-{number}.proto" for number, path in enumerate(linked)}
     with tempfile.TemporaryDirectory() as folder:
-        for path, linked_file in linked.items():
-            text = linked_file.source.with_imports_renamed(
-                {name: names[file] for name, file in linked_file.imports.items()}
-            )
-            Path(folder, names[path]).write_bytes(text.encode())
+        for path, source in linked.items():
+            Path(folder, names[path]).write_bytes(source.with_imports_renamed(names).encode())
         for start in range(0, len(files), _BATCH):
             yield from _compile(files[start : start + _BATCH], names, Path(folder))
 
 
-def _compile(files: Sequence[Path], names: Mapping[Path, str], folder: Path) -> Iterator[Batch]:
+def _compile(files: Sequence[Path], names: Mapping[Path, str], folder: Path) -> Iterator[_Batch]:
     # In a process of its own, since it prints its errors itself.
     protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "-oout", "--include_imports", "--include_source_info"]
     done = subprocess.run([*protoc, *(names[file] for file in files)], cwd=folder, capture_output=True, check=False)
     if not done.returncode:
-        descriptors = FileDescriptorSet.FromString((folder / "out").read_bytes())
-        yield Batch(descriptors, [names[file] for file in files])
+        yield FileDescriptorSet.FromString((folder / "out").read_bytes()), [names[file] for file in files]
     elif len(files) > 1:
         # Files that define the same name are each right when compiled apart.
         yield from _compile(files[: len(files) // 2], names, folder)

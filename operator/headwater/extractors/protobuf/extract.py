@@ -6,16 +6,9 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
+from google.protobuf import descriptor_pb2 as pb2
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
-from google.protobuf.descriptor_pb2 import (
-    DescriptorProto,
-    EnumDescriptorProto,
-    FieldDescriptorProto,
-    FileDescriptorProto,
-    FileDescriptorSet,
-)
 from google.protobuf.descriptor_pool import DescriptorPool
 from pydantic import JsonValue
 
@@ -26,25 +19,18 @@ from headwater.extractors.sdk.git import Repository, plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import abridged
+from headwater.model.base import abridged, first_set
 from headwater.model.declaration import Asset
 from headwater.model.schema import Column, Schema
 
-_DescriptorPath = tuple[int, ...]
 # What protoc leaves of the marks of /** and ///.
 _MARKS = re.compile(r"\A\*+(?=\s)|^/(?=\s|$)", re.MULTILINE)
 
 # Each stands for one value, so its fields are no columns.
-_WRAPPERS = [
-    f"{kind}Value" for kind in ("Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64")
-]
-_WELL_KNOWN = {
-    f"google.protobuf.{name}"
-    for name in ("Any", "Duration", "FieldMask", "ListValue", "Struct", "Timestamp", "Value", *_WRAPPERS)
-}
-_SCALARS: dict[int, str] = {
-    number: name.removeprefix("TYPE_").lower() for name, number in FieldDescriptorProto.Type.items()
-}
+_WRAPPED = ("Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64")
+_OPAQUE = ("Any", "Duration", "FieldMask", "ListValue", "Struct", "Timestamp", "Value")
+_WELL_KNOWN = {f"google.protobuf.{name}" for name in (*_OPAQUE, *(f"{kind}Value" for kind in _WRAPPED))}
+_SCALARS: dict[int, str] = {number: name for name, number in pb2.FieldDescriptorProto.Type.items()}
 _MAX_SHOWN_VALUES = 50
 
 
@@ -61,13 +47,11 @@ def extract_protobuf(files: Sequence[Path], repository: Repository, import_roots
         top_level = messages.top_level(name)
         assets[repository.path_of(file)] = [_asset(message, messages, file, repository) for message in top_level]
         extendable += [message.full_name for message in top_level if message.extension_ranges]
+    guessed = [str(display_path(root)) for root in roots.guessed]
+    empty = [path for path in assets if not assets[path]]
     notes = {
-        "Imports were taken from {}; --import-root overrides that.": [
-            str(display_path(root)) for root in roots.guessed
-        ],
-        "No message is defined in {}; an enum counts only in the messages that use it.": [
-            path for path in assets if not assets[path]
-        ],
+        "Imports were taken from {}; --import-root overrides that.": guessed,
+        "No message is defined in {}; an enum counts only in the messages that use it.": empty,
         "The extensions of {} are not listed or checked.": extendable,
     }
     return by_file(assets, [note.format(abridged(sorted(names))) for note, names in notes.items() if names])
@@ -75,13 +59,13 @@ def extract_protobuf(files: Sequence[Path], repository: Repository, import_roots
 
 def _compile(files: list[Path], roots: ImportRoots) -> Iterator[tuple["_Messages", str]]:
     """For each file in turn, the messages that it was compiled with, and its name among them."""
-    for batch in compile_files(files, follow_imports(files, roots)):
-        messages = _Messages(batch.descriptors)
-        yield from ((messages, name) for name in batch.names)
+    for descriptors, names in compile_files(files, follow_imports(files, roots)):
+        messages = _Messages(descriptors)
+        yield from ((messages, name) for name in names)
 
 
 def _asset(message: Descriptor, messages: "_Messages", file: Path, repository: Repository) -> Asset:
-    line, comment = messages.source_info[message.full_name]
+    line, comment = messages.lines[message.full_name], messages.comments[message.full_name]
     is_deprecated = message.GetOptions().deprecated or message.file.GetOptions().deprecated
     return Asset(
         uri=repository.uri("protobuf", file, message.full_name),
@@ -98,15 +82,26 @@ def _asset(message: Descriptor, messages: "_Messages", file: Path, repository: R
 class _Messages:
     """The messages of one compiled batch, as schemas. model/compatibility/protobuf reads their facts."""
 
-    def __init__(self, descriptors: FileDescriptorSet) -> None:
+    def __init__(self, descriptors: pb2.FileDescriptorSet) -> None:
         self._pool = DescriptorPool()  # It works out what a file's syntax or edition means for each field.
-        self.source_info: dict[str, _SourceInfo] = {}
-        self._declared: dict[str, DescriptorProto] = {}
+        self._declared: dict[str, pb2.DescriptorProto] = {}
+        self.lines: dict[str, int] = {}
+        self.comments: dict[str, str | None] = {}
         for file in descriptors.file:
-            self.source_info |= _source_info(file)
-            self._declared |= {name: message for name, _, message in _messages_in(file)}
-            self._pool.Add(_for_pool(file))
+            self._add(file)
         self._fields = cache(self._read_fields)
+
+    def _add(self, file: pb2.FileDescriptorProto) -> None:
+        names = {}
+        for name, path, message in _messages_in(file, file.package):
+            names[path], self._declared[name] = name, message
+            for index, field in enumerate(message.field):
+                names[*path, message.FIELD_FIELD_NUMBER, index] = f"{name}.{field.name}"
+        for location in file.source_code_info.location:
+            if full_name := names.get(tuple(location.path)):
+                self.lines[full_name] = location.span[0] + 1
+                self.comments[full_name] = _comment_text(location.leading_comments, location.trailing_comments)
+        self._pool.Add(_for_pool(file))
 
     def top_level(self, file_name: str) -> list[Descriptor]:
         return list(self._pool.FindFileByName(file_name).message_types_by_name.values())
@@ -121,7 +116,7 @@ class _Messages:
         declared = self._declared[message.full_name]
         return [self._field(message.fields_by_name[field.name], field) for field in declared.field]
 
-    def _field(self, field: FieldDescriptor, declared: FieldDescriptorProto) -> Field:
+    def _field(self, field: FieldDescriptor, declared: pb2.FieldDescriptorProto) -> Field:
         value, step, type = field, "", _type_name(field)
         if field.message_type and field.message_type.GetOptions().map_entry:
             key, value = field.message_type.fields
@@ -151,18 +146,15 @@ class _Messages:
     def _comment(self, field: FieldDescriptor) -> str | None:
         # A group is a field and a message at once, and protoc gives its comment to the message.
         group = field.message_type if field.type == FieldDescriptor.TYPE_GROUP else None
-        comments = [
-            self.source_info.get(holder.full_name, _SourceInfo()).comment for holder in (field, group) if holder
-        ]
-        return next(filter(None, comments), None)
+        return first_set(self.comments.get(holder.full_name) for holder in (field, group) if holder)
 
 
-def _for_pool(file: FileDescriptorProto) -> FileDescriptorProto:
+def _for_pool(file: pb2.FileDescriptorProto) -> pb2.FileDescriptorProto:
     """A copy without what protoc allows and the pool does not: JSON names that clash, and some extensions."""
     copy = deepcopy(file)
     copy.ClearField("source_code_info")
     copy.ClearField("extension")
-    for _, _, message in _messages_in(copy):
+    for _, _, message in _messages_in(copy, copy.package):
         message.ClearField("extension")
         for field in message.field:
             field.json_name = field.name
@@ -171,7 +163,7 @@ def _for_pool(file: FileDescriptorProto) -> FileDescriptorProto:
 
 def _type_name(field: FieldDescriptor) -> str:
     named = field.message_type or field.enum_type
-    return named.full_name if named else _SCALARS[field.type]
+    return named.full_name if named else _SCALARS[field.type].removeprefix("TYPE_").lower()
 
 
 def _value_facts(value: FieldDescriptor) -> dict[str, JsonValue]:
@@ -189,10 +181,10 @@ def _reserved(type: Descriptor | EnumDescriptor) -> dict[str, JsonValue]:
     """The first and last number of each range. A descriptor's end is exclusive in a message, but not in an enum."""
     ranges: list[JsonValue]
     if isinstance(type, Descriptor):
-        type.CopyToProto(message := DescriptorProto())
+        type.CopyToProto(message := pb2.DescriptorProto())
         ranges = [[span.start, span.end - 1] for span in message.reserved_range]
     else:
-        type.CopyToProto(enum := EnumDescriptorProto())
+        type.CopyToProto(enum := pb2.EnumDescriptorProto())
         ranges = [[span.start, span.end] for span in enum.reserved_range]
     return {"reserved": ranges} if ranges else {}
 
@@ -203,49 +195,25 @@ def _implied_default(field: FieldDescriptor) -> str | None:
     return first.name if first and first.number else None
 
 
-def _custom_json_name(field: FieldDescriptorProto) -> str | None:
+def _custom_json_name(field: pb2.FieldDescriptorProto) -> str | None:
     """The field's JSON name, if it is not the default one."""
     first, *others = field.name.split("_")
     usual = first + "".join(word[:1].upper() + word[1:] for word in others)
     return None if field.json_name == usual else field.json_name
 
 
-class _SourceInfo(NamedTuple):
-    """Where a message or a field is written, and its comment."""
-
-    line: int | None = None
-    comment: str | None = None
-
-
-def _source_info(file: FileDescriptorProto) -> dict[str, _SourceInfo]:
-    """The line and comment of each message and field, by full name."""
-    names = {}
-    for name, path, message in _messages_in(file):
-        names[path] = name
-        for index, field in enumerate(message.field):
-            names[*path, DescriptorProto.FIELD_FIELD_NUMBER, index] = f"{name}.{field.name}"
-    return {
-        names[path]: _SourceInfo(
-            location.span[0] + 1, _comment_text(location.leading_comments, location.trailing_comments)
-        )
-        for location in file.source_code_info.location
-        if (path := tuple(location.path)) in names
-    }
-
-
-def _messages_in(file: FileDescriptorProto) -> Iterator[tuple[str, _DescriptorPath, DescriptorProto]]:
-    """The file's messages, nested ones too, each with its full name and its path in the file's descriptor."""
-    for index, message in enumerate(file.message_type):
-        yield from _with_nested(message, file.package, (FileDescriptorProto.MESSAGE_TYPE_FIELD_NUMBER, index))
-
-
-def _with_nested(
-    message: DescriptorProto, scope: str, path: _DescriptorPath
-) -> Iterator[tuple[str, _DescriptorPath, DescriptorProto]]:
-    name = f"{scope}.{message.name}" if scope else message.name
-    yield name, path, message
-    for index, nested in enumerate(message.nested_type):
-        yield from _with_nested(nested, name, (*path, DescriptorProto.NESTED_TYPE_FIELD_NUMBER, index))
+def _messages_in(
+    parent: pb2.FileDescriptorProto | pb2.DescriptorProto, scope: str, path: tuple[int, ...] = ()
+) -> Iterator[tuple[str, tuple[int, ...], pb2.DescriptorProto]]:
+    """The messages at any depth, each with its full name and its path in the file's descriptor."""
+    if isinstance(parent, pb2.FileDescriptorProto):
+        messages, number = parent.message_type, parent.MESSAGE_TYPE_FIELD_NUMBER
+    else:
+        messages, number = parent.nested_type, parent.NESTED_TYPE_FIELD_NUMBER
+    for index, message in enumerate(messages):
+        name = f"{scope}.{message.name}" if scope else message.name
+        yield name, (*path, number, index), message
+        yield from _messages_in(message, name, (*path, number, index))
 
 
 def _comment_text(*comments: str) -> str | None:

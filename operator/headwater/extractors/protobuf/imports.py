@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import distribution
 from importlib.resources import files as package_files
@@ -57,23 +57,18 @@ class ProtoFile:
     package: str
     imports: dict[str, int]
     """The line of each import, by the name that it imports."""
+    imported: dict[str, Path] = field(default_factory=dict)
+    """The file behind each import, except the well-known types, which protoc brings."""
 
-    def with_imports_renamed(self, names: Mapping[str, str]) -> str:
+    def with_imports_renamed(self, names: Mapping[Path, str]) -> str:
         """Every line keeps its number, so that protoc's errors point at the original."""
 
         def renamed(match: re.Match[str]) -> str:
-            if match["import"] not in names:
+            if not (file := self.imported.get(match["import"])):
                 return match[0]
-            return self.text[match.start() : match.start("import")] + names[match["import"]] + match[0][-1]
+            return self.text[match.start() : match.start("import")] + names[file] + match[0][-1]
 
         return _STATEMENT.sub(renamed, self.text)
-
-
-@dataclass(frozen=True)
-class LinkedFile:
-    source: ProtoFile
-    imports: dict[str, Path]
-    """The file behind each import, except the well-known types, which protoc brings."""
 
 
 class ImportRoots:
@@ -147,16 +142,15 @@ class ImportRoots:
         return files
 
 
-def follow_imports(files: Sequence[Path], roots: ImportRoots) -> dict[Path, LinkedFile]:
+def follow_imports(files: Sequence[Path], roots: ImportRoots) -> dict[Path, ProtoFile]:
     """Reads these files and all that they import. An error names every missing import, not only the first."""
-    linked: dict[Path, LinkedFile] = {}
+    linked: dict[Path, ProtoFile] = {}
     missing: dict[str, str] = {}
     pending = deque(files)
     while pending:
         if (path := pending.popleft()) in linked:
             continue
-        source = _read_proto(path)
-        linked[path] = LinkedFile(source, {})
+        source = linked[path] = _read_proto(path)
         for name, line in source.imports.items():
             if "\\" in name or {"", ".", ".."} & set(name.split("/")):
                 cause = f'the import "{name}" must be a path from an import root, with no "..", "." or backslash'
@@ -164,7 +158,7 @@ def follow_imports(files: Sequence[Path], roots: ImportRoots) -> dict[Path, Link
             if (_BUNDLED / name).is_file():
                 continue
             if found := roots.find(name, source):
-                linked[path].imports[name] = found
+                source.imported[name] = found
                 pending.append(found)
             else:
                 missing.setdefault(name, _not_found(name, source))
@@ -184,19 +178,14 @@ def _read_proto(path: Path) -> ProtoFile:
     # protoc takes any bytes in a comment, and old files have Latin-1 there.
     text = re.sub(r"\r\n?", "\n", decode(content, errors="replace"))
     matches = list(_STATEMENT.finditer(text))
-    return ProtoFile(
-        path,
-        text,
-        package=next((match["package"] for match in matches if match["package"]), ""),
-        imports={match["import"]: text.count("\n", 0, match.start()) + 1 for match in matches if match["import"]},
-    )
+    package = next((match["package"] for match in matches if match["package"]), "")
+    imports = {match["import"]: text.count("\n", 0, match.start()) + 1 for match in matches if match["import"]}
+    return ProtoFile(path, text, package, imports)
 
 
 def _not_found(name: str, source: ProtoFile) -> str:
-    upstream = next(
-        (f"; it comes from {upstream}" for prefix, upstream in _UPSTREAMS.items() if name.startswith(prefix)), ""
-    )
-    return located(f'the import "{name}" was not found{upstream}', str(display_path(source.path)), source.imports[name])
+    hint = next((f"; it comes from {origin}" for prefix, origin in _UPSTREAMS.items() if name.startswith(prefix)), "")
+    return located(f'the import "{name}" was not found{hint}', str(display_path(source.path)), source.imports[name])
 
 
 def _root_score(root: Path, source: ProtoFile) -> tuple[int, bool]:
@@ -224,22 +213,20 @@ class _BufConfig(BaseModel):
     modules: list[_BufModule] | None = None  # buf.yaml v2
     build: _BufBuild | None = None  # buf.yaml v1beta1
 
-    def roots(self) -> list[str]:
-        modules = [module.path for module in self.modules or ()]
-        return self.directories or modules or (self.build and self.build.roots) or ["."]
-
 
 def _buf_roots(folder: Path) -> list[Path]:
     """The import roots that a buf.work.yaml or buf.yaml in this folder configures."""
     files = [file for name in ("buf.work.yaml", "buf.yaml") if (file := folder / name).is_file()]
-    return [(folder / root).resolve() for file in files for root in _read_buf_config(file).roots()]
+    return [(folder / root).resolve() for file in files for root in _configured_roots(file)]
 
 
-def _read_buf_config(file: Path) -> _BufConfig:
+def _configured_roots(file: Path) -> list[str]:
     try:
-        return _BufConfig.model_validate(yaml.safe_load(read_text(file)) or {})
+        config = _BufConfig.model_validate(yaml.safe_load(read_text(file)) or {})
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise file_error(file, "not YAML, so its import roots are unknown", mark.line + 1 if mark else 0) from None
     except ValidationError:
         raise file_error(file, "its modules, directories or roots are not as buf lists them") from None
+    modules = [module.path for module in config.modules or ()]
+    return config.directories or modules or (config.build and config.build.roots) or ["."]

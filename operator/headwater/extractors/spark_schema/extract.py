@@ -83,9 +83,8 @@ def _validate_type(node: Any, path: tuple[str, ...]) -> Any:
             raise _FieldError(path, f"{_KEYS[kind][-1]} must be true or false")
         return {"type": kind} | {key: _validate_type(node[key], path) for key in _KEYS[kind]}
     fields = node["fields"]
-    if not isinstance(fields, list) or not all(
-        isinstance(field, dict) and isinstance(field.get("name"), str) for field in fields
-    ):
+    are_objects = isinstance(fields, list) and all(isinstance(field, dict) for field in fields)
+    if not are_objects or not all(isinstance(field.get("name"), str) for field in fields):
         raise _FieldError(path, "fields must be a list of objects, each with a name")
     if twice := duplicates(field["name"] for field in fields):
         raise _FieldError((*path, twice[0]), "it is listed twice")
@@ -120,16 +119,11 @@ def _line(text: str, path: Sequence[str]) -> int:
 def _merge(earlier: DataType, later: DataType, path: tuple[str, ...]) -> DataType:
     if isinstance(earlier, StructType) and isinstance(later, StructType):
         sides = [{field.name: field for field in side.fields} for side in (earlier, later)]
-        return StructType(
-            [
-                _merge_field([side[name] for side in sides if name in side], (*path, name))
-                for name in ordered_union(sides)
-            ]
-        )
+        versions = {name: [side[name] for side in sides if name in side] for name in ordered_union(sides)}
+        return StructType([_merge_field(fields, (*path, name)) for name, fields in versions.items()])
     if isinstance(earlier, ArrayType) and isinstance(later, ArrayType):
-        return ArrayType(
-            _merge(earlier.elementType, later.elementType, path), earlier.containsNull or later.containsNull
-        )
+        items = _merge(earlier.elementType, later.elementType, path)
+        return ArrayType(items, earlier.containsNull or later.containsNull)
     if isinstance(earlier, MapType) and isinstance(later, MapType):
         keys, values = _merge(earlier.keyType, later.keyType, path), _merge(earlier.valueType, later.valueType, path)
         return MapType(keys, values, earlier.valueContainsNull or later.valueContainsNull)
@@ -142,9 +136,8 @@ def _merge(earlier: DataType, later: DataType, path: tuple[str, ...]) -> DataTyp
 def _merge_field(versions: list[StructField], path: tuple[str, ...]) -> StructField:
     first, last = versions[0], versions[-1]
     is_nullable = len(versions) == 1 or first.nullable or last.nullable
-    return StructField(
-        first.name, _merge(first.dataType, last.dataType, path), is_nullable, first.metadata | last.metadata
-    )
+    type_ = _merge(first.dataType, last.dataType, path)
+    return StructField(first.name, type_, is_nullable, first.metadata | last.metadata)
 
 
 def _field(field: StructField) -> Field:
