@@ -6,7 +6,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -55,10 +56,10 @@ class Node:
 
 def resolve_assets(given: object) -> list[Node]:
     graph = _repository(given).asset_graph
-    checks: dict[dagster.AssetKey, list[dagster.AssetCheckSpec]] = {}
+    checks = defaultdict(list)
     for definition in graph.assets_defs:
         for check in definition.check_specs:
-            checks.setdefault(check.asset_key, []).append(check)
+            checks[check.asset_key].append(check)
     nodes = []
     for node in graph.asset_nodes:
         spec, output_type = node.to_asset_spec(), _output_type(node.assets_def, node.key)
@@ -68,7 +69,7 @@ def resolve_assets(given: object) -> list[Node]:
                 spec=spec,
                 metadata={**type_metadata, **spec.metadata},
                 type_description=output_type.description if output_type and type_metadata else None,
-                checks=sorted(checks.get(node.key, []), key=lambda check: check.name),
+                checks=sorted(checks[node.key], key=lambda check: check.name),
                 function=_function(node.assets_def),
                 is_external=node.is_external,
             )
@@ -194,12 +195,9 @@ class CodeFinder:
 
     def references(self, node: Node) -> tuple[list[Link], list[str]]:
         """Returns links, and file:line for code that is in no checkout."""
-        declared = find_metadata(node.metadata, dagster.CodeReferencesMetadataValue, "dagster/code_references")
         links: dict[str, Link] = {}
         locations = []
-        for label, url, file, line in (
-            map(_declared_reference, declared.code_references) if declared else _function_reference(node)
-        ):
+        for label, url, file, line in _references(node):
             if file and (repository := self._repository(file)):
                 url = repository.link(file, line).url
             elif file:
@@ -221,18 +219,19 @@ class CodeFinder:
         return self._repositories[file.parent]
 
 
-def _declared_reference(reference: dagster.UrlCodeReference | dagster.LocalFileCodeReference) -> _Reference:
-    if isinstance(reference, dagster.UrlCodeReference):
-        return _Reference(reference.label, url=reference.url)
-    return _Reference(reference.label, file=Path(reference.file_path), line=reference.line_number)
-
-
-def _function_reference(node: Node) -> list[_Reference]:
+def _references(node: Node) -> Iterator[_Reference]:
+    """Those that the asset declares, or else the place of its function."""
+    if declared := find_metadata(node.metadata, dagster.CodeReferencesMetadataValue, "dagster/code_references"):
+        for reference in declared.code_references:
+            if isinstance(reference, dagster.UrlCodeReference):
+                yield _Reference(reference.label, url=reference.url)
+            else:
+                yield _Reference(reference.label, file=Path(reference.file_path), line=reference.line_number)
+        return
     function = node.function and inspect.unwrap(node.function)
     code = getattr(function, "__code__", None)
-    if not code or not Path(code.co_filename).is_file() or str(function.__module__).startswith("dagster."):
-        return []
-    return [_Reference(file=Path(code.co_filename), line=code.co_firstlineno)]
+    if code and Path(code.co_filename).is_file() and not str(function.__module__).startswith("dagster."):
+        yield _Reference(file=Path(code.co_filename), line=code.co_firstlineno)
 
 
 def _package_path(file: Path) -> str:

@@ -9,14 +9,8 @@ from urllib.parse import quote
 import dagster
 from pydantic import JsonValue
 
-from headwater.extractors.dagster.definitions import (
-    CodeFinder,
-    Node,
-    find_metadata,
-    metadata_text,
-    read_metadata,
-    resolve_assets,
-)
+from headwater.extractors.dagster import definitions
+from headwater.extractors.dagster.definitions import CodeFinder, Node, find_metadata, metadata_text, read_metadata
 from headwater.extractors.dagster.spec import DagsterOptions
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
@@ -41,8 +35,8 @@ def prepare(options: DagsterOptions) -> Plan:
     return Plan(f"{options.deployment}/{options.object}" if options.object else "", run)
 
 
-def _extract(definitions: object, deployment: str, warehouse: str | None) -> Extraction:
-    resolved = resolve_assets(definitions)
+def _extract(given: object, deployment: str, warehouse: str | None) -> Extraction:
+    resolved = definitions.resolve_assets(given)
     nodes = [node for node in resolved if not node.is_stub]
     naming, code = _Naming(nodes, deployment, warehouse), CodeFinder()
     assets: list[Asset] = []
@@ -54,10 +48,8 @@ def _extract(definitions: object, deployment: str, warehouse: str | None) -> Ext
         edges += _edges(node, asset, naming)
         for key, why in reasons.items():
             left_out[why].add(key)
-    notes = [
-        *naming.notes,
-        *(f"Metadata left out, as {why}: {abridged(sorted(keys))}." for why, keys in left_out.items()),
-    ]
+    notes = naming.notes()
+    notes += (f"Metadata left out, as {why}: {abridged(sorted(keys))}." for why, keys in left_out.items())
     if elsewhere := [node.name for node in resolved if node.is_stub and node.checks]:
         notes.append(f"Checks left out, as their assets are defined elsewhere: {abridged(elsewhere)}.")
     if not assets:
@@ -80,7 +72,6 @@ class _Naming:
         self.shared = {key: uri for uri, keys in stored.items() if len(keys) > 1 for key in keys}
         """Where several assets name one storage, none of them is that storage."""
 
-    @property
     def notes(self) -> list[str]:
         notes = [f"Listed under their keys, since {why}: {abridged(names)}." for why, names in self._unmatched.items()]
         if shared := sorted(set(self.shared.values())):
@@ -94,15 +85,14 @@ class _Naming:
         return normalise_uri(f"dagster://{self._deployment}/{'/'.join(quote(part, safe='') for part in key.path)}")
 
     def _storage(self, node: Node) -> str | None:
-        if _URI_KEY in node.metadata:
+        metadata = node.metadata
+        if _URI_KEY in metadata:
             try:
-                return normalise_uri(metadata_text(node.metadata[_URI_KEY]))
+                return normalise_uri(metadata_text(metadata[_URI_KEY]))
             except InvalidInputError as error:
                 raise InvalidInputError(f"The asset {node.name} has a wrong {_URI_KEY}: {error}.") from None
-        table = metadata_text(
-            node.metadata.get("dagster/table_name") or node.metadata.get("dagster/relation_identifier")
-        )
-        uri = metadata_text(node.metadata.get("dagster/uri"))
+        table = metadata_text(metadata.get("dagster/table_name") or metadata.get("dagster/relation_identifier"))
+        uri = metadata_text(metadata.get("dagster/uri"))
         if found := (table and self._table(node, table)) or (uri and _as_storage(uri)):
             return str(found)
         if table and not self._warehouse:
@@ -211,8 +201,7 @@ def _edges(node: Node, asset: Asset, naming: _Naming) -> Iterator[Edge]:
     names = [column.name for column in asset.schema_.columns] if asset.schema_ else []
     untraced = [name for name in names or [ANY_COLUMN] if name not in traced]
     for key in sorted(inputs.keys() - {node.spec.key}, key=str):  # It may read its earlier partitions.
-        yield Edge(
-            from_=naming.uri(key), to=asset.uri, columns=inputs[key], untraced_columns=untraced if inputs[key] else []
-        )
+        columns = inputs[key]
+        yield Edge(from_=naming.uri(key), to=asset.uri, columns=columns, untraced_columns=untraced if columns else [])
     if storage := naming.shared.get(node.spec.key):
         yield Edge(from_=storage, to=asset.uri) if node.is_external else Edge(from_=asset.uri, to=storage)

@@ -35,8 +35,6 @@ _MAX_META = 256
 
 
 class AssetBuilder:
-    """Builds the assets and edges of a project."""
-
     def __init__(self, project: Project, lineage: Lineage, link_to: LinkTo) -> None:
         self._project, self._lineage, self._link_to = project, lineage, link_to
         self._tests = tests_by_node(project)
@@ -59,7 +57,7 @@ class AssetBuilder:
                 type=_EXPOSURES.get(node.type, "Generic"),
                 sub_type="dbt exposure" + (f" ({safe_name(node.type)})" if node.type else ""),
                 display_name=safe_name(node.label or node.name),
-                **_documented_fields([node], project, self._link_to),
+                **self._fields([node]),
             )
 
     def edges(self) -> Iterator[Edge]:
@@ -96,7 +94,7 @@ class AssetBuilder:
 
     def _relation(self, uri: str, nodes: list[Node]) -> Asset:
         table, fields = self._lineage.table(uri), self._fields(nodes)
-        built = next(filter(None, map(self._project.built, nodes)), None)
+        built = self._project.built(*nodes)
         if is_source := nodes[0].resource_type == "source":
             fields["properties"][DBT_SOURCE] = True
         if built and not fields["description"]:
@@ -112,16 +110,30 @@ class AssetBuilder:
         )
 
     def _fields(self, nodes: list[Node]) -> dict[str, Any]:
-        fields = _documented_fields(nodes, self._project, self._link_to)
-        if traced := self._lineage.of.get(nodes[0].unique_id):
-            fields["properties"][FULLY_TRACED] = not traced.gap
-            fields["properties"] |= {"dbt.untraced": safe_property(traced.gap)} if traced.gap else {}
-        return fields
+        """The fields that every kind of asset has. The first node wins, and the others fill its gaps."""
+        project, node = self._project, nodes[0]
+        # An installed package's files are not in the repository.
+        is_ours = node.package_name == project.root_package and node.original_file_path
+        links = [self._link_to(node.original_file_path.replace("\\", "/")) if is_ours else None]
+        is_web_page = node.url.lower().startswith(("https://", "http://"))
+        if is_web_page and not holds_credential(node.url) and len(node.url) < 8192:
+            links.append(Link(name="link", url=node.url))
+        properties = _properties(node)
+        if traced := self._lineage.of.get(node.unique_id):
+            properties[FULLY_TRACED] = not traced.gap
+            properties |= {"dbt.untraced": safe_property(traced.gap)} if traced.gap else {}
+        return {
+            "description": first_description(member.description for member in nodes),
+            "owners": [safe_name(owner) for owner in first_set(_owners(member, project) for member in nodes) or []],
+            "tags": [safe_name(tag) for tag in ordered_union(member.all_tags for member in nodes)],
+            "links": [link for link in links if link],
+            "properties": properties,
+            "deprecated": f"To be removed after {node.deprecation_date[:10]}." if node.deprecation_date else None,
+        }
 
     def _schema(self, nodes: list[Node], names: list[str], complete: bool) -> Schema | None:
         project, node = self._project, nodes[0]
-        built = next(filter(None, map(project.built, nodes)), None)
-        columns, unknown = describe_columns(names, nodes, built, project.warehouse)
+        columns, unknown = describe_columns(names, nodes, project.built(*nodes), project.warehouse)
         self.unknown_columns += (f"{node.name}.{name}" for name in unknown)
         if self._is_decodable:
             columns = decodable.with_fields(columns, node)
@@ -135,27 +147,9 @@ class AssetBuilder:
         if self._is_decodable:
             constraints.add_primary_key(decodable.primary_key(node))
             for watermark in decodable.watermarks(node):
-                constraints.add_check(watermark)
+                constraints.add_check(None, watermark)
         schema = constraints.schema(node, complete=complete)
         return schema.model_copy(update={"facts": TESTED_FACTS}) if schema != Schema() else None
-
-
-def _documented_fields(nodes: list[Node], project: Project, link_to: LinkTo) -> dict[str, Any]:
-    """The fields of an Asset that people have documented. The first node wins, and the others fill its gaps."""
-    node = nodes[0]
-    # An installed package's files are not in the repository.
-    is_ours = node.package_name == project.root_package and node.original_file_path
-    links = [link_to(node.original_file_path.replace("\\", "/")) if is_ours else None]
-    if node.url.lower().startswith(("https://", "http://")) and not holds_credential(node.url) and len(node.url) < 8192:
-        links.append(Link(name="link", url=node.url))
-    return {
-        "description": first_description(member.description for member in nodes),
-        "owners": [safe_name(owner) for owner in first_set(_owners(member, project) for member in nodes) or []],
-        "tags": [safe_name(tag) for tag in ordered_union(member.all_tags for member in nodes)],
-        "links": [link for link in links if link],
-        "properties": _properties(node),
-        "deprecated": f"To be removed after {node.deprecation_date[:10]}." if node.deprecation_date else None,
-    }
 
 
 def _owners(node: Node, project: Project) -> list[str]:
@@ -163,9 +157,8 @@ def _owners(node: Node, project: Project) -> list[str]:
     group = project.group_owners.get(node.group or str(node.config.get("group")))
     for given in (node.owner, meta.get("owner"), meta.get("owners"), group):
         people = given if isinstance(given, list) else [given]
-        if named := ordered_union(
-            as_strings(as_dict(person).get("email") or as_dict(person).get("name") or person) for person in people
-        ):
+        names = (as_dict(person).get("email") or as_dict(person).get("name") or person for person in people)
+        if named := ordered_union(map(as_strings, names)):
             return named
     return []
 

@@ -7,20 +7,14 @@ from typing import Any
 
 from sqlglot import exp
 
-from headwater.extractors.dbt.manifest import (
-    MAX_ARTIFACT_BYTES,
-    BuiltColumn,
-    BuiltRelation,
-    Manifest,
-    Node,
-    as_dict,
-    as_strings,
-)
+from headwater.extractors.dbt.manifest import BuiltColumn, BuiltRelation, Manifest, Node, as_dict, as_strings
 from headwater.extractors.dbt.project import project_name
 from headwater.extractors.sdk.files import file_error, read_text
 from headwater.extractors.sql.dialects import rules_of
 from headwater.extractors.sql.parse import parse, tokenize_query
 from headwater.model.schema import Column
+
+_MAX_SEED_BYTES = 1024 * 1024 * 1024
 
 
 def primary_key(node: Node) -> list[str]:
@@ -66,7 +60,7 @@ def built_seeds(manifest: Manifest, folder: Path) -> dict[str, BuiltRelation]:
         is_own_seed = node.resource_type == "seed" and node.package_name == project_name(manifest)
         if is_own_seed and file.is_relative_to(folder.resolve()) and file.is_file():
             try:
-                names = next(csv.reader(io.StringIO(read_text(file, MAX_ARTIFACT_BYTES), newline="")), [])
+                names = next(csv.reader(io.StringIO(read_text(file, _MAX_SEED_BYTES), newline="")), [])
             except csv.Error as error:
                 raise file_error(file, f"line 1: {error}") from None
             found[key] = BuiltRelation(columns={name: BuiltColumn(name=name) for name in names if name})

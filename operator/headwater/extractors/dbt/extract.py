@@ -47,14 +47,12 @@ def _read_project(options: DbtOptions) -> Project:
         raise file_error(options.catalog_file, "it has nothing in common with the manifest; give the same project's")
     server = warehouse.server
     if server.engine and server.name and not any(uri.startswith(f"{server}.") for uri in project.by_relation):
-        raise UsageError(
-            f"The project has nothing in {server.name}; as --warehouse, give only the scheme and the host."
-        )
+        advice = "as --warehouse, give only the scheme and the host"
+        raise UsageError(f"The project has nothing in {server.name}; {advice}.")
     return project
 
 
-def _extract(project: Project, options: DbtOptions, *, next_build: bool = False) -> Extraction:
-    """With `next_build`, a column of the catalog file that a model's SQL no longer gives counts as gone."""
+def _extract(project: Project, options: DbtOptions, *, next_build: bool) -> Extraction:
     link_to, notes = (lambda _: None, []) if next_build else _file_linker(options)
     lineage = Lineage(project, next_build=next_build)
     builder = AssetBuilder(project, lineage, link_to)

@@ -35,11 +35,10 @@ class Lineage:
         nodes = self._project.by_relation.get(uri, [])
         if traced := next((self.of[node.unique_id] for node in nodes if node.unique_id in self.of), None):
             return Table(uri, traced.columns, has_more=not traced.complete)
-        if built := next(filter(None, map(self._project.built, nodes)), None):
+        if built := self._project.built(*nodes):
             return Table(uri, built_names(built))
-        return Table(
-            uri, ordered_union(documented_names(node, self._project.warehouse) for node in nodes), has_more=True
-        )
+        documented = ordered_union(documented_names(node, self._project.warehouse) for node in nodes)
+        return Table(uri, documented, has_more=True)
 
     def _trace_with_inputs(self, first: Node) -> None:
         # Not recursive: a long chain of models is as deep as it is long. SQL may name a model without ref(), and then
@@ -47,11 +46,7 @@ class Lineage:
         stack, begun = [first], set[str]()
 
         def is_waited_for(nodes: Iterable[Node]) -> bool:
-            inputs = [
-                candidate
-                for candidate in nodes
-                if candidate.unique_id in self._pending and candidate.unique_id not in begun
-            ]
+            inputs = [node for node in nodes if node.unique_id in self._pending and node.unique_id not in begun]
             stack.extend(inputs)
             return bool(inputs)
 
@@ -70,11 +65,8 @@ class Lineage:
     def _trace(self, node: Node) -> NamedLineage:
         project = self._project
         target, built = project.output_uri(node), project.built(node)
-        reads = {
-            project.output_uri(parent)
-            for parent in project.parents(node, past_ephemeral=True)
-            if not parent.is_ephemeral
-        }
+        parents = project.parents(node, past_ephemeral=True)
+        reads = {project.output_uri(parent) for parent in parents if not parent.is_ephemeral}
         columns = built_names(built) if built else documented_names(node, project.warehouse)
         complete = bool(built) or (node.has_contract and bool(columns))
         try:
@@ -82,9 +74,8 @@ class Lineage:
         except UntraceableError as error:
             named = tables_in_template(node, project)
             reads |= {table.uri for name in named if (table := self._find(name)) and table.uri}
-            edges = [
-                Edge(from_=uri, to=target, untraced_columns=columns * complete) for uri in sorted(reads - {target})
-            ]
+            untraced = columns if complete else []
+            edges = [Edge(from_=uri, to=target, untraced_columns=untraced) for uri in sorted(reads - {target})]
             return NamedLineage(columns, complete, columns, edges, f"no column could be traced: {error}")
 
         def run(columns: list[str], complete: bool) -> NamedLineage:
@@ -97,12 +88,13 @@ class Lineage:
                 sql, dialect=dialect, target=target, find=find, columns=columns, has_more=not complete, reads=reads
             )
 
+        # A snapshot or an incremental model keeps its old columns, and a hook may add some.
+        is_only_its_query = node.materialized in _REBUILT and not node.config.get("post-hook")
         traced = run(columns, complete)
         if not complete and traced.complete and any(edge.from_ == target for edge in traced.edges):
             traced = run(traced.columns, True)  # An incremental model reads itself.
-        elif built and traced.not_given and self._next_build and _is_only_its_query(node):
-            gone = traced.not_given
-            traced = run([name for name in columns if name not in gone], True)
+        elif built and traced.not_given and self._next_build and is_only_its_query:
+            traced = run([name for name in columns if name not in traced.not_given], True)
         traced.edges = [edge for edge in traced.edges if edge.from_ != target]
         return traced
 
@@ -117,8 +109,3 @@ class Lineage:
             return None
         self._waits_for += self._project.by_relation.get(uri, [])
         return self.table(uri)
-
-
-def _is_only_its_query(node: Node) -> bool:
-    """A snapshot or an incremental model keeps its old columns, and a hook may add some."""
-    return node.materialized in _REBUILT and not node.config.get("post-hook")

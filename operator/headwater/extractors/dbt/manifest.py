@@ -8,7 +8,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from headwater.extractors.sdk.files import file_error, read_json
 
-MAX_ARTIFACT_BYTES = 1024 * 1024 * 1024
+_MAX_BYTES = 1024 * 1024 * 1024
 _OLDEST_MANIFEST = 4
 
 
@@ -168,7 +168,7 @@ _Artifact = TypeVar("_Artifact", Manifest, Catalog)
 
 def read_artifact(file: Path, shape: type[_Artifact]) -> _Artifact:
     expected = shape.__name__.lower()
-    content = read_json(file, MAX_ARTIFACT_BYTES)
+    content = read_json(file, _MAX_BYTES)
     address = as_dict(as_dict(content).get("metadata")).get("dbt_schema_version")
     found = re.search(r"([\w-]+)/v(\d{1,4})\b", str(address))
     if not found or found[1] != expected:

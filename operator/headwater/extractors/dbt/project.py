@@ -29,10 +29,8 @@ class Project:
         self.group_owners = {group.name: group.owner for group in manifest.groups.values()}
         self._prefix = f"{_quoted(name)}.{_quoted(target)}"
         self._built = catalog.nodes | catalog.sources
-        everything = (
-            manifest.nodes | manifest.sources | manifest.exposures | manifest.metrics | manifest.semantic_models
-        )
-        self.nodes = {key: node for key, node in sorted(everything.items()) if node.config.get("enabled") is not False}
+        nodes = manifest.nodes | manifest.sources | manifest.exposures | manifest.metrics | manifest.semantic_models
+        self.nodes = {key: node for key, node in sorted(nodes.items()) if node.config.get("enabled") is not False}
         self.with_relations = [node for node in self.nodes.values() if self._has_relation(node)]
         self.builders = [
             node for node in self.with_relations if node.resource_type != "source" and not self.is_foreign(node)
@@ -49,7 +47,9 @@ class Project:
         named = [*self.builders, *self.of_type("exposure")]
         self._name_counts = Counter((node.resource_type == "exposure", node.name, node.version) for node in named)
         self._depth = max(map(len, self._names.values()), default=1)
-        self._database = self._default_database()
+        plain = [node for node in self.builders if node.resource_type == "model" and not node.config.get("database")]
+        databases = {self.name_of(node)[:-2] for node in plain if not node.is_ephemeral}
+        self._default_database = databases.pop() if len(databases) == 1 else ()
 
     def of_type(self, resource_type: str) -> list[Node]:
         return [node for node in self.nodes.values() if node.resource_type == resource_type]
@@ -58,9 +58,10 @@ class Project:
         """Whether it is a public model of another project, of which the manifest has only the name."""
         return node.package_name != self.root_package and not (node.original_file_path or node.raw_code)
 
-    def built(self, node: Node) -> BuiltRelation | None:
-        built = self._built.get(node.unique_id)
-        return built if built and built.columns and not node.is_ephemeral else None
+    def built(self, *nodes: Node) -> BuiltRelation | None:
+        """What the catalog file has of the first of these nodes that it knows."""
+        relations = (self._built.get(node.unique_id) for node in nodes if not node.is_ephemeral)
+        return next((built for built in relations if built and built.columns), None)
 
     def name_of(self, node: Node) -> Name:
         return self._names[node.unique_id]
@@ -82,7 +83,7 @@ class Project:
         if self.warehouse.is_decodable:
             written = written[-1:]
         elif len(written) == self._depth - 1 == 2 and self.warehouse.key(written) not in self._by_name:
-            written = (*self._database, *written)
+            written = (*self._default_database, *written)
         if uri := self._by_name.get(self.warehouse.key(written)):
             return uri
         return self.warehouse.uri(written) if len(written) >= self._depth else None
@@ -102,11 +103,6 @@ class Project:
         if node.resource_type == "test":
             return self.warehouse.is_decodable and (self.builds_tests or node.config.get("store_failures") is True)
         return node.resource_type in _WITH_RELATIONS
-
-    def _default_database(self) -> Name:
-        plain = [node for node in self.builders if node.resource_type == "model" and not node.config.get("database")]
-        databases = {self.name_of(node)[:-2] for node in plain if not node.is_ephemeral}
-        return databases.pop() if len(databases) == 1 else ()
 
 
 def project_name(manifest: Manifest) -> str | None:

@@ -37,9 +37,8 @@ def tables_in_template(node: Node, project: Project) -> list[Name]:
     rules = rules_of(project.warehouse.dialect)
     stand_ins = {"variable_begin": _UNKNOWN, "block_begin": f"{_UNKNOWN} "}
     try:
-        sql = "".join(
-            text if kind == "data" else stand_ins.get(kind, "") for _, kind, text in _TEMPLATES.lex(node.raw_code)
-        )
+        tokens = _TEMPLATES.lex(node.raw_code)
+        sql = "".join(text if kind == "data" else stand_ins.get(kind, "") for _, kind, text in tokens)
         names = list(table_names(rules.dialect.tokenize(sql), rules))
     except (jinja2.TemplateSyntaxError, TokenError):
         return []
@@ -49,12 +48,8 @@ def tables_in_template(node: Node, project: Project) -> list[Name]:
 def _from_template(node: Node, project: Project) -> str:
     if node.raw_code.strip() in ("", "--placeholder--"):  # Fusion leaves the code out.
         raise UntraceableError("the manifest holds no SQL for it; run dbt compile")
-    if (
-        project.builds_tests
-        and node.test_metadata
-        and node.test_metadata.name in _TESTS_OF_ONE_COLUMN
-        and node.column_name
-    ):
+    test = node.test_metadata
+    if project.builds_tests and test and test.name in _TESTS_OF_ONE_COLUMN and node.column_name:
         for parent in project.parents(node)[:1]:
             where = "".join(f" and ({condition})" for condition in as_strings(node.config.get("where")))
             table = project.warehouse.in_sql(project.name_of(parent))
@@ -96,9 +91,8 @@ def _render(parts: list[jinja.Node] | list[jinja.Expr], node: Node, parents: lis
                 pass
             case jinja.Call(node=jinja.Name(name="ref" | "source" as function)):
                 version = "".join(_constant(argument.value) for argument in part.kwargs)
-                if not (
-                    parent := resolve_call(function, [_constant(argument) for argument in part.args], version, parents)
-                ):
+                arguments = [_constant(argument) for argument in part.args]
+                if not (parent := resolve_call(function, arguments, version, parents)):
                     raise UntraceableError(_NOT_COMPILED)
                 text += in_sql(parent)
             case jinja.If(test=jinja.Call(node=jinja.Name(name="is_incremental")), elif_=[], else_=[]):
@@ -136,6 +130,5 @@ def _test_query(node: Node, sql: str) -> str:
     """On Decodable, a materialised test counts the rows that fail."""
     count = node.config.get("fail_calc") or "count(*)"
     warn, error = (node.config.get(key) or "!= 0" for key in ("warn_if", "error_if"))
-    return (
-        f"select {count} as failures, {count} {warn} as should_warn, {count} {error} as should_error from ({sql}\n) t"
-    )
+    columns = f"{count} as failures, {count} {warn} as should_warn, {count} {error} as should_error"
+    return f"select {columns} from ({sql}\n) t"

@@ -30,7 +30,9 @@ def _exact_name(written: str, warehouse: Warehouse, is_quoted: bool = False) -> 
 
 
 def built_names(built: BuiltRelation) -> list[str]:
-    return _outermost([column.name for column in sorted(built.columns.values(), key=lambda column: column.index)])
+    """The columns in order, without the fields of a struct, which BigQuery lists beside it."""
+    names = dict.fromkeys(column.name for column in sorted(built.columns.values(), key=lambda column: column.index))
+    return [name for name in names if names.keys().isdisjoint(enclosing(name))]
 
 
 def documented_names(node: Node, warehouse: Warehouse) -> list[str]:
@@ -69,32 +71,20 @@ def describe_columns(
     for name, docs in docs_by_name.items():
         actual = in_warehouse.get(name)
         documented_type = first_set([*(doc.data_type for doc in docs), seeded.get(name)])
-        result.append(
-            Column(
-                name=name,
-                type=safe_text(_type(actual.type if actual else "", documented_type or "", nodes[0], warehouse)),
-                description=first_description([*(doc.description for doc in docs), actual.comment if actual else ""]),
-                tags=[safe_name(tag) for tag in ordered_union(doc.all_tags for doc in docs)],
-            )
-        )
+        type_ = safe_text(_type(actual.type if actual else "", documented_type or "", nodes[0], warehouse))
+        description = first_description([*(doc.description for doc in docs), actual.comment if actual else ""])
+        tags = [safe_name(tag) for tag in ordered_union(doc.all_tags for doc in docs)]
+        result.append(Column(name=name, type=type_, description=description, tags=tags))
     return result, unknown
 
 
 def _documented(node: Node, warehouse: Warehouse) -> dict[str, DocumentedColumn]:
-    return {
-        _exact_name(column.name, warehouse, column.quote): column for column in node.columns.values() if column.name
-    }
+    return {_exact_name(doc.name, warehouse, doc.quote): doc for doc in node.columns.values() if doc.name}
 
 
 def _seed_types(node: Node, warehouse: Warehouse) -> dict[str, str]:
     types = as_dict(node.config.get("column_types")) if node.resource_type == "seed" else {}
     return {_exact_name(name, warehouse): str(type_) for name, type_ in types.items() if name}
-
-
-def _outermost(names: list[str]) -> list[str]:
-    """BigQuery lists a struct's fields beside it."""
-    listed = set(names)
-    return [name for name in dict.fromkeys(names) if listed.isdisjoint(enclosing(name))]
 
 
 def _type(actual: str, documented: str, node: Node, warehouse: Warehouse) -> str:
@@ -110,9 +100,8 @@ def tests_by_node(project: Project) -> dict[str, list[Node]]:
     found = defaultdict(list)
     for test in project.of_type("test"):
         parents = project.parents(test)
-        subject = project.nodes.get(test.attached_node) or resolve_call_text(
-            str(_arguments(test).get("model")), parents
-        )
+        model = str(_arguments(test).get("model"))
+        subject = project.nodes.get(test.attached_node) or resolve_call_text(model, parents)
         if subject := subject or (parents[0] if len(parents) == 1 else None):
             found[subject.unique_id].append(test)
     return found
@@ -143,24 +132,23 @@ class Constraints:
         written = test.column_name or "".join(as_strings(arguments.get("column_name"))[:1])
         together = as_strings(arguments.get("combination_of_columns") or arguments.get("column_list"))
         columns, caveats = self._names(together or as_strings(written)), _caveats(test, arguments)
+        to, field = arguments.get("to"), arguments.get("field")
         if columns and not caveats and kind == "not_null":
             self._not_null.update(columns)
         elif columns and not caveats and kind in ("unique", "unique_combination_of_columns"):
             self._unique.append(columns)
-        elif (
-            caveats
-            or kind != "relationships"
-            or not self._add_foreign_key(columns, arguments.get("to"), arguments.get("field"))
-        ):
+        elif caveats or kind != "relationships" or not self._add_foreign_key(columns, to, field):
             column = columns[0] if columns and not together else None
             subject = f"{written}: " if written and not column else ""
-            self._check(column, subject + _test_text(test, kind, arguments) + caveats)
+            self.add_check(column, subject + _test_text(test, kind, arguments) + caveats)
 
     def add_primary_key(self, names: Sequence[str]) -> None:
         self._primary_key = self._names(names) or list(names)
 
-    def add_check(self, text: str) -> None:
-        self._check(None, text)
+    def add_check(self, column: str | None, text: str) -> None:
+        kept = safe_text(text if len(text) <= _MAX_CHECK else text[:_MAX_CHECK] + "…")
+        if kept and kept not in self._checks[column]:
+            self._checks[column].append(kept)
 
     def schema(self, node: Node, *, complete: bool) -> Schema:
         # dbt also infers a key from tests that are disabled, and from several columns that are each unique.
@@ -168,41 +156,34 @@ class Constraints:
         is_key = sorted(inferred) in map(sorted, self._unique) and (len(inferred) > 1 or inferred[0] in self._not_null)
         key = self._primary_key or (inferred if is_key else [])
         not_null = self._not_null | set(self._primary_key)
-        columns = [
-            column.model_copy(
-                update={
-                    "nullable": False if name in not_null else node.has_contract or None,
-                    "unique": [name] in self._unique or None,
-                    "checks": self._checks[name][:_MAX_CHECKS],
-                }
-            )
-            for name, column in self._columns.items()
-        ]
+        columns = []
+        for name, column in self._columns.items():
+            nullable = False if name in not_null else node.has_contract or None
+            unique, checks = [name] in self._unique or None, self._checks[name][:_MAX_CHECKS]
+            columns.append(column.model_copy(update={"nullable": nullable, "unique": unique, "checks": checks}))
+        unique_keys = [list(names) for names in sorted(set(map(tuple, self._unique))) if len(names) > 1]
         return Schema(
             complete=complete,
             columns=columns,
             primary_key=key,
-            unique_keys=[
-                [*names] for names in sorted({tuple(names) for names in self._unique}) if names[1:] and [*names] != key
-            ],
+            unique_keys=[names for names in unique_keys if names != key],
             foreign_keys=self._foreign_keys,
             checks=self._checks[None][:_MAX_CHECKS],
         )
 
     def _add_constraint(self, constraint: Constraint, columns: list[str], *, of_column: bool) -> None:
-        if columns and constraint.type == "not_null":
+        kind = constraint.type
+        if columns and kind == "not_null":
             self._not_null.update(columns)
-        elif columns and constraint.type == "unique":
+        elif columns and kind == "unique":
             self._unique.append(columns)
-        elif columns and constraint.type == "primary_key":
+        elif columns and kind == "primary_key":
             self._primary_key = columns
-        elif constraint.type != "foreign_key" or not self._add_foreign_key(
-            columns, constraint.to, constraint.to_columns
-        ):
+        elif kind != "foreign_key" or not self._add_foreign_key(columns, constraint.to, constraint.to_columns):
             target = constraint.expression or f"{constraint.to} ({', '.join(constraint.to_columns)})"
             subject = "" if of_column else f"({', '.join(constraint.columns)}) "
-            text = f"{subject}references {target}" if constraint.type == "foreign_key" else constraint.expression
-            self._check(columns[0] if columns and of_column else None, text)
+            text = f"{subject}references {target}" if kind == "foreign_key" else constraint.expression
+            self.add_check(columns[0] if columns and of_column else None, text)
 
     def _add_foreign_key(self, columns: list[str], to: Any, fields: Any) -> bool:
         """Adds a foreign key if it can. `to` is a call of ref() or source(), or once compiled, a relation's name."""
@@ -222,12 +203,6 @@ class Constraints:
         spelling = {name: name for name in names if name in self._columns}
         spelling = spelling if len(spelling) == len(names) else match_columns(names, list(self._columns))
         return [spelling[name] for name in names] if len(spelling) == len(names) else []
-
-    def _check(self, column: str | None, text: str) -> None:
-        if (kept := safe_text(text if len(text) <= _MAX_CHECK else text[:_MAX_CHECK] + "…")) not in self._checks[
-            column
-        ]:
-            self._checks[column] += filter(None, [kept])
 
 
 def _arguments(test: Node) -> dict[str, Any]:
@@ -253,10 +228,8 @@ def _test_text(test: Node, kind: str, arguments: dict[str, Any]) -> str:
         case (("not_null" | "unique"), _):
             return kind.replace("_", " ")
         case (("accepted_values" | "not_accepted_values"), {"values": [*values]}):
-            listed = ", ".join(
-                "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value) for value in values
-            )
-            return f"{'not ' * kind.startswith('not')}in ({listed})"
+            listed = ("'" + item.replace("'", "''") + "'" if isinstance(item, str) else str(item) for item in values)
+            return f"{'not ' * kind.startswith('not')}in ({', '.join(listed)})"
         case "expression_is_true", {"expression": str(expression)}:
             return expression.strip()
         case "accepted_range", _ if rest.keys() & {"min_value", "max_value"}:

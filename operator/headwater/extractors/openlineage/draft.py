@@ -57,7 +57,7 @@ def draft(runs: Collection[JobRun]) -> Draft:
     """What a job's runs, or a dataset's own events, add up to."""
     current = current_facts(runs)
     total = merge_facts(current)
-    aspects = defaultdict(dict, by_aspect(total))
+    aspects = by_aspect(total)
     if len(total) == MAX_FACTS:
         aspects["note"] = {"Its runs name too many datasets; only the newest are kept": True} | aspects["note"]
     names = _MainNames(aspects)
@@ -68,7 +68,7 @@ def draft(runs: Collection[JobRun]) -> Draft:
     for parent in pipelines[1:]:
         drafted.add_edge(parent["uri"], pipelines[0]["uri"], "Trigger")
     for facts in current:
-        _add_edges(drafted, defaultdict(dict, by_aspect(facts)), job, names)
+        _add_edges(drafted, by_aspect(facts), job, names)
 
     spellings: dict[str, list[str]] = defaultdict(list)
     for uri in [*aspects["input"], *names.existing([*aspects["dataset"], *aspects["output"]])]:
@@ -171,9 +171,6 @@ def _untraced(lineage: dict[str, Any], columns: list[dict[str, Any]]) -> list[st
     """The columns that the facet does not mention, which does not prove that nothing feeds them."""
     traced = {name.lower() for name in lineage["traced"]}
     holding = traced | {outer for name in traced for outer in enclosing(name)}
-    silent = (
-        column["name"]
-        for column in columns
-        if column["name"].lower() not in holding and traced.isdisjoint(enclosing(column["name"].lower()))
-    )
+    names = (column["name"] for column in columns)
+    silent = (name for name in names if name.lower() not in holding and traced.isdisjoint(enclosing(name.lower())))
     return sorted({*silent, *lineage["lost"]})

@@ -22,10 +22,6 @@ class Lenient(Record):
     model_config = ConfigDict(extra="ignore")
 
 
-def _or_empty(value: Any) -> Any:
-    return [] if value is None else value
-
-
 def _facets(*known: str) -> BeforeValidator:
     """Keeps only these facets. The others are most of an event, and hold settings and source code."""
 
@@ -37,7 +33,7 @@ def _facets(*known: str) -> BeforeValidator:
     return BeforeValidator(keep)
 
 
-NullIsEmpty = BeforeValidator(_or_empty)
+NullIsEmpty = BeforeValidator(lambda value: [] if value is None else value)
 
 
 class Named(Lenient):

@@ -106,15 +106,8 @@ def _combine(readings: Iterable[ParsedEvent]) -> Declaration:
     events: dict[str, list[JobRun]] = defaultdict(list)
     for reading in readings:
         events[reading.subject].append(reading.run)
-    declarations = {
-        subject: draft(add_events({}, events[subject]).values()).declaration() for subject in sorted(events)
-    }
-    main = {
-        name: asset.uri
-        for declaration in declarations.values()
-        for asset in declaration.assets
-        for name in asset.symlinks
-    }
+    declarations = {name: draft(add_events({}, events[name]).values()).declaration() for name in sorted(events)}
+    main = {name: asset.uri for part in declarations.values() for asset in part.assets for name in asset.symlinks}
 
     def rename(uri: str) -> str:
         return main.get(uri, uri)

@@ -20,9 +20,6 @@ _SCP_ADDRESS = re.compile(r"^([\w.-]+):(?!//|\d+/)")
 
 Fields = dict[str, Any]
 
-_Mapping = tuple[str, str | None]
-"""A field of Edge, and the transformation."""
-
 
 class Facet(Lenient):
     """A facet that describes a job or a dataset."""
@@ -143,9 +140,8 @@ def _inner_columns(outer: _Field, path: str) -> Iterator[Fields]:
         if field["name"] == _ELEMENT:
             yield from _inner_columns(field, f"{path}[]")
         else:
-            yield from _columns(
-                field, f"{path}{'[]' if _IS_LIST.match(outer.get('type') or '') else ''}.{field['name']}"
-            )
+            step = "[]" if _IS_LIST.match(outer.get("type") or "") else ""
+            yield from _columns(field, f"{path}{step}.{field['name']}")
 
 
 def _labels(texts: list[str]) -> list[str]:
@@ -206,7 +202,8 @@ class ColumnLineage(Lenient):
         return {"inputs": inputs, "traced": traced, "lost": sorted(set(lost))}
 
 
-def _mappings(source: _Input, output: _Output) -> Iterator[_Mapping]:
+def _mappings(source: _Input, output: _Output) -> Iterator[tuple[str, str | None]]:
+    """The field of Edge that each mapping belongs in, and its transformation."""
     older = _Transformation(
         subtype=source.get("transformationType") or output.get("transformationType"),
         description=source.get("transformationDescription") or output.get("transformationDescription"),
@@ -214,10 +211,8 @@ def _mappings(source: _Input, output: _Output) -> Iterator[_Mapping]:
     for transformation in source.get("transformations") or [older]:
         type_, subtype = (transformation.get("type") or "").upper(), (transformation.get("subtype") or "").upper()
         is_copy = subtype == "IDENTITY" and not transformation.get("masking")
-        yield (
-            "indirectColumns" if "INDIRECT" in (type_, subtype) else "columns",
-            None if is_copy else _describe(transformation),
-        )
+        kind = "indirectColumns" if "INDIRECT" in (type_, subtype) else "columns"
+        yield kind, None if is_copy else _describe(transformation)
 
 
 def _describe(transformation: _Transformation) -> str | None:

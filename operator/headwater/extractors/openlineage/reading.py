@@ -34,11 +34,10 @@ class ParsedEvent:
 
 def parse_event(event: Event) -> ParsedEvent:
     reader = _Reader(event)
-    field = "job" if event.job else "dataset"
     try:
         subject = reader.read_job(event.job) if event.job else reader.read_dataset_event()
     except InvalidInputError as error:
-        raise InvalidInputError(f"{field}: {error}") from None
+        raise InvalidInputError(f"{'job' if event.job else 'dataset'}: {error}") from None
     at, outcome = event.microseconds, event.event_type if event.run else None
     run = JobRun(
         id=digest([event.run.run_id])[:32] if event.run else "",

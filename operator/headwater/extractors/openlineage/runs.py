@@ -4,6 +4,7 @@ A run holds its events as facts, which merge to the same result in any order and
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -65,18 +66,17 @@ def merge_facts(all_facts: Iterable[Facts]) -> Facts:
 
 def keep_newer(facts: Facts, name: str, fact: tuple[int, Any]) -> None:
     stored = facts.setdefault(name, fact)
-    if fact[0] > stored[0] or (
-        fact[0] == stored[0] and fact[1] != stored[1] and _canonical(fact[1]) > _canonical(stored[1])
-    ):
+    is_tied = fact[0] == stored[0] and fact[1] != stored[1]
+    if fact[0] > stored[0] or (is_tied and _canonical(fact[1]) > _canonical(stored[1])):
         facts[name] = fact
 
 
 def by_aspect(facts: Facts) -> dict[str, dict[str, Any]]:
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, (_, value) in sorted(facts.items()):
         if value is not None:
             aspect, _, subject = name.partition(" ")
-            found.setdefault(aspect, {})[subject] = value
+            found[aspect][subject] = value
     return found
 
 
@@ -109,7 +109,7 @@ def _newest_completed(runs: Iterable[JobRun]) -> JobRun | None:
 
 def _was_streaming(facts: Facts) -> bool:
     aspects = by_aspect(facts)
-    properties = aspects.get("jobType", {}).get("", {}).get("properties", {})
+    properties = aspects["jobType"].get("", {}).get("properties", {})
     return properties.get("processingType") == "STREAMING" and ("input" in aspects or "output" in aspects)
 
 

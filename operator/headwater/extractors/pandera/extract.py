@@ -6,7 +6,6 @@ import enum
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from pandera.api.base.model import BaseModel
@@ -51,19 +50,19 @@ def prepare(options: PanderaOptions) -> Plan:
     def run(_: Context) -> Extraction:
         if files:
             schema, notes = read_schema(files[0])
-            found = _extract(schema, options.uri)
-            return replace(found, notes=[*notes, *found.notes])
+            return _extract(schema, options.uri, notes)
         with imported(options.object) if options.object else contextlib.nullcontext(options.schema_) as schema:
-            return _extract(schema, options.uri)
+            return _extract(schema, options.uri, [])
 
     return Plan(options.uri, run)
 
 
-def _extract(given: object, uri: str) -> Extraction:
+def _extract(given: object, uri: str, notes: list[str]) -> Extraction:
     frame = _as_schema(given)
     columns: dict[str, Column] = {}
     unnamed_checks = []
-    for level in getattr(frame.index, "indexes", None) or ([frame.index] if frame.index is not None else []):
+    levels = getattr(frame.index, "indexes", None)
+    for level in levels or ([frame.index] if frame.index is not None else []):
         name = level.name if level.name is not None else _name_in_model(given)
         if name is None:
             unnamed_checks.append(_column_as_check("the index", _column("", level, frame)))
@@ -72,27 +71,23 @@ def _extract(given: object, uri: str) -> Extraction:
             facts = {"required": level.name is not None, "facts": {"index": True}}
             columns[_name(name)] = _column(name, level, frame).model_copy(update=facts)
     patterns = []
-    for name, column in frame.columns.items():
-        if column.regex:
+    for name, component in frame.columns.items():
+        column = _column(name, component, frame)
+        if component.regex:
             patterns.append(_name(name))
-            unnamed_checks.append(
-                _column_as_check(f"each column matching '{_name(name)}'", _column(name, column, frame))
-            )
+            unnamed_checks.append(_column_as_check(f"each column matching '{_name(name)}'", column))
         else:
-            columns[_name(name)] = _column(name, column, frame)
+            columns[_name(name)] = column
 
     schema = Schema(
         columns=list(columns.values()),
-        unique_keys=_unique_keys(frame.unique)
-        + _unique_keys(getattr(frame.index, "indexes", None) and frame.index.unique),
+        unique_keys=_unique_keys(frame.unique) + _unique_keys(levels and frame.index.unique),
         checks=ordered_union([map(_check_text, frame.checks or ()), unnamed_checks]),
         facts=expectation_facts(strict=frame.strict is True and not patterns),
     )
     asset = Asset(uri=uri, description=_description(frame), schema_=schema)
-    unmatched = (
-        f"Columns given by a pattern are listed as checks, and not compared with the table: {abridged(patterns)}."
-    )
-    return Extraction(Declaration(assets=[asset]), [unmatched] if patterns else [])
+    note = f"Columns given by a pattern are listed as checks, and not compared with the table: {abridged(patterns)}."
+    return Extraction(Declaration(assets=[asset]), [*notes, note] if patterns else notes)
 
 
 def _as_schema(given: Any) -> Any:
@@ -114,6 +109,7 @@ def _column(name: object, component: Any, frame: Any) -> Column:
     is_column = hasattr(component, "required")
     dtype = frame.dtype if is_column and frame.dtype is not None else component.dtype
     categories = getattr(dtype, "categories", None)
+    in_categories = [f"in {_literal(categories)}"] if isinstance(categories, tuple) else []
     default = getattr(component, "default", None)
     return Column(
         name=_name(name),
@@ -123,12 +119,7 @@ def _column(name: object, component: Any, frame: Any) -> Column:
         unique=True if getattr(component, "unique", False) else None,  # False only means that it is not checked.
         default=None if default is None else _literal(default),
         description=_description(component),
-        checks=ordered_union(
-            [
-                [f"in {_literal(categories)}"] if isinstance(categories, tuple) else [],
-                map(_check_text, component.checks),
-            ]
-        ),
+        checks=ordered_union([in_categories, map(_check_text, component.checks)]),
     )
 
 

@@ -73,9 +73,8 @@ def read_schema(file: Path) -> tuple[object, list[str]]:
     if not isinstance(document.get("unique") or None, str | list | None):
         raise file_error(file, "the schema's unique must list columns, as in [id, day]", _line_of("unique", text))
     with reading("the schema", None):
-        whole = _normalise_checks(
-            document | {"columns": {}, "index": [level.serialized for level, _ in levels] or None}
-        )
+        index = [level.serialized for level, _ in levels]
+        whole = _normalise_checks(document | {"columns": {}, "index": index or None})
         frame = deserialize(whole.serialized)
     frame.columns, frame.checks = columns, [*frame.checks, *whole.custom_checks]
     for level, (_, alone) in zip(getattr(frame.index, "indexes", [frame.index]), levels, strict=False):
@@ -90,9 +89,8 @@ def _deserializer(file: Path, schema_type: object) -> Any:
     try:
         return importlib.import_module(f"pandera.io.{library}_io").deserialize_schema
     except ImportError:
-        raise UnavailableError(
-            f"Reading {file} needs more of Pandera; run: pip install 'pandera[io,{library}]'"
-        ) from None
+        advice = f"run: pip install 'pandera[io,{library}]'"
+        raise UnavailableError(f"Reading {file} needs more of Pandera; {advice}") from None
 
 
 class _Loader(yaml.SafeLoader):
