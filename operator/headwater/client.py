@@ -37,7 +37,7 @@ _PAGE_SIZE = 1000
 
 class ApiClient:
     def __init__(self, catalog: str, token: str | None = None) -> None:
-        self._catalog = catalog
+        self._address = redact(catalog)
         if not catalog.startswith(("http://", "https://")):
             self._http = httpx.Client(base_url=f"http://in-process{api.PREFIX}", transport=_InProcessTransport(catalog))
             return
@@ -129,7 +129,7 @@ class ApiClient:
         part = {"uri": uri and normalise_uri(uri), "upstream": upstream, "downstream": downstream, "depth": depth}
         content = self._send("GET", "/export", part | {"format": format, "detail": detail})
         if format == "json" and not content.startswith(b'{"assets"'):
-            raise CatalogUnavailableError(f"{redact(self._catalog)} is not a Headwater server.")
+            raise CatalogUnavailableError(f"{self._address} is not a Headwater server.")
         return content
 
     def apply(self, request: api.ApplyRequest) -> api.Report:
@@ -194,7 +194,7 @@ class ApiClient:
             # A newer server may answer with more fields than this client knows.
             return answer.model_validate_json(content, extra="ignore")
         except ValidationError:
-            raise CatalogUnavailableError(f"{redact(self._catalog)} is not a Headwater server.") from None
+            raise CatalogUnavailableError(f"{self._address} is not a Headwater server.") from None
 
     def _send(self, method: str, path: str, query: Mapping[str, Any], body: Record | str | None = None) -> bytes:
         try:
@@ -206,15 +206,13 @@ class ApiClient:
                 headers={"Content-Type": "application/json"},
             )
         except httpx.TransportError as error:
-            raise CatalogUnavailableError(f"Cannot reach the catalog at {redact(self._catalog)}: {error}") from None
+            raise CatalogUnavailableError(f"Cannot reach the catalog at {self._address}: {error}") from None
         if response.is_success:
             return response.content
         is_problem = response.headers.get("Content-Type") == api.PROBLEM_TYPE
         if is_problem and response.status_code in api.ERRORS:
             raise api.ERRORS[response.status_code](api.problem_detail(response.content))
-        raise CatalogUnavailableError(
-            f"{redact(self._catalog)} answered {response.status_code} {response.reason_phrase}."
-        )
+        raise CatalogUnavailableError(f"{self._address} answered {response.status_code} {response.reason_phrase}.")
 
 
 class _InProcessTransport(httpx.BaseTransport):
@@ -224,7 +222,7 @@ class _InProcessTransport(httpx.BaseTransport):
         # Imported here, so that a command that talks to a server does not pay for them.
         from headwater.catalog.db.engine import Database
         from headwater.server.app import create_app
-        from headwater.server.settings import ServerSettings
+        from headwater.server.auth import ServerSettings
 
         self._database = Database(database_url)
         self._database.open()

@@ -17,8 +17,8 @@ from headwater.catalog.state.operator import Trouble, store_not_ready
 from headwater.cli.main import main
 from headwater.client import ApiClient
 from headwater.server.app import create_app
+from headwater.server.auth import ServerSettings
 from headwater.server.pages import assets, browse, lineage
-from headwater.server.settings import ServerSettings
 
 
 class Server:

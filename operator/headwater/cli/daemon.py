@@ -24,9 +24,8 @@ from headwater.kube import Kube, load_configuration
 from headwater.model.errors import HeadwaterError
 from headwater.model.redaction import redact
 from headwater.server.app import create_app
+from headwater.server.auth import JobVerifier, ServerSettings, TokenFile
 from headwater.server.serve import serve
-from headwater.server.settings import JobVerifier, ServerSettings
-from headwater.server.token_file import TokenFile
 from headwater.server.token_review import review_job_token
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,13 @@ class ServerOptions:
 
 def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> None:
     """Run a process. A fatal error goes through the log too, so that it is formatted and redacted like the rest."""
-    _configure_logging(log_level, log_format)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_RedactingFormatter(as_json=log_format == "json"))
+    # Libraries log whole objects at their lower levels, and an object can hold anything.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("headwater").setLevel(log_level.upper())
+    logging.captureWarnings(True)
+
     gc.freeze()  # What the imports made lives for good, so a full collection need not scan it.
     gc.set_threshold(gc.get_threshold()[0], 10)  # Python's default: unlike a command, a daemon must free old objects.
     try:
@@ -60,8 +65,8 @@ async def operator_process(
     async with Kube(load_configuration()) as kube:
         tasks = [wait_for_termination(), run_operator(settings, kube, database)]
         if server:
-            verify_job = functools.partial(review_job_token, kube, settings.scope.cluster)
-            tasks.append(_run_server(database, server, verify_job))
+            verifier = functools.partial(review_job_token, kube, settings.scope.cluster)
+            tasks.append(_run_server(database, server, verifier))
         if monitoring:
             tasks.append(serve(create_monitoring_app(), *monitoring))
         await supervise(*tasks)
@@ -70,31 +75,17 @@ async def operator_process(
 async def server_process(database: Database, cluster: str | None, server: ServerOptions) -> None:
     database.open()
     async with contextlib.AsyncExitStack() as stack:
-        verify_job = None
+        verifier = None
         if cluster:
             kube = await stack.enter_async_context(Kube(load_configuration()))
-            verify_job = functools.partial(review_job_token, kube, cluster)
-        await supervise(wait_for_termination(), _run_server(database, server, verify_job))
+            verifier = functools.partial(review_job_token, kube, cluster)
+        await supervise(wait_for_termination(), _run_server(database, server, verifier))
 
 
-async def _run_server(database: Database, server: ServerOptions, verify_job: JobVerifier | None) -> None:
+async def _run_server(database: Database, server: ServerOptions, verifier: JobVerifier | None) -> None:
     tokens = TokenFile(server.tokens_file) if server.tokens_file else None
-    settings = ServerSettings(
-        anonymous_read=server.anonymous_read,
-        trusted_user_header=server.trusted_user_header,
-        token_file=tokens,
-        verify_job=verify_job,
-    )
+    settings = ServerSettings(server.anonymous_read, server.trusted_user_header, token_file=tokens, verify_job=verifier)
     await serve(create_app(database, settings), *server.address)
-
-
-def _configure_logging(level: str, log_format: str) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_RedactingFormatter(as_json=log_format == "json"))
-    # Libraries log whole objects at their lower levels, and an object can hold anything.
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("headwater").setLevel(level.upper())
-    logging.captureWarnings(True)
 
 
 class _RedactingFormatter(logging.Formatter):

@@ -1,15 +1,18 @@
 """The file formats of `headwater export`. A reader of DOT or GML gets back every id and name exactly."""
 
+import base64
+import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from headwater.drawing.html_file import html_file
-from headwater.drawing.network import Network, add_principals
-from headwater.drawing.network_scene import network_scene
-from headwater.drawing.rendering import printable
-from headwater.drawing.svg import svg_file
+from headwater.drawing.network import Network, add_principals, node_id
+from headwater.drawing.network_scene import describe_link, network_scene
+from headwater.drawing.svg import printable, read_static, render, render_viewer, svg_file
 from headwater.model.base import Record
 from headwater.model.entries import StatedRoles
+from headwater.model.lineage import Carried, ColumnFlow, Direction
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import Detail, ExportFormat, FullGraph
 
@@ -57,7 +60,7 @@ def serialize(
         case "svg":
             return svg_file(network_scene(network, focus))
         case "html":
-            return html_file(network, focus)
+            return _html(network, focus)
 
 
 def _dot(network: Network) -> str:
@@ -114,3 +117,76 @@ def _attributes(record: Record) -> Iterator[tuple[str, str]]:
     for name, value in record.compact_dict().items():
         if name not in ("id", "from", "to"):
             yield name, "true" if value is True else ", ".join(value) if isinstance(value, list) else value
+
+
+def _html(network: Network, focus: str | None) -> str:
+    """One file with the drawing, the details of each node, and the scripts to explore them."""
+    scene = network_scene(network, focus)
+    drawing = render_viewer(scene)  # First, since it refuses what is too large.
+    numbers = {key: number for number, key in enumerate(network.nodes)}
+    nodes = _details(network, numbers)
+    script = read_static("viewer.js", "column_path.js", "explorer.js")
+    styles = read_static("graph.css", "explorer.css")
+    page = render(
+        "explorer.html",
+        title=f"Lineage of {network.nodes[focus].name}" if focus else "Lineage",
+        viewer=drawing,
+        types=sorted({node["filter"] for node in nodes}),
+        data={"nodes": nodes, "flows": [_flows(network, numbers, way) for way in ("upstream", "downstream")]},
+        script=script,
+        styles=styles,
+        policy=f"default-src 'none'; img-src data:; script-src {_csp_hash(script)}; style-src {_csp_hash(styles)}",
+    )
+    return f"{page}\n"
+
+
+def _csp_hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _details(network: Network, numbers: dict[str, int]) -> list[dict[str, Any]]:
+    details: dict[str, dict[str, Any]] = {
+        key: node.compact_dict() | {"filter": node.type or node.kind.title(), "columns": [], "access": []}
+        for key, node in network.nodes.items()
+    }
+    for asset in network.graph.assets:
+        declared = network.columns.declared[asset.uri]
+        details[asset.uri] |= {
+            "description": asset.description,
+            "owners": network.graph.owners.get(asset.uri, asset.owners),
+            "columns": [
+                (declared[name].compact_dict() if name in declared else {"name": name, "placeholder": True})
+                | {"node": numbers.get(node_id("column", name, asset.uri))}
+                for name in network.columns.of(asset.uri)
+            ],
+        }
+    for link in network.links:
+        if link.origin:
+            for key in (link.from_, network.nodes[link.to].uri if link.kind != "member" else link.to):
+                details[key]["access"].append(describe_link(link, network))
+    return list(details.values())
+
+
+def _flows(network: Network, numbers: dict[str, int], direction: Direction) -> dict[int, dict[int, Any]]:
+    """What each edge carries from each column, so that the script needs no rule about names or nested fields."""
+    flows: dict[int, dict[int, Any]] = defaultdict(dict)
+    columns = network.columns
+
+    def as_json(far: str, carried: list[Carried]) -> list[tuple[str | None, bool, bool]]:
+        return [
+            (target.column and columns.spelling(far, target.column), target.certain, target.how == "flows")
+            for target in carried
+        ]
+
+    for edge in network.graph.edges:
+        if edge.type == "Data":
+            near, far = (edge.from_, edge.to) if direction == "downstream" else (edge.to, edge.from_)
+            flow = ColumnFlow(edge, columns.names[near], direction)
+            flows[numbers[near]][numbers[far]] = {
+                "mapped": flow.is_mapped,
+                "jobs": flow.jobs,
+                "fromWhole": as_json(far, flow.carries(None)),
+                "fromAny": as_json(far, flow.carries("")),
+                "from": [(name, as_json(far, named)) for name in columns.of(near) if (named := flow.naming(name))],
+            }
+    return flows

@@ -70,9 +70,9 @@ def place(scene: Scene) -> Picture:
     index = {card.key: position for position, card in enumerate(cards)}
     # The arrows between two cards share a route, so that lighting many columns makes no more work for Graphviz.
     pairs = list(dict.fromkeys((index[arrow.from_], index[arrow.to]) for arrow in scene.arrows))
-    layout = lay_out([(CARD_WIDTH, card.height) for card in cards], pairs)
-    routes = dict(zip(pairs, layout.splines, strict=True))
-    corners = [(x - CARD_WIDTH / 2, y - card.height / 2) for card, (x, y) in zip(cards, layout.centres, strict=True)]
+    centres, splines = lay_out([(CARD_WIDTH, card.height) for card in cards], pairs)
+    routes = dict(zip(pairs, splines, strict=True))
+    corners = [(x - CARD_WIDTH / 2, y - card.height / 2) for card, (x, y) in zip(cards, centres, strict=True)]
 
     arrows = []
     for arrow in scene.arrows:
@@ -95,15 +95,11 @@ def place(scene: Scene) -> Picture:
     )
 
 
-@dataclass(frozen=True)
-class Layout:
-    centres: list[Point]
-    splines: list[list[Point]]
-    """For each edge its start, then three points for each cubic curve. Empty where Graphviz found no route."""
+def lay_out(sizes: Sequence[Point], edges: Sequence[tuple[int, int]]) -> tuple[list[Point], list[list[Point]]]:
+    """Lays boxes out from left to right, with y growing downwards. An edge is two indexes into `sizes`.
 
-
-def lay_out(sizes: Sequence[Point], edges: Sequence[tuple[int, int]]) -> Layout:
-    """Lays boxes out from left to right, with y growing downwards. An edge is two indexes into `sizes`."""
+    Returns each box's centre and each edge's route, if found: its start, then three points for each cubic curve.
+    """
     if len(sizes) > MAX_NODES:
         raise too_many(MAX_NODES, "nodes")
     if len(edges) > MAX_EDGES:
@@ -120,10 +116,9 @@ def lay_out(sizes: Sequence[Point], edges: Sequence[tuple[int, int]]) -> Layout:
         "}",
     ]
     positions = _run_graphviz("\n".join(lines))
-    return Layout(
-        centres=[_point(positions[f"n{index}"]) for index in range(len(sizes))],
-        splines=[[_point(point) for point in (positions[f"e{index}"] or "").split()] for index in range(len(edges))],
-    )
+    centres = [_point(positions[f"n{index}"]) for index in range(len(sizes))]
+    splines = [[_point(point) for point in (positions[f"e{index}"] or "").split()] for index in range(len(edges))]
+    return centres, splines
 
 
 @functools.lru_cache(maxsize=64)

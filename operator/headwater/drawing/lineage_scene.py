@@ -21,6 +21,7 @@ _KEPT_VISIBLE = 7  # Of a fan-out that is folded.
 _MAX_ROWS = 12
 _TRUNCATED = "The lineage goes on past the limit of an answer, so this is only a part of it."
 
+_ArrowKind = Literal["mapped", "indirect", "possible"]
 Side = tuple[str, Direction]
 """An asset's URI, and which of its neighbours are meant."""
 
@@ -106,7 +107,7 @@ class _PathArrow:
 
     from_: str | None
     to: str | None
-    kind: Literal["mapped", "indirect", "possible"]
+    kind: _ArrowKind
     transformation: str | None = None
 
 
@@ -119,17 +120,13 @@ class _ColumnPath:
         self.arrows: dict[tuple[str, str], list[_PathArrow]] = defaultdict(list)
         for step in lineage.steps:
             tail, head = (step.near, step.far) if step.direction == "downstream" else (step.far, step.near)
-            kind: Literal["mapped", "indirect"] = "mapped" if step.how == "flows" else "indirect"
-            self.arrows[tail.uri, head.uri].append(
-                _PathArrow(
-                    tail.column, head.column, kind if step.certain else "possible", "; ".join(step.transformations)
-                )
-            )
+            kind: _ArrowKind = "possible" if not step.certain else "mapped" if step.how == "flows" else "indirect"
+            arrow = _PathArrow(tail.column, head.column, kind, "; ".join(step.transformations))
+            self.arrows[tail.uri, head.uri].append(arrow)
         # The way out of a pipeline has no step of its own where a mapping past the pipeline answers for it.
         for edge in lineage.edges:
-            self.arrows.setdefault(
-                (edge.from_, edge.to), [_PathArrow(None, None, "mapped" if edge.certain else "possible")]
-            )
+            arrow = _PathArrow(None, None, "mapped" if edge.certain else "possible")
+            self.arrows.setdefault((edge.from_, edge.to), [arrow])
 
 
 @dataclass
@@ -212,9 +209,8 @@ def _arrows(edge: EdgeEntry, tail: Card, head: Card, path: _ColumnPath | None) -
     classes = ["trigger"] * (edge.type == "Trigger")
     if not path or edge.type == "Trigger" or (edge.from_, edge.to) not in path.arrows:
         classes += ["dim"] * (path is not None or "dim" in tail.classes or "dim" in head.classes)
-        yield Arrow(
-            tail.key, head.key, f"{tail.name} {'triggers' if edge.type == 'Trigger' else '→'} {head.name}", classes
-        )
+        verb = "triggers" if edge.type == "Trigger" else "→"
+        yield Arrow(tail.key, head.key, f"{tail.name} {verb} {head.name}", classes)
         return
     for step in path.arrows[edge.from_, edge.to]:
         ends = [

@@ -71,10 +71,8 @@ class Network:
             tail, head = self.column(edge.from_, direct.from_), self.column(edge.to, direct.to)
             yield NetworkLink(from_=tail, to=head, kind="mapped", transformation=direct.transformation)
         for indirect in edge.indirect_columns:
-            tail, head = (
-                self.column(edge.from_, indirect.from_),
-                self.column(edge.to, indirect.to) if indirect.to else edge.to,
-            )
+            tail = self.column(edge.from_, indirect.from_)
+            head = self.column(edge.to, indirect.to) if indirect.to else edge.to
             yield NetworkLink(from_=tail, to=head, kind="indirect", transformation=indirect.transformation)
         for untraced in edge.untraced_columns:
             head = edge.to if untraced == ANY_COLUMN else self.column(edge.to, untraced)
@@ -113,10 +111,8 @@ def node_id(kind: str, name: str, uri: str) -> str:
 
 
 def _asset_node(asset: AssetView) -> Node:
-    facts = {field: getattr(asset, field) for field in ("type", "sub_type", "workspace", "tags", "deprecated")}
-    return Node(
-        id=asset.uri, kind="asset", name=short_name(asset), uri=asset.uri, placeholder=asset.placeholder, **facts
-    )
+    fields = ("uri", "placeholder", "type", "sub_type", "workspace", "tags", "deprecated")
+    return Node(id=asset.uri, kind="asset", name=short_name(asset), **{name: getattr(asset, name) for name in fields})
 
 
 def add_principals(network: Network, role_sets: Sequence[StatedRoles]) -> None:
@@ -178,6 +174,5 @@ def _member_links(network: Network, system: str, role_set: StatedRoles) -> Itera
     for role in role_set.roles:
         key = _principal(network, system, role.name, superuser=role.superuser)
         for member in role.members:
-            yield NetworkLink(
-                from_=_principal(network, system, member.name), to=key, kind="member", origin=role_set.origin
-            )
+            member_key = _principal(network, system, member.name)
+            yield NetworkLink(from_=member_key, to=key, kind="member", origin=role_set.origin)

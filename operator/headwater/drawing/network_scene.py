@@ -37,7 +37,6 @@ def _card(node: Node, network: Network) -> Card:
         name = f"{network.nodes[node.uri].name}.{node.name}"
         return Card(node.id, name, "", title, icon("column", size=20), classes=["placeholder"] * node.placeholder)
     name, location = name_and_location(node.uri)
-    caption = (
-        f"{'Superuser' if node.superuser else node.kind.title()} · {name if node.kind == 'principal' else location}"
-    )
+    kind = "Superuser" if node.superuser else node.kind.title()
+    caption = f"{kind} · {name if node.kind == 'principal' else location}"
     return Card(node.id, node.name, caption, title, icon(node.uri if node.kind == "source" else node.kind, size=32))

@@ -11,10 +11,9 @@ from headwater.catalog.db.engine import Database
 from headwater.model.base import unknown
 from headwater.model.errors import CatalogUnavailableError, InvalidInputError
 from headwater.server import problems
-from headwater.server.auth import authenticate, token_lookups
+from headwater.server.auth import ServerSettings, authenticate, token_lookups
 from headwater.server.body_limit import BodyLimit
-from headwater.server.routes import export, job_results, manifests, openlineage, overview, query, registrations, tokens
-from headwater.server.settings import ServerSettings
+from headwater.server.routes import job_results, manifests, openlineage, overview, query, registrations, tokens
 from headwater.server.sync import routes as sync
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
 
     # The check is on the router, so that no new route can forget it.
     guarded = APIRouter(dependencies=[Depends(authenticate), Depends(_refuse_unknown_parameters)])
-    for routes in (overview, query, export, manifests, openlineage, registrations, sync, tokens):
+    for routes in (overview, query, manifests, openlineage, registrations, sync, tokens):
         guarded.include_router(routes.router)
     app.include_router(guarded, prefix=api.PREFIX)
     app.include_router(job_results.router, prefix=api.PREFIX)

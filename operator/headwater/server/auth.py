@@ -1,19 +1,95 @@
 """Authentication and authorization: who is calling the API, and which workspaces they may write to."""
 
+import functools
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
+import yaml
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import Field, TypeAdapter, ValidationError
 
+from headwater import api
 from headwater.catalog.db.engine import Database, GroupCommit
 from headwater.catalog.state.tokens import find_token
+from headwater.model.base import Record
 from headwater.model.errors import ForbiddenError, UnauthenticatedError
 from headwater.model.responses.assets import TokenInfo
-from headwater.server.settings import ServerSettings
+
+log = logging.getLogger(__name__)
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 TokenLookups = GroupCommit[str, TokenInfo | None]
+
+
+class FileToken(Record):
+    name: str | None = None
+    token: Annotated[str, Field(pattern=r"^[!-~]{24,}$")]
+    write: list[api.WorkspaceName] = []
+
+
+class TokenFile:
+    """Tokens from a file, such as a mounted Secret. They never enter the catalog, and an edit takes effect at once.
+
+    While the file is faulty none of its tokens is valid. The server, and the catalog's own tokens, work on.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.read()  # So that a fault is logged at the start.
+
+    def find(self, presented: str) -> FileToken | None:
+        matches = (entry for entry in self.read() if secrets.compare_digest(entry.token.encode(), presented.encode()))
+        return next(matches, None)
+
+    def read(self) -> list[FileToken]:
+        try:
+            return _parse_tokens(self._file.read_bytes())
+        except OSError as error:
+            log.error("Cannot read the tokens file: %s.", error.strerror)
+            return []
+
+
+@functools.lru_cache(maxsize=1)
+def _parse_tokens(content: bytes) -> list[FileToken]:
+    # The parsers' own messages are left out, since they quote the file.
+    try:
+        return TypeAdapter(list[FileToken]).validate_python(yaml.safe_load(content) or [])
+    except yaml.YAMLError:
+        log.error("The tokens file is not valid YAML, so none of its tokens is accepted.")
+    except ValidationError as error:
+        entry = "".join(f" in entry {step + 1}" for step in error.errors()[0]["loc"][:1] if isinstance(step, int))
+        log.error(
+            "The tokens file has a fault%s, so none of its tokens is accepted. "
+            "It must be a list of name, token (24 characters or more) and write.",
+            entry,
+        )
+    return []
+
+
+@dataclass(frozen=True)
+class JobIdentity:
+    cluster: str
+    namespace: str
+
+
+JobVerifier = Callable[[str, str], Awaitable[JobIdentity]]
+"""Takes a token and a Job's name, and returns where the Job runs. Raises if the token is not that Job's."""
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    anonymous_read: bool = False
+    trusted_user_header: str | None = None
+    """A request with this header may read, because a proxy in front has authenticated it."""
+    in_process: bool = False
+    """The caller opened the database itself, so no token could limit it."""
+    token_file: TokenFile | None = None
+    verify_job: JobVerifier | None = None
 
 
 @dataclass(frozen=True)
@@ -70,9 +146,9 @@ def proxy_user(request: Request, settings: ServerSettings) -> str | None:
 def token_lookups(database: Database) -> TokenLookups:
     """Looks up the tokens of concurrent requests in one transaction. Nothing is cached, so revoking counts at once."""
 
-    def find_all(secrets: list[str]) -> list[TokenInfo | None]:
+    def find_all(presented: list[str]) -> list[TokenInfo | None]:
         with database.reading() as connection:
-            found = {secret: find_token(connection, secret) for secret in set(secrets)}
-        return [found[secret] for secret in secrets]
+            found = {secret: find_token(connection, secret) for secret in set(presented)}
+        return [found[secret] for secret in presented]
 
     return GroupCommit(find_all, size=lambda _: 1)

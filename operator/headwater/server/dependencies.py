@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from headwater.catalog.db.engine import Database
-from headwater.model.lineage import Direction
-from headwater.server.settings import ServerSettings
+from headwater.server.auth import ServerSettings
 
 
 # These are async because FastAPI would send a plain function to a thread.
@@ -26,10 +25,3 @@ Catalog = Annotated[Database, Depends(_database)]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 PositiveInt = Annotated[int | None, Query(ge=1, lt=2**63)]
-
-
-def requested_directions(upstream: bool, downstream: bool) -> list[Direction]:
-    """Neither flag means both directions."""
-    if upstream == downstream:
-        return ["upstream", "downstream"]
-    return ["upstream" if upstream else "downstream"]

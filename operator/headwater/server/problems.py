@@ -17,10 +17,8 @@ def install(app: FastAPI) -> None:
     async def headwater_error(_: Request, error: HeadwaterError) -> Response:
         if isinstance(error, UnavailableError):
             return problem_response(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
-        status = next(
-            (status for status, kind in api.ERRORS.items() if isinstance(error, kind)), HTTPStatus.BAD_REQUEST
-        )
-        return problem_response(status, str(error))
+        statuses = (status for status, kind in api.ERRORS.items() if isinstance(error, kind))
+        return problem_response(next(statuses, HTTPStatus.BAD_REQUEST), str(error))
 
     @app.exception_handler(RequestValidationError)
     async def validation_error(_: Request, error: RequestValidationError) -> Response:

@@ -3,7 +3,7 @@
 from headwater import api
 from headwater.kube import TOKEN_REVIEWS, Kube
 from headwater.model.errors import UnauthenticatedError
-from headwater.server.settings import JobIdentity
+from headwater.server.auth import JobIdentity
 
 _POD_NAME = "authentication.kubernetes.io/pod-name"
 _SERVICE_ACCOUNT = "system:serviceaccount:"
@@ -11,12 +11,8 @@ _SERVICE_ACCOUNT = "system:serviceaccount:"
 
 async def review_job_token(kube: Kube, cluster: str, token: str, job: str) -> JobIdentity:
     audience = api.job_audience(job)
-    request = {
-        "apiVersion": TOKEN_REVIEWS.api_version,
-        "kind": "TokenReview",
-        "metadata": {},
-        "spec": {"token": token, "audiences": [audience]},
-    }
+    spec = {"token": token, "audiences": [audience]}
+    request = {"apiVersion": TOKEN_REVIEWS.api_version, "kind": "TokenReview", "metadata": {}, "spec": spec}
     review = (await kube.create(TOKEN_REVIEWS, request))["status"]
     user = review.get("user", {})
     pod = user.get("extra", {}).get(_POD_NAME, [""])[0]

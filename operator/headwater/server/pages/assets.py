@@ -93,10 +93,10 @@ def show_history(request: Request, catalog: Catalog, uri: str, before: PositiveI
 
 def column_names(connection: Connection, asset: AssetView) -> list[str]:
     """The schema's columns, followed by those that only lineage names, unless the schema is complete."""
-    names, expander = ColumnNames(parse_uri(asset.uri), asset.schema_), EdgeReader(connection)
+    names, reader = ColumnNames(parse_uri(asset.uri), asset.schema_), EdgeReader(connection)
     columns = {names.key(column.name): column.name for column in (asset.schema_.columns if asset.schema_ else ())}
     if not (asset.schema_ and asset.schema_.complete):
-        edges = [edge for direction in DIRECTIONS for edge in expander.edges_from([asset.uri], direction)]
+        edges = [edge for direction in DIRECTIONS for edge in reader.edges_from([asset.uri], direction)]
         for name in sorted({name for edge in edges for name in named_columns(edge, asset.uri)}):
             columns.setdefault(names.key(name), name)
     return list(columns.values())

@@ -112,6 +112,6 @@ def _attention_items(connection: Connection, kind: str, offset: int, after: str 
         return overview.list_not_ready(connection, offset=offset, limit=_ROWS_PER_PAGE)
     if kind == "placeholders":
         return overview.list_placeholders(connection, after=after, limit=_ROWS_PER_PAGE)
-    return overview.list_concerns(
-        connection, "drifts" if kind == "drift" else "in_conflict", offset=offset, limit=_ROWS_PER_PAGE
-    )
+    if kind == "drift":
+        return overview.list_concerns(connection, "drifts", offset=offset, limit=_ROWS_PER_PAGE)
+    return overview.list_concerns(connection, "in_conflict", offset=offset, limit=_ROWS_PER_PAGE)

@@ -19,9 +19,8 @@ _SSH_REMOTES = (
 
 def git_links(connection: Connection, entry: Provenance) -> dict[str, str]:
     """The URL of each declarer's manifest, where its file and repository are known."""
-    rows = load_rows(
-        connection, declarers, [declarer.name for declarer in entry.declarers if declarer.standing != "orphaned"]
-    )
+    keys = [declarer.name for declarer in entry.declarers if declarer.standing != "orphaned"]
+    rows = load_rows(connection, declarers, keys)
     homes = load_rows(connection, workspaces, {row["workspace"] for row in rows.values()})
     repositories = {name: WorkspaceEntry.model_validate_json(row["document"]).repository for name, row in homes.items()}
     return {

@@ -103,13 +103,13 @@ def _expand(
     parts = [path, graph] if path else [graph]
     assets = {asset.uri: asset for part in parts for asset in part.assets}
     edges = {(edge.from_, edge.to, edge.type): edge for part in parts for edge in part.edges}
-    expander = EdgeReader(connection)
+    reader = EdgeReader(connection)
     beyond: list[tuple[Side, str]] = []
     truncated = graph.truncated
     shown = set(assets)
     frontier = set(shown)
     while frontier:
-        around = [(edge, direction) for direction in DIRECTIONS for edge in expander.edges_from(frontier, direction)]
+        around = [(edge, direction) for direction in DIRECTIONS for edge in reader.edges_from(frontier, direction)]
         frontier = set()
         for edge, direction in around:
             far = far_end(edge, direction)
@@ -120,11 +120,10 @@ def _expand(
                     frontier.add(far)
                 else:
                     truncated = True
-            if far in shown:
-                if (ends := (edge.from_, edge.to, edge.type)) not in edges:
-                    edges[ends] = as_record(EdgeEntry, edge)
-            else:
+            if far not in shown:
                 beyond.append((side, far))
+            elif (ends := (edge.from_, edge.to, edge.type)) not in edges:
+                edges[ends] = as_record(EdgeEntry, edge)
     more = {side for side, far in beyond if far not in shown}
     views = [*assets.values(), *get_assets(connection, shown - assets.keys())]
     return Graph(assets=views, edges=list(edges.values()), truncated=truncated), more

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from headwater.drawing.icons import icon
-from headwater.drawing.rendering import STATIC as DRAWING_STATIC
+from headwater.drawing.svg import STATIC as DRAWING_STATIC
 from headwater.model.base import digest
 from headwater.model.errors import NotFoundError
 from headwater.model.schema import CUT_WORDS
@@ -32,13 +32,9 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 
 
 def render(request: Request, template: str, /, *, status: int = HTTPStatus.OK, **values: object) -> Response:
-    theme = request.cookies.get(THEME_COOKIE)
-    page = _TEMPLATES.get_template(template).render(
-        request=request,
-        visitor=getattr(request.state, "visitor", None),
-        theme=theme if theme in THEMES else "",
-        **values,
-    )
+    theme = chosen if (chosen := request.cookies.get(THEME_COOKIE)) in THEMES else ""
+    visitor = getattr(request.state, "visitor", None)
+    page = _TEMPLATES.get_template(template).render(request=request, visitor=visitor, theme=theme, **values)
     return HTMLResponse(page.encode(errors="replace"), status, HEADERS)
 
 
@@ -52,15 +48,9 @@ async def static_file(name: str, v: str = "") -> Response:
     return Response(_files()[name], headers={"Cache-Control": caching}, media_type=_MEDIA_TYPES[Path(name).suffix])
 
 
-def _static_url(name: str) -> str:
-    return f"/static/{name}?v={_version(name)}"
-
-
 @functools.cache
 def _files() -> dict[str, str]:
-    return {
-        file.name: file.read_text(encoding="utf-8") for folder in (_STATIC, DRAWING_STATIC) for file in folder.iterdir()
-    }
+    return {file.name: file.read_text(encoding="utf-8") for file in (*_STATIC.iterdir(), *DRAWING_STATIC.iterdir())}
 
 
 @functools.cache
@@ -79,7 +69,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals |= {
     "page_url": urls.page_url,
     "current_url": urls.current_url,
-    "static": _static_url,
+    "static": lambda name: f"/static/{name}?v={_version(name)}",
     "icon": icon,
     "cut_words": CUT_WORDS,
 }

@@ -22,10 +22,9 @@ from headwater.catalog.db.engine import Database
 from headwater.catalog.state.tokens import find_token, stored_hash
 from headwater.model.base import digest
 from headwater.model.errors import ForbiddenError, UnauthenticatedError
-from headwater.server.auth import Bearer, authenticate, proxy_user
+from headwater.server.auth import Bearer, ServerSettings, authenticate, proxy_user
 from headwater.server.dependencies import Catalog, Settings
 from headwater.server.pages.rendering import THEME_COOKIE, THEMES, render
-from headwater.server.settings import ServerSettings
 
 router = APIRouter()
 
@@ -127,9 +126,8 @@ def sign_out(request: Request, _: _Form) -> Response:
 @router.post("/theme")
 def choose_theme(request: Request, form: _Form) -> Response:
     theme = form["theme"] if form.get("theme") in THEMES else ""
-    return _redirect_with_cookie(
-        request, _local_path(form.get("next", "/")), THEME_COOKIE, theme, _YEAR_SECONDS if theme else 0
-    )
+    target = _local_path(form.get("next", "/"))
+    return _redirect_with_cookie(request, target, THEME_COOKIE, theme, _YEAR_SECONDS if theme else 0)
 
 
 def _local_path(path: str) -> str:

@@ -18,9 +18,8 @@ from headwater.model.declarer import SCAN
 from headwater.model.errors import RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
 from headwater.model.scans import ShrinkGuard
-from headwater.server.auth import Bearer
+from headwater.server.auth import Bearer, JobIdentity
 from headwater.server.dependencies import Catalog, Settings
-from headwater.server.settings import JobIdentity
 from headwater.server.writes import validate_extracted
 
 router = APIRouter()

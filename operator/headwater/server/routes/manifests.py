@@ -64,7 +64,8 @@ def _write(
     if cluster == LOCAL_CLUSTER:
         _refuse_cluster_workspaces(connection, workspaces)
     existing = {declarer.workspace for declarer in declarers if declarer.kind == WORKSPACE.name}
-    existing |= _stored_workspaces(connection, cluster, workspaces)
+    keys = [object_key(cluster, WORKSPACE.name, *workspace.split("/")) for workspace in workspaces]
+    existing |= {declarer.workspace for declarer in get_declarers(connection, keys).values()}
 
     writes, unwritten = [], []
     for manifest, declarer in zip(manifests, declarers, strict=True):
@@ -103,11 +104,6 @@ def _refuse_cluster_workspaces(connection: Connection, workspaces: Collection[st
                 f"The workspace {workspace} is kept by the cluster {declarer.cluster}, as {declarer.identity}; change "
                 f"it there. To preview a change, use `headwater plan --cluster {declarer.cluster}`."
             )
-
-
-def _stored_workspaces(connection: Connection, cluster: str, names: Collection[str]) -> set[str]:
-    keys = [object_key(cluster, WORKSPACE.name, *name.split("/")) for name in names]
-    return {declarer.workspace for declarer in get_declarers(connection, keys).values()}
 
 
 def _prunable(

@@ -67,15 +67,15 @@ async def take_events(
 
     # The trip to a thread costs more than parsing one event. Only a workspace with a slash needs the database.
     is_small = len(body) < _SMALL_BODY_BYTES and not any("/" in name for name in (requested or "", *caller.writable))
-    workspace, readings = parse() if is_small else await run_in_threadpool(parse)
+    workspace, parsed = parse() if is_small else await run_in_threadpool(parse)
     writer: EventWriter = request.app.state.event_writer
-    changes = await writer.take(workspace, readings, dry_run=options.dry_run)
-    keys = sorted({declarer_of(workspace, reading.subject).key for reading in readings})
+    changes = await writer.take(workspace, parsed, dry_run=options.dry_run)
+    keys = sorted({declarer_of(workspace, event.subject).key for event in parsed})
     return api.EventReport(
         dry_run=options.dry_run,
         outcomes=[api.Outcome(declarer=key, reason="Synced") for key in keys],
         changes=changes,
-        notes=ordered_union(reading.notes for reading in readings)[:_MAX_NOTES],
+        notes=ordered_union(event.notes for event in parsed)[:_MAX_NOTES],
     )
 
 
@@ -85,13 +85,13 @@ def _parse_events(body: bytes) -> list[ParsedEvent]:
         events = _EVENT_LIST.validate_json(body) if is_array else [Event.model_validate_json(body)]
     except ValidationError as error:
         raise InvalidInputError(validation_message(error)) from None
-    readings = []
+    parsed = []
     for index, event in enumerate(events):
         try:
-            readings.append(parse_event(event))
+            parsed.append(parse_event(event))
         except InvalidInputError as error:
             raise InvalidInputError(f"{index}.{error}" if is_array else str(error)) from None
-    return readings
+    return parsed
 
 
 class EventWriter:
@@ -101,11 +101,11 @@ class EventWriter:
         self._database = database
         self._requests = GroupCommit(self._commit, size=len)
 
-    async def take(self, workspace: str, readings: Sequence[ParsedEvent], *, dry_run: bool = False) -> list[Change]:
+    async def take(self, workspace: str, parsed: Sequence[ParsedEvent], *, dry_run: bool = False) -> list[Change]:
         """Returns after the commit."""
         events: _RunsByDeclarer = defaultdict(list)
-        for reading in readings:
-            events[declarer_of(workspace, reading.subject)].append(reading.run)
+        for event in parsed:
+            events[declarer_of(workspace, event.subject)].append(event.run)
         if dry_run:
             return (await asyncio.to_thread(self._commit, [events], commit=False))[0]
         return await self._requests.submit(events)
@@ -141,9 +141,8 @@ def _store(connection: Connection, events: _RunsByDeclarer) -> list[Change]:
 
 def _symlinks_first(connection: Connection, writes: list[Write]) -> list[Write]:
     """States new symlinks before the edges to them, or history would show those edges come and go."""
-    symlinks = {
-        name for write in writes if write.declaration for asset in write.declaration.assets for name in asset.symlinks
-    }
+    assets = (asset for write in writes if write.declaration for asset in write.declaration.assets)
+    symlinks = {name for asset in assets for name in asset.symlinks}
     new = symlinks - openlineage_runs.known_aliases(connection, symlinks)
     first = []
     for write in writes:

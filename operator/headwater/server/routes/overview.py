@@ -4,15 +4,7 @@ from fastapi import APIRouter
 
 from headwater import api
 from headwater.catalog.query import overview
-from headwater.model.responses.assets import (
-    AttentionCounts,
-    ConcernPage,
-    PlaceholderPage,
-    SourcePage,
-    SourceView,
-    WorkspacePage,
-    WorkspaceView,
-)
+from headwater.model.responses import assets
 from headwater.model.uri import parse_uri
 from headwater.server.dependencies import Catalog, Offset, PageSize
 
@@ -20,13 +12,13 @@ router = APIRouter()
 
 
 @router.get("/workspaces")
-def list_workspaces(catalog: Catalog, after: api.Text | None = None, limit: PageSize = 100) -> WorkspacePage:
+def list_workspaces(catalog: Catalog, after: api.Text | None = None, limit: PageSize = 100) -> assets.WorkspacePage:
     with catalog.reading() as connection:
         return overview.list_workspaces(connection, after=after, limit=limit)
 
 
 @router.get("/workspace")
-def show_workspace(catalog: Catalog, name: api.WorkspaceName) -> WorkspaceView:
+def show_workspace(catalog: Catalog, name: api.WorkspaceName) -> assets.WorkspaceView:
     with catalog.reading() as connection:
         return overview.get_workspace(connection, name)
 
@@ -34,7 +26,7 @@ def show_workspace(catalog: Catalog, name: api.WorkspaceName) -> WorkspaceView:
 @router.get("/sources")
 def list_sources(
     catalog: Catalog, workspace: api.WorkspaceName | None = None, after: api.Text | None = None, limit: PageSize = 100
-) -> SourcePage:
+) -> assets.SourcePage:
     """Sources that are declared, and sources that assets' URIs imply."""
     with catalog.reading() as connection:
         if workspace:
@@ -43,13 +35,13 @@ def list_sources(
 
 
 @router.get("/source")
-def show_source(catalog: Catalog, uri: str) -> SourceView:
+def show_source(catalog: Catalog, uri: str) -> assets.SourceView:
     with catalog.reading() as connection:
         return overview.get_source(connection, uri)
 
 
 @router.get("/attention")
-def count_attention(catalog: Catalog) -> AttentionCounts:
+def count_attention(catalog: Catalog) -> assets.AttentionCounts:
     with catalog.reading() as connection:
         return overview.count_attention(connection)
 
@@ -61,13 +53,13 @@ def list_not_ready(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) 
 
 
 @router.get("/attention/conflicts")
-def list_conflicts(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> ConcernPage:
+def list_conflicts(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> assets.ConcernPage:
     with catalog.reading() as connection:
         return overview.list_concerns(connection, "in_conflict", offset=offset, limit=limit)
 
 
 @router.get("/attention/drift")
-def list_drift(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> ConcernPage:
+def list_drift(catalog: Catalog, offset: Offset = 0, limit: PageSize = 100) -> assets.ConcernPage:
     with catalog.reading() as connection:
         return overview.list_concerns(connection, "drifts", offset=offset, limit=limit)
 
@@ -79,7 +71,7 @@ def list_placeholders(
     under: str | None = None,
     after: api.Text | None = None,
     limit: PageSize = 100,
-) -> PlaceholderPage:
+) -> assets.PlaceholderPage:
     """Placeholders, with the URIs that may have been meant. `workspace` keeps those that its lineage names."""
     with catalog.reading() as connection:
         if workspace:

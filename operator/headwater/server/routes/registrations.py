@@ -90,8 +90,9 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
         for declarer in declarers:
             if not dry_run:
                 caller.require_write(declarer.workspace)
-            if not request.cluster:
-                _refuse_live_object(declarer)
+            if not request.cluster and declarer.cluster not in (None, LOCAL_CLUSTER) and not declarer.orphaned:
+                message = f"{declarer.identity} lives in the cluster {declarer.cluster}; delete its manifest instead."
+                raise RefusedError(message)
         if request.cluster:
             forget_not_ready(connection, request.cluster)
         return write_report(replace_declarations(connection, list(map(retraction, declarers))), dry_run=dry_run)
@@ -114,8 +115,3 @@ def _declarers_to_retract(connection: Connection, request: api.Retraction) -> li
     if request.cluster:
         return find_declarers(connection, cluster=request.cluster)
     return list(filter(None, [get_declarer(connection, str(request.declarer))]))
-
-
-def _refuse_live_object(declarer: Declarer) -> None:
-    if declarer.cluster not in (None, LOCAL_CLUSTER) and not declarer.orphaned:
-        raise RefusedError(f"{declarer.identity} lives in the cluster {declarer.cluster}; delete its manifest instead.")

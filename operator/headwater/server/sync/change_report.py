@@ -91,9 +91,8 @@ def _fields(body: Body | None) -> dict[str, Any] | None:
     if body is None:
         return None
     fields = body.compact_dict()
-    return fields | {
-        name: normalise_endpoint(fields[name]) for name in (("from", "to") if isinstance(body, Edge) else ("uri",))
-    }
+    uri_fields = ("from", "to") if isinstance(body, Edge) else ("uri",)
+    return fields | {name: normalise_endpoint(fields[name]) for name in uri_fields}
 
 
 def _merge_logs(declarer: Declarer, subject: Subject, entry: Entry | None) -> Iterator[SyncLog]:

@@ -11,8 +11,6 @@ from headwater.model.uri import WILDCARD, normalise_endpoint
 from headwater.resources.base import ManifestModel
 from headwater.resources.fields import Name
 
-PIPELINE_LINK = "PipelineLink"
-
 _PLAIN_PART = re.compile(r"[\w$-]+")
 # Anything else would read as a host or a pattern, or lose its end.
 _PLAIN_PIPELINE = re.compile(r'(?![/\s])[^"*]*[^"*/\s]')
@@ -47,12 +45,9 @@ class PipelineLink(ManifestModel):
         """Each link is a declarer of its own, so that neither a sync nor another link replaces it."""
         pipeline = _normalised(self._pipeline(), "automationPlatform.metadata.pipelineName")
         models = _normalised(self._models(), "job.metadata")
-        return Write(
-            Declarer(kind=PIPELINE_LINK, name=f"{pipeline}/{models}", workspace=workspace, origin="declared"),
-            Declaration(
-                assets=[Asset(uri=pipeline, type="Pipeline")], edges=[Edge(from_=pipeline, to=models, type="Trigger")]
-            ),
-        )
+        declarer = Declarer(kind="PipelineLink", name=f"{pipeline}/{models}", workspace=workspace, origin="declared")
+        asset, edge = Asset(uri=pipeline, type="Pipeline"), Edge(from_=pipeline, to=models, type="Trigger")
+        return Write(declarer, Declaration(assets=[asset], edges=[edge]))
 
     def _pipeline(self) -> str:
         scheme = "airflow" if self.automation_platform.type == "airflow" else "pipeline"
