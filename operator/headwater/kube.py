@@ -63,14 +63,12 @@ TOKEN_REVIEWS = Resource("authentication.k8s.io/v1", "tokenreviews")
 
 def load_configuration() -> Configuration:
     """The pod's service account, or the current kubeconfig. If KUBECONFIG is set, it wins."""
-    configuration = Configuration()
+    configuration, kubeconfig = Configuration(), os.environ.get("KUBECONFIG")
     try:
-        if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
+        if "KUBERNETES_SERVICE_HOST" in os.environ and kubeconfig is None:
             config.load_incluster_config(configuration)
         else:
-            config.load_kube_config(
-                os.environ.get("KUBECONFIG"), client_configuration=configuration, persist_config=False
-            )
+            config.load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)
     except config.ConfigException as error:
         raise KubeError(f"No cluster to connect to: {error} Set KUBECONFIG, or run in a pod.") from None
     return configuration
@@ -141,9 +139,8 @@ class Kube:
         """Create or update the object, by server-side apply."""
         path = resource.path(body["metadata"]["namespace"], body["metadata"]["name"])
         options = {"fieldManager": "headwater", "force": "true"}
-        return await self.request(
-            "PATCH", path, body, query=options, headers={"Content-Type": "application/apply-patch+yaml"}
-        )
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        return await self.request("PATCH", path, body, query=options, headers=headers)
 
     async def delete(self, resource: Resource, body: Object) -> None:
         """Delete the object and what it owns. It is no error if it is gone already, or has been replaced."""

@@ -5,24 +5,11 @@ from collections.abc import Awaitable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+from headwater import kube
 from headwater.controller.runtime.cache import resource_of
 from headwater.controller.runtime.conditions import find_condition
 from headwater.controller.settings import Scope
-from headwater.kube import (
-    ACCESS_REVIEWS,
-    CONFIG_MAPS,
-    CRDS,
-    EVENTS,
-    JOBS,
-    LEASES,
-    NETWORK_POLICIES,
-    PODS,
-    Kube,
-    KubeError,
-    Object,
-    Resource,
-    load_configuration,
-)
+from headwater.kube import Kube, KubeError, Object, Resource
 from headwater.model.base import Record
 from headwater.resources import GROUP, VERSION
 from headwater.resources.crds import object_schema
@@ -52,22 +39,22 @@ async def check_cluster(
             return Finding(check=name, result="failed", detail=str(error), fix=_FIX_KUBECONFIG)
 
     try:
-        configuration = load_configuration()
+        configuration = kube.load_configuration()
     except KubeError as error:
         return [Finding(check="Cluster", result="failed", detail=str(error), fix=_FIX_KUBECONFIG)]
     permissions = _required_permissions(scope, lease_namespace, with_policies=with_policies)
-    async with Kube(configuration) as kube:
+    async with Kube(configuration) as client:
         return [
-            await run("CRDs", _check_crds(kube)),
-            await run("RBAC", _check_rbac(kube, scope, permissions, user)),
-            await run("Leader", _check_leader(kube, scope, lease_namespace)),
+            await run("CRDs", _check_crds(client)),
+            await run("RBAC", _check_rbac(client, scope, permissions, user)),
+            await run("Leader", _check_leader(client, scope, lease_namespace)),
         ]
 
 
-async def _check_crds(kube: Kube) -> Finding:
+async def _check_crds(client: Kube) -> Finding:
     faults = []
     for kind in KINDS.values():
-        crd = await kube.get(CRDS, None, f"{kind.plural}.{GROUP}")
+        crd = await client.get(kube.CRDS, None, f"{kind.plural}.{GROUP}")
         if crd is None or find_condition(crd["status"], "Established").get("status") != "True":
             faults.append(f"{kind.name} is not installed")
             continue
@@ -101,30 +88,30 @@ def _required_permissions(scope: Scope, lease_namespace: str | None, *, with_pol
     """Everything that the controller does with the Kubernetes API. The chart's roles grant the same."""
     kinds = [resource_of(kind) for kind in KINDS]
     verbs: dict[Resource, tuple[str, ...]] = {
-        **dict.fromkeys([*kinds, CONFIG_MAPS], ("get", "list", "watch")),
-        JOBS: ("list", "watch", "create", "delete"),
-        PODS: ("list",),
-        EVENTS: ("create", "list"),
-        NETWORK_POLICIES: ("create", "patch") if with_policies else (),
+        **dict.fromkeys([*kinds, kube.CONFIG_MAPS], ("get", "list", "watch")),
+        kube.JOBS: ("list", "watch", "create", "delete"),
+        kube.PODS: ("list",),
+        kube.EVENTS: ("create", "list"),
+        kube.NETWORK_POLICIES: ("create", "patch") if with_policies else (),
     }
     for namespace in scope.api_namespaces:
         yield from (_Permission("patch", resource, namespace, "status") for resource in kinds)
         yield from (_Permission(verb, resource, namespace) for resource in verbs for verb in verbs[resource])
     if lease_namespace:
-        yield from (_Permission(verb, LEASES, lease_namespace) for verb in ("get", "create", "update"))
+        yield from (_Permission(verb, kube.LEASES, lease_namespace) for verb in ("get", "create", "update"))
 
 
-async def _check_rbac(kube: Kube, scope: Scope, required: Iterable[_Permission], user: str | None) -> Finding:
+async def _check_rbac(client: Kube, scope: Scope, required: Iterable[_Permission], user: str | None) -> Finding:
     who = user or "the current user"
-    if denied := [str(permission) for permission in required if not await _is_allowed(kube, permission, user)]:
+    if denied := [str(permission) for permission in required if not await _is_allowed(client, permission, user)]:
         fix = "Grant these to the controller's ServiceAccount; the chart does so with rbac.create=true."
         return Finding(check="RBAC", result="failed", detail=f"{who} may not {', '.join(denied)}", fix=fix)
     read_secrets = _Permission("get", Resource("v1", "secrets"), scope.api_namespaces[0])
-    excess = ", and more: it can read Secrets" if await _is_allowed(kube, read_secrets, user) else ""
+    excess = ", and more: it can read Secrets" if await _is_allowed(client, read_secrets, user) else ""
     return Finding(check="RBAC", result="ok", detail=f"{who} may do all that the controller needs{excess}")
 
 
-async def _is_allowed(kube: Kube, permission: _Permission, user: str | None) -> bool:
+async def _is_allowed(client: Kube, permission: _Permission, user: str | None) -> bool:
     attributes = {
         "verb": permission.verb,
         "group": permission.resource.api_version.rpartition("/")[0],
@@ -134,16 +121,16 @@ async def _is_allowed(kube: Kube, permission: _Permission, user: str | None) -> 
     }
     review = {"spec": {"resourceAttributes": attributes}}
     headers = {"Impersonate-User": user} if user else {}
-    response = await kube.request("POST", ACCESS_REVIEWS.path(), review, headers=headers)
+    response = await client.request("POST", kube.ACCESS_REVIEWS.path(), review, headers=headers)
     return bool(response["status"]["allowed"])
 
 
-async def _check_leader(kube: Kube, scope: Scope, lease_namespace: str | None) -> Finding:
+async def _check_leader(client: Kube, scope: Scope, lease_namespace: str | None) -> Finding:
     if lease_namespace is None:
         return Finding(check="Leader", result="skipped", detail="without --lease-namespace there is no election")
     fix = "Read the controller's log. If it runs, give doctor the same --cluster, --shard, --namespace and --selector."
     for _ in range(_HANDOVER_SECONDS):
-        spec = (await kube.get(LEASES, lease_namespace, scope.name) or {}).get("spec", {})
+        spec = (await client.get(kube.LEASES, lease_namespace, scope.name) or {}).get("spec", {})
         if spec.get("holderIdentity"):
             break
         await asyncio.sleep(1)

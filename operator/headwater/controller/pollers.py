@@ -38,7 +38,9 @@ async def poll_history(context: Context, position: int | None) -> None:
         except CatalogUnavailableError as error:
             if position is not None:
                 log.warning("%s", error)
-                _enqueue_all(context)  # No object may go on saying Ready.
+                context.statuses_changed.set()
+                for key in [*(obj.key for obj in context.cache), *context.cache.tombstones]:
+                    context.queue.add(key)  # No object may go on saying Ready.
             position = None
             continue
         if position is None or changes.was_rewound:
@@ -51,12 +53,6 @@ async def poll_history(context: Context, position: int | None) -> None:
         for namespace in {workspace.partition("/")[0] for workspace in changes.workspaces}:
             for workspace in context.cache.of_kind(WORKSPACE.name, namespace):
                 context.queue.add(workspace.key)
-
-
-def _enqueue_all(context: Context) -> None:
-    context.statuses_changed.set()
-    for key in [*(obj.key for obj in context.cache), *context.cache.tombstones]:
-        context.queue.add(key)
 
 
 async def poll_job_results(context: Context) -> None:

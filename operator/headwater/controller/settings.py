@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from headwater.model.base import digest
 from headwater.model.databases import EngineName
+from headwater.resources.fields import duration_seconds
 from headwater.resources.pods import PodTemplate
 
 
@@ -55,7 +56,10 @@ class JobSettings:
     timeout_seconds: int
     max_concurrent: int
     network_policy: NetworkPolicySettings | None
-    discovery_enabled: bool = True
+    discovery_enabled: bool
+
+    def timeout_or_default(self, timeout: str | None) -> int:
+        return duration_seconds(timeout) if timeout else self.timeout_seconds
 
 
 @dataclass(frozen=True)

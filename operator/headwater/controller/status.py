@@ -8,7 +8,6 @@ from headwater.catalog.state.operator import MAX_NOT_READY, Trouble, not_ready_o
 from headwater.controller.context import Context
 from headwater.controller.runtime.cache import CachedObject, resource_of
 from headwater.controller.runtime.conditions import READY, Outcome, find_condition, next_status
-from headwater.kube import Kube, Object
 from headwater.model.errors import CatalogUnavailableError
 
 log = logging.getLogger(__name__)
@@ -22,7 +21,13 @@ async def update_status(context: Context, obj: CachedObject, outcome: Outcome) -
     if status == obj.status:
         return
     before, after = find_condition(obj.status, READY), find_condition(status, READY)
-    version = await _patch_status(context.kube, obj, status)
+    patch = [
+        {"op": "test", "path": "/metadata/uid", "value": obj.uid},  # Never patch a new object of the same name.
+        {"op": "add", "path": "/status", "value": status},
+    ]
+    path = resource_of(obj.key.kind).path(obj.key.namespace, obj.key.name) + "/status"
+    patched = await context.kube.request("PATCH", path, patch, headers={"Content-Type": "application/json-patch+json"})
+    version = int(patched["metadata"]["resourceVersion"])
 
     # Cache what we wrote, so that its echo from the watch triggers nothing and the next reconcile starts from it.
     latest = context.cache.get(obj.key)
@@ -32,17 +37,6 @@ async def update_status(context: Context, obj: CachedObject, outcome: Outcome) -
     if (before.get("status"), before.get("reason")) != (after["status"], after["reason"]):
         log.info("%s: %s", after["reason"], after["message"], extra={"object": str(obj.key)})
         context.events.record(obj, after["reason"], after["message"])
-
-
-async def _patch_status(kube: Kube, obj: CachedObject, status: Object) -> int:
-    """Return the object's new resourceVersion."""
-    patch = [
-        {"op": "test", "path": "/metadata/uid", "value": obj.uid},  # Never patch a new object of the same name.
-        {"op": "add", "path": "/status", "value": status},
-    ]
-    path = resource_of(obj.key.kind).path(obj.key.namespace, obj.key.name) + "/status"
-    patched = await kube.request("PATCH", path, patch, headers={"Content-Type": "application/json-patch+json"})
-    return int(patched["metadata"]["resourceVersion"])
 
 
 async def report_not_ready_objects(context: Context) -> None:

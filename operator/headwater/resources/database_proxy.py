@@ -17,6 +17,10 @@ from headwater.resources.pods import Container, Image, PodTemplate, StringMap
 _RESERVED_CONTAINER_NAMES = ("fetch", "plan", "database", "bootstrap", "inspect")
 _TWO_SOURCES = "give configMap or git, not both"
 _NO_SOURCE = "say where the migrations are: configMap, git or containers"
+_SOURCE_RULES = {
+    "!(has(self.configMap) && has(self.git))": _TWO_SOURCES,
+    "has(self.configMap) || has(self.git) || has(self.containers)": _NO_SOURCE,
+}
 
 
 def _check_database_uri(text: str) -> str:
@@ -57,14 +61,7 @@ class ConfigMapSource(ManifestModel):
 
 
 class MigrationsSpec(ManifestModel):
-    model_config = ConfigDict(
-        json_schema_extra=cel_rules(
-            {
-                "!(has(self.configMap) && has(self.git))": _TWO_SOURCES,
-                "has(self.configMap) || has(self.git) || has(self.containers)": _NO_SOURCE,
-            }
-        )
-    )
+    model_config = ConfigDict(json_schema_extra=cel_rules(_SOURCE_RULES))
 
     config_map: ConfigMapSource | None = None
     """Files in a ConfigMap, which holds 1 MiB at most."""
@@ -153,9 +150,8 @@ class DatabaseProxySpec(MemberSpec):
 
     @property
     def recipe(self) -> Recipe:
-        migrations = self.migrations
         bootstrap = Bootstrap(**self.bootstrap.to_dict())
-        return Recipe(format=migrations.format, placeholders=migrations.placeholders, bootstrap=bootstrap)
+        return Recipe(format=self.migrations.format, placeholders=self.migrations.placeholders, bootstrap=bootstrap)
 
     def declaration(self, workspace: str) -> None:
         """Only the Job can tell which tables there are."""

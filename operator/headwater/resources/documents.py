@@ -149,11 +149,9 @@ def _construct(node: _Node, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:  # Aliases can nest deeper than the text does.
         raise _too_deep(node)
     if isinstance(node, _Collection):
-        return (
-            _construct_mapping(node, depth + 1)
-            if node.is_mapping
-            else [_construct(item, depth + 1) for item in node.items]
-        )
+        if node.is_mapping:
+            return _construct_mapping(node, depth + 1)
+        return [_construct(item, depth + 1) for item in node.items]
     try:
         return _construct_scalar(tag, node.value) if (tag := _tag(node)) else node.value
     except ValueError:

@@ -34,12 +34,8 @@ def export_manifests(declaration: Declaration, workspace: str, *, annotates: boo
 def _manifest(kind: Kind, name: str, workspace: str, spec: dict[str, Any]) -> dict[str, Any]:
     namespace, _, workspace_name = workspace.rpartition("/")
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
-    return {
-        "apiVersion": API_VERSION,
-        "kind": kind.name,
-        "metadata": metadata,
-        "spec": {"workspace": workspace_name} | spec,
-    }
+    spec = {"workspace": workspace_name} | spec
+    return {"apiVersion": API_VERSION, "kind": kind.name, "metadata": metadata, "spec": spec}
 
 
 def _object_name(readable: str, *identity: str) -> str:

@@ -22,12 +22,8 @@ _DURATION = r"^([0-9]{1,5}[hms]){1,3}$"
 _SECONDS_PER_UNIT = {"h": 3600, "m": 60, "s": 1}
 
 
-def cel_rule(expression: str, message: str) -> dict[str, Any]:
-    """A validation rule for the CRD. It lets the API server refuse early what a validator here refuses too."""
-    return cel_rules({expression: message})
-
-
 def cel_rules(messages: dict[str, str]) -> dict[str, Any]:
+    """Validation rules for the CRD. They let the API server refuse early what a validator here refuses too."""
     return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in messages.items()]}
 
 
@@ -62,10 +58,8 @@ def _duplicates(items: list[Any], key: str) -> Iterator[InitErrorDetails]:
 def _check_depth(properties: dict[str, JsonValue], depth: int = _MAX_PROPERTY_DEPTH) -> dict[str, JsonValue]:
     level: list[JsonValue] = [properties]
     for _ in range(depth + 1):
-        containers = [
-            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
-        ]
-        level = [value for container in containers for value in container]
+        containers = [value for value in level if isinstance(value, dict | list)]
+        level = [value for outer in containers for value in (outer.values() if isinstance(outer, dict) else outer)]
     if level:
         raise InvalidInputError(f"values nest deeper than {depth} levels; flatten them")
     return properties
@@ -82,7 +76,7 @@ def _check_duration(text: str) -> str:
 
 
 _HAS_SCHEME: dict[str, Any] = {"pattern": r"^\s*[A-Za-z0-9][A-Za-z0-9.+-]*:"}
-NO_PASSWORD = cel_rule("!self.matches('://[^/:@ ]*:[^/ ]*@')", "must not hold a password")
+NO_PASSWORD = cel_rules({"!self.matches('://[^/:@ ]*:[^/ ]*@')": "must not hold a password"})
 
 Name = Annotated[str, Field(min_length=1, max_length=1024)]
 Line = Annotated[str, Field(max_length=4096)]

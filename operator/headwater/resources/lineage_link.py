@@ -8,7 +8,7 @@ from headwater.model.declaration import Declaration, Edge, EdgeType, check_ends
 from headwater.model.errors import InvalidInputError
 from headwater.model.uri import normalise_endpoint
 from headwater.resources.base import MEMBER_FIELDS, ManifestModel, MemberSpec
-from headwater.resources.fields import Endpoint, Name, Text, cel_rule
+from headwater.resources.fields import Endpoint, Name, Text, cel_rules
 
 _SELF_LINK = "an asset cannot be linked to itself; change from or to"
 
@@ -34,7 +34,7 @@ class IndirectColumnSpec(ManifestModel):
 class LineageLinkSpec(MemberSpec):
     """An edge in the lineage graph. Neither end has to be declared, or to be in this workspace."""
 
-    model_config = ConfigDict(json_schema_extra=cel_rule("self.from != self.to", _SELF_LINK))
+    model_config = ConfigDict(json_schema_extra=cel_rules({"self.from != self.to": _SELF_LINK}))
 
     from_: Endpoint
     """The URI of the upstream asset. A trailing * matches every asset under a prefix, now and later."""

@@ -20,7 +20,7 @@ P = TypeVar("P", bound=ManifestModel)
 
 MAX_OBJECT_BYTES = 1536 * 1024
 """What etcd takes by default."""
-_TOP_LEVEL_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"]
+_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"]
 
 
 class InvalidObjectError(InvalidInputError):
@@ -54,11 +54,7 @@ def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -
         message = f"the object is larger than {MAX_OBJECT_BYTES >> 10} KiB, which a cluster cannot store; split it"
         raise InvalidObjectError([FieldProblem((), message)])
 
-    problems = [
-        FieldProblem((name,), unknown("field", name, _TOP_LEVEL_FIELDS))
-        for name in fields
-        if name not in _TOP_LEVEL_FIELDS
-    ]
+    problems = [FieldProblem((name,), unknown("field", name, _FIELDS)) for name in fields if name not in _FIELDS]
     if fields.get("apiVersion") != API_VERSION:
         problems.append(FieldProblem(("apiVersion",), f"must be {API_VERSION}"))
     kind = KINDS.get(str(fields.get("kind")))

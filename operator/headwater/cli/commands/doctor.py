@@ -4,15 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headwater.cli.commands.operator import (
-    Cluster,
-    JobNetworkPolicy,
-    LeaseNamespace,
-    Namespaces,
-    Selector,
-    Shard,
-    parse_scope,
-)
+from headwater.cli.commands import operator
 from headwater.cli.options import CatalogOption, ExitCode, OutputOption
 from headwater.config import catalog_url
 from headwater.model.errors import CatalogUnavailableError
@@ -28,12 +20,12 @@ _COLOURS = {"ok": "green", "failed": "red", "skipped": "dim"}
 @app.command()
 def doctor(
     *,
-    cluster: Cluster = None,
-    namespaces: Namespaces = None,
-    selector: Selector = "",
-    shard: Shard = None,
-    lease_namespace: LeaseNamespace = None,
-    job_network_policy: JobNetworkPolicy = True,
+    cluster: operator.Cluster = None,
+    namespaces: operator.Namespaces = None,
+    selector: operator.Selector = "",
+    shard: operator.Shard = None,
+    lease_namespace: operator.LeaseNamespace = None,
+    job_network_policy: operator.JobNetworkPolicy = True,
     user: Annotated[str | None, typer.Option("--as", help="Check this user's rights, not your own.")] = None,
     catalog: CatalogOption = None,
     output: OutputOption = "text",
@@ -44,7 +36,7 @@ def doctor(
     from headwater.cli.output.terminal import print_json, print_lines
     from headwater.controller.doctor import check_cluster
 
-    scope = parse_scope(cluster, namespaces, selector, shard)
+    scope = operator.parse_scope(cluster, namespaces, selector, shard)
     findings = [
         *asyncio.run(check_cluster(scope, lease_namespace, user, with_policies=job_network_policy)),
         _check_catalog(catalog_url(catalog)),

@@ -70,9 +70,8 @@ def list_assets(
             found = list(client.assets(workspace=workspace, type=asset_type, under=under))
             terminal.print_answer(found, output, assets.print_assets)
             if workspace and not found and output == "text":
-                terminal.print_lines(
-                    [("Assets that a workspace only observes or annotates have no home in it.", "dim")]
-                )
+                hint = "Assets that a workspace only observes or annotates have no home in it."
+                terminal.print_lines([(hint, "dim")])
 
 
 @app.command("search")

@@ -39,17 +39,15 @@ def create(
 @app.command("list")
 def list_tokens(catalog: CatalogOption = None, output: OutputOption = "text") -> None:
     """List the tokens."""
-    from headwater.cli.output.terminal import print_json, print_table, timestamp
+    from headwater.cli.output.terminal import print_json, print_lines, table_lines, timestamp
 
     with connect(catalog) as client:
         tokens = client.tokens().tokens
     if output == "json":
         print_json(tokens)
     else:
-        rows = [
-            (token.id, token.name, ", ".join(token.write) or "nothing", timestamp(token.created_at)) for token in tokens
-        ]
-        print_table(("ID", "NAME", "WRITES", "CREATED"), rows)
+        rows = [(info.id, info.name, ", ".join(info.write) or "nothing", timestamp(info.created_at)) for info in tokens]
+        print_lines(table_lines(("ID", "NAME", "WRITES", "CREATED"), rows))
 
 
 @app.command()

@@ -4,27 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from headwater.cli.output.terminal import (
-    Line,
-    Span,
-    one_line,
-    print_lines,
-    print_notes,
-    print_table,
-    table_lines,
-    timestamp,
-)
+from headwater.cli.output.terminal import Line, Span, one_line, print_lines, print_notes, table_lines, timestamp
 from headwater.model.base import abridged, counted
 from headwater.model.responses.access import ORIGIN_WORDS
-from headwater.model.responses.assets import (
-    AssetDetail,
-    AssetView,
-    Inheritance,
-    InheritedTag,
-    Placeholder,
-    StatedBy,
-    UnknownColumn,
-)
+from headwater.model.responses.assets import AssetDetail, AssetView, Inheritance, Placeholder, StatedBy
 from headwater.model.responses.search import Hit, SearchPage
 from headwater.model.schema import CUT_WORDS, Column, Schema, profile_text
 
@@ -33,11 +16,8 @@ _MAX_LISTED = 5
 
 
 def print_assets(assets: Sequence[AssetView]) -> None:
-    if not assets:
-        print_lines(["No assets."])
-        return
     rows = [(asset.uri, type_label(asset), asset.workspace, ", ".join(asset.owners)) for asset in assets]
-    print_table(("URI", "TYPE", "WORKSPACE", "OWNERS"), rows)
+    print_lines(table_lines(("URI", "TYPE", "WORKSPACE", "OWNERS"), rows) if rows else ["No assets."])
 
 
 def print_hits(page: SearchPage) -> None:
@@ -51,15 +31,9 @@ def print_hits(page: SearchPage) -> None:
     lines += ["", f"{total}." if is_all else f"{len(rows)} of {total}. Add a word or a filter, or raise --limit."]
     if not is_all:
         more = "+" if page.truncated else ""
-        lines += [
-            (
-                f"  --{facet:<12}"
-                + abridged([f"{option.value} ({option.count}{more})" for option in counts], _MAX_LISTED),
-                "dim",
-            )
-            for facet, counts in page.facets.items()
-            if counts
-        ]
+        for facet, counts in page.facets.items():
+            if options := [f"{option.value} ({option.count}{more})" for option in counts]:
+                lines.append((f"  --{facet:<12}{abridged(options, _MAX_LISTED)}", "dim"))
     print_lines(lines)
 
 
@@ -75,6 +49,7 @@ def print_placeholders(placeholders: Sequence[Placeholder]) -> None:
 
 def print_asset(asset: AssetDetail) -> None:
     schema = asset.schema_
+    profiles = [(column.name, profile_text(column)) for column in schema.columns] if schema else []
     sections: dict[str, Sequence[Span]] = {
         "Deprecated": [(line, "yellow") for line in (asset.deprecated or "").splitlines()],
         "Description": (asset.description or "").splitlines(),
@@ -82,18 +57,12 @@ def print_asset(asset: AssetDetail) -> None:
         "Properties": [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in asset.properties.items()],
         "Takes its schema from": [asset.schema_from] if asset.schema_from else [],
         "Schema" if schema and schema.complete else "Schema (partial)": list(_schema_lines(schema)) if schema else [],
-        "Profile of the sampled rows": [
-            f"{column.name}: {words}"
-            for column in (schema.columns if schema else ())
-            if (words := profile_text(column))
-        ],
+        "Profile of the sampled rows": [f"{name}: {words}" for name, words in profiles if words],
         "Inherited tags": list(_inherited_lines(asset.inherited)) if schema or asset.inherited.tags else [],
         "Definition": (asset.definition or "").expandtabs(4).splitlines(),
         "Grants on the asset itself; `headwater access` tells who is let in": list(_grant_lines(asset)),
         "Drift": [(str(drift), "yellow") for drift in asset.drift],
-        "Columns that lineage names and the schema lacks": [
-            (_unknown_line(unknown), "yellow") for unknown in asset.unknown_columns
-        ],
+        "Columns that lineage names and the schema lacks": list(_unknown_column_lines(asset)),
         "Upstream": asset.lineage.upstream,
         "Downstream": asset.lineage.downstream,
         "Declared by": list(_declarer_lines(asset)),
@@ -166,13 +135,10 @@ def _constraints(column: Column) -> str:
 
 
 def _inherited_lines(inherited: Inheritance) -> Iterator[Span]:
-    by_column: dict[tuple[str, str], list[InheritedTag]] = {}
+    origins = defaultdict(list)
     for tag in inherited.tags:
-        by_column.setdefault((tag.column, tag.tag), []).append(tag)
-    if by_column:
-        rows = [
-            (*key, abridged([f"{tag.from_uri}.{tag.from_column}" for tag in tags])) for key, tags in by_column.items()
-        ]
+        origins[tag.column, tag.tag].append(f"{tag.from_uri}.{tag.from_column}")
+    if rows := [(*key, abridged(names)) for key, names in origins.items()]:
         yield from table_lines(("COLUMN", "TAG", "FROM"), rows)
     if inherited.unknown_from:
         yield f"Not known for what comes from {abridged(inherited.unknown_from)}: the columns are not traced.", "dim"
@@ -199,20 +165,18 @@ def _grant_lines(asset: AssetDetail) -> Iterator[Span]:
         yield f"None ({'; '.join(ORIGIN_WORDS[origin] for origin in asset.grants_from)})."
 
 
-def _unknown_line(unknown: UnknownColumn) -> str:
-    cause = f"a typo for {unknown.near_miss}" if unknown.near_miss else "a typo"
-    return (
-        f"{unknown.column}: {cause}, or dropped? In {unknown.from_} -> {unknown.to}, by {abridged(unknown.declarers)}"
-    )
+def _unknown_column_lines(asset: AssetDetail) -> Iterator[Span]:
+    for unknown in asset.unknown_columns:
+        cause = f"a typo for {unknown.near_miss}" if unknown.near_miss else "a typo"
+        where = f"{unknown.from_} -> {unknown.to}, by {abridged(unknown.declarers)}"
+        yield f"{unknown.column}: {cause}, or dropped? In {where}", "yellow"
 
 
 def _declarer_lines(asset: AssetDetail) -> Iterator[Span]:
     """A sole declarer said everything, so its facts are not listed."""
     supplied = _facts_by_declarer(asset.stated_by) if len(asset.declarers) > 1 else {}
     for declarer in asset.declarers:
-        confirmed = (
-            f", confirmed {timestamp(asset.confirmed[declarer.name])}" if declarer.name in asset.confirmed else ""
-        )
+        confirmed = f", confirmed {timestamp(at)}" if (at := asset.confirmed.get(declarer.name)) else ""
         yield f"{declarer.name} ({declarer.origin}, {declarer.standing}{confirmed})"
         if facts := supplied.get(declarer.name):
             yield f"  stated {'; '.join(facts)}", "dim"

@@ -79,9 +79,8 @@ def _hit_assets(change: SchemaChange) -> list[_HitAsset]:
 
 def as_comment(report: CheckReport) -> str:
     """Where room is short, harmless changes go first, and then the breaking ones that do not fail the check."""
-    breaking = sorted(
-        (change for change in report.changes if change.breaking), key=lambda change: not change.fails(report.fail_on)
-    )
+    breaking = [change for change in report.changes if change.breaking]
+    breaking.sort(key=lambda change: not change.fails(report.fail_on))
     harmless = [change for change in report.changes if not change.breaking]
 
     title = [f"### {'✅' if report.passed else '❌'} Schema check · {report.summary}"]

@@ -111,10 +111,8 @@ def _tree_lines(root: _Node) -> Iterator[list[Span]]:
         node, own_guide, child_guide = stack.pop()
         yield [(own_guide, "dim"), *node.label]
         for child in reversed(node.children):
-            is_last = child is node.children[-1]
-            stack.append(
-                (child, child_guide + ("└── " if is_last else "├── "), child_guide + ("    " if is_last else "│   "))
-            )
+            branch, below = ("└── ", "    ") if child is node.children[-1] else ("├── ", "│   ")
+            stack.append((child, child_guide + branch, child_guide + below))
 
 
 def print_impact(report: ImpactReport, *, depth: int | None) -> None:
@@ -135,9 +133,7 @@ def _print_hits(report: ImpactReport, depth: int | None) -> None:
     table = table_lines(headings, (_hit_row(hit, with_column=bool(report.column)) for hit in report.hits))
     print_lines([[(str(report), "bold"), summary], "", *table, "", ("Tell", "bold"), *_owner_lines(report)])
     if report.truncated:
-        print_lines(
-            ["", (f"Cut off at the nearest {len(report.hits)}. There are more, maybe with other owners.", "yellow")]
-        )
+        print_notes([f"Cut off at the nearest {len(report.hits)}. There are more, maybe with other owners."])
 
 
 def _hit_row(hit: ImpactHit, *, with_column: bool) -> list[str | None]:

@@ -29,12 +29,7 @@ def print_answer(answer: A, output: str, print_text: Callable[[A], None]) -> Non
 
 
 def print_json(answer: Record | Sequence[Record]) -> None:
-    data = (
-        answer.model_dump(mode="json")
-        if isinstance(answer, Record)
-        else [item.model_dump(mode="json") for item in answer]
-    )
-    print(json.dumps(data, indent=2))
+    print(json.dumps(answer, indent=2, default=lambda record: record.model_dump(mode="json")))
 
 
 def print_lines(lines: Iterable[Line]) -> None:
@@ -48,10 +43,6 @@ def print_lines(lines: Iterable[Line]) -> None:
     Console(soft_wrap=True).print(text, end="")
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
-    print_lines(table_lines(headings, rows))
-
-
 def print_notes(notes: Sequence[str]) -> None:
     if notes:
         print_lines(["", *((note, "yellow") for note in notes)])
@@ -61,12 +52,10 @@ def table_lines(headings: Sequence[str], rows: Iterable[Sequence[str | None]], w
     """A cell that is wider than `widest` pushes only the rest of its own row aside."""
     cells = [[printable(cell or "") for cell in row] for row in (headings, *rows)]
     widths = [max(width for width in map(cell_len, column) if width <= widest) for column in zip(*cells, strict=True)]
-    lines = [
-        "".join(
-            cell + " " * max(width + 2 - cell_len(cell), 2) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
+    lines = []
+    for row in cells:
+        padded = (cell + " " * max(width + 2 - cell_len(cell), 2) for cell, width in zip(row, widths, strict=True))
+        lines.append("".join(padded).rstrip())
     return [(lines[0], "bold"), *lines[1:]]
 
 

@@ -80,16 +80,11 @@ def _postgres_variables(address: Address) -> dict[str, str]:
 def _mysql_server(image: str, address: Address, *, extra_options: tuple[str, ...] = ()) -> Object:
     variables = {"MYSQL_ROOT_PASSWORD": str(address.password), "MYSQL_DATABASE": address.database}
     mounts = {"data": "/var/lib/mysql", "socket": "/var/run/mysqld", "tmp": "/tmp"}
-    options = (
-        "--bind-address=127.0.0.1",
-        "--skip-log-bin",
-        "--innodb-flush-log-at-trx-commit=0",
-        "--performance-schema=OFF",
-    )
+    speed_options = ("--skip-log-bin", "--innodb-flush-log-at-trx-commit=0", "--performance-schema=OFF")
     # Images of older MariaDB releases have the client under MySQL's name only.
     client = f'MYSQL_PWD="$MYSQL_ROOT_PASSWORD" `command -v mariadb || echo mysql` --host={address.host} --user=root'
     return container(DATABASE_CONTAINER, image, variables, mounts, memory="2Gi") | {
-        "args": [*options, *extra_options],
+        "args": ["--bind-address=127.0.0.1", *speed_options, *extra_options],
         "startupProbe": _startup_probe("sh", "-c", f"{client} --execute='SELECT 1'"),
     }
 

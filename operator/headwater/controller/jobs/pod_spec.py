@@ -20,7 +20,7 @@ def job_pod(
     template: PodTemplate | None,
     *,
     user_id: int,
-    timeout_seconds: int,
+    timeout: int,
     is_isolated: bool = True,
 ) -> Object:
     """A pod that runs the containers one after the other. It has the volumes `token` and `work` besides those given."""
@@ -35,7 +35,7 @@ def job_pod(
         "spec": {
             "restartPolicy": "Never",
             # On the pod and not the Job, which would delete the pod and its logs when the time is up.
-            "activeDeadlineSeconds": timeout_seconds,
+            "activeDeadlineSeconds": timeout,
             "automountServiceAccountToken": False,
             "imagePullSecrets": [{"name": name} for name in settings.pull_secrets],
             "enableServiceLinks": False,

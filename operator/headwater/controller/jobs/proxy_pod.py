@@ -12,16 +12,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from headwater import __version__
+from headwater.controller.jobs import pod_spec
 from headwater.controller.jobs.database_sidecar import USER_IDS, connection_variables, database_sidecar
-from headwater.controller.jobs.pod_spec import (
-    container,
-    empty_volumes,
-    fetch_container,
-    git_task,
-    git_volumes,
-    job_pod,
-    step_container,
-)
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.settings import JobSettings
 from headwater.extractors.databases.migrations.plan import files_digest
@@ -32,7 +24,6 @@ from headwater.kube import CONFIG_MAPS, Kube, Object
 from headwater.model.base import digest
 from headwater.model.databases import Bootstrap
 from headwater.resources.database_proxy import ConfigMapSource, DatabaseProxySpec, MigrationsSpec
-from headwater.resources.fields import duration_seconds
 from headwater.resources.pods import Container
 
 STEP_CONTAINERS = ("fetch", "plan", "inspect")
@@ -49,7 +40,8 @@ class ProxyInputs:
 
     spec: DatabaseProxySpec
     database_image: str
-    timeout_seconds: int
+    timeout: int
+    """In seconds."""
     files_digest: str | None
     hash: str
 
@@ -58,7 +50,7 @@ async def resolve_inputs(kube: Kube, obj: CachedObject, spec: DatabaseProxySpec,
     config_map = spec.migrations.config_map
     files = files_digest(await _read_config_map(kube, obj.key.namespace, config_map)) if config_map else None
     image = spec.image or settings.database_images[spec.engine]
-    timeout = duration_seconds(spec.timeout) if spec.timeout else settings.timeout_seconds
+    timeout = settings.timeout_or_default(spec.timeout)
     hashed = [
         __version__,  # So that a release that reads more from a database runs every proxy again.
         spec.engine,
@@ -99,16 +91,11 @@ def proxy_pod(job: str, inputs: ProxyInputs, settings: JobSettings) -> Object:
         recipe=spec.recipe,
         runs_files=not migrations.containers,
         files_digest=inputs.files_digest,
-        git=git_task(migrations.git),
+        git=pod_spec.git_task(migrations.git),
     )
-    pod = job_pod(
-        job,
-        list(_containers(task, inputs, settings.image)),
-        _volumes(task, migrations),
-        settings,
-        spec.pod_template,
-        user_id=USER_IDS[spec.engine],
-        timeout_seconds=inputs.timeout_seconds,
+    containers, volumes = list(_containers(task, inputs, settings.image)), _volumes(task, migrations)
+    pod = pod_spec.job_pod(
+        job, containers, volumes, settings, spec.pod_template, user_id=USER_IDS[spec.engine], timeout=inputs.timeout
     )
     # The resources on a user's own container win over those of any pod template.
     resources = {own.name: own.resources.to_dict() for own in migrations.containers if own.resources}
@@ -128,22 +115,22 @@ def _containers(task: ProxyTask, inputs: ProxyInputs, image: str) -> Iterator[Ob
     files = {"migrations": contract.MIGRATIONS_FOLDER} if migrations.config_map or migrations.git else {}
     has_script = task.runs_files or task.recipe.bootstrap != Bootstrap()
     if task.git:
-        yield fetch_container(image, task, files)
+        yield pod_spec.fetch_container(image, task, files)
     if has_script or task.files_digest:
-        yield step_container("plan", image, task, files)
+        yield pod_spec.step_container("plan", image, task, files)
     yield database_sidecar(task.engine, inputs.database_image, address)
     if has_script:
         variables, mounts = client_variables(task.engine, address), {"work": contract.WORK_FOLDER, "scratch": "/tmp"}
-        client = container(client_container_name(migrations), inputs.database_image, variables, mounts)
+        client = pod_spec.container(client_container_name(migrations), inputs.database_image, variables, mounts)
         yield client | {"command": ["sh", f"{contract.WORK_FOLDER}/migrate.sh"]}
     for spec in migrations.containers:
         yield _user_container(spec, connection_variables(task.engine, address), files)
     # Only this container mounts the token, so the migrations cannot post a result.
-    yield step_container("inspect", image, task, {"token": contract.TOKEN_FOLDER}, password=address.password)
+    yield pod_spec.step_container("inspect", image, task, {"token": contract.TOKEN_FOLDER}, password=address.password)
 
 
 def _user_container(spec: Container, variables: Mapping[str, str], mounts: Mapping[str, str]) -> Object:
-    defaults, overrides = container(spec.name, spec.image, variables, mounts), spec.to_dict("resources")
+    defaults, overrides = pod_spec.container(spec.name, spec.image, variables, mounts), spec.to_dict("resources")
     # In a container copied from a Deployment, a DATABASE_URL out of a Secret would be production's.
     env = [item for item in overrides.get("env", ()) if not (item["name"] in variables and "valueFrom" in item)]
     security = defaults["securityContext"] | {"readOnlyRootFilesystem": False} | overrides.get("securityContext", {})
@@ -159,8 +146,8 @@ def _user_container(spec: Container, variables: Mapping[str, str], mounts: Mappi
 
 
 def _volumes(task: ProxyTask, migrations: MigrationsSpec) -> Iterator[Object]:
-    yield from empty_volumes("data", "socket", "tmp", "scratch")
+    yield from pod_spec.empty_volumes("data", "socket", "tmp", "scratch")
     if migrations.config_map:
         yield {"name": "migrations", "configMap": migrations.config_map.to_dict()}
     if task.git:
-        yield from (*empty_volumes("migrations"), *git_volumes(task.git))
+        yield from (*pod_spec.empty_volumes("migrations"), *pod_spec.git_volumes(task.git))

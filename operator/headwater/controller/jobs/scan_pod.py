@@ -1,19 +1,10 @@
 """The pod of a Source's discovery: `fetch` if it reads a repository, and then `scan`."""
 
-from headwater.controller.jobs.pod_spec import (
-    empty_volumes,
-    fetch_container,
-    git_task,
-    git_volumes,
-    job_pod,
-    secret_volumes,
-    step_container,
-)
+from headwater.controller.jobs import pod_spec
 from headwater.controller.settings import JobSettings
 from headwater.job import contract
 from headwater.job.contract import ScanTask
 from headwater.kube import Object
-from headwater.resources.fields import duration_seconds
 from headwater.resources.source import DiscoverySpec, SourceSpec
 
 _USER_ID = 65532
@@ -24,7 +15,7 @@ def scan_pod(job: str, input_hash: str, spec: SourceSpec, discovery: DiscoverySp
         job=job,
         input_hash=input_hash,
         result_url=settings.result_url,
-        git=git_task(discovery.git, whole=True),
+        git=pod_spec.git_task(discovery.git, whole=True),
         type=spec.discovery_type,
         uri=spec.uri,
         include=discovery.include,
@@ -34,25 +25,19 @@ def scan_pod(job: str, input_hash: str, spec: SourceSpec, discovery: DiscoverySp
     )
     containers = []
     mounts = {"token": contract.TOKEN_FOLDER, "tmp": "/tmp"}
-    volumes = [*empty_volumes("tmp"), *secret_volumes("secret", task.secret)]
+    volumes = [*pod_spec.empty_volumes("tmp"), *pod_spec.secret_volumes("secret", task.secret)]
     if task.git:
         repository = {"repository": contract.REPOSITORY_FOLDER}
-        containers.append(fetch_container(settings.image, task, repository))
+        containers.append(pod_spec.fetch_container(settings.image, task, repository))
         mounts |= repository
-        volumes += [*empty_volumes("repository"), *git_volumes(task.git)]
+        volumes += [*pod_spec.empty_volumes("repository"), *pod_spec.git_volumes(task.git)]
     if task.secret:
         mounts["secret"] = contract.SCAN_SECRET_FOLDER
-    containers.append(step_container("scan", discovery.image or settings.image, task, mounts))
+    containers.append(pod_spec.step_container("scan", discovery.image or settings.image, task, mounts))
 
-    pod = job_pod(
-        job,
-        containers,
-        volumes,
-        settings,
-        discovery.pod_template,
-        user_id=_USER_ID,
-        timeout_seconds=duration_seconds(discovery.timeout) if discovery.timeout else settings.timeout_seconds,
-        is_isolated=bool(task.git),
+    template, timeout = discovery.pod_template, settings.timeout_or_default(discovery.timeout)
+    pod = pod_spec.job_pod(
+        job, containers, volumes, settings, template, user_id=_USER_ID, timeout=timeout, is_isolated=bool(task.git)
     )
     if discovery.service_account_name:
         pod["spec"]["serviceAccountName"] = discovery.service_account_name

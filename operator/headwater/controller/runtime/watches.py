@@ -6,7 +6,6 @@ from http import HTTPStatus
 from typing import Any, cast
 
 import kopf
-from kubernetes.client import Configuration
 
 from headwater.controller.context import Context
 from headwater.controller.jobs.job import OWNER_LABEL, Job
@@ -41,7 +40,17 @@ async def run_watches(context: Context) -> None:
 
     @kopf.on.login(registry=registry)
     async def login(**_: Any) -> kopf.ConnectionInfo:
-        return _connection_info(context.kube.configuration)
+        configuration = context.kube.configuration
+        scheme, _space, token = (authorization(configuration) or "").partition(" ")
+        return kopf.ConnectionInfo(
+            server=configuration.host,
+            ca_path=configuration.ssl_ca_cert,
+            insecure=not configuration.verify_ssl,
+            certificate_path=configuration.cert_file,
+            private_key_path=configuration.key_file,
+            scheme=scheme or None,
+            token=token or None,
+        )
 
     namespaces = list(filter(None, context.namespaces))
     await kopf.operator(
@@ -167,16 +176,3 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 
     def store(self, **_: Any) -> None:
         return None
-
-
-def _connection_info(configuration: Configuration) -> kopf.ConnectionInfo:
-    scheme, _, token = (authorization(configuration) or "").partition(" ")
-    return kopf.ConnectionInfo(
-        server=configuration.host,
-        ca_path=configuration.ssl_ca_cert,
-        insecure=not configuration.verify_ssl,
-        certificate_path=configuration.cert_file,
-        private_key_path=configuration.key_file,
-        scheme=scheme or None,
-        token=token or None,
-    )
