@@ -71,9 +71,7 @@ def _scan_job(uri: str, job: _Job, client: HttpClient) -> Extraction:
     if not nodes:
         note = f"The job {job.name} has no plan just now; what was known stays."
         return Extraction(Declaration(), [note], unseen=[Unseen(uri=uri, below=True)])
-    routes = [
-        (source, sink) for node in nodes.values() for sink in _sinks(node) for source in _upstream_sources(node, nodes)
-    ]
+    routes = [(source, sink) for node in nodes.values() for sink in _sinks(node) for source in _upstream(node, nodes)]
     sources, sinks = (ordered_union(map(ends, nodes.values())) for ends in (_sources, _sinks))
     properties: dict[str, JsonValue] = {"flink.state": job.state, "flink.sources": [*sources], "flink.sinks": [*sinks]}
     pipeline = Asset(uri=uri, type="Pipeline", sub_type="Flink job", display_name=job.name, properties=properties)
@@ -95,7 +93,7 @@ def _sinks(node: _Node) -> Iterator[str]:
     yield from tables or (found[1] or found[2] for operator in node.operators if (found := _SINK.search(operator)))
 
 
-def _upstream_sources(node: _Node, nodes: dict[str, _Node]) -> list[str]:
+def _upstream(node: _Node, nodes: dict[str, _Node]) -> list[str]:
     above = [node]
     for current in above:
         above += (nodes[source.id] for source in current.inputs if source.id in nodes and nodes[source.id] not in above)

@@ -10,10 +10,9 @@ from pydantic import JsonValue
 
 from headwater.extractors.flink.cluster import scan_jobs
 from headwater.extractors.flink.lineage import Tracer
-from headwater.extractors.flink.parser import FlinkTable, Job, Script, table_uri
+from headwater.extractors.flink.parser import FlinkTable, Job, Name, Script, table_uri
 from headwater.extractors.flink.spec import FlinkOptions
 from headwater.extractors.flink.storage import Storage, storage_of
-from headwater.extractors.flink.tokens import Name
 from headwater.extractors.sdk.fields import system_uri
 from headwater.extractors.sdk.files import find_files
 from headwater.extractors.sdk.git import Repository, find_repository
@@ -23,7 +22,7 @@ from headwater.extractors.sdk.nested_fields import Nested, flatten
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged, ordered_union
-from headwater.model.declaration import ANY_COLUMN, Asset, Declaration, Edge
+from headwater.model.declaration import ANY_COLUMN, Asset, ColumnMapping, Declaration, Edge, IndirectColumn
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import redact_urls
 from headwater.model.scans import SchemaLookup
@@ -78,7 +77,7 @@ class _Builder:
     """Collects the assets and edges of the scripts' jobs and tables."""
 
     def __init__(self, uri: str, shared: Mapping[Name, FlinkTable], lookup: SchemaLookup) -> None:
-        self._uri, self._shared, self._look_up = uri, shared, lookup
+        self._uri, self._shared, self._lookup = uri, shared, lookup
         self.assets: dict[str, Asset] = {}
         self.edges: list[Edge] = []
         self.notes: list[str] = []
@@ -110,25 +109,20 @@ class _Builder:
     def _add_short_name(self, sink: Storage, name: str) -> None:
         """A plan may name a sink without its catalog and database."""
         asset = self.assets.get(sink.uris[0]) if len(sink.uris) == 1 else None
-        if (
-            asset
-            and asset.uri != name
-            and not any(name in (other.uri, *other.symlinks) for other in self.assets.values())
-        ):
+        if asset and not any(name in (other.uri, *other.symlinks) for other in self.assets.values()):
             self.assets[asset.uri] = asset.model_copy(update={"symlinks": [*asset.symlinks, name]})
 
     def _add_table_named(self, name: Name, tables: Mapping[Name, FlinkTable], job_uri: str) -> Storage:
         if name in tables:
             return self.add_table(tables[name], job_uri)
-        self.notes.append(
-            f"No file defines the table {name[-1]}, or several do differently, so its storage is not known."
-        )
+        cause = f"No file defines the table {name[-1]}, or several do differently"
+        self.notes.append(f"{cause}, so its storage is not known.")
         return Storage([table_uri(job_uri, ".".join(name))])
 
     def add_table(self, table: FlinkTable, job_uri: str | None) -> Storage:
         """Describes the table's storage, and makes the job's name for the table a symlink to it."""
         try:
-            storage = storage_of(table, self._look_up)
+            storage = storage_of(table, self._lookup)
         except InvalidInputError as error:
             self.notes.append(f"Table {table.name[-1]}: {error}, so its storage is not known.")
             storage = Storage([])
@@ -138,9 +132,8 @@ class _Builder:
             return Storage([own])
         # What a pattern matches is left unstated, or it would be known for ever.
         for uri in () if storage.is_by_pattern else storage.uris:
-            self._describe(
-                Asset(uri=uri, symlinks=[own] if own and len(storage.uris) == 1 else []), table, storage.envelope[0]
-            )
+            symlinks = [own] if own and len(storage.uris) == 1 else []
+            self._describe(Asset(uri=uri, symlinks=symlinks), table, storage.envelope[0])
         return storage
 
     def _describe(self, asset: Asset, table: FlinkTable, envelope: str) -> None:
@@ -162,26 +155,15 @@ class _Builder:
 def _storage_edges(source: Storage, target: Storage, edge: Edge) -> Iterator[Edge]:
     """A traced edge as edges between the two storages, with each column inside its envelope."""
 
-    def pairs(column: str, to: str | None) -> Iterator[dict[str, str | None]]:
-        for before, after in itertools.product(source.envelope, target.envelope):
-            yield {"from_": before + column, "to": to and after + to}
+    def enveloped(mappings: Sequence[ColumnMapping | IndirectColumn]) -> list[ColumnMapping | IndirectColumn]:
+        return [
+            mapping.model_copy(update={"from_": before + mapping.from_, "to": mapping.to and after + mapping.to})
+            for mapping in mappings
+            for before, after in itertools.product(source.envelope, target.envelope)
+        ]
 
-    fields = {
-        "columns": [
-            mapping.model_copy(update=ends) for mapping in edge.columns for ends in pairs(mapping.from_, mapping.to)
-        ],
-        "indirect_columns": ordered_union(
-            [
-                [
-                    indirect.model_copy(update=ends)
-                    for indirect in edge.indirect_columns
-                    for ends in pairs(indirect.from_, indirect.to)
-                ]
-            ]
-        ),
-        "untraced_columns": [
-            name if name == ANY_COLUMN else target.envelope[0] + name for name in edge.untraced_columns
-        ],
-    }
+    untraced = [name if name == ANY_COLUMN else target.envelope[0] + name for name in edge.untraced_columns]
+    indirect = ordered_union([enveloped(edge.indirect_columns)])
+    fields = {"columns": enveloped(edge.columns), "indirect_columns": indirect, "untraced_columns": untraced}
     for from_, to in itertools.product(source.uris, target.uris):
         yield edge.model_copy(update=fields | {"from_": from_, "to": to})

@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 
-from headwater.extractors.flink.parser import FlinkTable, Insert, full_name
-from headwater.extractors.flink.tokens import Name
+from headwater.extractors.flink.parser import FlinkTable, Insert, Name, full_name
 from headwater.extractors.sql.lineage import trace, trace_by_name
 from headwater.extractors.sql.scope import Table
 from headwater.model.base import ordered_union
@@ -14,29 +12,24 @@ from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, Indirec
 
 _RESULT = "query:result"
 
-
-@dataclass
-class _ViewLineage:
-    """A view's edges, each with the table that it reads. The edges' own ends are stand-ins."""
-
-    edges: list[tuple[Name, Edge]] = field(default_factory=list)
-    columns: list[str] | None = None
+_Edges = list[tuple[Name, Edge]]
+"""A query's edges, each with the table that it reads. The edges' own ends are stand-ins."""
 
 
 class Tracer:
     def __init__(self, insert: Insert, tables: Mapping[Name, FlinkTable]) -> None:
         self._insert, self._tables = insert, tables
         self._names: list[Name] = []
-        self._derived: dict[Name, _ViewLineage | None] = {}
+        self._views: dict[Name, tuple[_Edges, list[str]]] = {}
         self.gaps: list[str] = []
 
-    def trace(self) -> list[tuple[Name, Edge]]:
+    def trace(self) -> _Edges:
         target = self._tables.get(self._insert.target)
         written = [name for name in target.columns if name not in target.not_written] if target else []
         edges, _ = self._query(self._insert.query, self._insert.columns or written)
         return edges
 
-    def _query(self, sql: str, columns: list[str]) -> tuple[list[tuple[Name, Edge]], list[str] | None]:
+    def _query(self, sql: str, columns: list[str]) -> tuple[_Edges, list[str]]:
         """The query's edges, and its result's columns if they are known. `columns` name them by position."""
         if columns:
             traced = trace(sql, dialect="flink", target=_RESULT, columns=columns, find=self._find, reads={})
@@ -45,27 +38,30 @@ class Tracer:
             named = trace_by_name(sql, dialect="flink", target=_RESULT, find=self._find)
             edges, gap, names = named.edges, named.gap, named.columns if named.complete else []
         self.gaps += filter(None, [gap])
-        return [resolved for edge in edges for resolved in self._resolved(edge)], names or None
+        return [resolved for edge in edges for resolved in self._resolved(edge)], names
 
     def _find(self, written: tuple[str, ...]) -> Table:
         name = full_name(written, self._insert.namespace)
         if name not in self._names:
             self._names.append(name)
         table = self._tables.get(name)
-        columns = self._view(table).columns if table and table.query else list(table.columns) if table else None
+        columns = list(table.columns) if table else []
+        if table and table.query:
+            _, columns = self._view(table)
         return Table(f"table:{self._names.index(name)}", columns or None)
 
-    def _view(self, view: FlinkTable) -> _ViewLineage:
-        if view.name not in self._derived:
-            self._derived[view.name] = None  # One that reads itself ends here.
-            self._derived[view.name] = _ViewLineage(*self._query(str(view.query), list(view.columns)))
-        return self._derived[view.name] or _ViewLineage()
+    def _view(self, view: FlinkTable) -> tuple[_Edges, list[str]]:
+        if view.name not in self._views:
+            self._views[view.name] = [], []  # One that reads itself ends here.
+            self._views[view.name] = self._query(str(view.query), list(view.columns))
+        return self._views[view.name]
 
     def _resolved(self, edge: Edge) -> Iterator[tuple[Name, Edge]]:
         name = self._names[int(edge.from_.removeprefix("table:"))]
         table = self._tables.get(name)
         if table and table.query:
-            yield from ((source, _compose(inner, edge)) for source, inner in self._view(table).edges)
+            edges, _ = self._view(table)
+            yield from ((source, _compose(inner, edge)) for source, inner in edges)
         else:
             yield name, _compose(_as_stored(table), edge) if table and table.columns else edge
 
@@ -74,7 +70,7 @@ def _as_stored(table: FlinkTable) -> Edge:
     """The edge from a table's stored columns to all its columns, the computed ones included."""
     stored = [stored.column.name for stored in table.stored]
     shown = {
-        name: definition if isinstance(definition, str) else _quoted(name)
+        name: definition if isinstance(definition, str) else f"`{name.replace('`', '``')}`"
         for name, definition in table.columns.items()
         if definition
     }
@@ -89,9 +85,8 @@ def _as_stored(table: FlinkTable) -> Edge:
         reads={"table:0": ()},
     )
     (edge,) = traced.edges
-    return edge.model_copy(
-        update={"columns": [mapping for mapping in edge.columns if mapping.from_ in stored], "indirect_columns": []}
-    )
+    columns = [mapping for mapping in edge.columns if mapping.from_ in stored]
+    return edge.model_copy(update={"columns": columns, "indirect_columns": []})
 
 
 def _compose(first: Edge, second: Edge) -> Edge:
@@ -103,10 +98,8 @@ def _compose(first: Edge, second: Edge) -> Edge:
     def inputs(column: str) -> Iterator[tuple[str, str | None]]:
         for name in (column, *enclosing(column)):
             for mapping in into.get(name, ()):
-                yield (
-                    mapping.from_ + ("" if mapping.transformation else column.removeprefix(name)),
-                    mapping.transformation,
-                )
+                inside = "" if mapping.transformation else column.removeprefix(name)
+                yield mapping.from_ + inside, mapping.transformation
 
     columns = [
         ColumnMapping(from_=name, to=mapping.to, transformation=mapping.transformation or earlier)
@@ -114,19 +107,10 @@ def _compose(first: Edge, second: Edge) -> Edge:
         for name, earlier in inputs(mapping.from_)
     ]
     indirect = [
-        indirect_column.model_copy(update={"from_": name})
-        for indirect_column in second.indirect_columns
-        for name, _ in inputs(indirect_column.from_)
+        use.model_copy(update={"from_": name}) for use in second.indirect_columns for name, _ in inputs(use.from_)
     ]
-    indirect += (
-        IndirectColumn(from_=indirect_column.from_, transformation=indirect_column.transformation)
-        for indirect_column in first.indirect_columns
-    )
+    indirect += (IndirectColumn(from_=use.from_, transformation=use.transformation) for use in first.indirect_columns)
     untraced = [mapping.to for mapping in second.columns if mapping.from_ in first.untraced_columns]
     untraced += [ANY_COLUMN] if ANY_COLUMN in first.untraced_columns else []
     fields = {"columns": ordered_union([columns]), "indirect_columns": ordered_union([indirect])}
     return second.model_copy(update=fields | {"untraced_columns": ordered_union([second.untraced_columns, untraced])})
-
-
-def _quoted(name: str) -> str:
-    return f"`{name.replace('`', '``')}`"

@@ -1,25 +1,129 @@
-"""Parses a Flink SQL script into tables, views and jobs, in the order in which Flink would run it."""
+"""Parses a Flink SQL script into tables, views and jobs, in the order in which Flink would run it.
+
+sqlglot parses queries, and none of Flink's DDL, so statements are read token by token.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
-from headwater.extractors.flink.tokens import Name, TokenReader, split_statements
-from headwater.extractors.sdk.files import file_error
+from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from headwater.extractors.sdk.files import file_error, read_text
 from headwater.extractors.sdk.naming import child
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested
+from headwater.extractors.sql.dialects import Flink
 from headwater.model.base import located
 from headwater.model.errors import InvalidInputError
 from headwater.model.schema import Column
 
+Name = tuple[str, ...]
+"""A name in its parts. A full one has catalog, database and table."""
+
 DEFAULT_NAMESPACE = ("default_catalog", "default_database")
 
+_QUOTED = (TokenType.STRING, TokenType.IDENTIFIER)
+_GENERIC = ("ROW", "ARRAY", "MAP", "MULTISET")
 # These say nothing of where data goes.
 _IGNORED = (
     *("ADD", "REMOVE", "LOAD", "UNLOAD", "MODULES", "DROP", "STOP"),
     *("SHOW", "DESCRIBE", "DESC", "EXPLAIN", "ANALYZE", "SELECT", "WITH"),
 )
+
+
+class _Tokenizer(Flink.Tokenizer):
+    COMMANDS: set[TokenType] = set()  # type: ignore[misc]
+    # Each word by itself, and no >> where two types end together.
+    KEYWORDS = {word: kind for word, kind in Flink.Tokenizer.KEYWORDS.items() if word.isalpha()}
+
+
+@dataclass
+class TokenReader:
+    """A cursor over the tokens of a statement, or of a part of one."""
+
+    file: Path
+    script: str
+    tokens: list[Token]
+
+    @property
+    def line(self) -> int:
+        return self.tokens[0].line if self.tokens else 0
+
+    @property
+    def text(self) -> str:
+        """What is left, as it was written."""
+        return self.script[self.tokens[0].start : self.tokens[-1].end + 1] if self.tokens else ""
+
+    def peek(self, *words: str) -> bool:
+        return [_word(token) for token in self.tokens[: len(words)]] == list(words)
+
+    def accept(self, *words: str) -> bool:
+        """Consumes these words, if they come next."""
+        if found := self.peek(*words):
+            self.tokens = self.tokens[len(words) :]
+        return found
+
+    def next(self, what: str) -> str:
+        if not self.tokens:
+            raise InvalidInputError(f"{what} is missing")
+        first, *self.tokens = self.tokens
+        return first.text
+
+    def name(self) -> Name:
+        parts = [self.next("a name")]
+        while self.accept("."):
+            parts.append(self.next("a name"))
+        return tuple(parts)
+
+    def until(self, *words: str) -> "TokenReader":
+        """Consumes the tokens up to the first of these words that is outside all brackets."""
+        end = next((at for at, depth in self._depths() if not depth and _word(self.tokens[at]) in words), None)
+        taken, self.tokens = (self.tokens[:end], self.tokens[end:]) if end is not None else (self.tokens, [])
+        return TokenReader(self.file, self.script, taken)
+
+    def bracketed(self) -> list["TokenReader"]:
+        """The items between the commas of a list in round brackets, or none if no list comes now."""
+        if not self.accept("("):
+            return []
+        inside = self.until(")")
+        if not self.accept(")"):
+            raise InvalidInputError("a bracket is not closed")
+        return inside.items()
+
+    def items(self) -> list["TokenReader"]:
+        found = []
+        while self.tokens:
+            found.append(self.until(","))
+            self.accept(",")
+        return found
+
+    def _depths(self) -> Iterator[tuple[int, int]]:
+        """How many brackets are open before each token. < is one only after the name of a type."""
+        open_brackets: list[str] = []
+        for at, word in enumerate(map(_word, self.tokens)):
+            yield at, len(open_brackets)
+            if word in ("(", "[") or (word == "<" and at and _word(self.tokens[at - 1]) in _GENERIC):
+                open_brackets.append(word)
+            elif open_brackets and (word in (")", "]") or (word == ">" and open_brackets[-1] == "<")):
+                open_brackets.pop()
+
+
+def _split_statements(file: Path) -> Iterator[TokenReader]:
+    script = read_text(file)
+    try:
+        tokens = _Tokenizer(Flink()).tokenize(script)
+    except TokenError:  # Its message quotes the script, which may hold a password.
+        raise file_error(file, "a quote or a comment is not closed") from None
+    start = 0
+    for end in (*(at for at, token in enumerate(tokens) if token.token_type == TokenType.SEMICOLON), len(tokens)):
+        if tokens[start:end]:
+            yield TokenReader(file, script, tokens[start:end])
+        start = end + 1
+
+
+def _word(token: Token) -> str:
+    return "" if token.token_type in _QUOTED else token.text.upper()
 
 
 @dataclass
@@ -42,6 +146,12 @@ class FlinkTable:
     def stored(self) -> list[Field]:
         return [column for column in self.columns.values() if isinstance(column, Field)]
 
+    def require(self, option: str) -> str:
+        value = self.options.get(option, "")
+        if not value or "${" in value or "{{" in value:
+            raise InvalidInputError(f"its {option} is missing, or is only filled in later")
+        return value
+
     def is_like(self, other: "FlinkTable") -> bool:
         return (list(self.columns), self.options, self.query) == (list(other.columns), other.options, other.query)
 
@@ -52,12 +162,8 @@ class FlinkTable:
             is_named = f"INCLUDING {feature}" in clauses or f"OVERWRITING {feature}" in clauses
             return f"EXCLUDING {feature}" not in clauses and (is_named or "EXCLUDING ALL" not in clauses)
 
-        features = {str: "GENERATED", type(None): "METADATA"}
-        kept = {
-            name: column
-            for name, column in other.columns.items()
-            if isinstance(column, Field) or keeps(features[type(column)])
-        }
+        is_kept = {Field: True, str: keeps("GENERATED"), type(None): keeps("METADATA")}
+        kept = {name: column for name, column in other.columns.items() if is_kept[type(column)]}
         self.columns = kept | self.columns
         self.not_written |= other.not_written & kept.keys()
         self.options = (other.options if keeps("OPTIONS") else {}) | self.options
@@ -97,7 +203,7 @@ class Script:
         self._namespace: Name = DEFAULT_NAMESPACE
         self._job_name: str | None = None
         self._statement_set: Job | None = None
-        for statement in split_statements(file):
+        for statement in _split_statements(file):
             line = statement.line
             try:
                 self._read(statement)
@@ -111,7 +217,7 @@ class Script:
             self._statement_set = job
         if reader.accept("INSERT"):
             reader.next("INTO")
-            self._insert(self._full(reader.name()), reader, job)
+            self._insert(full_name(reader.name(), self._namespace), reader, job)
         elif reader.accept("CREATE") or reader.peek("REPLACE", "TABLE"):
             self._create(reader, job)
         elif reader.accept("END"):
@@ -124,9 +230,8 @@ class Script:
         elif reader.accept("USE") and not reader.peek("MODULES"):
             self._namespace = (self._namespace[0], *reader.name())[-2:]
         elif reader.tokens and not any(map(reader.peek, _IGNORED)):
-            self.notes.append(
-                located(f"a statement that begins with {reader.next('')[:20]} is not read.", str(job.file), job.line)
-            )
+            note = f"a statement that begins with {reader.next('')[:20]} is not read."
+            self.notes.append(located(note, str(job.file), job.line))
 
     def _create(self, reader: TokenReader, job: Job) -> None:
         for words in (("OR", "REPLACE"), ("OR", "ALTER"), ("REPLACE",), ("TEMPORARY",), ("MATERIALIZED",)):
@@ -135,9 +240,9 @@ class Script:
         if not (is_view or reader.accept("TABLE")):
             return
         is_optional = reader.accept("IF", "NOT", "EXISTS")
-        table = _read_table(self._full(reader.name()), reader)
+        table = _read_table(full_name(reader.name(), self._namespace), reader)
         if reader.accept("LIKE"):
-            if (other := self._full(reader.name())) not in self.tables:
+            if (other := full_name(reader.name(), self._namespace)) not in self.tables:
                 raise InvalidInputError(f"LIKE names {other[-1]}, which this file has not defined")
             table.inherit(self.tables[other], " ".join(reader.text.upper().split()))
         if is_optional and table.name in self.tables:
@@ -162,9 +267,6 @@ class Script:
         if not job.inserts:
             self.jobs.append(job)
         job.inserts.append(Insert(target, columns, reader.text, self._namespace, dict(self.tables)))
-
-    def _full(self, name: Name) -> Name:
-        return full_name(name, self._namespace)
 
 
 def full_name(name: Name, namespace: Name) -> Name:
@@ -224,29 +326,21 @@ def _read_item(table: FlinkTable, item: TokenReader) -> None:
 def _field(name: str, item: TokenReader) -> Field:
     written = item.until("NOT", "NULL", "METADATA", "CONSTRAINT", "PRIMARY", "COMMENT")
     is_required = item.accept("NOT", "NULL")
-    client = replace(item)
-    client.until("COMMENT")
-    comment = client.next("the comment") if client.accept("COMMENT") else None
+    rest = replace(item)
+    rest.until("COMMENT")
+    comment = rest.next("the comment") if rest.accept("COMMENT") else None
     if written.tokens[1:] and written.tokens[-1].token_type.name == "STRING":  # The comment of a ROW's field.
         comment, written.tokens = written.tokens[-1].text, written.tokens[:-1]
-    column = Column(
-        name=name,
-        type=" ".join(written.text.split()) or None,
-        nullable=False if is_required else None,
-        description=comment,
-    )
+    type = " ".join(written.text.split()) or None
+    column = Column(name=name, type=type, nullable=False if is_required else None, description=comment)
     return Field(column, list(_nested(written, "")))
 
 
 def _nested(written: TokenReader, step: str) -> Iterator[Nested]:
     inner = replace(written, tokens=written.tokens[2:-1]).items()
     if written.peek("ROW"):
-        yield Nested(partial(_row_fields, inner), step=step)
+        yield Nested(lambda: (_field(item.next("a field"), item) for item in map(replace, inner)), step=step)
     elif inner and written.peek("ARRAY", "<"):
         yield from _nested(inner[0], step + ITEMS)
     elif inner and written.peek("MAP", "<"):
         yield from _nested(inner[-1], step + VALUES)
-
-
-def _row_fields(items: list[TokenReader]) -> Iterator[Field]:
-    return (_field(item.next("a field"), item) for item in map(replace, items))

@@ -1,9 +1,7 @@
 """Where a table's rows are stored, by its connector's options."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from headwater.extractors.flink.parser import FlinkTable
 from headwater.extractors.sdk.java_regex import JavaRegex
@@ -34,17 +32,15 @@ class Storage:
 
 def storage_of(table: FlinkTable, lookup: SchemaLookup) -> Storage:
     """Raises InvalidInputError, with the reason, if the storage is not known."""
-    options, connector = table.options, table.options.get("connector", "")
-    require = partial(_require, options)
+    options, require, connector = table.options, table.require, table.options.get("connector", "")
     if connector in _NO_STORAGE:
         return Storage([])
     if connector in ("kafka", "upsert-kafka"):
         cluster = server_uri("kafka", require("properties.bootstrap.servers"), "properties.bootstrap.servers")
         envelope = _ENVELOPES.get(options.get("value.format", options.get("format", "")).partition("-")[0], ("",))
         if "topic-pattern" not in options:
-            return Storage(
-                [normalise_uri(f"{cluster}/{name.strip()}") for name in require("topic").split(";")], envelope
-            )
+            topics = require("topic").split(";")
+            return Storage([normalise_uri(f"{cluster}/{topic.strip()}") for topic in topics], envelope)
         pattern = JavaRegex(require("topic-pattern"))
         if not (found := [uri for uri in lookup(cluster) if pattern.matches(uri.removeprefix(f"{cluster}/"))]):
             raise InvalidInputError(f"no known topic matches its topic-pattern; scan {cluster}")
@@ -57,14 +53,14 @@ def storage_of(table: FlinkTable, lookup: SchemaLookup) -> Storage:
     if connector == "filesystem":
         return Storage([normalise_uri(path if ":" in (path := require("path")) else f"file:{path}")])
     if scheme := _CDC_SCHEMES.get(connector):
-        return _captured_tables(scheme, options, lookup)
+        return _captured_tables(scheme, table, lookup)
     known = re.fullmatch(r"[\w-]+", connector)
     raise InvalidInputError(f"its connector {connector} is not known" if known else "it names no connector")
 
 
-def _captured_tables(scheme: str, options: Mapping[str, str], lookup: SchemaLookup) -> Storage:
+def _captured_tables(scheme: str, table: FlinkTable, lookup: SchemaLookup) -> Storage:
     """The tables of a CDC connector, whose names may be regular expressions."""
-    require = partial(_require, options)
+    options, require = table.options, table.require
     server = parse_uri(f"{scheme}://{require('hostname')}" + (f":{require('port')}" if "port" in options else ""))
     schema = [require("schema-name")] if scheme == "postgres" or "schema-name" in options else []
     names = [require("database-name"), *schema, *require("table-name").split(".")]
@@ -75,10 +71,3 @@ def _captured_tables(scheme: str, options: Mapping[str, str], lookup: SchemaLook
     if not (found := [uri for uri in lookup(str(server)) if pattern.matches(".".join(parse_uri(uri).parts))]):
         raise InvalidInputError(f"no known table matches its patterns; scan {server}")
     return Storage(sorted(found), is_by_pattern=True)
-
-
-def _require(options: Mapping[str, str], key: str) -> str:
-    value = options.get(key, "")
-    if not value or "${" in value or "{{" in value:
-        raise InvalidInputError(f"its {key} is missing, or is only filled in later")
-    return value

@@ -19,6 +19,7 @@ from confluent_kafka.admin import (
     TopicMetadata,
 )
 
+from headwater.extractors.kafka.spec import KafkaOptions
 from headwater.extractors.sdk.credentials import Credentials
 from headwater.model.errors import UnavailableError, UsageError
 
@@ -39,31 +40,26 @@ class NoAuthorizerError(Exception):
 
 
 class Admin:
-    def __init__(self, brokers: str, credentials: Credentials, *, tls: bool, mechanism: str, timeout: float) -> None:
-        self._brokers, self._credentials, self._timeout = brokers, credentials, timeout
+    def __init__(self, brokers: str, credentials: Credentials, options: KafkaOptions) -> None:
+        self._brokers, self._credentials, self._timeout = brokers, credentials, options.timeout
         self._errors: list[KafkaError] = []
-        protocol = ("SASL_" if credentials.username else "") + (
-            "SSL" if tls or credentials.has_certificates else "PLAINTEXT"
-        )
-        sasl = {
-            "sasl.mechanism": mechanism,
-            "sasl.username": credentials.username,
-            "sasl.password": credentials.password or "",
-        }
+        encryption = "SSL" if options.tls or credentials.has_certificates else "PLAINTEXT"
         settings: dict[str, Any] = {
             "bootstrap.servers": brokers,
             "client.id": "headwater",
-            "security.protocol": protocol,
-            "ssl.ca.location": credentials.ca_file or ("probe" if tls else None),
+            "security.protocol": f"SASL_{encryption}" if credentials.username else encryption,
+            "ssl.ca.location": credentials.ca_file or ("probe" if options.tls else None),
             "ssl.certificate.location": credentials.cert_file,
             "ssl.key.location": credentials.key_file,
             "allow.auto.create.topics": False,
             "enable.metrics.push": False,
-            "socket.timeout.ms": int(timeout * 1000),
+            "socket.timeout.ms": options.timeout * 1000,
             "error_cb": self._errors.append,
             "logger": _QUIET,
-            **(sasl if credentials.username else {}),
         }
+        if credentials.username:
+            settings["sasl.mechanism"] = options.sasl_mechanism
+            settings |= {"sasl.username": credentials.username, "sasl.password": credentials.password or ""}
         try:
             self._client = AdminClient({name: value for name, value in settings.items() if value is not None})
         except KafkaException as error:
@@ -72,11 +68,8 @@ class Admin:
     def topics(self) -> Mapping[str, TopicMetadata]:
         """The topics that the user may describe."""
         deadline = time.monotonic() + self._timeout
-        while True:
-            # The client would try a wrong password again until the time is up.
-            reached = self._client.describe_cluster(request_timeout=1)
-            if not reached.exception():
-                break
+        # The client would try a wrong password again until the time is up, so each request gets only a second.
+        while self._client.describe_cluster(request_timeout=1).exception():
             self._client.poll(0)
             if time.monotonic() > deadline or any(error.code() in _FATAL for error in self._errors):
                 raise self._failure(None)
@@ -93,10 +86,8 @@ class Admin:
     def settings(self, topics: Collection[str]) -> dict[str, dict[str, str | None] | None]:
         resources = [ConfigResource(ResourceType.TOPIC, name) for name in topics]
         futures = self._client.describe_configs(resources) if resources else {}
-        configs = {resource.name: self._unless_forbidden(future) for resource, future in futures.items()}
-        return {
-            name: entries and {key: entry.value for key, entry in entries.items()} for name, entries in configs.items()
-        }
+        found = {resource.name: self._unless_forbidden(future) for resource, future in futures.items()}
+        return {name: config and {key: entry.value for key, entry in config.items()} for name, config in found.items()}
 
     def acls(self) -> list[AclBinding] | None:
         """The ACLs of topics. Raises NoAuthorizerError if the brokers check none."""

@@ -1,11 +1,11 @@
 """Scans a Kafka cluster: an asset for each topic and consumer group, with its schema and its grants."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from confluent_kafka.admin import TopicMetadata
+from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, TopicMetadata
 from pydantic import JsonValue
 
-from headwater.extractors.kafka.acls import Acls, open_to_all
 from headwater.extractors.kafka.admin import Admin, NoAuthorizerError
 from headwater.extractors.kafka.schema_registry import SchemaRegistry
 from headwater.extractors.kafka.spec import BROKER_CREDENTIALS, REGISTRY_CREDENTIALS, KafkaOptions
@@ -15,25 +15,29 @@ from headwater.extractors.sdk.naming import NameFilter, child
 from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged
-from headwater.model.declaration import Asset, Declaration, Edge
+from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
 from headwater.model.errors import InvalidInputError
+from headwater.model.grants import DATA_PRIVILEGES, PUBLIC, Grant, Privilege, Role, WideGrant, sorted_privileges
 from headwater.model.scans import SchemaLookup, Unseen
 
+_PRIVILEGES: dict[AclOperation, tuple[Privilege, ...]] = {
+    AclOperation.READ: ("read",),
+    AclOperation.WRITE: ("insert",),
+    AclOperation.DELETE: ("delete", "truncate"),
+    AclOperation.ALL: ("read", "insert", "delete", "truncate"),
+}
 _NUMERIC_SETTINGS = {"retention.ms": "retentionMs", "retention.bytes": "retentionBytes"}
 
 
 def prepare(options: KafkaOptions) -> Plan:
     cluster = system_uri(options.uri, "kafka")
-    brokers, timeout = options.address or cluster.removeprefix("kafka://"), options.timeout
+    brokers, names = options.address or cluster.removeprefix("kafka://"), NameFilter(options.include, options.exclude)
 
     def run(context: Context) -> Extraction:
-        admin = Admin(
-            brokers, BROKER_CREDENTIALS.read(), tls=options.tls, mechanism=options.sasl_mechanism, timeout=timeout
-        )
-        names = NameFilter(options.include, options.exclude)
-        if not options.schema_registry:
+        admin = Admin(brokers, BROKER_CREDENTIALS.read(), options)
+        if not (url := options.schema_registry):
             return _scan(cluster, admin, None, names, context.lookup)
-        with HttpClient("the schema registry", options.schema_registry, REGISTRY_CREDENTIALS.read(), timeout) as client:
+        with HttpClient("the schema registry", url, REGISTRY_CREDENTIALS.read(), options.timeout) as client:
             return _scan(cluster, admin, SchemaRegistry(client), names, context.lookup)
 
     return Plan(cluster, run)
@@ -59,7 +63,7 @@ def _scan(
     if registry:
         for name in with_progress(topics, "Reading schemas"):
             try:
-                assets[name] = _with_schema(assets[name], registry.describe(name, assets[name].uri))
+                assets[name] = registry.with_schema(name, assets[name])
             except InvalidInputError as error:
                 notes.append(f"The schema of {name} was not read: {error}.")
                 unseen += (Unseen(uri=assets[name].uri, part=part) for part in ("schema", "properties"))
@@ -77,25 +81,18 @@ def _topic(uri: str, topic: TopicMetadata, settings: Mapping[str, str | None]) -
     return Asset(uri=uri, type="Dataset", sub_type="Topic", properties=properties)
 
 
-def _with_schema(topic: Asset, described: Asset | None) -> Asset:
-    if not described:
-        return topic
-    properties = topic.properties | described.properties
-    fields = {"description": described.description, "schema_": described.schema_, "properties": properties}
-    return topic.model_copy(update=fields)
-
-
 def _with_acls(uri: str, topics: Mapping[str, Asset], admin: Admin) -> Extraction:
     try:
         bindings = admin.acls()
     except NoAuthorizerError:
         assets = [topic.model_copy(update={"grants": []}) for topic in topics.values()]
-        return Extraction(Declaration(assets=assets, role_sets=[open_to_all(uri)]))
+        open_to_all = WideGrant(principal=PUBLIC, privileges=[*DATA_PRIVILEGES], scope="no authorizer")
+        return Extraction(Declaration(assets=assets, role_sets=[RoleSet(uri=uri, grants=[open_to_all])]))
     if bindings is None:
         note = "The user may not read the ACLs; that needs Describe on the cluster."
         unseen = [Unseen(uri=uri, part="grants", below=True), Unseen(uri=f"{uri}/groups", below=True)]
         return Extraction(Declaration(assets=list(topics.values())), [note], unseen=unseen)
-    acls = Acls(bindings)
+    acls = _Acls(bindings)
     assets = [topic.model_copy(update={"grants": acls.of_topic(name)}) for name, topic in topics.items()]
     return Extraction(Declaration(assets=assets, role_sets=[acls.of_cluster(uri)]))
 
@@ -110,3 +107,47 @@ def _groups(uri: str, topics: Collection[str], admin: Admin) -> Iterator[Extract
         elif edges := [Edge(from_=f"{uri}/{topic}", to=group.uri) for topic in sorted(read) if topic in topics]:
             # It holds no data, so nobody can be let in to it.
             yield Extraction(Declaration(assets=[group.model_copy(update={"grants": []})], edges=edges))
+
+
+class _Acls:
+    """Kafka's ACLs, as grants."""
+
+    def __init__(self, bindings: Sequence[AclBinding]) -> None:
+        self._bindings = bindings
+        self._by_name: dict[tuple[str, bool], list[AclBinding]] = defaultdict(list)
+        for binding in bindings:
+            self._by_name[binding.name, binding.resource_pattern_type == ResourcePatternType.PREFIXED].append(binding)
+
+    def of_topic(self, topic: str) -> list[Grant] | None:
+        """None if no ACL covers the topic: the brokers then allow everybody or nobody, and do not tell which."""
+        prefixed = [binding for end in range(len(topic)) for binding in self._by_name.get((topic[: end + 1], True), ())]
+        own = [*self._by_name.get((topic, False), ()), *prefixed]
+        return _grants(own) if own or ("*", False) in self._by_name else None
+
+    def of_cluster(self, uri: str) -> RoleSet:
+        wide = [WideGrant(**dict(grant)) for grant in _grants(self._by_name.get(("*", False), ()))]
+        principals = {_principal(binding) for binding in self._bindings} - {PUBLIC}
+        return RoleSet(uri=uri, roles=[Role(name=name) for name in sorted(principals)], grants=wide)
+
+
+def _grants(bindings: Iterable[AclBinding]) -> list[Grant]:
+    privileges: dict[tuple[str, bool, str], list[Privilege]] = defaultdict(list)
+    for binding in bindings:
+        denies = binding.permission_type == AclPermissionType.DENY
+        # Who is denied on one host still gets in from the others.
+        if binding.operation in _PRIVILEGES and not (denies and binding.host != "*"):
+            privileges[_principal(binding), denies, _scope(binding)] += _PRIVILEGES[binding.operation]
+    return [
+        Grant(principal=principal, privileges=sorted_privileges(held), deny=denies, scope=scope or None)
+        for (principal, denies, scope), held in sorted(privileges.items())
+    ]
+
+
+def _principal(binding: AclBinding) -> str:
+    return PUBLIC if binding.principal == "User:*" else binding.principal
+
+
+def _scope(binding: AclBinding) -> str:
+    is_prefix = binding.resource_pattern_type == ResourcePatternType.PREFIXED
+    topics = f"topics that begin with {binding.name}" if is_prefix else "all topics" if binding.name == "*" else ""
+    return topics if binding.host == "*" else f"{topics or 'the topic'}, from {binding.host}"

@@ -4,7 +4,7 @@ import tempfile
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
-from pydantic import Field, JsonValue, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.http import HttpClient, ResponseModel
@@ -36,11 +36,11 @@ class SchemaRegistry:
         self._client = client
         self._subjects = set(TypeAdapter(list[str]).validate_python(client.get("/subjects")))
 
-    def describe(self, topic: str, uri: str) -> Asset | None:
+    def with_schema(self, topic: str, asset: Asset) -> Asset:
         """The topic as its subject TOPIC-value describes it. Raises InvalidInputError if that cannot be read."""
         subject = f"{topic}-value"
         if subject not in self._subjects:
-            return None
+            return asset
         latest = self._version(subject, "latest")
         if (latest.type or "AVRO") not in _FORMATS:
             raise InvalidInputError(f"its type {latest.type} is not known")
@@ -54,13 +54,9 @@ class SchemaRegistry:
                 raise InvalidInputError(" ".join(str(error).replace(f"{root}/", "").split())) from None
         if not found:
             raise InvalidInputError("it is no record or message, so it has no columns")
-        properties: dict[str, JsonValue] = {
-            SCHEMA_FORMAT: format,
-            "schemaSubject": subject,
-            "schemaVersion": latest.version,
-        }
-        # A Protobuf file's first message is the one that serialisers take by default.
-        return Asset(uri=uri, description=found[0].description, properties=properties, schema_=found[0].schema_)
+        facts = asset.properties | {SCHEMA_FORMAT: format, "schemaSubject": subject, "schemaVersion": latest.version}
+        main = found[0]  # A Protobuf file's first message is the one that serialisers take by default.
+        return asset.model_copy(update={"description": main.description, "schema_": main.schema_, "properties": facts})
 
     def _version(self, subject: str, version: str) -> _Version:
         refusals = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)

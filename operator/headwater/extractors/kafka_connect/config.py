@@ -38,18 +38,20 @@ class Settings:
     def get_list(self, *keys: str, default: str = "") -> list[str]:
         return [item.strip() for item in _LIST_ITEM.findall(self.get(*keys, default=default)) if item.strip()]
 
+    def get_pairs(self, *keys: str) -> dict[str, str]:
+        """A list such as `old:new, a:b`."""
+        return {old.strip(): new.strip() for old, _, new in (pair.partition(":") for pair in self.get_list(*keys))}
+
     def is_true(self, key: str, *, default: bool = False) -> bool:
         return self.get(key, default=str(default)).lower() == "true"
 
     def under(self, prefix: str) -> "Settings":
-        return Settings(
-            {key.removeprefix(prefix): value for key, value in self.values.items() if key.startswith(prefix)}
-        )
+        return Settings({key.removeprefix(prefix): self.values[key] for key in self.values if key.startswith(prefix)})
 
-    def filter(self, subject: str, *, ignores_case: bool = True) -> "RegexFilter":
+    def filter(self, subject: str) -> "RegexFilter":
         """The filter that SUBJECT.include.list and SUBJECT.exclude.list make."""
         include = self.get_list(f"{subject}.include.list", f"{subject}.whitelist")
-        return RegexFilter(include, self.get_list(f"{subject}.exclude.list", f"{subject}.blacklist"), ignores_case)
+        return RegexFilter(include, self.get_list(f"{subject}.exclude.list", f"{subject}.blacklist"), ignores_case=True)
 
 
 @dataclass(frozen=True)

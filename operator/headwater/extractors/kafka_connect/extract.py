@@ -1,16 +1,13 @@
 """Makes a Pipeline of each connector. One that is not understood is kept, and marked."""
 
 import contextlib
-from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from pydantic import JsonValue
 
-from headwater.extractors.kafka_connect.config import Connector
+from headwater.extractors.kafka_connect.connectors import SINKS, SOURCES
 from headwater.extractors.kafka_connect.load import SUFFIXES, fetch_connectors, read_connectors
-from headwater.extractors.kafka_connect.sinks import trace_jdbc_sink, trace_s3_sink, trace_search_sink
-from headwater.extractors.kafka_connect.sources import trace_debezium, trace_jdbc_source, trace_mirror
 from headwater.extractors.kafka_connect.spec import KafkaConnectOptions
 from headwater.extractors.kafka_connect.trace import Trace
 from headwater.extractors.sdk.fields import system_uri
@@ -21,26 +18,7 @@ from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.model.base import ordered_union
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
-from headwater.model.scans import SchemaLookup
 from headwater.model.schema import Schema
-
-_SOURCES: dict[str, Callable[[Trace], None]] = {
-    "postgres": partial(trace_debezium, scheme="postgres"),
-    "mysql": partial(trace_debezium, scheme="mysql"),
-    "mariadb": partial(trace_debezium, scheme="mysql"),
-    "sqlserver": partial(trace_debezium, scheme="mssql"),
-    "jdbcsource": trace_jdbc_source,
-    "mirrorsource": trace_mirror,
-    "mirrorcheckpoint": lambda _: None,  # These two copy no data.
-    "mirrorheartbeat": lambda _: None,
-}
-_SINKS: dict[str, Callable[[Trace], None]] = {
-    "jdbcsink": trace_jdbc_sink,
-    "opensearchsink": partial(trace_search_sink, scheme="opensearch"),
-    "elasticsearchsink": partial(trace_search_sink, scheme="elasticsearch"),
-    "s3sink": trace_s3_sink,
-    "aivenkafkaconnects3sink": trace_s3_sink,
-}
 
 
 def prepare(options: KafkaConnectOptions) -> Plan:
@@ -54,24 +32,21 @@ def prepare(options: KafkaConnectOptions) -> Plan:
         else:
             with HttpClient.for_system("Kafka Connect", str(options.uri), options.url, options.timeout) as client:
                 connectors, notes = list(fetch_connectors(client, names)), []
-        found = _declare_all(workers, connectors, cluster, context.lookup)
+        # Sources first, since a sink may read what they write.
+        connectors.sort(key=lambda connector: (connector.short_class not in SOURCES, connector.name))
+        lookup, written = cache(context.lookup), dict[str, Schema]()
+        found = together(_declare(workers, Trace(connector, cluster, lookup, written)) for connector in connectors)
         return replace(found, notes=[*notes, *found.notes])
 
     return Plan(f"{workers}?files" if files else workers, run)
 
 
-def _declare_all(uri: str, connectors: Iterable[Connector], kafka: str, lookup: SchemaLookup) -> Extraction:
-    lookup = cache(lookup)
-    written: dict[str, Schema] = {}
-    # Sources first, since a sink may read what they write.
-    ordered = sorted(connectors, key=lambda connector: (connector.short_class not in _SOURCES, connector.name))
-    return together(_declare(uri, Trace(connector, kafka, lookup, written)) for connector in ordered)
-
-
 def _declare(uri: str, trace: Trace) -> Extraction:
     connector = trace.connector
     try:
-        (_SOURCES | _SINKS).get(connector.short_class, _reject_unknown_class)(trace)
+        if not (follow := (SOURCES | SINKS).get(connector.short_class)):
+            raise InvalidInputError(f"its class {connector.full_class} is not known, so only its topics are")
+        follow(trace)
     except ValueError as error:  # Any other than ours might quote a setting.
         trace.gaps.append(str(error) if isinstance(error, InvalidInputError) else "its settings give no valid name")
         _fall_back_on_topics(trace)
@@ -91,18 +66,11 @@ def _declare(uri: str, trace: Trace) -> Extraction:
     return Extraction(Declaration(assets=assets, edges=edges), [f"Connector {connector.name}: {gaps}."] if gaps else [])
 
 
-def _reject_unknown_class(trace: Trace) -> None:
-    raise InvalidInputError(f"its class {trace.connector.full_class} is not known, so only its topics are")
-
-
 def _fall_back_on_topics(trace: Trace) -> None:
     """Keeps the topics that a connector reads or writes, when the rest of it is not understood."""
     connector = trace.connector
-    is_sink = connector.direction == "sink" or (
-        not connector.direction
-        and "source" not in connector.short_class
-        and {"topics", "topics.regex"} & {*connector.settings.values}
-    )
+    reads_topics = "source" not in connector.short_class and {"topics", "topics.regex"} & {*connector.settings.values}
+    is_sink = connector.direction == "sink" if connector.direction else reads_topics
     with contextlib.suppress(InvalidInputError):
         if is_sink:
             trace.consume()

@@ -55,13 +55,9 @@ def fetch_connectors(client: HttpClient, name_filter: NameFilter) -> Iterator[Co
         # A worker may be set not to track them.
         answer = client.get_unless((HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND), "/connectors/{}/topics", name)
         tracked = TypeAdapter(dict[str, _Topics]).validate_python(answer or {}).values()
-        yield Connector(
-            name,
-            _settings(info.config),
-            "FAILED" if has_failed else status.connector.state if status else None,
-            info.type,
-            tuple(sorted(topic for entry in tracked for topic in entry.topics)),
-        )
+        state = "FAILED" if has_failed else status.connector.state if status else None
+        topics = tuple(sorted(topic for entry in tracked for topic in entry.topics))
+        yield Connector(name, _settings(info.config), state, info.type, topics)
 
 
 def read_connectors(files: Sequence[Path], name_filter: NameFilter) -> tuple[list[Connector], list[str]]:
@@ -119,7 +115,5 @@ def _documents(file: Path) -> list[Any]:
 
 
 def _settings(config: dict[Any, Any]) -> Settings:
-    scalars = {key: value for key, value in config.items() if not isinstance(value, dict | list | None)}
-    return Settings(
-        {str(key): value if isinstance(value, str) else json.dumps(value) for key, value in scalars.items()}
-    )
+    scalars = {str(key): value for key, value in config.items() if not isinstance(value, dict | list | None)}
+    return Settings({key: value if isinstance(value, str) else json.dumps(value) for key, value in scalars.items()})

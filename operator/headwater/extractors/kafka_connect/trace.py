@@ -44,9 +44,8 @@ class Trace:
         uri = self.topic_uri(records.topic)
         self.routes.append(edge := records.edge_to(uri, self.lookup(self.kafka).get(uri)))
         names = [column.name for column in self.written[uri].columns] if uri in self.written else []
-        self.written[uri] = Schema(
-            columns=[Column(name=name) for name in ordered_union([names, (mapping.to for mapping in edge.columns)])]
-        )
+        names = ordered_union([names, (mapping.to for mapping in edge.columns)])
+        self.written[uri] = Schema(columns=[Column(name=name) for name in names])
 
     def topics(self, name_filter: RegexFilter, cluster: str | None = None) -> Iterator[Records]:
         """The records of each topic that the catalog, the worker or another connector knows of."""

@@ -50,11 +50,7 @@ class Records:
         """If the output's complete schema lacks a field, the settings were not understood in full."""
         present = {column.name for column in schema.columns} if schema and schema.complete else None
         named = [(column, spell(name)) for column, name in self.fields]
-        fitting = [
-            (column, name)
-            for column, name in named
-            if present is None or not present.isdisjoint([name, *enclosing(name)])
-        ]
+        fitting = [(column, name) for column, name in named if present is None or present & {name, *enclosing(name)}]
         is_complete = self.is_complete and dict(fitting).keys() == dict(named).keys()
         return Edge(
             from_=self.input,
@@ -76,9 +72,7 @@ class Transforms:
 
     @property
     def keeps_topics(self) -> bool:
-        return not any(
-            _RULES.get(_kind(transform)) in (_regex_router, _logical_table_router) for transform in self._chain
-        )
+        return not any(_RULES.get(kind) in (_regex_router, _logical_table_router) for kind in map(_kind, self._chain))
 
     def apply(self, records: Records) -> Records:
         for transform in self._chain:
@@ -132,9 +126,7 @@ def _logical_table_router(records: Records, settings: Settings) -> Records:
 
 def _replace_field(records: Records, settings: Settings) -> Records:
     kept, dropped = settings.get_list("include", "whitelist"), settings.get_list("exclude", "blacklist")
-    renames = {
-        old.strip(): new.strip() for old, _, new in (pair.partition(":") for pair in settings.get_list("renames"))
-    }
+    renames = settings.get_pairs("renames")
 
     def new_name(name: str) -> str | None:
         top = top_level(name)

@@ -1,12 +1,12 @@
 """Scans OpenSearch: an asset for each index, alias and data stream, with its mapping as the schema."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from pydantic import JsonValue, TypeAdapter
+from pydantic import TypeAdapter
 
 from headwater.extractors.opensearch.security import read_security
 from headwater.extractors.opensearch.spec import OpenSearchOptions
@@ -61,45 +61,35 @@ def _scan(uri: str, client: HttpClient, name_filter: NameFilter, lookup: SchemaL
     states = {"expand_wildcards": "open,closed"}
     resolved = _Resolved.model_validate(client.get("/_resolve/index/{}", patterns, **states))
     answer = client.get("/{}/_mapping", patterns, ignore_unavailable="true", **states)
-    mappings = {
-        name: mapped.mappings
-        for name, mapped in TypeAdapter(dict[str, _MappingResponse]).validate_python(answer).items()
-    }
+    mapped = TypeAdapter(dict[str, _MappingResponse]).validate_python(answer)
     security = read_security(client)
 
-    def dataset(
-        name: str, kind: str, indices: Iterable[str], properties: dict[str, JsonValue], aliases: list[str]
-    ) -> Asset:
-        found = [mappings[index] for index in indices if index in mappings]
+    def dataset(name: str, kind: str, indices: list[str], aliases: Sequence[str] = (), **properties: object) -> Asset:
+        found = [mapped[index].mappings for index in indices if index in mapped]
         schema = _schema_of(found)
         grants = security and security.grants_on([name, *aliases], schema)
         fields = {"properties": properties, "schema_": schema if found else None, "grants": grants}
         return Asset(uri=f"{uri}/{name}", type="Dataset", sub_type=kind).model_copy(update=fields)
 
     backing = {index for stream in resolved.data_streams for index in stream.backing_indices}
-    indices = {
-        index.name: dataset(
-            index.name, "Index", [index.name], {"closed": True} if "closed" in index.attributes else {}, index.aliases
-        )
-        for index in resolved.indices
-        if is_included(index.name) and index.name not in backing
-    }
+    indices, by_alias = {}, defaultdict(list)
+    for index in resolved.indices:
+        if is_included(index.name) and index.name not in backing:
+            closed = {"closed": True} if "closed" in index.attributes else {}
+            indices[index.name] = dataset(index.name, "Index", [index.name], index.aliases, **closed)
+            for alias in index.aliases:
+                by_alias[alias].append(index.name)
     assets = list(indices.values())
     assets += (
-        dataset(stream.name, "Data stream", stream.backing_indices, {"timestampField": stream.timestamp_field}, [])
+        dataset(stream.name, "Data stream", stream.backing_indices, timestampField=stream.timestamp_field)
         for stream in resolved.data_streams
         if is_included(stream.name)
     )
-    by_alias = defaultdict(list)
-    for index in resolved.indices:
-        for alias in index.aliases if index.name in indices else ():
-            by_alias[alias].append(index.name)
     edges: list[Edge] = []
     for alias, names in sorted(by_alias.items()):
-        if not NameFilter(exclude=name_filter.exclude)(alias):
-            continue
-        assets.append(dataset(alias, "Alias", names, {}, []))
-        edges += (_alias_edge(indices[name], assets[-1]) for name in names)
+        if NameFilter(exclude=name_filter.exclude)(alias):
+            assets.append(dataset(alias, "Alias", names))
+            edges += (_alias_edge(indices[name], assets[-1]) for name in names)
 
     missing = {known.removeprefix(f"{uri}/") for known in lookup(uri).keys() - {uri, *(asset.uri for asset in assets)}}
     hidden = sorted(name for name in missing if is_included(name) and _is_hidden(client, name))
@@ -116,9 +106,7 @@ def _scan(uri: str, client: HttpClient, name_filter: NameFilter, lookup: SchemaL
 def _schema_of(mappings: Sequence[_Mapping]) -> Schema:
     """The schema of the indices behind one name, which may give a field several types."""
     # With `dynamic: false`, documents keep fields that the mapping does not list.
-    is_complete = all(
-        str(mapping.get("dynamic")).lower() != "false" and mapping.get("enabled", True) for mapping in mappings
-    )
+    is_complete = all(str(one.get("dynamic")).lower() != "false" and one.get("enabled", True) for one in mappings)
     return Schema(complete=is_complete, columns=flatten(Nested(partial(_fields, mappings))))
 
 
@@ -132,10 +120,8 @@ def _fields(parents: Sequence[_Mapping]) -> Iterator[Field]:
 
 
 def _alias_edge(index: Asset, alias: Asset) -> Edge:
-    columns = index.schema_.columns if index.schema_ else []
-    return Edge(
-        from_=index.uri, to=alias.uri, columns=[ColumnMapping(from_=column.name, to=column.name) for column in columns]
-    )
+    names = [column.name for column in index.schema_.columns] if index.schema_ else []
+    return Edge(from_=index.uri, to=alias.uri, columns=[ColumnMapping(from_=name, to=name) for name in names])
 
 
 def _is_hidden(client: HttpClient, name: str) -> bool:

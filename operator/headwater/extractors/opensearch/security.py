@@ -100,10 +100,8 @@ class Security:
     def roles(self, uri: str) -> RoleSet:
         """A backend role's members come from outside, such as LDAP, so those of internal users may not be all."""
         names = sorted({name for name, members in self._members.items() if members} | self._users.keys())
-        roles = [
-            Role(name=name, members=[Member(name=member) for member in sorted(self._members[name])]) for name in names
-        ]
-        return RoleSet(uri=uri, roles=roles)
+        members = {name: [Member(name=member) for member in sorted(self._members[name])] for name in names}
+        return RoleSet(uri=uri, roles=[Role(name=name, members=members[name]) for name in names])
 
     def _privileges(self, actions: Iterable[str]) -> list[Privilege]:
         allowed = list(actions)
@@ -135,8 +133,7 @@ def _is_visible(field: str, rules: list[str]) -> bool:
     def is_named(patterns: list[str]) -> bool:
         return any(fnmatchcase(field, pattern) or field.startswith(f"{pattern}.") for pattern in patterns)
 
-    hidden = [rule[1:] for rule in rules if rule.startswith(("~", "!"))]
-    if hidden:
+    if hidden := [rule[1:] for rule in rules if rule.startswith(("~", "!"))]:
         # A grant on an object would be one on all the fields inside it.
         return not is_named(hidden) and not any(rule.startswith(f"{field}.") for rule in hidden)
     return is_named(rules)

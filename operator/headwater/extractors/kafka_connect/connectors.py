@@ -1,19 +1,20 @@
-"""The lineage of source connectors: Debezium's, the JDBC source and MirrorMaker's."""
+"""The lineage of each class of connector that is known: first the sources, then the sinks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from headwater.extractors.kafka_connect.config import RegexFilter, Settings
 from headwater.extractors.kafka_connect.trace import Trace
-from headwater.extractors.kafka_connect.transforms import Records
+from headwater.extractors.kafka_connect.transforms import Records, top_level, unwrap
 from headwater.extractors.sdk.naming import JdbcDatabase, server_uri
 from headwater.extractors.sql.lineage import trace_by_name
 from headwater.extractors.sql.scope import Table
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of
 from headwater.model.schema import Schema
-from headwater.model.uri import Uri, parse_uri
+from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 _KNOWN_STRATEGIES = ("", "SchemaTopicNamingStrategy", "DefaultTopicNamingStrategy")
 _HOST = re.compile(r"[\w.-]+:\d+")
@@ -21,7 +22,7 @@ _HOST = re.compile(r"[\w.-]+:\d+")
 _INTERNAL = r".*[\-\.]internal, .*\.replica, __.*"
 
 
-def trace_debezium(trace: Trace, scheme: str) -> None:
+def _trace_debezium(trace: Trace, scheme: str) -> None:
     settings = trace.connector.settings
     if settings.get("topic.naming.strategy").rpartition(".")[2] not in _KNOWN_STRATEGIES:
         raise InvalidInputError("its topic.naming.strategy is not known")
@@ -34,9 +35,8 @@ def trace_debezium(trace: Trace, scheme: str) -> None:
             fields = [(column, f"{state}.{column}") for column in kept for state in ("before", "after")]
             trace.produce(transforms.apply(replace(row, fields=fields)))
         if not trace.lookup(str(database)) and not settings.filter("table").is_plain:
-            trace.gaps.append(
-                f"its patterns need the tables of {database}, which the catalog lacks; scan that database"
-            )
+            gap = f"its patterns need the tables of {database}, which the catalog lacks; scan that database"
+            trace.gaps.append(gap)
             trace.inputs += [] if tables else _wildcard_uris(settings, database)
 
 
@@ -55,15 +55,9 @@ def _databases(settings: Settings, scheme: str) -> list[Uri]:
 def _tables(trace: Trace, database: Uri, keeps_topics: bool) -> dict[tuple[str, ...], tuple[str, Schema | None]]:
     """The captured tables, by their names as topics spell them, since a SQL Server's URI has lost their case."""
     settings = trace.connector.settings
-    tables, groups = (
-        settings.filter("table"),
-        settings.filter("schema" if database.platform.has_schemas else "database"),
-    )
-    known = {
-        uri: schema
-        for uri, schema in trace.lookup(str(database)).items()
-        if len(parse_uri(uri).parts) == len(database.parts) + 2
-    }
+    has_schemas, depth = database.platform.has_schemas, len(database.parts) + 2
+    tables, groups = settings.filter("table"), settings.filter("schema" if has_schemas else "database")
+    known = {uri: schema for uri, schema in trace.lookup(str(database)).items() if len(parse_uri(uri).parts) == depth}
     spelled = {str(database.child(*name)): name for name in _named_tables(trace, database, keeps_topics)}
     names = {uri: tuple(parse_uri(uri).parts[-2:]) for uri in known}
     folded = {".".join(name).lower() for name in names.values()}
@@ -71,12 +65,11 @@ def _tables(trace: Trace, database: Uri, keeps_topics: bool) -> dict[tuple[str, 
         # The lists ignore case, so a plain name may mean a table that is spelt otherwise.
         if (database.engine and database.engine.case == "ignored") or ".".join(name).lower() not in folded:
             names[uri] = name
+    system_databases = () if has_schemas else database.platform.system_databases
     return {
         name: (uri, known.get(uri))
         for uri, name in sorted(names.items())
-        if groups(name[0])
-        and tables(".".join(name))
-        and (database.platform.has_schemas or name[0] not in database.platform.system_databases)
+        if groups(name[0]) and tables(".".join(name)) and name[0] not in system_databases
     }
 
 
@@ -101,16 +94,14 @@ def _topic(settings: Settings, database: Uri, name: tuple[str, ...]) -> str:
 
 def _wildcard_uris(settings: Settings, database: Uri) -> list[str]:
     """URI patterns for all the captured tables, where no table is known and only plain lists restrict them."""
-    tables, groups = (
-        settings.filter("table"),
-        settings.filter("schema" if database.platform.has_schemas else "database"),
-    )
+    tables = settings.filter("table")
+    groups = settings.filter("schema" if database.platform.has_schemas else "database")
     if tables.include or tables.exclude or groups.exclude or (groups.include and not groups.is_plain):
         return []
     return [f"{group.stems_below()[0]}*" for group in [database.child(name) for name in groups.names] or [database]]
 
 
-def trace_jdbc_source(trace: Trace) -> None:
+def _trace_jdbc_source(trace: Trace) -> None:
     settings = trace.connector.settings
     database = JdbcDatabase(settings.address("connection.url"), "connection.url")
     if settings.get("query"):
@@ -128,12 +119,8 @@ def trace_jdbc_source(trace: Trace) -> None:
         names = {".".join(parts[start:]) for start in range(len(parts))}
         is_in_schema = not schema_name or "%" in schema_name or parts[-2:-1] == [schema_name]
         is_included = names & set(whitelist) if whitelist else any(map(RegexFilter(patterns.include), names))
-        if (
-            is_included
-            and is_in_schema
-            and names.isdisjoint(excluded)
-            and all(map(RegexFilter([], patterns.exclude), names))
-        ):
+        is_wanted = is_included and is_in_schema and names.isdisjoint(excluded)
+        if is_wanted and all(map(RegexFilter([], patterns.exclude), names)):
             tables[uri], unmatched = parts[-1], unmatched - names
     tables |= {database.table(name): name.rpartition(".")[2] for name in sorted(unmatched)}
     if not (tables or known):
@@ -151,28 +138,23 @@ def _trace_query(trace: Trace, database: JdbcDatabase) -> None:
         except InvalidInputError:
             return None
         schema = known.get(uri)
-        return Table(
-            uri, [column.name for column in schema.columns] if schema else None, not (schema and schema.complete)
-        )
+        columns = [column.name for column in schema.columns] if schema else None
+        return Table(uri, columns, not (schema and schema.complete))
 
     scheme, transforms = database.uri.scheme, trace.transforms()
     traced = trace_by_name(settings.get("query"), dialect=scheme, target="query:result", find=find)
     trace.gaps += [f"in its query, {traced.gap}"] if traced.gap else []
     for edge in traced.edges:
         fields = [(mapping.from_, mapping.to) for mapping in edge.columns]
-        trace.produce(
-            transforms.apply(Records(edge.from_, settings.require("topic.prefix"), fields, not edge.untraced_columns))
-        )
-        trace.routes[-1] = trace.routes[-1].model_copy(
-            update={"indirect_columns": [column.model_copy(update={"to": None}) for column in edge.indirect_columns]}
-        )
+        records = Records(edge.from_, settings.require("topic.prefix"), fields, not edge.untraced_columns)
+        trace.produce(transforms.apply(records))
+        indirect = [column.model_copy(update={"to": None}) for column in edge.indirect_columns]
+        trace.routes[-1] = trace.routes[-1].model_copy(update={"indirect_columns": indirect})
 
 
-def trace_mirror(trace: Trace) -> None:
-    settings = trace.connector.settings
-    source = server_uri(
-        "kafka", settings.address("source.cluster.bootstrap.servers"), "source.cluster.bootstrap.servers"
-    )
+def _trace_mirror(trace: Trace) -> None:
+    settings, key = trace.connector.settings, "source.cluster.bootstrap.servers"
+    source = server_uri("kafka", settings.address(key), key)
     policy = settings.get("replication.policy.class", default="DefaultReplicationPolicy").rpartition(".")[2]
     if policy not in ("DefaultReplicationPolicy", "IdentityReplicationPolicy"):
         raise InvalidInputError("its replication.policy.class is not known")
@@ -180,9 +162,8 @@ def trace_mirror(trace: Trace) -> None:
     prefix = settings.get("source.cluster.alias", default="source") + separator if policy.startswith("Default") else ""
     # What came from the target is not sent back to it.
     returning = settings.get("target.cluster.alias", default="target") + separator if prefix else None
-    name_filter = RegexFilter(
-        settings.get_list("topics"), settings.get_list("topics.exclude", "topics.blacklist", default=_INTERNAL)
-    )
+    included = settings.get_list("topics")
+    name_filter = RegexFilter(included, settings.get_list("topics.exclude", "topics.blacklist", default=_INTERNAL))
     transforms, topics = trace.transforms(), list(trace.topics(name_filter, source))
     # It writes through the worker, so into the worker's cluster, whatever target.cluster says.
     for records in topics:
@@ -190,3 +171,85 @@ def trace_mirror(trace: Trace) -> None:
             trace.produce(transforms.apply(replace(records, topic=prefix + records.topic)))
     if not (name_filter.is_plain or trace.lookup(source)):
         trace.gaps.append(f"its patterns need the topics of {source}, which the catalog lacks; scan that cluster")
+
+
+SOURCES: dict[str, Callable[[Trace], None]] = {
+    "postgres": partial(_trace_debezium, scheme="postgres"),
+    "mysql": partial(_trace_debezium, scheme="mysql"),
+    "mariadb": partial(_trace_debezium, scheme="mysql"),
+    "sqlserver": partial(_trace_debezium, scheme="mssql"),
+    "jdbcsource": _trace_jdbc_source,
+    "mirrorsource": _trace_mirror,
+    "mirrorcheckpoint": lambda _: None,  # These two copy no data.
+    "mirrorheartbeat": lambda _: None,
+}
+
+
+def _trace_jdbc_sink(trace: Trace) -> None:
+    settings, is_debezium = trace.connector.settings, "debezium" in trace.connector.full_class
+    consumed = trace.consume()
+    database, transforms = JdbcDatabase(settings.address("connection.url"), "connection.url"), trace.transforms()
+    if is_debezium:
+        is_quoted = settings.is_true("quote.identifiers")
+    else:
+        is_quoted = settings.get("quote.sql.identifiers").lower() not in ("never", "false")
+    engine, kept = database.uri.engine, settings.get_list("fields.whitelist", "field.include.list")
+    for records in map(transforms.apply, consumed):
+        topic = records.topic.replace(".", "_") if is_debezium else records.topic
+        template = settings.get("collection.name.format", "table.name.format", default="${topic}")
+        name = template.replace("${topic}", topic)
+        if "${" in name:
+            raise InvalidInputError("it names each table by what a record holds")
+        uri = database.table(name, is_quoted=is_quoted)
+        row = unwrap(records) if is_debezium else records
+        row = replace(row, fields=[pair for pair in row.fields if not kept or top_level(pair[1]) in kept])
+        spell = engine.fold if engine and not is_quoted else str
+        trace.routes.append(row.edge_to(uri, trace.lookup(str(database.uri)).get(uri), spell))
+
+
+def _trace_search_sink(trace: Trace, scheme: str) -> None:
+    settings, consumed = trace.connector.settings, trace.consume()
+    server = server_uri(scheme, settings.address("connection.url"), "connection.url")
+    for records in map(trace.transforms().apply, consumed):
+        uri = f"{server}/{_index(settings, records.topic)}"
+        trace.routes.append(records.edge_to(uri, trace.lookup(server).get(uri)))
+
+
+def _index(settings: Settings, topic: str) -> str:
+    if mapped := settings.get_pairs("topic.to.external.resource.mapping", "topic.index.map").get(topic):
+        return mapped
+    if settings.is_true("data.stream.enabled"):  # Aiven's
+        return "-".join(filter(None, [settings.get("data.stream.prefix"), topic])).lower()
+    if (kind := settings.get("data.stream.type", default="none")).lower() != "none":  # Confluent's
+        namespace = settings.get("data.stream.namespace", default="${topic}").replace("${topic}", topic)
+        return f"{kind}-{settings.require('data.stream.dataset')}-{namespace}".lower()
+    return topic.lower()
+
+
+def _trace_s3_sink(trace: Trace) -> None:
+    """Leads to the patterns that a scan of the bucket found under the topic's name, or else to that name."""
+    settings, consumed = trace.connector.settings, trace.consume()
+    bucket = normalise_uri(f"s3://{settings.require('s3.bucket.name', 'aws.s3.bucket.name')}")
+    for records in map(trace.transforms().apply, consumed):
+        start = f"{bucket}/{_start_of_keys(settings, records.topic)}"
+        found = {uri: schema for uri, schema in trace.lookup(bucket).items() if uri.startswith(start)}
+        for uri, schema in (found or {normalise_uri(start.rstrip("-")): None}).items():
+            # Aiven's sink wraps each value in a record of its own.
+            wraps = "aiven" in trace.connector.full_class and settings.is_true("format.output.envelope", default=True)
+            trace.routes.append((records.untraced() if wraps else records).edge_to(uri, schema))
+
+
+def _start_of_keys(settings: Settings, topic: str) -> str:
+    if settings.get("s3.bucket.name"):
+        return f"{settings.get('topics.dir', default='topics').strip('/')}/{topic}/".lstrip("/")
+    template = settings.get("aws.s3.prefix") + settings.get("file.name.template", default="{{topic}}-")
+    return template.replace("{{topic}}", topic).partition("{{")[0]
+
+
+SINKS: dict[str, Callable[[Trace], None]] = {
+    "jdbcsink": _trace_jdbc_sink,
+    "opensearchsink": partial(_trace_search_sink, scheme="opensearch"),
+    "elasticsearchsink": partial(_trace_search_sink, scheme="elasticsearch"),
+    "s3sink": _trace_s3_sink,
+    "aivenkafkaconnects3sink": _trace_s3_sink,
+}
