@@ -12,8 +12,8 @@ from dev.bench.figures import Figure
 from dev.bench.whole_process import headwater, measure
 from dev.servers.minio import Minio
 from headwater.extractors.s3.bucket import Bucket
-from headwater.extractors.s3.extract import Sampling, scan_bucket
-from headwater.extractors.s3.patterns import Scope
+from headwater.extractors.s3.extract import scan_bucket
+from headwater.extractors.s3.spec import S3Options
 from headwater.extractors.sdk.credentials import Credentials
 
 DATASETS, DAYS, PARTS = 100, 100, 100
@@ -40,13 +40,12 @@ def _large_files(minio: Minio, folder: Path) -> Iterator[Figure]:
         duckdb.execute(f"COPY ({rows}) TO '{file}' (FORMAT {format})")
         minio.client.upload_file(str(file), "large", file.name)
         bucket = Bucket("large", minio.url, "us-east-1", Credentials(minio.key, minio.secret), 60)
-        only_it = Scope([file.name], [f"{file.name}."])
-        (asset,) = scan_bucket(bucket, only_it, Sampling(), lambda _: {}).declaration.assets
+        only_it = S3Options(bucket="large", include_prefix=[file.name], exclude_prefix=[f"{file.name}."])
+        (asset,) = scan_bucket(bucket, only_it, lambda _: {}).declaration.assets
         if not asset.schema_ or [column.name for column in asset.schema_.columns] != ["id", "text", "amount"]:
             raise RuntimeError(f"The scan does not have the columns of {file.name}")
-        yield Figure(
-            f"Fetched of {file.name}, which has {file.stat().st_size / 1e6:.0f} MB", bucket.bytes_read / 1e6, "MB"
-        )
+        megabytes = file.stat().st_size / 1e6
+        yield Figure(f"Fetched of {file.name}, which has {megabytes:.0f} MB", bucket.bytes_read / 1e6, "MB")
 
 
 def _many_keys(minio: Minio, folder: Path) -> Iterator[Figure]:

@@ -62,9 +62,8 @@ class Bucket:
         with self._translate_errors("s3:ListBucket"):
             pages = self._client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self.name, Prefix=prefix, **({"StartAfter": after} if after else {})):
-                yield from (
-                    StoredFile(entry["Key"], entry["Size"], entry["LastModified"]) for entry in page.get("Contents", ())
-                )
+                for entry in page.get("Contents", ()):
+                    yield StoredFile(entry["Key"], entry["Size"], entry["LastModified"])
 
     def read(self, key: str, start: int, end: int) -> bytes:
         with self._translate_errors("s3:GetObject"):
@@ -80,15 +79,13 @@ class Bucket:
             yield
         except ClientError as error:
             code = error.response["Error"].get("Code", "")
+            cause = _CAUSES.get(code, f"S3 answered {code}")
             if code in _OBJECT_ERRORS:
-                raise DeniedError(
-                    f"it needs {permission}" if code == "AccessDenied" else f"S3 answered {code}"
-                ) from None
-            raise UnavailableError(f"{start}: {_CAUSES.get(code, f'S3 answered {code}')}.") from None
+                raise DeniedError(f"it needs {permission}" if code == "AccessDenied" else cause) from None
+            raise UnavailableError(f"{start}: {cause}.") from None
         except NoCredentialsError:
-            raise UnavailableError(
-                f"{start}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-            ) from None
+            advice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            raise UnavailableError(f"{start}: no credentials; {advice}.") from None
         except BotoCoreError as error:
             raise UnavailableError(f"{start}: {self._credentials.masked(str(error).partition('?')[0])}") from None
 

@@ -1,19 +1,15 @@
 """Scans a bucket: an asset for each pattern of keys, with a schema sampled from its newest files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from headwater.extractors.s3.bucket import Bucket, DeniedError, StoredFile
 from headwater.extractors.s3.listing import Dataset, Listing
-from headwater.extractors.s3.patterns import Scope
 from headwater.extractors.s3.profiling import Profiler
 from headwater.extractors.s3.sampling import Sampler, format_of
 from headwater.extractors.s3.spec import CREDENTIALS, S3Options
-from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.plan import Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged
@@ -25,53 +21,32 @@ from headwater.model.schema import Column, Schema
 from headwater.model.uri import normalise_uri
 
 
-@dataclass(frozen=True)
-class Sampling:
-    lookback_days: int = 2
-    files: int = 3
-    rows: int = 1000
-    profiles: bool = True
-
-
-class _Sample(NamedTuple):
-    schema: Schema | None
-    files: list[StoredFile]
-
-
 def prepare(options: S3Options) -> Plan:
     location = options.location
-    folder = f"{location.name}/" if location.name else ""
-    included = [folder + prefix.lstrip("/") for prefix in options.include_prefix]
-    excluded = [folder + prefix.lstrip("/") for prefix in options.exclude_prefix]
-    scope = Scope(included or [folder], excluded, NameFilter(options.include, options.exclude))
-    sampling = Sampling(
-        options.lookback_days, options.recent_file_count, options.row_sample_count, profiles=not options.skip_profiling
-    )
 
     def connect() -> Bucket:
-        return Bucket(
-            str(location.authority), options.endpoint_url, options.region, CREDENTIALS.read(), options.timeout
-        )
+        credentials = CREDENTIALS.read()
+        return Bucket(str(location.authority), options.endpoint_url, options.region, credentials, options.timeout)
 
     # As with a database's schemas, scanning other prefixes does not retract these.
-    name = f"{location}?prefix={','.join(sorted(options.include_prefix))}" if included else str(location)
+    name = f"{location}?prefix={','.join(sorted(options.include_prefix))}" if options.include_prefix else str(location)
     days = options.history
-    history = (lambda: _schema_history(connect(), scope, sampling, *days)) if days else None
-    return Plan(name, lambda context: scan_bucket(connect(), scope, sampling, context.lookup), history=history)
+    history = (lambda: _schema_history(connect(), options, *days)) if days else None
+    return Plan(name, lambda context: scan_bucket(connect(), options, context.lookup), history=history)
 
 
-def scan_bucket(bucket: Bucket, scope: Scope, sampling: Sampling, lookup: SchemaLookup) -> Extraction:
-    listing, datasets = Listing(bucket, scope), dict[str, Dataset]()
+def scan_bucket(bucket: Bucket, options: S3Options, lookup: SchemaLookup) -> Extraction:
+    listing, datasets = Listing(bucket, options), dict[str, Dataset]()
     for parsed, file in listing:
         if parsed.pattern not in datasets:
             datasets[parsed.pattern] = Dataset(parsed.partitions)
-        datasets[parsed.pattern].add(parsed, file, sampling.files)
+        datasets[parsed.pattern].add(parsed, file, options.recent_file_count)
 
     root, assets = f"s3://{bucket.name}", {}
     notes = [f"The prefix {prefix} may not be listed; what was known stays." for prefix in listing.denied]
     denied = tuple(f"{root}/{prefix}" for prefix in listing.denied)
     unseen = [Unseen(uri=uri) for uri in (lookup(root) if denied else ()) if _may_lie_under(uri, denied)]
-    with Sampler(bucket, sampling.rows) as sampler:
+    with Sampler(bucket, options.row_sample_count) as sampler:
         for pattern in with_progress(sorted(datasets), "Sampling files"):
             dataset = datasets[pattern]
             try:
@@ -79,10 +54,10 @@ def scan_bucket(bucket: Bucket, scope: Scope, sampling: Sampling, lookup: Schema
             except InvalidInputError as error:
                 notes.append(f"Passed over {pattern[:200]!r}: {error}.")
                 continue
-            files = dataset.to_sample(sampling.lookback_days) if format_of(pattern) else []
-            sampled = _sample(sampler, files, dataset.partitions, notes, profiles=sampling.profiles)
-            unseen += [Unseen(uri=uri, part="schema")] if files and not sampled.schema else []
-            assets[uri] = _asset(uri, dataset, sampled)
+            files = dataset.to_sample(options.lookback_days) if format_of(pattern) else []
+            schema, sampled = _sample(sampler, files, dataset.partitions, notes, profiles=not options.skip_profiling)
+            unseen += [Unseen(uri=uri, part="schema")] if files and not schema else []
+            assets[uri] = _asset(uri, dataset, schema, sampled)
     if others := [pattern for pattern in sorted(datasets) if not format_of(pattern)]:
         notes.append(f"Not sampled, as the name does not end in csv, tsv, json, jsonl or parquet: {abridged(others)}.")
     return Extraction(Declaration(assets=list(assets.values())), notes, unseen=unseen)
@@ -90,8 +65,8 @@ def scan_bucket(bucket: Bucket, scope: Scope, sampling: Sampling, lookup: Schema
 
 def _sample(
     sampler: Sampler, files: Sequence[StoredFile], partitions: Sequence[str], notes: list[str], *, profiles: bool
-) -> _Sample:
-    """The schema of those files that can be read. What went wrong is appended to `notes`."""
+) -> tuple[Schema | None, int]:
+    """The schema of those files that can be read, and how many they are. What went wrong is appended to `notes`."""
     read: dict[str, StoredFile] = {}
     for number, file in enumerate(files):
         try:
@@ -100,30 +75,28 @@ def _sample(
         except (InvalidInputError, DeniedError) as error:
             notes.append(f"{file.key} was not sampled: {error}.")
     if not read:
-        return _Sample(None, [])
+        return None, 0
     format = format_of(files[0].key)
-    columns = Profiler(
-        sampler.database, list(read), types_are_inferred=format != "Parquet", profiles=profiles
-    ).columns()
+    columns = Profiler(sampler.database, list(read), infers_types=format != "Parquet", profiles=profiles).columns()
     if mixed := [f"{column.name} ({column.type})" for column in columns if " | " in (column.type or "")]:
         notes.append(f"Types differ between {abridged([file.key for file in read.values()])}: {abridged(mixed)}.")
     names = {column.name for column in columns}
     columns += (Column(name=key, generated="by its folder") for key in dict.fromkeys(partitions) if key not in names)
     # A sample of JSON may miss a rare field.
-    return _Sample(Schema(complete=format != "JSON", columns=columns), list(read.values()))
+    return Schema(complete=format != "JSON", columns=columns), len(read)
 
 
-def _asset(uri: str, dataset: Dataset, sampled: _Sample) -> Asset:
+def _asset(uri: str, dataset: Dataset, schema: Schema | None, sampled: int) -> Asset:
     facts: dict[str, JsonValue] = {
         "format": format_of(uri),
         "files": dataset.count,
         "bytes": dataset.size,
         "firstDate": dataset.first.isoformat() if dataset.first else None,
         "lastDate": dataset.last.isoformat() if dataset.last else None,
-        "sampledFiles": len(sampled.files),
+        "sampledFiles": sampled,
     }
     properties = {name: value for name, value in facts.items() if value is not None}
-    return Asset(uri=uri, type="Dataset", sub_type="Files", properties=properties, schema_=sampled.schema)
+    return Asset(uri=uri, type="Dataset", sub_type="Files", properties=properties, schema_=schema)
 
 
 def _may_lie_under(uri: str, prefixes: tuple[str, ...]) -> bool:
@@ -132,25 +105,24 @@ def _may_lie_under(uri: str, prefixes: tuple[str, ...]) -> bool:
     return uri.startswith(prefixes) or bool(is_open and any(prefix.startswith(fixed) for prefix in prefixes))
 
 
-def _schema_history(bucket: Bucket, scope: Scope, sampling: Sampling, start: date, end: date) -> SchemaHistory:
+def _schema_history(bucket: Bucket, options: S3Options, start: date, end: date) -> SchemaHistory:
     """How the schemas changed between two dates. Each date has the files of the last day up to it that has any."""
-    listing, datasets, undated = Listing(bucket, scope), dict[str, tuple[Dataset, Dataset]](), set()
+    listing, datasets, undated = Listing(bucket, options), dict[str, tuple[Dataset, Dataset]](), set()
     for parsed, file in listing:
         if not (parsed.day and format_of(parsed.pattern)):
             undated.add(parsed.pattern)
         elif parsed.day <= end:
             sides = datasets.setdefault(parsed.pattern, (Dataset(parsed.partitions), Dataset(parsed.partitions)))
             for dataset in sides[parsed.day > start :]:
-                dataset.add(parsed, file, sampling.files)
+                dataset.add(parsed, file, options.recent_file_count)
 
     steps = []
     notes = [f"The prefix {prefix} may not be listed." for prefix in listing.denied]
-    notes += (
-        [f"Not compared, having no date or no format that is read: {abridged(sorted(undated))}."] if undated else []
-    )
-    with Sampler(bucket, sampling.rows) as sampler:
+    if undated:
+        notes.append(f"Not compared, having no date or no format that is read: {abridged(sorted(undated))}.")
+    with Sampler(bucket, options.row_sample_count) as sampler:
         for pattern, sides in with_progress(sorted(datasets.items()), "Sampling files"):
-            before, after = (_sample(sampler, side.to_sample(1), (), notes, profiles=False).schema for side in sides)
+            before, after = (_sample(sampler, side.to_sample(1), (), notes, profiles=False)[0] for side in sides)
             if after and (before or not sides[0].count):
                 uri, changes = f"s3://{bucket.name}/{pattern}", _changes(before or Schema(), after)
                 steps.append(SchemaStep(uri=uri, from_=sides[0].last, to=sides[1].last, changes=changes))
@@ -159,12 +131,9 @@ def _schema_history(bucket: Bucket, scope: Scope, sampling: Sampling, start: dat
 
 def _changes(before: Schema, after: Schema) -> list[ColumnChange]:
     old, new = ({column.name: column.type for column in schema.columns} for schema in (before, after))
+    retyped = [name for name in new if old.get(name) and new[name] and old[name] != new[name]]
     return [
         *(ColumnChange(column=name, kind="removed", before=old[name]) for name in old if name not in new),
         *(ColumnChange(column=name, kind="added", after=new[name]) for name in new if name not in old),
-        *(
-            ColumnChange(column=name, kind="retyped", before=old[name], after=new[name])
-            for name in new
-            if old.get(name) and new[name] and old[name] != new[name]
-        ),
+        *(ColumnChange(column=name, kind="retyped", before=old[name], after=new[name]) for name in retyped),
     ]

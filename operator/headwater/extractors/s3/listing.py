@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from headwater.extractors.s3.bucket import Bucket, DeniedError, StoredFile
-from headwater.extractors.s3.patterns import ParsedKey, Scope, parse_key
+from headwater.extractors.s3.patterns import ParsedKey, parse_key
+from headwater.extractors.s3.spec import S3Options
+from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.progress import with_count
 from headwater.model.errors import InvalidInputError, UnavailableError
 
@@ -19,19 +21,21 @@ _LAST_CHARACTER = chr(0x10FFFF)
 
 
 class Listing:
-    def __init__(self, bucket: Bucket, scope: Scope) -> None:
-        self._bucket, self._scope = bucket, scope
+    def __init__(self, bucket: Bucket, options: S3Options) -> None:
+        self._bucket, self._is_included = bucket, NameFilter(options.include, options.exclude)
+        folder = f"{options.location.name}/" if options.location.name else ""
+        self._included = sorted({folder + prefix.lstrip("/") for prefix in options.include_prefix}) or [folder]
+        self._excluded = [folder + prefix.lstrip("/") for prefix in options.exclude_prefix]
         self._patterns: set[str] = set()
         self.denied: list[str] = []
         """The prefixes that could not be listed."""
 
     def __iter__(self) -> Iterator[tuple[ParsedKey, StoredFile]]:
-        given = sorted(set(self._scope.include_prefixes)) or [""]
-        prefixes = [prefix for at, prefix in enumerate(given) if not prefix.startswith(tuple(given[:at]))]
+        prefixes = [one for at, one in enumerate(self._included) if not one.startswith(tuple(self._included[:at]))]
         for prefix in prefixes:
             try:
                 for file in with_count(self._files(prefix), "Listing keys"):
-                    if not _NO_DATA.search(file.key, prefix.rfind("/") + 1) and self._scope.keys(file.key):
+                    if not _NO_DATA.search(file.key, prefix.rfind("/") + 1) and self._is_included(file.key):
                         yield self._counted(parse_key(file.key)), file
             except DeniedError as error:
                 self.denied.append(prefix)
@@ -44,14 +48,7 @@ class Listing:
         while after is not None:
             start, after = after, None
             for file in self._bucket.files(prefix, start):
-                excluded = next(
-                    (
-                        excluded_prefix
-                        for excluded_prefix in self._scope.exclude_prefixes
-                        if file.key.startswith(excluded_prefix)
-                    ),
-                    None,
-                )
+                excluded = next(filter(file.key.startswith, self._excluded), None)
                 if excluded is None:
                     yield file
                 elif excluded + _LAST_CHARACTER > file.key:

@@ -5,13 +5,9 @@ A key's pattern depends on no other key, so a new file never renames an asset.
 
 import functools
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 from urllib.parse import unquote
-
-from headwater.extractors.sdk.naming import NameFilter
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 # Two or four digits after a dash or an underscore could as well be a part's number, and so count as one.
@@ -39,15 +35,6 @@ _DATE_KEYS = {
     for place, keys in enumerate(("year yyyy y", "month mm m", "day dd d", "hour hh h", "minute"))
     for key in keys.split()
 }
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The keys that a scan covers."""
-
-    include_prefixes: Sequence[str] = ()
-    exclude_prefixes: Sequence[str] = ()
-    keys: NameFilter = field(default_factory=NameFilter)
 
 
 class ParsedKey(NamedTuple):

@@ -1,7 +1,9 @@
 """The columns of some sampled files, with their profiles."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,19 +27,15 @@ class _Version(NamedTuple):
     type: DuckDBPyType
 
 
+@dataclass(frozen=True)
 class Profiler:
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, tables: Sequence[str], *, types_are_inferred: bool, profiles: bool
-    ) -> None:
-        self._database, self._tables, self._types_are_inferred, self._profiles = (
-            database,
-            tables,
-            types_are_inferred,
-            profiles,
-        )
+    database: duckdb.DuckDBPyConnection
+    tables: Sequence[str]
+    infers_types: bool
+    profiles: bool
 
     def columns(self) -> list[Column]:
-        relations = {table: self._database.table(table) for table in self._tables}
+        relations = {table: self.database.table(table) for table in self.tables}
         top = [
             (name, _Version(table, _quoted(name), type))
             for table, relation in relations.items()
@@ -46,18 +44,18 @@ class Profiler:
         return flatten(Nested(partial(self._fields, top)))
 
     def _fields(self, named: list[tuple[str, _Version]]) -> Iterator[Field]:
-        by_name: dict[str, list[_Version]] = {}
+        by_name = defaultdict(list)
         for name, version in named:
-            by_name.setdefault(name, []).append(version)
+            by_name[name].append(version)
         for name, versions in by_name.items():
             # A column with no value in one file is given some type all the same.
-            typed = [version for version in versions if not (self._types_are_inferred and self._is_empty(version))]
+            typed = [version for version in versions if not (self.infers_types and self._is_empty(version))]
             types = sorted({_type_name(version.type) for version in typed})
-            profile = self._profile(typed) if self._profiles and versions[0].expression else None
+            profile = self._profile(typed) if self.profiles and versions[0].expression else None
             column = Column(name=name, type=" | ".join(types) or None, facts={PROFILE: profile} if profile else {})
-            by_step: dict[str, list[tuple[str, _Version]]] = {}
+            by_step = defaultdict(list)
             for step, child_name, child in (found for version in typed for found in _inside(version, "")):
-                by_step.setdefault(step, []).append((child_name, child))
+                by_step[step].append((child_name, child))
             yield Field(column, [Nested(partial(self._fields, fields), step=step) for step, fields in by_step.items()])
 
     def _is_empty(self, version: _Version) -> bool:
@@ -67,7 +65,7 @@ class Profiler:
         """Counts, lengths and ranges. It holds no value from the data, other than a number or a time."""
         kinds = {_kind(version.type) for version in typed}
         kind = kinds.pop() if len(kinds) == 1 else "other"
-        (rows,) = self._row("SELECT " + " + ".join(f"(SELECT count(*) FROM {table})" for table in self._tables))
+        (rows,) = self._row("SELECT " + " + ".join(f"(SELECT count(*) FROM {table})" for table in self.tables))
         if not typed:
             return {"rows": rows, "nulls": rows}
         cast = "::VARCHAR" if kind == "other" else "::TIMESTAMP" if kind == "timestamp" else ""
@@ -80,15 +78,12 @@ class Profiler:
             f"SELECT count(v), count(DISTINCT v), min({measured}), max({measured}) FROM ({values})"
         )
         names = ("minLength", "maxLength") if kind in ("text", "list") else ("min", "max")
-        limits = {
-            name: value
-            for name, limit in zip(names, (low, high), strict=True)
-            if (value := _as_json(limit)) is not None
-        }
+        ends = zip(names, map(_as_json, (low, high)), strict=True)
+        limits = {name: value for name, value in ends if value is not None}
         return {"rows": rows, "nulls": rows - present, **({} if kind == "list" else {"distinct": distinct}), **limits}
 
     def _row(self, query: str) -> tuple[Any, ...]:
-        return self._database.execute(query).fetchall()[0]
+        return self.database.execute(query).fetchall()[0]
 
 
 def _inside(version: _Version, step: str) -> Iterator[tuple[str, str, _Version]]:
@@ -99,9 +94,8 @@ def _inside(version: _Version, step: str) -> Iterator[tuple[str, str, _Version]]
             expression = version.expression and f"({version.expression}).{_quoted(name)}"
             yield step, name, _Version(table, expression, type)
     elif kind in ("list", "map"):
-        yield from _inside(
-            _Version(table, None, _children(version.type)[-1][1]), step + (ITEMS if kind == "list" else VALUES)
-        )
+        _, type = _children(version.type)[-1]
+        yield from _inside(_Version(table, None, type), step + (ITEMS if kind == "list" else VALUES))
 
 
 def _children(type: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:

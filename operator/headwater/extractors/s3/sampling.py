@@ -1,22 +1,33 @@
-"""Loads the first rows of files into DuckDB, which works out their types."""
+"""Loads the first rows of files into DuckDB, which works out their types. Only a file's beginning is fetched."""
 
 import gzip
 import io
+import itertools
+import json
 import re
 import shutil
 import tempfile
 import zlib
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import duckdb
 import fsspec
 
 from headwater.extractors.s3.bucket import Bucket, RangeReader, StoredFile
-from headwater.extractors.s3.csv_dialect import load_csv
-from headwater.extractors.s3.file_prefix import csv_prefix, json_prefix
+from headwater.extractors.sdk.files import decode, read_text
 from headwater.model.errors import InvalidInputError
+
+_MAX_BYTES = 16 * 2**20
+_FIRST_BYTES = 64 * 2**10
+_QUOTED_OR_BLANK_ROW = re.compile(r'("[^"]*"?)|^[ \t,;|]+$\n?', re.MULTILINE)
+_BETWEEN_RECORDS = re.compile(r"[\s,]*")
+
+_MAX_TITLE_ROWS = 10
+_UNNAMED = re.compile(r"column\d+|_\d+|C\d+")
+_SEVERAL_FIELDS = re.compile(r'^[^"\n]*[,;\t|]', re.MULTILINE)
 
 _FORMATS = {
     "csv": "CSV",
@@ -121,3 +132,138 @@ def _cause(error: duckdb.Error, format: str) -> str:
         return denied[1]
     line = re.search(r"on Line: (\d+)", str(error))
     return f"it cannot be read as {format}" + (f" at line {line[1]}" if line else "")
+
+
+def csv_prefix(file: io.RawIOBase, rows: int, *, is_gzipped: bool) -> str:
+    """At least that many rows, if the file has them, up to the end of a whole row."""
+    text = ""
+    for text, is_whole in _prefixes(file, is_gzipped):
+        if is_whole:
+            return _without_blank_rows(text)
+        if text.count("\n") > rows + 10:  # A title and the header are lines too.
+            break
+    lines = _without_blank_rows(text).split("\n")[:-1]
+    if not lines:
+        raise InvalidInputError(f"its first line is longer than {_MAX_BYTES >> 20} MiB")
+    # A line that leaves a quote open ends inside a value.
+    quotes = list(itertools.accumulate(line.count('"') for line in lines))
+    end = next((at for at in range(len(lines), 1, -1) if quotes[at - 1] % 2 == 0), len(lines))
+    return "\n".join(lines[:end]) + "\n"
+
+
+def json_prefix(file: io.RawIOBase, rows: int, *, is_gzipped: bool) -> str:
+    """The first records as JSON Lines, whether the file is that, one array, or objects one after another."""
+    records: list[str] = []
+    for text, is_whole in _prefixes(file, is_gzipped):
+        records, error = _records(text, rows)
+        if error and is_whole:
+            raise InvalidInputError(f"it is not JSON at line {error.lineno}: {error.msg}")
+        if is_whole or len(records) == rows:
+            return "\n".join(records)
+    if not records:
+        raise InvalidInputError(f"its first {_MAX_BYTES >> 20} MiB hold no whole JSON object")
+    return "\n".join(records)
+
+
+def _without_blank_rows(text: str) -> str:
+    """Editors leave lines of spaces, and spreadsheets rows of delimiters. DuckDB would take both for data."""
+    return _QUOTED_OR_BLANK_ROW.sub(lambda found: found[1] or "", text)
+
+
+def _records(text: str, rows: int) -> tuple[list[str], json.JSONDecodeError | None]:
+    text, decoder, records = text.rstrip(), json.JSONDecoder(), list[str]()
+    at = len(text) - len(text.lstrip().removeprefix("["))
+    while len(records) < rows:
+        at = _BETWEEN_RECORDS.match(text, at).end()  # type: ignore[union-attr]
+        if text[at : at + 2] in ("", "]"):
+            break
+        try:
+            record, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            return records, error
+        except (RecursionError, ValueError):
+            raise InvalidInputError("its JSON is nested too deep, or holds a number that is too long") from None
+        if not isinstance(record, dict):
+            raise InvalidInputError("its records are not JSON objects")
+        records.append(json.dumps(record))
+    return records, None
+
+
+def _prefixes(file: io.RawIOBase, is_gzipped: bool) -> Iterator[tuple[str, bool]]:
+    """Ever longer prefixes of the file's text, each with whether it is the whole."""
+    buffered = io.BufferedReader(file, _FIRST_BYTES)
+    reader = gzip.GzipFile(fileobj=buffered) if is_gzipped else buffered
+    content = b""
+    try:
+        while len(content) < _MAX_BYTES:
+            size = max(len(content) // 2, _FIRST_BYTES // 2)
+            content += (more := reader.read(size))
+            is_whole = len(more) < size
+            yield _text(content, is_whole).replace("\r\n", "\n").replace("\r", "\n"), is_whole
+    except UnicodeDecodeError:
+        raise InvalidInputError("it is not UTF-8") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InvalidInputError("it is not gzip, or is cut short") from None
+
+
+def _text(content: bytes, is_whole: bool) -> str:
+    try:
+        return decode(content)
+    except UnicodeDecodeError as error:
+        if is_whole or error.end < len(error.object):
+            raise
+        return decode(content[: error.start - error.end])  # The prefix ends inside a character.
+
+
+class _Dialect(NamedTuple):
+    options: str
+    delimiter: str
+    has_header: bool
+    types: dict[str, str]
+
+    @property
+    def names_most_columns(self) -> bool:
+        unnamed = sum(bool(_UNNAMED.fullmatch(name)) for name in self.types)
+        return self.has_header and (unnamed * 2 < len(self.types) or unnamed == 0)
+
+    @property
+    def decimals(self) -> int:
+        return list(self.types.values()).count("DOUBLE")
+
+
+def load_csv(database: duckdb.DuckDBPyConnection, file: Path, table: str, rows: int) -> None:
+    """Makes a table of the file's first rows. Raises InvalidInputError if the sniffer's answer cannot be right."""
+    text = read_text(file, None)
+    source = f"read_csv(?, {_csv_options(database, file, text)})"
+    database.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {source} LIMIT {rows}", [str(file)])
+    # Delimiters at the end of every line make empty columns, which the sniffer gives names.
+    for name in database.table(table).columns:
+        is_unnamed = re.fullmatch(r"column\d+", name) and name not in text
+        if is_unnamed and database.execute(f"SELECT count({name}) FROM {table}").fetchall() == [(0,)]:
+            database.execute(f"ALTER TABLE {table} DROP COLUMN {name}")
+
+
+def _csv_options(database: duckdb.DuckDBPyConnection, file: Path, text: str) -> str:
+    """The sniffer finds the dialect. Each step here is for a file that it reads wrongly, which the tests hold."""
+
+    def sniff(options: str) -> _Dialect:
+        answer = database.execute(f"SELECT Delimiter, HasHeader, Columns FROM sniff_csv(?, {options})", [str(file)])
+        ((delimiter, has_header, columns),) = answer.fetchall()
+        return _Dialect(options, delimiter, has_header, {column["name"]: column["type"] for column in columns})
+
+    # By default it reads only some rows, refuses long ones, and drops those that begin with #.
+    size = file.stat().st_size + 1024
+    first = found = sniff(f"sample_size = -1, buffer_size = {2 * size}, max_line_size = {size}, comment = ''")
+    # If one row has fewer fields, it takes each whole line for one column.
+    if len(first.types) == 1 and len(_SEVERAL_FIELDS.findall(text)) * 2 > len(list(filter(None, text.splitlines()))):
+        raise InvalidInputError("its rows have different numbers of fields, as with a footer")
+    # A spreadsheet pads a title with delimiters, and the sniffer then takes it for the header.
+    for skipped in range(1, min(_MAX_TITLE_ROWS, text.count("\n")) if first.has_header else 0):
+        found = found if found.names_most_columns else sniff(f"{first.options}, skip = {skipped}")
+    if not found.names_most_columns:
+        raise InvalidInputError("no header was found that names most of its columns")
+    if found.delimiter == ",":
+        return found.options
+    # It never tries a decimal comma.
+    with_commas = sniff(f"{found.options}, decimal_separator = ','")
+    return max(found, with_commas, key=lambda dialect: dialect.decimals).options

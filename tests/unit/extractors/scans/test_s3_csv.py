@@ -5,8 +5,7 @@ import io
 import duckdb
 import pytest
 
-from headwater.extractors.s3.csv_dialect import load_csv
-from headwater.extractors.s3.file_prefix import csv_prefix
+from headwater.extractors.s3.sampling import csv_prefix, load_csv
 from headwater.model.errors import InvalidInputError
 
 CSV = "id,name,weight\n1,Ann,1.5\n2,Bob,4.25\n"
