@@ -42,7 +42,7 @@ class Project:
 
 def typescript_script():
     """The folder of the script that asks the TypeScript compiler."""
-    from headwater.extractors.code.typescript.compiler import SCRIPT
+    from headwater.extractors.code.typescript.extract import SCRIPT
 
     return SCRIPT.parent
 

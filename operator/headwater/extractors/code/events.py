@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
-from pydantic import JsonValue
-
 from headwater.extractors.code.options import KEY_STEP
 from headwater.extractors.code.values import ANYTHING, Shape, Value, all_items, merge_records
 from headwater.extractors.sdk.git import Repository
@@ -79,9 +77,8 @@ def declare_events(uri: str, emissions: Sequence[Emission], repository: Reposito
         f"{counted(len(assets), 'event')}, with a type for {typed} of {counted(len(types), 'field')}."
     )
     # The summary comes first, since a status holds only so many.
-    return Extraction(
-        Declaration(assets=assets), [summary, *notes, *(f"{at}: {why}." for at, why in unresolved.items())]
-    )
+    all_notes = [summary, *notes, *(f"{at}: {why}." for at, why in unresolved.items())]
+    return Extraction(Declaration(assets=assets), all_notes)
 
 
 def _inside(shape: Shape, step: str) -> Value:
@@ -98,16 +95,11 @@ def _inside(shape: Shape, step: str) -> Value:
 def _asset(
     uri: str, name: str, emissions: list[Emission], site: Callable[[Emission], str], repository: Repository
 ) -> Asset:
-    events = [
-        emission.event if emission.event.members is not None else replace(emission.event, is_open=True)
-        for emission in emissions
-    ]
+    events = [one.event if one.event.members is not None else replace(one.event, is_open=True) for one in emissions]
     event, columns = merge_records(events), []
     for column in flatten(_nested(events)):
         lacking = ordered_union([(site(emission) for emission in emissions if _may_lack(emission.event, column.name))])
-        facts: dict[str, JsonValue] = (
-            {MISSING_AT: [*lacking[:_MAX_LISTED]]} if lacking and column.name in (event.members or ()) else {}
-        )
+        facts = {MISSING_AT: lacking[:_MAX_LISTED]} if lacking and column.name in (event.members or ()) else {}
         columns.append(column.model_copy(update={"facts": facts}))
     places = {site(emission): repository.link(emission.file, emission.line).url for emission in emissions}
     return Asset(
@@ -140,13 +132,9 @@ def _fields(record: Shape) -> Iterator[Field]:
         may_be_null = any(shape.type in _NULLS for shape in value)
         inside = list(_records_in(value, ""))
         shapes = [record for _, records in inside for record in records]
-        column = Column(
-            name=name,
-            type=" | ".join(types) or UNKNOWN,
-            nullable=may_be_null or (None if UNKNOWN in types else False),
-            required=required,
-            cut=_cut_of(shapes),
-        )
+        nullable = may_be_null or (None if UNKNOWN in types else False)
+        type = " | ".join(types) or UNKNOWN
+        column = Column(name=name, type=type, nullable=nullable, required=required, cut=_cut_of(shapes))
         yield Field(column, [_nested(records, step) for step, records in inside])
 
 

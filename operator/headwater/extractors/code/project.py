@@ -45,7 +45,6 @@ def is_excluded(path: PurePosixPath, globs: Sequence[str]) -> bool:
     """As in a .gitignore, a glob may name a folder, and one without a slash matches at any depth."""
     places = [str(place) for place in (path, *path.parents)]
     patterns = [glob.removeprefix("./").rstrip("/") for glob in globs]
-    patterns += [pattern.removeprefix("**/") for pattern in patterns] + [
-        f"*/{pattern}" for pattern in patterns if "/" not in pattern
-    ]
+    at_any_depth = [f"*/{pattern}" for pattern in patterns if "/" not in pattern]
+    patterns += [pattern.removeprefix("**/") for pattern in patterns] + at_any_depth
     return any(fnmatchcase(place, pattern) for place in places if place != "." for pattern in patterns)

@@ -57,9 +57,8 @@ def merge_records(records: Sequence[Shape]) -> Shape:
         having = [record.members[name] for record in records if record.members and name in record.members]
         lacking = [record for record in records if name not in (record.members or ())]
         required = {*(member.required for member in having), *(None if record.is_open else False for record in lacking)}
-        members[name] = Member(
-            union(*(member.value for member in having)), False not in required and (None not in required or None)
-        )
+        value = union(*(member.value for member in having))
+        members[name] = Member(value, False not in required and (None not in required or None))
     return replace(
         records[0],
         members=members,
@@ -76,12 +75,8 @@ def overlay(below: Shape, above: Shape) -> Shape:
         earlier = None if member.required else members.get(name)
         members[name] = Member(union(earlier.value, member.value), earlier.required) if earlier else member
     is_open = above.is_open or above.members is None
-    return replace(
-        below,
-        members=members,
-        is_open=below.is_open or is_open,
-        from_caller=below.from_caller or (is_open and above.from_caller),
-    )
+    from_caller = below.from_caller or (is_open and above.from_caller)
+    return replace(below, members=members, is_open=below.is_open or is_open, from_caller=from_caller)
 
 
 def all_items(shapes: Iterable[Shape]) -> Value:

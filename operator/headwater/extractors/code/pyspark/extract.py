@@ -33,16 +33,14 @@ def prepare(options: PySparkOptions) -> Plan:
     if not (job := root / path_in_project(root, Path(script))).is_file():
         raise UsageError(f"--spark-job-entrypoint: the project has no file {script}.")
     server = parse_uri(options.connection_string) if options.connection_string else None
-    naming = _Naming(
-        project_uri("pyspark", root, repository), parse_uri(options.warehouse) if options.warehouse else server
-    )
+    warehouse = parse_uri(options.warehouse) if options.warehouse else server
+    naming = _Naming(project_uri("pyspark", root, repository), warehouse)
 
     def run(_: Context) -> Extraction:
         with contextlib.ExitStack() as stack:
+            schemas: SchemaSource
             if server:
-                schemas: SchemaSource = stack.enter_context(
-                    contextlib.closing(HiveSchemas(server, USER_CODE_CREDENTIALS.read()))
-                )
+                schemas = stack.enter_context(contextlib.closing(HiveSchemas(server, USER_CODE_CREDENTIALS.read())))
             else:
                 file = options.csv_schema_file or Path()
                 schemas = CsvSchemas(file if file.exists() else root / file)
@@ -74,9 +72,8 @@ class _Naming:
 
     def _table(self, parts: list[str]) -> str:
         if not (self.warehouse and (engine := self.warehouse.engine)):
-            return normalise_uri(
-                f"{self.warehouse}/{'.'.join(parts)}" if self.warehouse else f"{self.project}:{'.'.join(parts)}"
-            )
+            start = f"{self.warehouse}/" if self.warehouse else f"{self.project}:"
+            return normalise_uri(start + ".".join(parts))
         above = self.warehouse.parts
         if parts[0] == "default" and len(above) == len(engine.levels) - 1:
             parts = parts[1:]
@@ -86,9 +83,8 @@ class _Naming:
 
 def _declare(job: Path, outputs: Sequence[Any], naming: _Naming, repository: Repository) -> Extraction:
     if not outputs:
-        raise InvalidInputError(
-            "The job wrote nothing. It runs on empty tables, so it must not skip its writes for that."
-        )
+        advice = "It runs on empty tables, so it must not skip its writes for that."
+        raise InvalidInputError(f"The job wrote nothing. {advice}")
     link = repository.link(job)
     assets: dict[str, Asset] = {}
     routes: list[Edge] = []
@@ -96,18 +92,12 @@ def _declare(job: Path, outputs: Sequence[Any], naming: _Naming, repository: Rep
     for output in outputs:
         uri = naming.uri(*output["dataset"])
         if output["struct"]:
-            schema = schema_of_struct(output["struct"])
-            assets[uri] = Asset(uri=uri, type="Dataset", links=[link], schema_=schema)
+            assets[uri] = Asset(uri=uri, type="Dataset", links=[link], schema_=schema_of_struct(output["struct"]))
         routes += (_route(dataset, uri, output, naming) for dataset in output["inputs"])
         untraced += (f"{uri}.{column}" for column in output["untraced"])
     name = repository.path_of(job)
-    pipeline = Asset(
-        uri=f"pyspark://{repository.address}/{name}",
-        type="Pipeline",
-        sub_type="Spark job",
-        display_name=name,
-        links=[link],
-    )
+    job_uri = f"pyspark://{repository.address}/{name}"
+    pipeline = Asset(uri=job_uri, type="Pipeline", sub_type="Spark job", display_name=name, links=[link])
     pipelines, edges = with_lineage(pipeline, [route for route in routes if route.from_ != route.to])
     written = {naming.uri(*output["dataset"]) for output in outputs}
     edges += (Edge(from_=pipeline.uri, to=uri) for uri in sorted(written - {edge.to for edge in edges}))
@@ -123,12 +113,7 @@ def _route(dataset: list[str], target: str, output: Any, naming: _Naming) -> Edg
     return Edge(
         from_=naming.uri(*dataset),
         to=target,
-        columns=[
-            ColumnMapping(from_=column, to=to, transformation=transformation and redact(transformation))
-            for column, to, transformation in flows
-        ],
-        indirect_columns=[
-            IndirectColumn(from_=column, transformation=transformation) for column, transformation in indirect
-        ],
+        columns=[ColumnMapping(from_=column, to=to, transformation=sql and redact(sql)) for column, to, sql in flows],
+        indirect_columns=[IndirectColumn(from_=column, transformation=kind) for column, kind in indirect],
         untraced_columns=output["untraced"],
     )

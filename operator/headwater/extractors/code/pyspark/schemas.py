@@ -47,10 +47,8 @@ class CsvSchemas:
         name = name.lower().rstrip("/")
         path = re.sub(r"(/([^/]*[*=][^/]*|[\d_-]+))+$", "", name)
         last = re.sub(r"\.\w+$", "", path.rpartition("/")[2]) if "/" in name else None
-        return next(
-            (self._tables[key] for key in (name, name.removeprefix("default."), path, last) if key in self._tables),
-            None,
-        )
+        keys = (name, name.removeprefix("default."), path, last)
+        return next((self._tables[key] for key in keys if key in self._tables), None)
 
     def _add(self, row: list[str], header: list[str], delimiter: str) -> None:
         if not any(row) or _as_header(row)[: len(header)] == header:
@@ -77,17 +75,13 @@ class HiveSchemas:
             from pyhive import hive
         self._server, self._credentials = server, credentials
         host, _, port = str(server.authority).rpartition(":")
+        user, password = credentials.username, credentials.password
+        auth = "LDAP" if password else "NONE"
         try:
-            connection = hive.connect(
-                host,
-                int(port),
-                username=credentials.username,
-                password=credentials.password,
-                auth="LDAP" if credentials.password else "NONE",
-            )
+            self._connection = hive.connect(host, int(port), username=user, password=password, auth=auth)
         except Exception as error:  # Thrift, SASL and PyHive share no kind of error.
             raise self._unavailable(error) from None
-        self._connection, self._cursor = connection, connection.cursor()
+        self._cursor = self._connection.cursor()
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # The server may have gone since.
@@ -110,9 +104,8 @@ class HiveSchemas:
         return [(row[0].strip(), row[1].strip()) for row in listed]
 
     def _unavailable(self, error: Exception) -> UnavailableError:
-        return UnavailableError(
-            f"Cannot read schemas from {self._server}: {self._credentials.masked(_message(error))[:300]}"
-        )
+        cause = self._credentials.masked(_message(error))[:300]
+        return UnavailableError(f"Cannot read schemas from {self._server}: {cause}")
 
 
 def _as_header(row: list[str]) -> list[str]:

@@ -55,14 +55,8 @@ def positional(call: nodes.CallExpr) -> list[nodes.Expression]:
 
 def as_spread(value: Value) -> Shape:
     """The members that ** takes from a value. None is what `or {}` guards against, and adds nothing."""
-    shapes = [
-        EMPTY
-        if shape.type == "None"
-        else shape
-        if shape.members is not None
-        else replace(shape, members={}, is_open=True)
-        for shape in value
-    ]
+    shapes = [EMPTY if shape.type == "None" else shape for shape in value]
+    shapes = [replace(shape, members={}, is_open=True) if shape.members is None else shape for shape in shapes]
     return merge_records(shapes) if shapes else EMPTY
 
 
@@ -88,11 +82,8 @@ def refine(declared: Shape, given: Mapping[str, Value]) -> Shape:
     for name, member in members.items():
         value = given.get(name, ())
         is_more_precise = any(shape.text or shape.members or shape.items or shape.from_caller for shape in value)
-        if (
-            is_more_precise
-            and all(map(_is_refinable, member.value))
-            and not any(shape.type == UNKNOWN for shape in value)
-        ):
+        is_known = not any(shape.type == UNKNOWN for shape in value)
+        if is_more_precise and is_known and all(map(_is_refinable, member.value)):
             members[name] = member._replace(value=union(value, tuple(shape for shape in member.value if shape == NONE)))
     return replace(declared, members=members)
 
@@ -126,23 +117,16 @@ def model_dump(value: Value, type: types.ProperType | None, call: nodes.CallExpr
 
 
 def _is_refinable(shape: Shape) -> bool:
-    return (
-        shape.text is not None
-        or shape.type in ("str", "None", UNKNOWN)
-        or shape.members is not None
-        or bool(shape.items)
-    )
+    has_contents = shape.text is not None or shape.members is not None or bool(shape.items)
+    return has_contents or shape.type in ("str", "None", UNKNOWN)
 
 
 def _field_option(assigned: nodes.Expression | None, name: str) -> nodes.Expression | None:
     """An argument of field(...) or Field(...). Anything else that is assigned is the default itself."""
-    is_field = isinstance(assigned, nodes.CallExpr) and getattr(assigned.callee, "name", "").lower() == "field"
-    if not (is_field and isinstance(assigned, nodes.CallExpr)):
+    if not (isinstance(assigned, nodes.CallExpr) and getattr(assigned.callee, "name", "").lower() == "field"):
         return assigned if name == "default" else None
     first = next(iter(positional(assigned)), None) if name == "default" else None
-    return next(
-        (argument for argument, key in zip(assigned.args, assigned.arg_names, strict=True) if key == name), first
-    )
+    return assigned.args[assigned.arg_names.index(name)] if name in assigned.arg_names else first
 
 
 def _alias(variable: nodes.Var | None, project: Project, *names: str) -> str | None:

@@ -7,15 +7,8 @@ from dataclasses import dataclass, replace
 
 from mypy import nodes, types
 
-from headwater.extractors.code.python.calls import (
-    Bindings,
-    as_spread,
-    bind,
-    construct,
-    keywords,
-    model_dump,
-    positional,
-)
+from headwater.extractors.code.python import calls
+from headwater.extractors.code.python.calls import Bindings, as_spread, positional
 from headwater.extractors.code.python.project import Project
 from headwater.extractors.code.python.types import EMPTY, NONE, Shapes, is_model, list_shape, string_value
 from headwater.extractors.code.values import ANYTHING, Member, Shape, Value, all_items, merge_records, overlay, union
@@ -24,6 +17,7 @@ from headwater.model.schema import UNKNOWN
 _MAX_DEPTH = 6
 _MAX_SHAPES = 64
 _TO_DICTIONARY = ("builtins.dict", "builtins.vars", "dataclasses.asdict", "collections.OrderedDict")
+_DUMPS = ("model_dump", "dict", "_asdict")
 _COPIES = ("copy.copy", "copy.deepcopy")
 
 
@@ -40,11 +34,8 @@ class Analysis:
         by_name: dict[object, list[Shape]] = {}
         for shape in value:
             name = shape.members.get(self.name_key) if shape.members and len(value) <= _MAX_SHAPES else None
-            key = (
-                (shape.type, name and tuple(option.text for option in name.value))
-                if shape.members is not None
-                else id(shape)
-            )
+            texts = name and tuple(option.text for option in name.value)
+            key = id(shape) if shape.members is None else (shape.type, texts)
             by_name.setdefault(key, []).append(shape)
         return union(tuple(merge_records(group) if len(group) > 1 else group[0] for group in by_name.values()))
 
@@ -74,9 +65,13 @@ class Evaluator:
     def merged(self, below: Value, above: Value) -> Value:
         """The dictionary `below | above`."""
         starts = [replace(as_spread((shape,)), type="dict") for shape in below if shape != NONE] or [EMPTY]
-        return self._analysis.compact(
-            tuple(overlay(start, as_spread((other,))) for start in starts for other in above or (EMPTY,))
-        )
+        overlaid = (overlay(start, as_spread((other,))) for start in starts for other in above or (EMPTY,))
+        return self._analysis.compact(tuple(overlaid))
+
+    def as_dictionary(self, call: nodes.CallExpr) -> Value:
+        """The dictionary that dict() makes of the call's arguments."""
+        given = positional(call)
+        return self.merged(self.merged((), self(given[0])) if given else (), (calls.keywords(call, self),))
 
     def entry(self, key: nodes.Expression, value: Value, *, required: bool = True) -> Value:
         """A dictionary of one entry, whose key may be one of several, or not be known."""
@@ -126,9 +121,8 @@ class Evaluator:
             for item in expression.items
         ]
         is_ordered = not any(isinstance(item, nodes.StarExpr) for item in expression.items)
-        return (
-            list_shape("list" if isinstance(expression, nodes.ListExpr) else "tuple", items, is_ordered=is_ordered),
-        )
+        kind = "list" if isinstance(expression, nodes.ListExpr) else "tuple"
+        return (list_shape(kind, items, is_ordered=is_ordered),)
 
     def _binary_operation(self, expression: nodes.OpExpr) -> Value | None:
         if expression.op not in ("|", "or", "+"):
@@ -176,9 +170,8 @@ class Evaluator:
         is_left_out = value == (NONE,) and NONE in typed and any(shape.is_open for shape in typed)
         if is_left_out or any(shape.type == UNKNOWN for shape in typed):
             return value
-        if typed == (NONE,) or not any(
-            shape.text or shape.from_caller or shape.members is not None or shape.items is not None for shape in value
-        ):
+        is_followed = (one.text or one.from_caller or one.members is not None or one.items is not None for one in value)
+        if typed == (NONE,) or not any(is_followed):
             return typed
         return tuple(shape for shape in value if shape != NONE or NONE in typed) or typed
 
@@ -190,39 +183,31 @@ class Evaluator:
             inner = self(call.analyzed.expr)
             return inner if all(shape.members for shape in inner) else None
         if full_name in _TO_DICTIONARY:
-            return self.merged(self.merged((), self(given[0])) if given else (), (keywords(call, self),))
+            return self.as_dictionary(call)
         if given and full_name in _COPIES:
             return self(given[0])
         if isinstance(target, nodes.TypeInfo) and (target.typeddict_type or target.is_named_tuple or is_model(target)):
-            return construct(target, call, self._shapes.of(self._project.type_of(call)), self._project, self)
+            return calls.construct(target, call, self._shapes.of(self._project.type_of(call)), self._project, self)
         if isinstance(callee, nodes.MemberExpr) and (found := self._method(callee, call)):
             return found
         function, typed = self._project.callee(callee), self._shapes.of(self._project.type_of(call))
-        if (
-            function in self._project.scope_of
-            and not isinstance(target, nodes.TypeInfo)
-            and (function.is_coroutine or any(map(_is_imprecise, typed)))
-        ):
-            bound = bind(self._analysis.parameters(function, callee), call, self)
+        is_own = function in self._project.scope_of and not isinstance(target, nodes.TypeInfo)
+        if function and is_own and (function.is_coroutine or any(map(_is_imprecise, typed))):
+            bound = calls.bind(self._analysis.parameters(function, callee), call, self)
             return self._analysis.returned(function, bound, self._depth + 1)
         return None
 
     def _method(self, callee: nodes.MemberExpr, call: nodes.CallExpr) -> Value | None:
         if isinstance(callee.expr, nodes.StrExpr):
             return self._f_string(callee.expr.value, callee.name, call)
-        if (
-            callee.name not in ("copy", "model_dump", "dict", "_asdict")
-            or self._project.callee(callee) in self._project.scope_of
-        ):
+        if callee.name not in ("copy", *_DUMPS) or self._project.callee(callee) in self._project.scope_of:
             return None
         receiver = self(callee.expr)
         if not all(shape.members is not None for shape in receiver):
             return None
-        return (
-            receiver
-            if callee.name == "copy"
-            else model_dump(receiver, self._project.type_of(callee.expr), call, self._project)
-        )
+        if callee.name == "copy":
+            return receiver
+        return calls.model_dump(receiver, self._project.type_of(callee.expr), call, self._project)
 
     def _f_string(self, template: str, method: str, call: nodes.CallExpr) -> Value | None:
         """mypy turns an f-string into calls of format and join."""
@@ -231,11 +216,9 @@ class Evaluator:
             return _concatenate([self(item) for item in given[0].items])
         is_plain = template == "{:{}}" and isinstance(given[-1], nodes.StrExpr) and not given[-1].value
         # How a member of an enum is printed depends on its class and on Python's version.
-        return (
-            _concatenate([self(given[0])])
-            if method == "format" and is_plain and not _is_enum(self._project.type_of(given[0]))
-            else None
-        )
+        if method == "format" and is_plain and not _is_enum(self._project.type_of(given[0])):
+            return _concatenate([self(given[0])])
+        return None
 
 
 def _member(value: Value, name: str) -> Value | None:
@@ -243,10 +226,8 @@ def _member(value: Value, name: str) -> Value | None:
     if not members or None in members:
         return None
     from_caller = any(shape.from_caller for shape in value)
-    return tuple(
-        replace(shape, from_caller=shape.from_caller or from_caller)
-        for shape in union(*(member.value for member in members if member))
-    )
+    shapes = union(*(member.value for member in members if member))
+    return tuple(replace(shape, from_caller=shape.from_caller or from_caller) for shape in shapes)
 
 
 def _concatenate(parts: list[Value]) -> Value:
@@ -254,10 +235,7 @@ def _concatenate(parts: list[Value]) -> Value:
     from_caller = any(shape.from_caller for part in parts for shape in part)
     if any(None in part for part in texts) or math.prod(map(len, texts)) > _MAX_SHAPES:
         return (replace(ANYTHING[0], from_caller=from_caller),)
-    return tuple(
-        Shape("str", "".join(map(str, combination)), from_caller=from_caller)
-        for combination in itertools.product(*texts)
-    )
+    return tuple(Shape("str", "".join(map(str, one)), from_caller=from_caller) for one in itertools.product(*texts))
 
 
 def _is_truthy(shape: Shape) -> bool:
@@ -273,17 +251,12 @@ def _is_enum(type: types.ProperType | None) -> bool:
 
 def _is_constant(variable: nodes.Node | None, value: nodes.Expression) -> bool:
     """An attribute that starts as None or as something empty is there to be changed."""
-    is_attribute = isinstance(variable, nodes.Var) and bool(variable.info)
-    is_filled = isinstance(value, nodes.DictExpr | nodes.ListExpr) and bool(value.items)
-    return (
-        is_filled
-        or isinstance(value, nodes.StrExpr | nodes.OpExpr | nodes.MemberExpr)
-        or (
-            not is_attribute
-            and isinstance(value, nodes.CallExpr | nodes.NameExpr)
-            and getattr(value, "name", "") != "None"
-        )
-    )
+    if isinstance(value, nodes.DictExpr | nodes.ListExpr):
+        return bool(value.items)
+    if isinstance(value, nodes.CallExpr | nodes.NameExpr):
+        is_attribute = isinstance(variable, nodes.Var) and bool(variable.info)
+        return not is_attribute and getattr(value, "name", "") != "None"
+    return isinstance(value, nodes.StrExpr | nodes.OpExpr | nodes.MemberExpr)
 
 
 def _is_imprecise(shape: Shape) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -13,9 +12,9 @@ from headwater.extractors.code.project import find_project, is_excluded, path_in
 from headwater.extractors.code.python.calls import Bindings, bind
 from headwater.extractors.code.python.evaluator import Analysis, Evaluator
 from headwater.extractors.code.python.flow import Flow
-from headwater.extractors.code.python.project import Call, Project, Scope, as_function, parameter_names
+from headwater.extractors.code.python.project import Call, Project, Scope, as_function
 from headwater.extractors.code.python.spec import PythonOptions
-from headwater.extractors.code.python.typecheck import CheckResult, check_project
+from headwater.extractors.code.python.typecheck import BrokenFile, check_project
 from headwater.extractors.code.python.types import EMPTY, Shapes
 from headwater.extractors.code.values import ANYTHING, Value
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
@@ -33,64 +32,53 @@ _Payload = Callable[[Bindings], Value]
 
 def prepare(options: PythonOptions) -> Plan:
     root, repository = find_project(options.project_root, options.repository)
-    file = path_in_project(root, options.emitter_file_path)
-    emitter = _Emitter(file, options.emitter_function, options.emitter_payload_parameter)
+    file, function = path_in_project(root, options.emitter_file_path), options.emitter_function
     uri = project_uri("python", root, repository)
 
     def run(_: Context) -> Extraction:
-        checked = check_project(root)
-        warnings, project = list(emitter.check_broken_files(checked, options.exclude)), Project(checked)
+        project, broken = check_project(root)
+        warnings = list(_check_broken_files(broken, file, function, options.exclude))
+        emitter = _find_emitter(project, file, function, options.emitter_payload_parameter)
         search = _Search(root, project, NameKey(options.event_name_key), options.exclude)
-        emissions = list(search.emissions(emitter.find_in(project), emitter.parameter))
+        emissions = list(search.emissions(emitter, options.emitter_payload_parameter))
         return declare_events(uri, emissions, repository, [*repository.notes, *warnings])
 
     return Plan(f"{uri}?{options.emitter_function}", run)
 
 
-@dataclass(frozen=True)
-class _Emitter:
-    """The function that emits events, as the user names it."""
+def _check_broken_files(broken: list[BrokenFile], path: PurePosixPath, name: str, exclude: list[str]) -> Iterator[str]:
+    """Yields warnings. A broken file that may call the emitter is an error, or its events would be retracted."""
+    call = re.compile(rf"\b{re.escape(name.rpartition('.')[2])}\(")
+    for file in broken:
+        cause = located(file.cause, str(file.path), file.line)
+        if file.path == path:
+            raise InvalidInputError(cause)
+        if not is_excluded(file.path, exclude):
+            if call.search(file.text):
+                raise InvalidInputError(f"{cause}; it may call the emitter, so mend or exclude it")
+            yield f"{cause}; the file was passed over."
 
-    path: PurePosixPath
-    function: str
-    """Its name, or Class.method."""
-    parameter: str
 
-    def check_broken_files(self, checked: CheckResult, exclude: Sequence[str]) -> Iterator[str]:
-        """Yields warnings. A broken file that may call the emitter is an error, or its events would be retracted."""
-        call = re.compile(rf"\b{re.escape(self.function.rpartition('.')[2])}\(")
-        for file in checked.broken:
-            counts = not is_excluded(file.path, exclude)
-            if file.path == self.path:
-                raise InvalidInputError(located(file.cause, str(file.path), file.line))
-            if counts and call.search(file.text):
-                cause = f"{file.cause}; it may call the emitter, so mend or exclude it"
-                raise InvalidInputError(located(cause, str(file.path), file.line))
-            if counts:
-                yield located(f"{file.cause}; the file was passed over.", str(file.path), file.line)
-
-    def find_in(self, project: Project) -> nodes.FuncDef:
-        """The function's definition. If there is none, the error says what the project has."""
-        paths = sorted(project.files)
-        if self.path not in paths:
-            similar = [str(path) for path in [path for path in paths if path.name == self.path.name] or paths]
-            raise InvalidInputError(f"The project has no file {self.path}; it has {abridged(similar, 10) or 'none'}.")
-        functions = {
-            f"{function.info.name}.{function.name}" if function.info else function.name: function
-            for function, scope in project.scope_of.items()
-            if scope.path == self.path
-        }
-        methods = [name for name in functions if name.endswith(f".{self.function}")]
-        candidates = [self.function] if self.function in functions else methods
-        if len(candidates) != 1:
-            raise InvalidInputError(
-                f"{self.path} has {'several functions' if candidates else 'no function'} {self.function}; "
-                f"it has {abridged(candidates or list(functions), 30) or 'none'}."
-            )
-        if self.parameter not in (names := parameter_names(functions[candidates[0]])):
-            listed = ", ".join(names) or "none"
-            raise InvalidInputError(f"{candidates[0]} has no parameter {self.parameter}; it has {listed}.")
-        return functions[candidates[0]]
+def _find_emitter(project: Project, path: PurePosixPath, name: str, parameter: str) -> nodes.FuncDef:
+    """The function of that name, or Class.method. If there is none, the error says what the project has."""
+    paths = sorted(project.files)
+    if path not in paths:
+        similar = [str(other) for other in [other for other in paths if other.name == path.name] or paths]
+        raise InvalidInputError(f"The project has no file {path}; it has {abridged(similar, 10) or 'none'}.")
+    functions = {
+        f"{function.info.name}.{function.name}" if function.info else function.name: function
+        for function, scope in project.scope_of.items()
+        if scope.path == path
+    }
+    candidates = [name] if name in functions else [method for method in functions if method.endswith(f".{name}")]
+    if len(candidates) != 1:
+        fault = "several functions" if candidates else "no function"
+        listed = abridged(candidates or list(functions), 30) or "none"
+        raise InvalidInputError(f"{path} has {fault} {name}; it has {listed}.")
+    names = [argument.variable.name for argument in functions[candidates[0]].arguments]
+    if parameter not in names:
+        raise InvalidInputError(f"{candidates[0]} has no parameter {parameter}; it has {', '.join(names) or 'none'}.")
+    return functions[candidates[0]]
 
 
 class _Search:
@@ -178,9 +166,7 @@ def _unresolved_calls(project: Project, emitter: nodes.FuncDef) -> Iterator[tupl
         name = getattr(callee, "name", None)
         if name == emitter.name and not project.callee(callee) and _may_be(emitter, call, project):
             yield call, f"it calls {name} on something whose type is not known, which may be the emitter"
-        if name not in _MOCKING_CALLS and any(
-            as_function(project.target(argument)) is emitter for argument in call.expression.args
-        ):
+        if name not in _MOCKING_CALLS and emitter in map(as_function, map(project.target, call.expression.args)):
             yield call, f"it passes {emitter.name} on as a value, which is not followed"
 
 

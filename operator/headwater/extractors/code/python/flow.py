@@ -7,10 +7,10 @@ from dataclasses import replace
 from mypy import nodes
 from mypy.patterns import AsPattern
 
-from headwater.extractors.code.python.calls import Bindings, keywords, positional, refine
+from headwater.extractors.code.python.calls import Bindings, positional, refine
 from headwater.extractors.code.python.evaluator import Analysis, Evaluator
 from headwater.extractors.code.python.project import Scope, blocks_of, calls_of
-from headwater.extractors.code.python.types import EMPTY, list_shape
+from headwater.extractors.code.python.types import EMPTY, NONE, list_shape
 from headwater.extractors.code.values import ANYTHING, Member, Shape, Value, all_items, union
 from headwater.model.schema import UNKNOWN
 
@@ -29,19 +29,14 @@ class Flow:
         self.before: dict[nodes.CallExpr, Bindings] = {}
         self.returned: Value = ()
         self._leaving: list[Bindings] = []
-        parameters: Bindings = (
-            {argument.variable: self._as_parameter(argument) for argument in scope.function.arguments}
-            if scope.function
-            else {}
-        )
+        arguments = scope.function.arguments if scope.function else ()
+        parameters: Bindings = {argument.variable: self._as_parameter(argument) for argument in arguments}
         self._run(scope.body, {**parameters, **bound})
 
     def _as_parameter(self, parameter: nodes.Argument) -> Value:
-        typed = (
-            (replace(EMPTY, is_open=True),)
-            if parameter.kind == nodes.ARG_STAR2
-            else self._analysis.shapes.of(parameter.variable.type)
-        )
+        if parameter.kind == nodes.ARG_STAR2:
+            return (replace(EMPTY, is_open=True, from_caller=True),)
+        typed = self._analysis.shapes.of(parameter.variable.type)
         return tuple(replace(shape, from_caller=True) for shape in typed)
 
     def _run(self, body: list[nodes.Statement], state: _State) -> _State:
@@ -59,17 +54,15 @@ class Flow:
                 for target in statement.lvalues:
                     state = self._assign(target, self._as_declared(evaluate(statement.rvalue), statement), state)
             case nodes.OperatorAssignmentStmt():
-                state = self._assign(
-                    statement.lvalue, evaluate(nodes.OpExpr(statement.op, statement.lvalue, statement.rvalue)), state
-                )
+                value = evaluate(nodes.OpExpr(statement.op, statement.lvalue, statement.rvalue))
+                state = self._assign(statement.lvalue, value, state)
             case nodes.ExpressionStmt() if isinstance(statement.expr, nodes.CallExpr):
                 state = self._after_call(statement.expr, state)
             case nodes.DelStmt() if isinstance(statement.expr, nodes.IndexExpr):
                 state = self._remove(statement.expr.base, statement.expr.index, state)
             case nodes.ReturnStmt():
-                self.returned = self._analysis.compact(
-                    union(self.returned, evaluate(statement.expr) if statement.expr else (Shape("None"),))
-                )
+                value = evaluate(statement.expr) if statement.expr else (NONE,)
+                self.returned = self._analysis.compact(union(self.returned, value))
                 return None
             case nodes.RaiseStmt():
                 return None
@@ -92,9 +85,8 @@ class Flow:
         blocks = [block.body for block in blocks_of(statement)]
         match statement:
             case nodes.IfStmt() | nodes.MatchStmt():
-                return self._join(
-                    [*(self._run(block, state) for block in blocks), None if _covers_all(statement) else state]
-                )
+                ends = [self._run(block, state) for block in blocks]
+                return self._join(ends if _covers_all(statement) else [*ends, state])
             case nodes.ForStmt() | nodes.WhileStmt():
                 return self._loop(statement, blocks, state)
             case nodes.TryStmt():
@@ -106,9 +98,7 @@ class Flow:
                 return None if after is None else last
         return self._run([nested for block in blocks for nested in block], state)
 
-    def _loop(
-        self, loop: nodes.ForStmt | nodes.WhileStmt, blocks: list[list[nodes.Statement]], state: Bindings
-    ) -> _State:
+    def _loop(self, loop: nodes.Statement, blocks: list[list[nodes.Statement]], state: Bindings) -> _State:
         outer, self._leaving = self._leaving, []
         inside = state
         if isinstance(loop, nodes.ForStmt):
@@ -173,18 +163,15 @@ class Flow:
         if project.callee(callee) in project.scope_of:
             # A function that is called only for its effect may add to a dictionary that it is given.
             for argument in () if call in self._emitting else call.args:
-                if isinstance(argument, nodes.NameExpr) and any(
-                    shape.type == "dict" for shape in state.get(argument.node or argument, ())
-                ):
+                held = state.get(argument.node or argument, ()) if isinstance(argument, nodes.NameExpr) else ()
+                if any(shape.type == "dict" for shape in held):
                     state = self._change(argument, lambda shape: (replace(shape, is_open=True),), state)
             return state
         if not isinstance(callee, nodes.MemberExpr):
             return state
         match callee.name, given:
             case "update", _:
-                more = evaluate.merged(
-                    evaluate.merged((), evaluate(given[0])) if given else (), (keywords(call, evaluate),)
-                )
+                more = evaluate.as_dictionary(call)
                 return self._change(callee.expr, lambda shape: evaluate.merged((shape,), more), state)
             case "setdefault", [key, value]:
                 return self._change(
@@ -192,13 +179,11 @@ class Flow:
                 )
             case "pop", [key, *_]:
                 return self._remove(callee.expr, key, state)
-            case "append" | "extend" | "insert", [*_, last] if any(
-                shape.items is not None for shape in evaluate(callee.expr)
-            ):
-                added = all_items(evaluate(last)) or ANYTHING if callee.name == "extend" else evaluate(last)
-                return self._assign(
-                    callee.expr, (list_shape("list", [union(all_items(evaluate(callee.expr)), added)]),), state
-                )
+            case "append" | "extend" | "insert", [*_, last]:
+                before = evaluate(callee.expr)
+                if any(shape.items is not None for shape in before):
+                    added = all_items(evaluate(last)) or ANYTHING if callee.name == "extend" else evaluate(last)
+                    return self._assign(callee.expr, (list_shape("list", [union(all_items(before), added)]),), state)
         return state
 
 

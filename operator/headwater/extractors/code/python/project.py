@@ -1,16 +1,15 @@
 """An index of a type-checked project: its scopes, who calls whom, and what its constants are."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from mypy import nodes, types
 from mypy.server.subexpr import get_subexpressions
 
-from headwater.extractors.code.python.typecheck import CheckResult
-
 _MAX_ALIASES = 8
+_Types = Mapping[nodes.Expression, types.Type]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +28,13 @@ class Call:
 
 
 class Project:
-    def __init__(self, checked: CheckResult) -> None:
-        self._types, self.files = checked.types, checked.files
-        self.scopes = [scope for path, file in checked.files.items() for scope in _scopes_in(Scope(path, file.defs))]
-        self.scope_of = {scope.function: scope for scope in self.scopes if scope.function}
+    def __init__(self, files: dict[PurePosixPath, nodes.MypyFile], typed: _Types) -> None:
+        self._types, self.files = typed, files
+        scopes = [scope for path, file in files.items() for scope in _scopes_in(Scope(path, file.defs))]
+        self.scope_of = {scope.function: scope for scope in scopes if scope.function}
         self._assigned: dict[nodes.Node | None, list[nodes.Expression | None]] = defaultdict(list)
         self._calls: dict[nodes.FuncDef | None, list[Call]] = defaultdict(list)
-        statements = [(scope, statement) for scope in self.scopes for statement in _statements_in(scope.body)]
+        statements = [(scope, statement) for scope in scopes for statement in _statements_in(scope.body)]
         for _, statement in statements:
             self._note_assignment(statement)
         self.calls = [Call(scope, call) for scope, statement in statements for call in calls_of(statement)]
@@ -67,10 +66,8 @@ class Project:
         if isinstance(expression, nodes.RefExpr) and expression.node:
             return expression.node
         if isinstance(expression, nodes.SuperExpr) and expression.info:
-            return next(
-                (base.names[expression.name].node for base in expression.info.mro[1:] if expression.name in base.names),
-                None,
-            )
+            bases = expression.info.mro[1:]
+            return next((base.names[expression.name].node for base in bases if expression.name in base.names), None)
         if isinstance(expression, nodes.MemberExpr):
             symbols = (owner.get(expression.name) for owner in _classes_in(self.type_of(expression.expr)))
             return next((symbol.node for symbol in symbols if symbol), None)
@@ -139,16 +136,7 @@ def calls_of(statement: nodes.Statement) -> list[nodes.CallExpr]:
             heads = [statement.subject]
         case _ if blocks_of(statement) or as_function(statement):
             heads = []
-    return [
-        expression
-        for head in heads
-        for expression in get_subexpressions(head)
-        if isinstance(expression, nodes.CallExpr)
-    ]
-
-
-def parameter_names(function: nodes.FuncDef) -> list[str]:
-    return [argument.variable.name for argument in function.arguments]
+    return [inner for head in heads for inner in get_subexpressions(head) if isinstance(inner, nodes.CallExpr)]
 
 
 def _scopes_in(scope: Scope) -> Iterator[Scope]:

@@ -11,11 +11,10 @@ from pathlib import Path, PurePosixPath
 from mypy import build
 from mypy.errors import CompileError
 from mypy.modulefinder import BuildSource
-from mypy.nodes import Expression, MypyFile
 from mypy.options import Options
-from mypy.types import Type
 
 from headwater.extractors.code.project import project_files
+from headwater.extractors.code.python.project import Project
 from headwater.extractors.sdk.files import read_bytes
 from headwater.model.errors import InvalidInputError
 
@@ -32,14 +31,7 @@ class BrokenFile:
     text: str
 
 
-@dataclass(frozen=True)
-class CheckResult:
-    files: dict[PurePosixPath, MypyFile]
-    types: Mapping[Expression, Type]
-    broken: list[BrokenFile]
-
-
-def check_project(root: Path) -> CheckResult:
+def check_project(root: Path) -> tuple[Project, list[BrokenFile]]:
     texts, broken = {}, []
     for path in project_files(root, (".py", ".pyi")):
         if path.suffix == ".pyi" and (root / path).with_suffix(".py").exists():
@@ -48,35 +40,28 @@ def check_project(root: Path) -> CheckResult:
         try:
             texts[path] = _all_reachable(importlib.util.decode_source(content))
         except (SyntaxError, UnicodeDecodeError):
-            broken.append(
-                BrokenFile(path, 0, "it is not in the encoding that it declares", content.decode(errors="replace"))
-            )
+            text = content.decode(errors="replace")
+            broken.append(BrokenFile(path, 0, "it is not in the encoding that it declares", text))
     names = _module_names(texts)
     while True:
         try:
             result = build.build(_sources(root, texts, names), _options(), alt_lib_path=os.devnull)
-            return CheckResult({path: result.files[name] for path, name in names.items()}, result.types, broken)
+            return Project({path: result.files[name] for path, name in names.items()}, result.types), broken
         except CompileError as error:
             # mypy stops at a file that it cannot parse, so that one is emptied.
-            found = {
-                _path(match["file"], root): match for match in map(_MYPY_ERROR.fullmatch, error.messages[::-1]) if match
-            }
+            matches = filter(None, map(_MYPY_ERROR.fullmatch, error.messages[::-1]))
+            found = {PurePosixPath(Path(os.path.relpath(match["file"], root)).as_posix()): match for match in matches}
             new = {path: match for path, match in found.items() if texts.get(path)}
             if not new:
                 raise InvalidInputError(f"The project cannot be checked: {error.messages[0]}") from None
-            broken += (
-                BrokenFile(path, int(match["line"] or 0), match["cause"], texts[path]) for path, match in new.items()
-            )
-            texts |= dict.fromkeys(new, "")
+            for path, match in new.items():
+                broken.append(BrokenFile(path, int(match["line"] or 0), match["cause"], texts[path]))
+                texts[path] = ""
 
 
 def _all_reachable(text: str) -> str:
     """mypy passes over a file that a comment tells it to, and over the code for other platforms."""
     return re.sub(r"(?m)^#\s*(?:mypy:|type:\s*ignore)", "#", text).replace("sys.platform", "sys.prefix")
-
-
-def _path(file: str, root: Path) -> PurePosixPath:
-    return PurePosixPath(Path(os.path.relpath(file, root)).as_posix())
 
 
 def _sources(root: Path, texts: Mapping[PurePosixPath, str], names: Mapping[PurePosixPath, str]) -> list[BuildSource]:

@@ -19,6 +19,10 @@ _NO_SEQUENCES = ("builtins.str", "builtins.bytes", "builtins.bytearray")
 _MAX_RECORDS = 2000
 """The most records in one type. Models that refer to one another have more paths than anybody could list."""
 
+_Fields = Mapping[str, types.Type | None]
+_Above = tuple[object, ...]
+"""The records that enclose a type, with None for each other level."""
+
 
 class Shapes:
     """Converts types to values, and remembers them."""
@@ -42,7 +46,7 @@ class Shapes:
             return ANYTHING if "_generate_next_value_" in enum.names else string_value(member.lower())  # It is auto().
         return (Shape(enum.name),)
 
-    def _of(self, written: types.Type | None, above: tuple[object, ...]) -> Value:
+    def _of(self, written: types.Type | None, above: _Above) -> Value:
         type = types.get_proper_type(written)
         if len(above) > MAX_DEPTH:
             return ANYTHING
@@ -70,7 +74,7 @@ class Shapes:
                 return self._of(type.last_known_value, above) if type.last_known_value else self._instance(type, above)
         return ANYTHING
 
-    def _instance(self, type: types.Instance, above: tuple[object, ...]) -> Value:
+    def _instance(self, type: types.Instance, above: _Above) -> Value:
         info = type.type
         if info.fullname == "builtins.object":
             return ANYTHING
@@ -86,23 +90,15 @@ class Shapes:
             }
             return self._record(info.name, fields, set(fields), info, above)
         for base in info.mro:
-            if base.fullname == "typing.Mapping" or (
-                base.fullname in _SEQUENCES and info.fullname not in _NO_SEQUENCES
-            ):
+            is_mapping = base.fullname == "typing.Mapping"
+            if is_mapping or (base.fullname in _SEQUENCES and info.fullname not in _NO_SEQUENCES):
                 inner = [self._of(argument, (*above, None)) for argument in map_instance_to_supertype(type, base).args]
-                if base.fullname == "typing.Mapping":
+                if is_mapping:
                     return (Shape(f"dict[{', '.join(map(_type_name, inner))}]", members={}, is_open=True),)
                 return (list_shape(info.name if info.module_name == "builtins" else "list", inner),)
         return (Shape(info.name),)
 
-    def _record(
-        self,
-        name: str,
-        fields: Mapping[str, types.Type | None],
-        required: set[str],
-        identity: object,
-        above: tuple[object, ...],
-    ) -> Value:
+    def _record(self, name: str, fields: _Fields, required: set[str], identity: object, above: _Above) -> Value:
         self._budget -= 1
         if (identity and identity in above) or len(above) == MAX_DEPTH or self._budget < 0:
             return (Shape(name, members={}, is_cut=True),)
@@ -155,11 +151,8 @@ def _ancestry(definition: nodes.ClassDef) -> Iterator[nodes.Expression]:
 def _is_from_pydantic(expression: nodes.Expression) -> bool:
     while isinstance(expression, nodes.MemberExpr) and not expression.node:
         expression = expression.expr
-    variable = expression.node if isinstance(expression, nodes.RefExpr) else None
-    type = types.get_proper_type(variable.type) if isinstance(variable, nodes.Var) else None
+    if not (isinstance(expression, nodes.RefExpr) and isinstance(variable := expression.node, nodes.Var)):
+        return False
+    type = types.get_proper_type(variable.type)
     module = type.missing_import_name if isinstance(type, types.AnyType) else None
-    return (
-        bool(module)
-        and variable is not None
-        and any(word in f"{module} {variable.name}" for word in ("pydantic", "BaseModel", "SQLModel"))
-    )
+    return bool(module) and any(word in f"{module} {variable.name}" for word in ("pydantic", "BaseModel", "SQLModel"))

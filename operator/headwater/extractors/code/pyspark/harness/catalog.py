@@ -1,16 +1,38 @@
 """Stands an empty local table in for each table, path or topic that the job reads, and reports what it writes."""
 
+import json
+import os
 import re
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+import socket
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from headwater.extractors.code.pyspark.harness.channel import Channel
 from headwater.extractors.code.pyspark.harness.plans import Traced, Tracer
 
 _STAND_INS = "headwater_stand_ins"
+
+
+class Channel:
+    """The socket to the process that started the job: one JSON question, and one answer."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._stream = socket.socket(fileno=descriptor).makefile("rw", encoding="utf-8")
+        self._turn = threading.Lock()
+
+    def ask(self, kind: str, about: Any) -> Any:
+        with self._turn:
+            print(json.dumps([kind, about]), file=self._stream, flush=True)
+            return json.loads(self._stream.readline())
+
+    def fail(self, message: str) -> NoReturn:
+        """Reports the failure and exits. It raises no exception, since a job may catch that and go on."""
+        self.ask("failed", message)
+        os._exit(1)
 
 
 class DatasetRef(NamedTuple):
@@ -65,18 +87,14 @@ class Catalog:
         if by_position and not existing:
             self.channel.fail(f"it inserts by position into {dataset.name}, whose schema is not known")
         schema = self._real_table(existing).schema if existing else schema
-        traced = self._trace(frame)
+        traced = self.trace(frame)
         columns = list(zip(names or schema.names, traced.columns, strict=False))
         self.report(
             dataset,
             schema,
             inputs=list(self._datasets.values() if self.left_spark and traced.has_rows_from_python else traced.inputs),
-            flows=[
-                [source, column, name, transformation]
-                for name, inputs in columns
-                for (source, column), transformation in inputs.flows.items()
-            ],
-            indirect=[[source, column, transformation] for (source, column), transformation in traced.indirect.items()],
+            flows=[[*origin, name, sql] for name, inputs in columns for origin, sql in inputs.flows.items()],
+            indirect=[[*origin, kind] for origin, kind in traced.indirect.items()],
             untraced=[
                 name for name, inputs in columns if inputs.is_untraced or (self.left_spark and inputs.is_from_python)
             ],
@@ -84,10 +102,7 @@ class Catalog:
         if not existing:
             self.stand_in(dataset, schema, replaces=True)  # The job may read it again.
 
-    def inputs_of(self, frame: DataFrame) -> list[Hashable]:
-        return list(self._trace(frame).inputs)
-
-    def _trace(self, frame: Any) -> Traced:
+    def trace(self, frame: Any) -> Traced:
         return Tracer(self._datasets).trace(frame._jdf.queryExecution().analyzed())
 
     def report(self, dataset: DatasetRef, schema: StructType | None, **lineage: Any) -> None:

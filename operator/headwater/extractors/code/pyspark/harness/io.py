@@ -48,9 +48,8 @@ class _Options:
         if format in _TABLE_FORMATS and "/" not in (name := options.get("table", options.get("path", "/"))):
             return self._catalog.table_named(name)
         if "path" not in options:
-            self._catalog.channel.fail(
-                f"it uses the format {format} with no path, single table or topic, which is not supported"
-            )
+            cause = f"it uses the format {format} with no path, single table or topic"
+            self._catalog.channel.fail(f"{cause}, which is not supported")
         return DatasetRef("path", options["path"])
 
 
@@ -73,10 +72,8 @@ class Reader(_Options):
         if not isinstance(path, str | list | tuple | None):
             self._catalog.channel.fail("it parses an RDD as if it were a file, which is not supported")
         datasets = [self._dataset(location) for location in (path if isinstance(path, list | tuple) else [path])]
-        return reduce(
-            lambda one, other: one.unionByName(other),
-            [self._catalog.read(dataset, self._schema) for dataset in datasets if dataset],
-        )
+        frames = [self._catalog.read(dataset, self._schema) for dataset in datasets if dataset]
+        return reduce(lambda one, other: one.unionByName(other), frames)
 
     def table(self, name: str) -> DataFrame:
         return self._catalog.spark.table(name)
@@ -118,9 +115,8 @@ class Writer(_Options):
         if name in ("create", "replace", "createOrReplace"):
             return lambda: self.saveAsTable(self._table)
         if name in ("append", "overwrite", "overwritePartitions"):
-            return lambda *_: self._catalog.write(
-                self._catalog.table_named(self._table), self._frame, names=self._frame.columns
-            )
+            catalog, frame = self._catalog, self._frame
+            return lambda *_: catalog.write(catalog.table_named(self._table), frame, names=frame.columns)
         return self._catalog.channel.fail(f"it writes with {name}, which is not supported")
 
     def save(self, path: object = None, format: str | None = None, *_: object, **options: object) -> None:

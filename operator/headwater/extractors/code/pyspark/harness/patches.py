@@ -70,10 +70,8 @@ def intercept(catalog: Catalog) -> None:
             real_set(key, value)
 
     _replace(SparkSession.Builder, getOrCreate=session, create=session, remote=lambda self, _: self)
-    _replace(
-        SparkContext, __new__=lambda *_, **__: spark.sparkContext, __init__=ignore, stop=ignore, setCheckpointDir=ignore
-    )
-    _replace(SparkContext, addArchive=ignore, **{name: refuse(name) for name in _READS_FILES})
+    _replace(SparkContext, __new__=lambda *_, **__: spark.sparkContext, __init__=ignore, stop=ignore)
+    _replace(SparkContext, setCheckpointDir=ignore, addArchive=ignore, **{name: refuse(name) for name in _READS_FILES})
     _replace(SparkContext, **{name: _for_local_files(getattr(SparkContext, name)) for name in _SHIPPED.values()})
     _replace(RDD, **{name: refuse(name) for name in dir(RDD) if name.startswith("saveAs")})
     _replace(RuntimeConfig, set=set_setting)

@@ -64,18 +64,14 @@ class Tracer:
         known = {id_: inputs for child in children for id_, inputs in self._known(child, outer).items()}
         visible = outer | known
         if kind == "Expand":
-            rows = [
-                [self._inputs(expression, visible) for expression in to_list(row)]
-                for row in to_list(plan.projections())
-            ]
+            rows = [[self._inputs(cell, visible) for cell in to_list(row)] for row in to_list(plan.projections())]
             return known | self._by_position(plan, map(_merge, zip(*rows, strict=True)))
         if kind == "Generate":
             made = _transformed(self._inputs(plan.generator(), visible), plan.generator())
             return known | {_id(attribute): made for attribute in to_list(plan.generatorOutput())}
-        for key in to_list(plan.groupingExpressions()) if kind == "Aggregate" else ():
-            self._add_indirect(self._inputs(key, visible), "group")
-        for key in to_list(plan.keys()) if kind == "Deduplicate" else ():
-            self._add_indirect(self._inputs(key, visible), "group")
+        if kind in ("Aggregate", "Deduplicate"):
+            for key in to_list(plan.groupingExpressions() if kind == "Aggregate" else plan.keys()):
+                self._add_indirect(self._inputs(key, visible), "group")
         for expression in to_list(plan.expressions()):
             if kind in _INDIRECT_KINDS:
                 self._add_indirect(self._inputs(expression, visible), _INDIRECT_KINDS[kind])

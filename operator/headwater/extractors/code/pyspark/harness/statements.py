@@ -33,9 +33,9 @@ class Statements:
     def run(self, sql: str, *arguments: Any, **options: Any) -> DataFrame:
         if _MAINTENANCE.match(sql):
             return self._nothing()
-        if options.keys() - {"args"} and not re.match(r"(?i)\s*\(*(SELECT|WITH)\b(?!.*\bINSERT\b)", sql, re.DOTALL):
-            self._catalog.channel.fail("it fills {names} into a statement that is no query, which is not supported")
         if options.keys() - {"args"}:
+            if not re.match(r"(?i)\s*\(*(SELECT|WITH)\b(?!.*\bINSERT\b)", sql, re.DOTALL):
+                self._catalog.channel.fail("it fills {names} into a statement that is no query, which is not supported")
             return self._with_tables(sql, lambda text: self._catalog.real_sql(text, *arguments, **options))
         plan = self._parsed(sql)
         command = plan.child() if plan.nodeName() == "UnresolvedWith" else plan
@@ -106,7 +106,8 @@ class Statements:
         """Spark analyses these only on a table format's own tables, so their columns are not traced."""
         inputs = []
         if command.nodeName() == "MergeIntoTable":
-            inputs = self._catalog.inputs_of(self._with_tables("", lambda _: self._frame(command.sourceTable())))
+            source = self._with_tables("", lambda _: self._frame(command.sourceTable()))
+            inputs = list(self._catalog.trace(source).inputs)
         self._catalog.report(self._named(target), None, inputs=inputs, flows=[], indirect=[], untraced=[])
 
     def _frame(self, query: Any) -> DataFrame:
@@ -122,12 +123,8 @@ class Statements:
     def _holds_command(self, plan: Any) -> bool:
         java_class = self._jvm.java.lang.Class.forName
         kinds = ("Command", "ParsedStatement")
-        nodes = [plan, *to_list(plan.children())]
-        return any(
-            java_class(f"org.apache.spark.sql.catalyst.plans.logical.{kind}").isInstance(node)
-            for kind in kinds
-            for node in nodes
-        )
+        classes = [java_class(f"org.apache.spark.sql.catalyst.plans.logical.{kind}") for kind in kinds]
+        return any(one.isInstance(node) for one in classes for node in [plan, *to_list(plan.children())])
 
     def _nothing(self) -> DataFrame:
         return self._catalog.spark.range(0).drop("id")
