@@ -58,14 +58,19 @@ def _command(spec: "ExtractorSpec", verb: Callable[..., None]) -> Callable[..., 
     if variadic:
         more = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="PATH")]
         parameters.append(inspect.Parameter(_MORE, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=more))
+    parameters.append(inspect.Parameter("command_context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context))
     _, *verb_parameters = inspect.signature(verb).parameters.values()
 
-    def command(**given: Any) -> None:
+    def command(*, command_context: typer.Context, **given: Any) -> None:
         from headwater.ingest import Extractor
 
-        values = {option.name: given.pop(option.name) for option in options}
-        if variadic:
-            values[variadic] = [*(values[variadic] or ()), *(given.pop(_MORE) or ())]
+        values = {}
+        for option in options:
+            value, source = given.pop(option.name), command_context.get_parameter_source(option.name)
+            if option.name == variadic and (more := given.pop(_MORE)):
+                values[option.spelling("command")] = [*(value or ()), *more]
+            elif source and source.name != "DEFAULT":  # The model has the defaults.
+                values[option.spelling("command")] = value
         verb(Extractor.prepare(spec, spec.options.parse(values, "command")), **given)
 
     command.__signature__ = inspect.Signature([*parameters, *verb_parameters])  # type: ignore[attr-defined]
@@ -76,15 +81,17 @@ def _flag(option: "Option") -> inspect.Parameter:
     from headwater.extractors.sdk.options import FromVariable, Metavar
 
     metavar, variable = option.mark(Metavar), option.mark(FromVariable)
+    name = option.spelling("command")
     flag = typer.Option(
-        option.spelling("command"),
+        f"{name}/--no-{name[2:]}" if option.type is bool and option.default is not False else name,
         help=option.field.description,
         metavar=metavar.text if metavar else None,
         envvar=variable.name if variable else None,
         min=option.limit("ge"),
         max=option.limit("le"),
     )
-    default = inspect.Parameter.empty if option.field.is_required() else option.default
+    shown = option.default if type(option.default) in (str, int, float, bool) else None
+    default = inspect.Parameter.empty if option.field.is_required() else shown
     annotation = Annotated[_command_line_type(option.type), flag]  # type: ignore[valid-type]
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from headwater import api
 from headwater.extractors.sdk.credentials import CredentialSet
-from headwater.extractors.sdk.options import OptionsError
 from headwater.extractors.sdk.plan import Context
 from headwater.extractors.sdk.registry import extractor_names, find_extractor
 from headwater.job import contract
@@ -27,10 +26,7 @@ def run(task: ScanTask) -> None:
     place = Path(contract.REPOSITORY_FOLDER, task.git.path.strip("/")) if task.git else Path("/tmp")
     os.chdir(place if place.is_dir() else place.parent)
     git_url, path = task.git.url if task.git else None, "." if place.is_dir() else place.name
-    try:
-        options = spec.options.from_source(task.options, task.uri, task.include, task.exclude, git_url, path)
-    except OptionsError as error:
-        raise OptionsError([(("discovery", *field), message) for field, message in error.problems]) from None
+    options = spec.options.from_source(task.options, task.uri, task.include, task.exclude, git_url, path)
     looked_up = {}
 
     def lookup(prefix: str) -> KnownSchemas:

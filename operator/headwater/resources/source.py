@@ -1,5 +1,6 @@
 """The Source kind: a system that holds assets, and the discovery that scans it."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Annotated, Self
@@ -33,10 +34,14 @@ from headwater.resources.grants import Roles, SchemaUsages, WideGrants
 from headwater.resources.pods import Image, LocalReference, PodTemplate
 
 _SECRET_OPTION = re.compile("password|secret|token", re.IGNORECASE)
+_MAX_OPTIONS_BYTES = 128 * 1024
 _ROLE_FIELDS = ("roles", "grants", "schema_usage")
 
 
 def _check_options(options: Properties) -> Properties:
+    # A pod gets them in one variable, which Linux limits.
+    if len(json.dumps(options, ensure_ascii=False, separators=(",", ":"))) > _MAX_OPTIONS_BYTES:
+        raise InvalidInputError(f"is longer than {_MAX_OPTIONS_BYTES >> 10} KiB, which no pod can be given; shorten it")
     for name, value in options.items():
         if _SECRET_OPTION.search(name):
             raise InvalidInputError(f"{name}: put credentials into the Secret of secretRef")
@@ -113,7 +118,7 @@ class SourceSpec(MemberSpec):
             if discovery.image:
                 return self  # It may be in that image. The pod checks its options.
             advice = "If it is from a package that is not installed here, name an image that has it in discovery.image"
-            raise _problems_in_discovery([(("type",), f"{unknown('extractor', name, extractor_names())} ({advice})")])
+            raise _at_fields([(("discovery", "type"), f"{unknown('extractor', name, extractor_names())} ({advice})")])
         self.require(has_git or "system" in extractor.reads, f"{name} reads files; say where, in discovery.git")
         self.require(
             not has_git or "files" in extractor.reads,
@@ -123,7 +128,7 @@ class SourceSpec(MemberSpec):
         try:
             extractor.options.from_source(discovery.options, self.uri, discovery.include, discovery.exclude, git_url)
         except OptionsError as error:
-            raise _problems_in_discovery(error.problems) from None
+            raise _at_fields(error.problems) from None
         return self
 
     @property
@@ -156,10 +161,10 @@ class SourceSpec(MemberSpec):
         )
 
 
-def _problems_in_discovery(problems: Sequence[tuple[tuple[str, ...], str]]) -> ValidationError:
+def _at_fields(problems: Sequence[tuple[tuple[str, ...], str]]) -> ValidationError:
     """Raised in a validator, it gives each problem the field that it concerns, and so a line in the file."""
     details = [
-        InitErrorDetails(type="value_error", loc=("discovery", *path), input=None, ctx={"error": ValueError(message)})
+        InitErrorDetails(type="value_error", loc=path, input=None, ctx={"error": ValueError(message)})
         for path, message in problems
     ]
     return ValidationError.from_exception_data("SourceSpec", details)

@@ -35,7 +35,7 @@ class DagsterOptions(Options):
         if isinstance(self.definitions, str):
             raise InvalidInputError("Import the definitions, and pass the object itself.")
         if self.definitions is None and not self.object:
-            raise InvalidInputError("Give --object, which names the Definitions.")
+            raise InvalidInputError("Give the Definitions, with --object or as Python's first argument.")
         return self
 
 

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
+from headwater.extractors.sdk.git import remote_address
 from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Options, Positional, Variadic
-from headwater.model.errors import InvalidInputError
+from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import holds_credential
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
@@ -46,6 +47,14 @@ def _check_web_address(url: str) -> str:
     return url
 
 
+def _check_repository(url: str) -> str:
+    try:
+        remote_address(url)
+    except UsageError:
+        raise InvalidInputError("names no host and path; write it as https://HOST/OWNER/NAME") from None
+    return url
+
+
 def _check_not_empty(files: list[str]) -> list[str]:
     if not files:
         raise InvalidInputError("give at least one file")
@@ -75,7 +84,7 @@ Files = Annotated[
     Field(description="Files, folders or globs, such as a b c."),
 ]
 RepositoryUrl = Annotated[
-    str | None,
+    Annotated[str, AfterValidator(_check_repository)] | None,
     Metavar("URL"),
     FromSource("repository"),
     Field(description="The Git repository. By default, the remote origin."),

@@ -9,14 +9,17 @@ import subprocess
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from headwater.extractors.sdk.fields import FileOptions
 from headwater.extractors.sdk.files import find_files
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.declaration import Link
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.redaction import redact
+
+if TYPE_CHECKING:
+    from headwater.extractors.sdk.fields import FileOptions
 
 _URL = re.compile(r"(?P<scheme>[a-z+]+)://(?:.*@)?(?P<host>[\w.-]+)(?P<port>:\d+)?/(?P<path>[^?#@]+)(?:[?#].*)?", re.I)
 _SHORT = re.compile(r"(?:.*@)?(?P<host>[\w.-]{2,})(?::(?!//)|(?<=\w)/)(?P<path>[^?#@:]+)")
@@ -136,7 +139,7 @@ def _git(root: Path, *arguments: str) -> str:
 
 
 def plan_files(
-    options: FileOptions, suffixes: Sequence[str], extract: Callable[[list[Path], Repository], Extraction]
+    options: "FileOptions", suffixes: Sequence[str], extract: Callable[[list[Path], Repository], Extraction]
 ) -> Plan:
     """The plan of an extractor whose assets are named after their files. It gets them in the order of their paths."""
     files = find_files(options.files, suffixes)

@@ -5,10 +5,10 @@ derived from it, and all go through `Options.parse`. Its validators must not tou
 `validate` and the operator run them too.
 """
 
-import functools
+import keyword
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin
@@ -18,7 +18,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from headwater.model.base import json_name, unknown
-from headwater.model.errors import UsageError
+from headwater.model.errors import InvalidInputError, UsageError
 
 Interface = Literal["command", "python", "source"]
 SourceField = Literal["uri", "include", "exclude", "repository", "path", "folder"]
@@ -29,12 +29,19 @@ Problem = tuple[tuple[str, ...], str]
 
 M = TypeVar("M")
 
-_FLAG = re.compile(r"--([a-z]+(?:-[a-z]+)*)")
+SOURCE_PATHS: dict[SourceField, tuple[str, ...]] = {
+    "uri": ("uri",),
+    "include": ("discovery", "include"),
+    "exclude": ("discovery", "exclude"),
+    "repository": ("discovery", "git", "url"),
+    "path": ("discovery", "git", "path"),
+    "folder": ("discovery", "git", "path"),
+}
+_FLAG = re.compile(r"--\w+(?:-\w+)*")
 _MESSAGES = {
     "missing": "is required; add it",
     "string_type": "must be one piece of text",
     "path_type": "must be one path",
-    "list_type": "must be one value, or a list of them",
     "too_short": "must not be empty",
     "literal_error": "must be {expected}",
     "greater_than_equal": "must be at least {ge}",
@@ -83,31 +90,35 @@ class OnlyIn:
         self.interfaces = interfaces
 
 
-@dataclass(frozen=True)
 class Option:
     """One field of an options model, as the interfaces see it."""
 
-    name: str
-    field: FieldInfo
+    def __init__(self, name: str, field: FieldInfo) -> None:
+        self.name, self.field = name, field
+        self.type: Any = field.annotation
+        """The field's type, without `| None` and without annotations."""
+        self._marks = list(field.metadata)
+        while get_origin(self.type) in (Annotated, Union, UnionType):
+            self._marks[:0] = getattr(self.type, "__metadata__", ())
+            self.type = next(argument for argument in get_args(self.type) if argument is not NoneType)
 
     def spelling(self, interface: Interface) -> str:
         name = self.name.rstrip("_")
-        return {"command": f"--{name.replace('_', '-')}", "python": name, "source": json_name(name)}[interface]
+        if interface == "python":
+            return self.name if keyword.iskeyword(name) else name
+        return json_name(name) if interface == "source" else f"--{name.replace('_', '-')}"
+
+    def spellings(self, interface: Interface) -> set[str]:
+        """A Source also takes the flag's and the keyword's spelling."""
+        others = [self.spelling("python"), self.spelling("command")[2:]] if interface == "source" else []
+        return {self.spelling(interface), *others}
 
     def mark(self, kind: type[M]) -> M | None:
-        return next((mark for mark in reversed(self.field.metadata) if isinstance(mark, kind)), None)
+        return next((mark for mark in reversed(self._marks) if isinstance(mark, kind)), None)
 
     def is_in(self, interface: Interface) -> bool:
         only = self.mark(OnlyIn)
         return only is None or interface in only.interfaces
-
-    @property
-    def type(self) -> Any:
-        """The field's type, without `| None` and without annotations."""
-        hint = self.field.annotation
-        while get_origin(hint) in (Annotated, Union, UnionType):
-            hint = next(argument for argument in get_args(hint) if argument is not NoneType)
-        return hint
 
     @property
     def default(self) -> Any:
@@ -116,7 +127,38 @@ class Option:
         return None if default in ([], {}) else default
 
     def limit(self, kind: Literal["ge", "le"]) -> int | None:
-        return next((getattr(mark, kind) for mark in self.field.metadata if hasattr(mark, kind)), None)
+        return next((getattr(mark, kind) for mark in self._marks if hasattr(mark, kind)), None)
+
+    def normalise(self, value: Any, interface: Interface) -> object:
+        """Gives a value the shape that the model expects, or None where it only says that there is none."""
+        is_off = value is False and interface == "source" and self.type is not bool
+        # CI passes an unset variable as an empty text.
+        if value is None or is_off or (isinstance(value, str) and not value and self.field.default is None):
+            return None
+        if self.type is Any:
+            return value
+        if isinstance(value, Mapping):
+            return {name: str(item) for name, item in value.items()}
+        container = get_origin(self.type)
+        if container not in (list, dict):
+            return _normalise_item(value, self.type, interface)
+        items = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+        if container is list:
+            return [_normalise_item(item, get_args(self.type)[0], interface) for item in items]
+        pairs = [str(item).partition("=") for item in items]
+        if not all(name and equals for name, equals, _ in pairs):
+            raise InvalidInputError("write each as NAME=VALUE")
+        return {name: item for name, _, item in pairs}
+
+
+def _normalise_item(value: object, hint: Any, interface: Interface) -> object:
+    if isinstance(value, bool) and hint is not bool:
+        raise InvalidInputError("takes a value, and not true or false")
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    # YAML makes a number of `target: 2024`, where a command line has only text.
+    is_text = interface == "source" and type(value) in (int, float) and value not in get_args(hint)
+    return str(value) if is_text else value
 
 
 class OptionsError(UsageError):
@@ -148,24 +190,27 @@ class Options(BaseModel):
         cls, given: Mapping[str, object], interface: Interface, defaults: Mapping[str, object] | None = None
     ) -> Self:
         """Validates what a user gave. `defaults` are by field name, and need not be offered in the interface."""
-        offered = {_key(option.name): option for option in cls.describe(interface)}
-        values, problems = dict(defaults or {}), list[Problem]()
+        offered = {name: option for option in cls.describe(interface) for name in option.spellings(interface)}
+        values, problems = dict[str, object](), list[Problem]()
         for name, value in given.items():
-            if (option := offered.get(_key(name))) is None:
-                problems.append(((name,), cls._why_not_offered(name, interface)))
-            elif isinstance(value, bool) and option.type not in (bool, Any):
-                problems.append(((name,), "takes a value, and not true or false"))
-            elif not _is_unset(option, value):
-                values[option.name] = _as_list(value) if get_origin(option.type) is list else value
+            try:
+                if (option := offered.get(name)) is None:
+                    raise InvalidInputError(cls._why_not_offered(name, interface))
+                if option.name in values:
+                    raise InvalidInputError("is given twice, in two spellings")
+                if (value := option.normalise(value, interface)) is not None:
+                    values[option.name] = value
+            except InvalidInputError as error:
+                problems.append(((name,), str(error)))
         if problems:  # A misspelt option would show a second time, as a missing one.
             raise OptionsError(problems)
         for option in offered.values():
             if (variable := option.mark(FromVariable)) and os.environ.get(variable.name):
                 values.setdefault(option.name, os.environ[variable.name])
         try:
-            return cls.model_validate(values)
+            return cls.model_validate({**(defaults or {}), **values})
         except ValidationError as error:
-            raise OptionsError([*cls._explain(error.errors(), interface)]) from None
+            raise OptionsError([*dict.fromkeys(cls._explain(error.errors(), interface))]) from None
 
     @classmethod
     def from_source(
@@ -177,69 +222,48 @@ class Options(BaseModel):
         git_url: str | None,
         path: str = ".",
     ) -> Self:
-        """Validates a Source's `discovery.options`, with what its other fields say. Problems are placed in `discovery`.
+        """Validates a Source's `discovery.options`, with what its other fields say. Problems get a path in its spec.
 
         `path` is what the Source names in Git, as seen from the working directory.
         """
         fields: dict[SourceField, object] = {"uri": uri, "include": include, "exclude": exclude}
         if git_url:
             fields |= {"repository": git_url, "path": [path], "folder": "."}
-        marks = {option.name: mark for option in cls.describe() if (mark := option.mark(FromSource))}
+        marks = {option: mark for option in cls.describe() if (mark := option.mark(FromSource))}
         for name in ("include", "exclude"):
             if fields[name] and all(mark.field != name for mark in marks.values()):
-                raise OptionsError([((name,), "this extractor has none; choose what it reads with discovery.options")])
-        defaults = {
-            name: fields[mark.field]
-            for name, mark in marks.items()
-            if fields.get(mark.field) and mark.unless not in options
-        }
+                message = "this extractor has none; choose what it reads with discovery.options"
+                raise OptionsError([(SOURCE_PATHS[name], message)])
+        defaults, origins = {}, dict[tuple[str, ...], tuple[str, ...]]()
+        for option, mark in marks.items():
+            if fields.get(mark.field) and mark.unless not in options:
+                defaults[option.name] = fields[mark.field]
+                if option.spellings("source").isdisjoint(options):
+                    origins[option.spelling("source"),] = SOURCE_PATHS[mark.field]
         try:
-            return cls.parse({name: _as_typed(value) for name, value in options.items()}, "source", defaults)
+            return cls.parse(options, "source", defaults)
         except OptionsError as error:
-            raise OptionsError([(("options", *path), message) for path, message in error.problems]) from None
+            problems = [(origins.get(at, ("discovery", "options", *at)), message) for at, message in error.problems]
+            raise OptionsError(problems) from None
 
     @classmethod
     def _why_not_offered(cls, name: str, interface: Interface) -> str:
-        elsewhere = next((option for option in cls.describe() if _key(option.name) == _key(name)), None)
+        elsewhere = next((option for option in cls.describe() if name in option.spellings(interface)), None)
         if elsewhere is None:
             return unknown("option", name, [option.spelling(interface) for option in cls.describe(interface)])
         if interface == "source" and (mark := elsewhere.mark(FromSource)):
-            return f"is not an option here; write it as discovery.{mark.field}"
+            return f"is not an option here; write it as {'.'.join(SOURCE_PATHS[mark.field])}"
         return f"is not an option here; only {'the command' if elsewhere.is_in('command') else 'Python'} takes it"
 
     @classmethod
     def _explain(cls, details: list[ErrorDetails], interface: Interface) -> Iterator[Problem]:
         """Validators name options by their flags, which are respelled for the interface. No value is repeated."""
-        spellings = {_key(option.name): option.spelling(interface) for option in cls.describe()}
-        respell = functools.partial(_FLAG.sub, lambda flag: spellings.get(_key(flag[1]), flag[0]))
+        by_name = {option.name: option.spelling(interface) for option in cls.describe()}
+        by_flag = {option.spelling("command"): option.spelling(interface) for option in cls.describe()}
         for detail in details:
             context = detail.get("ctx", {})
             if detail["type"] == "value_error":
-                message = respell(str(context["error"]))
+                message = _FLAG.sub(lambda flag: by_flag.get(flag[0], flag[0]), str(context["error"]))
             else:
                 message = _MESSAGES[detail["type"]].format(**context) if detail["type"] in _MESSAGES else detail["msg"]
-            yield tuple(spellings[_key(str(name))] for name in detail["loc"][:1]), message
-
-
-def _key(name: str) -> str:
-    """The same for lookbackDays, lookback_days and lookback-days."""
-    return re.sub("([A-Z])", r"_\1", name).lower().replace("-", "_").strip("_")
-
-
-def _is_unset(option: Option, value: object) -> bool:
-    """CI passes an unset variable as an empty text."""
-    return value is None or (isinstance(value, str) and not value and option.field.default is None)
-
-
-def _as_list(value: Any) -> object:
-    items = [value] if isinstance(value, str | os.PathLike) else value
-    if not isinstance(items, list | tuple | set):
-        return items
-    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
-
-
-def _as_typed(value: object) -> object:
-    """YAML makes a number of `target: 2024`, where a command line has only text."""
-    if isinstance(value, list):
-        return [_as_typed(item) for item in value]
-    return value if isinstance(value, bool) else str(value)
+            yield tuple(by_name[str(name)] for name in detail["loc"][:1]), message

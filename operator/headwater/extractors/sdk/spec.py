@@ -1,13 +1,13 @@
 """What Headwater knows of an extractor without loading it."""
 
 import contextlib
-import pkgutil
+import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args, get_origin
 
 from headwater.extractors.sdk.credentials import CredentialSet
-from headwater.extractors.sdk.options import Options
+from headwater.extractors.sdk.options import Options, Positional, Variadic
 from headwater.model.errors import UnavailableError
 
 if TYPE_CHECKING:
@@ -42,17 +42,28 @@ class ExtractorSpec:
     """The extractor whose registrations it shares."""
 
     def __post_init__(self) -> None:
-        flags = {option.spelling("command") for option in self.options.describe()}
-        if taken := sorted(flags & _FLAGS_OF_COMMANDS):
-            raise ValueError(f"{taken[0]} is a flag of `register` or `check`, so no option can have that name")
+        options = self.options.describe()
+        for option in options:
+            if (flag := option.spelling("command")) in _FLAGS_OF_COMMANDS:
+                raise ValueError(f"{flag} is a flag of `register` or `check`, so no option can have that name")
+            if get_origin(option.type) in (set, frozenset) or ... in get_args(option.type):
+                raise ValueError(f"the option {option.name} takes any number of values, so make it a list")
+        for mark in (Positional, Variadic):
+            if sum(1 for option in options if option.mark(mark)) > 1:
+                raise ValueError(f"only one option can be {mark.__name__}, and Files is")
 
     @property
     def summary(self) -> str:
         return (self.options.__doc__ or "").strip()
 
     def plan(self, options: Options) -> "Plan":
+        module, _, function = self.prepare.partition(":")
         with needs_extra(self.extra):
-            prepare = pkgutil.resolve_name(self.prepare)
+            prepare = getattr(importlib.import_module(module), function, None)
+        if prepare is None:
+            raise UnavailableError(
+                f"The extractor {self.name} names the function {self.prepare}, which does not exist."
+            )
         plan: Plan = prepare(options)
         return plan
 
