@@ -232,7 +232,7 @@ def test_check_compares_with_the_table_and_with_what_was_registered(cli, write, 
         ("shop:number", 1, "The object is of the type int"),
         ("shop:other", 2, "shop has nothing called other"),
         ("shop.absent:X", 2, "found no module shop.absent"),
-        ("shop.Orders", 2, "Give --object as module:name"),
+        ("shop.Orders", 2, "--object: write it as module:name"),
     ],
 )
 def test_a_module_that_fails_is_named_with_file_and_line(cli, write, reference, code, message):

@@ -1,10 +1,9 @@
 """The options of the extractors that read a database: a throw-away one, or with --uri the running one."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from headwater.extractors.sdk.credentials import CERTIFICATES, LOGIN, CredentialSet
 from headwater.extractors.sdk.fields import NOT_IN_SOURCE, Exclude, Include, Names, ScanOptions
@@ -20,15 +19,6 @@ from headwater.model.uri import Uri, parse_uri
 def database_credentials(user_variable: str, password_variable: str, client_prefix: str) -> CredentialSet:
     fallbacks = {"username": user_variable, "password": password_variable}
     return CredentialSet((*LOGIN, *CERTIFICATES), fallbacks=fallbacks, client_prefixes=(client_prefix,))
-
-
-def _parse_pairs(given: object) -> object:
-    if not isinstance(given, list | tuple):
-        return {name: str(value) for name, value in given.items()} if isinstance(given, Mapping) else given
-    pairs = [str(pair).partition("=") for pair in given]
-    if not all(name and equals for name, equals, _ in pairs):
-        raise InvalidInputError("write each as NAME=VALUE")
-    return {name: value for name, _, value in pairs}
 
 
 _Port = Annotated[int, Field(ge=1, le=65535), Metavar("PORT"), NOT_IN_SOURCE]
@@ -128,7 +118,7 @@ class DatabaseOptions(DatabaseScanOptions):
     # Released Sources may hold these two, so they stay valid there.
     format: Annotated[MigrationFormat | None, Metavar("TOOL")] = None
     """The migrations' tool, such as flyway, if the files mislead. A scan ignores it."""
-    placeholder: Annotated[dict[str, str], BeforeValidator(_parse_pairs), Metavar("NAME=VALUE")] = {}
+    placeholder: Annotated[dict[str, str], Metavar("NAME=VALUE")] = {}
     """A value for ${NAME} in the migrations. A scan ignores it."""
     bootstrap_role: _ProxyNames = []
     """Create these roles before the migrations."""
