@@ -1,6 +1,7 @@
 """The step that runs a Source's extractor, and posts what it found."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def _read_value(file: Path) -> str:
 
 def _private_copy(file: Path) -> str:
     """PostgreSQL's client refuses a key that others may read."""
-    copy = Path("/tmp", file.name)
+    copy = Path(tempfile.gettempdir(), file.name)
     copy.touch(mode=0o600)
     copy.write_bytes(file.read_bytes())
     return str(copy)

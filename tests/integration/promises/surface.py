@@ -8,7 +8,7 @@ import typer
 import yaml
 
 import headwater
-from headwater import extract
+from headwater import extract, sdk
 from headwater.cli.main import app
 from tests.integration.promises.running import CHECKOUT
 from tests.integration.promises.snapshot import BOUNDS, traits
@@ -155,7 +155,7 @@ def _variants(schema, document):
 
 def python():
     found = {}
-    for module in (headwater, extract):
+    for module in (headwater, extract, sdk):
         for name in sorted(module.__all__):
             found |= _member(f"{module.__name__}.{name}", getattr(module, name))
     return found
@@ -176,7 +176,7 @@ def _member(name, member):
             elif not method.startswith("_"):
                 yield f"{name}.{method}", {}
                 yield from _parameters(f"{name}.{method}", function.__get__(object()))
-    elif callable(member) and not inspect.isclass(member):
+    elif inspect.isfunction(member):
         yield from _parameters(name, member)
 
 

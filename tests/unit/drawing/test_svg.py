@@ -140,4 +140,5 @@ def test_what_is_past_a_limit_is_refused(monkeypatch):
 
 def test_an_icon_is_the_technologys_or_else_the_types():
     assert icon(ORDERS, "Dataset") == icon("postgres") != icon("mysql")
+    assert icon("json-schema://git.acme.io/shop/order.json:Order", "Dataset") != icon("Dataset")
     assert icon("homemade://x/y", "Dashboard") == icon("Dashboard") != icon("homemade://x/y") == icon("Generic")
