@@ -61,10 +61,11 @@ def test_failures_keep_the_last_scan_and_one_that_finds_little_waits(operator, n
     first = namespace.wait("hwsrc/db")
     assert namespace.items("networkpolicies") == []
 
+    earlier_jobs = {job["metadata"]["name"] for job in namespace.items("jobs")}
     namespace.apply(production.source(options={"adress": "x"}))
     refused = namespace.wait("hwsrc/db", "InvalidSpec")
     assert message(refused) == "spec.discovery.options.adress: unknown option; did you mean address?"
-    assert len(namespace.items("jobs")) == 1
+    assert {job["metadata"]["name"] for job in namespace.items("jobs")} <= earlier_jobs
     assert len(cli.uris()) == 3
     namespace.apply(secret("scanner", username="nobody", password="hunter2"), production.source())
     scan_now("with a wrong user")
