@@ -71,8 +71,10 @@ def _for_any_engine(name: str) -> Callable[..., Extractor]:
     def call(given: dict[str, Any]) -> Extractor:
         if (engine := given.pop("engine", None)) not in engines:
             raise UsageError(f"The engine must be one of {', '.join(engines)}.")
-        # Not every engine has every keyword, so those that are left empty are left out.
-        return _for_extractor(engine)(**{name: value for name, value in given.items() if value or name not in options})
+        function = _for_extractor(engine)
+        # A keyword that this engine lacks, as MySQL lacks `schema`, may be passed empty.
+        lacking = options.keys() - inspect.signature(function).parameters.keys()
+        return function(**{name: value for name, value in given.items() if value or name not in lacking})
 
     summary = "A database's tables and views, by the function of the engine that is named."
     return _function(name, summary, Signature(parameters, return_annotation=Extractor), call)

@@ -107,6 +107,16 @@ def test_python_takes_any_iterable_and_any_path(tmp_path):
     assert proxy.plan.name == "mysql://db:3306/shop"
 
 
+def test_naming_the_engine_refuses_what_the_engines_own_function_refuses():
+    with pytest.raises(UsageError, match="timeout: must be at least 1"):
+        extract.live_database("postgres", "postgres://db/shop", timeout=0)
+
+
+def test_an_endpoint_with_a_password_is_refused_before_any_bucket_is_opened():
+    with pytest.raises(UsageError, match="endpoint_url: write it as https://host:port, and give credentials apart"):
+        extract.s3("lake", endpoint_url="https://key:hunter2@minio.acme.io")
+
+
 class Mode(enum.Enum):
     FAST = "fast"
     SLOW = "slow"
