@@ -42,7 +42,7 @@ from headwater.ingest import Extractor
 
 
 def own_extractors() -> list[ExtractorSpec]:
-    return [spec for spec in map(load_extractor, extractor_names()) if spec.prepare.startswith("headwater.")]
+    return [spec for spec in map(load_extractor, extractor_names()) if spec.is_built_in]
 
 
 def with_section(page: str, name: str, text: str) -> str:

@@ -57,7 +57,7 @@ def find_target(extractor: Extractor, workspace: str, name: str | None) -> Targe
         name=name or plan.name,
         declaration=Declaration(),
         scan=api.Scan(force=True) if (plan.origin or spec.origin) == "observed" else None,
-        annotates=spec.annotates and not spec.prepare.startswith("headwater."),  # Every server knows ours.
+        annotates=spec.annotates and not spec.is_built_in,  # Every server knows ours.
     )
     return Target(registration, None if name else plan.repository)
 

@@ -12,7 +12,6 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from headwater.extractors.sdk.credentials import Credentials
 from headwater.model.errors import UnavailableError, UsageError
-from headwater.model.redaction import holds_credential
 
 _CAUSES = {
     "InvalidAccessKeyId": "the access key is not known",
@@ -36,8 +35,6 @@ class Bucket:
     def __init__(
         self, name: str, endpoint_url: str | None, region: str | None, credentials: Credentials, timeout: float
     ) -> None:
-        if endpoint_url and holds_credential(endpoint_url):
-            raise UsageError("--endpoint-url holds a password; give credentials in the environment.")
         self.name, self._credentials = name, credentials
         self.bytes_read = 0
         session = botocore.session.get_session()

@@ -41,8 +41,13 @@ def _split_commas(values: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
+def is_web_address(url: str) -> bool:
+    """Whether it is an HTTP or HTTPS address with no credential in it."""
+    return not holds_credential(url) and urlsplit(url).scheme in ("http", "https")
+
+
 def _check_web_address(url: str) -> str:
-    if holds_credential(url) or urlsplit(url).scheme not in ("http", "https"):
+    if not is_web_address(url):
         raise InvalidInputError("write it as https://host:port, and give credentials apart from it")
     return url
 

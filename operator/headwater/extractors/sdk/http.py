@@ -2,14 +2,14 @@
 
 from http import HTTPStatus
 from typing import Any, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
 from headwater.extractors.sdk.credentials import HTTP_CREDENTIALS, Credentials
+from headwater.extractors.sdk.fields import is_web_address
 from headwater.model.errors import UnavailableError, UsageError
-from headwater.model.redaction import holds_credential
 from headwater.model.uri import parse_uri
 
 
@@ -25,7 +25,7 @@ class ResponseModel(BaseModel, extra="ignore", coerce_numbers_to_str=True):
 
 class HttpClient:
     def __init__(self, system: str, url: str, credentials: Credentials, timeout: float) -> None:
-        if holds_credential(url) or urlsplit(url).scheme not in ("http", "https"):
+        if not is_web_address(url):
             raise UsageError(f"Write the address of {system} as https://host:port, and give credentials apart from it.")
         if credentials.token and not (credentials.token.isascii() and credentials.token.isprintable()):
             raise UsageError("The token holds a line break or another character that a header cannot.")

@@ -56,6 +56,10 @@ class ExtractorSpec:
     def summary(self) -> str:
         return (self.options.__doc__ or "").strip()
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.prepare.startswith("headwater.")
+
     def plan(self, options: Options) -> "Plan":
         module, _, function = self.prepare.partition(":")
         with needs_extra(self.extra):
