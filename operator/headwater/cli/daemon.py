@@ -13,20 +13,16 @@ from typing import Any
 
 import typer
 import uvloop
+from starlette.types import ASGIApp
 
 from headwater.catalog.db.engine import Database
 from headwater.cli.options import ExitCode
-from headwater.controller.manager import run_operator
-from headwater.controller.runtime.metrics import create_monitoring_app
 from headwater.controller.runtime.supervisor import supervise, wait_for_termination
 from headwater.controller.settings import OperatorSettings
 from headwater.kube import Kube, load_configuration
 from headwater.model.errors import HeadwaterError
 from headwater.model.redaction import redact
-from headwater.server.app import create_app
-from headwater.server.auth import JobVerifier, ServerSettings, TokenFile
 from headwater.server.serve import serve
-from headwater.server.token_review import review_job_token
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +46,6 @@ def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> 
     logging.getLogger("headwater").setLevel(log_level.upper())
     logging.captureWarnings(True)
 
-    gc.freeze()  # What the imports made lives for good, so a full collection need not scan it.
-    gc.set_threshold(gc.get_threshold()[0], 10)  # Python's default: unlike a command, a daemon must free old objects.
     try:
         uvloop.run(process)
     except Exception as error:
@@ -62,30 +56,40 @@ def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> 
 async def operator_process(
     database: Database, settings: OperatorSettings, server: ServerOptions | None, monitoring: HostPort | None
 ) -> None:
+    # Each process imports only the parts that it runs: together they take seconds to load.
+    from headwater.controller.manager import run_operator
+    from headwater.controller.runtime.metrics import create_monitoring_app
+
     async with Kube(load_configuration()) as kube:
-        tasks = [wait_for_termination(), run_operator(settings, kube, database)]
+        tasks = []
         if server:
-            verifier = functools.partial(review_job_token, kube, settings.scope.cluster)
-            tasks.append(_run_server(database, server, verifier))
+            tasks.append(serve(_create_app(database, server, kube, settings.scope.cluster), *server.address))
         if monitoring:
             tasks.append(serve(create_monitoring_app(), *monitoring))
-        await supervise(*tasks)
+        await _run_until_terminated(run_operator(settings, kube, database), *tasks)
 
 
 async def server_process(database: Database, cluster: str | None, server: ServerOptions) -> None:
     database.open()
-    async with contextlib.AsyncExitStack() as stack:
-        verifier = None
-        if cluster:
-            kube = await stack.enter_async_context(Kube(load_configuration()))
-            verifier = functools.partial(review_job_token, kube, cluster)
-        await supervise(wait_for_termination(), _run_server(database, server, verifier))
+    async with Kube(load_configuration()) if cluster else contextlib.nullcontext() as kube:
+        await _run_until_terminated(serve(_create_app(database, server, kube, cluster), *server.address))
 
 
-async def _run_server(database: Database, server: ServerOptions, verifier: JobVerifier | None) -> None:
+def _create_app(database: Database, server: ServerOptions, kube: Kube | None, cluster: str | None) -> ASGIApp:
+    from headwater.server.app import create_app
+    from headwater.server.auth import ServerSettings, TokenFile
+    from headwater.server.token_review import review_job_token
+
     tokens = TokenFile(server.tokens_file) if server.tokens_file else None
+    verifier = functools.partial(review_job_token, kube, cluster) if kube and cluster else None
     settings = ServerSettings(server.anonymous_read, server.trusted_user_header, token_file=tokens, verify_job=verifier)
-    await serve(create_app(database, settings), *server.address)
+    return create_app(database, settings)
+
+
+async def _run_until_terminated(*tasks: Coroutine[Any, Any, None]) -> None:
+    gc.freeze()  # What the imports made lives for good, so a full collection need not scan it.
+    gc.set_threshold(gc.get_threshold()[0], 10)  # Python's default: unlike a command, a daemon must free old objects.
+    await supervise(wait_for_termination(), *tasks)
 
 
 class _RedactingFormatter(logging.Formatter):

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from headwater.model.errors import UnavailableError
 
@@ -21,7 +21,7 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(app: FastAPI, host: str, port: int) -> None:
+async def serve(app: ASGIApp, host: str, port: int) -> None:
     """Runs until it is cancelled, and then lets requests that are under way finish."""
     dual_stack = not host and socket.has_dualstack_ipv6()  # An empty host means every IPv4 and IPv6 address.
     family = socket.AF_INET6 if dual_stack or ":" in host else socket.AF_INET

@@ -3,10 +3,13 @@
 import collections
 from collections.abc import Iterable
 
-from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from headwater.controller.context import Context
 from headwater.controller.runtime.conditions import READY, find_condition, is_ready
@@ -52,16 +55,13 @@ class StateCollector(Collector):
         ]
 
 
-def create_monitoring_app() -> FastAPI:
+def create_monitoring_app() -> Starlette:
     """Both routes run on the event loop, so a loop that is stuck fails the probe. The database has no part in it."""
-    app = FastAPI(openapi_url=None)
 
-    @app.get("/healthz")
-    async def healthz() -> str:
-        return "ok"
+    async def healthz(_: Request) -> Response:
+        return JSONResponse("ok")
 
-    @app.get("/metrics")
-    async def metrics() -> Response:
+    async def metrics(_: Request) -> Response:
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
-    return app
+    return Starlette(routes=[Route("/healthz", healthz), Route("/metrics", metrics)])
