@@ -1,10 +1,12 @@
 """Lists the commands, and turns errors into a message and an exit code."""
 
 import atexit
+import functools
 import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -26,7 +28,7 @@ _EXIT_CODES = {
     errors.RefusedError: ExitCode.FINDING,
 }
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 for commands in (manifests, query, operator, doctor):
     app.add_typer(commands.app)
 app.add_typer(register.app, name="register")
@@ -53,13 +55,18 @@ def headwater(
         os.environ[CATALOG_VARIABLE] = catalog  # Where the command's own --catalog looks for it.
 
 
+@functools.cache
+def _parser() -> Callable[..., object]:
+    return typer.main.get_command(app)
+
+
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(_YOUNG_OBJECTS, _YOUNG_COLLECTIONS)
     atexit.register(gc.freeze)  # Or Python would search all that was loaded for cycles, only to end.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # What is redirected into a file must not depend on the locale.
     try:
-        app(arguments, prog_name="headwater")
+        _parser()(arguments, prog_name="headwater")
     except errors.HeadwaterError as error:
         from headwater.cli.output.terminal import printable
 

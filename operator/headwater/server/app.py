@@ -1,9 +1,11 @@
 """The FastAPI application: the API's routes, its health checks and the web pages."""
 
+import functools
 import logging
 
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.dependencies.utils import get_flat_params
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from headwater import __version__, api
 from headwater.catalog.db import migrations
@@ -13,20 +15,34 @@ from headwater.model.errors import CatalogUnavailableError, InvalidInputError
 from headwater.server import problems
 from headwater.server.auth import ServerSettings, authenticate, token_lookups
 from headwater.server.body_limit import BodyLimit
+from headwater.server.dependencies import Catalog
 from headwater.server.routes import job_results, manifests, openlineage, overview, query, registrations, tokens
 from headwater.server.sync import routes as sync
 
 log = logging.getLogger(__name__)
 
 
-def create_app(database: Database, settings: ServerSettings) -> FastAPI:
+def create_app(database: Database, settings: ServerSettings) -> ASGIApp:
+    """The application for one catalog. Routes find what belongs to it in `request.state`."""
+    shared = _shared_app(with_pages=not settings.in_process)
+    state = {
+        "database": database,
+        "settings": settings,
+        "event_writer": openlineage.EventWriter(database),
+        "token_lookups": token_lookups(database),
+    }
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await shared({**scope, "state": dict(state)}, receive, send)
+
+    return app
+
+
+@functools.cache  # Building the routes costs more than most requests, and a Python program may open many clients.
+def _shared_app(*, with_pages: bool) -> FastAPI:
     app = FastAPI(
         title="Headwater", version=__version__, openapi_url=f"{api.PREFIX}/openapi.json", docs_url=None, redoc_url=None
     )
-    app.state.database = database
-    app.state.event_writer = openlineage.EventWriter(database)
-    app.state.token_lookups = token_lookups(database)
-    app.state.settings = settings
     app.add_middleware(BodyLimit, max_bytes=api.MAX_BODY_BYTES)
     problems.install(app)
 
@@ -36,7 +52,7 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
         guarded.include_router(routes.router)
     app.include_router(guarded, prefix=api.PREFIX)
     app.include_router(job_results.router, prefix=api.PREFIX)
-    if not settings.in_process:
+    if with_pages:
         from headwater.server.pages import site  # Here, so that no command waits for what only a browser needs.
 
         site.install(app)
@@ -46,7 +62,7 @@ def create_app(database: Database, settings: ServerSettings) -> FastAPI:
         return "ok"
 
     @app.get(f"{api.PREFIX}/ready", include_in_schema=False)
-    def ready() -> str:
+    def ready(database: Catalog) -> str:
         try:
             with database.reading() as connection:
                 if migrations.is_current(connection):

@@ -117,7 +117,7 @@ class Permissions:
 
 async def authenticate(request: Request, bearer: Bearer) -> Permissions:
     """Cookies are ignored, so no other site can make a browser call the API in its user's name."""
-    settings: ServerSettings = request.app.state.settings
+    settings: ServerSettings = request.state.settings
     if settings.in_process:
         return Permissions(is_admin=True)
     if bearer is None:
@@ -128,7 +128,7 @@ async def authenticate(request: Request, bearer: Bearer) -> Permissions:
         )
     if settings.token_file and (supplied := settings.token_file.find(bearer.credentials)):
         return Permissions(writable=frozenset(supplied.write))
-    lookups: TokenLookups = request.app.state.token_lookups
+    lookups: TokenLookups = request.state.token_lookups
     if (token := await lookups.submit(bearer.credentials)) is None:
         raise UnauthenticatedError("The token is not valid; it may have been revoked.")
     return Permissions(writable=frozenset(token.write))

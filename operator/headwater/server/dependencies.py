@@ -10,12 +10,12 @@ from headwater.server.auth import ServerSettings
 
 # These are async because FastAPI would send a plain function to a thread.
 async def _settings(request: Request) -> ServerSettings:
-    settings: ServerSettings = request.app.state.settings
+    settings: ServerSettings = request.state.settings
     return settings
 
 
 async def _database(request: Request) -> Database:
-    database: Database = request.app.state.database
+    database: Database = request.state.database
     return database
 
 

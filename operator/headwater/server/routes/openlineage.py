@@ -68,7 +68,7 @@ async def take_events(
     # The trip to a thread costs more than parsing one event. Only a workspace with a slash needs the database.
     is_small = len(body) < _SMALL_BODY_BYTES and not any("/" in name for name in (requested or "", *caller.writable))
     workspace, parsed = parse() if is_small else await run_in_threadpool(parse)
-    writer: EventWriter = request.app.state.event_writer
+    writer: EventWriter = request.state.event_writer
     changes = await writer.take(workspace, parsed, dry_run=options.dry_run)
     keys = sorted({declarer_of(workspace, event.subject).key for event in parsed})
     return api.EventReport(
