@@ -1,5 +1,6 @@
 """The chart on a real cluster, with the Dockerfile's image, in a `restricted` namespace and under its own RBAC."""
 
+import re
 import shutil
 
 import pytest
@@ -47,6 +48,7 @@ def test_install_use_upgrade_and_uninstall(release, cluster, tmp_path, form):
         assert ask(client, "/asset", uri=ORDERS)["schema"]["complete"]
         export, history = ask(client, "/export"), ask(client, "/history", uri=ORDERS)
     assert_least_privilege(release, form)
+    assert_starts_from_bytecode(release)
 
     release.values |= {"log": {"level": "debug"}}  # Which replaces every pod.
     release.install()
@@ -77,6 +79,13 @@ def assert_least_privilege(release, form):
                 assert not release.may(component, verb, "secrets", "-n", namespace)
         assert not release.may("server", "create", "jobs", "-n", namespace)
     assert release.may("server", "create", "tokenreviews") == (form == "postgres")
+
+
+def assert_starts_from_bytecode(release):
+    """Python's -v says where the code of each module came from."""
+    command = ("sh", "-c", "python3 -v -c 'import headwater.job.plan' 2>&1")
+    log = release.namespace.kubectl("exec", "deploy/headwater-controller", "--", *command)
+    assert set(re.findall(r"code object from '?/opt/headwater/\S+\.(pyc?)\b", log)) == {"pyc"}
 
 
 def assert_reconciles(cluster, team):
