@@ -10,6 +10,7 @@ from dev import images
 from dev.cluster.cluster import LocalCluster
 from dev.shell import free_port, http, wait_for
 
+_HEADWATER = (sys.executable, "-m", "headwater")
 _RESTART_FOREVER = ("sh", "-c", 'trap exit TERM; while :; do "$@"; sleep 0.3; done', "sh")
 
 
@@ -19,14 +20,10 @@ class LocalOperator:
         self.url = f"http://127.0.0.1:{port}"
         self.log = cluster.processes.log(name)
         self._metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
-        self._cluster = cluster
-        self._name = name
-        self._flags = [
-            f"--catalog={catalog}",
-            f"--listen=127.0.0.1:{port}",
-            f"--metrics-listen=127.0.0.1:{metrics_port}",
-        ]
-        self._flags += flags
+        self.cluster = cluster
+        self.name = name
+        addresses = (f"--listen=127.0.0.1:{port}", f"--metrics-listen=127.0.0.1:{metrics_port}")
+        self._flags = [f"--catalog={catalog}", *addresses, *flags]
         if cluster.sandbox:
             self._flags += [
                 f"--result-url=http://{cluster.sandbox.admit(port)}",
@@ -38,19 +35,27 @@ class LocalOperator:
 
     def start(self, *flags: str, restart: bool = False) -> None:
         """With `restart`, it is started again whenever it ends, as a kubelet would."""
-        command = (*(_RESTART_FOREVER if restart else ()), sys.executable, "-m", "headwater", "operator")
-        self._cluster.processes.start(self._name, *command, *self._flags, *flags, env=self._cluster.environment)
+        arguments = ["operator", *self._flags, *flags]
+        if restart:
+            self.cluster.processes.start(
+                self.name, *_RESTART_FOREVER, *_HEADWATER, *arguments, env=self.cluster.environment
+            )
+        else:
+            self.launch(arguments)
         wait_for("the operator", self._answers)
 
+    def launch(self, arguments: list[str]) -> None:
+        self.cluster.processes.start(self.name, *_HEADWATER, *arguments, env=self.cluster.environment)
+
     def stop(self, which: signal.Signals = signal.SIGTERM) -> None:
-        self._cluster.processes.stop(self._name, which)
+        self.cluster.processes.stop(self.name, which)
 
     def is_running(self) -> bool:
-        return self._cluster.processes.find(self._name) is not None
+        return self.cluster.processes.find(self.name) is not None
 
     def send(self, which: signal.Signals) -> None:
         """Signal the operator itself, and not the loop that restarts it."""
-        if process := self._cluster.processes.find(self._name):
+        if process := self.cluster.processes.find(self.name):
             for target in process.children() or [process]:
                 target.send_signal(which)
 

@@ -33,8 +33,11 @@ class Processes:
                 stderr=log,
                 start_new_session=True,
             )
-        # With its start time, a recycled process id is never taken for ours.
-        (self.folder / f"{name}.pid").write_text(f"{child.pid} {_started(child)}")
+        self.adopt(name, child.pid)
+
+    def adopt(self, name: str, pid: int) -> None:
+        """The process must lead its own group. With its start time, a recycled id is never taken for it."""
+        (self.folder / f"{name}.pid").write_text(f"{pid} {_started(psutil.Process(pid))}")
 
     def find(self, name: str) -> psutil.Process | None:
         with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):

@@ -8,8 +8,8 @@ import pytest
 from dev import images
 from dev.cluster import sandbox
 from dev.cluster.cluster import LocalCluster
-from dev.local_operator import LocalOperator
 from tests.support.cluster import Namespace
+from tests.support.forking import ForkedOperator
 
 
 @contextlib.contextmanager
@@ -36,7 +36,8 @@ def node():
 def namespace(cluster):
     namespace = Namespace(cluster, f"test-{uuid.uuid4().hex[:8]}")
     yield namespace
-    cluster.api.delete(f"/api/v1/namespaces/{namespace.name}")
+    if cluster.node:  # It takes hundreds of requests, and only pods do harm by staying.
+        cluster.api.delete(f"/api/v1/namespaces/{namespace.name}")
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def new_operator(cluster, namespace, catalog_url):
 
     def new(*flags, catalog=catalog_url, on=cluster):
         defaults = ("--cluster=prod", f"--namespace={namespace.name}", "--log-level=debug")
-        made.append(LocalOperator(on, catalog, *defaults, *flags, name=f"{namespace.name}-{len(made)}"))
+        made.append(ForkedOperator(on, catalog, *defaults, *flags, name=f"{namespace.name}-{len(made)}"))
         return made[-1]
 
     yield new

@@ -1,16 +1,15 @@
 """The server under test: in a process of its own, or in the test's."""
 
 import contextlib
-import sys
+import os
 from urllib.parse import urlencode
 
-import httpx
 import pytest
 from fastapi.testclient import TestClient
 
 from dev import ROOT
 from dev.processes import Processes
-from dev.shell import free_port, wait_for
+from dev.shell import answers, free_port, http, wait_for
 from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.state.operator import Trouble, store_not_ready
@@ -19,6 +18,7 @@ from headwater.client import ApiClient
 from headwater.server.app import create_app
 from headwater.server.auth import ServerSettings
 from headwater.server.pages import assets, browse, lineage
+from tests.support.forking import fork_headwater
 
 
 class Server:
@@ -29,9 +29,9 @@ class Server:
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
         self.processes = Processes(folder)
-        command = (sys.executable, "-m", "headwater", "serve", f"--listen={self.address}", f"--catalog={self.catalog}")
-        self.processes.start("server", *command, *flags)
-        wait_for("the server", self._answers)
+        arguments = ["serve", f"--listen={self.address}", f"--catalog={self.catalog}", *map(str, flags)]
+        fork_headwater(self.processes, "server", arguments, os.environ)
+        wait_for("the server", lambda: answers(f"{self.url}/healthz"))
 
     def token(self, *workspaces):
         return self.new_token(*workspaces).token
@@ -52,11 +52,7 @@ class Server:
 
     def call(self, method, path, token=None, **options):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.request(method, f"{self.url}/api/v1{path}", headers=headers, **options)
-
-    def _answers(self):
-        with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/healthz").is_success
+        return http().request(method, f"{self.url}/api/v1{path}", headers=headers, **options)
 
 
 @contextlib.contextmanager
