@@ -19,7 +19,8 @@ _PACKAGES = (
 def environment() -> dict[str, str]:
     programs = tools.from_conda("nodejs", ("nodejs 22.*",)) / "bin"
     trust = {"NODE_EXTRA_CA_CERTS": authorities} if (authorities := ssl.get_default_verify_paths().cafile) else {}
-    return {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "npm_config_cache": str(CACHE / "npm"), **trust}
+    caches = {"npm_config_cache": str(CACHE / "npm"), "NODE_COMPILE_CACHE": str(CACHE / "npm/compiled")}
+    return {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", **caches, **trust}
 
 
 def packages() -> Path:

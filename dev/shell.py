@@ -47,15 +47,15 @@ def answers(url: str) -> bool:
 
 
 def wait_for(what: str, check: Callable[[], T | None], timeout: float = 60) -> T:
-    """Poll `check` until it returns something true. A costly check runs less often, to leave the CPU to others."""
-    deadline = time.monotonic() + timeout
+    """Poll `check` until it returns something true. It slows down as the wait goes on, to leave the CPU to others."""
+    began = time.monotonic()
     while True:
         started = time.monotonic()
         if found := check():
             return found
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > timeout:
             raise TimeoutError(f"Waited {timeout:g} s for {what}")
-        time.sleep(min(max(0.1, 2 * (time.monotonic() - started)), 0.5))
+        time.sleep(min(max(0.1, waited / 5, 2 * (time.monotonic() - started)), 0.5))
 
 
 def _own_ports() -> Iterator[int]:

@@ -165,7 +165,8 @@ def catalog(new_catalog):
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch):
+def cli(capsys, monkeypatch, sqlite_template, tmp_path):
+    shutil.copy(sqlite_template, tmp_path / "default.db")
     return Cli(capsys, monkeypatch)
 
 

@@ -16,7 +16,7 @@ TABLE = config_map({"1.sql": "CREATE TABLE orders (id int, email text)"})
 
 
 def test_the_objects_template_is_laid_over_the_operators_and_a_policy_surrounds_the_pod(namespace, new_operator):
-    small = {"limits": {"cpu": 1, "memory": "512Mi"}, "requests": {"cpu": "10m", "memory": "64Mi"}}
+    small = {"limits": {"cpu": 1, "memory": "512Mi"}, "requests": {"cpu": "900m", "memory": "64Mi"}}
     defaults = {
         "metadata": {"labels": {"team": "platform", "tier": "batch"}},
         "spec": {

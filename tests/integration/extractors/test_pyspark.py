@@ -57,6 +57,7 @@ JOB = """
 @pytest.fixture
 def project(project, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(java.home()))
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", " ".join(java.QUICK_START))
     project.write({"schemas.csv": SCHEMAS, "helpers.py": "def shout(text): return text.upper()"})
     project.flags = ("pyspark",)
     return project

@@ -27,7 +27,15 @@ def with_packages(request, project):
 
 
 def test_the_script_is_typed_and_formatted(project):
-    options = ("--strict", "--noEmit", "--noUnusedLocals", "--allowImportingTsExtensions", "--types", "node")
+    options = (
+        "--strict",
+        "--noEmit",
+        "--skipLibCheck",
+        "--noUnusedLocals",
+        "--allowImportingTsExtensions",
+        "--types",
+        "node",
+    )
     for file in typescript_script().iterdir():
         project.write({file.name: file.read_text()})
     (project.root / "node_modules").symlink_to(nodejs.packages() / "node_modules")

@@ -126,11 +126,12 @@ def test_no_credential_is_stored(cli, tmp_path):
     ],
 )
 def test_bad_input_is_named_before_the_catalog_is_opened(cli, tmp_path, change, code, message):
-    result = cli("register", *write_project(tmp_path, model("b", "select 1 x"), **change))
+    catalog = f"--catalog=sqlite:///{tmp_path}/new.db"
+    result = cli(catalog, "register", *write_project(tmp_path, model("b", "select 1 x"), **change))
     assert result.code == code
     assert message in result.err
     assert "hunter2" not in result.err
-    assert not (tmp_path / "default.db").exists()
+    assert not (tmp_path / "new.db").exists()
 
 
 def test_a_wrong_warehouse_is_refused_before_any_file_is_read(cli):
