@@ -11,12 +11,12 @@ endif
 # CI compiles only the modules that it imports, which are few of those installed.
 COMPILE := $(if $(CI),,--compile-bytecode)
 
-
 PYTEST := $(BIN)/pytest --quiet --durations=15
-PROXY_TESTS := $(patsubst %,tests/e2e/jobs/test_%.py,database_proxy proxy_pod proxy_engines proxy_containers)
+PROXY_TESTS := $(patsubst %,tests/e2e/jobs/test_%.py,database_proxy proxy_pod)
 # The parts of `make test`, longest first. Those with a cluster mostly wait, so more run at once than there are cores.
-PARTS := test-proxies test-jobs test-operator test-extractors images test-integration test-chart lint test-unit docs
-LANES ?= 5
+# The others are `nice`, since the tests of Jobs take longest and cannot begin before their images are built.
+PARTS := test-proxies test-jobs test-operator test-extractors test-integration images test-chart test-unit lint docs
+LANES ?= 6
 # Prints each part's output in one piece, where make is new enough.
 WHOLE_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
@@ -38,10 +38,10 @@ test-unit: $(INSTALLED) ## The tests that need no server or tool, and the doctes
 	nice $(PYTEST) --ignore=tests/integration --ignore=tests/e2e
 
 test-extractors: $(INSTALLED) ## The extractors' tests with real servers and tools
-	$(PYTEST) tests/integration/extractors
+	nice $(PYTEST) tests/integration/extractors
 
 test-integration: $(INSTALLED) ## The other tests with real servers and tools
-	$(PYTEST) tests/integration --ignore=tests/integration/extractors
+	nice $(PYTEST) tests/integration --ignore=tests/integration/extractors
 
 test-operator: $(INSTALLED) ## The tests on a control plane, with faults
 	$(PYTEST) tests/e2e --ignore=tests/e2e/jobs --ignore=tests/e2e/chart
@@ -49,7 +49,7 @@ test-operator: $(INSTALLED) ## The tests on a control plane, with faults
 test-proxies: $(INSTALLED) ## The tests of a DatabaseProxy's pod
 	$(PYTEST) $(PROXY_TESTS)
 
-test-jobs: $(INSTALLED) ## The other tests that run Jobs: discovery, Git and the example
+test-jobs: $(INSTALLED) ## The other tests that run Jobs: other engines, containers, Git, discovery and the example
 	$(PYTEST) tests/e2e/jobs $(addprefix --ignore=,$(PROXY_TESTS))
 
 test-chart: $(INSTALLED) ## The tests that install the chart

@@ -7,6 +7,7 @@ import functools
 import os
 import shlex
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -34,6 +35,11 @@ _NODE_FROM_DEBIAN = (
     "nftables",
     "runc",
 )
+
+
+def python() -> Path:
+    """Built with profile-guided optimisation, which a machine's own Python may lack."""
+    return from_conda("python", ("python 3.11.*",)) / "bin/python"
 
 
 @functools.cache
@@ -158,13 +164,24 @@ def _from_debian(name: str, packages: tuple[str, ...]) -> Path:
 
 
 def _unpack_debian(root: Path, packages: tuple[str, ...]) -> None:
-    state = root / ".apt"
-    for folder in ("lists/partial", "archives/partial"):
-        (state / folder).mkdir(parents=True)
-    apt = ["apt-get", "-o", f"Dir::State::Lists={state}/lists", "-o", f"Dir::Cache={state}"]
-    apt += ["-o", "Debug::NoLocking=true", "-o", "APT::Sandbox::User=root", "-o", f"Dir::Log={state}"]
-    run(*apt, "-o", "Acquire::Languages=none", "update")
-    run(*apt, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *packages)
-    for package in (state / "archives").glob("*.deb"):
+    state, archives = CACHE / "tools/apt", root / ".archives"
+    settings = ("Debug::NoLocking=true", "APT::Sandbox::User=root", "Acquire::Languages=none")
+    folders = (
+        f"Dir::State::Lists={state}",
+        f"Dir::Cache={state}",
+        f"Dir::Log={state}",
+        f"Dir::Cache::Archives={archives}",
+    )
+    apt = ["apt-get", *(f"--option={setting}" for setting in (*settings, *folders))]
+
+    def update(lists: Path) -> None:
+        (lists / "partial").mkdir()
+        run(*apt, "update")
+
+    (archives / "partial").mkdir(parents=True)
+    cached(state, "Debian's list of packages", time.strftime("%F"), update)  # An old list names files that are gone.
+    with locked(state):
+        run(*apt, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends", *packages)
+    for package in archives.glob("*.deb"):
         run("dpkg", "--extract", package, root)
-    shutil.rmtree(state)
+    shutil.rmtree(archives)
