@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headwater.drawing.scene import CARD_WIDTH, Arrow, Card, Scene
+from headwater.model.base import unique
 from headwater.model.errors import InvalidInputError, UnavailableError
 
 MAX_NODES = 500
@@ -69,7 +70,7 @@ def place(scene: Scene) -> Picture:
     cards = scene.cards
     index = {card.key: position for position, card in enumerate(cards)}
     # The arrows between two cards share a route, so that lighting many columns makes no more work for Graphviz.
-    pairs = list(dict.fromkeys((index[arrow.from_], index[arrow.to]) for arrow in scene.arrows))
+    pairs = unique((index[arrow.from_], index[arrow.to]) for arrow in scene.arrows)
     centres, splines = lay_out([(CARD_WIDTH, card.height) for card in cards], pairs)
     routes = dict(zip(pairs, splines, strict=True))
     corners = [(x - CARD_WIDTH / 2, y - card.height / 2) for card, (x, y) in zip(cards, centres, strict=True)]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from headwater.model.base import ordered_union
+from headwater.model.base import ordered_union, unique
 from headwater.model.column_names import ColumnNames, enclosing
 from headwater.model.entries import AssetEntry, StatedRoles
 from headwater.model.grants import (
@@ -200,7 +200,7 @@ class EffectiveAccess:
             principal=principal,
             uri=exposure.uri,
             privileges=sorted_privileges(privilege for privilege, _ in uses),
-            columns=[] if None in columns else ordered_union([filter(None, columns)]),
+            columns=[] if None in columns else unique(filter(None, columns)),
             basis=entitlement.basis,
             scope=entitlement.grant.scope,
             roles=list(path.roles),
@@ -208,7 +208,7 @@ class EffectiveAccess:
             through=list(exposure.trail[1:]),
             certain=any(uses.values()),
             origins=sorted({source.origin for source in sources}),
-            declarers=ordered_union([(source.declarer for source in sources)]),
+            declarers=unique(source.declarer for source in sources),
             notes=notes,
         )
 

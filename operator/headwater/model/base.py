@@ -47,9 +47,13 @@ def first_set(values: Iterable[T | None]) -> T | None:
     return next((value for value in values if value or value is False), None)
 
 
-def ordered_union(lists: Iterable[Iterable[T]]) -> list[T]:
+def unique(items: Iterable[T]) -> list[T]:
     """Every item once, in the order of first appearance."""
-    return list(dict.fromkeys(item for items in lists for item in items))
+    return list(dict.fromkeys(items))
+
+
+def ordered_union(lists: Iterable[Iterable[T]]) -> list[T]:
+    return unique(item for items in lists for item in items)
 
 
 def abridged(names: Sequence[str], shown: int = 3, separator: str = ", ") -> str:

@@ -11,7 +11,7 @@ from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import asset_warnings, column_warnings
 from headwater.catalog.lineage.walk import Node, WalkOptions, walk
 from headwater.catalog.query.assets import plain_asset
-from headwater.model.base import ordered_union
+from headwater.model.base import unique
 from headwater.model.responses.check import Hit
 from headwater.model.responses.lineage import AffectedOwner, ColumnRef, ImpactHit, ImpactReport
 from headwater.model.structs import Plain, as_record, plain
@@ -55,7 +55,7 @@ def plain_impact(
         **start._asdict(),
         hits=hits,
         owners=_affected_owners(hits),
-        unowned=ordered_union([(hit.uri for hit in hits if not hit.owners)]),
+        unowned=unique(hit.uri for hit in hits if not hit.owners),
         truncated=found.truncated,
         notes=[*asset_warnings(connection, start.uri), *column_warnings(graph, *start)],
     )
@@ -69,7 +69,7 @@ def _affected_owners(hits: list[Plain[ImpactHit]]) -> list[Plain[AffectedOwner]]
             by_owner[owner].append(hit)
     owners = []
     for owner, own in by_owner.items():
-        assets = ordered_union([(hit.uri for hit in own)])
+        assets = unique(hit.uri for hit in own)
         owners.append(plain(AffectedOwner)(owner=owner, assets=assets, certain=any(hit.certain for hit in own)))
     return sorted(owners, key=lambda affected: (not affected.certain, affected.owner))
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from headwater.catalog.aliases import unmerged_aliases
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.walk import Node, Walk, WalkOptions, walk
-from headwater.model.base import ordered_union
+from headwater.model.base import unique
 from headwater.model.lineage import named_columns
 from headwater.model.responses.assets import AssetView, Inheritance, InheritedTag, UnknownColumn
 
@@ -30,7 +30,7 @@ def inherited_tags(upstream: ColumnGraph, asset: AssetView) -> Inheritance:
         for tag in column.tags
     )
     return Inheritance(
-        tags=ordered_union([tags]),
+        tags=unique(tags),
         unknown_from=_untraced_inputs(upstream, asset.uri, walks),
         truncated=any(found.truncated or (found.hops and found.hops[-1].distance > MAX_DEPTH) for found in walks),
     )

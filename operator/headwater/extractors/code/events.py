@@ -14,7 +14,7 @@ from headwater.extractors.code.values import ANYTHING, Shape, Value, all_items, 
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.nested_fields import ITEMS, Field, Nested, flatten
 from headwater.extractors.sdk.plan import Extraction
-from headwater.model.base import counted, ordered_union
+from headwater.model.base import counted, unique
 from headwater.model.declaration import Asset, Declaration, Link
 from headwater.model.schema import MISSING_AT, SITES, UNKNOWN, Column, Schema
 
@@ -98,7 +98,7 @@ def _asset(
     events = [one.event if one.event.members is not None else replace(one.event, is_open=True) for one in emissions]
     event, columns = merge_records(events), []
     for column in flatten(_nested(events)):
-        lacking = ordered_union([(site(emission) for emission in emissions if _may_lack(emission.event, column.name))])
+        lacking = unique(site(emission) for emission in emissions if _may_lack(emission.event, column.name))
         facts = {MISSING_AT: lacking[:_MAX_LISTED]} if lacking and column.name in (event.members or ()) else {}
         columns.append(column.model_copy(update={"facts": facts}))
     places = {site(emission): repository.link(emission.file, emission.line).url for emission in emissions}

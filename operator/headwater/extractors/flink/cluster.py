@@ -12,7 +12,7 @@ from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
 from headwater.extractors.sdk.plan import Extraction, together
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import ordered_union
+from headwater.model.base import ordered_union, unique
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.scans import Unseen
 
@@ -75,7 +75,7 @@ def _scan_job(uri: str, job: _Job, client: HttpClient) -> Extraction:
     sources, sinks = (ordered_union(map(ends, nodes.values())) for ends in (_sources, _sinks))
     properties: dict[str, JsonValue] = {"flink.state": job.state, "flink.sources": [*sources], "flink.sinks": [*sinks]}
     pipeline = Asset(uri=uri, type="Pipeline", sub_type="Flink job", display_name=job.name, properties=properties)
-    edges = [Edge(from_=table_uri(uri, source), to=table_uri(uri, sink)) for source, sink in ordered_union([routes])]
+    edges = [Edge(from_=table_uri(uri, source), to=table_uri(uri, sink)) for source, sink in unique(routes)]
     assets, edges = with_lineage(pipeline, edges)
     routed = {source for source, _ in routes}
     edges += (Edge(from_=table_uri(uri, source), to=uri) for source in sources if source not in routed)

@@ -21,7 +21,7 @@ from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
 from headwater.extractors.sdk.nested_fields import Nested, flatten
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import abridged, ordered_union
+from headwater.model.base import abridged, ordered_union, unique
 from headwater.model.declaration import ANY_COLUMN, Asset, ColumnMapping, Declaration, Edge, IndirectColumn
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import redact_urls
@@ -97,7 +97,7 @@ class _Builder:
             self._add_short_name(sink, table_uri(uri, short_name))
         outputs = {stored for _, sink in sinks for stored in sink.uris}
         self.notes += (f"Job {name}: {gap}." for gap in gaps)
-        properties: dict[str, JsonValue] = {"flink.untraced": "; ".join(ordered_union([gaps]))} if gaps else {}
+        properties: dict[str, JsonValue] = {"flink.untraced": "; ".join(unique(gaps))} if gaps else {}
         links = [repository.link(jobs[0].file, jobs[0].line)] if repository else []
         pipeline = Asset(
             uri=uri, type="Pipeline", sub_type="Flink job", display_name=name, links=links, properties=properties
@@ -163,7 +163,7 @@ def _storage_edges(source: Storage, target: Storage, edge: Edge) -> Iterator[Edg
         ]
 
     untraced = [name if name == ANY_COLUMN else target.envelope[0] + name for name in edge.untraced_columns]
-    indirect = ordered_union([enveloped(edge.indirect_columns)])
+    indirect = unique(enveloped(edge.indirect_columns))
     fields = {"columns": enveloped(edge.columns), "indirect_columns": indirect, "untraced_columns": untraced}
     for from_, to in itertools.product(source.uris, target.uris):
         yield edge.model_copy(update=fields | {"from_": from_, "to": to})

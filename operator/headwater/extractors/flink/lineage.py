@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from headwater.extractors.flink.parser import FlinkTable, Insert, Name, full_name
 from headwater.extractors.sql.lineage import trace, trace_by_name
 from headwater.extractors.sql.scope import Table
-from headwater.model.base import ordered_union
+from headwater.model.base import ordered_union, unique
 from headwater.model.column_names import enclosing
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
 
@@ -112,5 +112,5 @@ def _compose(first: Edge, second: Edge) -> Edge:
     indirect += (IndirectColumn(from_=use.from_, transformation=use.transformation) for use in first.indirect_columns)
     untraced = [mapping.to for mapping in second.columns if mapping.from_ in first.untraced_columns]
     untraced += [ANY_COLUMN] if ANY_COLUMN in first.untraced_columns else []
-    fields = {"columns": ordered_union([columns]), "indirect_columns": ordered_union([indirect])}
+    fields = {"columns": unique(columns), "indirect_columns": unique(indirect)}
     return second.model_copy(update=fields | {"untraced_columns": ordered_union([second.untraced_columns, untraced])})

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from headwater.extractors.json_schema.references import Resolver, SchemaLocation, Scope
-from headwater.model.base import ordered_union
+from headwater.model.base import ordered_union, unique
 from headwater.model.compatibility.json_schema import shape as shapes
 from headwater.model.compatibility.json_schema.shape import ANYTHING, LIMITS, TYPES, Graph, Rule, Shape, Variant
 from headwater.model.redaction import redact_json, redact_urls
@@ -139,7 +139,7 @@ class Subschemas:
             more = [(Union(tuple(branches)),)]
         if found == [()]:
             return more
-        return list(dict.fromkeys(tuple(ordered_union(pair)) for pair in itertools.product(found, more)))
+        return unique(tuple(ordered_union(pair)) for pair in itertools.product(found, more))
 
     def _targets(self, part: Part) -> Iterator[Subschema | Unresolved]:
         for keyword in _REFERENCES:
@@ -175,7 +175,7 @@ class Compiled:
     def _shape(self, together: Sequence[Subschema]) -> Shape:
         if (key := tuple(together)) not in self._shapes:
             numbers = map(self._number, self.subschemas.alternatives(together))
-            self._shapes[key] = list(dict.fromkeys(number for number in numbers if number is not None))
+            self._shapes[key] = unique(number for number in numbers if number is not None)
         return self._shapes[key]
 
     def _number(self, alternative: Alternative) -> int | None:

@@ -17,7 +17,7 @@ from headwater.extractors.sdk.git import Repository, plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, MAX_COLUMNS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import abridged, first_set, ordered_union
+from headwater.model.base import abridged, first_set, ordered_union, unique
 from headwater.model.compatibility.json_schema import shape as shapes
 from headwater.model.compatibility.json_schema.shape import ANYTHING, SHAPES_FACT, Shape, Variant
 from headwater.model.declaration import Asset
@@ -141,7 +141,7 @@ class _Columns:
         )
 
     def _checks(self, shape: Shape) -> list[str]:
-        found = ordered_union([shapes.checks(self._graph, shape)])
+        found = unique(shapes.checks(self._graph, shape))
         return found[:_MAX_CHECKS] + [f"and {len(found) - _MAX_CHECKS} more checks"] * (len(found) > _MAX_CHECKS)
 
     def _inside(self, shape: Shape, conditional: Shape) -> tuple[list[Nested], Cut | None]:

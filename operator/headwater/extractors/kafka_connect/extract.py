@@ -15,7 +15,7 @@ from headwater.extractors.sdk.files import find_files
 from headwater.extractors.sdk.http import HttpClient
 from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
 from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
-from headwater.model.base import ordered_union
+from headwater.model.base import unique
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.schema import Schema
@@ -50,7 +50,7 @@ def _declare(uri: str, trace: Trace) -> Extraction:
     except ValueError as error:  # Any other than ours might quote a setting.
         trace.gaps.append(str(error) if isinstance(error, InvalidInputError) else "its settings give no valid name")
         _fall_back_on_topics(trace)
-    gaps = "; ".join(ordered_union([trace.gaps]))
+    gaps = "; ".join(unique(trace.gaps))
     facts: dict[str, JsonValue] = {"class": connector.full_class, "state": connector.state, "untraced": gaps}
     pipeline = Asset(
         uri=child(uri, connector.name),
@@ -61,7 +61,7 @@ def _declare(uri: str, trace: Trace) -> Extraction:
     )
     assets, edges = with_lineage(pipeline, trace.routes)
     routed = {end for route in trace.routes for end in (route.from_, route.to)}
-    edges += (Edge(from_=source, to=pipeline.uri) for source in ordered_union([trace.inputs]) if source not in routed)
+    edges += (Edge(from_=source, to=pipeline.uri) for source in unique(trace.inputs) if source not in routed)
     edges += (Edge(from_=pipeline.uri, to=target) for target in trace.outputs if target not in routed)
     return Extraction(Declaration(assets=assets, edges=edges), [f"Connector {connector.name}: {gaps}."] if gaps else [])
 

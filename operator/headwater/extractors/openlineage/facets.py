@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from headwater.extractors.openlineage.events import Lenient, NullIsEmpty
 from headwater.extractors.sdk.text import bare_address, safe_name, safe_property, safe_text
-from headwater.model.base import ordered_union
+from headwater.model.base import unique
 
 MAX_COLUMNS = 20_000
 _MAX_LABELS = 1024
@@ -145,7 +145,7 @@ def _inner_columns(outer: _Field, path: str) -> Iterator[Fields]:
 
 
 def _labels(texts: list[str]) -> list[str]:
-    return ordered_union([filter(None, map(safe_name, texts))])[:_MAX_LABELS]
+    return unique(filter(None, map(safe_name, texts)))[:_MAX_LABELS]
 
 
 # These are TypedDicts too, for speed.

@@ -12,7 +12,7 @@ from headwater.extractors.s3.sampling import Sampler, format_of
 from headwater.extractors.s3.spec import CREDENTIALS, S3Options
 from headwater.extractors.sdk.plan import Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
-from headwater.model.base import abridged
+from headwater.model.base import abridged, unique
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
 from headwater.model.responses.schema_history import ColumnChange, SchemaHistory, SchemaStep
@@ -126,7 +126,7 @@ def _schema_history(bucket: Bucket, options: S3Options, start: date, end: date) 
             if after and (before or not sides[0].count):
                 uri, changes = f"s3://{bucket.name}/{pattern}", _changes(before or Schema(), after)
                 steps.append(SchemaStep(uri=uri, from_=sides[0].last, to=sides[1].last, changes=changes))
-    return SchemaHistory(from_=start, to=end, assets=steps, notes=list(dict.fromkeys(notes)))
+    return SchemaHistory(from_=start, to=end, assets=steps, notes=unique(notes))
 
 
 def _changes(before: Schema, after: Schema) -> list[ColumnChange]:

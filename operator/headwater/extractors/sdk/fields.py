@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 from headwater.extractors.sdk.git import remote_address
 from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Options, Positional, Variadic
+from headwater.model.base import unique
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.redaction import holds_credential
 from headwater.model.uri import Uri, normalise_uri, parse_uri
@@ -38,7 +39,7 @@ def _check_system(written: str | None, scheme: str) -> str | None:
 
 def _split_commas(values: list[str]) -> list[str]:
     names = (name.strip() for value in values for name in value.split(","))
-    return list(dict.fromkeys(filter(None, names)))
+    return unique(filter(None, names))
 
 
 def is_web_address(url: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from headwater.model.base import first_set, ordered_union
+from headwater.model.base import first_set, ordered_union, unique
 from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source
 from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry, StatedRoles, WorkspaceEntry
 from headwater.model.grants import GrantSource, Security, StatedGrant, sorted_privileges
@@ -122,7 +122,7 @@ def _merge_roles(uri: str, precedence: Precedence[RoleSet]) -> RolesEntry:
 
 
 def _normalised(uris: list[str]) -> list[str]:
-    return ordered_union([map(normalise_uri, uris)])
+    return unique(map(normalise_uri, uris))
 
 
 def _provenance(precedence: Precedence[B]) -> dict[str, Any]:

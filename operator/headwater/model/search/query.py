@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from headwater.model.base import unique
 from headwater.model.entries import AssetEntry
 from headwater.model.errors import InvalidInputError
 from headwater.model.responses.search import MAX_TEXT, MAX_WORDS, Filters, MatchedField
@@ -29,7 +30,7 @@ class SearchText:
         if len(text) > MAX_TEXT:
             raise InvalidInputError(f"text: a search has at most {MAX_TEXT} characters")
         self.text = text.strip()
-        self.terms = list(dict.fromkeys(terms(text)))
+        self.terms = unique(terms(text))
         if sum(len(term.parts) for term in self.terms) > MAX_WORDS:
             if self.uri is None:
                 raise InvalidInputError(f"text: a search has at most {MAX_WORDS} words")

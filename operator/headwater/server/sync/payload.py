@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
 from headwater import api
-from headwater.model.base import ordered_union
+from headwater.model.base import unique
 from headwater.model.declaration import Asset, AssetType, Declaration, Edge, Link, Source
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import without_credential
@@ -163,7 +163,7 @@ class Translation:
                 self.warnings[subject].append(
                     f"{path}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
                 )
-        return ordered_union([names])
+        return unique(names)
 
 
 def _references(payload: Payload) -> Iterator[Reference]:

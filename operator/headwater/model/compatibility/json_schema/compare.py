@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from headwater.model.base import abridged, ordered_union
+from headwater.model.base import abridged, ordered_union, unique
 from headwater.model.column_names import path_to
 from headwater.model.compatibility.base import Finding, default_and_comment_changes
 from headwater.model.compatibility.json_schema.shape import (
@@ -118,7 +118,7 @@ def _joined(findings: Iterator[Finding]) -> Iterator[Finding]:
         groups.setdefault((finding.kind, finding.column), []).append(finding)
     for group in groups.values():
         group.sort(key=lambda finding: not finding.breaking)
-        messages = list(dict.fromkeys(finding.message for finding in group))
+        messages = unique(finding.message for finding in group)
         yield group[0]._replace(message=abridged(messages, separator=". "))
 
 

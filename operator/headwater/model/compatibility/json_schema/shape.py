@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, cast
 
 from pydantic import JsonValue
 
-from headwater.model.base import Record, abridged, ordered_union
+from headwater.model.base import Record, abridged, ordered_union, unique
 from headwater.model.redaction import redact_json
 
 Shape = list[int]
@@ -260,4 +260,4 @@ def _phrase(graph: Graph, shape: Shape, nesting: int) -> str:
             elif is_required or inner != ANYTHING:
                 words.append(f"has {name}" if is_required else f"{name}: {demand}")
         phrases.append(" and ".join(words[:_MAX_LISTED] + ["…"] * (len(words) > _MAX_LISTED)) or "anything")
-    return " or ".join(ordered_union([phrases[:_MAX_LISTED]]) + ["…"] * (len(shape) > _MAX_LISTED)) or "nothing"
+    return " or ".join(unique(phrases[:_MAX_LISTED]) + ["…"] * (len(shape) > _MAX_LISTED)) or "nothing"
