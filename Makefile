@@ -14,13 +14,13 @@ COMPILE := $(if $(CI),,--compile-bytecode)
 PYTEST := $(BIN)/pytest --quiet --durations=15
 PROXY_TESTS := $(patsubst %,tests/e2e/jobs/test_%.py,database_proxy proxy_pod)
 # The parts of `make test`, longest first. Those with a cluster mostly wait, so more run at once than there are cores.
-# The others are `nice`, since the tests of Jobs take longest and cannot begin before their images are built.
+# The short ones are `nice`, so that the long ones do not run on alone at the end.
 PARTS := test-proxies test-jobs test-operator test-extractors test-integration images test-chart test-unit lint docs
 LANES ?= 6
 # Prints each part's output in one piece, where make is new enough.
 WHOLE_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: help demo demo-down test $(PARTS) quick without-cluster code-images soak bench format generate constraints
+.PHONY: help demo demo-down test $(PARTS) quick without-cluster slow-servers code-images soak bench format generate constraints
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-17s %s\n", $$1, $$2}' Makefile
@@ -41,7 +41,7 @@ test-extractors: $(INSTALLED) ## The extractors' tests with real servers and too
 	nice $(PYTEST) tests/integration/extractors
 
 test-integration: $(INSTALLED) ## The other tests with real servers and tools
-	nice $(PYTEST) tests/integration --ignore=tests/integration/extractors
+	$(PYTEST) tests/integration --ignore=tests/integration/extractors
 
 test-operator: $(INSTALLED) ## The tests on a control plane, with faults
 	$(PYTEST) tests/e2e --ignore=tests/e2e/jobs --ignore=tests/e2e/chart
@@ -63,6 +63,9 @@ quick: lint ## Lint, and the tests that need no server or cluster
 
 without-cluster: $(INSTALLED) ## The tests on real databases and in a browser too
 	$(BIN)/pytest --quiet -m 'not slow'
+
+slow-servers: $(INSTALLED) ## Run the servers whose answers other targets replay, and record them again
+	$(BIN)/pytest --record -m recorded
 
 code-images: $(INSTALLED) ## Build the Dockerfile's other targets, and scan code in their pods
 	$(BIN)/pytest tests/e2e/jobs/code_images.py

@@ -2,13 +2,11 @@
 
 from dev import images
 from dev.cluster import sandbox
-from dev.servers import flink, kafka
+from dev.servers import kafka
 
 if __name__ == "__main__" and not sandbox.why_unavailable():
     images.postgres()
     kafka.libraries()
-    kafka.debezium()
-    flink.libraries()
     images.git_server()
     images.mysql()
     images.mariadb()

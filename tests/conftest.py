@@ -20,6 +20,7 @@ pytest_plugins = [
     "tests.support.browser_fixtures",
     "tests.support.cluster_fixtures",
     "tests.support.extractors.code_fixtures",
+    "tests.support.extractors.recording",
     "tests.support.graph_fixtures",
     "tests.support.levels",
     "tests.support.extractors.user_code",

@@ -1,6 +1,6 @@
 """A throw-away Kafka broker with its authorizer on, and a Connect worker with Debezium. Both are on loopback."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import httpx
@@ -13,14 +13,14 @@ from dev.shell import answers, free_port, run, wait_for
 
 PASSWORDS = {"admin": "admin-s3cret", "scanner": "scanner-s3cret", "narrow": "narrow-s3cret"}
 
-_ARTIFACTS = ("kafka_2.13", "connect-runtime", "connect-json", "connect-transforms")
-_LOGGING = ("org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",)
+_CONNECT = ("connect-runtime", "connect-json", "connect-transforms")
+_LOGGING = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"
 _SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 _JSON = "org.apache.kafka.connect.json.JsonConverter"
 
 
-def libraries() -> Path:
-    return java.libraries("kafka", [*(f"org.apache.kafka:{part}:4.4.0" for part in _ARTIFACTS), *_LOGGING])
+def libraries(name: str = "kafka", parts: Sequence[str] = ("kafka_2.13",)) -> Path:
+    return java.libraries(name, [*(f"org.apache.kafka:{part}:4.4.0" for part in parts), _LOGGING])
 
 
 def debezium() -> Path:
@@ -96,9 +96,8 @@ class Connect:
             "value.converter.schemas.enable": "false",
         }
         file = _properties(self._folder / "worker.properties", settings)
-        self._processes.start(
-            "connect", *java.command(libraries(), "org.apache.kafka.connect.cli.ConnectStandalone", file)
-        )
+        worker = java.command(libraries("connect", _CONNECT), "org.apache.kafka.connect.cli.ConnectStandalone", file)
+        self._processes.start("connect", *worker)
         wait_for("Kafka Connect", lambda: answers(f"{self.url}/health"), 120)
 
     def run(self, name: str, config: Mapping[str, str]) -> None:

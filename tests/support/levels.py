@@ -8,7 +8,10 @@ from dev import tools
 
 TESTS = Path(__file__).parent.parent
 LEVELS = ("unit", "integration", "e2e")
-SERVERS = {"postgres", "mysql", "mariadb", "mysql_or_mariadb", "browser", "server", "open_server", "new_server", "site"}
+SERVERS = {
+    *("postgres", "mysql", "mariadb", "mysql_or_mariadb", "browser"),
+    *("server", "open_server", "new_server", "site", "slow_server"),
+}
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects by the marks.
@@ -18,6 +21,8 @@ def pytest_collection_modifyitems(items):
         fixtures = _fixtures(item)
         if "cluster" in fixtures:
             item.add_marker("slow")
+        if "slow_server" in fixtures:
+            item.add_marker("recorded")
         if fixtures & SERVERS:
             item.add_marker("servers")
         if item.path.is_relative_to(TESTS):

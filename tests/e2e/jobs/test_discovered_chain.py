@@ -1,4 +1,4 @@
-"""A table, Debezium, a topic, a Flink SQL job and a second topic, all running, and declared only by Sources."""
+"""A table, Debezium, a topic, a Flink SQL job and a second topic, declared only by Sources."""
 
 import contextlib
 import json
@@ -48,38 +48,65 @@ EXECUTE STATEMENT SET BEGIN INSERT INTO x SELECT n FROM a; INSERT INTO y SELECT 
 
 
 @pytest.fixture
-def chain(tmp_path):
-    with contextlib.ExitStack() as stack:
-        postgres, kafka = Postgres(tmp_path / "postgres", "wal_level=logical"), Kafka(tmp_path / "kafka", NODE_ADDRESS)
-        connect, flink = Connect(tmp_path / "connect", kafka), Flink(tmp_path / "flink")
-        for server in (postgres, kafka, connect, flink):
-            stack.callback(server.stop)
-        postgres.start()
-        postgres.client("createdb", "shop")
-        script = """
-            CREATE TABLE orders (id int PRIMARY KEY, total int, email text); CREATE TABLE users (id int PRIMARY KEY);
-            INSERT INTO orders VALUES (1, 21, 'a'); CREATE ROLE scanner LOGIN;
-            CREATE ROLE analyst; GRANT SELECT ON orders TO analyst;
-        """
-        postgres.client("psql", "--set=ON_ERROR_STOP=1", "shop", stdin=script)
-        kafka.start()
-        create_topics(kafka, "cdc.orders", "revenue")
-        allow_scanning(kafka, "scanner")
-        allow(kafka, "finance", "READ", "revenue")
-        connect.start()
+def running(request):
+    def run(server, *arguments):
+        request.addfinalizer(server.stop)
+        server.start(*arguments)
+        return server
+
+    return run
+
+
+@pytest.fixture
+def shop(running, tmp_path):
+    postgres = running(Postgres(tmp_path / "postgres", "wal_level=logical"))
+    postgres.client("createdb", "shop")
+    script = """
+        CREATE TABLE orders (id int PRIMARY KEY, total int, email text); CREATE TABLE users (id int PRIMARY KEY);
+        INSERT INTO orders VALUES (1, 21, 'a'); CREATE ROLE scanner LOGIN;
+        CREATE ROLE analyst; GRANT SELECT ON orders TO analyst;
+    """
+    postgres.client("psql", "--set=ON_ERROR_STOP=1", "shop", stdin=script)
+    return postgres
+
+
+@pytest.fixture
+def kafka(running, tmp_path):
+    kafka = running(Kafka(tmp_path / "kafka", NODE_ADDRESS))
+    create_topics(kafka, "cdc.orders", "revenue")
+    allow_scanning(kafka, "scanner")
+    allow(kafka, "finance", "READ", "revenue")
+    return kafka
+
+
+@pytest.fixture
+def connect_port(slow_server, running, shop, kafka, tmp_path):
+    def start():
+        connect = running(Connect(tmp_path / "connect", kafka))
         config = {
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-            **{"database.hostname": "127.0.0.1", "database.port": str(postgres.port), "database.dbname": "shop"},
+            **{"database.hostname": "127.0.0.1", "database.port": str(shop.port), "database.dbname": "shop"},
             **{"database.user": "postgres", "database.password": "hunter2", "plugin.name": "pgoutput"},
             **{"topic.prefix": "shop", "table.include.list": r"public\.ord.*", "transforms": "route"},
             "transforms.route.type": "org.apache.kafka.connect.transforms.RegexRouter",
             **{"transforms.route.regex": r"shop\.public\.(.*)", "transforms.route.replacement": "cdc.$1"},
         }
         connect.run("orders", config)
+        return connect.url
+
+    return slow_server("kafka-connect", start, postgres_port=shop.port)
+
+
+@pytest.fixture
+def flink_port(slow_server, running, kafka, connect_port, tmp_path):
+    def start():
         (tmp_path / "doubling.sql").write_text(DOUBLING.format(kafka=kafka.address))
         (tmp_path / "two.sql").write_text(TWO_SINKS)
-        flink.start([tmp_path / "doubling.sql", tmp_path / "two.sql"])
-        yield postgres, kafka, connect, flink
+        flink = running(Flink(tmp_path / "flink"), [tmp_path / "doubling.sql", tmp_path / "two.sql"])
+        assert first_record(kafka, "revenue") == {"id": 1, "amount": 42}
+        return f"http://127.0.0.1:{flink.port}"
+
+    return slow_server("flink", start)
 
 
 def first_record(kafka, topic):
@@ -90,11 +117,11 @@ def first_record(kafka, topic):
         return json.loads(wait_for(f"a record in {topic}", lambda: consumer.poll(1), 120).value())
 
 
-def test_impact_and_access_reach_the_end_of_the_chain(chain, git, cluster, new_operator, namespace, cli, tmp_path):
-    postgres, kafka, connect, flink = chain
-    assert first_record(kafka, "revenue") == {"id": 1, "amount": 42}
+def test_impact_and_access_reach_the_end_of_the_chain(
+    shop, kafka, connect_port, flink_port, git, cluster, new_operator, namespace, cli
+):
     avro = {"type": "record", "name": "shop.Order", "fields": [{"name": "id", "type": "int"}]}
-    files = {"flink/doubling.sql": (tmp_path / "doubling.sql").read_text(), "avro/order.avsc": json.dumps(avro)}
+    files = {"flink/doubling.sql": DOUBLING.format(kafka=kafka.address), "avro/order.avsc": json.dumps(avro)}
     commit = git.commit(files | {"avro/token.avsc": Path("/var/run/headwater/token")}, branch="chain")
     reach = cluster.sandbox.admit
 
@@ -111,14 +138,14 @@ def test_impact_and_access_reach_the_end_of_the_chain(chain, git, cluster, new_o
         secret("db", username="scanner"),
         secret("kafka", username="scanner", password=PASSWORDS["scanner"]),
         scanned(
-            "connect", "kafka-connect://connect.acme.io:8083", {"url": f"http://{reach(connect.port)}", "kafka": KAFKA}
+            "connect", "kafka-connect://connect.acme.io:8083", {"url": f"http://{reach(connect_port)}", "kafka": KAFKA}
         ),
     )
     assert "which the catalog lacks" in namespace.wait("hwsrc/connect")["notes"][0]
     namespace.apply(
         scanned(
-            *("db", "postgres://db.acme.io/shop", {"address": reach(postgres.port)}),
-            [f"postgres://127.0.0.1:{postgres.port}/shop"],
+            *("db", "postgres://db.acme.io/shop", {"address": reach(shop.port)}),
+            [f"postgres://127.0.0.1:{shop.port}/shop"],
             secretRef={"name": "db"},
         ),
         scanned(
@@ -128,7 +155,7 @@ def test_impact_and_access_reach_the_end_of_the_chain(chain, git, cluster, new_o
             [f"kafka://{kafka.address}"],
             secretRef={"name": "kafka"},
         ),
-        scanned("flink", FLINK, {"url": f"http://{reach(flink.port)}"}),
+        scanned("flink", FLINK, {"url": f"http://{reach(flink_port)}"}),
         scanned("flink-sql", f"{FLINK}/doubling", {"uri": FLINK}, git=in_git("flink")),
         scanned("schemas", "avro://git.default.svc.cluster.local/git/shop", {}, type="avro", git=in_git("avro")),
     )

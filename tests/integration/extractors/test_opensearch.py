@@ -13,20 +13,20 @@ ORDER = {
 }
 
 
-@pytest.fixture(scope="module")
-def opensearch(tmp_path_factory):
-    server = OpenSearch(tmp_path_factory.mktemp("opensearch"))
-    try:
+@pytest.fixture
+def opensearch(slow_server, tmp_path, request):
+    def start():
+        server = OpenSearch(tmp_path / "opensearch")
+        request.addfinalizer(server.stop)
         server.start()
-        yield server
-    finally:
-        server.stop()
+        return server.url
+
+    return f"http://127.0.0.1:{slow_server('opensearch', start)}"
 
 
-@pytest.mark.slow
 def test_indices_aliases_and_data_streams(cli, opensearch):
     def send(method, path, body=None):
-        httpx.request(method, f"{opensearch.url}/{path}", json=body, timeout=60, trust_env=False).raise_for_status()
+        httpx.request(method, f"{opensearch}/{path}", json=body, timeout=60, trust_env=False).raise_for_status()
 
     send("PUT", "orders-1", {"mappings": {"properties": ORDER}, "aliases": {"orders": {}}})
     send("PUT", "orders-2", {"mappings": {"properties": {"id": {"type": "keyword"}}}, "aliases": {"orders": {}}})
@@ -35,7 +35,7 @@ def test_indices_aliases_and_data_streams(cli, opensearch):
     send("POST", "loose/_close")
     send("PUT", "_index_template/logs", {"index_patterns": ["logs"], "data_stream": {}})
     send("POST", "logs/_doc", {"@timestamp": "2024-04-06T00:00:00Z", "level": 3})
-    scan = ("opensearch", "--uri", CLUSTER, "--url", opensearch.url)
+    scan = ("opensearch", "--uri", CLUSTER, "--url", opensearch)
 
     assert "Roles were not read" in cli("register", *scan).err
     found = {uri.removeprefix(f"{CLUSTER}/"): asset for uri, asset in assets(cli).items()}

@@ -40,23 +40,38 @@ def sign_in(monkeypatch, username, password, prefix="HEADWATER_SCAN"):
     monkeypatch.setenv(f"{prefix}_PASSWORD", password)
 
 
-@contextlib.contextmanager
 def rest_server(answers, login=None):
     """`answers` gives JSON or a status for each path, and may be edited meanwhile. Yields the server's URL."""
 
+    def respond(request):
+        answer = answers.get(unquote(urlsplit(request.path).path), 404)
+        if login and request.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
+            answer = 401
+        return answer if isinstance(answer, int) else 200, answer
+
+    return json_server(respond)
+
+
+@contextlib.contextmanager
+def json_server(respond):
+    """`respond` turns a request into a status and JSON. Yields the server's URL."""
+
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            answer = answers.get(unquote(urlsplit(self.path).path), 404)
-            if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
-                answer = 401
-            self.send_response(answer if isinstance(answer, int) else 200)
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, answer = respond(self)
+            self.send_response(status)
             self.end_headers()
             self.wfile.write(json.dumps(answer).encode())
+
+        do_PUT = do_POST = do_DELETE = do_GET
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
