@@ -104,7 +104,8 @@ def _out_of_memory(pod: Object) -> Cause | None:
 def _database_crash(pod: Object) -> Cause | None:
     """The kubelet restarts a sidecar for ever, so its crash alone does not fail the pod."""
     database = next((status for status in _container_statuses(pod) if status["name"] == DATABASE_CONTAINER), {})
-    terminated = database.get("lastState", {}).get("terminated", {})
+    # While it waits to restart, the kubelet may have dropped lastState, and then state has the crash.
+    terminated = (database.get("lastState") or database.get("state", {})).get("terminated", {})
     if not (terminated and database["restartCount"]):
         return None
     message = f"the database ended with exit code {terminated['exitCode']}. {_termination_message(terminated, pod)}"
