@@ -11,6 +11,7 @@ from headwater.catalog.aliases import AliasResolver, matches_name, written_and_r
 from headwater.catalog.db.sql import AnyRow, Lookup, siblings
 from headwater.catalog.db.tables import assets, declarers, sources, statements, workspaces
 from headwater.catalog.search.suggestions import did_you_mean
+from headwater.model.base import unique
 from headwater.model.entries import AssetEntry, SourceEntry, WorkspaceEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.responses.assets import AssetPage, AssetView, WorkspaceCounts
@@ -120,7 +121,7 @@ def schemas_under(connection: Connection, written: str) -> dict[str, Schema | No
     """
     prefix = normalise_uri(written)
     schemas = {}
-    for stored in dict.fromkeys([AliasResolver(connection).resolve(prefix), prefix]):
+    for stored in unique([AliasResolver(connection).resolve(prefix), prefix]):
         query = _DOCUMENTS.where(matches_name(assets.c.key, stored, is_prefix=True))
         for key, document in connection.execute(query.where(assets.c.type == "Dataset")):
             schema = read_plain(AssetEntry, document).schema_

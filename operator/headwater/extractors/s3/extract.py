@@ -81,7 +81,7 @@ def _sample(
     if mixed := [f"{column.name} ({column.type})" for column in columns if " | " in (column.type or "")]:
         notes.append(f"Types differ between {abridged([file.key for file in read.values()])}: {abridged(mixed)}.")
     names = {column.name for column in columns}
-    columns += (Column(name=key, generated="by its folder") for key in dict.fromkeys(partitions) if key not in names)
+    columns += (Column(name=key, generated="by its folder") for key in unique(partitions) if key not in names)
     # A sample of JSON may miss a rare field.
     return Schema(complete=format != "JSON", columns=columns), len(read)
 

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from headwater.model.base import json_name, unknown
+from headwater.model.base import json_name, unique, unknown
 from headwater.model.errors import InvalidInputError, UsageError
 
 Interface = Literal["command", "python", "source"]
@@ -210,7 +210,7 @@ class Options(BaseModel):
         try:
             return cls.model_validate({**(defaults or {}), **values})
         except ValidationError as error:
-            raise OptionsError([*dict.fromkeys(cls._explain(error.errors(), interface))]) from None
+            raise OptionsError(unique(cls._explain(error.errors(), interface))) from None
 
     @classmethod
     def from_source(

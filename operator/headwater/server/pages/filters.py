@@ -14,6 +14,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 from pydantic import JsonValue
 
+from headwater.model.base import unique
 from headwater.model.merge.diff import Difference
 from headwater.model.responses.assets import StatedBy
 from headwater.model.uri import full_name, is_pattern, parse_uri
@@ -111,7 +112,7 @@ def facts_by_declarer(stated_by: StatedBy) -> dict[str, list[str]]:
         pairs.append((column.description, "column descriptions"))
         pairs += [(declarer, f"tag {tag} on {name}") for tag, declarer in column.tags.items()]
     facts = defaultdict(list)
-    for declarer, fact in dict.fromkeys(pairs):
+    for declarer, fact in unique(pairs):
         if declarer:
             facts[declarer].append(fact)
     return facts

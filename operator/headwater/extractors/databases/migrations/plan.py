@@ -12,7 +12,7 @@ from headwater.extractors.databases.migrations.bootstrap import bootstrap_steps,
 from headwater.extractors.databases.migrations.dialect import MigrationDialect, load_dialect
 from headwater.extractors.databases.migrations.script import MigrationError, Step, script_text
 from headwater.extractors.databases.migrations.target_database import find_target_database
-from headwater.model.base import digest
+from headwater.model.base import digest, unique
 from headwater.model.databases import EngineName, MigrationFormat, Recipe
 
 MAX_FILES = 20_000
@@ -63,7 +63,7 @@ def plan_migrations(files: Mapping[str, bytes] | None, recipe: Recipe, engine: E
     if not layout.order:
         raise MigrationError(f"no file is named as the format {tool} expects; set another format")
 
-    loaded = {name: _load_step(name, files, tool, recipe, dialect) for name in dict.fromkeys(layout.order)}
+    loaded = {name: _load_step(name, files, tool, recipe, dialect) for name in unique(layout.order)}
     target = find_target_database([loaded[name][0] for name in layout.order])
     written = [*bootstrap, *target.steps]
     prerequisites, created_notes = dialect.prerequisites(written)

@@ -12,6 +12,7 @@ from typing import Literal
 
 from headwater.extractors.databases.migrations.preprocess import DATABASE
 from headwater.extractors.databases.migrations.script import NAME, Span, Step, blank
+from headwater.model.base import unique
 
 _IF = r"(?:IF\s+(?:NOT\s+)?EXISTS\s+)?"
 _KIND = r"(?:UNLOGGED\s+|MATERIALIZED\s+)?(?:TABLE|VIEW)"
@@ -66,7 +67,7 @@ def find_target_database(steps: list[Step]) -> TargetDatabase:
     in_system = target is not None and target.lower() in system
     removed = ("create", "drop", "switch") if in_system or dialect.switch_reconnects else ("create", "drop")
     edited = [_without(step, [event for event in events if event.kind in removed]) for step, events in scripts]
-    needed = [name for name in dict.fromkeys([*created, target]) if name and name.lower() not in system]
+    needed = [name for name in unique([*created, target]) if name and name.lower() not in system]
     assumed = next(filter(None, used.values())) if len(used) > 1 else None
     return TargetDatabase(edited, None if in_system else target, needed, assumed)
 

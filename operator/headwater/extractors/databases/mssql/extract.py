@@ -10,6 +10,7 @@ from headwater.extractors.databases import metadata
 from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
 from headwater.extractors.databases.mssql.grants import read_permissions
 from headwater.extractors.databases.sql_text import strip_brackets
+from headwater.model.base import unique
 from headwater.model.declaration import Asset
 from headwater.model.errors import UnavailableError, UsageError
 
@@ -83,7 +84,7 @@ def _message(error: Exception) -> str:
     while isinstance(cause, tuple) and cause:
         cause = cause[-1]
     text = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
-    return " ".join(dict.fromkeys(text.splitlines()))
+    return " ".join(unique(text.splitlines()))
 
 
 class SysColumn(NamedTuple):
