@@ -11,8 +11,7 @@ A reconciler or a route builds a `Write`, and `replace_declarations` stores it i
 It compares with the stored rows themselves, so repeating a write also repairs a catalog that was edited or restored.
 """
 
-import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -21,11 +20,10 @@ from headwater.catalog.aliases import AliasIndex, AliasResolver
 from headwater.catalog.declarers import get_declarers
 from headwater.catalog.write.propagate import Name, declarers_using, schema_dependents
 from headwater.catalog.write.unit_of_work import UnitOfWork, stored_bodies
-from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
+from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer, DeletionPolicy, GitLocation
 from headwater.model.entries import EdgeEntry, Entry, RolesEntry
 from headwater.model.responses.assets import Change
-from headwater.model.scans import ShrinkGuard, Unseen, keep_unseen
 from headwater.model.statement import ResolvedStatement, Subject, split_by_subject
 
 _MAX_ALIAS_ROUNDS = 8
@@ -165,27 +163,6 @@ def release(declarer: Declarer, policy: DeletionPolicy | None = None) -> Write:
     if (policy or declarer.deletion_policy) == "Orphan":
         return Write(declarer.model_copy(update={"orphaned": True, "deletion_policy": "Orphan"}), None)
     return retraction(declarer)
-
-
-def store_scan(
-    connection: Connection, write: Write, unseen: Collection[Unseen], *, confirmed: int | None = None
-) -> WriteResult | ShrinkGuard:
-    """Replace a scan's declaration, but keep what it could not see, and refuse to lose more than half of its assets.
-
-    `confirmed` is a lower number of assets that somebody has accepted.
-    """
-    assert write.declaration
-    bodies = stored_bodies(connection, [write.declarer.key])[write.declarer.key].values()
-    before = Declaration.model_construct(
-        assets=[body for body in bodies if isinstance(body, Asset)],
-        edges=[body for body in bodies if isinstance(body, Edge)],
-        role_sets=[body for body in bodies if isinstance(body, RoleSet)],
-    )
-    after = keep_unseen(before, write.declaration, unseen) if unseen else write.declaration
-    expected = len(before.assets) if confirmed is None else min(confirmed, len(before.assets))
-    if len(after.assets) * 2 < expected:
-        return ShrinkGuard(found=len(after.assets), before=len(before.assets))
-    return replace_declarations(connection, [dataclasses.replace(write, declaration=after)])[0]
 
 
 def changes_in_order(results: Sequence[WriteResult]) -> list[Change]:

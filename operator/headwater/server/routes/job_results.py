@@ -13,7 +13,8 @@ from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, find_run, store_result
-from headwater.catalog.write.replace import Write, replace_declarations, store_scan
+from headwater.catalog.write.guard import store_scan
+from headwater.catalog.write.replace import Write, replace_declarations
 from headwater.model.declarer import SCAN
 from headwater.model.errors import RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact

@@ -8,7 +8,8 @@ from headwater.catalog.check.report import check_declaration
 from headwater.catalog.declarers import find_declarers, get_declarer
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.operator import forget_not_ready
-from headwater.catalog.write.replace import Write, WriteResult, replace_declarations, retraction, store_scan
+from headwater.catalog.write.guard import store_scan
+from headwater.catalog.write.replace import Write, WriteResult, replace_declarations, retraction
 from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
 from headwater.model.responses.check import CheckReport
