@@ -1,5 +1,7 @@
 # This cluster's name in the catalog. Required with PostgreSQL. It must not change afterwards.
 cluster: ""
+# Where several clusters have the same object and differ, the highest priority wins. Among equals, the first stays.
+clusterPriority: 0
 
 database:
   # A Secret in the release's namespace that holds a postgresql:// URL. With it, controller and server are separate

@@ -25,6 +25,7 @@ spec:
           args:
             - operator
             - --metrics-listen=:9090
+            - --cluster-priority={{ int .Values.clusterPriority }}
             - --lease-seconds={{ int .Values.controller.leaseSeconds }}
             - --resync={{ int .Values.controller.resyncSeconds }}
             {{- include "headwater.jobArgs" . | nindent 12 }}

@@ -77,3 +77,5 @@ class OperatorSettings:
     """None if the operator cannot run Jobs."""
     lease: LeaseSettings | None
     """None if this is the only replica, so that there is no election."""
+    cluster_priority: int = 0
+    """Where several clusters have the same object and differ, the highest wins. Among equals, the first stays."""

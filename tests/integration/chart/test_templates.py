@@ -21,6 +21,10 @@ def of_kind(objects, *kinds):
     return [obj for obj in objects if obj["kind"] in kinds]
 
 
+def arguments(*values):
+    return of_kind(render(*values), "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["args"]
+
+
 def test_with_no_values_it_is_one_pod_and_a_volume():
     objects = render()
     (deployment,) = of_kind(objects, "Deployment")
@@ -71,10 +75,12 @@ def test_the_registry_and_pull_secrets_reach_every_image():
     assert "--job-pull-secret=pull" in flags
 
 
-def test_the_job_values_reach_the_operator():
-    def arguments(*values):
-        return of_kind(render(*values), "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["args"]
+def test_the_clusters_priority_reaches_the_operator():
+    assert "--cluster-priority=0" in arguments()
+    assert "--cluster-priority=-5" in arguments("clusterPriority=-5")
 
+
+def test_the_job_values_reach_the_operator():
     given = arguments("jobs.podTemplate.spec.nodeSelector.pool=batch", "jobs.networkPolicy.gitCidrs={10.1.0.0/16}")
     assert {'--job-pod-template={"spec":{"nodeSelector":{"pool":"batch"}}}', "--job-git-cidr=10.1.0.0/16"} <= set(given)
     assert "networkpolicies" in str(of_kind(render(), "ClusterRole"))

@@ -58,6 +58,10 @@ LeaseNamespace = Annotated[
     ),
 ]
 
+ClusterPriority = Annotated[
+    int, typer.Option(metavar="N", help="Where clusters have the same object and differ, the highest wins.")
+]
+
 # Its Jobs.
 DatabaseImage = Annotated[str, typer.Option(help="For a DatabaseProxy that names no image.")]
 PullSecrets = Annotated[list[str] | None, typer.Option(help="In each Job's own namespace. Repeatable.")]
@@ -89,6 +93,7 @@ LogFormat = Annotated[Literal["text", "json"], typer.Option(help="json is one ob
 def operator(
     *,
     cluster: Cluster = None,
+    cluster_priority: ClusterPriority = 0,
     namespaces: Namespaces = None,
     selector: Selector = "",
     shard: Shard = None,
@@ -158,6 +163,7 @@ def operator(
         sweep_hold_seconds=sweep_hold,
         jobs=job_settings,
         lease=LeaseSettings(lease_namespace, lease_seconds) if lease_namespace else None,
+        cluster_priority=cluster_priority,
     )
     server = None
     if listen:
