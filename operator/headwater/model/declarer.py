@@ -34,6 +34,10 @@ class Declarer(Record):
     orphaned: bool = False
     annotates: bool = False
     """It only adds notes to what is somebody else's."""
+    uid: str | None = None
+    """Tells an object from an earlier one of its name."""
+    priority: int = 0
+    """Its cluster's. Among the objects of several clusters, the highest counts first."""
 
     @property
     def identity(self) -> str:

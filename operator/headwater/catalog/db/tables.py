@@ -60,6 +60,8 @@ declarers = Table(
     Column("digest", Text, nullable=False),
     Column("input_hash", Text),
     Column("confirmed_at", UtcTime),
+    Column("uid", Text),
+    Column("priority", Integer, nullable=False, server_default="0"),
     Index("declarers_by_cluster", "cluster", "namespace"),
     Index("declarers_by_workspace", "workspace", "cluster"),
 )
@@ -67,12 +69,13 @@ declarers = Table(
 statements = Table(
     "statements",
     metadata,
-    Column("id", Serial, primary_key=True),  # Also the order of arrival.
+    Column("id", Serial, primary_key=True),
     Column("declarer", Key, nullable=False),
     Column("kind", Key, nullable=False),
     Column("subject", Key, nullable=False),
     Column("body", Text, nullable=False),
     Column("written", Text),  # Where an alias changed the body: what was really said, as JSON Lines.
+    Column("arrival", BigInteger, nullable=False, server_default="0"),  # In microseconds since 1970.
     Index("statements_by_declarer", "declarer"),
     Index("statements_by_subject", "subject"),
 )
@@ -183,7 +186,16 @@ tokens = Table(
     Column("name", Text),
     Column("write", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False),
+    Column("expires_at", UtcTime),
     Index("tokens_by_hash", "hash", unique=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("hash", Key, primary_key=True),
+    Column("token", Key, nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
 )
 
 # The Kubernetes Jobs whose results are awaited.
