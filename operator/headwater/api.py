@@ -5,6 +5,7 @@ The responses to queries are in model.responses.
 
 import re
 import unicodedata
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -194,6 +195,8 @@ def job_audience(job: str) -> str:
 class TokenRequest(Record):
     name: Text | None = None
     write: list[WorkspaceName] = []
+    expires_at: datetime | None = None
+    """In UTC, unless it names a time zone."""
 
 
 class NewToken(TokenInfo):

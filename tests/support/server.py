@@ -16,7 +16,7 @@ from headwater.catalog.state.operator import Trouble, store_not_ready
 from headwater.cli.main import main
 from headwater.client import ApiClient
 from headwater.server.app import create_app
-from headwater.server.auth import ServerSettings
+from headwater.server.auth import ServerSettings, TokenFile
 from headwater.server.pages import assets, browse, lineage
 from tests.support.forking import fork_headwater
 
@@ -61,6 +61,11 @@ def app_client(catalog, **settings):
     with contextlib.closing(Database(catalog)) as database:
         database.open()
         yield TestClient(create_app(database, ServerSettings(**settings)), follow_redirects=False)
+
+
+def file_tokens(file):
+    """The settings for `app_client` that add a tokens file."""
+    return {"token_file": TokenFile(file)}
 
 
 def catalog_pages():

@@ -5,17 +5,18 @@ import logging
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import yaml
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from headwater import api
 from headwater.catalog.db.engine import Database, GroupCommit
-from headwater.catalog.state.tokens import find_token
+from headwater.catalog.state.tokens import find_token, has_expired, in_utc
 from headwater.model.base import Record
 from headwater.model.errors import ForbiddenError, UnauthenticatedError
 from headwater.model.responses.assets import TokenInfo
@@ -30,6 +31,7 @@ class FileToken(Record):
     name: str | None = None
     token: Annotated[str, Field(pattern=r"^[!-~]{24,}$")]
     write: list[api.WorkspaceName] = []
+    expires_at: Annotated[datetime, AfterValidator(in_utc)] | None = None
 
 
 class TokenFile:
@@ -59,15 +61,15 @@ def _parse_tokens(content: bytes) -> list[FileToken]:
     # The parsers' own messages are left out, since they quote the file.
     try:
         return TypeAdapter(list[FileToken]).validate_python(yaml.safe_load(content) or [])
-    except yaml.YAMLError:
-        log.error("The tokens file is not valid YAML, so none of its tokens is accepted.")
     except ValidationError as error:
         entry = "".join(f" in entry {step + 1}" for step in error.errors()[0]["loc"][:1] if isinstance(step, int))
         log.error(
             "The tokens file has a fault%s, so none of its tokens is accepted. "
-            "It must be a list of name, token (24 characters or more) and write.",
+            "It must be a list of name, token (24 characters or more), write and expiresAt.",
             entry,
         )
+    except (yaml.YAMLError, ValueError):  # The second is for a date that does not exist.
+        log.error("The tokens file is not valid YAML, so none of its tokens is accepted.")
     return []
 
 
@@ -126,15 +128,21 @@ async def authenticate(request: Request, bearer: Bearer) -> Permissions:
         raise UnauthenticatedError(
             "This needs a token; make one with `headwater token create` and set HEADWATER_TOKEN."
         )
-    if settings.token_file and (supplied := settings.token_file.find(bearer.credentials)):
-        return Permissions(writable=frozenset(supplied.write))
-    lookups: TokenLookups = request.state.token_lookups
-    if (token := await lookups.submit(bearer.credentials)) is None:
-        raise UnauthenticatedError("The token is not valid; it may have been revoked.")
-    return Permissions(writable=frozenset(token.write))
+    return Permissions(writable=frozenset((await valid_token(request, bearer.credentials)).write))
 
 
 Caller = Annotated[Permissions, Depends(authenticate)]
+
+
+async def valid_token(request: Request, presented: str) -> FileToken | TokenInfo:
+    settings: ServerSettings = request.state.settings
+    lookups: TokenLookups = request.state.token_lookups
+    token = (settings.token_file and settings.token_file.find(presented)) or await lookups.submit(presented)
+    if token is None:
+        raise UnauthenticatedError("The token is not valid; it may have been revoked.")
+    if has_expired(token.expires_at):
+        raise UnauthenticatedError(f"The token expired at {token.expires_at:%Y-%m-%d %H:%M:%SZ}; get a new one.")
+    return token
 
 
 def proxy_user(request: Request, settings: ServerSettings) -> str | None:

@@ -142,6 +142,7 @@ class TokenInfo(Record):
     write: list[str] = []
     """The workspaces that it may write to. Every token may read."""
     created_at: datetime
+    expires_at: datetime | None = None
 
 
 class WorkspaceView(WorkspaceEntry):

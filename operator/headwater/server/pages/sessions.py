@@ -1,28 +1,30 @@
 """Browser sessions, and the forms that set a cookie: signing in, signing out and choosing a theme.
 
-The session cookie is not the token, which may be one that writes. It is the token's id and the time, signed with the
-token's hash. So every replica can check it with nothing stored, and it ends when the token is revoked.
+The session cookie is random, and is not the token, which may be one that writes. The catalog keeps its hash, so every
+replica can check it.
 """
 
 import asyncio
-import hashlib
 import re
-import time
+import secrets
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
-from itsdangerous import BadSignature, TimestampSigner
 from starlette.exceptions import HTTPException
 
 from headwater.catalog.db.engine import Database
-from headwater.catalog.state.tokens import find_token, stored_hash
+from headwater.catalog.state.sessions import delete_session, store_session, token_of_session
+from headwater.catalog.state.tokens import get_token, has_expired
 from headwater.model.base import digest
 from headwater.model.errors import ForbiddenError, UnauthenticatedError
-from headwater.server.auth import Bearer, ServerSettings, authenticate, proxy_user
+from headwater.model.responses.assets import TokenInfo
+from headwater.server.auth import Bearer, FileToken, ServerSettings, authenticate, proxy_user, valid_token
 from headwater.server.dependencies import Catalog, Settings
 from headwater.server.pages.rendering import THEME_COOKIE, THEMES, render
 
@@ -31,8 +33,8 @@ router = APIRouter()
 COOKIE = "headwater_session"
 LIFETIME_SECONDS = 14 * 24 * 3600
 
-_FILE_TOKEN_ID = "file"  # Tokens from the tokens file have no id of their own.
-_TOKEN_ID = re.compile(r"[a-z0-9]{1,32}")
+_FILE_TOKEN = "file:"  # Tokens from the tokens file have no id of their own, so they go by their names.
+_COOKIE_VALUE = re.compile(r"[0-9a-f]{64}")
 _MAX_FORM_BYTES = 64 * 1024
 _YEAR_SECONDS = 365 * 24 * 3600
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line breaks before they look.
@@ -53,40 +55,42 @@ async def authenticate_visitor(request: Request, bearer: Bearer, settings: Setti
         request.state.visitor = Visitor(name=proxy_user(request, settings))
 
 
-def _open_session(token: str, settings: ServerSettings, catalog: Database) -> str:
-    if settings.token_file and settings.token_file.find(token):
-        token_id = _FILE_TOKEN_ID
+def _open_session(token: FileToken | TokenInfo, catalog: Database) -> str:
+    cookie = secrets.token_hex(32)
+    if isinstance(token, FileToken):
+        session_hash, owner = digest([cookie, token.token]), f"{_FILE_TOKEN}{digest([token.name or ''])}"
     else:
-        with catalog.reading() as connection:
-            found = find_token(connection, token)
-        if found is None:
-            raise UnauthenticatedError("That token is not valid. It may have been revoked.")
-        token_id = found.id
-    return _signer([digest([token])]).sign(token_id).decode()
+        session_hash, owner = digest([cookie]), token.id
+    with catalog.writing() as connection:
+        store_session(connection, session_hash, owner, datetime.now(UTC) + timedelta(seconds=LIFETIME_SECONDS))
+    return cookie
 
 
-def _is_valid(session: str, settings: ServerSettings, catalog: Database) -> bool:
-    token_id = session.partition(".")[0]
-    if not (_TOKEN_ID.fullmatch(token_id) and (keys := _signing_keys(token_id, settings, catalog))):
+def _is_valid(cookie: str, settings: ServerSettings, catalog: Database) -> bool:
+    if not (hashes := _hashes(cookie, settings)):
         return False
-    try:
-        _, signed_at = _signer(keys).unsign(session, return_timestamp=True)
-    except BadSignature:
-        return False
-    # Not `max_age`, which would also refuse a new cookie from a replica whose clock is ahead.
-    return time.time() - signed_at.timestamp() <= LIFETIME_SECONDS
-
-
-def _signing_keys(token_id: str, settings: ServerSettings, catalog: Database) -> list[str]:
-    if token_id == _FILE_TOKEN_ID:
-        return [digest([entry.token]) for entry in settings.token_file.read()] if settings.token_file else []
     with catalog.reading() as connection:
-        key = stored_hash(connection, token_id)
-    return [key] if key else []
+        if (owner := token_of_session(connection, hashes)) is None:
+            return False
+        if owner.startswith(_FILE_TOKEN):
+            return True
+        token = get_token(connection, owner)
+    return token is not None and not has_expired(token.expires_at)
 
 
-def _signer(keys: list[str]) -> TimestampSigner:
-    return TimestampSigner(keys, salt=COOKIE, key_derivation="hmac", digest_method=hashlib.sha256)
+def _hashes(cookie: str, settings: ServerSettings) -> list[str]:
+    """The hashes under which a cookie's session may be stored.
+
+    A token of the tokens file is hashed with the cookie. So the session is found only while the token is valid, and
+    the catalog holds nothing against which that token could be guessed.
+    """
+    if not _COOKIE_VALUE.fullmatch(cookie):
+        return []
+    entries = settings.token_file.read() if settings.token_file else []
+    return [
+        digest([cookie]),
+        *(digest([cookie, entry.token]) for entry in entries if not has_expired(entry.expires_at)),
+    ]
 
 
 async def _read_form(request: Request) -> dict[str, str]:
@@ -109,17 +113,22 @@ def sign_in_page(request: Request, next: str = "/") -> Response:
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, form: _Form, settings: Settings, catalog: Catalog) -> Response:
+async def sign_in(request: Request, form: _Form, catalog: Catalog) -> Response:
     target = _local_path(form.get("next", "/"))
     try:
-        session = _open_session(form.get("token", "").strip(), settings, catalog)
+        token = await valid_token(request, form.get("token", "").strip())
     except UnauthenticatedError as error:
         return render(request, "sign_in.html", status=HTTPStatus.UNAUTHORIZED, next=target, error=str(error))
+    session = await run_in_threadpool(_open_session, token, catalog)
     return _redirect_with_cookie(request, target, COOKIE, session, LIFETIME_SECONDS)
 
 
 @router.post("/sign-out")
-def sign_out(request: Request, _: _Form) -> Response:
+def sign_out(request: Request, _: _Form, settings: Settings, catalog: Catalog) -> Response:
+    cookie = request.cookies.get(COOKIE, "")
+    if _is_valid(cookie, settings, catalog):  # Or a stranger could take the write lock.
+        with catalog.writing() as connection:
+            delete_session(connection, _hashes(cookie, settings))
     return _redirect_with_cookie(request, "/", COOKIE, "", 0)
 
 

@@ -20,7 +20,7 @@ router = APIRouter(prefix="/tokens", dependencies=[Depends(_admin_only)], includ
 @router.post("")
 def create_token(request: api.TokenRequest, catalog: Catalog) -> api.NewToken:
     with catalog.writing() as connection:
-        secret, info = tokens.create_token(connection, name=request.name, write=request.write)
+        secret, info = tokens.create_token(connection, **dict(request))
     return api.NewToken(**dict(info), token=secret)
 
 
