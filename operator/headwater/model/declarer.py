@@ -36,6 +36,8 @@ class Declarer(Record):
     """It only adds notes to what is somebody else's."""
     uid: str | None = None
     """Tells an object from an earlier one of its name."""
+    created_at: int | None = None
+    """When its object was created, in seconds since 1970 by its cluster's clock."""
     priority: int = 0
     """Its cluster's. Among the objects of several clusters, the highest counts first."""
 

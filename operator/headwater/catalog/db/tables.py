@@ -61,6 +61,7 @@ declarers = Table(
     Column("input_hash", Text),
     Column("confirmed_at", UtcTime),
     Column("uid", Text),
+    Column("created_at", BigInteger),
     Column("priority", Integer, nullable=False, server_default="0"),
     Index("declarers_by_cluster", "cluster", "namespace"),
     Index("declarers_by_workspace", "workspace", "cluster"),
@@ -235,6 +236,15 @@ results = Table(
 # Each operator's objects that are not Ready.
 troubles = Table(
     "troubles",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("cluster", Key, nullable=False),
+    Column("document", Text, nullable=False),
+)
+
+# What each operator watches, and the deletions that it holds back.
+sweeps = Table(
+    "sweeps",
     metadata,
     Column("scope", Text, primary_key=True),
     Column("cluster", Key, nullable=False),

@@ -13,6 +13,7 @@ KEY = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.add_column("declarers", sa.Column("uid", sa.Text))
+    op.add_column("declarers", sa.Column("created_at", sa.BigInteger))
     op.add_column("declarers", sa.Column("priority", sa.Integer, nullable=False, server_default="0"))
     op.add_column("tokens", sa.Column("expires_at", sa.DateTime(timezone=True)))
     op.create_table(
@@ -20,6 +21,12 @@ def upgrade() -> None:
         sa.Column("hash", KEY, primary_key=True),
         sa.Column("token", KEY, nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+    )
+    op.create_table(
+        "sweeps",
+        sa.Column("scope", sa.Text, primary_key=True),
+        sa.Column("cluster", KEY, nullable=False),
+        sa.Column("document", sa.Text, nullable=False),
     )
 
     # The ids gave the order until now. Sources go last, since a Source has no say over what was there before it.
