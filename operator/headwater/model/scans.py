@@ -1,13 +1,14 @@
-"""What a scan may do to what it found before. docs/discovery.md states the rules."""
+"""What a scan or a registration may do to what it stated before. docs/extractors/index.md states the rules."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
 from headwater.model.base import Record, digest
-from headwater.model.declaration import Asset, Declaration
+from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
 from headwater.model.schema import Schema
+from headwater.model.statement import Body, split_by_subject
 from headwater.model.uri import normalise_uri, parse_uri
 
 KnownSchemas = Mapping[str, Schema | None]
@@ -34,13 +35,46 @@ class Unseen(Record):
 
 
 class ShrinkGuard(Record):
-    """A scan that is held back."""
+    """A replacement that is held back."""
 
     found: int
     before: int
+    edges: tuple[int, int] | None = None
+    """The same two numbers for its edges, if it is those that shrank."""
 
     def __str__(self) -> str:
-        return f"The scan found only {self.found} of the {self.before} assets that it had before, so nothing was stored"
+        found, before = self.edges or (self.found, self.before)
+        what = "lineage edges" if self.edges else "assets"
+        return f"It found only {found} of the {before} {what} that it had before, so nothing was stored"
+
+
+def shrinkage(
+    before: Iterable[Declaration], after: Iterable[Declaration], confirmed: int | None = None
+) -> ShrinkGuard | None:
+    """Whether under half of the assets are left, or of the edges where those were the greater part.
+
+    `confirmed` is a lower number of assets that somebody has accepted, with whatever edges they have.
+    """
+
+    def size(declarations: Iterable[Declaration]) -> tuple[int, int]:
+        kinds = [subject.kind for subject in {subject for one in declarations for subject in split_by_subject(one)}]
+        return kinds.count("asset"), kinds.count("edge")
+
+    (assets_before, edges_before), (assets, edges) = size(before), size(after)
+    if assets * 2 < (assets_before if confirmed is None else min(confirmed, assets_before)):
+        return ShrinkGuard(found=assets, before=assets_before)
+    if confirmed is None and edges_before > assets_before and edges * 2 < edges_before:
+        return ShrinkGuard(found=assets, before=assets_before, edges=(edges, edges_before))
+    return None
+
+
+def declaration_of(bodies: Collection[Body]) -> Declaration:
+    """The assets, edges and roles among statements that are valid already."""
+    return Declaration.model_construct(
+        assets=[body for body in bodies if isinstance(body, Asset)],
+        edges=[body for body in bodies if isinstance(body, Edge)],
+        role_sets=[body for body in bodies if isinstance(body, RoleSet)],
+    )
 
 
 def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unseen]) -> Declaration:

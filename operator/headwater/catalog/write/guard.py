@@ -7,26 +7,24 @@ from sqlalchemy import Connection
 
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations
 from headwater.catalog.write.unit_of_work import stored_bodies
-from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
-from headwater.model.scans import ShrinkGuard, Unseen, keep_unseen
+from headwater.model.declaration import Declaration
+from headwater.model.scans import ShrinkGuard, Unseen, declaration_of, keep_unseen, shrinkage
 
 
-def store_scan(
-    connection: Connection, write: Write, unseen: Collection[Unseen], *, confirmed: int | None = None
+def stored_declarations(connection: Connection, declarer_keys: Collection[str]) -> dict[str, Declaration]:
+    """Each declarer's assets, edges and roles, as it wrote them."""
+    return {key: declaration_of(bodies.values()) for key, bodies in stored_bodies(connection, declarer_keys).items()}
+
+
+def replace_guarded(
+    connection: Connection, write: Write, unseen: Collection[Unseen] = (), *, confirmed: int | None = None
 ) -> WriteResult | ShrinkGuard:
-    """Replace a scan's declaration, but keep what it could not see, and refuse to lose more than half of its assets.
+    """Replace a declaration, but keep what its run could not see, and store nothing if it shrinks to under half.
 
-    `confirmed` is a lower number of assets that somebody has accepted.
+    `confirmed` is a lower number of assets that somebody has accepted. With 0, anything is stored.
     """
     assert write.declaration
-    bodies = stored_bodies(connection, [write.declarer.key])[write.declarer.key].values()
-    before = Declaration.model_construct(
-        assets=[body for body in bodies if isinstance(body, Asset)],
-        edges=[body for body in bodies if isinstance(body, Edge)],
-        role_sets=[body for body in bodies if isinstance(body, RoleSet)],
-    )
+    before = stored_declarations(connection, [write.declarer.key])[write.declarer.key]
     after = keep_unseen(before, write.declaration, unseen) if unseen else write.declaration
-    expected = len(before.assets) if confirmed is None else min(confirmed, len(before.assets))
-    if len(after.assets) * 2 < expected:
-        return ShrinkGuard(found=len(after.assets), before=len(before.assets))
-    return replace_declarations(connection, [dataclasses.replace(write, declaration=after)])[0]
+    held_back = shrinkage([before], [after], confirmed)
+    return held_back or replace_declarations(connection, [dataclasses.replace(write, declaration=after)])[0]

@@ -13,7 +13,7 @@ from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, find_run, store_result
-from headwater.catalog.write.guard import store_scan
+from headwater.catalog.write.guard import replace_guarded
 from headwater.catalog.write.replace import Write, replace_declarations
 from headwater.model.declarer import SCAN
 from headwater.model.errors import RefusedError, UnauthenticatedError
@@ -66,7 +66,7 @@ def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResul
         git = run.git._replace(revision=result.commit) if result.commit else run.git
         write, stored = Write(run.declarer, declaration, run.input_hash, git), None
         if run.declarer.kind == SCAN:
-            stored = store_scan(connection, write, result.unseen, confirmed=run.confirmed)
+            stored = replace_guarded(connection, write, result.unseen, confirmed=run.confirmed)
         elif run.registers:
             replace_declarations(connection, [write])
         reported = Result(

@@ -8,7 +8,7 @@ from headwater.catalog.check.report import check_declaration
 from headwater.catalog.declarers import find_declarers, get_declarer
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.operator import forget_not_ready
-from headwater.catalog.write.guard import store_scan
+from headwater.catalog.write.guard import replace_guarded
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations, retraction
 from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
@@ -104,7 +104,7 @@ def _write(registration: api.Registration) -> Write:
 
 
 def _store_scan(connection: Connection, write: Write, scan: api.Scan) -> WriteResult:
-    stored = store_scan(connection, write, scan.unseen, confirmed=0 if scan.force else None)
+    stored = replace_guarded(connection, write, scan.unseen, confirmed=0 if scan.force else None)
     if isinstance(stored, ShrinkGuard):
         raise RefusedError(f"{stored}. If the others are really gone, run it again with --force.")
     return stored
