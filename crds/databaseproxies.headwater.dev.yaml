@@ -523,8 +523,8 @@ spec:
                 maxLength: 18
                 pattern: ^([0-9]{1,5}[hms]){1,3}$
                 type: string
-                description: Run again this long after each run, to follow a branch or an image's tag. Without it,
-                  only when inputs change.
+                description: Run again this long after each run, to follow an image's tag. Without it, when inputs
+                  or a Git ref change.
               timeout:
                 maxLength: 18
                 pattern: ^([0-9]{1,5}[hms]){1,3}$

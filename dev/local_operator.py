@@ -25,7 +25,11 @@ class LocalOperator:
         addresses = (f"--listen=127.0.0.1:{port}", f"--metrics-listen=127.0.0.1:{metrics_port}")
         self._flags = [f"--catalog={catalog}", *addresses, *flags]
         if cluster.sandbox:
+            probe_port = free_port()
+            cluster.sandbox.admit(probe_port)
             self._flags += [
+                f"--job-listen=127.0.0.1:{probe_port}",
+                f"--job-probe-port={probe_port}",
                 f"--result-url=http://{cluster.sandbox.admit(port)}",
                 f"--job-image={images.HEADWATER}",
                 f"--postgres-image={images.POSTGRES}",

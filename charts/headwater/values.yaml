@@ -52,10 +52,15 @@ jobs:
   discovery: true
   # Each object's own podTemplate is laid over this one.
   podTemplate: {}
-  # Lets a Job's pod reach only DNS, Headwater's server and Git. It holds only where the network enforces policies.
+  # How often a small Job asks whether a Git branch has moved, for an object that names no interval.
+  gitPollSeconds: 300
+  # Lets a Job's pod reach only DNS, Headwater's server and Git.
   networkPolicy:
     enabled: true
-    # Where Git servers are, such as 10.20.0.0/24. Keep production's databases outside these.
+    # A team's container gets a Secret, a ConfigMap's variables or a service account only once its pod has found the
+    # policy enforced. With false it always does, and a migration that finds production's address may migrate it.
+    requireEnforcement: true
+    # Where Git servers are, such as 10.20.0.0/24. Only the port of the Git URL is opened.
     gitCidrs: []
     # OpenShift's DNS pods listen on 5353.
     dnsPorts: [53]
@@ -78,7 +83,7 @@ controller:
 server:
   replicas: 1
   anonymousRead: false
-  # A header, such as X-Forwarded-User, that lets its bearer read. Safe only as docs/pages.md describes.
+  # A header, such as X-Forwarded-User, that lets its bearer read. It needs networkPolicy, with your proxy in apiFrom.
   trustedUserHeader: ""
   resources:
     requests: {cpu: 100m, memory: 192Mi}
@@ -128,7 +133,7 @@ ingress:
 
 networkPolicy:
   enabled: false
-  # Who may reach the API, beside Headwater's own pods and Jobs. A list of NetworkPolicy peers.
+  # Who may reach the API, beside Headwater's own pods. Jobs have ports of their own. A list of NetworkPolicy peers.
   apiFrom: []
   # Who may read the metrics.
   metricsFrom: []

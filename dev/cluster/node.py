@@ -1,11 +1,13 @@
-"""containerd, the kubelet and kube-proxy, inside the sandbox."""
+"""containerd, the kubelet, kube-proxy and the firewall, inside the sandbox."""
 
 import contextlib
 import json
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dev import images, tools
+from dev.cluster import firewall
 from dev.cluster.sandbox import BRIDGE, NODE_ADDRESS, Sandbox
 from dev.shell import CommandError, wait_for
 
@@ -38,6 +40,17 @@ class Node:
             "--conntrack-tcp-timeout-established=0",
             "--conntrack-tcp-timeout-close-wait=0",
         )
+        self._start_firewall(kubeconfig)
+
+    @contextlib.contextmanager
+    def without_firewall(self, kubeconfig: Path) -> Iterator[None]:
+        """Meanwhile the network is one that accepts NetworkPolicies and ignores them."""
+        self._sandbox.stop("firewall")
+        self._sandbox.run("nft", f"table {firewall.TABLE}; delete table {firewall.TABLE}")
+        try:
+            yield
+        finally:
+            self._start_firewall(kubeconfig)
 
     def load(self, archives: Iterable[Path]) -> None:
         for archive in archives:
@@ -49,6 +62,9 @@ class Node:
         groups = Path("/sys/fs/cgroup")
         parents = [*groups.glob("k8s.io"), *groups.glob("*/k8s.io")]
         return [parent / container for parent in parents for container in containers] + parents
+
+    def _start_firewall(self, kubeconfig: Path) -> None:
+        self._sandbox.start("firewall", sys.executable, "-P", firewall.__file__, kubeconfig)
 
     def _ctr(self, *arguments: str | Path) -> str:
         return self._sandbox.run("ctr", "--namespace=k8s.io", *arguments)

@@ -57,6 +57,9 @@ class Sandbox:
     def start(self, name: str, *command: str | Path) -> None:
         self._processes.start(name, *self._enter(), *command, env=self._environment)
 
+    def stop(self, name: str) -> None:
+        self._processes.stop(name)
+
     def run(self, *command: str | Path) -> str:
         return run(*self._enter(), *command, env=self._environment)
 

@@ -10,6 +10,8 @@ from tests.support.manifests import as_yaml, secret
 HOST = "git.default.svc.cluster.local"
 HTTPS = f"https://{HOST}/git/shop.git"
 SSH = f"git@{HOST}:/srv/git/shop.git"
+ALLOWED = "--job-git-cidr=10.244.0.0/16"
+"""The operator's flag that lets Jobs reach it."""
 PASSWORD = "c0rrect/h@rse%41"
 
 

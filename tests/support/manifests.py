@@ -38,6 +38,12 @@ def secret(name, **data):
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
 
 
+def network_policy(name, **spec):
+    """By default for all pods of its namespace."""
+    body = {"metadata": {"name": name}, "spec": {"podSelector": {}} | spec}
+    return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", **body}
+
+
 def with_metadata(manifest, **metadata):
     return manifest | {"metadata": manifest["metadata"] | metadata}
 

@@ -16,8 +16,8 @@
 {{- ternary "controller" "server" (empty .Values.database.existingSecret) -}}
 {{- end }}
 
-{{- define "headwater.url" -}}
-http://{{ include "headwater.name" . }}.{{ .Release.Namespace }}.svc:8080
+{{- define "headwater.host" -}}
+{{ include "headwater.name" . }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
 {{- define "headwater.selectorLabels" -}}

@@ -69,6 +69,8 @@ securityContext:
 {{/* An address with no host listens on IPv4 and IPv6 alike. */}}
 {{- define "headwater.apiArgs" -}}
 - --listen=:8080
+- --job-listen=:8081
+- --job-listen=:8082
 {{- if .Values.server.anonymousRead }}
 - --anonymous-read
 {{- end }}
@@ -78,6 +80,12 @@ securityContext:
 {{- if .Values.tokens.existingSecret }}
 - --tokens-file=/tokens/{{ .Values.tokens.key }}
 {{- end }}
+{{- end }}
+
+{{- define "headwater.apiPorts" -}}
+- {name: http, containerPort: 8080}
+- {name: job-results, containerPort: 8081}
+- {name: job-probe, containerPort: 8082}
 {{- end }}
 
 {{/* Takes the name of a port. The database has no part in these: restarting would not bring it back. */}}

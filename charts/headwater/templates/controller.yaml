@@ -39,7 +39,7 @@ spec:
           ports:
             - {name: metrics, containerPort: 9090}
             {{- if $alone }}
-            - {name: http, containerPort: 8080}
+            {{- include "headwater.apiPorts" . | nindent 12 }}
             {{- end }}
           {{- include "headwater.livenessProbes" "metrics" | nindent 10 }}
           readinessProbe:

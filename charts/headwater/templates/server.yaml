@@ -25,7 +25,7 @@ spec:
             {{- include "headwater.logArgs" . | nindent 12 }}
           env: {{- include "headwater.catalogEnv" . | nindent 12 }}
           ports:
-            - {name: http, containerPort: 8080}
+            {{- include "headwater.apiPorts" . | nindent 12 }}
           {{- include "headwater.livenessProbes" "http" | nindent 10 }}
           readinessProbe:
             httpGet: {path: /api/v1/ready, port: http}

@@ -13,7 +13,6 @@ from typing import Any
 
 import typer
 import uvloop
-from starlette.types import ASGIApp
 
 from headwater.catalog.db.engine import Database
 from headwater.cli.options import ExitCode
@@ -32,6 +31,8 @@ HostPort = tuple[str, int]
 @dataclass(frozen=True)
 class ServerOptions:
     address: HostPort
+    job_addresses: tuple[HostPort, ...]
+    """They serve only the routes for Jobs, so that a Job's pod need not be let near the catalog."""
     anonymous_read: bool
     tokens_file: Path | None
     trusted_user_header: str | None
@@ -61,9 +62,7 @@ async def operator_process(
     from headwater.controller.runtime.metrics import create_monitoring_app
 
     async with Kube(load_configuration()) as kube:
-        tasks = []
-        if server:
-            tasks.append(serve(_create_app(database, server, kube, settings.scope.cluster), *server.address))
+        tasks = _listeners(database, server, kube, settings.scope.cluster) if server else []
         if monitoring:
             tasks.append(serve(create_monitoring_app(), *monitoring))
         await _run_until_terminated(run_operator(settings, kube, database), *tasks)
@@ -72,10 +71,12 @@ async def operator_process(
 async def server_process(database: Database, cluster: str | None, server: ServerOptions) -> None:
     database.open()
     async with Kube(load_configuration()) if cluster else contextlib.nullcontext() as kube:
-        await _run_until_terminated(serve(_create_app(database, server, kube, cluster), *server.address))
+        await _run_until_terminated(*_listeners(database, server, kube, cluster))
 
 
-def _create_app(database: Database, server: ServerOptions, kube: Kube | None, cluster: str | None) -> ASGIApp:
+def _listeners(
+    database: Database, server: ServerOptions, kube: Kube | None, cluster: str | None
+) -> list[Coroutine[Any, Any, None]]:
     from headwater.server.app import create_app
     from headwater.server.auth import ServerSettings, TokenFile
     from headwater.server.token_review import review_job_token
@@ -83,7 +84,8 @@ def _create_app(database: Database, server: ServerOptions, kube: Kube | None, cl
     tokens = TokenFile(server.tokens_file) if server.tokens_file else None
     verifier = functools.partial(review_job_token, kube, cluster) if kube and cluster else None
     settings = ServerSettings(server.anonymous_read, server.trusted_user_header, token_file=tokens, verify_job=verifier)
-    return create_app(database, settings)
+    for_jobs = (serve(create_app(database, settings, for_jobs=True), *address) for address in server.job_addresses)
+    return [*for_jobs, serve(create_app(database, settings), *server.address)]
 
 
 async def _run_until_terminated(*tasks: Coroutine[Any, Any, None]) -> None:

@@ -92,7 +92,7 @@ def _required_permissions(scope: Scope, lease_namespace: str | None, *, with_pol
         kube.JOBS: ("list", "watch", "create", "delete"),
         kube.PODS: ("list",),
         kube.EVENTS: ("create", "list"),
-        kube.NETWORK_POLICIES: ("create", "patch") if with_policies else (),
+        kube.NETWORK_POLICIES: ("list", "create", "patch") if with_policies else (),
     }
     for namespace in scope.api_namespaces:
         yield from (_Permission("patch", resource, namespace, "status") for resource in kinds)

@@ -11,6 +11,7 @@ from headwater.catalog.history import changes_since
 from headwater.catalog.state.jobs import finished_runs
 from headwater.controller.context import Context
 from headwater.controller.jobs.diagnosis import diagnose_stuck
+from headwater.controller.jobs.guard import awaits_swap
 from headwater.controller.jobs.job import list_active_jobs
 from headwater.controller.runtime.cache import Key
 from headwater.model.errors import CatalogUnavailableError, UnavailableError
@@ -70,7 +71,7 @@ async def poll_job_results(context: Context) -> None:
 
 
 async def poll_job_pods(context: Context) -> None:
-    """Enqueue a Job's owner when its pod gets stuck, or gets going again."""
+    """Enqueue a Job's owner when its pod gets stuck, gets going again, or waits for its NetworkPolicy to change."""
     while True:
         await asyncio.sleep(_PODS_SECONDS)
         for namespace in {namespace for namespace, _ in context.slots.jobs}:
@@ -86,6 +87,6 @@ async def _check_pods(context: Context, namespace: str) -> None:
     for job in await list_active_jobs(context.kube, namespace):
         if job.scope == context.settings.scope.name:
             is_stuck = await diagnose_stuck(context.kube, job) is not None
-            if is_stuck != context.slots.is_stuck(job.key):
+            if is_stuck != context.slots.is_stuck(job.key) or await awaits_swap(context.kube, job):
                 for owner in job.owners:
                     context.queue.add(owner)

@@ -56,6 +56,11 @@ class JobSettings:
     timeout_seconds: int
     max_concurrent: int
     network_policy: NetworkPolicySettings | None
+    requires_enforcement: bool
+    """A pod that may hold production's credentials must first find its NetworkPolicy enforced."""
+    probe_port: int | None
+    """The server's second port for Jobs, which that check needs."""
+    git_poll_seconds: int
     discovery_enabled: bool
 
     def timeout_or_default(self, timeout: str | None) -> int:

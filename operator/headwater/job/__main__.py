@@ -1,13 +1,21 @@
 """Runs the step that the argument names."""
 
-import importlib
+import pkgutil
 import sys
 
 from headwater.job.contract import JobTask, ProxyTask, ScanTask
 from headwater.job.steps import run_step
 
-_TASK_TYPES = {"fetch": JobTask, "plan": ProxyTask, "inspect": ProxyTask, "scan": ScanTask}
+_STEPS = {
+    "poll": ("fetch:poll", JobTask),
+    "fetch": ("fetch:run", JobTask),
+    "probe": ("isolation:before_swap", JobTask),
+    "isolation": ("isolation:after_swap", JobTask),
+    "plan": ("plan:run", ProxyTask),
+    "inspect": ("inspect:run", ProxyTask),
+    "scan": ("scan:run", ScanTask),
+}
 
-step = sys.argv[1]
+function, task_type = _STEPS[sys.argv[1]]
 # Only this step's module is imported: each container's start-up adds to the run.
-run_step(importlib.import_module(f"headwater.job.{step}").run, _TASK_TYPES[step])
+run_step(pkgutil.resolve_name(f"headwater.job.{function}"), task_type)

@@ -1,12 +1,14 @@
 """The contract between the operator and the steps in its Jobs: a task goes in, and a failure may come out."""
 
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
 from headwater.extractors.databases.adapter import Address
 from headwater.model.base import Record
 from headwater.model.databases import EngineName, Recipe
+from headwater.model.errors import HeadwaterError
 from headwater.model.platforms import platform_of
 from headwater.model.selection import Selection
 
@@ -39,6 +41,8 @@ class JobTask(Record):
     input_hash: str
     result_url: str
     git: GitTask | None = None
+    probe_port: int | None = None
+    """A second port of the server, on which the pod tests its NetworkPolicy."""
 
 
 class ScanTask(JobTask):
@@ -69,10 +73,19 @@ class ProxyTask(JobTask):
         return Address("127.0.0.1", platform.port, self.selection.database.parts[0], platform.superuser, password)
 
 
+def port_of(result_url: str) -> int:
+    url = urlsplit(result_url)
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
+class NotEnforcedError(HeadwaterError):
+    """The pod reached an address that its NetworkPolicy forbids."""
+
+
 class StepFailure(Record):
     """A failed step's termination message."""
 
-    cause: Literal["input", "transient"]
+    cause: Literal["input", "network", "transient"]
     message: str
     file: str = ""
     line: int = 0

@@ -1,4 +1,7 @@
-"""The step `fetch`: copies files from a Git repository into the pod. Only this step sees the repository's Secret."""
+"""The step `fetch` copies files from a Git repository into the pod, and `poll` only asks for the commit.
+
+No other step sees the repository's Secret. Both tell the operator the commit, in their termination message.
+"""
 
 import os
 import re
@@ -7,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
@@ -24,11 +28,8 @@ _UNAUTHORIZED = re.compile("could not read Username|Authentication failed|Permis
 def run(task: JobTask) -> None:
     source = task.git
     assert source
-    secret = {file.name: file.read_bytes() for file in Path(contract.GIT_SECRET_FOLDER).glob("[!.]*")}
-    if source.secret and not secret:
-        raise UnavailableError(f"the Secret {source.secret} is missing or empty")
     with tempfile.TemporaryDirectory() as scratch:
-        environment = git_environment(source.url, secret, Path(scratch))
+        environment = git_environment(source.url, _read_secret(source), Path(scratch))
         commit, found = check_out(source, Path(scratch, "repository"), environment)
         for entry in found.iterdir() if found.is_dir() else [found]:
             if entry.name == ".git":
@@ -42,6 +43,33 @@ def run(task: JobTask) -> None:
         Path(contract.REPOSITORY_FOLDER, ".git").mkdir()  # It marks the root, to which paths are relative.
     print(f"Fetched {commit}")
     hand_over(commit=commit)
+    Path(contract.TERMINATION_LOG).write_text(commit, encoding="utf-8")
+
+
+def poll(task: JobTask) -> None:
+    source = task.git
+    assert source
+    with tempfile.TemporaryDirectory() as scratch:
+        commit = remote_commit(source, Path(scratch), git_environment(source.url, _read_secret(source), Path(scratch)))
+    print(f"{source.ref} is at {commit}")
+    Path(contract.TERMINATION_LOG).write_text(commit, encoding="utf-8")
+
+
+def _read_secret(source: GitTask) -> dict[str, bytes]:
+    secret = {file.name: file.read_bytes() for file in Path(contract.GIT_SECRET_FOLDER).glob("[!.]*")}
+    if source.secret and not secret:
+        raise UnavailableError(f"the Secret {source.secret} is missing or empty")
+    return secret
+
+
+def remote_commit(source: GitTask, folder: Path, environment: Mapping[str, str]) -> str:
+    """The commit that `check_out` would get. As for git, a tag wins over a branch, and ^{} is what a tag points at."""
+    listed = _git(source, folder, environment, "ls-remote", source.url, source.ref, f"{source.ref}^{{}}")
+    commits = {name: commit for commit, name in (line.split("\t") for line in listed.splitlines())}
+    for prefix in ("", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/"):
+        if commit := commits.get(f"{prefix}{source.ref}^{{}}") or commits.get(prefix + source.ref):
+            return commit
+    raise _git_error(source, f"couldn't find remote ref {source.ref}")
 
 
 def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> tuple[str, Path]:
@@ -49,15 +77,7 @@ def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> 
 
     Return the commit, and the path on disk. With `source.whole`, that is the repository's root.
     """
-
-    def git(*arguments: str) -> str:
-        process = subprocess.run(
-            ["git", *arguments], cwd=folder, env=environment, capture_output=True, encoding="utf-8", errors="replace"
-        )
-        if process.returncode != 0:
-            raise _git_error(source, " ".join(process.stderr.split()))
-        return process.stdout.strip()
-
+    git = partial(_git, source, folder, environment)
     path = PurePosixPath(source.path.strip("/"))
     folder.mkdir()
     git("init", "--quiet")
@@ -80,6 +100,15 @@ def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> 
         return commit, folder
     _check_symlinks(found, folder)
     return commit, found
+
+
+def _git(source: GitTask, folder: Path, environment: Mapping[str, str], *arguments: str) -> str:
+    process = subprocess.run(
+        ["git", *arguments], cwd=folder, env=environment, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if process.returncode != 0:
+        raise _git_error(source, " ".join(process.stderr.split()))
+    return process.stdout.strip()
 
 
 def _git_error(source: GitTask, stderr: str) -> Exception:

@@ -4,11 +4,11 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.job import contract
-from headwater.job.contract import JobTask, StepFailure
+from headwater.job.contract import JobTask, NotEnforcedError, StepFailure
 from headwater.model.base import Record
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
 
@@ -25,13 +25,19 @@ def run_step(run: Callable[[T], None], task_type: type[T]) -> None:
     except HeadwaterError as error:
         located = error if isinstance(error, MigrationError) else MigrationError(str(error))
         failure = StepFailure(
-            cause="input" if isinstance(error, InvalidInputError | UsageError) else "transient",
+            cause=_cause_of(error),
             message=located.message[: contract.MAX_MESSAGE_LENGTH],
             file=located.file,
             line=located.line,
         )
         Path(contract.TERMINATION_LOG).write_text(failure.compact_json(), encoding="utf-8")
         sys.exit(str(located))
+
+
+def _cause_of(error: HeadwaterError) -> Literal["input", "network", "transient"]:
+    if isinstance(error, NotEnforcedError):
+        return "network"
+    return "input" if isinstance(error, InvalidInputError | UsageError) else "transient"
 
 
 class Handover(Record):

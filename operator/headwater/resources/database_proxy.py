@@ -120,7 +120,7 @@ class DatabaseProxySpec(MemberSpec):
     check: CheckSpec = CheckSpec.model_construct()
     """What counts as a failure in the mode Check."""
     interval: Duration | None = None
-    """Run again this long after each run, to follow a branch or an image's tag. Without it, only when inputs change."""
+    """Run again this long after each run, to follow an image's tag. Without it, when inputs or a Git ref change."""
     timeout: Duration | None = None
     """How long the pod may take. Without it, the operator's default."""
     pod_template: PodTemplate | None = None
@@ -152,6 +152,13 @@ class DatabaseProxySpec(MemberSpec):
     def recipe(self) -> Recipe:
         bootstrap = Bootstrap(**self.bootstrap.to_dict())
         return Recipe(format=self.migrations.format, placeholders=self.migrations.placeholders, bootstrap=bootstrap)
+
+    @property
+    def may_hold_credentials(self) -> bool:
+        """Whether a container of the user's gets settings or an identity that may be production's."""
+        containers = self.migrations.containers
+        has_identity = bool(containers and self.pod_template and self.pod_template.names_account)
+        return has_identity or any(container.reads_secrets or container.reads_config_maps for container in containers)
 
     def declaration(self, workspace: str) -> None:
         """Only the Job can tell which tables there are."""

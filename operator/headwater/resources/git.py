@@ -52,3 +52,8 @@ class GitSource(ManifestModel):
     @property
     def port(self) -> int:
         return _port_of(self.url)
+
+    @property
+    def is_pinned(self) -> bool:
+        """Only a commit cannot move."""
+        return bool(re.fullmatch("[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", self.ref))

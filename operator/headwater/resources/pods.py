@@ -146,6 +146,11 @@ class Container(ContainerSizing):
         reads_key = any(variable.value_from and variable.value_from.secret_key_ref for variable in self.env)
         return reads_key or any(source.secret_ref for source in self.env_from)
 
+    @property
+    def reads_config_maps(self) -> bool:
+        reads_key = any(variable.value_from and variable.value_from.config_map_key_ref for variable in self.env)
+        return reads_key or any(source.config_map_ref for source in self.env_from)
+
 
 class Toleration(ManifestModel):
     key: Line | None = None
@@ -200,3 +205,7 @@ class PodTemplate(ManifestModel):
     """The pod's labels and annotations."""
     spec: PodSpec | None = None
     """Where and how the pod runs."""
+
+    @property
+    def names_account(self) -> bool:
+        return bool(self.spec and self.spec.service_account_name)

@@ -22,9 +22,9 @@ from headwater.server.sync import routes as sync
 log = logging.getLogger(__name__)
 
 
-def create_app(database: Database, settings: ServerSettings) -> ASGIApp:
+def create_app(database: Database, settings: ServerSettings, *, for_jobs: bool = False) -> ASGIApp:
     """The application for one catalog. Routes find what belongs to it in `request.state`."""
-    shared = _shared_app(with_pages=not settings.in_process)
+    shared = _job_app() if for_jobs else _shared_app(with_pages=not settings.in_process)
     state = {
         "database": database,
         "settings": settings,
@@ -71,6 +71,16 @@ def _shared_app(*, with_pages: bool) -> FastAPI:
             log.warning("%s", error)  # It names the database's address, which is not for callers without a token.
         raise CatalogUnavailableError("The server's database is unavailable; its log says why.")
 
+    return app
+
+
+@functools.cache
+def _job_app() -> FastAPI:
+    """No header or setting lets a caller of this one read the catalog."""
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(BodyLimit, max_bytes=api.MAX_BODY_BYTES)
+    problems.install(app)
+    app.include_router(job_results.router, prefix=api.PREFIX)
     return app
 
 

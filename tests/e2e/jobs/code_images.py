@@ -6,12 +6,17 @@ from dev import images
 from tests.support.cluster import message
 from tests.support.extractors.plugin import write_package
 from tests.support.extractors.scans import assets, routes, types
-from tests.support.git_server import HTTPS
+from tests.support.git_server import ALLOWED, HTTPS
 from tests.support.manifests import secret, source, workspace
 
 pytestmark = pytest.mark.usefixtures("node")
 
 REPOSITORY = "git.default.svc.cluster.local/git/shop"
+
+
+@pytest.fixture
+def operator(new_operator):
+    new_operator(ALLOWED).start()
 
 
 @pytest.fixture

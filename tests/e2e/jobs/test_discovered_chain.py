@@ -14,7 +14,7 @@ from dev.servers.postgres import Postgres
 from dev.shell import wait_for
 from tests.support.extractors.kafka import allow, allow_scanning, create_topics
 from tests.support.extractors.scans import hits, let_in
-from tests.support.git_server import HTTPS
+from tests.support.git_server import ALLOWED, HTTPS
 from tests.support.manifests import secret, source, workspace
 
 pytestmark = pytest.mark.usefixtures("node")
@@ -131,7 +131,7 @@ def test_impact_and_access_reach_the_end_of_the_chain(
     def in_git(path):
         return {"url": HTTPS, "ref": "chain", "path": path, "secretRef": {"name": "git"}}
 
-    new_operator("--resync=5").start()
+    new_operator("--resync=5", ALLOWED).start()
     namespace.apply(
         workspace(),
         secret("git", **git.https_secret),

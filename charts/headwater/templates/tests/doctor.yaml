@@ -13,6 +13,6 @@ spec:
   containers:
     - name: doctor
       {{- include "headwater.container" . | nindent 6 }}
-      args: [doctor, "--catalog={{ include "headwater.url" . }}"]
+      args: [doctor, "--catalog=http://{{ include "headwater.host" . }}:8080"]
       env: {{- include "headwater.scopeEnv" . | nindent 8 }}
       resources: {{- toYaml .Values.controller.resources | nindent 8 }}

@@ -13,6 +13,7 @@ from headwater.config import catalog_url
 from headwater.model.errors import UsageError
 
 if TYPE_CHECKING:
+    from headwater.cli.daemon import ServerOptions
     from headwater.controller.settings import NetworkPolicySettings, Scope
     from headwater.resources.pods import PodTemplate
 
@@ -72,6 +73,13 @@ MaxJobs = Annotated[int, typer.Option(min=1, help="How many Jobs may run at once
 JobNetworkPolicy = Annotated[
     bool, typer.Option(envvar="HEADWATER_JOB_NETWORK_POLICY", help="Let a Job reach only DNS, the server and Git.")
 ]
+RequireEnforcement = Annotated[
+    bool, typer.Option(help="Give a Secret to a user's container only once its pod has found its policy enforced.")
+]
+ProbePort = Annotated[
+    int | None, typer.Option(min=1, max=65535, help="A --job-listen port on --result-url's host, for that test.")
+]
+GitPoll = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How often to ask whether a branch has moved.")]
 GitCidrs = Annotated[list[str] | None, typer.Option(metavar="CIDR", help="Where Git servers are. Repeatable.")]
 DnsPorts = Annotated[list[int] | None, typer.Option(min=1, max=65535, help="By default 53. Repeatable.")]
 ServerLabels = Annotated[
@@ -80,6 +88,9 @@ ServerLabels = Annotated[
 
 # The server and the log, for both commands.
 Listen = typer.Option(metavar="HOST:PORT", help="Serve the API and the pages here.")
+JobListen = Annotated[
+    list[str] | None, typer.Option(metavar="HOST:PORT", help="Serve only the routes for Jobs here. Repeatable.")
+]
 AnonymousRead = Annotated[bool, typer.Option("--anonymous-read", help="Let callers without a token read.")]
 TrustedUserHeader = Annotated[
     str | None, typer.Option(metavar="NAME", help="Let callers read whom a proxy in front names in this header.")
@@ -100,6 +111,7 @@ def operator(
     lease_namespace: LeaseNamespace = None,
     lease_seconds: Annotated[int, typer.Option(min=3, help="How long a silent leader keeps its Lease.")] = 30,
     listen: Annotated[str | None, Listen] = None,
+    job_listen: JobListen = None,
     anonymous_read: AnonymousRead = False,
     trusted_user_header: TrustedUserHeader = None,
     tokens_file: TokensFile = None,
@@ -115,7 +127,10 @@ def operator(
     job_user_ids: UserIds = True,
     job_timeout: JobTimeout = 900,
     max_jobs: MaxJobs = 4,
+    git_poll: GitPoll = 300,
     job_network_policy: JobNetworkPolicy = True,
+    job_require_enforcement: RequireEnforcement = True,
+    job_probe_port: ProbePort = None,
     job_git_cidr: GitCidrs = None,
     job_dns_port: DnsPorts = None,
     discovery: Annotated[bool, typer.Option(help="Run the Jobs of Sources' discovery.")] = True,
@@ -155,6 +170,9 @@ def operator(
             timeout_seconds=job_timeout,
             max_concurrent=max_jobs,
             network_policy=_network_policy(server_label, job_git_cidr, job_dns_port) if job_network_policy else None,
+            requires_enforcement=job_require_enforcement,
+            probe_port=_probe_port(job_probe_port, result_url),
+            git_poll_seconds=git_poll,
             discovery_enabled=discovery,
         )
     settings = OperatorSettings(
@@ -165,9 +183,9 @@ def operator(
         lease=LeaseSettings(lease_namespace, lease_seconds) if lease_namespace else None,
         cluster_priority=cluster_priority,
     )
-    server = None
-    if listen:
-        server = daemon.ServerOptions(_address(listen), anonymous_read, tokens_file, _header_name(trusted_user_header))
+    if job_listen and not listen:
+        raise UsageError("--job-listen is part of the server; give --listen too, or give it to `headwater serve`.")
+    server = _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header) if listen else None
     monitoring = _address(metrics_listen) if metrics_listen else None
     daemon.run(daemon.operator_process(database, settings, server, monitoring), log_level, log_format)
 
@@ -176,6 +194,7 @@ def operator(
 def serve(
     *,
     listen: Annotated[str, Listen],
+    job_listen: JobListen = None,
     anonymous_read: AnonymousRead = False,
     trusted_user_header: TrustedUserHeader = None,
     tokens_file: TokensFile = None,
@@ -188,7 +207,7 @@ def serve(
     from headwater.catalog.db.engine import Database
     from headwater.cli import daemon
 
-    server = daemon.ServerOptions(_address(listen), anonymous_read, tokens_file, _header_name(trusted_user_header))
+    server = _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header)
     daemon.run(daemon.server_process(Database(catalog_url(catalog)), cluster, server), log_level, log_format)
 
 
@@ -225,10 +244,26 @@ def _network_policy(
     return NetworkPolicySettings(labels, networks, tuple(dns_ports or [53]))
 
 
-def _header_name(name: str | None) -> str | None:
-    if name is not None and not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+def _probe_port(port: int | None, result_url: str) -> int | None:
+    from headwater.job.contract import port_of
+
+    try:
+        result_port = port_of(result_url)
+    except ValueError as error:
+        raise UsageError(f"--result-url: {error}.") from None
+    if port == result_port:
+        raise UsageError("--job-probe-port must differ from the port of --result-url.")
+    return port
+
+
+def _server_options(
+    listen: str, job_listen: list[str] | None, anonymous_read: bool, tokens_file: Path | None, header: str | None
+) -> "ServerOptions":
+    from headwater.cli.daemon import ServerOptions
+
+    if header is not None and not re.fullmatch(r"[A-Za-z0-9_-]+", header):
         raise UsageError("Give --trusted-user-header the name of a header alone, such as X-Forwarded-User.")
-    return name
+    return ServerOptions(_address(listen), tuple(map(_address, job_listen or ())), anonymous_read, tokens_file, header)
 
 
 def _address(text: str) -> tuple[str, int]:

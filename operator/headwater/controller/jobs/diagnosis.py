@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from headwater.controller.jobs.database_sidecar import DATABASE_CONTAINER
-from headwater.controller.jobs.job import Job
+from headwater.controller.jobs.guard import not_enforced
+from headwater.controller.jobs.job import Job, pod_of
 from headwater.controller.jobs.proxy_pod import STEP_CONTAINERS, client_container_name
 from headwater.controller.runtime.conditions import Reason, find_condition
 from headwater.extractors.databases.migrations.runner import read_failure
 from headwater.job.contract import StepFailure
-from headwater.kube import EVENTS, PODS, Kube, Object
+from headwater.kube import EVENTS, Kube, Object
 from headwater.model.base import located
 from headwater.model.redaction import redact
 from headwater.resources.database_proxy import DatabaseProxySpec
@@ -41,7 +42,7 @@ _POD_LOST = Cause(Reason.JOB_FAILED, "its pod was lost")
 
 async def diagnose_failure(kube: Kube, job: Job, proxy: DatabaseProxySpec | None) -> Cause:
     """`proxy` is None if the Job is a scan."""
-    pod = await _pod_of(kube, job)
+    pod = await pod_of(kube, job)
     if pod is None or "deletionTimestamp" in pod["metadata"]:
         return _POD_LOST
     status = pod["status"]
@@ -64,7 +65,7 @@ async def diagnose_failure(kube: Kube, job: Job, proxy: DatabaseProxySpec | None
 
 async def diagnose_stuck(kube: Kube, job: Job) -> Cause | None:
     """Why an unfinished Job is not progressing. None if it is."""
-    pod = await _pod_of(kube, job)
+    pod = await pod_of(kube, job)
     if pod is None:
         return await _pod_rejection(kube, job)
     if (scheduled := find_condition(pod["status"], "PodScheduled")).get("status") == "False":
@@ -130,6 +131,8 @@ def _container_failure(name: str, terminated: Object, pod: Object, proxy: Databa
     if name in STEP_CONTAINERS or proxy is None:  # One of Headwater's steps, which says whether to retry.
         with contextlib.suppress(ValidationError):
             failure = StepFailure.model_validate_json(message)
+            if failure.cause == "network":
+                return Cause(Reason.NOT_ISOLATED, not_enforced(failure.message))
             permanent = Reason.MIGRATION_FAILED if proxy else Reason.SCAN_FAILED
             reason = permanent if failure.cause == "input" else Reason.JOB_FAILED
             return Cause(reason, failure.message, failure.file, failure.line)
@@ -149,13 +152,6 @@ def _termination_message(terminated: Object, pod: Object) -> str:
             if _SECRET_VARIABLE.search(variable["name"]) and variable.get("value"):
                 message = message.replace(variable["value"], "***")
     return redact(message)[-_MAX_MESSAGE_LENGTH:].strip()
-
-
-async def _pod_of(kube: Kube, job: Job) -> Object | None:
-    metadata = job.body["metadata"]
-    labels = f"batch.kubernetes.io/controller-uid={metadata['uid']}"
-    pods = [pod async for pod in kube.list(PODS, metadata["namespace"], labels=labels)]
-    return pods[0] if pods else None
 
 
 def _container_statuses(pod: Object) -> list[Object]:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from headwater.controller.runtime.cache import CachedObject, Key
 from headwater.controller.runtime.conditions import find_condition
-from headwater.kube import JOBS, Kube, Object
+from headwater.kube import JOBS, PODS, Kube, Object
 from headwater.model.base import digest
 from headwater.resources import API_VERSION
 
@@ -61,6 +61,10 @@ class Job:
         return datetime.fromisoformat(find_condition(self.body["status"], "Failed")["lastTransitionTime"])
 
     @property
+    def created_at(self) -> datetime:
+        return datetime.fromisoformat(self.body["metadata"]["creationTimestamp"])
+
+    @property
     def consecutive_failures(self) -> int:
         """How many attempts in a row have failed, including this one."""
         return int(self._annotations.get(_FAILURES_ANNOTATION, 0)) + 1 if self.has_failed else 0
@@ -110,6 +114,13 @@ async def list_active_jobs(kube: Kube, namespace: str | None) -> list[Job]:
     """The unfinished Jobs of all owners."""
     jobs = [Job(body) async for body in kube.list(JOBS, namespace, labels=OWNER_LABEL, fields="status.successful=0")]
     return [job for job in jobs if not job.has_finished]
+
+
+async def pod_of(kube: Kube, job: Job) -> Object | None:
+    metadata = job.body["metadata"]
+    labels = f"batch.kubernetes.io/controller-uid={metadata['uid']}"
+    pods = [pod async for pod in kube.list(PODS, metadata["namespace"], labels=labels)]
+    return pods[0] if pods else None
 
 
 async def prune_jobs(kube: Kube, jobs: list[Job], input_hash: str) -> Job | None:

@@ -104,9 +104,13 @@ def step_container(
     # The operator cannot read a Secret, so it could not mask one that the log repeats.
     has_secret = any(volume.endswith("secret") for volume in mounts)
     return container(step, image, variables, {"work": contract.WORK_FOLDER, **mounts}) | {
-        "command": ["python3", "-m", "headwater.job", step],
+        "command": step_command(step),
         "terminationMessagePolicy": "File" if has_secret else "FallbackToLogsOnError",
     }
+
+
+def step_command(step: str) -> list[str]:
+    return ["python3", "-m", "headwater.job", step]
 
 
 def fetch_container(image: str, task: JobTask, mounts: Mapping[str, str]) -> Object:

@@ -2,7 +2,7 @@
 
 The containers start in this order, each only if it is needed:
 
-    fetch -> plan -> database (a sidecar, on localhost only) -> migrate, or bootstrap and the user's -> inspect
+    fetch -> the guard's -> plan -> database (a sidecar) -> migrate, or bootstrap and the user's -> inspect
 """
 
 import base64
@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from headwater import __version__
 from headwater.controller.jobs import pod_spec
 from headwater.controller.jobs.database_sidecar import USER_IDS, connection_variables, database_sidecar
+from headwater.controller.jobs.guard import GUARD_CONTAINERS, guard_containers
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.settings import JobSettings
 from headwater.extractors.databases.migrations.plan import files_digest
@@ -26,7 +27,7 @@ from headwater.model.databases import Bootstrap
 from headwater.resources.database_proxy import ConfigMapSource, DatabaseProxySpec, MigrationsSpec
 from headwater.resources.pods import Container
 
-STEP_CONTAINERS = ("fetch", "plan", "inspect")
+STEP_CONTAINERS = ("fetch", *GUARD_CONTAINERS, "plan", "inspect")
 """The containers that run Headwater's own image."""
 
 
@@ -43,6 +44,7 @@ class ProxyInputs:
     timeout: int
     """In seconds."""
     files_digest: str | None
+    is_guarded: bool
     hash: str
 
 
@@ -51,6 +53,7 @@ async def resolve_inputs(kube: Kube, obj: CachedObject, spec: DatabaseProxySpec,
     files = files_digest(await _read_config_map(kube, obj.key.namespace, config_map)) if config_map else None
     image = spec.image or settings.database_images[spec.engine]
     timeout = settings.timeout_or_default(spec.timeout)
+    is_guarded = settings.requires_enforcement and spec.may_hold_credentials
     hashed = [
         __version__,  # So that a release that reads more from a database runs every proxy again.
         spec.engine,
@@ -64,8 +67,9 @@ async def resolve_inputs(kube: Kube, obj: CachedObject, spec: DatabaseProxySpec,
         # These do not change a result, but they are what one edits to get a failed or stuck Job going.
         [template.to_dict() for template in (settings.pod_template, spec.pod_template) if template],
         timeout,
+        is_guarded,
     ]
-    return ProxyInputs(spec, image, timeout, files, digest([json.dumps(hashed, sort_keys=True)]))
+    return ProxyInputs(spec, image, timeout, files, is_guarded, digest([json.dumps(hashed, sort_keys=True)]))
 
 
 async def _read_config_map(kube: Kube, namespace: str, source: ConfigMapSource) -> dict[str, bytes]:
@@ -93,7 +97,7 @@ def proxy_pod(job: str, inputs: ProxyInputs, settings: JobSettings) -> Object:
         files_digest=inputs.files_digest,
         git=pod_spec.git_task(migrations.git),
     )
-    containers, volumes = list(_containers(task, inputs, settings.image)), _volumes(task, migrations)
+    containers, volumes = list(_containers(task, inputs, settings)), _volumes(task, migrations)
     pod = pod_spec.job_pod(
         job, containers, volumes, settings, spec.pod_template, user_id=USER_IDS[spec.engine], timeout=inputs.timeout
     )
@@ -109,13 +113,15 @@ def client_container_name(migrations: MigrationsSpec) -> str:
     return "bootstrap" if migrations.containers else "migrate"
 
 
-def _containers(task: ProxyTask, inputs: ProxyInputs, image: str) -> Iterator[Object]:
-    migrations = inputs.spec.migrations
+def _containers(task: ProxyTask, inputs: ProxyInputs, settings: JobSettings) -> Iterator[Object]:
+    migrations, image = inputs.spec.migrations, settings.image
     address = task.address(f"Hw0{secrets.token_hex(16)}")  # SQL Server demands letters of both cases and digits.
     files = {"migrations": contract.MIGRATIONS_FOLDER} if migrations.config_map or migrations.git else {}
     has_script = task.runs_files or task.recipe.bootstrap != Bootstrap()
     if task.git:
         yield pod_spec.fetch_container(image, task, files)
+    if inputs.is_guarded:
+        yield from guard_containers(task, settings)
     if has_script or task.files_digest:
         yield pod_spec.step_container("plan", image, task, files)
     yield database_sidecar(task.engine, inputs.database_image, address)

@@ -1,6 +1,7 @@
 """The pod of a Source's discovery: `fetch` if it reads a repository, and then `scan`."""
 
 from headwater.controller.jobs import pod_spec
+from headwater.controller.jobs.guard import guard_containers
 from headwater.controller.settings import JobSettings
 from headwater.job import contract
 from headwater.job.contract import ScanTask
@@ -8,6 +9,12 @@ from headwater.kube import Object
 from headwater.resources.source import DiscoverySpec, SourceSpec
 
 _USER_ID = 65532
+
+
+def is_guarded(discovery: DiscoverySpec, settings: JobSettings) -> bool:
+    """A scan of a repository may run its code. Any other is meant to reach production."""
+    names_account = discovery.service_account_name or (discovery.pod_template and discovery.pod_template.names_account)
+    return settings.requires_enforcement and bool(discovery.git and (discovery.secret_ref or names_account))
 
 
 def scan_pod(job: str, input_hash: str, spec: SourceSpec, discovery: DiscoverySpec, settings: JobSettings) -> Object:
@@ -31,6 +38,8 @@ def scan_pod(job: str, input_hash: str, spec: SourceSpec, discovery: DiscoverySp
         containers.append(pod_spec.fetch_container(settings.image, task, repository))
         mounts |= repository
         volumes += [*pod_spec.empty_volumes("repository"), *pod_spec.git_volumes(task.git)]
+    if is_guarded(discovery, settings):
+        containers += guard_containers(task, settings)
     if task.secret:
         mounts["secret"] = contract.SCAN_SECRET_FOLDER
     containers.append(pod_spec.step_container("scan", discovery.image or settings.image, task, mounts))

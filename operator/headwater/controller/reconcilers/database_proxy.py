@@ -94,6 +94,8 @@ async def _job_runner(
         interval=spec.interval,
         git=git,
         is_isolated=True,
+        is_guarded=inputs.is_guarded,
+        polls=spec.interval is None,
         proxy=spec,
     )
     return JobRunner(context, settings, obj, template)

@@ -17,7 +17,7 @@ from headwater.catalog.write.replace import Write, retraction
 from headwater.controller.context import Context
 from headwater.controller.jobs.job import list_jobs
 from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, JobTemplate, cancel_jobs
-from headwater.controller.jobs.scan_pod import scan_pod
+from headwater.controller.jobs.scan_pod import is_guarded, scan_pod
 from headwater.controller.reconcilers.database_proxy import production_in_sync
 from headwater.controller.reconcilers.declarative import claim_outcome, write_declaration
 from headwater.controller.runtime.cache import CachedObject
@@ -98,8 +98,9 @@ def _job_template(
     settings: JobSettings,
     result: Result | None,
 ) -> JobTemplate:
+    guarded = is_guarded(discovery, settings)
     hashed = [__version__, spec.uri, discovery.to_dict("interval"), settings.pod_template.to_dict(), obj.last_request]
-    input_hash = digest([json.dumps(hashed, sort_keys=True)])
+    input_hash = digest([json.dumps([*hashed, guarded], sort_keys=True)])
     # Only a request to reconcile that came after a scan was held back confirms that scan.
     confirmed = result.held_back.found if result and result.held_back and result.request != obj.last_request else None
     run = Run(
@@ -117,6 +118,8 @@ def _job_template(
         interval=discovery.interval,
         git=discovery.git,
         is_isolated=bool(discovery.git),
+        is_guarded=guarded,
+        polls="interval" not in discovery.model_fields_set,
     )
 
 

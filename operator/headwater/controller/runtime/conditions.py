@@ -40,6 +40,7 @@ class Reason(StrEnum):
     CONFIG_MAP_NOT_FOUND = "ConfigMapNotFound"
     JOBS_NOT_CONFIGURED = "JobsNotConfigured"
     EULA_NOT_ACCEPTED = "EulaNotAccepted"
+    NOT_ISOLATED = "NotIsolated"
     QUEUED = "Queued"
     RUNNING = "Running"
     POD_REFUSED = "PodRefused"
