@@ -112,6 +112,8 @@ def _credential_rows(credentials: CredentialSet) -> Iterator[list[str]]:
         ]
     if prefixes := ", ".join(f"`{prefix}…`" for prefix in credentials.client_prefixes):
         yield [prefixes, "The same", "As the system's own client reads them"]
+    if credentials.for_user_code:
+        yield ["Any other", "The same, if `--pass-env` names it", "For [your code](code.md#variables)"]
 
 
 def signatures_stub() -> str:

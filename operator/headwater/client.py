@@ -1,6 +1,7 @@
 """The client of the HTTP API. Given a database's URL, it calls the same application in its own process."""
 
 import asyncio
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
@@ -9,6 +10,7 @@ import httpx
 from pydantic import ValidationError
 
 from headwater import api
+from headwater.config import INSECURE_VARIABLE
 from headwater.model.base import Record
 from headwater.model.errors import CatalogUnavailableError, UsageError
 from headwater.model.redaction import holds_credential, redact
@@ -27,7 +29,7 @@ from headwater.model.responses.check import CheckReport
 from headwater.model.responses.lineage import ColumnLineage, Detail, ExportFormat, ImpactReport
 from headwater.model.responses.search import Filters, SearchPage
 from headwater.model.scans import KnownSchemas
-from headwater.model.uri import normalise_uri
+from headwater.model.uri import is_loopback, normalise_uri
 
 R = TypeVar("R", bound=Record)
 P = TypeVar("P", AssetPage, PlaceholderPage, HistoryPage)
@@ -45,13 +47,22 @@ class ApiClient:
         if not (token.isascii() and token.isprintable()):
             raise UsageError("The token holds a line break or another character that no token has.")
         try:
-            self._http = httpx.Client(
-                base_url=catalog.rstrip("/") + api.PREFIX,
-                headers={"Authorization": f"Bearer {token}"} if token else {},
-                timeout=httpx.Timeout(300, connect=10),
-            )
+            url = httpx.URL(catalog.rstrip("/") + api.PREFIX)
         except httpx.InvalidURL:
             raise UsageError("Name the catalog's server as https://HOST or http://HOST:PORT.") from None
+        is_plain, is_local = url.scheme == "http", is_loopback(url.host)
+        is_allowed = os.environ.get(INSECURE_VARIABLE, "").strip().lower() in ("true", "1", "yes")
+        if (token or url.userinfo) and is_plain and not (is_local or is_allowed):
+            raise UsageError(
+                f"The {'token' if token else 'password'} would travel unencrypted to {url.host}, and was not sent. "
+                f"Use an https:// address, or allow that with {INSECURE_VARIABLE}=true."
+            )
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(300, connect=10),
+            trust_env=not (is_plain and is_local),  # HTTP_PROXY would take it off the machine.
+        )
 
     def __enter__(self) -> Self:
         return self

@@ -1,8 +1,10 @@
 """The names that an extractor in another package is built from. They keep working in every later release."""
 
 from headwater.extractors.sdk.credentials import HTTP_CREDENTIALS, Credentials, CredentialSet
-from headwater.extractors.sdk.fields import AssetUri, Files, Names, ScanOptions, WebAddress
+from headwater.extractors.sdk.environment import UserCodeOptions
+from headwater.extractors.sdk.fields import AssetUri, Files, Names, ScanOptions, TlsOptions, WebAddress
 from headwater.extractors.sdk.files import file_error, find_files, read_json, read_text
+from headwater.extractors.sdk.http import HttpClient
 from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Options, Positional
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
@@ -26,6 +28,7 @@ __all__ = [
     "ExtractorSpec",
     "Files",
     "FromSource",
+    "HttpClient",
     "Metavar",
     "NameFilter",
     "Names",
@@ -35,7 +38,9 @@ __all__ = [
     "Positional",
     "ScanOptions",
     "Schema",
+    "TlsOptions",
     "Unseen",
+    "UserCodeOptions",
     "WebAddress",
     "file_error",
     "find_files",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from headwater import api
 from headwater.extractors.sdk.credentials import CredentialSet
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.plan import Context
 from headwater.extractors.sdk.registry import extractor_names, find_extractor
 from headwater.job import contract
@@ -28,6 +29,8 @@ def run(task: ScanTask) -> None:
     os.chdir(place if place.is_dir() else place.parent)
     git_url, path = task.git.url if task.git else None, "." if place.is_dir() else place.name
     options = spec.options.from_source(task.options, task.uri, task.include, task.exclude, git_url, path)
+    if isinstance(options, UserCodeOptions):
+        options.pass_secret(secret_for_user_code(task.secret, spec.credentials))
     looked_up = {}
 
     def lookup(prefix: str) -> KnownSchemas:
@@ -64,6 +67,16 @@ def secret_as_environment(secret: str | None, credentials: Sequence[CredentialSe
             if file := files.get(taken.secret_key(name)):
                 variables[taken.variable(name)] = _private_copy(file) if name.endswith("_file") else _read_value(file)
     return variables
+
+
+def secret_for_user_code(secret: str | None, credentials: Sequence[CredentialSet]) -> dict[str, str]:
+    """For an extractor that runs the user's code, the variables above, and each other key under its own name."""
+    if not any(taken.for_user_code for taken in credentials):
+        return {}
+    renamed = {taken.secret_key(name) for taken in credentials for name in taken.fields}
+    values = {file.name: _read_value(file) for file in Path(contract.SCAN_SECRET_FOLDER).glob("[!.]*")}
+    others = {key: value for key, value in values.items() if key not in renamed and "\0" not in value}
+    return secret_as_environment(secret, credentials) | others
 
 
 def _read_value(file: Path) -> str:

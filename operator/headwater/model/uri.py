@@ -1,6 +1,7 @@
 """Parses and normalises URIs. An asset is identified by its normalised URI."""
 
 import functools
+import ipaddress
 import itertools
 import re
 from dataclasses import dataclass, replace
@@ -225,3 +226,20 @@ def full_name(uri: Uri) -> str | None:
     """The full name in the URI of a schema file: shop.Order in protobuf://acme.io/shop/order.proto:shop.Order."""
     found = _FULL_NAME.search(uri.name) if uri.platform.is_schema_format else None
     return found[1] if found else None
+
+
+def is_loopback(host: str) -> bool:
+    """Whether what is sent to this host, or to this Unix socket's path, stays on the machine.
+
+    No name is resolved, since it could resolve to another address by the time of the connection.
+
+    >>> [is_loopback(host) for host in ("LOCALHOST", "127.0.0.2", "[::1]", "/run/postgresql", "localhost.acme.io")]
+    [True, True, True, True, False]
+    """
+    if host.lower() == "localhost" or host.startswith(("/", "@")):
+        return "," not in host  # To libpq, that would be a list of hosts.
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return False
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback

@@ -9,6 +9,7 @@ from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.migrations.plan import plan_migrations
 from headwater.extractors.databases.migrations.runner import client_variables, read_failure, run_plan, write_script
 from headwater.extractors.databases.migrations.script import MigrationError
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.model.databases import Recipe
 from headwater.model.errors import UnavailableError
 
@@ -19,7 +20,7 @@ def plan(files, engine="postgres", **recipe):
 
 
 def migrate(planned, engine, port, database, user, password=None, host="127.0.0.1"):
-    run_plan(planned, engine, Address(host, port, database, user, password))
+    run_plan(planned, engine, Address(host, port, database, user, password), UserCodeOptions().environment())
 
 
 def migrate_as_in_a_pod(planned, port, database, password, folder, **variables):

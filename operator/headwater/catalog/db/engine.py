@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from sqlalchemy import URL, Connection, Engine, exc
 from headwater.catalog.db import migrations
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError, UsageError
 from headwater.model.redaction import redact
+from headwater.model.uri import is_loopback
 
 _WRITE_LOCK = int.from_bytes(b"headwatr")
 # A writer that freezes while it holds the lock would stop all others, so unless the database has a limit of its own
@@ -31,6 +33,13 @@ _POSTGRES_DEFAULTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
 }
+# SCRAM proves that we know the password without sending it. An MD5 hash can be cracked, and is as good as the password.
+_PASSWORD_STAYS = "!password,!md5"
+_WANTS_PASSWORD = (
+    "its server asks for the password itself, which is sent only over verified TLS. Add "
+    "sslmode=verify-full&sslrootcert=FILE to the URL, or another sslmode to do without that check, "
+    "or have the server use scram-sha-256."
+)
 
 
 class Database:
@@ -89,7 +98,8 @@ class Database:
             raise  # The fault of one write, not of the database.
         except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise CatalogUnavailableError(f"The catalog is unavailable: {redact(cause)}") from None
+            cause = _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
+            raise CatalogUnavailableError(f"The catalog is unavailable: {cause}") from None
 
 
 def _parse_url(url: str) -> URL:
@@ -106,9 +116,21 @@ def _parse_url(url: str) -> URL:
     )
 
 
+def _may_send_password(url: URL) -> bool:
+    """Whether the server is on this machine, or the user has said how to connect to it."""
+    _, given = url.get_dialect()().create_connect_args(url)
+    names = ("sslmode", "host", "hostaddr", "service")
+    settings = {name: given.get(name) or os.environ.get(f"PG{name.upper()}") for name in names}
+    if settings["sslmode"] or os.environ.get("PGREQUIREAUTH"):
+        return True
+    hosts = f"{settings['host'] or ''},{settings['hostaddr'] or ''}".split(",")
+    return not settings["service"] and all(map(is_loopback, filter(None, hosts)))  # A service may name any host.
+
+
 def _postgres_engine(url: URL) -> Engine:
+    guard = {} if _may_send_password(url) else {"require_auth": _PASSWORD_STAYS}
     return sqlalchemy.create_engine(
-        url.set(query=_POSTGRES_DEFAULTS | dict(url.query)),
+        url.set(query=_POSTGRES_DEFAULTS | guard | dict(url.query)),
         executemany_mode="values_plus_batch",
         hide_parameters=True,
         pool_pre_ping=True,

@@ -53,6 +53,11 @@ def _check_manifest(
     proxy_password: Annotated[
         str | None, typer.Option(envvar="HEADWATER_PROXY_PASSWORD", help="That user's password.")
     ] = None,
+    insecure: Annotated[bool, typer.Option("--insecure", help="Send that password even without verified TLS.")] = False,
+    pass_env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also pass this variable to the migrations' client. Repeatable."),
+    ] = None,
     fail_on: _FailOnOption = None,
     allow: _Allow = None,
     catalog: CatalogOption = None,
@@ -71,6 +76,7 @@ def _check_manifest(
         raise UsageError("Give -f and --proxy-host, or a type, as in `headwater check postgres`.")
 
     from headwater.extractors.databases.extract import plan_proxy, proxy_address
+    from headwater.extractors.databases.options import ProxyOptions
     from headwater.extractors.sdk.registry import load_extractor
     from headwater.ingest import Extractor
     from headwater.model.declarer import LOCAL_CLUSTER
@@ -83,7 +89,8 @@ def _check_manifest(
     spec = cast(DatabaseProxySpec, manifest.spec)
     database = proxy_db or spec.selection.database.parts[0]
     address = proxy_address(spec.engine, proxy_host, proxy_port, database, proxy_user, proxy_password)
-    plan = plan_proxy(spec.engine, spec.selection, address, migrations, spec.recipe)
+    options = ProxyOptions.parse({"--insecure": insecure, "--pass-env": pass_env}, "command")
+    plan = plan_proxy(spec.engine, spec.selection, address, migrations, spec.recipe, options)
     extractor = Extractor(load_extractor(spec.engine), plan)
     replaces = manifest.declarer(LOCAL_CLUSTER).identity
     _check(extractor, replaces, fail_on or spec.check.fail_on, [*spec.check.allow, *(allow or ())], catalog, output)

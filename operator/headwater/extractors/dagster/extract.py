@@ -1,6 +1,5 @@
 """The Dagster extractor: a code location's assets as ours, and their dependencies as edges."""
 
-import contextlib
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from headwater.extractors.dagster.definitions import CodeFinder, Node, find_meta
 from headwater.extractors.dagster.spec import DagsterOptions
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
-from headwater.extractors.sdk.user_code import imported
+from headwater.extractors.sdk.user_code import extract_object
 from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import ANY_COLUMN, DAGSTER_EXTERNAL, Asset, ColumnMapping, Declaration, Edge
 from headwater.model.errors import InvalidInputError
@@ -28,8 +27,11 @@ _URI_KEY = "headwater/uri"
 
 def prepare(options: DagsterOptions) -> Plan:
     def run(_: Context) -> Extraction:
-        with imported(options.object) if options.object else contextlib.nullcontext(options.definitions) as found:
-            return _extract(found, options.deployment, options.warehouse)
+        if options.object:
+            return extract_object(
+                options.object, options.environment(), _extract, options.deployment, options.warehouse
+            )
+        return _extract(options.definitions, options.deployment, options.warehouse)
 
     # An object has no name, and one for all would let two code locations retract each other's assets.
     return Plan(f"{options.deployment}/{options.object}" if options.object else "", run)

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, model_validator
 
 from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.fields import AssetUri, ObjectReference
-from headwater.extractors.sdk.options import Metavar, OnlyIn, Options, Positional
+from headwater.extractors.sdk.options import Metavar, OnlyIn, Positional
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.errors import InvalidInputError
 
@@ -18,7 +19,7 @@ def _check_deployment(name: str) -> str:
     return name
 
 
-class DagsterOptions(Options):
+class DagsterOptions(UserCodeOptions):
     """A Dagster code location's assets, with their schemas and lineage."""
 
     definitions: Annotated[Any, Positional(), OnlyIn("python")] = None

@@ -5,6 +5,7 @@ One that also runs migrations has a migrations.py and a client.py.
 """
 
 import importlib
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 Row = TypeVar("Row")
 
+_ABOUT_TLS = re.compile(r"\b(?:SSL|TLS|certificate)\b")
+
 
 @dataclass(frozen=True)
 class Address:
@@ -34,9 +37,13 @@ class Address:
     schema: str | None = None
     """The proxy's name for the one selected schema, if that is not production's."""
     login: Credentials = field(default_factory=Credentials)
-    """The certificates to use, and the secrets to mask in errors."""
+    """The certificates to use, whether TLS may be done without, and the secrets to mask in errors."""
     timeout: int | None = None
     """For each query, in seconds."""
+
+    @property
+    def needs_verified_tls(self) -> bool:
+        return bool(self.login.ca_file or (self.password and self.login.needs_tls(self.host)))
 
 
 class Adapter(Protocol):
@@ -114,6 +121,11 @@ class UnknownDatabaseError(UnavailableError):
     """The server has no database of that name."""
 
 
+_LOGGED_IN = (ClosedDatabaseError, UnknownDatabaseError)
+
+
 def read_error(cause: str, address: Address, kind: type[UnavailableError] = UnavailableError) -> UnavailableError:
     first_line = address.login.masked(cause.strip().partition("\n")[0])
+    if _ABOUT_TLS.search(first_line) and address.login.needs_tls(address.host) and not issubclass(kind, _LOGGED_IN):
+        first_line = address.login.with_tls_advice(first_line)
     return kind(f"Cannot read the database at {address.host}:{address.port}: {first_line}")

@@ -10,16 +10,15 @@ from headwater.extractors.databases.grants import hide_preexisting_roles
 from headwater.extractors.databases.metadata import Metadata
 from headwater.extractors.databases.migrations.plan import MigrationPlan, plan_migrations, read_folder
 from headwater.extractors.databases.migrations.runner import run_plan
-from headwater.extractors.databases.options import DatabaseOptions
+from headwater.extractors.databases.options import DatabaseOptions, ProxyOptions
 from headwater.extractors.databases.scan import plan_scan
+from headwater.extractors.sdk.credentials import CredentialSet
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.databases import EngineName, Recipe
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.platforms import platform_of
 from headwater.model.selection import Selection
-from headwater.model.uri import Uri
-
-_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
+from headwater.model.uri import Uri, is_loopback
 
 
 def prepare(options: DatabaseOptions) -> Plan:
@@ -30,7 +29,7 @@ def prepare(options: DatabaseOptions) -> Plan:
         options.engine, host, options.proxy_port, database, options.proxy_user, options.proxy_password
     )
     address = replace(address, schema=options.schema_in_proxy)
-    return plan_proxy(options.engine, options.selection, address, options.migrations, options.recipe)
+    return plan_proxy(options.engine, options.selection, address, options.migrations, options.recipe, options)
 
 
 def proxy_address(
@@ -42,7 +41,12 @@ def proxy_address(
 
 
 def plan_proxy(
-    engine: EngineName, selection: Selection, address: Address, migrations: Path | None, recipe: Recipe
+    engine: EngineName,
+    selection: Selection,
+    address: Address,
+    migrations: Path | None,
+    recipe: Recipe,
+    options: ProxyOptions,
 ) -> Plan:
     """Without `migrations`, the proxy is read as it is."""
     if migrations and not migrations.exists():
@@ -53,13 +57,23 @@ def plan_proxy(
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
     def run(context: Context) -> Extraction:
-        return _read_proxy(engine, address, selection, migration_plan, context.registered)
+        # The scan's user is production's. So is its authority, unless the proxy must be verified.
+        login = CredentialSet(()).read(options)
+        if login.needs_tls(address.host):
+            login = CredentialSet(("ca_file",)).read(options)
+        proxy = replace(address, login=login)
+        return _read_proxy(engine, proxy, selection, migration_plan, context.registered, options.environment())
 
     return Plan(str(selection), run, origin="derived", selection=selection)
 
 
 def _read_proxy(
-    engine: EngineName, address: Address, selection: Selection, plan: MigrationPlan | None, known: Sequence[Uri]
+    engine: EngineName,
+    address: Address,
+    selection: Selection,
+    plan: MigrationPlan | None,
+    known: Sequence[Uri],
+    environment: dict[str, str],
 ) -> Extraction:
     _refuse_production(address, selection.database)
     adapter = load_adapter(engine)
@@ -73,7 +87,7 @@ def _read_proxy(
 
     migrated = replace(address, database=plan.database or address.database)
     _refuse_used(before, migrated)
-    run_plan(plan, before.engine, address)
+    run_plan(plan, before.engine, address, environment)
     after = hide_preexisting_roles(adapter.read_metadata(migrated), before, plan.steps)
     found = declare(after, selection, address.schema, known)
     others = [name for name in after.databases if name not in (*before.databases, after.database)]
@@ -107,7 +121,7 @@ def _refuse_production(proxy: Address, production: Uri) -> None:
     """Compares names only. To resolve production's name would already be to reach for it."""
     host, _, port = str(production.authority).rpartition(":")
     hosts = {name.lower().strip("[].") for name in (host, proxy.host)}
-    if int(port) == proxy.port and (len(hosts) == 1 or hosts <= _LOOPBACK):
+    if int(port) == proxy.port and (len(hosts) == 1 or all(map(is_loopback, hosts))):
         raise UsageError(
             "The proxy's address is production's; point --proxy-host and --proxy-port at a throw-away database."
         )

@@ -6,7 +6,8 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from headwater.extractors.sdk.credentials import CERTIFICATES, LOGIN, CredentialSet
-from headwater.extractors.sdk.fields import NOT_IN_SOURCE, Exclude, Include, Names, ScanOptions
+from headwater.extractors.sdk.environment import PassEnv, UserCodeOptions
+from headwater.extractors.sdk.fields import NOT_IN_SOURCE, Exclude, Include, Names, ScanOptions, TlsOptions
 from headwater.extractors.sdk.options import FromSource, FromVariable, Metavar, Positional
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.databases import Bootstrap, EngineName, MigrationFormat, Recipe
@@ -89,10 +90,17 @@ class DatabaseScanOptions(ScanOptions):
         return self
 
 
-class DatabaseOptions(DatabaseScanOptions):
+class ProxyOptions(TlsOptions, UserCodeOptions):
+    """How a proxy is reached and migrated. `check -f` takes these too."""
+
+    pass_env: Annotated[PassEnv, NOT_IN_SOURCE] = []
+
+
+class DatabaseOptions(DatabaseScanOptions, ProxyOptions):
     """The options of an engine that can also be read through a proxy."""
 
     engine: ClassVar[EngineName]
+    listed_last = (*DatabaseScanOptions.listed_last, "pass_env")
 
     uri: Annotated[str | None, Metavar("URI"), Positional(), FromSource("uri")] = None
     """Scan this running database, in place of a proxy."""

@@ -33,7 +33,7 @@ def plan_scan(options: DatabaseScanOptions) -> Plan:
     host = host.strip("[]")
 
     def run(context: Context) -> Extraction:
-        login = options.credentials.read()
+        login = options.credentials.read(options)
         if not login.username:
             variables = f"{options.credentials.variable('username')} or {options.credentials.fallbacks['username']}"
             raise UsageError(f"Name the user in {variables}; in a Secret, username.")

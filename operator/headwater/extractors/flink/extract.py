@@ -33,7 +33,7 @@ def prepare(options: FlinkOptions) -> Plan:
     cluster, names = system_uri(options.uri or "flink://default", "flink"), NameFilter(options.include, options.exclude)
 
     def scan(_: Context) -> Extraction:
-        with HttpClient.for_system("Flink", str(options.uri), options.url, options.timeout) as client:
+        with HttpClient.for_system("Flink", str(options.uri), options.url, options) as client:
             return scan_jobs(cluster, client, names)
 
     if not (files := find_files(options.files, (".sql",))):

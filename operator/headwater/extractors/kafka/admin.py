@@ -1,6 +1,7 @@
 """A client of Kafka's admin API. What the user may not read comes back as None."""
 
 import logging
+import re
 import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
@@ -19,6 +20,7 @@ from confluent_kafka.admin import (
     TopicMetadata,
 )
 
+from headwater.extractors.kafka.bootstrap import advertised_hosts, split_brokers
 from headwater.extractors.kafka.spec import KafkaOptions
 from headwater.extractors.sdk.credentials import Credentials
 from headwater.model.errors import UnavailableError, UsageError
@@ -31,7 +33,6 @@ _FORBIDDEN = (
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
 )
 _GONE = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND)
-_FATAL = (KafkaError._AUTHENTICATION, KafkaError._SSL)
 _QUIET = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
@@ -43,12 +44,15 @@ class Admin:
     def __init__(self, brokers: str, credentials: Credentials, options: KafkaOptions) -> None:
         self._brokers, self._credentials, self._timeout = brokers, credentials, options.timeout
         self._errors: list[KafkaError] = []
-        encryption = "SSL" if options.tls or credentials.has_certificates else "PLAINTEXT"
+        self._uses_tls = _uses_tls(brokers, credentials, options)
+        encryption = "SSL" if self._uses_tls else "PLAINTEXT"
         settings: dict[str, Any] = {
             "bootstrap.servers": brokers,
             "client.id": "headwater",
             "security.protocol": f"SASL_{encryption}" if credentials.username else encryption,
-            "ssl.ca.location": credentials.ca_file or ("probe" if options.tls else None),
+            "ssl.ca.location": (credentials.authorities or "probe") if self._uses_tls else None,
+            "enable.ssl.certificate.verification": credentials.verifies,
+            "ssl.endpoint.identification.algorithm": "https" if credentials.verifies else "none",
             "ssl.certificate.location": credentials.cert_file,
             "ssl.key.location": credentials.key_file,
             "allow.auto.create.topics": False,
@@ -71,7 +75,7 @@ class Admin:
         # The client would try a wrong password again until the time is up, so each request gets only a second.
         while self._client.describe_cluster(request_timeout=1).exception():
             self._client.poll(0)
-            if time.monotonic() > deadline or any(error.code() in _FATAL for error in self._errors):
+            if time.monotonic() > deadline or any(map(_is_fatal, self._errors)):
                 raise self._failure(None)
         try:
             return self._client.list_topics(timeout=self._timeout).topics
@@ -138,7 +142,32 @@ class Admin:
         specific = [reported for reported in self._errors if reported.code() != KafkaError._ALL_BROKERS_DOWN]
         cause = error or next(reversed(specific), None)
         message = self._credentials.masked(cause.str()) if cause else f"no answer in {self._timeout:g} s"
+        if self._uses_tls and self._credentials.username and any(map(_is_about_tls, self._errors)):
+            message = self._credentials.with_tls_advice(message)
         return UnavailableError(f"Cannot read Kafka at {self._brokers}: {message}")
+
+
+def _uses_tls(brokers: str, credentials: Credentials, options: KafkaOptions) -> bool:
+    """Raises where brokers on loopback, reached without TLS, would send the client and its password elsewhere."""
+    if options.tls or credentials.has_certificates:
+        return True
+    if not credentials.username or credentials.insecure:
+        return False
+    if any(credentials.needs_tls(host) for host, _ in split_brokers(brokers)):
+        return True
+    for host in advertised_hosts(brokers, credentials, options):
+        if credentials.needs_tls(host):
+            raise credentials.refusal(f"the broker {host}, which {brokers} advertises", "Use a listener with TLS")
+    return False
+
+
+def _is_about_tls(error: KafkaError) -> bool:
+    """A listener without TLS just hangs up."""
+    return bool(error.code() == KafkaError._SSL or re.search("SSL_HANDSHAKE|SSL handshake", error.str()))
+
+
+def _is_fatal(error: KafkaError) -> bool:
+    return error.code() == KafkaError._AUTHENTICATION or _is_about_tls(error)
 
 
 def _error_code(future: Future[Any]) -> int | None:

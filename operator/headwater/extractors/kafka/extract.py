@@ -34,10 +34,11 @@ def prepare(options: KafkaOptions) -> Plan:
     brokers, names = options.address or cluster.removeprefix("kafka://"), NameFilter(options.include, options.exclude)
 
     def run(context: Context) -> Extraction:
-        admin = Admin(brokers, BROKER_CREDENTIALS.read(), options)
+        credentials = BROKER_CREDENTIALS.read(options)
         if not (url := options.schema_registry):
-            return _scan(cluster, admin, None, names, context.lookup)
-        with HttpClient("the schema registry", url, REGISTRY_CREDENTIALS.read(), options.timeout) as client:
+            return _scan(cluster, Admin(brokers, credentials, options), None, names, context.lookup)
+        with HttpClient("the schema registry", url, REGISTRY_CREDENTIALS.read(options), options.timeout) as client:
+            admin = Admin(brokers, credentials, options)
             return _scan(cluster, admin, SchemaRegistry(client), names, context.lookup)
 
     return Plan(cluster, run)

@@ -19,7 +19,7 @@ class KafkaOptions(ScanOptions):
     address: Annotated[str | None, Metavar("HOST:PORT,...")] = None
     """The brokers to connect to, if they differ from the URI's."""
     tls: bool = False
-    """Use TLS. A certificate in the environment implies it."""
+    """Use TLS. A certificate implies it, and so does a user name for brokers that are not on loopback."""
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
     """The SASL mechanism that sends the user name and password."""
     schema_registry: Annotated[WebAddress | None, Metavar("URL")] = None

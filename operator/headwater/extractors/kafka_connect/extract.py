@@ -30,7 +30,7 @@ def prepare(options: KafkaConnectOptions) -> Plan:
         if files:
             connectors, notes = read_connectors(files, names)
         else:
-            with HttpClient.for_system("Kafka Connect", str(options.uri), options.url, options.timeout) as client:
+            with HttpClient.for_system("Kafka Connect", str(options.uri), options.url, options) as client:
                 connectors, notes = list(fetch_connectors(client, names)), []
         # Sources first, since a sink may read what they write.
         connectors.sort(key=lambda connector: (connector.short_class not in SOURCES, connector.name))

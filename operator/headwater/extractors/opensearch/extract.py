@@ -46,7 +46,7 @@ def prepare(options: OpenSearchOptions) -> Plan:
     cluster = system_uri(options.uri, "opensearch")
 
     def run(context: Context) -> Extraction:
-        with HttpClient.for_system("OpenSearch", options.uri, options.url, options.timeout) as client:
+        with HttpClient.for_system("OpenSearch", options.uri, options.url, options) as client:
             return _scan(cluster, client, NameFilter(options.include, options.exclude), context.lookup)
 
     return Plan(cluster, run)

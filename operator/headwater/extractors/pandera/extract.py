@@ -1,6 +1,5 @@
 """The Pandera extractor: a DataFrameSchema, for any data frame library, as what a program expects of one asset."""
 
-import contextlib
 import datetime
 import enum
 import os
@@ -15,7 +14,7 @@ from headwater.extractors.pandera.load import read_schema
 from headwater.extractors.pandera.spec import PanderaOptions
 from headwater.extractors.sdk.files import find_files
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
-from headwater.extractors.sdk.user_code import imported
+from headwater.extractors.sdk.user_code import extract_object
 from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError, UsageError
@@ -51,8 +50,9 @@ def prepare(options: PanderaOptions) -> Plan:
         if files:
             schema, notes = read_schema(files[0])
             return _extract(schema, options.uri, notes)
-        with imported(options.object) if options.object else contextlib.nullcontext(options.schema_) as schema:
-            return _extract(schema, options.uri, [])
+        if options.object:
+            return extract_object(options.object, options.environment(), _extract, options.uri, [])
+        return _extract(options.schema_, options.uri, [])
 
     return Plan(options.uri, run)
 

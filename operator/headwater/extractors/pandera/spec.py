@@ -5,13 +5,14 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.fields import AssetUri, ObjectReference, OptionalFiles
-from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Options, Positional
+from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Positional
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.errors import InvalidInputError
 
 
-class PanderaOptions(Options):
+class PanderaOptions(UserCodeOptions):
     """The columns and checks that a Pandera schema expects of one asset."""
 
     schema_: Annotated[Any, Positional(), OnlyIn("python")] = None

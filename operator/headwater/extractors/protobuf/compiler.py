@@ -25,26 +25,32 @@ _Batch = tuple[FileDescriptorSet, list[str]]
 """The descriptors, each after those that it imports, and the names among them of the files that were asked for."""
 
 
-def compile_files(files: Sequence[Path], linked: Mapping[Path, ProtoFile]) -> Iterator[_Batch]:
+def compile_files(
+    files: Sequence[Path], linked: Mapping[Path, ProtoFile], environment: Mapping[str, str]
+) -> Iterator[_Batch]:
     """Compiles the files in batches, in their order."""
     names = {path: f"headwater-{number}.proto" for number, path in enumerate(linked)}
     with tempfile.TemporaryDirectory() as folder:
         for path, source in linked.items():
             Path(folder, names[path]).write_bytes(source.with_imports_renamed(names).encode())
         for start in range(0, len(files), _BATCH):
-            yield from _compile(files[start : start + _BATCH], names, Path(folder))
+            yield from _compile(files[start : start + _BATCH], names, Path(folder), environment)
 
 
-def _compile(files: Sequence[Path], names: Mapping[Path, str], folder: Path) -> Iterator[_Batch]:
+def _compile(
+    files: Sequence[Path], names: Mapping[Path, str], folder: Path, environment: Mapping[str, str]
+) -> Iterator[_Batch]:
     # In a process of its own, since it prints its errors itself.
     protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "-oout", "--include_imports", "--include_source_info"]
-    done = subprocess.run([*protoc, *(names[file] for file in files)], cwd=folder, capture_output=True, check=False)
+    done = subprocess.run(
+        [*protoc, *(names[file] for file in files)], cwd=folder, env=environment, capture_output=True, check=False
+    )
     if not done.returncode:
         yield FileDescriptorSet.FromString((folder / "out").read_bytes()), [names[file] for file in files]
     elif len(files) > 1:
         # Files that define the same name are each right when compiled apart.
-        yield from _compile(files[: len(files) // 2], names, folder)
-        yield from _compile(files[len(files) // 2 :], names, folder)
+        yield from _compile(files[: len(files) // 2], names, folder, environment)
+        yield from _compile(files[len(files) // 2 :], names, folder, environment)
     else:
         raise ProblemsError(*_error_lines(done.stderr.decode(errors="replace"), names[files[0]], names))
 

@@ -15,6 +15,7 @@ from pydantic import JsonValue
 from headwater.extractors.protobuf.compiler import compile_files
 from headwater.extractors.protobuf.imports import ImportRoots, display_path, follow_imports
 from headwater.extractors.protobuf.spec import ProtobufOptions
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.git import Repository, plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
@@ -35,14 +36,20 @@ _MAX_SHOWN_VALUES = 50
 
 
 def prepare(options: ProtobufOptions) -> Plan:
-    return plan_files(options, (".proto",), partial(extract_protobuf, import_roots=options.import_root))
+    extract = partial(extract_protobuf, import_roots=options.import_root, environment=options.environment())
+    return plan_files(options, (".proto",), extract)
 
 
-def extract_protobuf(files: Sequence[Path], repository: Repository, import_roots: Sequence[Path] = ()) -> Extraction:
+def extract_protobuf(
+    files: Sequence[Path],
+    repository: Repository,
+    import_roots: Sequence[Path] = (),
+    environment: dict[str, str] | None = None,
+) -> Extraction:
     given = {file.resolve(): file for file in files}
     roots = ImportRoots(import_roots, list(given), repository)
     assets, extendable = {}, []
-    compiled = _compile(list(given), roots)
+    compiled = _compile(list(given), roots, environment or UserCodeOptions().environment())
     for file, (messages, name) in zip(with_progress(given.values(), "Compiling files"), compiled, strict=True):
         top_level = messages.top_level(name)
         assets[repository.path_of(file)] = [_asset(message, messages, file, repository) for message in top_level]
@@ -57,9 +64,9 @@ def extract_protobuf(files: Sequence[Path], repository: Repository, import_roots
     return by_file(assets, [note.format(abridged(sorted(names))) for note, names in notes.items() if names])
 
 
-def _compile(files: list[Path], roots: ImportRoots) -> Iterator[tuple["_Messages", str]]:
+def _compile(files: list[Path], roots: ImportRoots, environment: dict[str, str]) -> Iterator[tuple["_Messages", str]]:
     """For each file in turn, the messages that it was compiled with, and its name among them."""
-    for descriptors, names in compile_files(files, follow_imports(files, roots)):
+    for descriptors, names in compile_files(files, follow_imports(files, roots), environment):
         messages = _Messages(descriptors)
         yield from ((messages, name) for name in names)
 

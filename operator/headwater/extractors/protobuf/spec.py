@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.fields import FileOptions
 from headwater.extractors.sdk.options import Metavar
 from headwater.extractors.sdk.spec import ExtractorSpec
 
 
-class ProtobufOptions(FileOptions):
+class ProtobufOptions(UserCodeOptions, FileOptions):
     """The top-level messages of .proto files."""
 
     import_root: Annotated[list[Path], Metavar("DIR")] = []

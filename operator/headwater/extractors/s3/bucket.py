@@ -2,16 +2,19 @@
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import boto3
 import botocore.session
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, SSLError
 
 from headwater.extractors.sdk.credentials import Credentials
 from headwater.model.errors import UnavailableError, UsageError
+from headwater.model.uri import is_loopback
 
 _CAUSES = {
     "InvalidAccessKeyId": "the access key is not known",
@@ -41,16 +44,29 @@ class Bucket:
         # Parsing each key's time would take longer than all the rest, and as text they sort just as well.
         session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
         config = Config(connect_timeout=min(timeout, 10), read_timeout=timeout, retries={"mode": "standard"})
-        try:
-            self._client = boto3.Session(botocore_session=session).client(
+        # At each request, since the environment names endpoints too, and that of STS gets a web identity's token.
+        session.register("before-send", lambda request, **_: credentials.check_url(request.url))
+
+        def connect() -> Any:
+            bundle = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
+            authorities = credentials.ca_file or bundle or (credentials.verifies and credentials.authorities)
+            return aws.client(
                 "s3",
                 endpoint_url=endpoint_url,
                 region_name=region,
                 aws_access_key_id=credentials.username,
                 aws_secret_access_key=credentials.password,
-                verify=credentials.ca_file,
+                verify=authorities,
                 config=config,
             )
+
+        try:
+            aws = boto3.Session(botocore_session=session)
+            self._client = connect()
+            endpoint = urlsplit(self._client.meta.endpoint_url)
+            if endpoint.scheme == "http" and is_loopback(endpoint.hostname or ""):
+                session.set_default_client_config(Config(proxies={}))  # HTTP_PROXY would take it off the machine.
+                self._client = connect()
         except (BotoCoreError, ValueError) as error:
             raise UsageError(f"Cannot set up the S3 client: {credentials.masked(str(error))}") from None
 
@@ -83,6 +99,9 @@ class Bucket:
         except NoCredentialsError:
             advice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
             raise UnavailableError(f"{start}: no credentials; {advice}.") from None
+        except SSLError as error:
+            cause = self._credentials.with_tls_advice(self._credentials.masked(str(error.kwargs["error"])))
+            raise UnavailableError(f"{start}: {cause}") from None
         except BotoCoreError as error:
             raise UnavailableError(f"{start}: {self._credentials.masked(str(error).partition('?')[0])}") from None
 

@@ -25,7 +25,7 @@ def prepare(options: S3Options) -> Plan:
     location = options.location
 
     def connect() -> Bucket:
-        credentials = CREDENTIALS.read()
+        credentials = CREDENTIALS.read(options)
         return Bucket(str(location.authority), options.endpoint_url, options.region, credentials, options.timeout)
 
     # As with a database's schemas, scanning other prefixes does not retract these.

@@ -118,10 +118,19 @@ class FileOptions(Options):
     repository: RepositoryUrl = None
 
 
-class ScanOptions(Options):
+class TlsOptions(Options):
+    """For an extractor that logs in to a system. Pass them to `CredentialSet.read`."""
+
+    listed_last = ("insecure",)
+
+    insecure: bool = False
+    """Send credentials even without verified TLS. A certificate is then checked only if its authority is given."""
+
+
+class ScanOptions(TlsOptions):
     """For an extractor that asks a running system. Credentials are never options: they come from the environment."""
 
-    listed_last = ("include", "exclude", "timeout", "force")
+    listed_last = ("include", "exclude", "timeout", "insecure", "force")
 
     include: Include = []
     """Only names that match, with * and ?."""

@@ -2,15 +2,15 @@
 
 from http import HTTPStatus
 from typing import Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
 from headwater.extractors.sdk.credentials import HTTP_CREDENTIALS, Credentials
-from headwater.extractors.sdk.fields import is_web_address
+from headwater.extractors.sdk.fields import ScanOptions, is_web_address
 from headwater.model.errors import UnavailableError, UsageError
-from headwater.model.uri import parse_uri
+from headwater.model.uri import is_loopback, parse_uri
 
 
 class RefusalError(UnavailableError):
@@ -24,11 +24,15 @@ class ResponseModel(BaseModel, extra="ignore", coerce_numbers_to_str=True):
 
 
 class HttpClient:
+    """Use it in `with`. It refuses an address to which the credentials may not be sent."""
+
     def __init__(self, system: str, url: str, credentials: Credentials, timeout: float) -> None:
         if not is_web_address(url):
             raise UsageError(f"Write the address of {system} as https://host:port, and give credentials apart from it.")
         if credentials.token and not (credentials.token.isascii() and credentials.token.isprintable()):
             raise UsageError("The token holds a line break or another character that a header cannot.")
+        if credentials.has_login:
+            credentials.check_url(url)
         self._name, self._credentials, self._timeout = f"{system} at {url}", credentials, timeout
         self._http = httpx.Client(
             base_url=url,
@@ -36,15 +40,16 @@ class HttpClient:
             headers={"Authorization": f"Bearer {credentials.token}"} if credentials.token else {},
             verify=credentials.tls(),
             timeout=timeout,
+            trust_env=not is_loopback(urlsplit(url).hostname or ""),  # HTTP_PROXY would take it off the machine.
         )
 
     @classmethod
-    def for_system(cls, system: str, uri: str, url: str | None, timeout: float) -> Self:
+    def for_system(cls, system: str, uri: str, url: str | None, options: ScanOptions) -> Self:
         """At `url`, or else at the host of the system's URI, with the credentials of the environment."""
-        credentials, parsed = HTTP_CREDENTIALS.read(), parse_uri(uri)
-        scheme = "http" if credentials == Credentials() else "https"
+        credentials, parsed = HTTP_CREDENTIALS.read(options), parse_uri(uri)
+        scheme = "https" if credentials.has_login or credentials.has_certificates else "http"
         default = str(parsed) if parsed.scheme.startswith("http") else f"{scheme}://{parsed.authority}"
-        return cls(system, url or default, credentials, timeout)
+        return cls(system, url or default, credentials, options.timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -62,10 +67,7 @@ class HttpClient:
         except httpx.TimeoutException:
             raise UnavailableError(f"{self._name} did not answer in {self._timeout:g} s.") from None
         except httpx.TransportError as error:
-            advice = "; does it use TLS?" if "SSL" in str(error) or "disconnected" in str(error) else ""
-            raise UnavailableError(
-                f"Cannot reach {self._name}: {self._credentials.masked(str(error))}{advice}"
-            ) from None
+            raise UnavailableError(f"Cannot reach {self._name}: {self._explain(error)}") from None
         if not response.is_success:
             # Not with the body, which may quote a connector's settings.
             raise RefusalError(f"{self._name} {_explain_status(response, path)}.", response.status_code)
@@ -82,6 +84,16 @@ class HttpClient:
             if error.status not in statuses:
                 raise
         return None
+
+    def _explain(self, error: httpx.TransportError) -> str:
+        cause = self._credentials.masked(str(error))
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            return self._credentials.with_tls_advice(cause)
+        if "SSL" not in cause:
+            return f"{cause}; does it use TLS?" if "disconnected" in cause else cause
+        is_refused = self._credentials.has_login and self._credentials.needs_tls(self._http.base_url.host)
+        allow = f", and allow unencrypted credentials with {self._credentials.insecure_setting}" if is_refused else ""
+        return f"{cause}; does it use TLS? If not, give its address with http://{allow}."
 
     def _unexpected(self) -> UnavailableError:
         return UnavailableError(f"{self._name} answered with something else than its API gives; check the address.")

@@ -177,6 +177,19 @@ class Options(BaseModel):
         extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True, hide_input_in_errors=True
     )
     listed_last: ClassVar[tuple[str, ...]] = ()
+    _interface: Interface = "command"
+
+    @property
+    def interface(self) -> Interface:
+        """Where the user wrote the options, so that an error in a run can spell a setting as that user would."""
+        return self._interface
+
+    def __eq__(self, other: object) -> bool:
+        """The same options are equal, wherever they were written."""
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
 
     @classmethod
     def describe(cls, interface: Interface | None = None) -> list[Option]:
@@ -208,9 +221,11 @@ class Options(BaseModel):
             if (variable := option.mark(FromVariable)) and os.environ.get(variable.name):
                 values.setdefault(option.name, os.environ[variable.name])
         try:
-            return cls.model_validate({**(defaults or {}), **values})
+            options = cls.model_validate({**(defaults or {}), **values})
         except ValidationError as error:
             raise OptionsError(unique(cls._explain(error.errors(), interface))) from None
+        options._interface = interface
+        return options
 
     @classmethod
     def from_source(

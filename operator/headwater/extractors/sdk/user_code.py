@@ -1,36 +1,81 @@
 """Runs the user's own code. Neither the server nor the operator may call this."""
 
-import atexit
 import contextlib
 import functools
 import importlib
+import json
 import os
 import pwd
+import subprocess
 import sys
 import sysconfig
+import tempfile
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+from headwater.extractors.sdk.plan import Extraction
 from headwater.model.base import located
-from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
+from headwater.model.declaration import Declaration
+from headwater.model.errors import HeadwaterError, InvalidInputError, UnavailableError, UsageError
 from headwater.model.redaction import redact
 
 _NOT_THE_USERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), str(Path(__file__).parents[2]), "<")
+_ERRORS = (UsageError, UnavailableError, InvalidInputError)
+_STANDARD_ERROR = 2
+
+
+def extract_object(
+    reference: str, environment: Mapping[str, str], extract: Callable[..., Extraction], *arguments: object
+) -> Extraction:
+    """Calls `extract(object, *arguments)` in a process of its own, with the object that `module:name` means.
+
+    The arguments and the result travel as JSON. A pickle would let that process run code in this one.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "result.json")
+        request = json.dumps([reference, extract.__module__, extract.__name__, arguments, str(file)])
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", __name__, request],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=_STANDARD_ERROR,  # Standard output is for our result.
+            check=False,
+        )
+        if not file.exists():
+            how = f"exit code {done.returncode}" if done.returncode >= 0 else f"signal {-done.returncode}"
+            kind = InvalidInputError if done.returncode >= 0 else UnavailableError
+            raise kind(f"cannot load {reference}: its process ended with {how}")
+        result = json.loads(file.read_bytes())
+    if "error" in result:
+        raise _ERRORS[result["kind"]](result["error"])
+    return Extraction(Declaration.model_validate(result["declaration"]), result["notes"])
+
+
+def _main(reference: str, module: str, function: str, arguments: list[object], file: str) -> None:
+    """The other side of `extract_object`."""
+    extract = getattr(importlib.import_module(module), function)
+    result: dict[str, object]
+    try:
+        with _imported(reference) as found:
+            extraction = extract(found, *arguments)
+            result = {"declaration": extraction.declaration.compact_dict(), "notes": extraction.notes}
+    except _ERRORS as error:
+        result = {"error": str(error), "kind": [isinstance(error, kind) for kind in _ERRORS].index(True)}
+    Path(file).write_text(json.dumps(result))
 
 
 @contextlib.contextmanager
-def imported(reference: str) -> Iterator[object]:
+def _imported(reference: str) -> Iterator[object]:
     """The object that `module:name` means, as from the working directory. More of its code may run in the block."""
     module, _, name = reference.strip().rpartition(":")
-    folders = [str(Path.cwd())]
+    start = Path.cwd()
+    sys.path.insert(0, str(start))
     if module.endswith(".py"):
         folder, module = _as_module(Path(module))
-        folders.insert(0, str(folder))
-    sys.path[:0] = folders
-    importlib.invalidate_caches()
+        sys.path.insert(0, str(folder))
     try:
-        with contextlib.chdir(Path.cwd()), _printing_to_standard_error():
+        with contextlib.chdir(start):
             yield _attribute(importlib.import_module(module), module, name)
     except HeadwaterError:
         raise
@@ -38,11 +83,6 @@ def imported(reference: str) -> Iterator[object]:
         if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
             raise UsageError(f"--object: found no module {module}, neither in {Path.cwd()} nor installed.") from None
         raise InvalidInputError(_explained(error, reference)) from None
-    finally:
-        atexit.register(_stop_printing)  # After those of the module, so that it runs before them.
-        for added in folders:
-            with contextlib.suppress(ValueError):
-                sys.path.remove(added)
 
 
 def _as_module(file: Path) -> tuple[Path, str]:
@@ -61,37 +101,18 @@ def _attribute(loaded: object, module: str, name: str) -> object:
         raise UsageError(f"--object: {module} has nothing called {name}.") from None
 
 
-@contextlib.contextmanager
-def _printing_to_standard_error() -> Iterator[None]:
-    """Standard output is for our result. Child processes and C libraries write to the descriptor itself."""
-    ours = sys.stdout
-    ours.flush()
-    descriptor = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        ours.flush()
-        os.dup2(descriptor, 1)
-        os.close(descriptor)
-
-
-def _stop_printing() -> None:
-    with contextlib.suppress(OSError, ValueError):  # It may be closed.
-        sys.stdout.flush()
-    sys.stdout = sys.stderr
-
-
 def _explained(error: BaseException, reference: str) -> str:
     """The error, at the last place in the user's own code, since the libraries below it are seldom at fault."""
-    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(frame.filename, frame.lineno) for frame in frames]
     cause = str(error)
     if isinstance(error, SyntaxError):
         places.append((error.filename or "<", error.lineno))
         cause = error.msg
     file, line = next((place for place in reversed(places) if not place[0].startswith(_NOT_THE_USERS)), ("", 0))
     message = f"cannot load {reference}: {type(error).__name__}: {' '.join(cause.split())}".removesuffix(": ")
+    if isinstance(error, KeyError) and any(frame.filename == "<frozen os>" for frame in frames):
+        message += "; your code gets only the variables that --pass-env (in a Source, passEnv) names"
     return redact(located(message, file.removeprefix(f"{Path.cwd()}{os.sep}"), line or 0))
 
 
@@ -107,3 +128,8 @@ def name_for_this_user(scratch: Path) -> dict[str, str]:
         passwd.write_text(f"headwater:x:{os.getuid()}:{os.getgid()}::{scratch}:/bin/sh\n")
         return {"LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_PASSWD": str(passwd), "NSS_WRAPPER_GROUP": "/etc/group"}
     return {}
+
+
+if __name__ == "__main__":
+    sys.stdout = sys.stderr  # Or what the code prints would come out of order.
+    _main(*json.loads(sys.argv.pop()))

@@ -11,9 +11,8 @@ from typing import Any
 from headwater.extractors.code.project import find_project, path_in_project, project_uri
 from headwater.extractors.code.pyspark.runner import run_job
 from headwater.extractors.code.pyspark.schemas import CsvSchemas, HiveSchemas, SchemaSource
-from headwater.extractors.code.pyspark.spec import PySparkOptions
+from headwater.extractors.code.pyspark.spec import CREDENTIALS, PySparkOptions
 from headwater.extractors.s3.patterns import parse_key
-from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.naming import JdbcDatabase, server_uri, with_lineage
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
@@ -40,11 +39,12 @@ def prepare(options: PySparkOptions) -> Plan:
         with contextlib.ExitStack() as stack:
             schemas: SchemaSource
             if server:
-                schemas = stack.enter_context(contextlib.closing(HiveSchemas(server, USER_CODE_CREDENTIALS.read())))
+                schemas = stack.enter_context(contextlib.closing(HiveSchemas(server, CREDENTIALS.read(options))))
             else:
                 file = options.csv_schema_file or Path()
                 schemas = CsvSchemas(file if file.exists() else root / file)
-            return _declare(job, run_job(root, [str(job), *arguments], schemas, options.timeout), naming, repository)
+            outputs = run_job(root, [str(job), *arguments], schemas, options.timeout, options.environment())
+            return _declare(job, outputs, naming, repository)
 
     return Plan(f"{repository.address}:{repository.path_of(job)}", run)
 

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,13 @@ from headwater.model.errors import InvalidInputError, UnavailableError
 from headwater.model.redaction import redact
 
 _HARNESS = (sys.executable, "-B", "-P", "-m", "headwater.extractors.code.pyspark.harness")
-# These would point Spark at a real cluster, its settings or its files.
+# Even when they are named: these would point Spark at a real cluster, its settings or its files.
 _NOT_PASSED_ON = ("SPARK_", "PYSPARK_", "HADOOP_", "YARN_", "HIVE_", "HEADWATER_", "DATABRICKS_")
 
 
-def run_job(root: Path, command: Sequence[str], schema_of: SchemaSource, timeout: int) -> list[Any]:
+def run_job(
+    root: Path, command: Sequence[str], schema_of: SchemaSource, timeout: int, environment: Mapping[str, str]
+) -> list[Any]:
     """Runs the job, and returns its outputs as the harness reports them."""
     with needs_extra("pyspark"):
         if not importlib.util.find_spec("py4j"):
@@ -35,7 +37,7 @@ def run_job(root: Path, command: Sequence[str], schema_of: SchemaSource, timeout
         raise UnavailableError("Spark needs Java 17 or newer, which is not installed; install it, or set JAVA_HOME.")
     ours, theirs = socket.socketpair()
     with tempfile.TemporaryDirectory() as scratch, ours, Path(scratch, "log").open("w+", errors="replace") as log:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_PASSED_ON)}
+        inherited = {name: value for name, value in environment.items() if not name.startswith(_NOT_PASSED_ON)}
         own = {"SPARK_CONF_DIR": scratch, "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
         with theirs:
             job = subprocess.Popen(

@@ -8,12 +8,16 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from headwater.extractors.sdk.credentials import USER_CODE_CREDENTIALS
-from headwater.extractors.sdk.fields import AssetUri, ProjectRoot, RepositoryUrl
-from headwater.extractors.sdk.options import Metavar, Options
+from headwater.extractors.sdk.credentials import LOGIN, USER_CODE_CREDENTIALS
+from headwater.extractors.sdk.environment import UserCodeOptions
+from headwater.extractors.sdk.fields import AssetUri, ProjectRoot, RepositoryUrl, TlsOptions
+from headwater.extractors.sdk.options import Metavar
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.errors import InvalidInputError
 from headwater.model.uri import parse_uri
+
+CREDENTIALS = replace(USER_CODE_CREDENTIALS, fields=(*LOGIN, "ca_file"))
+"""Its fields are for the Thrift server."""
 
 
 def _check_command(command: str) -> str:
@@ -30,8 +34,10 @@ def _thrift_server(written: str) -> str:
     return str(server if ":" in str(server.authority) else replace(server, authority=f"{server.authority}:10000"))
 
 
-class PySparkOptions(Options):
+class PySparkOptions(TlsOptions, UserCodeOptions):
     """A PySpark job's outputs, with column lineage. This runs the job's code, on empty local tables."""
+
+    listed_last = ("insecure", "pass_env")
 
     project_root: ProjectRoot
     spark_job_entrypoint: Annotated[str, Metavar("'JOB.py ARGS'"), AfterValidator(_check_command)]
@@ -60,7 +66,7 @@ SPEC = ExtractorSpec(
     options=PySparkOptions,
     prepare="headwater.extractors.code.pyspark.extract:prepare",
     reads=("files",),
-    credentials=(USER_CODE_CREDENTIALS,),
+    credentials=(CREDENTIALS,),
     extra="pyspark",
     image="pyspark",
 )

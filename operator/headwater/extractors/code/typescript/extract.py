@@ -60,7 +60,7 @@ def _find_emissions(root: Path, options: TypeScriptOptions, key: NameKey | None)
         "nameParameter": options.emitter_name_parameter,
         "nameKey": key.steps if key else [],
     }
-    answer = _run_script(request)
+    answer = _run_script(request, options.environment())
     return [emission for call in answer["calls"] for emission in _emissions(call, key)], answer["warnings"]
 
 
@@ -88,7 +88,7 @@ def _value(shapes: list[dict[str, Any]]) -> Value:
     )
 
 
-def _run_script(request: dict[str, Any]) -> Any:
+def _run_script(request: dict[str, Any], environment: dict[str, str]) -> Any:
     """Runs the script in Node.js, and installs the compiler for it on first use."""
     if not (node := shutil.which("node")):
         cause = "This needs Node.js 20 or newer, with npm, which is not installed"
@@ -96,7 +96,7 @@ def _run_script(request: dict[str, Any]) -> Any:
     done = subprocess.run(
         [node, "--max-old-space-size=8192", SCRIPT],
         input=json.dumps(request),
-        env=os.environ | {"NODE_PATH": str(_node_modules())},
+        env=environment | {"NODE_PATH": str(_node_modules())},
         capture_output=True,
         encoding="utf-8",
     )

@@ -12,13 +12,14 @@ from headwater.extractors.code.options import (
     ExcludedFiles,
     PayloadParameter,
 )
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.fields import ProjectRoot, RepositoryUrl
-from headwater.extractors.sdk.options import Metavar, Options
+from headwater.extractors.sdk.options import Metavar
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.errors import InvalidInputError
 
 
-class TypeScriptOptions(Options):
+class TypeScriptOptions(UserCodeOptions):
     """The events that a TypeScript or JavaScript project emits, with their fields and types. The code is not run."""
 
     project_root: ProjectRoot

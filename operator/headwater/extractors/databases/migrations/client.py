@@ -36,6 +36,10 @@ class Client(ABC):
     def variables(self, address: Address) -> dict[str, str]:
         return {name: value.format_map(vars(address)) for name, value in self.address_variables.items()}
 
+    def tls_variables(self, address: Address) -> dict[str, str]:
+        """For a client that takes from its environment how to verify the server."""
+        return {}
+
     @abstractmethod
     def shell(self, address: Address) -> str:
         """Defines `apply FILE TRANSACTION`, which runs $client on $database and leaves its errors in ./output."""

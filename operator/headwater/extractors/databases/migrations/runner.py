@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,7 +50,8 @@ migrate() {
 """
 
 
-def run_plan(plan: MigrationPlan, engine: str, address: Address) -> None:
+def run_plan(plan: MigrationPlan, engine: str, address: Address, environment: Mapping[str, str]) -> None:
+    """A migration can read the client's variables, so it gets only `environment` and what it needs to connect."""
     client = load_client(engine)
     path = os.pathsep.join([*os.get_exec_path(), *client.folders])
     if plan.steps and not any(shutil.which(program, path=path) for program in client.programs):
@@ -58,7 +60,7 @@ def run_plan(plan: MigrationPlan, engine: str, address: Address) -> None:
         script = write_script(plan, engine, address, Path(folder), os.devnull)
         done = subprocess.run(
             [shutil.which("sh") or "/bin/sh", script],
-            env={**os.environ, **client_variables(engine, address)},
+            env={**environment, **client.tls_variables(address), **client_variables(engine, address)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -66,6 +68,8 @@ def run_plan(plan: MigrationPlan, engine: str, address: Address) -> None:
         )
     if done.returncode:
         output = redact(" ".join(_HEADING.sub("", done.stderr).split()))
+        if "no password supplied" in output:
+            output += f"; the client does not inherit {client.password_variable}, so set HEADWATER_PROXY_PASSWORD"
         unavailable = UnavailableError(f"The migrations could not be run: {output or f'exit code {done.returncode}'}")
         raise read_failure(engine, done.returncode, done.stderr) or unavailable
 

@@ -21,17 +21,21 @@ class Sqlcmd(Client):
     password_variable = "SQLCMDPASSWORD"
     error_lines = "."
 
-    def shell(self, address: Address) -> str:
-        """-C trusts the server's own certificate, -b stops at an error, -I quotes names as drivers do.
+    def tls_variables(self, address: Address) -> dict[str, str]:
+        return {"SSL_CERT_FILE": address.login.ca_file} if address.login.ca_file else {}
 
-        -x leaves $(text) alone, in a file that sets no variables.
+    def shell(self, address: Address) -> str:
+        """-N demands verified TLS, and -C trusts the server's own certificate.
+
+        -b stops at an error, -I quotes names as drivers do, and -x leaves $(text) alone in a file without variables.
         """
+        tls = "-N" if address.needs_verified_tls else "-C"
         return f"""
 unset SQLCMDINI SQLCMDERRORLEVEL
 apply() {{
   literal=-x
   grep -qi '^ *:setvar' "$1" && literal=
-  "$client" -S "$SQLCMDSERVER" -U "$SQLCMDUSER" -d "$database" -C -b -I $literal -i "$1" \\
+  "$client" -S "$SQLCMDSERVER" -U "$SQLCMDUSER" -d "$database" {tls} -b -I $literal -i "$1" \\
     < /dev/null > all 2>&1 && return
   code=$?
   {{ grep '^{_BATCH}' all | tail -n 1; sed -n '/^Msg [0-9]/{{N;p;}}; /^Sqlcmd:/p' all | head -n 6; }} > output

@@ -1,8 +1,12 @@
 """Reads SQL Server's catalog views, with one query for each kind of fact, however many tables there are."""
 
 import contextlib
+import os
+import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pymssql
 
@@ -16,6 +20,8 @@ from headwater.model.errors import UnavailableError, UsageError
 
 _BYTES_PER_UNIT = {"binary": 1, "varbinary": 1, "char": 1, "varchar": 1, "nchar": 2, "nvarchar": 2}
 _PERIOD_ENDS = {1: "always as row start", 2: "always as row end"}
+_NO_HANDSHAKE = "error message 20002"
+_CONFIGURING = threading.Lock()
 
 
 class SqlServerAdapter(Adapter):
@@ -57,25 +63,52 @@ def read_catalog(session: Session, database: str) -> metadata.Metadata:
 
 @contextlib.contextmanager
 def _session(address: Address) -> Iterator[Session]:
-    if address.login.has_certificates:
-        raise UsageError("SQL Server's driver takes certificates only from its freetds.conf; name that in FREETDSCONF.")
+    if address.login.cert_file:
+        raise UsageError("SQL Server takes no client certificate; log in with a password.")
     try:
-        with pymssql.connect(
-            server=address.host,
-            port=str(address.port),
-            database=address.database,
-            user=address.user,
-            password=address.password or "",
-            login_timeout=min(address.timeout or 10, 10),
-            timeout=address.timeout or 0,
-            charset="UTF-8",
-            appname="headwater",
-            autocommit=True,
-        ) as connection:
+        with _verified_tls(address) if address.needs_verified_tls else contextlib.nullcontext({}) as tls:
+            connection = pymssql.connect(
+                server=address.host,
+                port=str(address.port),
+                database=address.database,
+                user=address.user,
+                password=address.password or "",
+                login_timeout=min(address.timeout or 10, 10),
+                timeout=address.timeout or 0,
+                charset="UTF-8",
+                appname="headwater",
+                autocommit=True,
+                **tls,
+            )
+        with connection:
             yield Session(connection.cursor())
     except pymssql.Error as error:
-        kind = ClosedDatabaseError if "Cannot open database" in _message(error) else UnavailableError
-        raise read_error(_message(error), address, kind) from None
+        cause = _message(error)
+        if address.needs_verified_tls and _NO_HANDSHAKE in cause and "Login failed" not in cause:
+            cause = "the server offers no TLS, or its certificate cannot be verified"
+        kind = ClosedDatabaseError if "Cannot open database" in cause else UnavailableError
+        raise read_error(cause, address, kind) from None
+
+
+@contextlib.contextmanager
+def _verified_tls(address: Address) -> Iterator[dict[str, Any]]:
+    """Yields the driver's arguments. FreeTDS takes an authority only from the file that a variable names."""
+    settings = {
+        "host": address.host,
+        "encryption": "require",
+        "ca file": address.login.authorities or "system",
+        "check certificate hostname": "yes",
+    }
+    with _CONFIGURING, tempfile.TemporaryDirectory() as folder:
+        file, before = Path(folder, "freetds.conf"), os.environ.get("FREETDSCONF")
+        file.write_text(f"[{address.host}]\n" + "".join(f"{name} = {value}\n" for name, value in settings.items()))
+        os.environ["FREETDSCONF"] = str(file)
+        try:
+            # Left to choose, FreeTDS would try again with a version of the protocol that has no TLS.
+            yield {"tds_version": "7.4", "encryption": "require"}
+        finally:
+            del os.environ["FREETDSCONF"]
+            os.environ.update({"FREETDSCONF": before} if before else {})
 
 
 def _message(error: Exception) -> str:

@@ -17,10 +17,10 @@ _OPTIONS = (
     "--local-infile=0",
     "--default-character-set=utf8mb4",
     "--max-allowed-packet=1G",
-    # A throw-away server signs its own certificate. Each client knows one of these two.
-    "--loose-skip-ssl-verify-server-cert",
-    "--loose-get-server-public-key",
 )
+# Each client knows one of a pair. A throw-away server signs its own certificate.
+_UNVERIFIED = ("--loose-skip-ssl-verify-server-cert", "--loose-get-server-public-key")
+_VERIFIED = ("--loose-ssl-verify-server-cert", "--loose-ssl-mode=VERIFY_IDENTITY")
 _DELIMITER = "$headwater$"
 _CREATE_ROUTINE = r"CREATE\s+(?:OR\s+REPLACE\s+)?(?:AGGREGATE\s+)?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT)"
 _ROUTINE = rf"(?:\A|(?<=;))\s*+(?P<start>{_CREATE_ROUTINE}|BEGIN\s+NOT\s+ATOMIC)\b"
@@ -50,7 +50,8 @@ class Mysql(Client):
 
     def shell(self, address: Address) -> str:
         """There is no transaction to add, since DDL commits. MySQL reads ~/.mylogin.cnf in spite of --no-defaults."""
-        options = [*_OPTIONS, f"--host={address.host}", f"--port={address.port}", f"--user={address.user}"]
+        tls = [*_VERIFIED, f"--ssl-ca={address.login.authorities or ''}"] if address.needs_verified_tls else _UNVERIFIED
+        options = [*_OPTIONS, *tls, f"--host={address.host}", f"--port={address.port}", f"--user={address.user}"]
         return f"""
 export MYSQL_TEST_LOGIN_FILE=./no-login-file
 apply() {{

@@ -75,7 +75,7 @@ def _session(address: Address) -> Iterator[Session]:
             password=(address.password or "").encode(),  # As text it would have to be Latin-1.
             connect_timeout=min(address.timeout or 10, 10),
             read_timeout=address.timeout,
-            ssl=address.login.tls() if address.login.has_certificates else None,
+            ssl=address.login.tls() if address.needs_verified_tls or address.login.cert_file else None,
             charset="utf8mb4",
             # Expressions are printed according to settings that a migration may have changed.
             init_command="SET sql_mode = '', sql_quote_show_create = 1",

@@ -5,6 +5,7 @@ import re
 from headwater.extractors.databases.adapter import Address
 from headwater.extractors.databases.migrations.client import Client, ClientInput
 from headwater.extractors.databases.migrations.script import Step
+from headwater.extractors.databases.postgres.tls import tls_settings
 
 _SCRIPT_FAILED = 3
 # Not allowed in one; uses a new enum value; commits in a procedure; has pending triggers; takes too many locks.
@@ -52,6 +53,9 @@ class Psql(Client):
     password_variable = "PGPASSWORD"
     error_lines = "^(psql:|DETAIL:|HINT:)"
     advice = _ADVICE
+
+    def tls_variables(self, address: Address) -> dict[str, str]:
+        return {f"PG{keyword.replace('_', '').upper()}": value for keyword, value in tls_settings(address).items()}
 
     def shell(self, address: Address) -> str:
         """Tools wrap a file in a transaction, and people run the exceptions by hand. The server tells which is which.

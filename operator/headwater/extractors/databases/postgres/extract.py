@@ -2,11 +2,13 @@
 
 import contextlib
 import re
+from typing import Any
 
 import psycopg2
 
 from headwater.extractors.databases import metadata
 from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
+from headwater.extractors.databases.postgres.tls import tls_settings
 from headwater.model.errors import UnavailableError
 from headwater.model.grants import ROW_WRITES, Security, parse_privileges
 
@@ -28,6 +30,7 @@ class PostgresAdapter(Adapter):
 
     def read_metadata(self, address: Address) -> metadata.Metadata:
         """All of its queries see one snapshot."""
+        tls: dict[str, Any] = tls_settings(address)
         try:
             connection = psycopg2.connect(
                 host=address.host,
@@ -39,10 +42,7 @@ class PostgresAdapter(Adapter):
                 connect_timeout=min(address.timeout or 10, 10),
                 client_encoding="UTF8",
                 application_name="headwater",
-                sslmode="verify-full" if address.login.ca_file else None,
-                sslrootcert=address.login.ca_file,
-                sslcert=address.login.cert_file,
-                sslkey=address.login.key_file,
+                **tls,
             )
             with contextlib.closing(connection):
                 connection.set_session(isolation_level="REPEATABLE READ", readonly=True)
@@ -50,7 +50,8 @@ class PostgresAdapter(Adapter):
                 return _read(Session(connection.cursor()), address.database)
         except psycopg2.Error as error:
             kind = ClosedDatabaseError if _CLOSED.search(str(error)) else UnavailableError
-            raise read_error(str(error), address, kind) from None
+            cause = re.sub("authentication method requirement .*", "no password supplied", str(error))
+            raise read_error(cause, address, kind) from None
 
     def needs_quotes(self, name: str) -> bool:
         return not _PLAIN_NAME.fullmatch(name)
