@@ -33,7 +33,7 @@ subjects:
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [events], verbs: [create, list]}
 {{- if .Values.jobs.networkPolicy.enabled }}
-- {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, create, patch]}
+- {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, create, patch, delete]}
 {{- end }}
 {{- end }}
 

@@ -92,7 +92,8 @@ def _required_permissions(scope: Scope, lease_namespace: str | None, *, with_pol
         kube.JOBS: ("list", "watch", "create", "delete"),
         kube.PODS: ("list",),
         kube.EVENTS: ("create", "list"),
-        kube.NETWORK_POLICIES: ("list", "create", "patch") if with_policies else (),
+        # Some clusters let only those who may delete an object change its owners.
+        kube.NETWORK_POLICIES: ("list", "create", "patch", "delete") if with_policies else (),
     }
     for namespace in scope.api_namespaces:
         yield from (_Permission("patch", resource, namespace, "status") for resource in kinds)

@@ -11,7 +11,7 @@ from headwater.catalog.history import changes_since
 from headwater.catalog.state.jobs import finished_runs
 from headwater.controller.context import Context
 from headwater.controller.jobs.diagnosis import diagnose_stuck
-from headwater.controller.jobs.guard import awaits_swap
+from headwater.controller.jobs.guard import pod_awaiting_swap
 from headwater.controller.jobs.job import list_active_jobs
 from headwater.controller.runtime.cache import Key
 from headwater.model.errors import CatalogUnavailableError, UnavailableError
@@ -87,6 +87,6 @@ async def _check_pods(context: Context, namespace: str) -> None:
     for job in await list_active_jobs(context.kube, namespace):
         if job.scope == context.settings.scope.name:
             is_stuck = await diagnose_stuck(context.kube, job) is not None
-            if is_stuck != context.slots.is_stuck(job.key) or await awaits_swap(context.kube, job):
+            if is_stuck != context.slots.is_stuck(job.key) or await pod_awaiting_swap(context.kube, job):
                 for owner in job.owners:
                     context.queue.add(owner)

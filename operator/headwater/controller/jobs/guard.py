@@ -24,13 +24,13 @@ def guard_containers(task: JobTask, settings: JobSettings) -> list[Object]:
     return [step_container(step, settings.image, own, {}) | {"name": name} for name, step in steps.items()]
 
 
-async def awaits_swap(kube: Kube, job: Job) -> bool:
-    """Whether the Job's pod has passed the first half of its check, and not yet the second."""
+async def pod_awaiting_swap(kube: Kube, job: Job) -> Object | None:
+    """The Job's pod, if it has passed the first half of its check, and not yet the second."""
     containers = job.body["spec"]["template"]["spec"].get("initContainers", ())
     pod = await pod_of(kube, job) if any(container["name"] == _AFTER_SWAP for container in containers) else None
     statuses = pod["status"].get("initContainerStatuses", ()) if pod else ()
     passed = {status["name"] for status in statuses if status["state"].get("terminated", {}).get("exitCode") == 0}
-    return _BEFORE_SWAP in passed and _AFTER_SWAP not in passed
+    return pod if _BEFORE_SWAP in passed and _AFTER_SWAP not in passed else None
 
 
 async def find_obstacle(kube: Kube, owner: CachedObject, pod: Object, settings: JobSettings) -> str | None:

@@ -11,7 +11,7 @@ from headwater.catalog.state.jobs import Result, Run, expect_run, expected_run, 
 from headwater.controller.context import Context
 from headwater.controller.jobs.diagnosis import Cause, diagnose_failure, diagnose_stuck
 from headwater.controller.jobs.git_poll import commit_seen_by, is_poll, poll_hash, poll_pod
-from headwater.controller.jobs.guard import awaits_swap, find_obstacle
+from headwater.controller.jobs.guard import find_obstacle, pod_awaiting_swap
 from headwater.controller.jobs.job import Job, attempt_number, create_job, job_name, list_jobs, prune_jobs
 from headwater.controller.jobs.network_policy import network_policy
 from headwater.controller.runtime import metrics
@@ -180,18 +180,21 @@ class JobRunner:
         return self._active_outcome(name, None)
 
     async def _follow(self, job: Job) -> Outcome:
-        if await awaits_swap(self.context.kube, job):
-            await self._apply_policy(probe_port=None, git=None)
+        if pod := await pod_awaiting_swap(self.context.kube, job):
+            await self._apply_policy(probe_port=None, git=None, pod=pod)
         stuck = await diagnose_stuck(self.context.kube, job)
         self.context.slots.set_stuck(job.key, stuck=stuck is not None)
         return self._active_outcome(job.name, stuck)
 
-    async def _apply_policy(self, probe_port: int | None, git: GitSource | None) -> None:
+    async def _apply_policy(self, probe_port: int | None, git: GitSource | None, pod: Object | None = None) -> None:
         """It allows one of the server's ports: the probe port if that is given, or else the one for results."""
         settings = self.settings
         if settings.network_policy and self.template.is_isolated:
             port = probe_port or port_of(settings.result_url)
             policy = network_policy(self.owner, settings.network_policy, settings.result_url, port, git)
+            if pod:  # Or deleting the object would take the policy away while the pod's containers still run.
+                holder = {field: pod["metadata"][field] for field in ("name", "uid")}
+                policy["metadata"]["ownerReferences"].append({"apiVersion": "v1", "kind": "Pod", **holder})
             await self.context.kube.apply(NETWORK_POLICIES, policy)
 
     def _active_outcome(self, name: str, stuck: Cause | None) -> Outcome:
