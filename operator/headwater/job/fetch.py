@@ -20,6 +20,7 @@ from headwater.job.contract import GitTask, JobTask
 from headwater.job.steps import hand_over
 from headwater.model.errors import InvalidInputError, UnavailableError
 
+_SUBMODULE_MODE = "160000"
 _NO_SUCH_REF = re.compile("couldn't find remote ref|not our ref|invalid refspec")
 _UNREACHABLE = re.compile("timed out|Failed to connect|Couldn't connect", re.IGNORECASE)
 _UNAUTHORIZED = re.compile("could not read Username|Authentication failed|Permission denied")
@@ -31,6 +32,7 @@ def run(task: JobTask) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         environment = git_environment(source.url, _read_secret(source), Path(scratch))
         commit, found = check_out(source, Path(scratch, "repository"), environment)
+        notes = submodule_notes(source, Path(scratch, "repository"), environment)
         for entry in found.iterdir() if found.is_dir() else [found]:
             if entry.name == ".git":
                 continue
@@ -42,7 +44,7 @@ def run(task: JobTask) -> None:
     if source.whole:
         Path(contract.REPOSITORY_FOLDER, ".git").mkdir()  # It marks the root, to which paths are relative.
     print(f"Fetched {commit}")
-    hand_over(commit=commit)
+    hand_over(commit=commit, notes=notes)
     Path(contract.TERMINATION_LOG).write_text(commit, encoding="utf-8")
 
 
@@ -100,6 +102,14 @@ def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> 
         return commit, folder
     _check_symlinks(found, folder)
     return commit, found
+
+
+def submodule_notes(source: GitTask, folder: Path, environment: Mapping[str, str]) -> list[str]:
+    """In a checkout, a submodule is an empty folder, and nothing else would say that files are missing."""
+    path = str(PurePosixPath(source.path.strip("/")))
+    entries = _git(source, folder, environment, "--literal-pathspecs", "ls-tree", "-rz", "HEAD", "--", path).split("\0")
+    names = (entry.partition("\t")[2] for entry in entries if entry.startswith(_SUBMODULE_MODE))
+    return [f"{name} is a submodule, which is not fetched, so what its files define is missing" for name in names]
 
 
 def _git(source: GitTask, folder: Path, environment: Mapping[str, str], *arguments: str) -> str:

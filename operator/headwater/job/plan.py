@@ -6,7 +6,7 @@ from headwater.extractors.databases.migrations.plan import files_digest, plan_mi
 from headwater.extractors.databases.migrations.runner import write_script
 from headwater.job import contract
 from headwater.job.contract import ProxyTask
-from headwater.job.steps import hand_over
+from headwater.job.steps import hand_over, read_handover
 from headwater.model.errors import UnavailableError
 
 
@@ -19,4 +19,4 @@ def run(task: ProxyTask) -> None:
     for name in plan.passed_over:
         print(f"Passed over {name}")
     write_script(plan, task.engine, task.address(), Path(contract.WORK_FOLDER), contract.TERMINATION_LOG)
-    hand_over(database=plan.database, notes=plan.notes)
+    hand_over(database=plan.database, notes=[*read_handover().notes, *plan.notes])

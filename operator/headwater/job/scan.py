@@ -46,7 +46,7 @@ def run(task: ScanTask) -> None:
         input_hash=task.input_hash,
         declaration=found.declaration,
         commit=read_handover().commit,
-        notes=found.notes,
+        notes=[*read_handover().notes, *found.notes],
         unseen=found.unseen,
         looked_up=looked_up if spec.uses_catalog else {},
     )
