@@ -1,5 +1,7 @@
 """What the chart renders, without a cluster."""
 
+import json
+
 import pytest
 import yaml
 
@@ -12,7 +14,7 @@ POSTGRES = ("database.existingSecret=catalog", "cluster=prod")
 
 
 def render(*values, release="headwater", namespace="headwater"):
-    flags = (f"--set={value}" for value in values)
+    flags = (value if value.startswith("--") else f"--set={value}" for value in values)
     output = run(tools.control_plane() / "helm", "template", release, CHART, f"--namespace={namespace}", *flags)
     return [obj for obj in yaml.safe_load_all(output) if obj]
 
@@ -43,12 +45,60 @@ def test_with_no_values_it_is_one_pod_and_a_volume():
         (["cluster=EU West"], "does not match pattern"),
         (["image.tag=sha256:abcd"], "does not match pattern"),
         (["ingress.enabled=true"], "a host name"),
+        (["server.trustedUserHeader=X-User"], "Set networkPolicy.enabled=true"),
         (["controler.replicas=1"], "'controler' not allowed"),
     ],
 )
 def test_nonsense_is_refused_with_the_reason(values, complaint):
     with pytest.raises(CommandError, match=complaint):
         render(*values)
+
+
+def behind_a_proxy(*peers):
+    return (
+        "server.trustedUserHeader=X-User",
+        f"--set-json=networkPolicy={json.dumps({'enabled': True, 'apiFrom': peers})}",
+    )
+
+
+@pytest.mark.parametrize(
+    "peer",
+    [
+        {},
+        {"namespaceSelector": {}},
+        {"namespaceSelector": {"matchLabels": {}}, "podSelector": {"matchLabels": {"app": "proxy"}}},
+        {"namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "NotIn", "values": ["a"]}]}},
+        {"namespaceSelector": {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "Exists"}]}},
+        {"ipBlock": {"cidr": "0.0.0.0/0"}},
+        {"ipBlock": {"cidr": "10.0.0.0/8"}},
+        {"ipBlock": {"cidr": "::/0"}},
+    ],
+    ids=json.dumps,
+)
+def test_a_trusted_header_is_refused_if_the_policy_admits_everybody(peer):
+    with pytest.raises(CommandError, match=r"can read the catalog, and networkPolicy\.apiFrom\[1\]"):
+        render(*behind_a_proxy({"podSelector": {}}, peer))
+
+
+def test_with_a_trusted_header_only_the_proxy_and_headwater_reach_the_api():
+    peers = [
+        {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "ingress"}}},
+        {"namespaceSelector": {"matchExpressions": [{"key": "role", "operator": "In", "values": ["edge"]}]}},
+        {"podSelector": {"matchLabels": {"app": "proxy"}}},
+        {"ipBlock": {"cidr": "10.1.2.0/24"}},
+    ]
+    (policy,) = of_kind(render(*behind_a_proxy(*peers)), "NetworkPolicy")
+    (api,) = (rule for rule in policy["spec"]["ingress"] if {"port": 8080} in rule["ports"])
+    assert api["from"] == [{"podSelector": policy["spec"]["podSelector"]}, *peers]
+    assert "--result-url=http://headwater.headwater.svc:8081" in arguments(*behind_a_proxy(*peers))
+
+
+@pytest.mark.parametrize(
+    ("value", "opts_out"),
+    [("requireEnforcement=false", True), ("requireEnforcement=null", False), ("enabled=false", False)],
+)
+def test_only_one_value_lets_a_pod_go_unguarded(value, opts_out):
+    assert ("--no-job-require-enforcement" in arguments(f"jobs.networkPolicy.{value}")) is opts_out
 
 
 def test_the_crds_are_the_published_ones():
