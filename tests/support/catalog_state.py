@@ -65,7 +65,7 @@ def finished_runs(catalog, *job_names):
 
 
 def openlineage_runs(catalog, declarer_key):
-    return list(catalog.ask(load_runs, {declarer_key: []})[declarer_key].values())
+    return list(catalog.ask(load_runs, [declarer_key])[declarer_key].values())
 
 
 def send_together(catalog, events, after_each=lambda event: None):

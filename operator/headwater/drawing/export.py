@@ -184,6 +184,7 @@ def _flows(network: Network, numbers: dict[str, int], direction: Direction) -> d
             flow = ColumnFlow(edge, columns.names[near], direction)
             flows[numbers[near]][numbers[far]] = {
                 "mapped": flow.is_mapped,
+                "possible": edge.possible,
                 "jobs": flow.jobs,
                 "fromWhole": as_json(far, flow.carries(None)),
                 "fromAny": as_json(far, flow.carries("")),

@@ -209,8 +209,9 @@ def _arrows(edge: EdgeEntry, tail: Card, head: Card, path: _ColumnPath | None) -
     classes = ["trigger"] * (edge.type == "Trigger")
     if not path or edge.type == "Trigger" or (edge.from_, edge.to) not in path.arrows:
         classes += ["dim"] * (path is not None or "dim" in tail.classes or "dim" in head.classes)
+        classes += ["possible"] * edge.possible
         verb = "triggers" if edge.type == "Trigger" else "→"
-        yield Arrow(tail.key, head.key, f"{tail.name} {verb} {head.name}", classes)
+        yield Arrow(tail.key, head.key, f"{tail.name} {verb} {head.name}" + " (possible)" * edge.possible, classes)
         return
     for step in path.arrows[edge.from_, edge.to]:
         ends = [

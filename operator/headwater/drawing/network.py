@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from headwater.drawing.labels import name_and_location, short_name
 from headwater.model.access import is_in_schema, role_server, scope_text
@@ -17,6 +18,8 @@ from headwater.model.responses.lineage import NetworkLink, Node
 from headwater.model.schema import Column
 from headwater.model.uri import Uri, parse_uri
 
+_Kind = Literal["data", "mapped", "indirect", "possible"]
+
 
 class Network:
     """Starts with the assets and the edges between them."""
@@ -26,7 +29,7 @@ class Network:
         self.columns = _Columns(graph)
         self.nodes = {asset.uri: _asset_node(asset) for asset in graph.assets}
         self.links = [
-            NetworkLink(from_=edge.from_, to=edge.to, kind="trigger" if edge.type == "Trigger" else "data")
+            NetworkLink(from_=edge.from_, to=edge.to, kind="trigger" if edge.type == "Trigger" else _kind(edge, "data"))
             for edge in graph.edges
         ]
 
@@ -69,14 +72,18 @@ class Network:
     def _column_links(self, edge: EdgeEntry) -> Iterator[NetworkLink]:
         for direct in edge.columns:
             tail, head = self.column(edge.from_, direct.from_), self.column(edge.to, direct.to)
-            yield NetworkLink(from_=tail, to=head, kind="mapped", transformation=direct.transformation)
+            yield NetworkLink(from_=tail, to=head, kind=_kind(edge, "mapped"), transformation=direct.transformation)
         for indirect in edge.indirect_columns:
             tail = self.column(edge.from_, indirect.from_)
             head = self.column(edge.to, indirect.to) if indirect.to else edge.to
-            yield NetworkLink(from_=tail, to=head, kind="indirect", transformation=indirect.transformation)
+            yield NetworkLink(from_=tail, to=head, kind=_kind(edge, "indirect"), transformation=indirect.transformation)
         for untraced in edge.untraced_columns:
             head = edge.to if untraced == ANY_COLUMN else self.column(edge.to, untraced)
             yield NetworkLink(from_=edge.from_, to=head, kind="possible")
+
+
+def _kind(edge: EdgeEntry, certain: _Kind) -> _Kind:
+    return "possible" if edge.possible else certain
 
 
 class _Columns:

@@ -11,7 +11,7 @@ HEAD_HEIGHT = 56
 SLIM_HEIGHT = 32
 ROW_HEIGHT = 24
 
-ARROW_HINTS = {"indirect": "Joins or filters", "possible": "Possible: some columns on the way are not known"}
+ARROW_HINTS = {"indirect": "Joins or filters", "possible": "Possible: the way is not known for certain"}
 
 
 @dataclass

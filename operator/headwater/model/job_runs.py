@@ -7,10 +7,17 @@ class JobRun(NamedTuple):
     """Times are the events' own, in microseconds since 1970."""
 
     id: str
-    """Empty for what job and dataset events say, which belongs to no run."""
+    """Job and dataset events belong to no run. Theirs is empty, or @ and the event's time."""
     first_at: int
     last_at: int
     completed_at: int | None
     failed: bool
     facts: str | None
-    """JSON, which is parsed only for the runs that count. None if it was not loaded, as the run cannot."""
+    """JSON. None if it was not loaded, since the run is superseded."""
+    superseded: bool = False
+    """Later runs have taken the place of all that it says."""
+
+    @property
+    def is_static(self) -> bool:
+        """Whether it holds job or dataset events."""
+        return not self.id or self.id.startswith("@")

@@ -8,6 +8,7 @@ from headwater.model.column_names import ColumnNames, enclosing
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, IndirectColumn
 from headwater.model.declarer import OPENLINEAGE
 from headwater.model.entries import EdgeEntry
+from headwater.model.merge.edges import is_mapped
 
 Direction = Literal["upstream", "downstream"]
 How = Literal["flows", "joins-or-filters", "triggers"]
@@ -29,7 +30,7 @@ class ColumnFlow:
     def __init__(self, edge: EdgeEntry, names: ColumnNames, direction: Direction = "downstream") -> None:
         """`names` are those of the near end, from which the edge is crossed."""
         self.edge = edge
-        self.is_mapped = bool(edge.columns or edge.indirect_columns or edge.untraced_columns)
+        self.is_mapped = is_mapped(edge)
         self._names = names
         self._all: list[Carried] = []
         self._from_any: list[Carried] = []
@@ -43,7 +44,7 @@ class ColumnFlow:
         for how, mappings in kinds:
             for mapping in mappings:
                 near, far = (mapping.from_, mapping.to) if is_downstream else (mapping.to, mapping.from_)
-                self._index(near, Carried(far, True, how, mapping))
+                self._index(near, Carried(far, not edge.possible, how, mapping))
         for untraced in edge.untraced_columns:
             if untraced == ANY_COLUMN:
                 # Any input may have further uses, but an output that is mapped has no further inputs.
@@ -68,13 +69,16 @@ class ColumnFlow:
 
         What one job reports of its columns says nothing of another job between the same two assets.
         """
+        if self.edge.possible and not way_on.edge.possible:
+            return False
         return self.is_mapped and (not self.jobs or not set(self.jobs).isdisjoint(way_on.jobs))
 
     def carries(self, column: str | None) -> list[Carried]:
         """What a column leads to at the far end. None stands for the whole asset."""
         if column is None:
             # Whatever is done with the columns, one asset reads the other.
-            return self._all if any(carried.mapping for carried in self._all) else [Carried(None), *self._all]
+            whole = Carried(None, not self.edge.possible)
+            return self._all if any(carried.mapping for carried in self._all) else [whole, *self._all]
         if not self.is_mapped:
             return [Carried(None, certain=False)]
         return [*(self.naming(column) or self._from_unnamed), *self._from_any]

@@ -48,6 +48,8 @@ class LineageLinkSpec(MemberSpec):
     """Inputs that only join or filter. They count for impact, though their values do not flow."""
     untraced_columns: Annotated[list[Name], Field(max_length=20_000)] = []
     """Downstream columns whose inputs are not known. Any upstream column may feed them."""
+    possible: bool = False
+    """The edge may not exist. Whatever lies beyond it is then shown as possible, and not as certain."""
 
     @field_validator("to")
     @classmethod

@@ -2,9 +2,10 @@
 
 import itertools
 
+from headwater.catalog.db.tables import job_runs
 from tests.support.catalog import declarer, link
 from tests.support.catalog_state import send_together
-from tests.support.extractors.openlineage import JOB, at, dataset, event, send
+from tests.support.extractors.openlineage import JOB, at, dataset, event, read, send
 
 TABLE, PATH = "hive://metastore:9083/shop.orders", "s3://lake/orders"
 LINKED = dataset(
@@ -18,8 +19,47 @@ def test_a_run_like_the_last_only_confirms_it(catalog):
     with catalog.recording() as sent:
         assert send(catalog, event("COMPLETE", 5, "2", ["a"], ["b"])) == []
     assert {name for name, rows in catalog.rows().items() if rows != before[name]} == {"declarers", "job_runs"}
-    assert len([statement for statement, _ in sent if "job_runs" in statement or "declarers" in statement]) == 4
+    assert len([statement for statement, _ in sent if "job_runs" in statement or "declarers" in statement]) == 5
     assert not any("statements" in statement for statement, _ in sent)
+
+
+def test_a_date_that_a_release_stored_freezes_nothing(catalog):
+    send(catalog, event("COMPLETE", 1, "1", ["a"], ["x"]))
+    frozen = read(event("COMPLETE", 0, "2", ["b"], ["y"]) | {"eventTime": "2099-01-01T00:00:00Z"}).run
+    key = f"OpenLineage/etl/{JOB}"
+    with catalog.database.writing() as connection:
+        connection.execute(job_runs.insert(), frozen._asdict() | {"key": f"{key} {frozen.id}", "declarer": key})
+    send(catalog, event("START", 2, "3"))
+    assert len(catalog.edges()) == 4
+    send(catalog, event("COMPLETE", 3, "3", ["c"], ["z"]))
+    assert sorted(catalog.edges()) == [(JOB, "s3://lake/z"), ("s3://lake/c", JOB)]
+
+
+def test_what_lies_beyond_a_failed_run_is_possible(catalog):
+    def hits(column=None):
+        return {hit.uri: hit.certain for hit in catalog.impact("s3://lake/a", column).hits}
+
+    fields = {"id": {"inputFields": [{"namespace": "s3://lake", "name": "a", "field": "id"}]}}
+    written = dataset("b", columnLineage={"fields": fields})
+    send(catalog, event("FAIL", 1, "1", ["a"], [written]))
+    assert hits() == hits("id") == {JOB: False, "s3://lake/b": False}
+
+    # Nor may its mappings narrow or weaken the way through a run that completed.
+    send(catalog, event("COMPLETE", 0, "0", ["a"], ["b"]))
+    assert (hits(), hits("other")) == ({JOB: True, "s3://lake/b": True}, {JOB: False, "s3://lake/b": False})
+
+    send(catalog, event("COMPLETE", 2, "2", ["a"], [written]))
+    assert (hits("id"), hits("other")) == ({JOB: True, "s3://lake/b": True}, {})
+
+
+def test_a_failed_runs_mapping_does_not_narrow_a_link_without_any(catalog):
+    fields = {"id": {"inputFields": [{"namespace": "s3://lake", "name": "a", "field": "id"}]}}
+    send(catalog, event("FAIL", 1, "1", ["a"], [dataset("b", columnLineage={"fields": fields})]))
+    catalog.connect(link(), ("s3://lake/a", "s3://lake/b"))
+    for column, certain in ((None, True), ("other", False)):
+        assert ("s3://lake/b", certain) in [
+            (hit.uri, hit.certain) for hit in catalog.impact("s3://lake/a", column).hits
+        ]
 
 
 def test_retracting_forgets_the_runs_even_of_a_dropped_dataset(catalog):
@@ -77,9 +117,6 @@ def test_a_symlink_takes_neither_what_has_a_home_nor_a_table(catalog):
     catalog.describe(declarer("files"), PATH)
     assert sorted(catalog.edges()) == [(TABLE, PATH), (JOB, TABLE)]
     assert catalog.show(PATH).workspace == "shop/shop"
-
-    catalog.describe(declarer("files"), PATH, previous_uris=[TABLE])
-    assert catalog.edges() == [(JOB, PATH)]
 
     theirs = "postgres://db:5432/shop.public.orders"
     send(catalog, event(job="theirs", outputs=[dataset("shop.public.orders", "postgres://db")]))

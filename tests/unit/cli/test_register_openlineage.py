@@ -30,6 +30,32 @@ def test_files_folders_and_globs_in_each_format(cli, tmp_path):
     assert cli(*command, tmp_path / "missing").code == 2
 
 
+def test_empty_failed_and_misdated_runs_erase_nothing_and_show_as_they_are(cli, tmp_path):
+    def register(*events, flags=()):
+        (tmp_path / "events.json").write_text(json.dumps(events))
+        return cli.ok("register", "openlineage", "--files", tmp_path / "events.json", *flags)
+
+    events = [event("COMPLETE", 1, "1", "a", "x"), event("COMPLETE", 2, "2"), event("FAIL", 3, "3", "a", "y")]
+    register(events[0])
+    assert register(events[1]) == "No changes.\n"
+    register(events[2])
+    lines = cli.ok("lineage", "s3://lake/a", "--downstream").splitlines()
+    assert [line.split()[1] for line in lines if "(possible)" in line] == ["s3://lake/y"]
+    assert "reaches 3 assets, 1 of them only possibly" in cli.ok("impact", "s3://lake/a")
+    assert cli.ok("export", "--format", "dot").count("dashed") == 1
+    manifests = register(*events, flags=("-o", "yaml"))
+    assert manifests.count("possible: true") == 1
+    cli.ok("validate", "-f", "-", stdin=manifests)
+
+    later = [
+        event("COMPLETE", 0, "4", "b", "z") | {"eventTime": "2099-01-01T00:00:00Z"},
+        event("COMPLETE", 5, "5", "c", "w"),
+    ]
+    register(*later)
+    assert pairs(cli.export()) == {("s3://lake/c", JOB, "Data"), (JOB, "s3://lake/w", "Data")}
+    assert register(*later) == "No changes.\n"
+
+
 def test_a_bad_event_is_named_by_file_and_line_and_nothing_is_stored(cli, tmp_path):
     good = json.dumps(event())
     (tmp_path / "a.jsonl").write_text(f'{good}\n\n{{"eventTime": "2025-01-01"}}\n{{oops\n')

@@ -221,6 +221,7 @@ job_runs = Table(
     Column("completed_at", BigInteger),
     Column("failed", Boolean, nullable=False),
     Column("facts", Text, nullable=False),
+    Column("superseded", Boolean, nullable=False, server_default=false()),
     Index("job_runs_by_declarer", "declarer"),
 )
 

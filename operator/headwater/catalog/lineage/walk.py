@@ -125,7 +125,7 @@ class Walk:
 
     def _carries(self, flow: ColumnFlow, column: str | None) -> list[Carried]:
         if self._options.follow == "assets":
-            return [Carried(None, how=flow.how)]
+            return [Carried(None, not flow.edge.possible, flow.how)]
         if self._options.follow == "certain values":
             return [carried for carried in flow.carries(column) if carried.certain and carried.how == "flows"]
         return flow.carries(column)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, delete, func, null, select, update
+from sqlalchemy import Connection, bindparam, case, delete, null, select, update
 
 from headwater.catalog.db.sql import Lookup, store_rows
 from headwater.catalog.db.tables import aliases, declarers, job_runs
@@ -13,37 +13,26 @@ from headwater.model.job_runs import JobRun
 
 RunsByDeclarer = Mapping[str, Mapping[str, JobRun]]
 
-_IS_SUPERSEDED = job_runs.c.completed_at < func.max(job_runs.c.completed_at).over(partition_by=job_runs.c.declarer)
+_FACTS_IF_NEEDED = case((job_runs.c.superseded, null()), else_=job_runs.c.facts)
 _RUNS = Lookup(
     select(
-        job_runs.c.declarer,
-        *(job_runs.c[field] for field in JobRun._fields if field != "facts"),
-        case((_IS_SUPERSEDED, null()), else_=job_runs.c.facts),
+        job_runs.c.declarer, *(_FACTS_IF_NEEDED if name == "facts" else job_runs.c[name] for name in JobRun._fields)
     ),
     job_runs.c.declarer,
 )
-_FACTS = Lookup(select(job_runs.c.declarer, job_runs.c.id, job_runs.c.facts), job_runs.c.key)
+_WHOLE_RUNS = Lookup(select(job_runs.c.declarer, *(job_runs.c[name] for name in JobRun._fields)), job_runs.c.declarer)
 _INPUT_HASHES = Lookup(select(declarers.c.key, declarers.c.input_hash), declarers.c.key)
 _ALIAS_NAMES = Lookup(select(aliases.c.name), aliases.c.name)
 
 
-def load_runs(connection: Connection, events: Mapping[str, Collection[JobRun]]) -> RunsByDeclarer:
-    """The stored runs of the declarers of these events.
-
-    Facts are most of a run's size, so those of a superseded run are read only if one of the events is its own.
-    """
-    runs: dict[str, dict[str, JobRun]] = {key: {} for key in events}
-    for declarer, *fields in _RUNS.rows(connection, events):
+def load_runs(
+    connection: Connection, declarer_keys: Collection[str], *, whole: bool = False
+) -> dict[str, dict[str, JobRun]]:
+    """Facts are most of a run's size, so those of superseded runs are left out unless `whole`."""
+    runs: dict[str, dict[str, JobRun]] = {key: {} for key in declarer_keys}
+    for declarer, *fields in (_WHOLE_RUNS if whole else _RUNS).rows(connection, declarer_keys):
         run = JobRun(*fields)
         runs[declarer][run.id] = run
-    superseded = {
-        _key(declarer, stored)
-        for declarer, own in events.items()
-        for event in own
-        if (stored := runs[declarer].get(event.id)) and stored.facts is None
-    }
-    for declarer, run_id, facts in _FACTS.rows(connection, superseded):
-        runs[declarer][run_id] = runs[declarer][run_id]._replace(facts=facts)
     return runs
 
 

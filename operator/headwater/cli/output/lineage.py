@@ -63,7 +63,7 @@ def _asset_links(graph: Graph, direction: Direction) -> dict[ColumnRef, list[_Li
     links = defaultdict(list)
     for edge in (*graph.edges, *graph.unmatched):
         near, far = (edge.to, edge.from_) if direction == "upstream" else (edge.from_, edge.to)
-        links[ColumnRef(uri=near)].append(_Link(ColumnRef(uri=far), list(_edge_notes(edge))))
+        links[ColumnRef(uri=near)].append(_Link(ColumnRef(uri=far), list(_edge_notes(edge)), not edge.possible))
     return links
 
 

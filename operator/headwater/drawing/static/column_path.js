@@ -22,7 +22,9 @@ function columnPath(directions, isPipeline, startNode, startColumn) {
   directions.forEach((flows, downstream) => {
     const onward = (node) => Object.keys(flows[node] ?? {}).map(Number);
     const answersFor = (direct, wayOn) =>
-      direct?.mapped && (!direct.jobs.length || direct.jobs.some((job) => wayOn.jobs.includes(job)));
+      direct?.mapped &&
+      (!direct.possible || wayOn.possible) &&
+      (!direct.jobs.length || direct.jobs.some((job) => wayOn.jobs.includes(job)));
     const mappedPast = (entrance, pipeline) =>
       onward(pipeline).filter((far) => answersFor(flows[entrance.node][far], flows[pipeline][far]));
     const cross = (near, far, certain, values) =>

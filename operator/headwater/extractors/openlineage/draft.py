@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from headwater.extractors.openlineage.current import Current
 from headwater.extractors.openlineage.facets import FACETS, MAX_COLUMNS, Fields
+from headwater.extractors.openlineage.facts import MAX_FACTS, by_aspect
 from headwater.extractors.openlineage.naming import is_storage, job_uri, plain_job_uri
-from headwater.extractors.openlineage.runs import MAX_FACTS, by_aspect, current_facts, merge_facts
 from headwater.model.base import digest
 from headwater.model.column_names import enclosing
 from headwater.model.declaration import Asset, Declaration, Edge, EdgeType
@@ -33,10 +34,10 @@ class Draft:
     def add_asset(self, fields: Fields) -> None:
         self._assets[fields["uri"]] = fields
 
-    def add_edge(self, from_: str, to: str, type_: EdgeType = "Data", **columns: Any) -> None:
+    def add_edge(self, from_: str, to: str, type_: EdgeType = "Data", **fields: Any) -> None:
         """An edge that repeats another, as a new run's mostly do, leaves the draft as it is."""
-        if from_ != to and columns not in (versions := self._edges[from_, to, type_]):
-            versions.append(columns)
+        if from_ != to and fields not in (versions := self._edges[from_, to, type_]):
+            versions.append(fields)
 
     def digest(self) -> str:
         return digest([to_json([sorted(self._assets.items()), sorted(self._edges.items())]).decode()])
@@ -44,7 +45,7 @@ class Draft:
     def declaration(self) -> Declaration:
         edges = []
         for (from_, to, type_), versions in sorted(self._edges.items()):
-            alike = [Edge(from_=from_, to=to, type=type_, **columns) for columns in versions]
+            alike = [Edge(from_=from_, to=to, type=type_, **fields) for fields in versions]
             edges.append(alike[0].model_copy(update=unite_columns(alike)))
         return Declaration(assets=[Asset(**self._assets[uri]) for uri in sorted(self._assets)], edges=edges)
 
@@ -55,8 +56,8 @@ def declarer_of(workspace: str, subject: str) -> Declarer:
 
 def draft(runs: Collection[JobRun]) -> Draft:
     """What a job's runs, or a dataset's own events, add up to."""
-    current = current_facts(runs)
-    total = merge_facts(current)
+    current = Current(runs)
+    total = current.total()
     aspects = by_aspect(total)
     if len(total) == MAX_FACTS:
         aspects["note"] = {"Its runs name too many datasets; only the newest are kept": True} | aspects["note"]
@@ -67,8 +68,10 @@ def draft(runs: Collection[JobRun]) -> Draft:
     drafted = Draft()
     for parent in pipelines[1:]:
         drafted.add_edge(parent["uri"], pipelines[0]["uri"], "Trigger")
-    for facts in current:
-        _add_edges(drafted, by_aspect(facts), job, names)
+    for facts in current.certain:
+        _add_edges(drafted, by_aspect(facts), aspects["schema"], job, names)
+    for facts in current.possible:
+        _add_edges(drafted, by_aspect(facts), aspects["schema"], job, names, possible=True)
 
     spellings: dict[str, list[str]] = defaultdict(list)
     for uri in [*aspects["input"], *names.existing([*aspects["dataset"], *aspects["output"]])]:
@@ -149,8 +152,10 @@ def _asset(uri: str, aspects: _Aspects, subjects: list[str], **more: Any) -> Fie
     return fields | more
 
 
-def _add_edges(drafted: Draft, aspects: _Aspects, job: str | None, names: _MainNames) -> None:
-    """Adds the edges of one run."""
+def _add_edges(
+    drafted: Draft, aspects: _Aspects, schemas: dict[str, Any], job: str | None, names: _MainNames, **fields: bool
+) -> None:
+    """Adds the edges of one run, each with these `fields`."""
     for role, uris in (("input", list(aspects["input"])), ("output", names.existing(aspects["output"]))):
         for uri in uris:
             main = names.main(uri)
@@ -159,12 +164,12 @@ def _add_edges(drafted: Draft, aspects: _Aspects, job: str | None, names: _MainN
             paths = [name for name in names.others(main) if name == uri or not is_storage(parse_uri(main))]
             for near, far in [(job or main, main), *((main, path) for path in paths)]:
                 from_, to = (far, near) if role == "input" else (near, far)
-                drafted.add_edge(from_, to)
+                drafted.add_edge(from_, to, "Data", **fields)
     for uri in names.existing(aspects["columnLineage"]):
         lineage = aspects["columnLineage"][uri]
-        untraced = _untraced(lineage, aspects["schema"].get(uri, {}).get("schema", {}).get("columns", []))
+        untraced = _untraced(lineage, schemas.get(uri, {}).get("schema", {}).get("columns", []))
         for source, mappings in lineage["inputs"].items():
-            drafted.add_edge(names.main(source), names.main(uri), untracedColumns=untraced, **mappings)
+            drafted.add_edge(names.main(source), names.main(uri), untracedColumns=untraced, **mappings, **fields)
 
 
 def _untraced(lineage: dict[str, Any], columns: list[dict[str, Any]]) -> list[str]:

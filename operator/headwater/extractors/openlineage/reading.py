@@ -8,8 +8,9 @@ from pydantic import ValidationError
 
 from headwater.extractors.openlineage.events import Dataset, Event, Job, Lenient, Named, NullIsEmpty, validation_message
 from headwater.extractors.openlineage.facets import FACETS, ColumnLineage
+from headwater.extractors.openlineage.facts import TICKS, Facts, fact_key, facts_json, keep_newer
 from headwater.extractors.openlineage.naming import dataset_uri, plain_job_uri
-from headwater.extractors.openlineage.runs import Facts, fact_key, facts_json, keep_newer
+from headwater.extractors.openlineage.runs import is_misdated
 from headwater.extractors.sdk.text import bare_address, safe_name, safe_property
 from headwater.model.base import digest
 from headwater.model.errors import InvalidInputError
@@ -39,8 +40,9 @@ def parse_event(event: Event) -> ParsedEvent:
     except InvalidInputError as error:
         raise InvalidInputError(f"{'job' if event.job else 'dataset'}: {error}") from None
     at, outcome = event.microseconds, event.event_type if event.run else None
+    static_id = f"@{at}" if event.job else ""  # A dataset's events add up, as those of one run do.
     run = JobRun(
-        id=digest([event.run.run_id])[:32] if event.run else "",
+        id=digest([event.run.run_id])[:32] if event.run else static_id,
         first_at=at,
         last_at=at,
         completed_at=at if outcome == "COMPLETE" else None,
@@ -66,9 +68,11 @@ class _Reader:
     def __init__(self, event: Event) -> None:
         self._event = event
         # Clocks are coarse. At one instant a later stage wins, and within one event an output.
-        self._when = (event.microseconds * 3 + _STAGES.get(event.event_type or "", 1)) * 2
+        self._when = event.microseconds * TICKS + _STAGES.get(event.event_type or "", 1) * 2
         self.facts: Facts = {}
         self.notes: dict[str, None] = {}
+        if is_misdated(event.microseconds):
+            self._note(f"An event is dated {event.event_time.date()}, so it only adds; check the producer's clock")
 
     def read_job(self, job: Job) -> str:
         subject = plain_job_uri(job.namespace, job.name)

@@ -1,96 +1,79 @@
-"""A job's runs, and which of them count.
+"""Adds events to a job's runs, and picks the runs to keep."""
 
-A run holds its events as facts, which merge to the same result in any order and however often an event is repeated.
-"""
-
-import json
-from collections import defaultdict
+import time
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from datetime import UTC, datetime
 
-from pydantic_core import from_json, to_json
-
+from headwater.extractors.openlineage.current import MAX_RUNS, MISDATED, Current, recency
+from headwater.extractors.openlineage.facts import TICKS, facts_json, facts_of, merge_facts, removes
 from headwater.model.job_runs import JobRun
 
-Facts = dict[str, tuple[int, Any]]
-"""By aspect and subject, such as `schema s3://lake/orders`: the event's time, and the value. None deletes.
+_MICROSECONDS = 1_000_000
+_EARLIEST = int(datetime(2000, 1, 1, tzinfo=UTC).timestamp()) * _MICROSECONDS
+_MAX_SECONDS_AHEAD = 15 * 60
 
-Stored as it is, so a later release must still read it.
-"""
 
-MAX_FACTS = 50_000
-MAX_RUNS = 32
-"""How many runs of a job are kept, beside its newest completed one."""
+def is_misdated(at: int) -> bool:
+    """Whether a time comes from a clock that is unset or wrong."""
+    return not _EARLIEST <= at <= (time.time() + _MAX_SECONDS_AHEAD) * _MICROSECONDS
 
 
 def add_events(stored: Mapping[str, JobRun], events: Iterable[JobRun]) -> dict[str, JobRun]:
     """Adds events to a job's runs. Old runs are kept for a while, so that a late START does not revive them."""
-    runs = dict(stored)
-    for event in events:
+    runs = {run.id: run for run in stored.values() if not _has_wrong_time(run)}
+    latest = max((run.last_at for run in runs.values()), default=_EARLIEST)
+    for event in [*sorted(filter(_has_wrong_time, stored.values()), key=recency), *events]:
+        if _has_wrong_time(event):
+            # In its run's place, if that has one, so that sending it again does not make it newer.
+            run_id = event.id or f"@{event.last_at}"
+            at = runs[run_id].last_at if run_id in runs else latest + 1
+            event = _redated(event._replace(id=run_id), at)
         runs[event.id] = _merge_run(runs[event.id], event) if event.id in runs else event
-    latest = sorted((run for run in runs.values() if run.id), key=_recency)[-MAX_RUNS:]
-    kept = [*latest, _newest_completed(runs.values()), runs.get("")]
-    return {run.id: run for run in kept if run}
+        latest = max(latest, event.last_at)
+
+    needed = Current(runs.values()).needed
+    ordered = sorted(runs.values(), key=recency)
+    recent = {run.id for static in (False, True) for run in [r for r in ordered if r.is_static == static][-MAX_RUNS:]}
+    return {run_id: runs[run_id]._replace(superseded=run_id not in needed) for run_id in sorted(needed | recent)}
 
 
-def current_facts(runs: Collection[JobRun]) -> list[Facts]:
-    """The facts that count: those of job events, the newest completed run, and each newer run still going."""
-    completed = _newest_completed(runs)
-    running = [run for run in runs if run.id and run.completed_at is None and not run.failed]
-    current = [completed, *(run for run in running if run.last_at >= completed.first_at)] if completed else running
-    of_job_events = [_facts(run) for run in runs if not run.id]
-    if current:
-        return of_job_events + [_facts(run) for run in current]
-    failed = [_facts(run) for run in sorted(runs, key=_recency, reverse=True) if run.failed]
-    if stream := next(filter(_was_streaming, failed), None):
-        return [*of_job_events, stream]  # A stream has no other way to end.
-    return of_job_events or [{name: fact for name, fact in failed[0].items() if name.endswith(" ")}]
+def needs_superseded(stored: Collection[JobRun], events: Collection[JobRun]) -> bool:
+    """Whether these events can only be added with the facts of the superseded runs at hand.
+
+    Mostly one completed run stands alone and the events are newer, and then older runs cannot matter again.
+    """
+    if not any(run.superseded for run in stored):
+        return False
+    standing = [run for run in stored if not run.superseded]
+    closed = {run.id for run in stored if run.superseded or run.completed_at is not None}
+    completed_at = max(run.completed_at or 0 for run in stored)
+    return (
+        sum(run.is_static for run in standing) > 1
+        or sum(run.completed_at is not None for run in standing) > 1
+        or any(run.last_at <= completed_at for run in standing if run.id not in closed and not run.is_static)
+        or any(event.is_static or event.id in closed or event.last_at <= completed_at for event in events)
+        or any(map(_has_wrong_time, [*stored, *events]))
+    )
 
 
-def fact_key(aspect: str, subject: str = "") -> str:
-    """A fact's key. The job itself is the empty subject."""
-    return f"{aspect} {subject}"
+def _has_wrong_time(run: JobRun) -> bool:
+    return is_misdated(run.first_at) or is_misdated(run.last_at)
 
 
-def merge_facts(all_facts: Iterable[Facts]) -> Facts:
-    """Merges facts. A newer facet replaces an older one of its name, as OpenLineage specifies."""
-    total: Facts = {}
-    for facts in all_facts:
-        for name, fact in facts.items():
-            keep_newer(total, name, fact)
-    if len(total) > MAX_FACTS:
-        newest = sorted(total, key=lambda name: (name.endswith(" "), total[name][0], name))[-MAX_FACTS:]
-        return {name: total[name] for name in newest}
-    return total
-
-
-def keep_newer(facts: Facts, name: str, fact: tuple[int, Any]) -> None:
-    stored = facts.setdefault(name, fact)
-    is_tied = fact[0] == stored[0] and fact[1] != stored[1]
-    if fact[0] > stored[0] or (is_tied and _canonical(fact[1]) > _canonical(stored[1])):
-        facts[name] = fact
-
-
-def by_aspect(facts: Facts) -> dict[str, dict[str, Any]]:
-    found: dict[str, dict[str, Any]] = defaultdict(dict)
-    for name, (_, value) in sorted(facts.items()):
-        if value is not None:
-            aspect, _, subject = name.partition(" ")
-            found[aspect][subject] = value
-    return found
-
-
-def facts_json(facts: Facts) -> str:
-    return to_json(dict(sorted(facts.items()))).decode()
-
-
-def _canonical(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+def _redated(run: JobRun, fallback: int) -> JobRun:
+    """Puts another time in place of the wrong ones. Since that is a guess, what they date may remove nothing."""
+    at = next((own for own in (run.last_at, run.first_at) if not is_misdated(own)), fallback)
+    facts = {MISDATED: (at * TICKS, True)}
+    for name, (when, value) in facts_of(run).items():
+        if not is_misdated(when // TICKS):
+            facts[name] = when, value
+        elif not removes(name, value):
+            facts[name] = at * TICKS + when % TICKS, value
+    completed_at = None if run.completed_at is None else at
+    return run._replace(first_at=at, last_at=at, completed_at=completed_at, facts=facts_json(facts))
 
 
 def _merge_run(stored: JobRun, event: JobRun) -> JobRun:
-    if not stored.id and stored.last_at != event.last_at and fact_key("job") in _facts(event):
-        return max(stored, event, key=_recency)  # A job event is whole.
     completions = [at for at in (stored.completed_at, event.completed_at) if at is not None]
     return JobRun(
         id=stored.id,
@@ -98,26 +81,5 @@ def _merge_run(stored: JobRun, event: JobRun) -> JobRun:
         last_at=max(stored.last_at, event.last_at),
         completed_at=max(completions, default=None),
         failed=stored.failed or event.failed,
-        facts=facts_json(merge_facts([_facts(stored), _facts(event)])),
+        facts=facts_json(merge_facts([facts_of(stored), facts_of(event)])),
     )
-
-
-def _newest_completed(runs: Iterable[JobRun]) -> JobRun | None:
-    completed = (run for run in runs if run.completed_at is not None)
-    return max(completed, key=lambda run: (run.completed_at or 0, run.id), default=None)
-
-
-def _was_streaming(facts: Facts) -> bool:
-    aspects = by_aspect(facts)
-    properties = aspects["jobType"].get("", {}).get("properties", {})
-    return properties.get("processingType") == "STREAMING" and ("input" in aspects or "output" in aspects)
-
-
-def _recency(run: JobRun) -> tuple[int, str]:
-    return run.last_at, run.id
-
-
-def _facts(run: JobRun) -> Facts:
-    assert run.facts is not None
-    facts: Facts = from_json(run.facts)
-    return facts

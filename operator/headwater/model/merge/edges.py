@@ -4,19 +4,37 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from headwater.model.base import ordered_union
-from headwater.model.declaration import ColumnMapping, Edge, IndirectColumn
+from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
 
 M = TypeVar("M", ColumnMapping, IndirectColumn)
 
 
+def is_mapped(edge: Edge) -> bool:
+    return bool(edge.columns or edge.indirect_columns or edge.untraced_columns)
+
+
 def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
     """The fields of the united edge."""
+    certain = [edge for edge in edges if not edge.possible]
+    untraced = ordered_union(edge.untraced_columns for edge in edges)
+    if 0 < len(certain) < len(edges):
+        # What only a possible edge maps must not become certain. If nothing else is mapped, any column may cross.
+        known = {(type(mapping), mapping.from_, mapping.to) for edge in certain for mapping in _mappings(edge)}
+        mappings = (mapping for edge in edges for mapping in _mappings(edge))
+        more = [m.to or ANY_COLUMN for m in mappings if (type(m), m.from_, m.to) not in known]
+        is_mapped = known or any(edge.untraced_columns or edge.copies_schema for edge in certain)
+        edges, untraced = certain, ordered_union([untraced, more]) if is_mapped else []
     return {
         "columns": _unite(ordered_union(edge.columns for edge in edges)),
         "indirect_columns": _unite(ordered_union(edge.indirect_columns for edge in edges)),
-        "untraced_columns": sorted(ordered_union(edge.untraced_columns for edge in edges)),
+        "untraced_columns": sorted(untraced),
         "copies_schema": any(edge.copies_schema for edge in edges),
+        "possible": not certain,
     }
+
+
+def _mappings(edge: Edge) -> list[ColumnMapping | IndirectColumn]:
+    return [*edge.columns, *edge.indirect_columns]
 
 
 def _unite(mappings: list[M]) -> list[M]:

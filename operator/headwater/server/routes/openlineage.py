@@ -18,7 +18,7 @@ from headwater.catalog.write.replace import Write, changes_in_order, replace_dec
 from headwater.extractors.openlineage.draft import declarer_of, draft
 from headwater.extractors.openlineage.events import Event, validation_message
 from headwater.extractors.openlineage.reading import ParsedEvent, parse_event
-from headwater.extractors.openlineage.runs import add_events
+from headwater.extractors.openlineage.runs import add_events, needs_superseded
 from headwater.model.base import ordered_union
 from headwater.model.declarer import Declarer
 from headwater.model.errors import InvalidInputError
@@ -123,7 +123,9 @@ class EventWriter:
 
 def _store(connection: Connection, events: _RunsByDeclarer) -> list[Change]:
     declarers = {declarer.key: declarer for declarer in events}
-    before = openlineage_runs.load_runs(connection, {declarer.key: runs for declarer, runs in events.items()})
+    before = openlineage_runs.load_runs(connection, declarers)
+    unsettled = [key for key, declarer in declarers.items() if needs_superseded(before[key].values(), events[declarer])]
+    before |= openlineage_runs.load_runs(connection, unsettled, whole=True)
     after = {key: add_events(before[key], events[declarer]) for key, declarer in declarers.items()}
     openlineage_runs.store_runs(connection, before, after)
 

@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.add_column("declarers", sa.Column("uid", sa.Text))
     op.add_column("declarers", sa.Column("created_at", sa.BigInteger))
     op.add_column("declarers", sa.Column("priority", sa.Integer, nullable=False, server_default="0"))
+    op.add_column("job_runs", sa.Column("superseded", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("tokens", sa.Column("expires_at", sa.DateTime(timezone=True)))
     op.create_table(
         "sessions",
