@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from http import HTTPStatus
 from typing import Any, Self
 
@@ -23,7 +24,8 @@ Object = dict[str, Any]
 _MAX_CONNECTIONS = 16
 _PAGE_SIZE = 500
 _CREDENTIALS_TTL_SECONDS = 5
-_ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_ONLY_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_ONLY_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class KubeError(UnavailableError):
@@ -56,9 +58,15 @@ CONFIG_MAPS = Resource("v1", "configmaps")
 EVENTS = Resource("v1", "events")
 JOBS = Resource("batch/v1", "jobs")
 LEASES = Resource("coordination.k8s.io/v1", "leases")
+NAMESPACES = Resource("v1", "namespaces")
 NETWORK_POLICIES = Resource("networking.k8s.io/v1", "networkpolicies")
 PODS = Resource("v1", "pods")
 TOKEN_REVIEWS = Resource("authentication.k8s.io/v1", "tokenreviews")
+
+
+def creation_time(body: Object) -> int:
+    """In seconds since 1970."""
+    return int(datetime.fromisoformat(body["metadata"]["creationTimestamp"]).timestamp())
 
 
 def load_configuration() -> Configuration:
@@ -96,10 +104,13 @@ class Kube:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def get(self, resource: Resource, namespace: str | None, name: str) -> Object | None:
+    async def get(
+        self, resource: Resource, namespace: str | None, name: str, *, only_metadata: bool = False
+    ) -> Object | None:
         """None only if the API server says that it does not exist."""
+        headers = {"Accept": _ONLY_METADATA} if only_metadata else {}
         try:
-            return await self.request("GET", resource.path(namespace, name))
+            return await self.request("GET", resource.path(namespace, name), headers=headers)
         except KubeError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 return None
@@ -115,7 +126,7 @@ class Kube:
         only_metadata: bool = False,
     ) -> AsyncIterator[Object]:
         query = {"limit": str(_PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
-        headers = {"Accept": _ONLY_METADATA} if only_metadata else {}
+        headers = {"Accept": _ONLY_METADATA_LIST} if only_metadata else {}
         while True:
             page = await self.request("GET", resource.path(namespace), query=query, headers=headers)
             for item in page["items"] or ():

@@ -44,6 +44,16 @@ class Namespace:
     def apply(self, *manifests):
         self.kubectl("apply", "-f", "-", stdin=as_yaml(*manifests))
 
+    def create(self, *manifests):
+        """Like `apply`, but far quicker for many objects."""
+        for manifest in manifests:
+            self.cluster.api.post(self.path(KINDS[manifest["kind"]].plural), json=manifest).raise_for_status()
+
+    def empty(self, *resources):
+        """Delete all objects of these kinds, or of Headwater's five."""
+        for resource in resources or _SHORT_NAMES:
+            self.cluster.api.delete(self.path(resource)).raise_for_status()
+
     def path(self, resource):
         """`resource` is a plural, or one of Headwater's short names."""
         plural = _SHORT_NAMES.get(resource, resource)
@@ -160,6 +170,16 @@ def declare_manifests(catalog, cluster, namespace, manifests):
     for parsed in (parse_manifest(manifest, namespace) for manifest in manifests):
         declarer = parsed.declarer(cluster)
         catalog.write(Write(declarer, parsed.spec.declaration(declarer.workspace)))
+
+
+def retracted_subjects(catalog):
+    """Everything that has ever left the catalog, even for a moment."""
+    return sorted(row.subject for row in catalog.rows()["history"] if row.action == "deleted")
+
+
+def held_objects(catalog, reason="DeletionHeld"):
+    """What the operators list as not Ready for this reason, as namespace/name."""
+    return sorted(f"{found.namespace}/{found.name}" for found in catalog.not_ready() if found.reason == reason)
 
 
 def not_ready_objects(catalog):

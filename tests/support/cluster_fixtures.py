@@ -41,6 +41,11 @@ def namespace(cluster):
 
 
 @pytest.fixture
+def new_namespace(cluster):
+    return lambda: Namespace(cluster, f"test-{uuid.uuid4().hex[:8]}")
+
+
+@pytest.fixture
 def catalog_url(postgres, monkeypatch):
     url = postgres.url(postgres.create_database())
     monkeypatch.setenv("HEADWATER_CATALOG", url)

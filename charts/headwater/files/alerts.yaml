@@ -23,7 +23,13 @@ groups:
         expr: headwater_sweep_held_objects > 0
         labels: {severity: warning}
         annotations:
-          summary: Most objects are gone from the cluster, and will be retracted unless they come back.
+          summary: Many objects are gone from the cluster, and will be retracted unless they come back.
+      - alert: HeadwaterObjectsNotWatched
+        expr: headwater_unwatched_objects > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: No operator watches some declared objects, so the catalog may be stale. "Needs attention" lists them.
       - alert: HeadwaterSweepOverdue
         expr: time() - headwater_last_sweep_timestamp_seconds > 3600 and headwater_leader == 1
         for: 15m

@@ -37,7 +37,14 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{- define "headwater.doctorRules" -}}
+{{- /* To tell what was deleted along with its CRD or its namespace. A Role would go with the namespace. */}}
+{{- define "headwater.lifetimeRules" -}}
+- apiGroups: [""]
+  resources: [namespaces]
+  {{- with .Values.watch.namespaces }}
+  resourceNames: {{ toJson . }}
+  {{- end }}
+  verbs: [get]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames:
@@ -59,7 +66,7 @@ subjects:
 {{- range .Values.watch.namespaces | default (list "") }}
 {{- include "headwater.grant" (dict "root" $ "name" "reconcile" "component" "controller" "rules" "headwater.reconcileRules" "namespace" .) }}
 {{- end }}
-{{- include "headwater.grant" (dict "root" . "name" "doctor" "component" "controller" "rules" "headwater.doctorRules") }}
+{{- include "headwater.grant" (dict "root" . "name" "lifetimes" "component" "controller" "rules" "headwater.lifetimeRules") }}
 {{- include "headwater.grant" (dict "root" . "name" "job-results" "component" (include "headwater.apiComponent" .) "rules" "headwater.jobResultRules") }}
 {{- if .Values.database.existingSecret }}
 {{- include "headwater.grant" (dict "root" . "name" "election" "component" "controller" "rules" "headwater.electionRules" "namespace" .Release.Namespace) }}

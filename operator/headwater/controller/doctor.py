@@ -78,8 +78,11 @@ class _Permission(NamedTuple):
     resource: Resource
     namespace: str | None
     subresource: str = ""
+    name: str = ""
 
     def __str__(self) -> str:
+        if self.name:
+            return f"{self.verb} {self.resource.plural}/{self.name} through a ClusterRole"
         resource = "/".join(filter(None, [self.resource.plural, self.subresource]))
         return f"{self.verb} {resource} in {self.namespace or 'all namespaces'}"
 
@@ -98,6 +101,8 @@ def _required_permissions(scope: Scope, lease_namespace: str | None, *, with_pol
     for namespace in scope.api_namespaces:
         yield from (_Permission("patch", resource, namespace, "status") for resource in kinds)
         yield from (_Permission(verb, resource, namespace) for resource in verbs for verb in verbs[resource])
+        yield _Permission("get", kube.NAMESPACES, None, name=namespace or "")
+    yield from (_Permission("get", kube.CRDS, None, name=f"{kind.plural}.{GROUP}") for kind in KINDS.values())
     if lease_namespace:
         yield from (_Permission(verb, kube.LEASES, lease_namespace) for verb in ("get", "create", "update"))
 
@@ -119,6 +124,7 @@ async def _is_allowed(client: Kube, permission: _Permission, user: str | None) -
         "resource": permission.resource.plural,
         "subresource": permission.subresource,
         "namespace": permission.namespace or "",
+        "name": permission.name,
     }
     review = {"spec": {"resourceAttributes": attributes}}
     headers = {"Impersonate-User": user} if user else {}

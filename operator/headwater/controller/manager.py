@@ -14,12 +14,15 @@ from headwater.controller.resync import resync_periodically, resync_slots
 from headwater.controller.runtime import metrics
 from headwater.controller.runtime.events import EventRecorder
 from headwater.controller.runtime.leader_election import LeaderElector
+from headwater.controller.runtime.lifetimes import Lifetimes
 from headwater.controller.runtime.store import AsyncCatalog
 from headwater.controller.runtime.supervisor import supervise
-from headwater.controller.runtime.watches import run_watches, watchable_namespaces
+from headwater.controller.runtime.watchable import Watchable
+from headwater.controller.runtime.watches import run_watches
 from headwater.controller.runtime.workqueue import WorkQueue
 from headwater.controller.settings import OperatorSettings
 from headwater.controller.status import report_not_ready_objects
+from headwater.controller.sweep import GarbageCollector, load_holds
 from headwater.controller.worker import run_worker
 from headwater.kube import Kube
 from headwater.model.errors import CatalogUnavailableError
@@ -32,7 +35,7 @@ _WORKERS = 128
 
 async def run_operator(settings: OperatorSettings, kube: Kube, database: Database) -> None:
     """Losing the Lease raises an error, so that the process restarts as a standby with nothing stale in memory."""
-    await watchable_namespaces(kube, settings.scope)  # A standby that could never lead should fail now.
+    await Watchable(kube, settings.scope).check_setup()  # A standby that could never lead should fail now.
     if settings.lease is None:
         await _lead(settings, kube, AsyncCatalog(database))
         return
@@ -45,10 +48,12 @@ async def run_operator(settings: OperatorSettings, kube: Kube, database: Databas
 async def _lead(settings: OperatorSettings, kube: Kube, catalog: AsyncCatalog) -> None:
     queue = WorkQueue()
     slots = Slots(settings.jobs.max_concurrent if settings.jobs else 0, wake=queue.add)
-    namespaces = await watchable_namespaces(kube, settings.scope)
-    context = Context(settings, namespaces, kube, catalog, EventRecorder(kube, queue), queue, slots)
+    watchable = Watchable(kube, settings.scope)
+    await watchable.refresh()
+    context = Context(settings, watchable, Lifetimes(kube), kube, catalog, EventRecorder(kube, queue), queue, slots)
     await resync_slots(context)  # Before any worker can start another Job.
-    history_position = await _open_catalog(catalog)
+    history_position = await _open_catalog(context)
+    collector = GarbageCollector(context)
     REGISTRY.register(metrics.StateCollector(context))
     log.info("Reconciling as the cluster %s", context.cluster)
     with metrics.LEADER.track_inprogress():
@@ -58,17 +63,19 @@ async def _lead(settings: OperatorSettings, kube: Kube, catalog: AsyncCatalog) -
             poll_history(context, history_position),
             poll_job_results(context),
             poll_job_pods(context),
-            resync_periodically(context),
+            resync_periodically(context, collector),
+            collector.sweep_on_request(),
             report_not_ready_objects(context),
-            run_watches(context),  # Last, since on its way out kopf waits for every task that started after it.
+            run_watches(context),
         )
 
 
-async def _open_catalog(catalog: AsyncCatalog) -> int | None:
+async def _open_catalog(context: Context) -> int | None:
     """Return the position of its history. The operator also starts without a catalog, so that objects can say so."""
     try:
-        await catalog.open()
-        return (await catalog.read(changes_since, None)).latest
+        await context.catalog.open()
+        await load_holds(context)
+        return (await context.catalog.read(changes_since, None)).latest
     except CatalogUnavailableError as error:
         log.warning("%s", error)
         return None

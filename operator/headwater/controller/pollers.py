@@ -50,6 +50,8 @@ async def poll_history(context: Context, position: int | None) -> None:
         for declarer in changes.affected_declarers:
             if declarer.cluster == context.cluster:
                 context.queue.add(Key.from_declarer(declarer))
+        if changes.workspaces and any(hold.workspace in changes.workspaces for hold in context.holds.values()):
+            context.sweep_requested.set()  # What is held may have been retracted by hand.
         # Every Workspace of the namespace, since an object may have moved from one to another.
         for namespace in {workspace.partition("/")[0] for workspace in changes.workspaces}:
             for workspace in context.cache.of_kind(WORKSPACE.name, namespace):

@@ -34,6 +34,9 @@ class Scope:
         """The namespaces to name in requests to the API server, where None is the whole cluster."""
         return self.namespaces or (None,)
 
+    def covers(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
+
 
 @dataclass(frozen=True)
 class NetworkPolicySettings:

@@ -8,6 +8,7 @@ from headwater.catalog.state.operator import MAX_NOT_READY, Trouble, not_ready_o
 from headwater.controller.context import Context
 from headwater.controller.runtime.cache import CachedObject, resource_of
 from headwater.controller.runtime.conditions import READY, Outcome, find_condition, next_status
+from headwater.controller.runtime.holds import as_trouble
 from headwater.model.errors import CatalogUnavailableError
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ async def report_not_ready_objects(context: Context) -> None:
         not_ready = [obj for obj in context.cache if find_condition(obj.status, READY).get("status") == "False"]
         not_ready.sort(key=lambda obj: obj.key)
         report = [_report_entry(scope.cluster, obj) for obj in not_ready[:MAX_NOT_READY]]
+        held = sorted(context.holds)[: MAX_NOT_READY - len(report)]
+        report += (as_trouble(context.settings, key, context.holds[key]) for key in held)
         with contextlib.suppress(CatalogUnavailableError):  # When it is back, a resync triggers another report.
             if await context.catalog.read(not_ready_objects, scope.name) != report:
                 await context.catalog.update(store_not_ready, scope.name, scope.cluster, report)

@@ -3,10 +3,11 @@
 import logging
 
 from headwater.controller.context import Context
-from headwater.controller.reconcilers.base import reconcile, reconcile_deletion
+from headwater.controller.reconcilers.base import reconcile
+from headwater.controller.reconcilers.deletion import NotYetError, reconcile_deletion
 from headwater.controller.runtime import metrics
 from headwater.controller.runtime.cache import CachedObject, Key
-from headwater.controller.runtime.conditions import Outcome, Reason, State
+from headwater.controller.runtime.conditions import READY, Outcome, Reason, State, find_condition
 from headwater.controller.status import update_status
 from headwater.kube import KubeError
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError
@@ -22,6 +23,8 @@ async def run_worker(context: Context) -> None:
             outcome = await _process(context, key)
         except LeadershipLostError:
             raise
+        except NotYetError:
+            context.queue.retry(key)
         except UnavailableError as error:
             log.warning("Will try again: %s", error, extra={"object": str(key)})
             context.queue.retry(key)
@@ -46,7 +49,10 @@ async def _process(context: Context, key: Key) -> Outcome | None:
         return None  # Somebody's finalizer holds it. A new Job would only delay the deletion.
     with metrics.RECONCILE_SECONDS.labels(key.kind).time():
         outcome = await _reconcile_catching_errors(context, obj)
+        is_news = outcome.reason != find_condition(obj.status, READY).get("reason")
         await update_status(context, obj, outcome)
+    if key in context.holds or (is_news and any(hold.is_deletion for hold in context.holds.values())):
+        context.sweep_requested.set()  # A held object may be back, under its own name or another.
     metrics.RECONCILES.labels(key.kind, outcome.reason).inc()
     log.debug("Reconciled", extra={"object": str(key)})
     return outcome
@@ -56,7 +62,7 @@ async def _reconcile_catching_errors(context: Context, obj: CachedObject) -> Out
     """Turn an error into an outcome, so that it shows in the object's status."""
     try:
         return await reconcile(context, obj)
-    except LeadershipLostError:
+    except (LeadershipLostError, NotYetError):
         raise
     except CatalogUnavailableError as error:
         return Outcome(State.RECONCILING, Reason.CATALOG_UNAVAILABLE, str(error))

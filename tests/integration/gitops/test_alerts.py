@@ -11,6 +11,7 @@ HEALTHY = {
     "headwater_leader": "1x120",
     "headwater_last_sweep_timestamp_seconds": "0+60x120",
     "headwater_sweep_held_objects": "0x120",
+    "headwater_unwatched_objects": "0x120",
     "headwater_queue_depth": "0x120",
     'headwater_objects_not_ready{reason="Suspended"}': "3x120",
 }
@@ -26,6 +27,7 @@ HEALTHY = {
         ({'headwater_objects_not_ready{reason="CatalogUnavailable"}': "1x120"}, "HeadwaterCatalogUnavailable"),
         ({'headwater_objects_not_ready{reason="Conflict"}': "1x120"}, "HeadwaterObjectsNotReady"),
         ({"headwater_sweep_held_objects": "30x120"}, "HeadwaterSweepHeldBack"),
+        ({"headwater_unwatched_objects": "1x120"}, "HeadwaterObjectsNotWatched"),
         ({"headwater_last_sweep_timestamp_seconds": "0x120"}, "HeadwaterSweepOverdue"),
         ({"headwater_queue_depth": "500x120"}, "HeadwaterQueueBacklog"),
     ],

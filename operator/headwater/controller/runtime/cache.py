@@ -1,13 +1,14 @@
 """The object cache: the operator's copy of the cluster's objects, which the watches keep current."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from pydantic_core import to_json
 
-from headwater.kube import Object, Resource
+from headwater.kube import Object, Resource, creation_time
 from headwater.model.declarer import SCAN, Declarer, DeletionPolicy, GitLocation, object_key
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATABASE_PROXY, KINDS, SOURCE, Kind
@@ -53,6 +54,7 @@ class CachedObject:
 
     key: Key
     uid: str
+    created_at: int
     generation: int
     is_being_deleted: bool
     spec_json: bytes
@@ -70,6 +72,8 @@ class CachedObject:
     has_previous_uris: bool
     verified_fingerprint: int | None = None
     """The fingerprint of its rows in the catalog, from when a repeated write last changed none of them."""
+    former_policy: DeletionPolicy | None = None
+    """The last deletion policy of an earlier object of this name, if this one came before that was released."""
 
     @classmethod
     def from_body(cls, body: Object) -> Self:
@@ -77,6 +81,7 @@ class CachedObject:
         return cls(
             key=Key(body["kind"], metadata["namespace"], metadata["name"]),
             uid=metadata["uid"],
+            created_at=creation_time(body),
             generation=metadata["generation"],
             is_being_deleted="deletionTimestamp" in metadata,
             spec_json=to_json(spec),
@@ -109,11 +114,24 @@ class CachedObject:
         return {"apiVersion": API_VERSION, "kind": self.key.kind, "name": self.key.name, "uid": self.uid}
 
 
+@dataclass(frozen=True, slots=True)
+class Tombstone:
+    """A deleted object that the catalog may still have. Its fields are known only if a watch saw the deletion."""
+
+    uid: str | None = None
+    created_at: int | None = None
+    policy: DeletionPolicy | None = None
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def from_watch(self) -> bool:
+        return self.uid is not None
+
+
 class Cache:
     def __init__(self) -> None:
         self._objects: dict[tuple[str, str], dict[str, CachedObject]] = defaultdict(dict)
-        self.tombstones: dict[Key, DeletionPolicy | None] = {}
-        """Deleted objects that the catalog may still have, each with its last deletion policy if a watch saw it."""
+        self.tombstones: dict[Key, Tombstone] = {}
         self.newest_version = 0
         """The highest resourceVersion that a watch has delivered."""
         self.foreign_workspaces: dict[Key, float] = {}
@@ -123,8 +141,11 @@ class Cache:
         return self._objects.get((key.kind, key.namespace), {}).get(key.name)
 
     def put(self, obj: CachedObject) -> None:
+        if tombstone := self.tombstones.pop(obj.key, None):
+            obj.former_policy = tombstone.policy
+        elif old := self.get(obj.key):
+            obj.former_policy = old.former_policy if old.uid == obj.uid else old.deletion_policy
         self._objects[obj.key.kind, obj.key.namespace][obj.key.name] = obj
-        self.tombstones.pop(obj.key, None)
         self.newest_version = max(self.newest_version, obj.status_version)
 
     def remove(self, key: Key) -> None:
@@ -133,7 +154,9 @@ class Cache:
         if not self._objects[key.kind, key.namespace]:
             del self._objects[key.kind, key.namespace]
 
-    def of_kind(self, kind: str, namespace: str) -> list[CachedObject]:
+    def of_kind(self, kind: str, namespace: str | None = None) -> list[CachedObject]:
+        if namespace is None:
+            return [obj for (of, _), by_name in self._objects.items() if of == kind for obj in by_name.values()]
         return list(self._objects.get((kind, namespace), {}).values())
 
     def __iter__(self) -> Iterator[CachedObject]:

@@ -19,7 +19,6 @@ RECONCILES = Counter("headwater_reconciles", "Reconciles, by how they ended.", [
 RECONCILE_SECONDS = Histogram("headwater_reconcile_duration_seconds", "How long a reconcile took.", ["kind"])
 JOBS_STARTED = Counter("headwater_jobs_started", "Jobs that the operator created.")
 LAST_SWEEP = Gauge("headwater_last_sweep_timestamp_seconds", "When the last sweep ended.")
-SWEEP_HELD = Gauge("headwater_sweep_held_objects", "Objects that the sweep is holding back from retracting.")
 LEADER = Gauge("headwater_leader", "1 in the replica that reconciles.")
 
 
@@ -47,9 +46,13 @@ class StateCollector(Collector):
         for labels, count in reasons.items():
             not_ready.add_metric(labels, count)
 
+        held = len(self._context.holds.deletions())
+        unwatched = len(self._context.holds) - held
         return [
             objects,
             not_ready,
+            GaugeMetricFamily("headwater_sweep_held_objects", "Deleted objects that are not retracted yet.", held),
+            GaugeMetricFamily("headwater_unwatched_objects", "Declared objects that no operator watches.", unwatched),
             GaugeMetricFamily("headwater_jobs_running", "Jobs that have not ended.", len(self._context.slots.jobs)),
             GaugeMetricFamily("headwater_queue_depth", "Keys that wait to be reconciled.", len(self._context.queue)),
         ]

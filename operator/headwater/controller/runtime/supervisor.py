@@ -21,6 +21,11 @@ async def supervise(*coroutines: Coroutine[Any, Any, object]) -> None:
 
 async def wait_for_termination() -> None:
     terminated = asyncio.Event()
+    catch_termination(terminated)
+    await terminated.wait()
+
+
+def catch_termination(terminated: asyncio.Event) -> None:
+    """Have SIGINT and SIGTERM set the event, in place of whatever they did before."""
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(signal_number, terminated.set)
-    await terminated.wait()

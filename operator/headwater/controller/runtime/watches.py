@@ -1,7 +1,8 @@
 """Watches on the five kinds, Jobs and ConfigMaps. kopf runs them; the handlers only update the cache and enqueue."""
 
+import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from http import HTTPStatus
 from typing import Any, cast
 
@@ -9,10 +10,10 @@ import kopf
 
 from headwater.controller.context import Context
 from headwater.controller.jobs.job import OWNER_LABEL, Job
-from headwater.controller.runtime.cache import CachedObject, Key, resource_of
+from headwater.controller.runtime.cache import CachedObject, Key, Tombstone, resource_of
 from headwater.controller.runtime.conditions import is_ready
-from headwater.controller.settings import Scope
-from headwater.kube import CONFIG_MAPS, JOBS, Kube, KubeError, Object, Resource, authorization
+from headwater.controller.runtime.supervisor import catch_termination, supervise
+from headwater.kube import CONFIG_MAPS, JOBS, Object, Resource, authorization
 from headwater.model.errors import HeadwaterError
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATABASE_PROXY, KINDS, WORKSPACE
@@ -21,10 +22,48 @@ log = logging.getLogger(__name__)
 
 _Handler = Callable[[Context, str | None, Object], None]
 """The second argument is the event's type: ADDED, MODIFIED, DELETED, or None for an object in a list."""
+_Task = asyncio.Task[Any]
+
+_STOP_SECONDS = 15
+_RESTART_SECONDS = 1
 
 
 async def run_watches(context: Context) -> None:
-    """Watch until SIGTERM or SIGINT, which kopf handles."""
+    """Watch until SIGTERM or SIGINT. kopf looks only once for what there is, so it starts again when that changes."""
+    terminated = asyncio.Event()
+    catch_termination(terminated)
+
+    async def keep_watching() -> None:
+        while True:
+            context.watchable.changed.clear()
+            if context.watchable.namespaces:
+                await _watch_until_change(context, terminated)
+            else:
+                await context.watchable.changed.wait()
+            context.resync_requested.set()  # No event reports what is deleted in between.
+
+    await supervise(terminated.wait(), context.watchable.poll(), keep_watching())
+
+
+async def _watch_until_change(context: Context, terminated: asyncio.Event) -> None:
+    changed = context.watchable.changed
+    roots = await _start_kopf(context)
+    catch_termination(terminated)  # kopf has taken the signals, and would lose one that comes between two of its runs.
+    try:
+        await supervise(changed.wait(), asyncio.wait(roots, return_when=asyncio.FIRST_COMPLETED))
+        failures = [task.exception() for task in roots if task.done() and not task.cancelled()]
+    finally:
+        await _stop_kopf(roots)
+    if not changed.is_set():
+        await asyncio.sleep(_RESTART_SECONDS)
+        await context.watchable.refresh()
+    for failure in filter(None, failures):
+        # A CRD that was missing may be back already.
+        if not changed.is_set() and getattr(failure, "status", None) != HTTPStatus.NOT_FOUND:
+            raise failure
+
+
+async def _start_kopf(context: Context) -> Collection[_Task]:
     registry = kopf.OperatorRegistry()
 
     def watch(resource: Resource, handler: _Handler) -> None:
@@ -33,7 +72,7 @@ async def run_watches(context: Context) -> None:
         async def on_event(event: kopf.RawEvent, **_: Any) -> None:
             handler(context, event["type"], cast(Object, event["object"]))
 
-    for kind in KINDS:
+    for kind in context.watchable.kinds:
         watch(resource_of(kind), _on_object)
     watch(JOBS, _on_job)
     watch(CONFIG_MAPS, _on_config_map)
@@ -52,8 +91,8 @@ async def run_watches(context: Context) -> None:
             token=token or None,
         )
 
-    namespaces = list(filter(None, context.namespaces))
-    await kopf.operator(
+    namespaces = list(filter(None, context.watchable.namespaces))
+    return await kopf.spawn_tasks(
         registry=registry,
         settings=_kopf_settings(context.settings.scope.selector),
         clusterwide=not namespaces,
@@ -63,16 +102,30 @@ async def run_watches(context: Context) -> None:
     )
 
 
+async def _stop_kopf(roots: Collection[_Task]) -> None:
+    """kopf's own shutdown would cancel every task that is younger than it, ours too."""
+
+    async def cancel(tasks: Collection[_Task]) -> None:
+        for task in tasks:
+            task.cancel()
+        if tasks and (await asyncio.wait(tasks, timeout=_STOP_SECONDS))[1]:
+            raise HeadwaterError("The watches did not stop.")  # Or we would renew the Lease with nothing watched.
+
+    # When one of its watchers fails, kopf abandons the others.
+    await cancel([task for task in asyncio.all_tasks() if task.get_name().startswith("watcher for ")])
+    await cancel(roots)
+    await asyncio.gather(*roots, return_exceptions=True)
+
+
 def _on_object(context: Context, event_type: str | None, body: Object) -> None:
     new = CachedObject.from_body(body)
     old = context.cache.get(new.key)
     context.statuses_changed.set()
     if event_type == "DELETED":
-        context.cache.remove(new.key)
-        # Its last policy counts, even if that was never written to the catalog.
-        context.cache.tombstones[new.key] = new.deletion_policy
-        context.queue.add(new.key)
-        enqueue_members(context, new.key)
+        if old is None or old.uid == new.uid:  # kopf keeps the order of events only for each UID.
+            context.cache.remove(new.key)
+            context.cache.tombstones[new.key] = Tombstone(new.uid, new.created_at, new.deletion_policy)
+            context.queue.add(new.key)
         return
 
     if old and old.uid == new.uid and event_type and new.status_version < old.status_version:
@@ -112,34 +165,12 @@ def enqueue_members(context: Context, key: Key, *, only_not_ready: bool = False)
                 context.queue.add(member.key)
 
 
-async def watchable_namespaces(kube: Kube, scope: Scope) -> tuple[str | None, ...]:
-    """Those that RBAC allows. A deleted namespace takes its Role along, which must not stop the work in the others."""
-    namespaces = tuple([name for name in scope.api_namespaces if await _can_list(kube, name, scope.selector)])
-    if not namespaces:
-        raise KubeError("The operator may not list its kinds anywhere. `headwater doctor` says what to fix.")
-    return namespaces
-
-
-async def _can_list(kube: Kube, namespace: str | None, selector: str) -> bool:
-    """A missing CRD is an error: kopf would skip it in silence, and never look for it again."""
-    for kind in KINDS:
-        try:
-            await kube.current_version(resource_of(kind), namespace, labels=selector)
-        except KubeError as error:
-            if error.status != HTTPStatus.FORBIDDEN:
-                raise KubeError(f"Cannot list the kind {kind}: {error}. `headwater doctor` says what to fix.") from None
-            log.warning("Not watching %s: %s", namespace or "the cluster", error)
-            return False
-    return True
-
-
 async def check_watches(context: Context) -> None:
-    """Raise an error, which restarts the process, if the watches no longer match the cluster."""
-    if await watchable_namespaces(context.kube, context.settings.scope) != context.namespaces:
-        raise HeadwaterError("The namespaces that may be watched have changed, so the watches must start afresh.")
+    """Have the watches follow the cluster. If they cannot, raise an error, which restarts the process."""
+    await context.watchable.refresh()
     # After etcd is lost or restored, a watch waits in silence for a version that it has already seen.
-    seen = context.cache.newest_version
-    if await context.kube.current_version(resource_of(WORKSPACE.name), context.namespaces[0]) < seen:
+    seen, current = context.cache.newest_version, await context.watchable.storage_version()
+    if current is not None and current < seen:
         raise HeadwaterError("The cluster's storage went back to an earlier state, so the watches must start afresh.")
 
 
@@ -148,8 +179,7 @@ def _kopf_settings(selector: str) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.peering.standalone = True
     settings.persistence.diffbase_storage = _NoDiffBase()
-    # After a watch fails, kopf's shutdown can hang, while we would go on renewing the Lease with nothing watched.
-    settings.process.ultimate_exiting_timeout = 15
+    settings.process.ultimate_exiting_timeout = None  # It would kill the process some time after kopf was stopped.
     settings.posting.enabled = False
     # kopf has a task for each object, which holds all of it while it waits for a next event: by default for 5 s.
     settings.queueing.idle_timeout = 0.01
