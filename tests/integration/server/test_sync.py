@@ -139,7 +139,7 @@ def test_only_a_dry_run_is_open_to_other_tokens(sifflet, sdk, server):
     sifflet("Guarded").sync(assets=[asset("guarded:a")])
     for token in (server.token(), server.token("guarded")):
         other = sifflet("Guarded", token)
-        for write in (other.sync, other.delete):
+        for write in (functools.partial(other.sync, assets=[]), other.delete):
             assert summary(write(dry_run=True)) == [("Asset", "Delete", "OK")]
             with pytest.raises(sdk.ApiException) as refused:
                 write()
@@ -172,7 +172,11 @@ def test_what_is_left_out_is_logged(sifflet):
         "Warning: assets[0].owners[0] is left out: it has no email, and Sifflet's ids are not known here.",
         "Warning: assets[0].terms[0] is left out: it has no name, and Sifflet's ids are not known here.",
     ]
-    assert logs(b) == ["Warning: assets[3] describes the same URI differently; the first description counts."]
+    assert logs(b) == [
+        "Warning: assets[2] names logs:b a second time.",
+        "Error: assets[3] describes logs:b again, and differently; it is left out.",
+    ]
+    assert (b.status, b.sub_status) == ("Error", "ValidationError")
     assert (loop.sub_status, logs(loop)) == ("Skipped", ["Warning: Both ends are the same asset, so there is no edge."])
     assert (edge.sub_status, ours.show("logs:a")["tags"]) == ("Success", ["pii"])
 

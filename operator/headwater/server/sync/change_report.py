@@ -35,13 +35,15 @@ class SyncedObject(Record):
     id: uuid.UUID
     kind: str
     status: Literal["OK", "Error"]
-    sub_status: Literal["Success", "Skipped"]
+    sub_status: Literal["Success", "Skipped", "ValidationError"]
     change: SyncChange
     logs: list[SyncLog]
 
 
 class SyncReport(Record):
     changes: list[SyncedObject]
+    errors: list[str]
+    """The messages of all items whose status is Error. Sifflet has no such field."""
 
 
 def change_report(
@@ -49,17 +51,19 @@ def change_report(
     before: Mapping[Subject, Body],
     after: Mapping[Subject, Body],
     entries: Mapping[Subject, Entry | None],
-    warnings: Mapping[Subject, Sequence[str]],
+    own_logs: Mapping[Subject, Sequence[SyncLog]],
 ) -> SyncReport:
     """The mappings are keyed by the subject as it was written, before any alias."""
     workspace_id = uuid.uuid5(_ID_NAMESPACE, declarer.workspace)
     changes = []
     for subject in [*after, *sorted(before.keys() - after.keys())]:
         old, new = _fields(before.get(subject)), _fields(after.get(subject))
-        logs = [SyncLog(level="Warning", message=message) for message in warnings.get(subject, ())]
+        logs = list(own_logs.get(subject, ()))
+        is_invalid = any(log.level == "Error" for log in logs)
         if new:
             logs += _merge_logs(declarer, subject, entries[subject])
         failed = any(log.level == "Error" for log in logs)
+        is_skipped = failed or (new and not entries[subject])
         change = SyncChange(
             type=_change_type(old, new),
             from_=old,
@@ -72,12 +76,13 @@ def change_report(
                 id=uuid.uuid5(workspace_id, f"{subject.kind} {subject.key}"),
                 kind=_KINDS[subject.kind],
                 status="Error" if failed else "OK",
-                sub_status="Skipped" if failed or (new and not entries[subject]) else "Success",
+                sub_status="ValidationError" if is_invalid else "Skipped" if is_skipped else "Success",
                 change=change,
                 logs=logs,
             )
         )
-    return SyncReport(changes=changes)
+    errors = [log.message for synced in changes for log in synced.logs if log.level == "Error"]
+    return SyncReport(changes=changes, errors=errors)
 
 
 def _change_type(old: dict[str, Any] | None, new: dict[str, Any] | None) -> ChangeType:

@@ -1,6 +1,6 @@
 """The body of a sync, in Sifflet's terms, and its translation into a Declaration.
 
-Unknown fields are refused, or a misspelt `assets` would delete every asset.
+Unknown fields are refused, or a misspelt one would delete what it held.
 """
 
 from collections import defaultdict
@@ -20,6 +20,7 @@ from headwater.model.uri import normalise_uri
 from headwater.resources.base import ManifestModel
 from headwater.resources.data_asset import SchemaSpec
 from headwater.resources.fields import Endpoint, Endpoints, Line, Name, Text, UriField
+from headwater.server.sync.change_report import SyncLog
 
 MAX_OBJECTS = 100_000
 MAX_LINEAGES = 500_000
@@ -105,10 +106,10 @@ class Payload(ManifestModel):
 
 
 class Translation:
-    """A payload as a `declaration`, with `warnings` about what could not be carried over."""
+    """A payload as a `declaration`, with `logs` about what could not be carried over."""
 
     def __init__(self, payload: Payload) -> None:
-        self.warnings: dict[Subject, list[str]] = defaultdict(list)
+        self.logs: dict[Subject, list[SyncLog]] = defaultdict(list)
         self._names = {(type(ref), ref.id): ref.name for ref in _references(payload) if ref.id and ref.name}
         self._bodies: dict[Subject, Asset | Source] = {}
         edges = []
@@ -150,8 +151,15 @@ class Translation:
         """A URI may come twice: Sifflet's own sample scripts list a source once for each asset in it."""
         subject = subject_of(body)
         first = self._bodies.setdefault(subject, body)
-        if first is not body and first != body.model_copy(update={"uri": first.uri}):
-            self.warnings[subject].append(f"{path} describes the same URI differently; the first description counts.")
+        if first is body:
+            return
+        if first == body.model_copy(update={"uri": first.uri}):
+            log = SyncLog(level="Warning", message=f"{path} names {subject.key} a second time.")
+        else:
+            log = SyncLog(
+                level="Error", message=f"{path} describes {subject.key} again, and differently; it is left out."
+            )
+        self.logs[subject].append(log)
 
     def _resolve_names(self, references: Sequence[Reference], subject: Subject, path: str) -> list[str]:
         names = []
@@ -160,9 +168,8 @@ class Translation:
                 names.append(name)
             else:
                 needed = "email" if isinstance(reference, Owner) else "name"
-                self.warnings[subject].append(
-                    f"{path}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
-                )
+                message = f"{path}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
+                self.logs[subject].append(SyncLog(level="Warning", message=message))
         return unique(names)
 
 

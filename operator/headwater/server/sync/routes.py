@@ -1,7 +1,7 @@
 """The routes of the sync API. As in Sifflet, a body is JSON or YAML, and invalid input is a 400."""
 
 import json
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine
 from http import HTTPStatus
 from itertools import islice
 from typing import Annotated, Any, TypeVar
@@ -9,18 +9,13 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import ValidationError
-from sqlalchemy import Connection
+from pydantic import Field, ValidationError
 
 from headwater import api
-from headwater.catalog.aliases import AliasResolver
-from headwater.catalog.write.replace import Write, replace_declarations, retraction
-from headwater.catalog.write.unit_of_work import stored_bodies
-from headwater.model.declaration import Declaration
-from headwater.model.declarer import SYNC, Declarer
-from headwater.model.entries import AssetEntry, Entry, SourceEntry
+from headwater.catalog.write.replace import replace_declarations, retraction
 from headwater.model.errors import InvalidInputError
-from headwater.model.statement import Subject, split_by_subject, subject_of
+from headwater.model.redaction import redact
+from headwater.model.schema import duplicates
 from headwater.resources.base import ManifestModel
 from headwater.resources.crds import structural_schema
 from headwater.resources.documents import YamlError, read_documents
@@ -28,10 +23,11 @@ from headwater.resources.problems import FieldProblem, field_problems
 from headwater.server.auth import Caller
 from headwater.server.dependencies import Catalog
 from headwater.server.problems import problem_response, validation_message
-from headwater.server.sync.change_report import SyncReport, change_report
+from headwater.server.sync.change_report import SyncReport
 from headwater.server.sync.payload import Payload, Translation
 from headwater.server.sync.pipeline_links import PipelineLink
-from headwater.server.writes import DryRun, WorkspaceQuery, writable_workspace
+from headwater.server.sync.store import store_sync
+from headwater.server.writes import DryRun, DryRunQuery, WorkspaceQuery, writable_workspace
 
 _MAX_YAML_BYTES = 8 * 1024 * 1024
 _MAX_LISTED = 20
@@ -68,11 +64,18 @@ def _document(request: Request, content: Annotated[bytes, Depends(_content)]) ->
     if media_type != _JSON:
         raise InvalidInputError(f"Content-Type: must be {_JSON} or {_YAML}")
     try:
-        return json.loads(content)
+        return json.loads(content, object_pairs_hook=_mapping)
     except RecursionError:
         raise InvalidInputError("body: values nest too deeply") from None
     except ValueError as error:
         raise InvalidInputError(f"body: not valid JSON: {error}") from None
+
+
+def _mapping(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """JSON parsers keep the last of two equal keys, so a second `assets` would delete those of the first."""
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise InvalidInputError(f"the key {redact(duplicates(key for key, _ in pairs)[0])[:100]!r} comes twice")
+    return mapping
 
 
 def _read_yaml(content: bytes) -> object:
@@ -105,6 +108,10 @@ def _openapi_body(model: type[ManifestModel]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {_JSON: schema, _YAML: schema}}}
 
 
+class _SyncQuery(DryRunQuery):
+    force: bool = Field(False, description="Store the sync even if it has under half of what the last one had.")
+
+
 _Document = Annotated[object, Depends(_document)]
 _LinkQuery = Annotated[WorkspaceQuery, Query()]
 
@@ -112,21 +119,22 @@ router = APIRouter(route_class=_BadRequestRoute)
 
 
 @router.post("/assets/sync", openapi_extra=_openapi_body(Payload))
-def sync(dry_run: DryRun, document: _Document, catalog: Catalog, caller: Caller) -> SyncReport:
+def sync(options: Annotated[_SyncQuery, Query()], document: _Document, catalog: Catalog, caller: Caller) -> SyncReport:
     """Replace all that was synced to the workspace before."""
     payload = _parse(Payload, document)
-    writable_workspace(catalog, caller, payload.workspace, dry_run=dry_run)
+    writable_workspace(catalog, caller, payload.workspace, dry_run=options.dry_run)
     translation = Translation(payload)
-    with catalog.writing(commit=not dry_run) as connection:
-        return _replace(connection, payload.workspace, translation.declaration, translation.warnings)
+    with catalog.writing(commit=not options.dry_run) as connection:
+        return store_sync(connection, payload, translation, force=options.force)
 
 
 @router.delete("/assets/{workspace:path}")
 def delete_synced(workspace: api.WorkspaceName, dry_run: DryRun, catalog: Catalog, caller: Caller) -> SyncReport:
     """Remove all that was synced to the workspace."""
     writable_workspace(catalog, caller, workspace, dry_run=dry_run)
+    nothing = Payload(workspace=workspace, assets=[], sources=[], lineages=[])
     with catalog.writing(commit=not dry_run) as connection:
-        return _replace(connection, workspace, Declaration(), {})
+        return store_sync(connection, nothing, Translation(nothing), force=True)
 
 
 @router.post("/lineages/_create", status_code=HTTPStatus.NO_CONTENT, openapi_extra=_openapi_body(PipelineLink))
@@ -143,29 +151,3 @@ def remove_link(options: _LinkQuery, document: _Document, catalog: Catalog, call
     write = _parse(PipelineLink, document).write(writable_workspace(catalog, caller, options.workspace))
     with catalog.writing() as connection:
         replace_declarations(connection, [retraction(write.declarer)])
-
-
-def _replace(
-    connection: Connection, workspace: str, declaration: Declaration, warnings: Mapping[Subject, Sequence[str]]
-) -> SyncReport:
-    declarer = Declarer(kind=SYNC, name="assets", workspace=workspace, origin="declared")
-    before, after = stored_bodies(connection, [declarer.key])[declarer.key], split_by_subject(declaration)
-    [written] = replace_declarations(connection, [Write(declarer, declaration)])
-    aliases = AliasResolver(connection)
-    entries = {
-        subject_of(body): written.entries.get(subject)
-        for subject, resolved in aliases.resolve_statements(declarer, after).items()
-        for body in resolved.written or [resolved.body]
-    }
-    warnings = {subject: [*warnings.get(subject, ()), *_alias_warnings(aliases, subject, entries)] for subject in after}
-    return change_report(declarer, before, after, entries, warnings)
-
-
-def _alias_warnings(aliases: AliasResolver, subject: Subject, entries: Mapping[Subject, Entry | None]) -> Iterator[str]:
-    entry = entries.get(subject)
-    if isinstance(entry, AssetEntry | SourceEntry) and entry.uri == subject.key:
-        for alias in aliases.index.matching(subject.key):
-            yield (
-                f"The workspace {alias.workspace} lists this as another name of {alias.applied_to(subject.key)}. "
-                "Syncing it holds the two apart, and splits their lineage."
-            )

@@ -1,0 +1,102 @@
+"""Stores a sync. A list that it leaves out deletes nothing, and one that has lost most of its items is held back."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from sqlalchemy import Connection
+
+from headwater.catalog.aliases import AliasResolver
+from headwater.catalog.state.openlineage_runs import input_hashes
+from headwater.catalog.write.replace import Write, replace_declarations
+from headwater.catalog.write.unit_of_work import stored_bodies
+from headwater.model.base import counted
+from headwater.model.declaration import Declaration, Edge, Source
+from headwater.model.declarer import SYNC, Declarer
+from headwater.model.entries import AssetEntry, Entry, SourceEntry
+from headwater.model.errors import InvalidInputError, RefusedError
+from headwater.model.scans import declaration_of, shrinkage
+from headwater.model.statement import Body, Subject, split_by_subject, subject_of
+from headwater.model.uri import normalise_endpoint
+from headwater.server.sync.change_report import SyncLog, SyncReport, change_report
+from headwater.server.sync.payload import Payload, Translation
+
+_OF_ASSETS = "lineage of assets"
+"""The input hash of a sync whose edges all came with its assets, and none from the body's `lineages`."""
+
+
+def store_sync(connection: Connection, payload: Payload, translation: Translation, *, force: bool) -> SyncReport:
+    declarer = Declarer(kind=SYNC, name="assets", workspace=payload.workspace, origin="declared")
+    before = stored_bodies(connection, [declarer.key])[declarer.key]
+    had_lineages = input_hashes(connection, [declarer.key]).get(declarer.key) != _OF_ASSETS
+    stated = split_by_subject(translation.declaration)
+    kept = dict(_kept(payload, before, stated, had_lineages=had_lineages))
+    after = stated | kept
+
+    sources = [body for body in after.values() if isinstance(body, Source)]
+    declaration = declaration_of(after.values()).model_copy(update={"sources": sources})
+    if not force and (held_back := _shrinkage(payload, before, declaration, had_lineages=had_lineages)):
+        raise RefusedError(f"{held_back}. If that is right, send it again with ?force=true.")
+    has_lineages = payload.lineages or any(subject.kind == "edge" for subject in kept)
+    write = Write(declarer, declaration, _OF_ASSETS if declaration.edges and not has_lineages else None)
+    [written] = replace_declarations(connection, [write])
+
+    logs = defaultdict(list, translation.logs)
+    for subject in kept:
+        name = "lineages" if subject.kind == "edge" else "sources"
+        logs[subject].append(SyncLog(level="Warning", message=f"It stays, since the body has no {name}; [] deletes."))
+    aliases = AliasResolver(connection)
+    entries: dict[Subject, Entry | None] = {}
+    for subject, resolved in aliases.resolve_statements(declarer, after).items():
+        for own in map(subject_of, resolved.written or [resolved.body]):
+            entries[own] = written.entries.get(subject)
+            logs[own] += _alias_logs(aliases, own, entries[own])
+    return change_report(declarer, before, after, entries, logs)
+
+
+def _kept(
+    payload: Payload, before: Mapping[Subject, Body], stated: Mapping[Subject, Body], *, had_lineages: bool
+) -> Iterator[tuple[Subject, Body]]:
+    """What the last sync stated in the lists that this one leaves out."""
+    given = payload.model_fields_set
+    gone = {subject: body for subject, body in before.items() if subject not in stated}
+    deleted = {subject.key for subject in gone if subject.kind == "asset"}
+    if deleted and "assets" not in given:
+        raise InvalidInputError(
+            f"assets: is missing or null, and the last sync had {counted(len(deleted), 'asset')}; send [] to delete all"
+        )
+    for subject, body in gone.items():
+        if isinstance(body, Source) and "sources" not in given:
+            yield subject, body
+        is_left_out = had_lineages and "lineages" not in given
+        if (
+            isinstance(body, Edge)
+            and is_left_out
+            and deleted.isdisjoint(map(normalise_endpoint, (body.from_, body.to)))
+        ):
+            yield subject, body
+
+
+def _shrinkage(
+    payload: Payload, stored: Mapping[Subject, Body], after: Declaration, *, had_lineages: bool
+) -> str | None:
+    """Why to hold the sync back. A list that has become empty is meant so, since leaving it out would keep it."""
+    before, sources = declaration_of(stored.values()), sum(subject.kind == "source" for subject in stored)
+    if 0 < len(after.sources) * 2 < sources:
+        return f"It has only {len(after.sources)} of the {sources} sources that it had before, so nothing was stored"
+    confirmed = None
+    if before.assets and not payload.assets:
+        confirmed = 0
+    elif had_lineages and "lineages" in payload.model_fields_set and not payload.lineages:
+        confirmed = len(before.assets)  # Of the edges, any number may go.
+    held_back = shrinkage([before], [after], confirmed)
+    return str(held_back) if held_back else None
+
+
+def _alias_logs(aliases: AliasResolver, subject: Subject, entry: Entry | None) -> Iterator[SyncLog]:
+    if isinstance(entry, AssetEntry | SourceEntry) and entry.uri == subject.key:
+        for alias in aliases.index.matching(subject.key):
+            yield SyncLog(
+                level="Warning",
+                message=f"The workspace {alias.workspace} lists this as another name of "
+                f"{alias.applied_to(subject.key)}. Syncing it holds the two apart, and splits their lineage.",
+            )
