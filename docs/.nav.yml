@@ -27,6 +27,7 @@ nav:
       - gitops.md
       - jobs.md
       - operations.md
+      - backups.md
       - security.md
       - performance.md
   - Extractors:

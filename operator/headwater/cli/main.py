@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from headwater import __version__
-from headwater.cli.commands import check, doctor, manifests, operator, query, register, token
+from headwater.cli.commands import backup, check, doctor, manifests, operator, query, register, token
 from headwater.cli.options import CatalogOption, ExitCode
 from headwater.config import CATALOG_VARIABLE
 from headwater.model import errors
@@ -29,7 +29,7 @@ _EXIT_CODES = {
 }
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-for commands in (manifests, query, operator, doctor):
+for commands in (manifests, query, operator, doctor, backup):
     app.add_typer(commands.app)
 app.add_typer(register.app, name="register")
 app.add_typer(check.app, name="check")

@@ -1,6 +1,7 @@
 """A catalog that a release wrote opens whole with today's code, on both engines. record.py says how it was filled."""
 
 import contextlib
+import gzip
 import json
 import os
 import sqlite3
@@ -61,3 +62,22 @@ def test_it_takes_new_writes(recorded):
     answer(f"register spark-schema --files schemas/clicks.json --uri {uri} -o json")
     assert [hit["asset"]["uri"] for hit in answer("search newcomer -o json")["hits"]] == [uri]
     assert len(answer(f"history {uri} -o json")) == 1
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_its_backup_leaves_it_as_it_is_and_gives_the_same_answers(recorded, engine, postgres, cli, tmp_path):
+    released = os.environ["HEADWATER_CATALOG"]
+    target = f"sqlite:///{tmp_path}/new.db" if engine == "sqlite" else postgres.url(postgres.create_database())
+
+    def back_up(name):
+        cli.ok("backup", tmp_path / name, "--catalog", released)
+        header, *rows, _ = gzip.decompress((tmp_path / name).read_bytes()).splitlines()
+        return json.loads(header)["revision"], sorted(rows)
+
+    first = back_up("first")
+    assert "not empty" in cli("restore", tmp_path / "first", "--catalog", released).err
+    assert back_up("second") == first
+    cli.ok("restore", tmp_path / "first", "--catalog", target)
+    with served(target) as server:
+        answers = {question: ask(question, server, recorded["token"]) for question in recorded["answers"]}
+    assert not list(differences(recorded["answers"], answers))

@@ -48,7 +48,8 @@ class Database:
     def __init__(self, url: str) -> None:
         parsed = _parse_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
+        self.file = Path(str(parsed.database)).expanduser().absolute() if self.is_sqlite else None
+        self.engine = _sqlite_engine(parsed, self.file) if self.file else _postgres_engine(parsed)
 
     def open(self) -> None:
         """Bring the tables up to date. Calling it again also recovers from a file or schema that was removed."""
@@ -140,9 +141,7 @@ def _postgres_engine(url: URL) -> Engine:
     )
 
 
-def _sqlite_engine(url: URL) -> Engine:
-    path = Path(str(url.database)).expanduser().absolute()
-
+def _sqlite_engine(url: URL, path: Path) -> Engine:
     def connect() -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True)
         # The driver must not begin transactions by itself: `reading` and `writing` say which kind they need.

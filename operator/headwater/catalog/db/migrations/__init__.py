@@ -7,19 +7,19 @@ from sqlalchemy import Connection, inspect, text
 from headwater.model.errors import CatalogUnavailableError
 
 _FOLDER = Path(__file__).parent
-_KNOWN = sorted(file.name.partition("_")[0] for file in _FOLDER.glob("versions/[0-9]*.py"))
+REVISIONS = sorted(file.name.partition("_")[0] for file in _FOLDER.glob("versions/[0-9]*.py"))
 VERSION_TABLE = "headwater_version"
 
 
 def is_current(connection: Connection) -> bool:
     """Cheap, so that a command on an up-to-date catalog neither locks it nor imports Alembic."""
-    return inspect(connection).has_table(VERSION_TABLE) and stored_format(connection) == _KNOWN[-1]
+    return inspect(connection).has_table(VERSION_TABLE) and stored_format(connection) == REVISIONS[-1]
 
 
 def stored_format(connection: Connection) -> str | None:
     """The catalog's revision. Raises if a newer release has migrated it."""
     stored: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
-    if stored is not None and stored not in _KNOWN:
+    if stored is not None and stored not in REVISIONS:
         raise CatalogUnavailableError(f"The catalog has format {stored}, from a newer Headwater; upgrade this one.")
     return stored
 
