@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, insert, or_, select
 
 from headwater.catalog.aliases import AliasResolver
-from headwater.catalog.db.sql import last_id
 from headwater.catalog.db.tables import declarers, history, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
 from headwater.model.declarer import Declarer, GitLocation
@@ -49,11 +48,18 @@ def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: i
     return HistoryPage(entries=entries, next=entries[-1].id if len(rows) > limit else None)
 
 
+class Position(NamedTuple):
+    """A change in history. Its time tells it from one with the same id in a catalog that was restored since."""
+
+    id: int = 0
+    at: datetime | None = None
+
+
 @dataclass(frozen=True)
 class ChangeFeed:
     """The workspaces and declarers that the changes after some point concern."""
 
-    latest: int
+    latest: Position
     workspaces: set[str]
     affected_declarers: list[Declarer]
     """The declarers of an asset or source that somebody else changed."""
@@ -61,14 +67,15 @@ class ChangeFeed:
     """The change that was last seen is gone: the catalog was emptied or restored."""
 
 
-def changes_since(connection: Connection, seen: int | None) -> ChangeFeed:
+def changes_since(connection: Connection, seen: Position | None) -> ChangeFeed:
     """`seen` is the `latest` of the previous call. Without one, the feed only tells where history ends."""
-    latest = last_id(connection, history)
-    if seen and connection.scalar(select(history.c.id).where(history.c.id == seen)) is None:
-        return ChangeFeed(latest, set(), [], was_rewound=True)
+    last = connection.execute(select(history.c.id, history.c.at).order_by(history.c.id.desc()).limit(1)).first()
+    latest = Position(*last or ())
     if seen is None or latest == seen:
         return ChangeFeed(latest, set(), [])
-    is_new = history.c.id > seen
+    if connection.scalar(select(history.c.at).where(history.c.id == seen.id)) != seen.at:
+        return ChangeFeed(latest, set(), [], was_rewound=True)
+    is_new = history.c.id > seen.id
     query = (
         select(*DECLARER_COLUMNS)
         .distinct()

@@ -5,7 +5,7 @@ import logging
 from prometheus_client import REGISTRY
 
 from headwater.catalog.db.engine import Database
-from headwater.catalog.history import changes_since
+from headwater.catalog.history import Position, changes_since
 from headwater.catalog.state.operator import Fence
 from headwater.controller.context import Context
 from headwater.controller.jobs.slots import Slots
@@ -70,7 +70,7 @@ async def _lead(settings: OperatorSettings, kube: Kube, catalog: AsyncCatalog) -
         )
 
 
-async def _open_catalog(context: Context) -> int | None:
+async def _open_catalog(context: Context) -> Position | None:
     """Return the position of its history. The operator also starts without a catalog, so that objects can say so."""
     try:
         await context.catalog.open()

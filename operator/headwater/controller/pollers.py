@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import logging
 
-from headwater.catalog.history import changes_since
+from headwater.catalog.history import Position, changes_since
 from headwater.catalog.state.jobs import finished_runs
 from headwater.controller.context import Context
 from headwater.controller.jobs.diagnosis import diagnose_stuck
@@ -24,7 +24,7 @@ _RESULTS_SECONDS = 0.2
 _PODS_SECONDS = 3
 
 
-async def poll_history(context: Context, position: int | None) -> None:
+async def poll_history(context: Context, position: Position | None) -> None:
     """Enqueue the objects whose status a change in the catalog may have outdated.
 
     That is how a claim is taken over and how drift shows, also when another cluster or the API made the change.

@@ -65,3 +65,11 @@ def test_the_change_feed_tells_of_an_emptied_catalog_even_after_a_later_write(ca
     catalog.execute("DELETE FROM history")
     catalog.describe(declarer("orders"), description="Three")
     assert catalog.change_feed(seen).was_rewound
+
+
+def test_the_change_feed_tells_of_another_history_that_has_the_same_ids(new_catalog):
+    catalog, restored = new_catalog(), new_catalog()
+    catalog.describe(declarer("orders"))
+    for text in ("One", "Two"):
+        restored.describe(declarer("orders"), description=text)
+    assert restored.change_feed(catalog.change_feed().latest).was_rewound
