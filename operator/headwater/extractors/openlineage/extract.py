@@ -119,7 +119,7 @@ def _combine(readings: Iterable[ParsedEvent]) -> Declaration:
 
     assets, edges = [], []
     for subject in sorted(statements):
-        match entry := merge(subject, statements[subject], Ownership(), schema_of=lambda _: None):
+        match entry := merge(subject, statements[subject], Ownership(), schema_of=lambda _: None, rules=()):
             case AssetEntry():
                 others = {"symlinks": [], "previous_uris": entry.symlinks}
                 assets.append(Asset(**{field: getattr(entry, field) for field in Asset.model_fields} | others))
