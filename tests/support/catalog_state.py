@@ -1,13 +1,14 @@
 """Short ways to use what the operator and the server keep in the catalog: epochs, Jobs, events and shared writes."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from headwater.catalog.state import jobs
 from headwater.catalog.state.openlineage_runs import load_runs
 from headwater.catalog.state.operator import Fence, Trouble, store_not_ready
+from headwater.catalog.state.sweeps import Sweep, store_sweep
 from headwater.catalog.write.replace import Write
 from headwater.controller.runtime.store import AsyncCatalog
 from headwater.model.declaration import Asset, Declaration
@@ -92,3 +93,11 @@ def reconcile_together(catalog, *uris):
         return await asyncio.gather(*map(store.write, writes), return_exceptions=True)
 
     return asyncio.run(write_all())
+
+
+def record_sweep(catalog, scope, *, minutes_left):
+    """As the operator of this scope, such as prod.a, does. It counts as running for that long."""
+    end = datetime.now(UTC) + timedelta(minutes=minutes_left)
+    sweep = Sweep(scope=scope, cluster=scope.partition(".")[0], namespaces=(), selector="", expires_at=end, holds={})
+    with catalog.database.writing() as connection:
+        store_sweep(connection, sweep)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import starmap
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, select
 
 from headwater.catalog.db.sql import load_rows, store_row, store_rows
 from headwater.catalog.db.tables import epochs, troubles
+from headwater.catalog.state.sweeps import silent_clusters
 from headwater.model.base import Record
 from headwater.model.errors import LeadershipLostError
 
@@ -63,7 +65,23 @@ def not_ready_objects(connection: Connection, scope: str | None = None) -> list[
     """The objects that are not Ready: one operator's, or every operator's if there is no scope."""
     query = select(troubles.c.document).order_by(troubles.c.scope)
     documents = connection.scalars(query.where(troubles.c.scope == scope) if scope else query)
-    return [trouble for document in documents for trouble in _OBJECT_LIST.validate_json(document)]
+    reported = [trouble for document in documents for trouble in _OBJECT_LIST.validate_json(document)]
+    return reported if scope else [*starmap(_silent_cluster, silent_clusters(connection).items()), *reported]
+
+
+def _silent_cluster(name: str, since: datetime) -> Trouble:
+    """No operator is left to report this."""
+    return Trouble(
+        cluster=name,
+        kind="Cluster",
+        namespace="",
+        name=name,
+        workspace="",
+        reason="NotWatched",
+        message="Its operator no longer runs, so what it declared may be stale. "
+        f"If it is gone for good, run `headwater retract --cluster {name}`.",
+        since=f"{since:%Y-%m-%dT%H:%M:%SZ}",
+    )
 
 
 def store_not_ready(connection: Connection, scope: str, cluster: str, objects: list[Trouble]) -> None:

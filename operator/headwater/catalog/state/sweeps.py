@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from headwater.catalog.db.sql import store_row
 from headwater.catalog.db.tables import sweeps, troubles
+from headwater.catalog.declarers import has_declarer
 from headwater.model.base import Record
 from headwater.model.declarer import SCAN, Declarer, object_key
 
@@ -50,6 +51,15 @@ def last_sweeps(connection: Connection, cluster: str) -> dict[str, Sweep]:
     """Those of all the cluster's shards, by scope."""
     rows = connection.execute(select(sweeps.c.scope, sweeps.c.document).where(sweeps.c.cluster == cluster))
     return {scope: Sweep.model_validate_json(document) for scope, document in rows}
+
+
+def silent_clusters(connection: Connection) -> dict[str, datetime]:
+    """The clusters that have declarations and no operator that runs, each with the time since when that is known."""
+    expiries: dict[str, datetime] = {}
+    for sweep in map(Sweep.model_validate_json, connection.scalars(select(sweeps.c.document)).all()):
+        expiries[sweep.cluster] = max(sweep.expires_at, expiries.get(sweep.cluster, sweep.expires_at))
+    now = datetime.now(UTC)
+    return {name: at for name, at in sorted(expiries.items()) if at < now and has_declarer(connection, cluster=name)}
 
 
 def store_sweep(connection: Connection, sweep: Sweep) -> None:
