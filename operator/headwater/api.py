@@ -74,7 +74,7 @@ class PlanRequest(ApplyRequest):
 class Scan(Record):
     unseen: list[Unseen] = []
     force: bool = False
-    """Store the scan even if it has under half of the assets that it had before."""
+    """The same as the registration's own."""
 
 
 class Registration(Record):
@@ -87,6 +87,12 @@ class Registration(Record):
     """Present if the declaration was observed in a running system."""
     annotates: bool = False
     """Whether it only describes others' assets. The server knows this already of the extractors that it has."""
+    force: bool = False
+    """Store it even if it has under half of what it had before. An empty declaration needs this to retract."""
+    only: Declaration | None = None
+    """Replace only these assets and edges of the last registration, and those stated again. The others stay."""
+    inputs: list[Annotated[Text, AfterValidator(without_credential)]] = []
+    """The files that were read, so that a later run can tell whether it reads the same."""
 
     @property
     def declarer(self) -> Declarer:
@@ -111,6 +117,11 @@ class RegistrationBatch(Record):
 
 class RegistrationNames(Record):
     names: list[str]
+
+
+class RegistrationInputs(Record):
+    inputs: dict[str, list[str]]
+    """By the registration's name. Empty where it did not say."""
 
 
 class KnownAssets(Record):
@@ -182,8 +193,11 @@ class JobResult(Record):
     looked_up: dict[Annotated[str, AfterValidator(normalise_uri)], Text] = {}
 
 
-class JobLookup(Record):
+class JobRequest(Record):
     job: Text
+
+
+class JobLookup(JobRequest):
     under: Text
 
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from headwater import api
 from headwater.config import INSECURE_VARIABLE
 from headwater.model.base import Record
+from headwater.model.declaration import Declaration
 from headwater.model.errors import CatalogUnavailableError, UsageError
 from headwater.model.redaction import holds_credential, redact
 from headwater.model.responses.access import AccessReport
@@ -155,8 +156,12 @@ class ApiClient:
     def register_batch(self, request: api.RegistrationBatch, *, dry_run: bool = False) -> api.Report:
         return self._call(api.Report, "POST", "/registrations/batch", {"dryRun": dry_run}, request)
 
-    def registration_names(self, workspace: str, type: str) -> list[str]:
-        return self._call(api.RegistrationNames, "GET", "/registrations", {"workspace": workspace, "type": type}).names
+    def registration_inputs(self, workspace: str, type: str, *, scans: bool) -> dict[str, list[str]]:
+        query = {"workspace": workspace, "type": type, "scans": scans}
+        return self._call(api.RegistrationInputs, "GET", "/registrations/inputs", query).inputs
+
+    def stored_declaration(self, declarer: str) -> Declaration:
+        return self._call(Declaration, "GET", "/registrations/declaration", {"declarer": declarer})
 
     def schemas_under(self, prefix: str) -> KnownSchemas:
         return self._call(api.KnownAssets, "GET", "/known-assets", {"under": prefix}).schemas

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, Self, overload
 
 from headwater import api, client, ingest
@@ -35,9 +36,19 @@ class Client:
         self._client.close()
 
     def register(
-        self, extractor: Extractor, *, workspace: str = "default", name: str | None = None, dry_run: bool = False
+        self,
+        extractor: Extractor,
+        *,
+        workspace: str = "default",
+        name: str | None = None,
+        dry_run: bool = False,
+        force: bool = False,
     ) -> RegisterReport:
-        """Runs the extractor and stores what it finds, in place of what was registered under the same name."""
+        """Runs the extractor and stores what it finds, in place of what was registered from the same input.
+
+        Without `force`, here or among the extractor's options, it is refused if it would lose over half of that.
+        """
+        extractor = replace(extractor, force=force or extractor.force)
         notes: list[str] = []
         target = ingest.find_target(extractor, workspace, name)
         report = ingest.register(self._client, extractor, target, dry_run=dry_run, on_notes=notes.extend)

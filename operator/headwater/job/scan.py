@@ -3,11 +3,13 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from headwater import api
 from headwater.extractors.sdk.credentials import CredentialSet
 from headwater.extractors.sdk.environment import UserCodeOptions
+from headwater.extractors.sdk.inputs import refuse_emptied
 from headwater.extractors.sdk.plan import Context
 from headwater.extractors.sdk.registry import extractor_names, find_extractor
 from headwater.job import contract
@@ -15,6 +17,7 @@ from headwater.job.client import post
 from headwater.job.contract import ScanTask
 from headwater.job.steps import read_handover
 from headwater.model.base import unknown
+from headwater.model.declaration import Declaration
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.scans import KnownSchemas, digest_of_schemas
 from headwater.model.uri import normalise_uri
@@ -39,7 +42,14 @@ def run(task: ScanTask) -> None:
         looked_up[normalise_uri(prefix)] = digest_of_schemas(schemas)
         return schemas
 
-    found = spec.plan(options).run(Context(lookup))
+    @cache
+    def earlier() -> Declaration:
+        return Declaration.model_validate_json(post(task.result_url, "job-declarations", api.JobRequest(job=task.job)))
+
+    plan = spec.plan(options)
+    found = plan.run(Context(lookup, earlier=earlier))
+    if plan.inputs:
+        refuse_emptied(plan.inputs, earlier, found)
     print(*found.notes, sep="\n")
     result = api.JobResult(
         job=task.job,

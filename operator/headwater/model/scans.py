@@ -1,5 +1,6 @@
 """What a scan or a registration may do to what it stated before. docs/extractors/index.md states the rules."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Literal
 
@@ -99,13 +100,51 @@ def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unse
     # A view's edges come from its definition.
     same_inputs = kept.keys() | {uri for uri in now.keys() & earlier.keys() if is_unseen(uri, "definition")}
     edges = [edge for edge in found.edges if edge.to not in same_inputs]
-    edges += (edge for edge in before.edges if edge.to in same_inputs or edge.from_ in kept)
+    routes = set(map(id, part_by_pipeline(before, lambda pipeline: pipeline.uri in kept).edges)) if kept else set()
+    edges += (edge for edge in before.edges if edge.to in same_inputs or edge.from_ in kept or id(edge) in routes)
     roles = {role_set.uri: role_set for role_set in found.role_sets}
     for role_set in before.role_sets:
         if is_unseen(role_set.uri, "grants") or (role_set.uri not in roles and is_unseen(role_set.uri, "asset")):
             roles[role_set.uri] = role_set
     assets = [completed(uri, asset) if uri in earlier else asset for uri, asset in now.items()]
     return Declaration(assets=[*assets, *kept.values()], edges=edges, role_sets=list(roles.values()))
+
+
+def part_by_asset(
+    declaration: Declaration, is_chosen: Callable[[str], bool], end: Literal["from_", "to"] = "to"
+) -> Declaration:
+    """The chosen assets, and the edges that have one at that end. What only those edges lead to goes with them."""
+    chosen = {uri for uri in {getattr(edge, end) for edge in declaration.edges} if is_chosen(uri)}
+    edges = [edge for edge in declaration.edges if getattr(edge, end) in chosen]
+    others = {edge.to for edge in declaration.edges if getattr(edge, end) not in chosen}
+    targets = {edge.to for edge in edges}
+    assets = [one for one in declaration.assets if one.uri not in others and (one.uri in targets or is_chosen(one.uri))]
+    return Declaration.model_construct(assets=assets, edges=edges, role_sets=declaration.role_sets)
+
+
+def part_by_pipeline(declaration: Declaration, is_chosen: Callable[[Asset], bool]) -> Declaration:
+    """The chosen pipelines with their steps, and the edges and other assets that no other pipeline has a share in.
+
+    An edge from a pipeline's input straight to its output is the pipeline's too.
+    """
+    pipelines = {asset.uri: asset for asset in declaration.assets if asset.type == "Pipeline"}
+    chosen = {uri for uri, asset in pipelines.items() if asset.sub_type != "Step" and is_chosen(asset)}
+    chosen |= {edge.to for edge in declaration.edges if edge.type == "Trigger" and edge.from_ in chosen}
+    readers, writers = defaultdict(set), defaultdict(set)
+    for edge in declaration.edges:
+        readers[edge.from_].add(edge.to)
+        writers[edge.to].add(edge.from_)
+    edges, ours, theirs = [], set[str](), set[str]()
+    for edge in declaration.edges:
+        ends = {edge.from_, edge.to}
+        owners = pipelines.keys() & ends or pipelines.keys() & (readers[edge.from_] & writers[edge.to])
+        if owners and owners <= chosen:
+            edges.append(edge)
+            ours |= ends
+        else:
+            theirs |= ends
+    uris = chosen | (ours - theirs)
+    return Declaration.model_construct(assets=[one for one in declaration.assets if one.uri in uris], edges=edges)
 
 
 def digest_of_schemas(known: KnownSchemas) -> str:

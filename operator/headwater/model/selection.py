@@ -23,7 +23,7 @@ class Selection(Record):
     def __str__(self) -> str:
         """What was read. It names the registration, so reading other tables does not retract these.
 
-        Patterns are not part of it: a table that is excluded later must leave the catalog.
+        Patterns are not part of it: they choose what a run replaces within the registration.
         """
         filters = {"schema": self.schemas, "table": self.tables}
         query = "&".join(f"{name}={','.join(values)}" for name, values in filters.items() if values)

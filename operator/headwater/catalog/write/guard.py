@@ -1,7 +1,7 @@
 """Holds back a replacement that would lose most of what its declarer stated before."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
@@ -9,6 +9,17 @@ from headwater.catalog.write.replace import Write, WriteResult, replace_declarat
 from headwater.catalog.write.unit_of_work import stored_bodies
 from headwater.model.declaration import Declaration
 from headwater.model.scans import ShrinkGuard, Unseen, declaration_of, keep_unseen, shrinkage
+from headwater.model.statement import split_by_subject, subject_of
+
+
+@dataclasses.dataclass(frozen=True)
+class Replacement:
+    write: Write
+    unseen: Collection[Unseen] = ()
+    only: Declaration | None = None
+    """The part of the stored declaration that was read again. None is all of it."""
+    is_forced: bool = False
+    """What it loses is known to be gone, and does not count."""
 
 
 def stored_declarations(connection: Connection, declarer_keys: Collection[str]) -> dict[str, Declaration]:
@@ -23,8 +34,36 @@ def replace_guarded(
 
     `confirmed` is a lower number of assets that somebody has accepted. With 0, anything is stored.
     """
-    assert write.declaration
-    before = stored_declarations(connection, [write.declarer.key])[write.declarer.key]
-    after = keep_unseen(before, write.declaration, unseen) if unseen else write.declaration
-    held_back = shrinkage([before], [after], confirmed)
-    return held_back or replace_declarations(connection, [dataclasses.replace(write, declaration=after)])[0]
+    stored = replace_together(connection, [Replacement(write, unseen)], confirmed=confirmed)
+    return stored if isinstance(stored, ShrinkGuard) else stored[0]
+
+
+def replace_together(
+    connection: Connection, replacements: Sequence[Replacement], *, confirmed: int | None = None
+) -> list[WriteResult] | ShrinkGuard:
+    """Several replacements that are measured as one, so that assets may move between them."""
+    stored = stored_declarations(connection, [one.write.declarer.key for one in replacements])
+    writes, before, after = [], [], []
+    for one in replacements:
+        found, replaced, rest = one.write.declaration, stored[one.write.declarer.key], None
+        assert found
+        if one.only is not None:
+            replaced, rest = _split(replaced, one.only, found)
+        found = keep_unseen(replaced, found, one.unseen) if one.unseen else found
+        before += [] if one.is_forced else [replaced]
+        after.append(found)
+        if rest:
+            parts = {name: [*getattr(rest, name), *getattr(found, name)] for name in ("assets", "edges", "role_sets")}
+            found = found.model_copy(update=parts)
+        writes.append(dataclasses.replace(one.write, declaration=found))
+    return shrinkage(before, after, confirmed) or replace_declarations(connection, writes)
+
+
+def _split(stored: Declaration, only: Declaration, found: Declaration) -> tuple[Declaration, Declaration]:
+    """What is replaced, and what stays. An edge that stays and is found again keeps both runs' mappings."""
+    subjects = split_by_subject(only).keys() | {subject_of(body) for body in (*found.assets, *found.role_sets)}
+    bodies = split_by_subject(stored)
+    return (
+        declaration_of([body for subject, body in bodies.items() if subject in subjects]),
+        declaration_of([body for subject, body in bodies.items() if subject not in subjects]),
+    )

@@ -7,7 +7,8 @@ from pathlib import Path
 from headwater.extractors.avro.parser import Definition, SchemaFile, TypeResolver
 from headwater.extractors.avro.spec import AvroOptions
 from headwater.extractors.sdk.files import file_error
-from headwater.extractors.sdk.git import Repository, plan_files
+from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.inputs import plan_files
 from headwater.extractors.sdk.nested_fields import Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress

@@ -1,21 +1,25 @@
 """Events: one asset for all the calls that emit an event of the same name."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 from urllib.parse import quote
 
 from headwater.extractors.code.options import KEY_STEP
+from headwater.extractors.code.project import is_excluded
 from headwater.extractors.code.values import ANYTHING, Shape, Value, all_items, merge_records
 from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.inputs import is_blank
 from headwater.extractors.sdk.nested_fields import ITEMS, Field, Nested, flatten
 from headwater.extractors.sdk.plan import Extraction
 from headwater.model.base import counted, unique
 from headwater.model.declaration import Asset, Declaration, Link
+from headwater.model.errors import InvalidInputError
 from headwater.model.schema import MISSING_AT, SITES, UNKNOWN, Column, Schema
 
 _NULLS = ("None", "null")
@@ -79,6 +83,40 @@ def declare_events(uri: str, emissions: Sequence[Emission], repository: Reposito
     # The summary comes first, since a status holds only so many.
     all_notes = [summary, *notes, *(f"{at}: {why}." for at, why in unresolved.items())]
     return Extraction(Declaration(assets=assets), all_notes)
+
+
+def refuse_unread(
+    earlier: Declaration,
+    found: Extraction,
+    root: Path,
+    repository: Repository,
+    broken: Collection[str],
+    exclude: Sequence[str],
+) -> None:
+    """Raises if a file that sent an event is still the project's, and sends it no more only since it was not read.
+
+    `broken` has the paths, from the project's root, that could not be parsed.
+    """
+
+    def senders(declaration: Declaration) -> set[tuple[str, str]]:
+        sites = ((link.name, asset) for asset in declaration.assets for link in asset.links)
+        return {(site.rpartition(":")[0], asset.display_name or "") for site, asset in sites}
+
+    silent = senders(earlier) - senders(found.declaration)
+    left_out = repository.left_out({path for path, _ in silent})
+    for path, event in sorted(silent):
+        file = repository.root / path
+        in_project = PurePosixPath(os.path.relpath(file, root))
+        causes = {
+            "is not in this checkout": path in left_out,
+            "cannot be parsed": str(in_project) in broken,
+            "is empty": is_blank(file),
+        }
+        for cause in filter(causes.get, causes):
+            if file.is_relative_to(root) and not is_excluded(in_project, exclude):
+                raise InvalidInputError(
+                    f"{in_project} sent the event {event}, and {cause}; restore, delete or exclude it."
+                )
 
 
 def _inside(shape: Shape, step: str) -> Value:

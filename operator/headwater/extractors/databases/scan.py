@@ -1,7 +1,8 @@
 """Scans a running database, or each database of a server."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from headwater.extractors.databases.adapter import (
     Adapter,
@@ -19,7 +20,7 @@ from headwater.extractors.sdk.spec import needs_extra
 from headwater.model.base import abridged
 from headwater.model.declaration import Declaration
 from headwater.model.errors import UsageError
-from headwater.model.scans import SchemaLookup, Unseen
+from headwater.model.scans import SchemaLookup, Unseen, part_by_asset
 from headwater.model.selection import Selection
 from headwater.model.uri import parse_uri
 
@@ -42,7 +43,14 @@ def plan_scan(options: DatabaseScanOptions) -> Plan:
             return _scan_database(adapter, replace(address, database=parts[0]), selection, context.lookup)
         return together(_scan_server(adapter, address, selection, context.lookup))
 
-    return Plan(str(selection), run, selection=selection if selection.database.parts else None)
+    one_database = selection if selection.database.parts else None
+    return Plan(str(selection), run, selection=one_database, scope=included_by(selection))
+
+
+def included_by(selection: Selection) -> Callable[[Declaration], Declaration] | None:
+    """The scope of a run with patterns to include. What it excludes is within that, and so leaves the catalog."""
+    asked = selection.model_copy(update={"exclude": []})
+    return partial(part_by_asset, is_chosen=lambda uri: asked.covers(parse_uri(uri))) if selection.include else None
 
 
 def _scan_server(

@@ -13,7 +13,8 @@ from headwater.extractors.json_schema.documents import Document, is_schema, pars
 from headwater.extractors.json_schema.references import Resolver
 from headwater.extractors.json_schema.spec import JsonSchemaOptions
 from headwater.extractors.sdk.files import read_text
-from headwater.extractors.sdk.git import Repository, plan_files
+from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.inputs import plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, MAX_COLUMNS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress

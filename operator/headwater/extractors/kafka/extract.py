@@ -41,7 +41,7 @@ def prepare(options: KafkaOptions) -> Plan:
             admin = Admin(brokers, credentials, options)
             return _scan(cluster, admin, SchemaRegistry(client), names, context.lookup)
 
-    return Plan(cluster, run)
+    return Plan(cluster, run, scope=lambda earlier: names.datasets_in(earlier, cluster, "_"))
 
 
 def _scan(

@@ -1,47 +1,64 @@
 """Makes a Pipeline of each connector. One that is not understood is kept, and marked."""
 
 import contextlib
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 
 from pydantic import JsonValue
 
+from headwater.extractors.kafka_connect.config import Connector
 from headwater.extractors.kafka_connect.connectors import SINKS, SOURCES
 from headwater.extractors.kafka_connect.load import SUFFIXES, fetch_connectors, read_connectors
 from headwater.extractors.kafka_connect.spec import KafkaConnectOptions
 from headwater.extractors.kafka_connect.trace import Trace
 from headwater.extractors.sdk.fields import system_uri
-from headwater.extractors.sdk.files import find_files
+from headwater.extractors.sdk.files import FileSearch
 from headwater.extractors.sdk.http import HttpClient
+from headwater.extractors.sdk.inputs import Inputs, reading_files
 from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
 from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.model.base import unique
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
+from headwater.model.scans import part_by_pipeline
 from headwater.model.schema import Schema
 
 
 def prepare(options: KafkaConnectOptions) -> Plan:
     cluster = system_uri(options.kafka, "kafka")
     workers = system_uri(options.uri or cluster.replace("kafka", "kafka-connect", 1), "kafka-connect")
-    files, names = find_files(options.files, SUFFIXES), NameFilter(options.include, options.exclude)
+    search, names = FileSearch(options.files, SUFFIXES), NameFilter(options.include, options.exclude)
+    inputs = Inputs(search.files, search.patterns, file_prefix=f"{workers}?files=")
+    scope = names.pipelines_in if options.include else None
 
-    def run(context: Context) -> Extraction:
-        if files:
-            connectors, notes = read_connectors(files, names)
-        else:
-            with HttpClient.for_system("Kafka Connect", str(options.uri), options.url, options) as client:
-                connectors, notes = list(fetch_connectors(client, names)), []
+    def declare(connectors: Iterable[Connector], context: Context) -> dict[str, Extraction]:
         # Sources first, since a sink may read what they write.
-        connectors.sort(key=lambda connector: (connector.short_class not in SOURCES, connector.name))
-        lookup, written = cache(context.lookup), dict[str, Schema]()
-        found = together(_declare(workers, Trace(connector, cluster, lookup, written)) for connector in connectors)
-        return replace(found, notes=[*notes, *found.notes])
+        ordered = sorted(connectors, key=lambda connector: (connector.short_class not in SOURCES, connector.name))
+        lookup, written, earlier = cache(context.lookup), dict[str, Schema](), cache(context.earlier)
+        return {one.name: _declare(workers, Trace(one, cluster, lookup, written), earlier) for one in ordered}
 
-    return Plan(f"{workers}?files" if files else workers, run)
+    def scan(context: Context) -> Extraction:
+        with HttpClient.for_system("Kafka Connect", str(options.uri), options.url, options) as client:
+            connectors = list(fetch_connectors(client, names))
+        return together(declare(connectors, context).values())
+
+    def read(context: Context) -> Extraction:
+        by_file, notes = read_connectors(search.files, names)
+        declared = declare(chain.from_iterable(by_file.values()), context)
+        files = {
+            inputs.name_of(file): together(declared[connector.name] for connector in connectors).declaration
+            for file, connectors in by_file.items()
+        }
+        found = together(declared.values())
+        return Extraction(found.declaration, [*notes, *found.notes], files)
+
+    if not options.files:
+        return Plan(workers, scan, scope=scope)
+    return Plan(f"{workers}?files", reading_files(search, read), inputs=inputs, scope=scope)
 
 
-def _declare(uri: str, trace: Trace) -> Extraction:
+def _declare(uri: str, trace: Trace, earlier: Callable[[], Declaration]) -> Extraction:
     connector = trace.connector
     try:
         if not (follow := (SOURCES | SINKS).get(connector.short_class)):
@@ -50,6 +67,7 @@ def _declare(uri: str, trace: Trace) -> Extraction:
     except ValueError as error:  # Any other than ours might quote a setting.
         trace.gaps.append(str(error) if isinstance(error, InvalidInputError) else "its settings give no valid name")
         _fall_back_on_topics(trace)
+        _keep_routes(child(uri, connector.name), trace, earlier())
     gaps = "; ".join(unique(trace.gaps))
     facts: dict[str, JsonValue] = {"class": connector.full_class, "state": connector.state, "untraced": gaps}
     pipeline = Asset(
@@ -64,6 +82,18 @@ def _declare(uri: str, trace: Trace) -> Extraction:
     edges += (Edge(from_=source, to=pipeline.uri) for source in unique(trace.inputs) if source not in routed)
     edges += (Edge(from_=pipeline.uri, to=target) for target in trace.outputs if target not in routed)
     return Extraction(Declaration(assets=assets, edges=edges), [f"Connector {connector.name}: {gaps}."] if gaps else [])
+
+
+def _keep_routes(uri: str, trace: Trace, earlier: Declaration) -> None:
+    """A connector that can no longer be followed may well do what it did."""
+    same = {"connect.class": trace.connector.full_class}.items()
+    own = part_by_pipeline(earlier, lambda pipeline: pipeline.uri == uri and same <= pipeline.properties.items())
+    known, steps = {(route.from_, route.to) for route in trace.routes}, {asset.uri for asset in own.assets}
+    routes = [
+        edge for edge in own.edges if steps.isdisjoint((edge.from_, edge.to)) and (edge.from_, edge.to) not in known
+    ]
+    trace.routes += (route.model_copy(update={"possible": True}) for route in routes)
+    trace.gaps += ["the lineage that it had stays, as possible"] if routes else []
 
 
 def _fall_back_on_topics(trace: Trace) -> None:

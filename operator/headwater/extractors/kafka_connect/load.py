@@ -60,8 +60,8 @@ def fetch_connectors(client: HttpClient, name_filter: NameFilter) -> Iterator[Co
         yield Connector(name, _settings(info.config), state, info.type, topics)
 
 
-def read_connectors(files: Sequence[Path], name_filter: NameFilter) -> tuple[list[Connector], list[str]]:
-    """The connectors in JSON, YAML and properties files, and notes for the user."""
+def read_connectors(files: Sequence[Path], name_filter: NameFilter) -> tuple[dict[Path, list[Connector]], list[str]]:
+    """The connectors in each JSON, YAML or properties file, and notes for the user."""
     found = {file: list(_connectors_in(file)) for file in files}
     others = [str(file) for file in files if not found[file]]
     if len(others) == len(files):
@@ -70,15 +70,17 @@ def read_connectors(files: Sequence[Path], name_filter: NameFilter) -> tuple[lis
     notes = [f"Passed over, as it holds no connector: {abridged(others)}."] if others else []
     if shared := sorted(name for name, count in uses.items() if count > 1):
         notes.append(f"Several connectors are called {abridged(shared)}, so each is named after its file too.")
-    connectors = [
-        replace(connector, name=f"{connector.name}@{file.resolve().parent.name}-{file.stem}")
-        if uses[connector.name] > 1
-        else connector
+    connectors = {
+        file: [
+            replace(connector, name=f"{connector.name}@{file.resolve().parent.name}-{file.stem}")
+            if uses[connector.name] > 1
+            else connector
+            for connector in found[file]
+            if name_filter(connector.name)
+        ]
         for file in files
-        for connector in found[file]
-        if name_filter(connector.name)
-    ]
-    if twice := duplicates(connector.name for connector in connectors):
+    }
+    if twice := duplicates(connector.name for in_file in connectors.values() for connector in in_file):
         raise InvalidInputError(f"The connector {twice[0]} is defined twice.")
     return connectors, notes
 

@@ -43,13 +43,13 @@ class _MappingResponse(ResponseModel):
 
 
 def prepare(options: OpenSearchOptions) -> Plan:
-    cluster = system_uri(options.uri, "opensearch")
+    cluster, names = system_uri(options.uri, "opensearch"), NameFilter(options.include, options.exclude)
 
     def run(context: Context) -> Extraction:
         with HttpClient.for_system("OpenSearch", options.uri, options.url, options) as client:
-            return _scan(cluster, client, NameFilter(options.include, options.exclude), context.lookup)
+            return _scan(cluster, client, names, context.lookup)
 
-    return Plan(cluster, run)
+    return Plan(cluster, run, scope=lambda earlier: names.datasets_in(earlier, cluster, "."))
 
 
 def _scan(uri: str, client: HttpClient, name_filter: NameFilter, lookup: SchemaLookup) -> Extraction:

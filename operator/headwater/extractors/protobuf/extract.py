@@ -16,7 +16,8 @@ from headwater.extractors.protobuf.compiler import compile_files
 from headwater.extractors.protobuf.imports import ImportRoots, display_path, follow_imports
 from headwater.extractors.protobuf.spec import ProtobufOptions
 from headwater.extractors.sdk.environment import UserCodeOptions
-from headwater.extractors.sdk.git import Repository, plan_files
+from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.inputs import plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, fitted, flatten
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress

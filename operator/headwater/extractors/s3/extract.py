@@ -10,13 +10,14 @@ from headwater.extractors.s3.listing import Dataset, Listing
 from headwater.extractors.s3.profiling import Profiler
 from headwater.extractors.s3.sampling import Sampler, format_of
 from headwater.extractors.s3.spec import CREDENTIALS, S3Options
-from headwater.extractors.sdk.plan import Extraction, Plan
+from headwater.extractors.sdk.naming import NameFilter
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged, unique
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
 from headwater.model.responses.schema_history import ColumnChange, SchemaHistory, SchemaStep
-from headwater.model.scans import SchemaLookup, Unseen
+from headwater.model.scans import SchemaLookup, Unseen, part_by_asset
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import normalise_uri
 
@@ -32,7 +33,15 @@ def prepare(options: S3Options) -> Plan:
     name = f"{location}?prefix={','.join(sorted(options.include_prefix))}" if options.include_prefix else str(location)
     days = options.history
     history = (lambda: _schema_history(connect(), options, *days)) if days else None
-    return Plan(name, lambda context: scan_bucket(connect(), options, context.lookup), history=history)
+
+    def scope(earlier: Declaration) -> Declaration:
+        root, names = f"s3://{location.authority}/", NameFilter(options.include)
+        return part_by_asset(earlier, lambda uri: names(uri.removeprefix(root)))
+
+    def run(context: Context) -> Extraction:
+        return scan_bucket(connect(), options, context.lookup)
+
+    return Plan(name, run, scope=scope if options.include else None, history=history)
 
 
 def scan_bucket(bucket: Bucket, options: S3Options, lookup: SchemaLookup) -> Extraction:

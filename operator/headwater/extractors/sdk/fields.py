@@ -130,7 +130,7 @@ class TlsOptions(Options):
 class ScanOptions(TlsOptions):
     """For an extractor that asks a running system. Credentials are never options: they come from the environment."""
 
-    listed_last = ("include", "exclude", "timeout", "insecure", "force")
+    listed_last = ("include", "exclude", "timeout", "insecure")
 
     include: Include = []
     """Only names that match, with * and ?."""
@@ -138,5 +138,3 @@ class ScanOptions(TlsOptions):
     """No names that match."""
     timeout: Annotated[int, Field(ge=1, le=3600), Metavar("SECONDS")] = 60
     """How long to wait for each answer."""
-    force: Annotated[bool, NOT_IN_SOURCE] = False
-    """Store a scan that finds under half of what it found before."""

@@ -1,9 +1,11 @@
 """Finds and reads users' files. Every error names the file, and the line where there is one."""
 
 import glob
+import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +23,53 @@ def file_error(file: Path, cause: str, line: int = 0) -> InvalidInputError:
 
 def find_files(given: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
     """Each file once, from names, globs and folders. In a folder, those with one of the suffixes."""
-    # A list in quotes is one value, and so is a name with a space in it.
-    patterns = [word for value in given for word in ([value] if _matches(value) else value.split() or [value])]
-    files: dict[Path, Path] = {}
-    for pattern in patterns:
-        found = [file for path in _matches(pattern) for file in _files_in(path, suffixes)]
-        if not found:
-            raise UsageError(f"--files: found no file at {pattern}; in a folder, {', '.join(suffixes)} are read.")
-        files |= {file.resolve(): file for file in found}
-    return list(files.values())
+    search = FileSearch(given, suffixes)
+    if search.unmatched:
+        raise search.not_found(search.unmatched[0])
+    return search.files
+
+
+class FileSearch:
+    """What `find_files` finds, for a caller that can tell a deleted file from a mistyped one."""
+
+    def __init__(self, given: Sequence[str], suffixes: Sequence[str]) -> None:
+        self._suffixes = suffixes
+        # A list in quotes is one value, and so is a name with a space in it.
+        self.patterns = [word for value in given for word in _words(value)]
+        found = {one: [file for path in _matches(one) for file in _files_in(path, suffixes)] for one in self.patterns}
+        self.files = list({file.resolve(): file for files in found.values() for file in files}.values())
+        self.unmatched = [pattern for pattern, files in found.items() if not files]
+
+    def not_found(self, pattern: str) -> UsageError:
+        return UsageError(f"--files: found no file at {pattern}; in a folder, {', '.join(self._suffixes)} are read.")
+
+
+def fixed_part(pattern: str) -> Path:
+    """The absolute path that a pattern begins with, before any wildcard."""
+    parts = Path(pattern).parts
+    return Path(*itertools.takewhile(lambda part: not glob.has_magic(part), parts)).resolve()
+
+
+def would_find(pattern: str, file: Path) -> bool:
+    """Whether a name, glob or folder would find the file at this absolute path, if it were still there."""
+    wild = list(itertools.dropwhile(lambda part: not glob.has_magic(part), Path(pattern).parts))
+    if file.is_relative_to(Path(pattern).resolve()):
+        return True
+    return file.is_relative_to(base := fixed_part(pattern)) and _fits(wild, file.relative_to(base).parts)
+
+
+def _fits(pattern: Sequence[str], parts: Sequence[str]) -> bool:
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _fits(pattern[1:], parts) or _fits(pattern, parts[1:])
+    return fnmatchcase(parts[0], pattern[0]) and _fits(pattern[1:], parts[1:])
+
+
+def _words(value: str) -> list[str]:
+    words = value.split()
+    is_list = not _matches(value) and any(map(_matches, words))
+    return words if is_list else [value]
 
 
 def read_bytes(file: Path, limit: int | None = MAX_FILE_BYTES) -> bytes:

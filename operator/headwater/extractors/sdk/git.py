@@ -6,20 +6,14 @@ No result and no error holds the credentials of a remote's URL.
 import os
 import re
 import subprocess
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from headwater.extractors.sdk.files import find_files
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.declaration import Link
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.redaction import redact
-
-if TYPE_CHECKING:
-    from headwater.extractors.sdk.fields import FileOptions
 
 _URL = re.compile(r"(?P<scheme>[a-z+]+)://(?:.*@)?(?P<host>[\w.-]+)(?P<port>:\d+)?/(?P<path>[^?#@]+)(?:[?#].*)?", re.I)
 _SHORT = re.compile(r"(?:.*@)?(?P<host>[\w.-]{2,})(?::(?!//)|(?<=\w)/)(?P<path>[^?#@:]+)")
@@ -70,9 +64,9 @@ class Repository:
     """Why another run may give the same files other URIs."""
 
     def path_of(self, file: Path) -> str:
-        if not _located(file).is_relative_to(self.root):
+        if not absolute(file).is_relative_to(self.root):
             raise UsageError(f"{file} is outside the repository at {self.root}.")
-        return _located(file).relative_to(self.root).as_posix()
+        return absolute(file).relative_to(self.root).as_posix()
 
     def uri(self, scheme: str, file: Path, full_name: str) -> str:
         return f"{scheme}://{self.address}/{self.path_of(file)}:{full_name}"
@@ -80,21 +74,38 @@ class Repository:
     def link(self, file: Path, line: int | None = None) -> Link:
         return Link(name="code", url=file_url(self.address, self.path_of(file), line))
 
+    @property
+    def is_checkout(self) -> bool:
+        return (self.root / ".git").exists()
+
     def deleted(self, paths: Collection[str]) -> list[str]:
         """The paths that were deleted, and are not only left out by a sparse checkout or an unfetched submodule."""
-        missing = [path for path in paths if self.is_root_known and not (self.root / path).is_file()]
-        if not missing or not (self.root / ".git").exists():
-            return missing
+        missing = [path for path in paths if self.is_root_known and not (self.root / path).exists()]
+        left_out = self.left_out(missing)
+        return [path for path in missing if path not in left_out]
+
+    def left_out(self, paths: Collection[str]) -> set[str]:
+        """The files and folders among these that the repository has, or may have, and this checkout lacks."""
+        missing = [path for path in paths if not (self.root / path).exists()]
+        if not missing or not self.is_checkout:
+            return set()
         index = [entry.partition("\t") for entry in _git(self.root, "ls-files", "-z", "-t", "--stage").split("\0")]
         sparse = {path for state, _, path in index if state.startswith("S ")}
+        sparse |= {folder.as_posix() for path in sparse for folder in Path(path).parents}
         submodules = [path for state, _, path in index if state.startswith("160000", 2)]
         unfetched = tuple(f"{path}/" for path in submodules if not (self.root / path / ".git").exists())
-        return [path for path in missing if path not in sparse and not path.startswith(unfetched)]
+        return {path for path in missing if path in sparse or path.startswith(unfetched)}
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """The paths that Git ignores. A build makes those, so any clone may lack them."""
+        if not paths or not self.is_checkout:
+            return set()
+        return set(_git(self.root, "check-ignore", "-z", "--stdin", stdin="\0".join(paths), ok=(0, 1)).split("\0"))
 
 
 def find_repository(files: Sequence[Path], url: str | None = None) -> Repository:
     """The repository that holds these files. Outside a checkout it needs `url`, and begins at the working directory."""
-    folder = Path(os.path.commonpath([_located(file).parent for file in files]))
+    folder = Path(os.path.commonpath([absolute(file).parent for file in files]))
     root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
     if root:
         return Repository(remote_address(url), root) if url else _by_remote(root)
@@ -116,7 +127,7 @@ def _by_remote(root: Path) -> Repository:
     return Repository(address, root, notes=[] if "." in host else [alias])
 
 
-def _located(file: Path) -> Path:
+def absolute(file: Path) -> Path:
     """A file that is a symbolic link keeps its own name, as it does in Git."""
     return file.parent.resolve() / file.name
 
@@ -128,25 +139,11 @@ def _remote(root: Path) -> str:
     return _git(root, "config", "--get", f"remote.{'origin' if 'origin' in names else names[0]}.url")
 
 
-def _git(root: Path, *arguments: str) -> str:
+def _git(root: Path, *arguments: str, stdin: str = "", ok: Collection[int] = (0,)) -> str:
     try:
-        done = subprocess.run(["git", "-C", root, *arguments], capture_output=True, check=False)
+        done = subprocess.run(["git", "-C", root, *arguments], input=os.fsencode(stdin), capture_output=True)
     except FileNotFoundError:
         raise UnavailableError(f"Reading the checkout at {root} needs git, which is not installed.") from None
-    if done.returncode:
+    if done.returncode not in ok:
         raise UnavailableError(f"git cannot read {root}: {redact(' '.join(os.fsdecode(done.stderr).split()))}")
     return os.fsdecode(done.stdout)
-
-
-def plan_files(
-    options: "FileOptions", suffixes: Sequence[str], extract: Callable[[list[Path], Repository], Extraction]
-) -> Plan:
-    """The plan of an extractor whose assets are named after their files. It gets them in the order of their paths."""
-    files = find_files(options.files, suffixes)
-    repository = find_repository(files, options.repository)
-
-    def run(_: Context) -> Extraction:
-        found = extract(sorted(files, key=repository.path_of), repository)
-        return replace(found, notes=[*repository.notes, *found.notes])
-
-    return Plan(repository.address, run, repository=repository)

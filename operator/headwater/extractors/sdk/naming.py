@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
-from headwater.model.declaration import Asset, Edge
+from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of, short_host
+from headwater.model.scans import part_by_asset, part_by_pipeline
 from headwater.model.uri import Uri, parse_uri
 
 _HOST = r"(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\])(?::(?P<port>\d+))?"
@@ -35,6 +36,23 @@ class NameFilter:
         patterns = (pattern for pattern in self.include if by_default or pattern[0] == name[0])
         is_included = any(fnmatchcase(name, pattern) for pattern in patterns) if self.include else by_default
         return is_included and not any(fnmatchcase(name, pattern) for pattern in self.exclude)
+
+    def asks_for(self, name: str, *, by_default: bool = True) -> bool:
+        """Whether a run answers for the name. What it excludes leaves the catalog; what it does not include stays."""
+        return NameFilter(self.include)(name, by_default=by_default)
+
+    def pipelines_in(self, earlier: Declaration) -> Declaration:
+        """A `Plan.scope` for jobs or connectors that are chosen by their names."""
+        return part_by_pipeline(earlier, lambda pipeline: self.asks_for(pipeline.display_name or ""))
+
+    def datasets_in(self, earlier: Declaration, system: str, hidden_prefix: str) -> Declaration:
+        """A `Plan.scope` for the topics or indices of a system, with whatever reads only those."""
+
+        def is_chosen(uri: str) -> bool:
+            name = uri.removeprefix(f"{system}/")
+            return self.asks_for(name, by_default=not name.startswith(hidden_prefix))
+
+        return part_by_asset(earlier, is_chosen, "from_")
 
 
 def child(uri: str, name: str) -> str:
@@ -108,5 +126,6 @@ def with_lineage(pipeline: Asset, routes: Sequence[Edge]) -> tuple[list[Asset], 
             step = Asset(uri=child(f"{pipeline.uri}/to", name), type="Pipeline", sub_type="Step", display_name=title)
             assets[step.uri] = step
             edges.append(Edge(from_=pipeline.uri, to=step.uri, type="Trigger"))
-        edges += [*(Edge(from_=route.from_, to=step.uri) for route in arriving), Edge(from_=step.uri, to=output)]
+        edges += (Edge(from_=route.from_, to=step.uri, possible=route.possible) for route in arriving)
+        edges.append(Edge(from_=step.uri, to=output, possible=all(route.possible for route in arriving)))
     return list(assets.values()), edges

@@ -179,6 +179,9 @@ class Options(BaseModel):
     listed_last: ClassVar[tuple[str, ...]] = ()
     _interface: Interface = "command"
 
+    force: Annotated[bool, OnlyIn("command", "python")] = False
+    """Store a result that has under half of what it had before."""
+
     @property
     def interface(self) -> Interface:
         """Where the user wrote the options, so that an error in a run can spell a setting as that user would."""
@@ -194,7 +197,7 @@ class Options(BaseModel):
     @classmethod
     def describe(cls, interface: Interface | None = None) -> list[Option]:
         """The options that an interface offers, in the order of the help."""
-        names = sorted(cls.model_fields, key=lambda name: name in cls.listed_last)
+        names = sorted(cls.model_fields, key=lambda name: (name == "force", name in cls.listed_last))
         options = (Option(name, cls.model_fields[name]) for name in names)
         return [option for option in options if interface is None or option.is_in(interface)]
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from headwater.model.base import Record, abridged, ordered_union
 from headwater.model.declaration import Asset, Declaration
+from headwater.model.redaction import redact
+from headwater.model.redaction.records import redact_record
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.selection import Selection
 from headwater.model.uri import Uri
 
 if TYPE_CHECKING:
-    from headwater.extractors.sdk.git import Repository
+    from headwater.extractors.sdk.inputs import Inputs
     from headwater.model.responses.schema_history import SchemaHistory
 
 
@@ -21,9 +24,15 @@ class Extraction:
     notes: list[str] = field(default_factory=list)
     """What was passed over or could not be traced, each as a sentence for the user."""
     files: dict[str, Declaration] = field(default_factory=dict)
-    """The same declaration in parts, by path in the repository, where each file is a registration."""
+    """The same declaration in parts, by `Inputs.name_of`, where each file is a registration."""
     unseen: list[Unseen] = field(default_factory=list)
     """What a scan could not read."""
+
+    def __post_init__(self) -> None:
+        """The catalog masks credentials itself. But this is also printed, and sent over the network."""
+        object.__setattr__(self, "declaration", redact_record(self.declaration))
+        object.__setattr__(self, "files", {path: redact_record(part) for path, part in self.files.items()})
+        object.__setattr__(self, "notes", [redact(note) for note in self.notes])
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,12 @@ class Context:
     """A check describes what will be once the change is deployed, where that differs from what is."""
     registered: Sequence[Uri] = ()
     """In a check of assets that are selected by name, those that the catalog has. They may be gone now."""
+    earlier: Callable[[], Declaration] = Declaration
+    """What the run will replace, so that it can keep what its input no longer tells."""
+    other_files: Sequence[Path] = ()
+    """Files that were registered with the same options, and are still there, but were not given this time."""
+    deleted: Sequence[Path] | None = None
+    """Files that were registered, and have been deleted since. None where files are not recorded, as in a Source."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +63,10 @@ class Plan:
     """Where the options make it differ from the spec's."""
     selection: Selection | None = None
     """The part of a database that is read."""
-    repository: "Repository | None" = None
-    """Makes each file of the extraction a registration of its own."""
+    inputs: "Inputs | None" = None
+    """The files that it reads. Under the default name, it replaces only what came from those."""
+    scope: Callable[[Declaration], Declaration] | None = None
+    """Where it reads only some names: that part of an earlier result. Under the default name, the rest stays."""
     history: "Callable[[], SchemaHistory] | None" = None
     """A report that `register` prints in place of running."""
     events: Sequence[Record] = ()

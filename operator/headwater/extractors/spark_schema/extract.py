@@ -9,11 +9,12 @@ from typing import Any
 
 from pyspark.sql.types import ArrayType, DataType, MapType, StructField, StructType
 
-from headwater.extractors.sdk.files import file_error, find_files, parse_json, read_text
+from headwater.extractors.sdk.files import FileSearch, file_error, parse_json, read_text
+from headwater.extractors.sdk.inputs import Inputs, reading_files
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, flatten
-from headwater.extractors.sdk.plan import Extraction, Plan
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.spark_schema.spec import SparkSchemaOptions
-from headwater.model.base import first_set, ordered_union
+from headwater.model.base import abridged, first_set, ordered_union
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.schema import Column, Schema, duplicates
 
@@ -31,8 +32,18 @@ class _FieldError(Exception):
 
 
 def prepare(options: SparkSchemaOptions) -> Plan:
-    files = find_files(options.files, (".json",))
-    return Plan(options.uri, lambda _: _extract(files, options.uri))
+    search = FileSearch(options.files, (".json",))
+
+    def run(context: Context) -> Extraction:
+        found = _extract([*search.files, *context.other_files], options.uri)
+        if others := [str(file) for file in context.other_files]:
+            found.notes.append(
+                f"Merged with {abridged(others)}, registered before. Delete a file that no longer counts."
+            )
+        return found
+
+    inputs = Inputs(search.files, search.patterns, is_merged=True)
+    return Plan(options.uri, reading_files(search, run, is_merged=True), inputs=inputs)
 
 
 def schema_of_struct(text: str) -> Schema:
@@ -52,7 +63,8 @@ def _extract(files: Sequence[Path], uri: str) -> Extraction:
             raise file_error(file, str(error), _line(text, error.path)) from None
         except RecursionError:
             raise file_error(file, "its types are nested too deep") from None
-    columns = flatten(_nested(merged)[0])
+    if not (columns := flatten(_nested(merged)[0])):
+        raise file_error(files[0], "it has no fields")
     notes = ["The schema is too deep or too large to list in full, and is marked where it was cut."]
     asset = Asset(uri=uri, schema_=Schema(complete=True, columns=columns))
     return Extraction(Declaration(assets=[asset]), notes if any(column.cut for column in columns) else [])

@@ -13,8 +13,9 @@ from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, find_run, store_result
-from headwater.catalog.write.guard import replace_guarded
+from headwater.catalog.write.guard import replace_guarded, stored_declarations
 from headwater.catalog.write.replace import Write, replace_declarations
+from headwater.model.declaration import Declaration
 from headwater.model.declarer import SCAN
 from headwater.model.errors import RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
@@ -41,6 +42,14 @@ async def look_up_schemas(
     return await asyncio.to_thread(_look_up, catalog, await _authenticate_job(question.job, bearer, settings), question)
 
 
+@router.post("/job-declarations", include_in_schema=False)
+async def look_up_own_declaration(
+    question: api.JobRequest, bearer: Bearer, settings: Settings, catalog: Catalog
+) -> Declaration:
+    identity = await _authenticate_job(question.job, bearer, settings)
+    return await asyncio.to_thread(_own_declaration, catalog, identity, question.job)
+
+
 async def _authenticate_job(job: str, bearer: Bearer, settings: Settings) -> JobIdentity:
     if settings.verify_job is None:
         raise UnauthenticatedError("This server takes no Job results; start it with --cluster.")
@@ -55,6 +64,15 @@ def _look_up(catalog: Database, identity: JobIdentity, question: api.JobLookup) 
         if run is None or not run.looks_up:
             raise RefusedError("This Job may not read the catalog, or its object has changed or is gone.")
         return api.KnownAssets(schemas=schemas_under(connection, question.under))
+
+
+def _own_declaration(catalog: Database, identity: JobIdentity, job: str) -> Declaration:
+    """Any Job may read what its object's last run stored."""
+    with catalog.reading() as connection:
+        run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=job)
+        if run is None:
+            raise RefusedError("The operator is not waiting for this Job; its object has changed or is gone.")
+        return stored_declarations(connection, [run.declarer.key])[run.declarer.key]
 
 
 def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResult) -> None:

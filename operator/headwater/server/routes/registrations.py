@@ -1,5 +1,7 @@
 """Routes behind `headwater register`, `check` and `retract`."""
 
+from collections import defaultdict
+
 from fastapi import APIRouter
 from sqlalchemy import Connection
 
@@ -7,10 +9,12 @@ from headwater import api
 from headwater.catalog.check.report import check_declaration
 from headwater.catalog.declarers import find_declarers, get_declarer
 from headwater.catalog.query.assets import schemas_under
+from headwater.catalog.state.openlineage_runs import input_hashes
 from headwater.catalog.state.operator import forget_not_ready
-from headwater.catalog.write.guard import replace_guarded
-from headwater.catalog.write.replace import Write, WriteResult, replace_declarations, retraction
-from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, Declarer
+from headwater.catalog.write.guard import Replacement, replace_together, stored_declarations
+from headwater.catalog.write.replace import Write, replace_declarations, retraction
+from headwater.model.declaration import Declaration
+from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, SCAN, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
 from headwater.model.responses.check import CheckReport
 from headwater.model.scans import ShrinkGuard
@@ -29,6 +33,26 @@ def registration_names(workspace: api.WorkspaceName, type: str, catalog: Catalog
     return api.RegistrationNames(names=[name for prefix, _, name in names if prefix == type])
 
 
+@router.get("/registrations/inputs")
+def registration_inputs(
+    workspace: api.WorkspaceName, type: str, catalog: Catalog, scans: bool = False
+) -> api.RegistrationInputs:
+    """The files that each registration of a type has read, or each scan."""
+    prefix = f"{type}/"
+    with catalog.reading() as connection:
+        declarers = find_declarers(connection, workspace=workspace, kind=SCAN if scans else REGISTRATION)
+        names = {one.key: one.name.removeprefix(prefix) for one in declarers if one.name.startswith(prefix)}
+        inputs = input_hashes(connection, names)
+    return api.RegistrationInputs(inputs={names[key]: text.split("\n") if text else [] for key, text in inputs.items()})
+
+
+@router.get("/registrations/declaration")
+def stored_declaration(declarer: api.Text, catalog: Catalog) -> Declaration:
+    """The assets, edges and roles that one declarer states. Empty if there is none of that name."""
+    with catalog.reading() as connection:
+        return stored_declarations(connection, [declarer])[declarer]
+
+
 @router.get("/known-assets")
 def known_assets(under: str, catalog: Catalog) -> api.KnownAssets:
     """The datasets under a prefix or its alias, with the names of their columns. Scans ask this."""
@@ -39,6 +63,8 @@ def known_assets(under: str, catalog: Catalog) -> api.KnownAssets:
 @router.post("/registrations")
 def register(request: api.Registration, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
     """Store what an extractor found, in place of the last registration of that name."""
+    if dry_run and request.declaration == Declaration():  # This is how a client tries its address and token.
+        request = request.model_copy(update={"force": True})
     return register_batch(api.RegistrationBatch(registrations=[request]), catalog, caller, dry_run)
 
 
@@ -53,12 +79,19 @@ def register_batch(request: api.RegistrationBatch, catalog: Catalog, caller: Cal
             )
         if not dry_run:
             caller.require_write(workspace)
-    writes = [_write(registration) for registration in request.registrations if not registration.scan]
+    # The files of one run are measured together, and each running system by itself.
+    runs = defaultdict(list)
+    for one in request.registrations:
+        runs[one.workspace, one.type, one.name if one.scan and not one.inputs else None].append(_replacement(one))
     with catalog.writing(commit=not dry_run) as connection:
-        results = replace_declarations(connection, writes) if writes else []
-        for registration in request.registrations:
-            if registration.scan:
-                results.append(_store_scan(connection, _write(registration), registration.scan))
+        results = []
+        for replacements in runs.values():
+            stored = replace_together(connection, replacements)
+            if isinstance(stored, ShrinkGuard):
+                raise RefusedError(
+                    f"{stored}. If the others are really gone, run it again with --force (in a program, set force)."
+                )
+            results += stored
     return write_report(results, dry_run=dry_run)
 
 
@@ -99,15 +132,12 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
         return write_report(replace_declarations(connection, list(map(retraction, declarers))), dry_run=dry_run)
 
 
-def _write(registration: api.Registration) -> Write:
-    return Write(registration.declarer, validate_extracted(registration.declaration))
-
-
-def _store_scan(connection: Connection, write: Write, scan: api.Scan) -> WriteResult:
-    stored = replace_guarded(connection, write, scan.unseen, confirmed=0 if scan.force else None)
-    if isinstance(stored, ShrinkGuard):
-        raise RefusedError(f"{stored}. If the others are really gone, run it again with --force.")
-    return stored
+def _replacement(registration: api.Registration) -> Replacement:
+    declaration, scan = validate_extracted(registration.declaration), registration.scan or api.Scan()
+    # A declarer with inputs keeps its row, which one that is retracted must not.
+    inputs = "\n".join(registration.inputs) if declaration != Declaration() or registration.only else None
+    write = Write(registration.declarer, declaration, inputs or None)
+    return Replacement(write, scan.unseen, registration.only, registration.force or scan.force)
 
 
 def _declarers_to_retract(connection: Connection, request: api.Retraction) -> list[Declarer]:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from mypy import nodes, types
 
-from headwater.extractors.code.events import Emission, NameKey, declare_events
+from headwater.extractors.code.events import Emission, NameKey, declare_events, refuse_unread
 from headwater.extractors.code.project import find_project, is_excluded, path_in_project, project_uri
 from headwater.extractors.code.python.calls import Bindings, bind
 from headwater.extractors.code.python.evaluator import Analysis, Evaluator
@@ -17,6 +17,7 @@ from headwater.extractors.code.python.spec import PythonOptions
 from headwater.extractors.code.python.typecheck import BrokenFile, check_project
 from headwater.extractors.code.python.types import EMPTY, Shapes
 from headwater.extractors.code.values import ANYTHING, Value
+from headwater.extractors.sdk.inputs import Inputs, detail_in
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged, located
@@ -35,15 +36,18 @@ def prepare(options: PythonOptions) -> Plan:
     file, function = path_in_project(root, options.emitter_file_path), options.emitter_function
     uri = project_uri("python", root, repository)
 
-    def run(_: Context) -> Extraction:
+    def run(context: Context) -> Extraction:
         project, broken = check_project(root)
         warnings = list(_check_broken_files(broken, file, function, options.exclude))
         emitter = _find_emitter(project, file, function, options.emitter_payload_parameter)
         search = _Search(root, project, NameKey(options.event_name_key), options.exclude)
         emissions = list(search.emissions(emitter, options.emitter_payload_parameter))
-        return declare_events(uri, emissions, repository, [*repository.notes, *warnings])
+        found = declare_events(uri, emissions, repository, [*repository.notes, *warnings])
+        refuse_unread(context.earlier(), found, root, repository, {str(one.path) for one in broken}, options.exclude)
+        return found
 
-    return Plan(f"{uri}?{options.emitter_function}", run)
+    inputs = Inputs([root / file], (), repository, detail_in(root / file, function), names_assets=True)
+    return Plan(f"{uri}?{function}", run, inputs=inputs)
 
 
 def _check_broken_files(broken: list[BrokenFile], path: PurePosixPath, name: str, exclude: list[str]) -> Iterator[str]:

@@ -13,10 +13,11 @@ from typing import Any
 
 import platformdirs
 
-from headwater.extractors.code.events import Emission, NameKey, declare_events
+from headwater.extractors.code.events import Emission, NameKey, declare_events, refuse_unread
 from headwater.extractors.code.project import find_project, is_excluded, path_in_project, project_files, project_uri
 from headwater.extractors.code.typescript.spec import TypeScriptOptions
 from headwater.extractors.code.values import ANYTHING, Member, Shape, Value
+from headwater.extractors.sdk.inputs import Inputs, detail_in
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.errors import InvalidInputError, UnavailableError
 from headwater.model.redaction import redact
@@ -36,11 +37,17 @@ def prepare(options: TypeScriptOptions) -> Plan:
     key = NameKey(options.event_name_key) if options.event_name_key else None
     uri = project_uri("typescript", root, repository)
 
-    def run(_: Context) -> Extraction:
+    def run(context: Context) -> Extraction:
         emissions, warnings = _find_emissions(root, options, key)
-        return declare_events(uri, emissions, repository, [*repository.notes, *warnings])
+        found = declare_events(uri, emissions, repository, [*repository.notes, *warnings])
+        broken = {warning.partition(":")[0] for warning in warnings}  # Each is a syntax error, after FILE:LINE.
+        refuse_unread(context.earlier(), found, root, repository, broken, options.exclude)
+        return found
 
-    return Plan(f"{uri}?{options.library or options.emitter_function}", run)
+    emitter = root / path_in_project(root, options.emitter_file_path) if options.emitter_file_path else root
+    detail = detail_in(emitter, options.emitter_function) if options.emitter_function else ""
+    inputs = Inputs([emitter], (), repository, detail, names_assets=True)
+    return Plan(f"{uri}?{options.library or options.emitter_function}", run, inputs=inputs)
 
 
 def _find_emissions(root: Path, options: TypeScriptOptions, key: NameKey | None) -> tuple[list[Emission], list[str]]:

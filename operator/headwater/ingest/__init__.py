@@ -1,22 +1,22 @@
 """Registers or checks what an extractor finds. The commands and the Python API both come here."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self, get_args
+from typing import Self, get_args
 
 from headwater import api
 from headwater.client import ApiClient
 from headwater.config import from_options
-from headwater.extractors.sdk.fields import ScanOptions
-from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.options import Options
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.plan import Context, Plan
 from headwater.extractors.sdk.spec import ExtractorSpec
-from headwater.model.base import abridged
+from headwater.ingest.replacing import Target as Target
+from headwater.ingest.replacing import kept_assets, replacing
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Declaration
 from headwater.model.errors import UsageError
 from headwater.model.responses.check import CheckReport
+from headwater.model.scans import Unseen
 from headwater.model.uri import parse_uri
 
 
@@ -30,16 +30,7 @@ class Extractor:
 
     @classmethod
     def prepare(cls, spec: ExtractorSpec, options: Options) -> Self:
-        return cls(spec, spec.plan(options), isinstance(options, ScanOptions) and options.force)
-
-
-class Target(NamedTuple):
-    """The registration that an extractor's result replaces."""
-
-    registration: api.Registration
-    """With an empty declaration."""
-    repository: Repository | None
-    """Makes each file a registration of its own."""
+        return cls(spec, spec.plan(options), options.force)
 
 
 def find_target(extractor: Extractor, workspace: str, name: str | None) -> Target:
@@ -56,10 +47,10 @@ def find_target(extractor: Extractor, workspace: str, name: str | None) -> Targe
         type=spec.alias_of or spec.name,
         name=name or plan.name,
         declaration=Declaration(),
-        scan=api.Scan(force=True) if (plan.origin or spec.origin) == "observed" else None,
+        scan=api.Scan() if (plan.origin or spec.origin) == "observed" else None,
         annotates=spec.annotates and not spec.is_built_in,  # Every server knows ours.
     )
-    return Target(registration, None if name else plan.repository)
+    return Target(registration, is_named=bool(name))
 
 
 def register(
@@ -71,10 +62,17 @@ def register(
         return report
     # Learn of a wrong address or token now: after the migrations, the proxy is no longer empty.
     client.register(target.registration, dry_run=True)
-    found = extractor.plan.run(Context(client.schemas_under))
+    run = replacing(client, extractor.plan, target)
+    found = extractor.plan.run(run.context("register"))
     on_notes(found.notes)
-    scan = api.Scan(unseen=found.unseen, force=extractor.force) if target.registration.scan else None
-    parts = _registrations(client, target.registration.model_copy(update={"scan": scan}), target.repository, found)
+    if not extractor.force:
+        run.refuse_losses(found)
+    scan = api.Scan(unseen=found.unseen) if target.registration.scan else None
+    parts = [
+        part.model_copy(update={"scan": scan, "force": part.force or extractor.force})
+        for part in run.registrations(found)
+    ]
+    on_notes(run.notes)
     return client.register_batch(api.RegistrationBatch(registrations=parts), dry_run=dry_run)
 
 
@@ -98,49 +96,18 @@ def check(
     is_by_name = selection and (selection.schemas or selection.tables or selection.include)
     emptied = client.check(request.model_copy(update={"selection": selection if is_by_name else None}))
     dropped = [parse_uri(change.asset) for change in emptied.changes if change.kind == "asset-dropped"]
-    found = extractor.plan.run(Context(client.schemas_under, "check", dropped if is_by_name else ()))
+    registered = dropped if is_by_name else ()
+    run = None if isinstance(target, str) else replacing(client, extractor.plan, target)
+    context = run.context("check", registered) if run else Context(client.schemas_under, "check", registered)
+    found = extractor.plan.run(context)
 
     update: dict[str, object] = {"declaration": found.declaration, "selection": selection, "unseen": found.unseen}
-    if isinstance(target, Target) and target.repository:
-        parts = _registrations(client, target.registration, target.repository, found)
-        update["also_replaces"] = [part.declarer.identity for part in parts]
+    if run and (parts := run.registrations(found)):
+        first, *others = (part.declarer.identity for part in parts)
+        kept = {uri for part in parts if part.only for uri in kept_assets(run.stored(part.name), part)}
+        unseen = [*found.unseen, *(Unseen(uri=uri) for uri in sorted(kept))]
+        update |= {"replaces": first, "also_replaces": others, "unseen": unseen}
     report = client.check(request.model_copy(update=update))
     # A migration that was passed over may be the very one that breaks something, so reviewers must see it.
-    notes = [*report.notes, *found.notes]
-    if isinstance(target, Target) and target.repository:
-        notes += _unchecked_files(client, target.registration, target.repository, found, report)
+    notes = [*report.notes, *found.notes, *(run.check_notes(found, report) if run else ())]
     return report.model_copy(update={"notes": notes})
-
-
-def _registrations(
-    client: ApiClient, template: api.Registration, repository: Repository | None, found: Extraction
-) -> list[api.Registration]:
-    """With a repository, one for each file that was read, and an empty one for each that was deleted."""
-    if repository is None:
-        return [template.model_copy(update={"declaration": found.declaration})]
-    deleted = repository.deleted(_registered_paths(client, template, repository))
-    return [
-        template.model_copy(update={"name": f"{repository.address}:{path}", "declaration": part})
-        for path, part in (dict.fromkeys(deleted, Declaration()) | found.files).items()
-    ]
-
-
-def _unchecked_files(
-    client: ApiClient, template: api.Registration, repository: Repository, found: Extraction, report: CheckReport
-) -> Iterator[str]:
-    """Notes on the registered files that a check did not see, so that it does not seem to have found them fine."""
-    paths = _registered_paths(client, template, repository)
-    if report.baseline and not paths:
-        yield (
-            f"None of these files is registered in workspace {template.workspace}, so deleted ones were not looked "
-            "for; give the --workspace and --name that they were registered with."
-        )
-    left_out = sorted(set(paths) - found.files.keys() - set(repository.deleted(paths)))
-    if left_out and any(not change.kind.endswith("-added") or change.breaking for change in report.changes):
-        yield f"Not among --files, so not checked, though they may use what changed: {abridged(left_out)}."
-
-
-def _registered_paths(client: ApiClient, template: api.Registration, repository: Repository) -> list[str]:
-    prefix = f"{repository.address}:"
-    names = client.registration_names(template.workspace, template.type)
-    return [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
