@@ -11,7 +11,8 @@ from pydantic import AfterValidator, JsonValue, model_validator
 from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError
 from headwater.model.grants import Grant, Role, SchemaUsage, Security, WideGrant
-from headwater.model.redaction import Prose, without_credential
+from headwater.model.redaction import without_credential
+from headwater.model.redaction.records import Holds, Sql
 from headwater.model.schema import Schema, duplicates
 from headwater.model.uri import is_pattern, normalise_endpoint, normalise_uri
 
@@ -53,7 +54,8 @@ def check_ends(from_: str, to: str) -> None:
         raise InvalidInputError("only one end of a link may end in *; name one asset at the other")
 
 
-_WrittenUri = Annotated[str, AfterValidator(check_uri)]
+_WrittenUri = Annotated[str, AfterValidator(check_uri), Holds.URI]
+_Endpoint = Annotated[str, AfterValidator(check_endpoint), Holds.URI]
 
 
 class Link(Record):
@@ -66,7 +68,7 @@ class Asset(Record):
     type: AssetType | None = None
     sub_type: str | None = None
     display_name: str | None = None
-    description: Prose | None = None
+    description: str | None = None
     owners: list[str] = []
     tags: list[str] = []
     terms: list[str] = []
@@ -75,9 +77,9 @@ class Asset(Record):
     schema_: Schema | None = None
     schema_from: _WrittenUri | None = None
     """Another asset, whose columns this one takes."""
-    definition: Prose | None = None
+    definition: Sql | None = None
     """The query behind a view."""
-    deprecated: Prose | None = None
+    deprecated: str | None = None
     """A notice to its users."""
     previous_uris: list[_WrittenUri] = []
     symlinks: list[_WrittenUri] = []
@@ -87,13 +89,22 @@ class Asset(Record):
     security: Security | None = None
 
 
+class Allow(Record):
+    """The other workspaces that a source lets in, as patterns."""
+
+    claim: list[str] = []
+    scan: list[str] = []
+    alias: list[str] = []
+
+
 class Source(Record):
     uri: _WrittenUri
     display_name: str | None = None
-    description: Prose | None = None
+    description: str | None = None
     owners: list[str] = []
     tags: list[str] = []
     aliases: list[_WrittenUri] = []
+    allow: Allow = Allow()
 
 
 class RoleSet(Record):
@@ -107,7 +118,7 @@ class RoleSet(Record):
 
 class Workspace(Record):
     name: str
-    description: Prose | None = None
+    description: str | None = None
     owners: list[str] = []
     repository: str | None = None
 
@@ -115,7 +126,7 @@ class Workspace(Record):
 class ColumnMapping(Record):
     from_: str
     to: str
-    transformation: Prose | None = None
+    transformation: Sql | None = None
 
 
 class IndirectColumn(Record):
@@ -124,12 +135,12 @@ class IndirectColumn(Record):
     from_: str
     to: str | None = None
     """The one column that it bears on. Without it, all."""
-    transformation: Prose | None = None
+    transformation: Sql | None = None
 
 
 class Edge(Record):
-    from_: Annotated[str, AfterValidator(check_endpoint)]
-    to: Annotated[str, AfterValidator(check_endpoint)]
+    from_: _Endpoint
+    to: _Endpoint
     type: EdgeType = "Data"
     columns: list[ColumnMapping] = []
     indirect_columns: list[IndirectColumn] = []
@@ -137,6 +148,8 @@ class Edge(Record):
     """Columns of `to` whose inputs are not known, so that any column of `from` may be among them."""
     copies_schema: bool = False
     """`to` takes its schema from `from`, so each column there leads to the one of its name."""
+    possible: bool = False
+    """It may not exist, as when only a failed run reports it. Whatever lies beyond it is only possible too."""
 
     @model_validator(mode="after")
     def _one_end_is_an_asset(self) -> Self:

@@ -6,7 +6,6 @@ from typing import Literal, get_args
 from headwater.model.base import Record
 from headwater.model.declarer import Declarer, Origin
 from headwater.model.errors import InvalidInputError
-from headwater.model.redaction import Prose
 
 Privilege = Literal["read", "insert", "update", "delete", "truncate", "own", "references", "trigger", "maintain"]
 PRIVILEGES: tuple[Privilege, ...] = get_args(Privilege)
@@ -51,7 +50,7 @@ class Grant(Record):
     columns: list[str] = []
     """Without any, the whole asset."""
     deny: bool = False
-    scope: Prose | None = None
+    scope: str | None = None
     """What it was given on, in its system's words, if not on the asset itself."""
 
 

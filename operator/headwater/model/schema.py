@@ -8,7 +8,7 @@ from pydantic import AfterValidator, JsonValue, model_validator
 
 from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError
-from headwater.model.redaction import Prose, redact_json
+from headwater.model.redaction.records import Holds, Sql
 from headwater.model.uri import normalise_uri
 
 Cut = Literal["cycle", "depth", "size", "unresolved"]
@@ -18,7 +18,7 @@ CUT_WORDS: dict[Cut, str] = {
     "size": "not expanded: too many columns",
     "unresolved": "not expanded: unresolved reference",
 }
-_Facts = Annotated[dict[str, JsonValue], AfterValidator(redact_json)]
+_Facts = Annotated[dict[str, JsonValue], Holds.FACTS]
 """What only one format knows and its compatibility rules need, such as a field's number."""
 
 PROFILE = "profile"
@@ -37,16 +37,16 @@ class Column(Record):
     """None always means that nobody said, never that the answer is no."""
 
     name: str
-    type: str | None = None
+    type: Sql | None = None
     nullable: bool | None = None
     required: bool | None = None
     """Whether it must be present in what encloses it, if only as null."""
     unique: bool | None = None
-    default: Prose | None = None
-    generated: Prose | None = None
-    description: Prose | None = None
+    default: Sql | None = None
+    generated: Sql | None = None
+    description: str | None = None
     tags: list[str] = []
-    checks: list[str] = []
+    checks: list[Sql] = []
     cut: Cut | None = None
     """Why the fields inside it, or some of them, are not listed."""
     facts: _Facts = {}
@@ -54,7 +54,7 @@ class Column(Record):
 
 class ForeignKey(Record):
     columns: list[str]
-    references: Annotated[str, AfterValidator(normalise_uri)]
+    references: Annotated[str, AfterValidator(normalise_uri), Holds.URI]
     referenced_columns: list[str] = []
 
 
@@ -65,7 +65,7 @@ class Schema(Record):
     primary_key: list[str] = []
     unique_keys: list[list[str]] = []
     foreign_keys: list[ForeignKey] = []
-    checks: list[str] = []
+    checks: list[Sql] = []
     facts: _Facts = {}
 
     @model_validator(mode="after")

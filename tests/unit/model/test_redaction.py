@@ -1,22 +1,319 @@
+import json
+import random
+
 import pytest
 
-from headwater.model.redaction import redact
+from headwater.model.declaration import Asset, Declaration, Edge
+from headwater.model.redaction import holds_credential, redact
+from headwater.model.redaction.literals import mask_literals
+from headwater.model.redaction.records import redact_record
+from headwater.model.redaction.values import without_personal_values
+from headwater.model.schema import Column, Schema
+
+# Each has {} where its credential is.
+FORMS = [
+    "cannot reach postgresql://app:{}@db/shop",
+    "mysql://app@server:{}@db/shop",
+    "https://{}@github.com/acme/shop",
+    "GET https://host/a?token={}&b=1",
+    "https://acct.blob.core.windows.net/c?sv=1&sig={}",
+    "app:{}@tcp(db:3306)/shop",
+    "app:{}@db.acme.io:5432/shop",
+    "jdbc:oracle:thin:scott/{}@db:1521:shop",
+    "sqlplus scott/{}@shop",
+    "password={}",
+    "host=db password={} user=app",
+    "host=db password = '{}'",
+    "Password={};Server=h",
+    "Server=h; User Id=app; Pwd={}; Encrypt=true",
+    "AccountName=acct;AccountKey={};EndpointSuffix=core.windows.net",
+    "Endpoint=sb://bus/;SharedAccessKeyName=root;SharedAccessKey={}",
+    "user=app,password={},host=db",
+    "(password={})",
+    "PGPASSWORD={} psql",
+    "export AWS_SECRET_ACCESS_KEY={}",
+    "spring.datasource.password={}",
+    'PlainLoginModule required username="app" password="{}";',
+    "login:\n  user: app\n  password: {}\n  port: 5432",
+    "- client_secret: {} # rotated",
+    "api-key: '{}'",
+    "password: |\n  {}\nport: 1",
+    "password:{}",
+    "Password: {}",
+    "**Password:** `{}`",
+    "{user: app, password: {}}",
+    '{"user": "app", "password": "{}"}',
+    '{"clientSecret":"{}","a":1}',
+    '"{\\"token\\": \\"{}\\"}"',
+    "{'api_key': '{}'}",
+    "'password' = '{}', 'format' = 'json'",
+    "password => '{}'",
+    '.option("password", "{}")',
+    "<password>{}</password>",
+    "<name>javax.jdo.option.ConnectionPassword</name> <value>{}</value>",
+    '<property name="password" value="{}"/>',
+    "Authorization: Bearer {}",
+    "curl -H 'Authorization: Basic {}' https://api",
+    '{"Authorization": "{}"}',
+    "X-Api-Key: {}",
+    "curl -u app:{} https://api",
+    "mysql -u app -p{} shop",
+    "load --db-password {} --fast",
+    "CREATE ROLE app PASSWORD '{}'",
+    "create user a identified with mysql_native_password by '{}'",
+    "CREATE USER a IDENTIFIED BY {};",
+    "CREATE LOGIN a WITH PASSWORD = N'{}'",
+    "ALTER ROLE a PASSWORD $${}$$",
+    'options (user "a", password "{}")',
+    "copy t from 's3://b' access_key_id '{}' secret_access_key '{}'",
+    "SELECT dblink('host=db password={}', 'select 1')",
+    "SELECT dblink('host=db password=''{}''', 'select 1')",
+    "SELECT 1 -- user=a and password={}",
+    "SELECT * FROM users WHERE password = '{}'",
+    "SELECT pgp_sym_decrypt(decode(doc ->> 'iban', 'hex'), '{}'::text, 'cipher-algo=aes256') FROM t",
+    "SELECT AES_DECRYPT(iban, UNHEX('{}')), 'kept'",
+    "SELECT DecryptByPassPhrase('{}', iban)",
+    "-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----",
+]
+HARMLESS = [
+    "password",
+    'column "password" does not exist',
+    'secret "scanner" not found',
+    "Invalid token: expired",
+    "The password is hashed.",
+    "Password: the hash of what the user typed",
+    "- token: unique to a session\n- password: hashed",
+    "password: required",
+    "password_policy=strict, token_count: 12, secret_name = 'db'",
+    "An order is identified by 'order_id', and a user is identified by email.",
+    "The password (the user's own) is never shown, and we encrypt (at rest) what's left.",
+    "postgres://db:5432/shop by shop@acme.io",
+    "https://bi.acme.io:8443/users/ann@acme.io",
+    "abfss://container@account.dfs.core.windows.net/orders",
+    "owner:ann@example.com",
+    "mailto:ann@example.com",
+    "git@github.com:acme/shop.git",
+    "kafka://auth-token:9092/orders",
+    "arn:aws:secretsmanager:eu-west-1:1:secret:prod/db-Ab12",
+    "s3://lake/token={token}/part-{N}.csv",
+    "postgres://db:5432/shop.public.token: 3 columns",
+    "password=${DB_PASSWORD} token={{ env_var('TOKEN') }} secret=<your secret>",
+    "Give --password or --token, and the bearer of bad news.",
+    "struct<password:string,token:int64,secret:array<string>>",
+    "joined on u.password = p.password",
+    "u.password=p.password",
+    "ASIAPACIFICREVENUEQX sk-learn-pipeline-for-the-churn-model",
+    "A key begins with -----BEGIN PRIVATE KEY----- and is long.",
+]
+HARMLESS_SQL = [
+    "SELECT u.password, token FROM u JOIN p ON u.password = p.password AND u.token=p.reset",
+    'SELECT 1 FROM u JOIN p ON "u"."password" = "p"."old" AND `u`.`token` = `p`.`t2` AND [password] = [old]',
+    "SELECT password AS secret FROM users WHERE password = old OR token=other OR account_key = 12345",
+    "password = old",
+    "(password <> ''::text) AND password IS NOT NULL AND token = ''",
+    "UPDATE u SET password = crypt(pw, gen_salt('bf')), token = $1, secret = ?, pwd = :pwd, api_key = @key",
+    "SELECT 'password=' || pw || ' user=' || name, concat('token=',t,'x') FROM t WHERE note LIKE '%password=%'",
+    "SELECT CASE WHEN kind = 'password' THEN 'a' END, kind IN ('token', 'secret'), doc ->> 'password' AS p",
+    "SELECT password::text, v:token::string, pgp_sym_decrypt(iban, current_setting('app.key')) FROM t",
+    "SELECT pgp_sym_decrypt(iban, k.key), 'kept', encrypt(a, k, 'aes') FROM t",
+    "{ password: Hashed; token: Token }",
+]
+
+
+@pytest.mark.parametrize("is_sql", [False, True])
+@pytest.mark.parametrize("secret", ["hunter2", "swordfish", "Xy9_Zq-81aB"])
+@pytest.mark.parametrize("form", FORMS)
+def test_only_the_credential_is_masked(form, secret, is_sql):
+    if is_sql and secret.isalpha() and form in AS_SQL_A_WORD_IS_A_NAME:
+        secret += "1"
+    masked = form.replace("{}", "***")
+    assert redact(form.replace("{}", secret), is_sql=is_sql) == masked
+    assert redact(masked, is_sql=is_sql) == masked
+
+
+AS_SQL_A_WORD_IS_A_NAME = ["user=app,password={},host=db", "(password={})", "password:{}", "**Password:** `{}`"]
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "masked"),
     [
-        "cannot reach postgresql://app:hunter2@db/shop",
-        "GET https://host/a?token=hunter2&b=1",
-        "host=db password=hunter2 user=app",
-        "host=db password = 'two hunter2'",
-        "CREATE ROLE app PASSWORD 'it''s hunter2'",
+        ("Pwd={a;b}}c};Server=h", "Pwd=***;Server=h"),
+        ("Password=two words;Server=h", "Password=***;Server=h"),
+        ("password=a&b,c)d'e next", "password=*** next"),
+        ("password = swordfish", "password = ***"),
+        ("PASSWORD 'it''s \\' mine' LOGIN", "PASSWORD '***' LOGIN"),
+        ("password='never closed", "password='***"),
+        ("s3a://key:with/slash+@lake/a", "s3a://key:***@lake/a"),
+        ("-----BEGIN PRIVATE KEY-----\n" + "MIIEvQ" * 5 + "\n" + "AbCd" * 9, "-----BEGIN PRIVATE KEY-----***"),
     ],
 )
-def test_credentials_are_hidden(text):
-    assert "hunter2" not in redact(text)
+def test_all_of_a_credential_is_masked(text, masked):
+    assert redact(text) == masked
 
 
-@pytest.mark.parametrize("text", ['column "password" does not exist', "postgres://db:5432/shop by shop@acme.io"])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("AKIA", "A2" * 8),
+        ("ghp_", "a1B" * 12),
+        ("github_pat_", "a1B_" * 12),
+        ("glpat-", "a1B" * 7),
+        ("xoxb-", "12-a" * 6),
+        ("sk_live_", "a1B" * 8),
+        ("AIza", "a1B-c" * 7),
+        ("dapi", "0a" * 16),
+        ("hw_", "a1B" * 14 + "c"),
+        ("eyJ", "a1B" * 5, ".eyJ", "a1B" * 5, ".", "c" * 20),
+    ],
+)
+def test_tokens_are_known_by_their_format(parts):
+    assert redact(f"Use {''.join(parts)} here") == "Use *** here"
+
+
+@pytest.mark.parametrize("text", HARMLESS)
 def test_other_text_is_left_alone(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize("sql", HARMLESS_SQL)
+def test_sql_about_secrets_is_left_alone(sql):
+    assert redact(sql, is_sql=True) == sql
+
+
+def test_whatever_is_masked_can_be_loaded_again_and_stays_as_it_is():
+    pieces = [*"'\"`:=@/;&, \n\\(){}*$?", "password", "token", "://", "x:", "hunter2", "--", "''", "pwd=", "encrypt("]
+    chance = random.Random(1)
+    for _ in range(3000):
+        text = "".join(chance.choices(pieces, k=chance.randint(2, 12)))
+        fields = {"uri": "x:a", "tags": [text], "definition": text}
+        fields |= {} if holds_credential(json.dumps(text)) else {"properties": {text: text}}
+        for given in (fields, {"uri": f"x:a{text}"}, {"uri": "x:a", "links": [{"name": "a", "url": text}]}):
+            try:
+                asset = Asset(**given)
+            except ValueError:
+                continue
+            masked = redact_record(asset)
+            assert redact_record(Asset.model_validate_json(masked.compact_json())) == masked, text
+
+
+def test_properties_are_masked_by_their_keys_at_any_depth():
+    kept = {"password_policy": "strict", "token_count": 1200, "has_secret": True, "token": "${TOKEN}", "key": "id"}
+    given = {
+        "password": "x",
+        "db": [{"clientSecret": 123456, "host": "h"}],
+        "credentials": {"login": ["x"]},
+        "env": [{"name": "API_KEY", "value": "x"}, {"name": "HOST", "value": "h"}],
+        "Pwd=x;Server=h": 1,
+    }
+    assert redact_record(Asset(uri="x:a", properties=given | kept)).properties == kept | {
+        "password": "***",
+        "db": [{"clientSecret": "***", "host": "h"}],
+        "credentials": {"login": ["***"]},
+        "env": [{"name": "API_KEY", "value": "***"}, {"name": "HOST", "value": "h"}],
+        "Pwd=***;Server=h": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("default", "masked"),
+    [
+        ("'changeme'::text", "'***'::text"),
+        ('"changeme"', '"***"'),
+        ("changeme", "***"),
+        *((kept, kept) for kept in ("gen_random_uuid()", "''::text", "NULL", "0", "false")),
+    ],
+)
+def test_the_default_of_a_secret_column_is_masked(default, masked):
+    assert redact_record(Column(name="password", default=default)) == Column(name="password", default=masked)
+    assert redact_record(Column(name="state", default=default)).default == default
+
+
+def test_facts_keep_the_structure_that_checks_compare():
+    shapes = {"properties": {"password": [1]}, "patterns": ['token: "x1"']}
+    facts = {"values": {"PASSWORD": 200}, "types": {"shop.Token": {"type": "record"}}}
+    masked = redact_record(Schema(facts=facts | {"shapes": json.dumps(shapes), "password": "x"})).facts
+    assert json.loads(masked.pop("shapes")) == shapes | {"patterns": ['token: "***"']}
+    assert masked == facts | {"password": "***"}
+
+
+def test_names_that_differed_only_in_a_credential_become_one():
+    schema = Schema(columns=[Column(name="password=a"), Column(name="password=b"), Column(name="id")])
+    assets = [Asset(uri=f"s3://lake/password={secret}/t", schema_=schema) for secret in "ab"]
+    masked = redact_record(Declaration(assets=assets, edges=[Edge(from_="s3://lake/password=a/*", to="x:b")]))
+    (asset,) = Declaration.model_validate_json(masked.compact_json()).assets
+    assert (asset.uri, masked.edges[0].from_) == ("s3://lake/password=redacted/t", "s3://lake/password=redacted/*")
+    assert [column.name for column in asset.schema_.columns] == ["password=***", "id"]
+
+
+def test_a_field_that_is_added_later_is_masked():
+    class Later(Asset):
+        more: dict[str, list[str]]
+        parts: list[list[Column]]
+
+    later = Later(uri="x:a", more={"a": ["pwd=hunter2"]}, parts=[[Column(name="a", tags=["pwd=hunter2"])]])
+    assert "hunter2" not in redact_record(later).compact_json()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "select pgp_sym_decrypt(x, '{}') from t where email = '{}' and n > 100 and s <> ''",
+        "select E'{}', N'{}', U&'{}', x'{}', _utf8'{}', date'{}', r'{}'",
+        "select $${}$$, $body${}$body$, v$session$id, $1 from t",
+        "select q'[{}]', nq'!{}!' from dual",
+        'select `a` from `t` where b = "{}" or c in ("{}", "{}") or f("{}") is distinct from "{}"',
+        'select concat(a, "{}"), trim(leading x from "{}") from t',
+        'insert into "t" ("a", "b") values ("{}", 1)',
+        'select "Email", u."Id" as "Key" from "Users" u where "Name" = "{}"',
+        'select """{}""" from t',
+        "select a -- {}\nfrom t /* {} */ # {}\nwhere b = 1 // {}",
+        "select doc #> '{}', [Ann's] from #tmp where #tmp.a = '{}'",
+        "the customer's name, or '{}' if it's missing",
+        "select a from t where b = '{}",
+        "not ( sql at ,, all '{}'",
+    ],
+)
+@pytest.mark.parametrize("value", ["Ann Lee", "ann@example.com", "a -- b"])
+def test_literals_are_masked_in_every_quoting(form, value):
+    masked = form.replace("{}", "***")
+    assert mask_literals(form.replace("{}", value)) == masked
+    assert mask_literals(masked) == masked
+
+
+@pytest.mark.parametrize(
+    ("sql", "masked"),
+    [
+        (r"select 'O\'Hara', 'Ann' from t", "select '***', '***' from t"),
+        (r"select 'C:\', 'Ann' from t", "select '***', '***' from t"),
+        (r"select E'O\'Hara', 'O''Hara' from t", "select E'***', '***' from t"),
+        (r"select 'O\'Hara and Ann", "select '***"),
+        ("select '''O'Hara''' from t", "select '''***''' from t"),
+        ("select $$O'Hara$$, 'Ann' -- it's Ann\nfrom t", "select $$***$$, '***' -- ***\nfrom t"),
+        ("select /* a /* b */ Ann */ 1", "select /* *** */ 1"),
+        ("select t1234567 where phone = 15551234567 limit 1000", "select t1234567 where phone = *** limit 1000"),
+        ("filter: (email#12 = ann@example.com)", "filter: (email#12 = {email})"),
+    ],
+)
+def test_literals_are_masked_whichever_dialect_it_is(sql, masked):
+    assert mask_literals(sql) == masked
+
+
+def test_a_dialect_says_what_double_quotes_are():
+    sql = 'select "Email" from users'
+    assert [mask_literals(sql, dialect) for dialect in ("postgresql", "mysql")] == [sql, 'select "***" from users']
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("users/ann.lee+x@mail.example.co.uk/a.csv", "users/{email}/a.csv"),
+        ("ann%40example.com.json.gz", "{email}.json.gz"),
+        ("ann@example.com_2024.csv", "{email}_2024.csv"),
+        ("o'hara@exämple.de", "{email}"),
+        ("iban=GB29NWBK60161331926819/DE02 1203 0000 0000 2020 51.csv", "iban={iban}/{iban}.csv"),
+        ("sms/+49 151 2345678/(555) 123-4567/123-45-6789", "sms/{phone}/{phone}/{id}"),
+        *((kept, kept) for kept in ("logo@2x.png", "events@v2.json", "2024-04-06", "ga04_events_v2", "t+0+000123")),
+    ],
+)
+def test_personal_values_become_placeholders(name, pattern):
+    assert without_personal_values(name) == pattern

@@ -19,6 +19,7 @@ from headwater.extractors.sdk.git import Repository, find_repository
 from headwater.model.declaration import Link
 from headwater.model.errors import HeadwaterError, InvalidInputError
 from headwater.model.redaction import holds_credential, redact
+from headwater.model.redaction.records import redact_json
 
 _STUB = "dagster/auto_created_stub_asset"
 
@@ -26,7 +27,6 @@ _T = TypeVar("_T")
 
 _MAX_DEPTH = 8
 _MAX_LENGTH = 65536
-_SECRET_KEY = re.compile(r"(password|passwd|secret|token|(api|access|secret|private)[-_ ]?key|credentials?)$", re.I)
 _READ_ELSEWHERE = (dagster.TableSchema, dagster.TableColumnLineage, dagster.CodeReferencesMetadataValue)
 # Dagster and its integrations keep their own bookkeeping here, such as a whole dbt manifest.
 _INTERNAL = re.compile(r"\.dagster/|dagster[-_]\w+/|dagster/(asset_execution_type|io_manager_key|auto_)")
@@ -159,8 +159,6 @@ def _as_json(key: str, wrapped: object, depth: int) -> JsonValue:
         found = value if math.isfinite(value) else str(value)
     elif isinstance(value, str | os.PathLike | datetime.date):
         found = value.isoformat() if isinstance(value, datetime.date) else str(value)
-        if _SECRET_KEY.search(key) or redact(found) != found:
-            raise _LeftOutError("it seems to hold a credential")
     elif isinstance(value, dagster.AssetKey):
         found = value.to_user_string()
     elif isinstance(value, dagster.PythonArtifactMetadataValue):
@@ -175,7 +173,7 @@ def _as_json(key: str, wrapped: object, depth: int) -> JsonValue:
     text = json.dumps({key: found}, indent=0)
     if len(text) > _MAX_LENGTH:
         raise _LeftOutError("it is too large")
-    if holds_credential(text):
+    if holds_credential(text) or redact_json({key: found}) != {key: found}:
         raise _LeftOutError("it seems to hold a credential")
     return found
 

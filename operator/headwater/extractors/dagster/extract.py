@@ -18,7 +18,6 @@ from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import ANY_COLUMN, DAGSTER_EXTERNAL, Asset, ColumnMapping, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of
-from headwater.model.redaction import redact_urls
 from headwater.model.schema import Column, Schema, duplicates, expectation_facts
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
@@ -162,7 +161,7 @@ def _asset(node: Node, naming: _Naming, code: CodeFinder) -> tuple[Asset, dict[s
 
 def _tags(tags: Mapping[str, str]) -> list[str]:
     shown = {key: value for key, value in tags.items() if not key.startswith((".dagster/", "dagster/kind/"))}
-    return sorted(redact_urls(f"{key}={value}") if value else key for key, value in shown.items() if key)
+    return sorted(f"{key}={value}" if value else key for key, value in shown.items() if key)
 
 
 def _schema(node: Node, is_stored: bool) -> Schema | None:
@@ -176,7 +175,7 @@ def _schema(node: Node, is_stored: bool) -> Schema | None:
     if twice := duplicates(column.name for column in columns):
         raise InvalidInputError(f"The asset {node.name} lists the column {twice[0]} twice.")
     all_checks = ordered_union([table.constraints.other if table else [], checks])
-    return Schema(columns=columns, checks=[*map(redact_urls, all_checks)], facts=expectation_facts())
+    return Schema(columns=columns, checks=list(all_checks), facts=expectation_facts())
 
 
 def _column(column: dagster.TableColumn, is_stored: bool) -> Column:
@@ -189,7 +188,7 @@ def _column(column: dagster.TableColumn, is_stored: bool) -> Column:
         unique=constraints.unique or None,
         description=column.description,
         tags=_tags(column.tags),
-        checks=[*map(redact_urls, constraints.other or ())],
+        checks=list(constraints.other or ()),
     )
 
 

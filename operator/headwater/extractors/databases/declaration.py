@@ -13,7 +13,7 @@ from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sql.lineage import Traced, trace
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
-from headwater.model.redaction import redact, redact_urls
+from headwater.model.redaction import redact
 from headwater.model.schema import Column, ForeignKey, Schema
 from headwater.model.selection import Selection
 from headwater.model.uri import Uri
@@ -97,7 +97,7 @@ def _asset(uri: Uri, relation: RelationRow, schema: Schema, naming: Naming) -> A
         uri=str(uri),
         type="Dataset",
         sub_type=relation.sub_type,
-        description=redact_urls(relation.description or "") or None,
+        description=relation.description or None,
         properties=properties,
         schema_=None if relation.is_invalid else schema,
         definition=naming.sql(relation.definition).strip() if relation.definition else None,
@@ -155,7 +155,7 @@ class _SchemaBuilder:
                 unique=row.name in unique if has_keys else None,
                 default=row.default_value and sql(row.default_value),
                 generated=row.generation and sql(row.generation),
-                description=redact_urls(row.description or "") or None,
+                description=row.description or None,
                 checks=checks[row.name],
             )
             for row in rows

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from headwater.extractors.databases.adapter import load_adapter
 from headwater.extractors.databases.metadata import Metadata, RelationRow, group_by
-from headwater.extractors.databases.sql_text import mask_credentials, requalify
+from headwater.extractors.databases.sql_text import requalify
 from headwater.extractors.sql.scope import Table
 from headwater.model.selection import Selection
 from headwater.model.uri import Uri
@@ -56,14 +56,14 @@ class Naming:
         return next((self._tables[uri] for uri in uris if uri in self._tables), None)
 
     def sql(self, text: str) -> str:
-        """SQL of the proxy as production would print it, and with no credential."""
+        """SQL of the proxy as production would print it."""
         if self._adapter.has_cross_database_names and not self._is_same(self._proxy_database, self._database):
             new, levels = self._identifier(self._database), len(self._engine.levels)
             text = self._requalify(text, old=self._proxy_database, new=new, least_parts=levels)
         for old, schema in self._schemas.items():
             is_printed = self._adapter.prints_default_schema or schema != self._platform.default_schema
             text = self._requalify(text, old=old, new=self._identifier(schema) if is_printed else None)
-        return mask_credentials(text, self.dialect)
+        return text
 
     def _uri(self, database: str, schema: str | None, name: str) -> Uri:
         if self._is_same(database, self._proxy_database):

@@ -8,7 +8,6 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
 
 from headwater.extractors.databases.migrations.script import Edit, quoted, splice
-from headwater.model.redaction import redact, redact_urls
 
 _QUOTED_OR_BRACKET = re.compile(r"""'(?:[^']|'')*'|`[^`]*`|\[[^]]*]|"[^"]*"|[()]""")
 _BEFORE_A_TABLE = {TokenType.FROM, TokenType.JOIN, TokenType.STRAIGHT_JOIN, TokenType.ONLY}
@@ -19,27 +18,6 @@ def strip_brackets(expression: str) -> str:
     while expression.startswith("(") and _closing_bracket(expression) == len(expression) - 1:
         expression = expression[1:-1]
     return expression
-
-
-def mask_credentials(sql: str, dialect: str) -> str:
-    """Masks the credentials in strings and comments. A column that is called password stays."""
-    if "password" not in sql.lower():
-        return redact_urls(sql)
-    try:
-        tokens = tokenize(sql, dialect)
-    except TokenError:
-        return redact(sql)
-    edits: list[Edit] = []
-    for index, token in enumerate(tokens):
-        if _is_string(token):
-            before = [other.text.lower() for other in tokens[max(index - 2, 0) : index]]
-            text = "***" if token.text and before == ["password", "="] else redact(token.text)
-            if text != token.text:
-                edits.append(((token.start, token.end + 1), quoted(text)))
-    ends, starts = [0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)]
-    between = zip(ends, starts, strict=True)
-    edits += [((start, end), redact(sql[start:end])) for start, end in between if sql[start:end].strip()]
-    return redact_urls(splice(sql, sorted(edits)))
 
 
 def requalify(

@@ -18,6 +18,8 @@ from headwater.model.base import first_set, ordered_union
 from headwater.model.declaration import DBT_SOURCE, FULLY_TRACED, Asset, AssetType, Edge, Link
 from headwater.model.merge.schemas import TESTED_FACTS
 from headwater.model.redaction import holds_credential
+from headwater.model.redaction.records import redact_json
+from headwater.model.redaction.settings import names_a_secret
 from headwater.model.schema import Schema
 
 _EXPOSURES: dict[str, AssetType] = {"dashboard": "Dashboard", "ml": "MlModel"}
@@ -87,7 +89,7 @@ class AssetBuilder:
             type="Pipeline",
             sub_type=sub_type,
             display_name=safe_name(node.alias) if is_deployed else None,
-            definition=safe_text(node.compiled_code or node.raw_code, 256 * 1024),
+            definition=safe_text(node.compiled_code or node.raw_code, 256 * 1024, is_sql=True),
             schema_=self._schema([node], traced.columns, False) if traced and node.is_ephemeral else None,
             **self._fields([node]),
         )
@@ -177,14 +179,12 @@ def _properties(node: Node) -> dict[str, JsonValue]:
     meta = sorted((node.source_meta | node.all_meta).items())[:_MAX_META]
     found = {f"dbt.meta.{key}": value for key, value in meta if key not in ("owner", "owners") and value is not None}
     found |= {key: value for key, value in own.items() if value}
-    return {safe_property(key): _redacted(key, value) for key, value in found.items()}
+    return {safe_property(key): _property(key, value) for key, value in found.items()}
 
 
-def _redacted(key: str, value: Any) -> JsonValue:
-    """Redacts a value of `meta`, which holds whatever other tools are configured with, and so at times a secret."""
-    setting = f"{key[-64:]}: 'x'"
-    if safe_text(setting) != setting.strip():
-        return "***"
+def _property(key: str, value: Any) -> JsonValue:
+    """A number, or else text. It is masked first, while its keys can still be told from its values."""
+    value = redact_json(value, is_secret=names_a_secret(key))
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    return safe_property(safe_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) or "")
+    return safe_property((value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).strip())

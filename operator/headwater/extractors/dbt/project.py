@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from headwater.extractors.dbt.manifest import BuiltRelation, Catalog, Manifest, Node
 from headwater.extractors.dbt.warehouse import Name, Warehouse
+from headwater.extractors.sdk.text import safe_text
 from headwater.model.base import first_set
 from headwater.model.errors import UsageError
-from headwater.model.redaction import redact_urls
 from headwater.model.uri import normalise_uri
 
 _WITH_RELATIONS = ("model", "snapshot", "seed", "source")
@@ -139,7 +139,7 @@ def resolve_call_text(text: str, among: Iterable[Node]) -> Node | None:
 
 def first_description(texts: Iterable[str]) -> str | None:
     """The first text that is not empty, redacted and no longer than a manifest could have it."""
-    return redact_urls(first_set(texts) or "").replace("\0", " ").strip()[:65536] or None
+    return safe_text(first_set(texts))
 
 
 def _quoted(part: str) -> str:

@@ -71,7 +71,7 @@ def describe_columns(
     for name, docs in docs_by_name.items():
         actual = in_warehouse.get(name)
         documented_type = first_set([*(doc.data_type for doc in docs), seeded.get(name)])
-        type_ = safe_text(_type(actual.type if actual else "", documented_type or "", nodes[0], warehouse))
+        type_ = safe_text(_type(actual.type if actual else "", documented_type or "", nodes[0], warehouse), is_sql=True)
         description = first_description([*(doc.description for doc in docs), actual.comment if actual else ""])
         tags = [safe_name(tag) for tag in ordered_union(doc.all_tags for doc in docs)]
         result.append(Column(name=name, type=type_, description=description, tags=tags))
@@ -146,7 +146,8 @@ class Constraints:
         self._primary_key = self._names(names) or list(names)
 
     def add_check(self, column: str | None, text: str) -> None:
-        kept = safe_text(text if len(text) <= _MAX_CHECK else text[:_MAX_CHECK] + "…")
+        kept = safe_text(text, is_sql=True) or ""
+        kept = kept if len(kept) <= _MAX_CHECK else kept[:_MAX_CHECK] + "…"
         if kept and kept not in self._checks[column]:
             self._checks[column].append(kept)
 

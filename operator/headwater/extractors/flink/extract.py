@@ -24,7 +24,6 @@ from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged, ordered_union, unique
 from headwater.model.declaration import ANY_COLUMN, Asset, ColumnMapping, Declaration, Edge, IndirectColumn
 from headwater.model.errors import InvalidInputError, UsageError
-from headwater.model.redaction import redact_urls
 from headwater.model.scans import SchemaLookup
 from headwater.model.schema import Column, Schema, expectation_facts
 
@@ -146,7 +145,7 @@ class _Builder:
         checks = ordered_union([before.checks, key, filter(None, [table.watermark])])
         fields = {
             "schema_": Schema(columns=list(columns.values()), checks=checks, facts=expectation_facts()),
-            "description": earlier.description or (table.comment and redact_urls(table.comment)),
+            "description": earlier.description or table.comment,
             "symlinks": ordered_union([earlier.symlinks, asset.symlinks]),
         }
         self.assets[asset.uri] = earlier.model_copy(update=fields)

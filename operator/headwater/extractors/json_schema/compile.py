@@ -12,7 +12,6 @@ from headwater.extractors.json_schema.references import Resolver, SchemaLocation
 from headwater.model.base import ordered_union, unique
 from headwater.model.compatibility.json_schema import shape as shapes
 from headwater.model.compatibility.json_schema.shape import ANYTHING, LIMITS, TYPES, Graph, Rule, Shape, Variant
-from headwater.model.redaction import redact_json, redact_urls
 
 _MAX_COMBINATIONS = 64
 _MAX_NESTED = 250
@@ -210,7 +209,7 @@ class Compiled:
             **(self._object_children(number, parts) if "object" in types else {}),
             **(self._array_children(parts) if "array" in types else {}),
             "rules": [*rules, *(Rule(kind="also", then=shape) for shape in also)],
-            "unresolved": [redact_urls(part.ref) for part in alternative if isinstance(part, Unresolved)],
+            "unresolved": [part.ref for part in alternative if isinstance(part, Unresolved)],
         }
 
     def _object_children(self, number: int, parts: list[Part]) -> dict[str, Any]:
@@ -227,7 +226,7 @@ class Compiled:
         by_pattern = {}
         for pattern in ordered_union(patterns.values()):
             applying = [at(own[pattern], part) for part, own in patterns.items() if pattern in own]
-            by_pattern[redact_urls(pattern)] = self._shape(applying + unpatterned)
+            by_pattern[pattern] = self._shape(applying + unpatterned)
         others = others or self._under(parts, "unevaluatedProperties")
         return {"properties": properties, "required": required, "by_pattern": by_pattern, "others": self._shape(others)}
 
@@ -309,10 +308,10 @@ def _scalar_constraints(parts: Sequence[_Keywords]) -> Variant:
         limits[name] = (max if ">" in LIMITS[name][1] else min)(limit, limits.get(name, limit))
     return Variant(
         types=types,
-        values=values and [redact_json(value) for value in values],
+        values=values,
         limits={name: limits[name] for name in LIMITS if name in limits},
         multiples=_values_of(parts, "multipleOf"),
-        patterns=[redact_urls(pattern) for pattern in _values_of(parts, "pattern")],
+        patterns=_values_of(parts, "pattern"),
         formats=_values_of(parts, "format"),
         is_unique=any(_values_of(parts, "uniqueItems")),
     )

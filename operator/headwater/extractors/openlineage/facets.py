@@ -11,6 +11,8 @@ from typing_extensions import TypedDict
 from headwater.extractors.openlineage.events import Lenient, NullIsEmpty
 from headwater.extractors.sdk.text import bare_address, safe_name, safe_property, safe_text
 from headwater.model.base import unique
+from headwater.model.redaction.literals import mask_literals
+from headwater.model.redaction.settings import names_a_secret
 
 MAX_COLUMNS = 20_000
 _MAX_LABELS = 1024
@@ -55,8 +57,7 @@ class _Tag(Lenient):
 
     def __str__(self) -> str:
         is_bare = self.value in (None, "", self.key) or str(self.value).lower() == "true"
-        is_secret = re.search(r"(password|secret|token|api_?key)$", self.key, re.IGNORECASE)
-        return self.key if is_bare or is_secret else f"{self.key}:{self.value}"
+        return self.key if is_bare or names_a_secret(self.key) else f"{self.key}:{self.value}"
 
 
 class Tags(Facet):
@@ -89,9 +90,10 @@ class SourceCodeLocation(Facet):
 
 class Sql(Facet):
     query: str
+    dialect: Any = None
 
     def asset_fields(self) -> Fields:
-        return {"definition": safe_text(self.query, 256 * 1024)}
+        return {"definition": _without_literals(self.query, 256 * 1024, str(self.dialect))}
 
 
 class _Field(TypedDict):
@@ -128,7 +130,7 @@ FACETS: dict[str, type[Facet]] = {
 def _columns(field: _Field, path: str) -> Iterator[Fields]:
     column = {"name": safe_name(path)}
     if (type_ := field.get("type")) is not None:
-        column["type"] = safe_name(type_, 65536)
+        column["type"] = safe_text(type_, is_sql=True) or ""
     if description := safe_text(field.get("description")):
         column["description"] = description
     yield column
@@ -218,4 +220,10 @@ def _mappings(source: _Input, output: _Output) -> Iterator[tuple[str, str | None
 def _describe(transformation: _Transformation) -> str | None:
     words = (transformation.get("subtype") or "").lower().replace("_", " ")
     masked = " (masked)" if transformation.get("masking") else ""
-    return safe_text((": ".join(filter(None, [words, transformation.get("description")])) + masked).strip())
+    description = _without_literals(transformation.get("description") or "", 65536)
+    return safe_text(": ".join(filter(None, [words, description])) + masked, is_sql=True)
+
+
+def _without_literals(sql: str, limit: int, dialect: str | None = None) -> str | None:
+    """SQL that ran, or a part of it. Unlike SQL from a file, it has the values of rows and parameters in it."""
+    return mask_literals(sql[: limit * 2].replace("\0", " "), dialect).strip()[:limit] or None if sql else None

@@ -10,6 +10,7 @@ from headwater.extractors.sdk.text import bare_address, safe_name
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import short_host
 from headwater.model.platforms.base import Engine
+from headwater.model.redaction.values import without_personal_values
 from headwater.model.uri import MAX_URI_BYTES, Uri, normalise_uri, parse_uri
 
 _ADDRESS = re.compile(r"([A-Za-z][\w+.-]*)://([^/]*)(?:/(.*))?", re.DOTALL)
@@ -37,6 +38,7 @@ def dataset_uri(namespace: str, name: str) -> Uri:
     address, name = _address(namespace), safe_name(name, MAX_URI_BYTES)
     if (whole := _ADDRESS.fullmatch(name)) and address.startswith(whole[1].lower()):
         address, name = _address(f"{whole[1]}://{whole[2]}"), whole[3] or ""  # The name repeats the namespace.
+    name = without_personal_values(name)
     if address == "bigquery":
         return parse_uri(str(_table(Uri("bigquery", None), _bigquery_parts(name))))
     if address == "pubsub":

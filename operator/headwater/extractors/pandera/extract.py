@@ -18,7 +18,7 @@ from headwater.extractors.sdk.user_code import extract_object
 from headwater.model.base import abridged, ordered_union
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError, UsageError
-from headwater.model.redaction import redact_urls
+from headwater.model.redaction import redact
 from headwater.model.schema import Column, Schema, expectation_facts
 
 _MAX_VALUES = 100
@@ -161,7 +161,8 @@ def _check_text(check: Any) -> str:
     # An error may say the opposite of what holds, as "price is negative" does.
     by_error = check.error and f"never fails with '{check.error}'"
     text = text or check.description or check.title or by_error or _call_text(check.name, arguments)
-    return redact_urls(" ".join(str(text).split("\n")))[:_MAX_LENGTH] + (" (only warns)" if check.raise_warning else "")
+    line = redact(" ".join(str(text).split("\n")), is_sql=True)  # Half a credential could not be recognised.
+    return line[:_MAX_LENGTH] + (" (only warns)" if check.raise_warning else "")
 
 
 def _condition_text(name: str | None, arguments: dict[str, Any]) -> str | None:

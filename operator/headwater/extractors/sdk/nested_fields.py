@@ -12,7 +12,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from headwater.model.column_names import path_to
-from headwater.model.redaction import redact_urls
 from headwater.model.schema import Column, Cut
 
 MAX_DEPTH = 10
@@ -80,8 +79,8 @@ def flatten(root: Nested, *, max_depth: int = MAX_DEPTH, max_columns: int = MAX_
 
 
 def fitted(text: str) -> str:
-    """The text without credentials or NUL, which PostgreSQL cannot hold, and no longer than a manifest allows."""
-    text = redact_urls(text).replace("\0", "\\u0000")
+    """The text without NUL, which PostgreSQL cannot hold, and no longer than a manifest allows."""
+    text = text.replace("\0", "\\u0000")
     return text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - 1] + "…"
 
 

@@ -18,7 +18,7 @@ from headwater.extractors.sql.relation import Output, Relation, unambiguous
 from headwater.extractors.sql.scope import Scope, TableLookup, Tracer
 from headwater.model.base import abridged
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
-from headwater.model.redaction import redact, redact_urls
+from headwater.model.redaction import redact
 
 MAX_TRANSFORMATION = 200
 """Characters."""
@@ -155,7 +155,7 @@ def _follow(
         _tracing.reset(quiet)
     referenced = tracer.referenced | {SourceColumn(uri, column) for uri, read in reads.items() for column in read}
     edges = _edges(target, tracer.tables | set(reads), outputs, direct, rows, referenced)
-    return Traced(edges, gap and redact_urls(gap))
+    return Traced(edges, gap)
 
 
 def _mappings(outputs: Outputs, rules: Rules) -> _Mappings:
@@ -195,7 +195,7 @@ def _transformation(expression: exp.Expr, rules: Rules) -> str:
         )
     except Exception:  # sqlglot cannot print all that it parses, and the mapping holds without the text.
         return "…"
-    text = redact_urls(text)
+    text = redact(text, is_sql=True)  # Half a credential could not be recognised.
     return text if len(text) <= MAX_TRANSFORMATION else text[: MAX_TRANSFORMATION - 1] + "…"
 
 
@@ -207,8 +207,6 @@ def _simplify(expression: exp.Expr, rules: Rules) -> exp.Expr:
             node.set("db", None)
         elif isinstance(node, exp.Identifier) and rules.columns_ignore_case and _PLAIN_NAME.fullmatch(node.name):
             node.set("quoted", False)
-        elif isinstance(node, exp.Literal) and node.is_string:
-            node.set("this", redact(node.name))  # A connection string need not be a URL.
     return tidy
 
 

@@ -77,7 +77,7 @@ def test_a_jobs_facets_and_taking_one_back():
         "owners": ["team:data"],
         "links": [{"name": "code", "url": "https://git.acme.io/data/etl.git"}],
         "properties": {"integration": "SPARK", "jobType": "SQL_JOB"},
-        "definition": "select password, 'token', 'a' from users",
+        "definition": "select password, '***', '***' from users",
     }
     assert [(edge.from_, edge.to, edge.type) for edge in declaration.edges] == [("job:etl/nightly", JOB, "Trigger")]
     assert asset(declared(first), JOB).description == "Loads."

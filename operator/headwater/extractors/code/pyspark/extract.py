@@ -20,7 +20,6 @@ from headwater.extractors.spark_schema.extract import schema_of_struct
 from headwater.model.base import abridged, counted
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge, IndirectColumn
 from headwater.model.errors import InvalidInputError, UsageError
-from headwater.model.redaction import redact
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 _SERVER = re.compile(r"\w+:(//[^/]*/?|/)")
@@ -113,7 +112,7 @@ def _route(dataset: list[str], target: str, output: Any, naming: _Naming) -> Edg
     return Edge(
         from_=naming.uri(*dataset),
         to=target,
-        columns=[ColumnMapping(from_=column, to=to, transformation=sql and redact(sql)) for column, to, sql in flows],
+        columns=[ColumnMapping(from_=column, to=to, transformation=sql) for column, to, sql in flows],
         indirect_columns=[IndirectColumn(from_=column, transformation=kind) for column, kind in indirect],
         untraced_columns=output["untraced"],
     )

@@ -12,7 +12,6 @@ from typing import Any, Literal, TypeVar, cast
 from pydantic import JsonValue
 
 from headwater.model.base import Record, abridged, ordered_union, unique
-from headwater.model.redaction import redact_json
 
 Shape = list[int]
 ANYTHING: Shape = [0]
@@ -115,9 +114,8 @@ def type_names(types: list[str]) -> list[str]:
 
 
 def as_fact(graph: Graph) -> str:
-    """The graph as one text, so that a history shows one line. = and @ are escaped, so redaction leaves it whole."""
-    text = json.dumps(redact_json(graph.compact_dict()), separators=(",", ":"))
-    return text.replace("=", "\\u003d").replace("@", "\\u0040")
+    """The graph as one text, so that a history shows one line."""
+    return json.dumps(graph.compact_dict(), separators=(",", ":"))
 
 
 def _cached(describe: _F) -> _F:

@@ -1,0 +1,150 @@
+"""Masks the credentials in every field of a record. It walks the models, so a new field needs nothing here."""
+
+import contextlib
+import enum
+import functools
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import BaseModel, JsonValue
+
+from headwater.model.redaction.credentials import holds_credential, redact
+from headwater.model.redaction.settings import MASK, is_harmless, names_a_secret
+
+R = TypeVar("R", bound=BaseModel)
+
+_URI_MASK = "redacted"
+_MASKED_USER = re.compile(r"(?<=://)[^/\s]{0,256}\*\*\*@")
+_WILDCARD = re.compile(r"(?<=[./:])\*\s*$")
+_LEADING_STRING = re.compile(r"""^(\(?[EN]?(['"]))((?:(?!\2)\\?.|\2\2)*+)""", re.DOTALL)
+_BARE_DEFAULT = re.compile(r"(?!\d{1,2}$)[^\s'\"()\[\]{}:]+")
+
+
+class Holds(enum.Enum):
+    """Marks a field, in its annotation, that is not masked as plain text."""
+
+    SQL = enum.auto()
+    URI = enum.auto()
+    """It must still be one, so its mask is a word."""
+    FACTS = enum.auto()
+    """Its keys may be the names of users' types and fields, so one such as `Token` says little of what is under it."""
+
+
+Sql = Annotated[str, Holds.SQL]
+
+
+def redact_record(record: R) -> R:
+    """The record with its credentials masked. If it has none, the very same object."""
+    marks = _marks(type(record))
+    changes = {}
+    for name, value in record.__dict__.items():
+        if value and value is not True and (masked := _redact(value, marks.get(name))) is not value:
+            changes[name] = masked
+    if (default := record.__dict__.get("default")) and names_a_secret(record.__dict__.get("name", "")):
+        masked = _secret_default(changes.get("default", default))
+        changes |= {"default": masked} if masked != default else {}
+    return record.model_copy(update=changes) if changes else record
+
+
+def redact_uri(uri: str) -> str:
+    """Masks a URI or a pattern. Its user goes altogether, as it does when it is normalised.
+
+    >>> redact_uri("s3://lake/password=hunter2/*")
+    's3://lake/password=redacted/*'
+    """
+    stem = _WILDCARD.sub("x", uri) if "*" in uri else uri
+    if (masked := redact(stem)) == stem:
+        return uri
+    masked = _MASKED_USER.sub("", masked).replace(MASK, _URI_MASK)
+    if holds_credential(masked):  # A URI with ?password= is refused, whatever follows.
+        masked = masked.replace(f"={_URI_MASK}", f"-{_URI_MASK}")
+    return masked if stem == uri else f"{masked.removesuffix('x').removesuffix(uri.rstrip()[-2])}{uri.rstrip()[-2:]}"
+
+
+def redact_json(value: JsonValue, *, is_secret: bool = False) -> JsonValue:
+    """Masks properties: the text in them, and all that lies under a key such as `password`."""
+    if isinstance(value, dict):
+        # Kubernetes and many tools write a setting as {name: PASSWORD, value: x}.
+        is_setting = any(isinstance(name := value.get(key), str) and names_a_secret(name) for key in ("name", "key"))
+        return {
+            redact_property(key): redact_json(
+                item, is_secret=is_secret or names_a_secret(key) or (is_setting and key == "value")
+            )
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [redact_json(item, is_secret=is_secret) for item in value]
+    if isinstance(value, str):
+        return MASK if is_secret and not is_harmless(value) else redact_property(value)
+    # A flag or a small count is no secret, whatever it is called.
+    return MASK if is_secret and value is not None and abs(value) >= 100 else value
+
+
+def redact_property(text: str) -> str:
+    """Properties are validated as JSON, where an escape can complete the look of a credential."""
+    masked = redact(text)
+    return MASK if ("@" in masked or "=" in masked) and holds_credential(json.dumps(masked)) else masked
+
+
+def _redact(value: Any, mark: Holds | None) -> Any:
+    masked: Any
+    if isinstance(value, str):
+        masked = redact_uri(value) if mark is Holds.URI else redact(value, is_sql=mark is Holds.SQL)
+    elif isinstance(value, BaseModel):
+        return redact_record(value)
+    elif isinstance(value, list):
+        masked = [_redact(item, mark) for item in value]
+        return value if masked == value else list(_distinct(masked))
+    elif isinstance(value, dict):
+        masked = _redact_facts(value) if mark is Holds.FACTS else redact_json(value)
+    else:
+        return value
+    return value if masked == value else masked
+
+
+def _distinct(items: list[Any]) -> Iterator[Any]:
+    """Two assets or columns whose names differed only in a credential are now one, and may be listed only once."""
+    seen = set()
+    for item in items:
+        name = getattr(item, "uri", None) or getattr(item, "name", "")
+        if name not in seen:
+            yield item
+        if MASK in name or _URI_MASK in name:
+            seen.add(name)
+
+
+def _redact_facts(value: JsonValue, key: str = "") -> JsonValue:
+    if isinstance(value, dict):
+        return {redact(name): _redact_facts(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_redact_facts(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if value.startswith('{"'):  # A document that is kept as text must still parse.
+        with contextlib.suppress(ValueError, RecursionError):
+            masked = _redact_facts(document := json.loads(value))
+            return value if masked == document else json.dumps(masked, separators=(",", ":"))
+    return MASK if key and names_a_secret(key) and not is_harmless(value) else redact(value)
+
+
+def _secret_default(default: str) -> str:
+    """The default of a column such as `password`. A call, as of gen_random_uuid(), stays."""
+    if _BARE_DEFAULT.fullmatch(default):
+        return default if is_harmless(default) else MASK
+    return _LEADING_STRING.sub(lambda found: found[0] if is_harmless(found[3]) else found[1] + MASK, default)
+
+
+@functools.cache
+def _marks(model: type[BaseModel]) -> dict[str, Holds]:
+    def within(part: object) -> Iterator[Holds]:
+        if isinstance(part, Holds):
+            yield part
+        for inner in get_args(part):
+            yield from within(inner)
+
+    fields = model.model_fields.items()
+    return {
+        name: mark for name, field in fields for part in (field.annotation, *field.metadata) for mark in within(part)
+    }

@@ -1,0 +1,194 @@
+"""Finds the values of settings whose names say that they are secret, such as `password=x` and `"token": "x"`.
+
+The same words are also the names of columns, and appear in sentences. So most of this tells a value from those.
+"""
+
+import bisect
+import functools
+import re
+from collections.abc import Iterator
+
+MASK = "***"
+Span = tuple[int, int]
+
+_STEMS = ("pass", "pwd", "secret", "token", "credential", "key", "jaas", "authorization", "user.info", "identified")
+_NAME = r"""(?:
+      (?P<password> pass(?:word|phrase)s? | passwd | pwd | (?:db|pg|user|admin|root|smtp|ftp|proxy)[_.-]?pass )
+    | (?P<word> secrets? | token | credentials? | authorization | \bpass(?==) )
+    | (?:api|access|secret|private|account|master|symmetric|encryption|signing|license|subscription|auth|client)
+      [_.\ -]?keys?(?:[_.-]?(?:id|data|pem))?
+    | jaas\.config | auth\.user\.info
+    ) (?:[_.-]?(?:\d{1,2}|value|base(?:64)?|prod|staging|dev|test|old|new))?"""
+_FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
+_WHOLE_NAME = re.compile(rf"{_NAME}$", _FLAGS)
+_SETTING = re.compile(
+    rf"""(?=[pdurasfmelctji]) (?:
+      (?P<name>{_NAME}) (?P<quote>\\{{0,3}}["'`]{{1,2}}\]?|\]|\*\*)? (?:
+          [ \t]{{0,64}} (?P<equals>=>|:=|==?)
+        | [ \t]{{0,64}} (?P<colon>:(?!:)(?:\*\*(?=\ ))?)
+        | (?P<tag> >(?=[^<>]{{1,4096}}</) | </name>\s{{0,64}}<value> )
+        | (?P<pair> \s{{1,64}}value= | , )
+        | (?=\s) )
+    | (?P<identified> identified (?:\s{{1,64}}with\s{{1,64}}['"]?\w{{1,64}}['"]?)? \s{{1,64}}(?:by|as)\b )
+    ) (?P<gap>\s{{0,64}})""",
+    _FLAGS,
+)
+
+QUOTED = (
+    r"""(?P<opening>''(?=\w)|\\{1,3}["']|\$(?:[a-z]{1,16})?\$|'{3}(?!')|"{3}|(?P<plain>["']))"""
+    r"""(?P<inside>(?:(?P=plain){2}|(?!(?P=opening))\\?.)*+)(?:(?P=opening)|\Z)"""
+)
+"""A string, perhaps itself inside one, so that its quotes are doubled or escaped. If it is not closed, all the rest."""
+_QUOTED = re.compile(rf"(?:[ENR]|_utf8\w{{0,3}}|U&)?{QUOTED}", re.IGNORECASE | re.DOTALL)
+_CLOSING_QUOTE = re.compile(r"""["'](?:\s|[,)\]}]{1,8}(?:[\s"']|$))""")
+_BARE = re.compile(r"""(?:(?![&,][\w.-]{1,64}[=:]|[,.)\]}>]{1,8}(?:[\s;'"]|$)|\\?['"`](?!\w)|\\n|\*/)[^\s;])++""")
+_IN_CONNECTION_STRING = re.compile(
+    r"""\{(?:[^}\n]|\}\}){1,256}+\}(?![^\s;'"])|[^;='"\n]{1,128}+(?=; ?\w[\w ]{0,32}=)"""
+)
+"""There a value may have spaces, and in ODBC's braces anything."""
+_FOLDER_VALUE = re.compile(r"[^\s/;&]{1,256}+(?=/)")
+_TAG_TEXT = re.compile(r"[^<]+")
+_BLOCK = re.compile(r"[|>][-+]?\r?\n([ \t]{1,64})(\S[^\n]*(?:\n\1[^\n]*)*)")
+_SCHEME = re.compile(r"(?:basic|bearer|token|digest|negotiate|apikey) +", re.IGNORECASE)
+
+_PLACEHOLDER = (
+    r"\$\{(?:(?!:-)[^}]){1,128}\}|\{\{.{1,128}?\}\}|<[a-z_ -]{1,64}>|\$(?-i:[A-Z_]{1,64})|\$\d{1,2}|%s|%\(\w{1,64}\)s"
+    r"|[%*?.…]{1,64}"
+)
+_NO_SECRET = (
+    r"true|false|yes|no|on|off|or|and|none|null|nil|n/a|unknown|required|optional|hashed|encrypted|masked|redacted|sensitive"
+    r"|pii|str|string|text|n?varchar|bytes|bytea|binary|bool|boolean|number|integer|long|bigint|u?int\d{0,2}|uuid|any"
+    r"|sha-?\d{1,3}|md5|bcrypt|argon2(?:id)?|base64|oauth2?|jwt"
+)
+_HARMLESS = re.compile(rf"(?:{_PLACEHOLDER}|{_NO_SECRET})?", re.IGNORECASE)
+_STARTS_HARMLESS = re.compile(
+    rf"""(?:{_PLACEHOLDER}|{_NO_SECRET})(?=[,.)\]}}>]{{0,8}}(?:[\s;&'"`\\]|$)|,[\w.-]{{1,64}}[=:]|::)"""
+    r"|(?:array|map|struct|list)<|https?://"
+    r"|[a-z_][a-z_.]{1,64}\d{0,3}\([^()\n]{0,256}[()]"  # A function's call.
+    r"""|[\[({](?:[\s'"\[({\])}]|\d{1,9}[\],])""",  # A list or an object.
+    re.IGNORECASE,
+)
+_PLAIN_WORD = re.compile(
+    r"""(?:[^\W\d_]{1,15}+(?:[-'/][^\W\d_]{1,15}+){0,3}+|\d{1,3})(?=[,.:;)\]}>'"`]{0,8}(?:\s|$)|,)"""
+)
+_STARTS_ENTRY = re.compile(r"""(?:^|\n|\\n|[{,])[ \t-]*["']?[\w.-]*\Z""")
+_ENDS_ENTRY = re.compile(r"""[ \t]{0,64}(?:\.?(?:$|\r?\n)|[)}\]'"`#]|--|[,;]?\s{0,64}["']?[\w.-]{1,64}["']?[:=])""")
+_PART = r"""(?:[a-z_][\w$]{0,128}|"[^"\n]{1,128}"|`[^`\n]{1,128}`|\[[^\]\n]{1,128}\])"""
+_COLUMN = re.compile(rf"(?P<table>(?:{_PART}\.){{1,4}})?(?P<column>{_PART})(?![^\s,.):;|'])", re.IGNORECASE)
+_VARIABLE = re.compile(r"[(@:]|-?\d{1,3}\b")
+_AFTER_KEYWORD = re.compile(
+    r"""(?:\b(?:where|and|or|on|set|when|not|select|having|if)\s+|[(,]\s*)[\w."`\[\]]*\Z""", re.IGNORECASE
+)
+_ABOUT_A_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role)|grant|connect to)\s", re.IGNORECASE)
+_IN_FLAG = re.compile(r"(?<!\S)--[\w-]*\Z")
+_IN_PATH = re.compile(r"[:/][\w.-]*\Z")
+_FOLDER = re.compile(r"/([\w.-]*)\Z")
+_AFTER_SETTER = re.compile(r"""(?:option|set|config|put|property)\(\s*["'][\w.-]*\Z""", re.IGNORECASE)
+_STRING_OR_COMMENT = re.compile(r"'[^']*+(?:''[^']*+)*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LOOK_BACK = 96
+
+
+@functools.lru_cache(maxsize=4096)
+def names_a_secret(name: str) -> bool:
+    """Whether a property or a column of this name holds a credential.
+
+    >>> [names_a_secret(name) for name in ("db.password", "clientSecret", "password_policy", "token_count")]
+    [True, True, False, False]
+    """
+    return bool(_WHOLE_NAME.search(name.strip()[-_LOOK_BACK:]))
+
+
+def is_harmless(value: str) -> bool:
+    """Whether a secret's value is none after all, but a placeholder or a word such as `required`."""
+    return bool(_HARMLESS.fullmatch(value))
+
+
+def unquoted(string: re.Match[str]) -> Span | None:
+    """What is to be masked of a match of QUOTED."""
+    return None if is_harmless(string["inside"]) else string.span("inside")
+
+
+def setting_values(text: str, is_sql: bool) -> Iterator[Span]:
+    folded = text.lower()
+    if not any(stem in folded for stem in _STEMS):
+        return
+    edges: list[int] | None = None  # Where SQL's strings and comments begin and end.
+    at = 0
+    while found := _SETTING.search(text, at):
+        if edges is None:
+            edges = [edge for part in _STRING_OR_COMMENT.finditer(text) for edge in part.span()] if is_sql else []
+        at = found.end()
+        passed = bisect.bisect(edges, at)
+        # In 'password=' || pw, the quote opens no value.
+        if passed % 2 and edges[passed] == at + 1 and text[at] == "'" and not text[at + 1 : at + 2].isalnum():
+            continue
+        if span := _value(found, is_code=is_sql and not passed % 2):
+            yield span
+            at = span[1]
+
+
+def _value(found: re.Match[str], *, is_code: bool) -> Span | None:
+    """The value that follows a secret's name. `is_code` is true in SQL, outside its strings and comments."""
+    text, at = found.string, found.end()
+    before = text[max(found.start() - _LOOK_BACK, 0) : found.start()]
+    if found["tag"]:
+        inside = _TAG_TEXT.match(text, at)
+        return inside.span() if inside and not is_harmless(inside[0].strip()) else None
+    if not _introduces_a_value(found, before, is_code):
+        return None
+    if (is_code or not _CLOSING_QUOTE.match(text, at)) and (string := _QUOTED.match(text, at)):
+        return unquoted(string)
+    takes_a_word = found["equals"] or found["colon"] or found["identified"] or _IN_FLAG.search(before)
+    return _bare_value(found, before, is_code) if takes_a_word and "\n" not in found["gap"] else None
+
+
+def _introduces_a_value(found: re.Match[str], before: str, is_code: bool) -> bool:
+    if found["identified"]:  # A description says that an order is identified by its number.
+        return found["identified"].isupper() or bool(_ABOUT_A_USER.search(before))
+    if found["equals"]:
+        return not _is_compared(found, before, is_code)
+    if found["colon"]:
+        return bool(found["quote"] or not _IN_PATH.search(before))
+    if found["pair"]:
+        return bool(found["quote"] and (found["pair"] != "," or _AFTER_SETTER.search(before)))
+    # Only a space follows, as in PASSWORD 'x'. But Kubernetes says: secret "name" not found.
+    word = (found["word"] or "").lower()
+    is_telling = word in ("", "credentials") or is_code or found["name"].isupper() or before.endswith(("_", "-"))
+    return is_telling and word != "authorization" and not found["quote"] and not before.endswith(".")
+
+
+def _is_compared(found: re.Match[str], before: str, is_code: bool) -> bool:
+    """Whether what follows the equals sign is a column or an expression."""
+    text, at = found.string, found.end()
+    column = _COLUMN.match(text, at)
+    name = column["column"].strip('"`[]') if column else ""
+    is_qualified = bool(column and column["table"])
+    if is_qualified and name.lower().endswith(found["name"].lower()) and (found["gap"] or before.endswith(".")):
+        return True
+    if not is_code:
+        return False
+    if _QUOTED.match(text, at, at + 40):  # In double quotes, it is a column in one dialect and a string in another.
+        return bool(column) and (is_qualified or found["quote"] == '"' or names_a_secret(name))
+    is_a_name = is_qualified or name.replace("_", "").isalpha() or names_a_secret(name) or _VARIABLE.match(text, at)
+    # Any one of these is true of many a connection string too.
+    return sum(map(bool, (is_a_name, found["gap"], _AFTER_KEYWORD.search(before)))) >= 2
+
+
+def _bare_value(found: re.Match[str], before: str, is_code: bool) -> Span | None:
+    text, at = found.string, found.end()
+    if found["colon"] and (block := _BLOCK.match(text, at)):
+        return block.span(2)
+    scheme = _SCHEME.match(text, at) if found["word"] else None
+    at = scheme.end() if scheme else at + text.startswith("`", at)
+    if _STARTS_HARMLESS.match(text, at):
+        return None
+    if found["equals"] and (folder := _FOLDER.search(before)) and (value := _FOLDER_VALUE.match(text, at)):
+        return None if value[0] == f"{{{folder[1]}{found['name']}}}" else value.span()  # token={token} is a pattern.
+    if (plain := _PLAIN_WORD.match(text, at)) and not (found["equals"] or found["identified"]):
+        # A plain word is a value only where a file of settings would have one: alone in its entry.
+        is_label = is_code or (found["word"] and not before.endswith(("_", "-", ".")))
+        is_first = found["gap"] and _STARTS_ENTRY.search(before)
+        if not _ENDS_ENTRY.match(text, plain.end()) or (is_label and not (is_first or scheme)):
+            return None
+    value = (found["equals"] and _IN_CONNECTION_STRING.match(text, at)) or _BARE.match(text, at)
+    return value.span() if value else None
