@@ -20,7 +20,7 @@ from dev.servers.postgres import Postgres
 from dev.shell import free_port, wait_for
 from headwater import api
 from headwater.client import ApiClient
-from headwater.extractors.openlineage.runs import MAX_RUNS
+from headwater.extractors.openlineage.current import MAX_RUNS
 
 JOBS = 300
 SENDERS = 16

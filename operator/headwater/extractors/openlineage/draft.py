@@ -169,7 +169,9 @@ def _add_edges(
         lineage = aspects["columnLineage"][uri]
         untraced = _untraced(lineage, schemas.get(uri, {}).get("schema", {}).get("columns", []))
         for source, mappings in lineage["inputs"].items():
-            drafted.add_edge(names.main(source), names.main(uri), untracedColumns=untraced, **mappings, **fields)
+            drafted.add_edge(
+                names.main(source), names.main(uri), "Data", untracedColumns=untraced, **mappings, **fields
+            )
 
 
 def _untraced(lineage: dict[str, Any], columns: list[dict[str, Any]]) -> list[str]:
