@@ -29,7 +29,7 @@ class Run(Record):
     request: str | None = None
     """The token of the reconcile-now annotation that it was started under."""
     confirmed: int | None = None
-    """How few assets a scan may find, since somebody has accepted that."""
+    """How few assets a run may find, since somebody has accepted that."""
 
 
 def expect_run(connection: Connection, run: Run) -> None:
@@ -70,6 +70,10 @@ class Result(Record):
     held_back: ShrinkGuard | None = None
     looked_up: dict[str, str] = {}
     """The digest of what the catalog had under each prefix that a scan's lineage was made from."""
+
+    def confirmed_by(self, request: str | None) -> int | None:
+        """Only a request to reconcile that came after a run was held back confirms that run."""
+        return self.held_back.found if self.held_back and self.request != request else None
 
 
 def store_result(connection: Connection, declarer_key: str, result: Result) -> None:

@@ -20,6 +20,7 @@ from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.responses.check import SchemaChange
 from headwater.model.selection import Selection
 from headwater.resources.database_proxy import DatabaseProxySpec
+from headwater.resources.metadata import REQUESTED_AT
 
 # Limits that keep the status small.
 _MAX_CHANGES = 100
@@ -36,12 +37,12 @@ async def reconcile_database_proxy(
     # Repeating the last good result adopts an orphan, stores a new workspace or policy, and repairs the catalog.
     stored = await context.catalog.write(Write(declarer, None, git=obj.git))
     result = await context.catalog.read(get_result, declarer.key)
-    stored_hash = result.input_hash if spec.mode == "Check" and result else stored.input_hash
+    stored_hash = result.input_hash if result and (spec.mode == "Check" or result.held_back) else stored.input_hash
     if result and result.input_hash != stored_hash:
         # The last run was a check, and may have seen a newer commit than the registered one.
         stored_hash, result = None, None
 
-    runner = await _job_runner(context, obj, declarer, spec)
+    runner = await _job_runner(context, obj, declarer, spec, result)
     if isinstance(runner, Outcome):
         await cancel_jobs(context, obj, declarer.key)
         outcome = runner
@@ -62,6 +63,14 @@ async def reconcile_database_proxy(
     return replace(outcome, fields=fields | outcome.fields, conditions={SCHEMA_IN_SYNC: in_sync})
 
 
+def held_back(result: Result | None) -> Outcome | None:
+    """The server holds back a run that lost most of its assets, until somebody confirms it."""
+    if not (result and result.held_back):
+        return None
+    message = f"{result.held_back}. If the others are really gone, set the annotation {REQUESTED_AT}."
+    return Outcome(State.STALLED, Reason.CONFIRMATION_NEEDED, message)
+
+
 async def production_in_sync(context: Context, selection: Selection, proxy: str | None = None) -> Condition | None:
     """Whether a database's migrations agree with its last scan. None until both are in the catalog."""
     drift = await context.catalog.read(production_drift, selection, proxy) if selection.database.engine else None
@@ -73,7 +82,7 @@ async def production_in_sync(context: Context, selection: Selection, proxy: str 
 
 
 async def _job_runner(
-    context: Context, obj: CachedObject, declarer: Declarer, spec: DatabaseProxySpec
+    context: Context, obj: CachedObject, declarer: Declarer, spec: DatabaseProxySpec, result: Result | None
 ) -> JobRunner | Outcome:
     """The runner of the proxy's Jobs, or an outcome that says why none can run."""
     settings = context.settings.jobs
@@ -89,7 +98,15 @@ async def _job_runner(
     git = spec.migrations.git
     location = GitLocation(git.path) if git else obj.git
     template = JobTemplate(
-        run=Run(declarer=declarer, job="", input_hash=inputs.hash, git=location, registers=spec.mode == "Register"),
+        run=Run(
+            declarer=declarer,
+            job="",
+            input_hash=inputs.hash,
+            git=location,
+            registers=spec.mode == "Register",
+            request=obj.last_request,
+            confirmed=result.confirmed_by(obj.last_request) if result else None,
+        ),
         build_pod=lambda job: proxy_pod(job, inputs, settings),
         interval=spec.interval,
         git=git,
@@ -106,7 +123,7 @@ async def _result_outcome(
 ) -> Outcome:
     """In the mode Check, each reconcile compares the result with the catalog anew, so the status follows it."""
     if result is None or result.unregistered is None:
-        return SYNCED
+        return held_back(result) or SYNCED
     report = await context.catalog.read(
         check_declaration,
         result.unregistered,

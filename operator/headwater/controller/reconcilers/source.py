@@ -18,10 +18,10 @@ from headwater.controller.context import Context
 from headwater.controller.jobs.job import list_jobs
 from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, JobTemplate, cancel_jobs
 from headwater.controller.jobs.scan_pod import is_guarded, scan_pod
-from headwater.controller.reconcilers.database_proxy import production_in_sync
+from headwater.controller.reconcilers.database_proxy import held_back, production_in_sync
 from headwater.controller.reconcilers.declarative import claim_outcome, write_declaration
 from headwater.controller.runtime.cache import CachedObject
-from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, Outcome, Reason, State, timestamp
+from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, Outcome, State, timestamp
 from headwater.controller.settings import JobSettings
 from headwater.kube import JOBS, Object
 from headwater.model.base import digest
@@ -29,7 +29,6 @@ from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.entries import SourceEntry
 from headwater.model.scans import digest_of_schemas
 from headwater.model.selection import Selection
-from headwater.resources.metadata import REQUESTED_AT
 from headwater.resources.source import DiscoverySpec, SourceSpec
 
 _SCAN_STATUS_FIELDS = ("assets", "edges", "lastScanAt", "commit", "notes", "job", "failure")
@@ -101,8 +100,6 @@ def _job_template(
     guarded = is_guarded(discovery, settings)
     hashed = [__version__, spec.uri, discovery.to_dict("interval"), settings.pod_template.to_dict(), obj.last_request]
     input_hash = digest([json.dumps([*hashed, guarded], sort_keys=True)])
-    # Only a request to reconcile that came after a scan was held back confirms that scan.
-    confirmed = result.held_back.found if result and result.held_back and result.request != obj.last_request else None
     run = Run(
         declarer=scanner,
         job="",
@@ -110,7 +107,7 @@ def _job_template(
         git=GitLocation(discovery.git.path) if discovery.git else obj.git,
         looks_up=spec.discovery_reads_catalog,
         request=obj.last_request,
-        confirmed=confirmed,
+        confirmed=result.confirmed_by(obj.last_request) if result else None,
     )
     return JobTemplate(
         run=run,
@@ -124,11 +121,7 @@ def _job_template(
 
 
 async def _result_outcome(result: Result | None, claim: Outcome) -> Outcome:
-    """The server holds back a scan that lost most of its assets, until somebody confirms it."""
-    if result and result.held_back:
-        message = f"{result.held_back}. If the others are really gone, set the annotation {REQUESTED_AT}."
-        return Outcome(State.STALLED, Reason.CONFIRMATION_NEEDED, message)
-    return claim
+    return held_back(result) or claim
 
 
 def _have_changed(connection: Connection, lookups: dict[str, str]) -> bool:

@@ -14,9 +14,8 @@ from headwater.catalog.db.engine import Database
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, find_run, store_result
 from headwater.catalog.write.guard import replace_guarded, stored_declarations
-from headwater.catalog.write.replace import Write, replace_declarations
+from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
-from headwater.model.declarer import SCAN
 from headwater.model.errors import RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
 from headwater.model.scans import ShrinkGuard
@@ -83,10 +82,8 @@ def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResul
         declaration = validate_extracted(result.declaration)
         git = run.git._replace(revision=result.commit) if result.commit else run.git
         write, stored = Write(run.declarer, declaration, run.input_hash, git), None
-        if run.declarer.kind == SCAN:
+        if run.registers:
             stored = replace_guarded(connection, write, result.unseen, confirmed=run.confirmed)
-        elif run.registers:
-            replace_declarations(connection, [write])
         reported = Result(
             job=run.job,
             input_hash=run.input_hash,
