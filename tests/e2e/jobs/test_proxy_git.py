@@ -8,18 +8,18 @@ import pytest
 from dev.shell import wait_for
 from tests.support import git_server
 from tests.support.cluster import message
-from tests.support.manifests import database_proxy, secret, workspace
+from tests.support.manifests import database_proxy, secret, source, workspace
 
 pytestmark = pytest.mark.usefixtures("node")
 
 
-def from_git(name, url=git_server.HTTPS, secret_name="https", *, spec=None, **source):
-    migrations = {"git": {"url": url, "secretRef": {"name": secret_name}} | source}
+def from_git(name, url=git_server.HTTPS, secret_name="https", *, spec=None, **place):
+    migrations = {"git": {"url": url, "secretRef": {"name": secret_name}} | place}
     return database_proxy(name, f"postgres://db/{name}", migrations=migrations, **spec or {})
 
 
 def test_https_and_ssh_with_a_folder_a_file_and_a_branch_that_moves(namespace, git, catalog, new_operator):
-    new_operator("--job-git-cidr=10.244.0.0/16").start()
+    new_operator(git_server.ALLOWED).start()
     files = {
         "db [1]/V1__a.sql": "CREATE TABLE a ()",
         "db [1]/V2__b.sql": Path("../shared/b.sql"),
@@ -49,8 +49,52 @@ def test_https_and_ssh_with_a_folder_a_file_and_a_branch_that_moves(namespace, g
     assert [rule["to"] for rule in to_git] == [[{"ipBlock": {"cidr": "10.244.0.0/16"}}]] * 2
 
 
+def test_without_an_interval_a_branch_is_followed_and_runs_only_when_it_has_moved(namespace, git, cli, new_operator):
+    def polls():
+        """The numbers of the objects' latest polls."""
+        jobs = (job for job in namespace.items("jobs") if not job["spec"]["template"]["spec"].get("initContainers"))
+        return {
+            job["metadata"]["ownerReferences"][0]["name"]: int(job["metadata"]["name"].split("-")[-1]) for job in jobs
+        }
+
+    def reaches(what, commit):
+        namespace.kubectl("wait", what, f"--for=jsonpath={{.status.commit}}={commit}", "--timeout=90s")
+
+    def avro(name):
+        return {f"avro/{name}.avsc": json.dumps({"type": "record", "name": name, "fields": []})}
+
+    new_operator(git_server.ALLOWED, "--git-poll=4").start()
+    first = git.commit({"followed/1.sql": "CREATE TABLE a ()", **avro("A")}, branch="followed")
+    place = {"url": git_server.HTTPS, "ref": "followed", "path": "avro", "secretRef": {"name": "https"}}
+    namespace.apply(
+        *(workspace(), secret("https", **git.https_secret)),
+        from_git("head", path="followed"),  # The server's default branch is the one last committed to.
+        from_git("pinned", ref=first, path="followed"),
+        source("schemas", "avro://git.default.svc.cluster.local/git/shop", discovery={"type": "avro", "git": place}),
+    )
+    before = {what: namespace.wait(what) for what in ("hwdb/head", "hwdb/pinned", "hwsrc/schemas")}
+    wait_for("second polls", lambda: min(polls().get(name, 0) for name in ("head", "schemas")) >= 2, 90)
+    assert {what: namespace.wait(what) for what in before} == before
+    assert "pinned" not in polls()
+
+    broken = git.commit({"followed/2.sql": "CREATE TABEL b ()", **avro("B")}, branch="followed")
+    reaches("hwsrc/schemas", broken)
+    assert namespace.wait("hwsrc/schemas")["assets"] == 2
+    namespace.kubectl("delete", "hwsrc/schemas")
+    failed = namespace.wait("hwdb/head", "MigrationFailed")
+    wait_for("a second poll after the failure", lambda: polls().get("head", 0) >= 2, 90)
+    assert namespace.wait("hwdb/head", "MigrationFailed") == failed
+
+    reaches("hwdb/head", git.commit({"followed/2.sql": "CREATE TABLE b ()"}, branch="followed"))
+    assert namespace.wait("hwdb/head")["job"].endswith("-3")
+    assert "postgres://db:5432/head.public.b" in cli.uris()
+
+    namespace.kubectl("delete", "secret/https")
+    assert "the Secret https is missing" in message(namespace.wait("hwdb/head", "JobFailed"))
+
+
 def test_each_fault_is_named_and_no_credential_shows(namespace, git, new_operator):
-    new_operator("--max-jobs=8").start()
+    new_operator("--max-jobs=8", git_server.ALLOWED).start()
     git.commit({"leaking/1.sql": Path("/var/run/git/password")}, branch="faults")
     strange_host = git.ssh_secret | {"known_hosts": f"{git_server.HOST} {git_server.key_pair()[1]}"}
     namespace.apply(
