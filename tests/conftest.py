@@ -23,6 +23,7 @@ pytest_plugins = [
     "tests.support.extractors.recording",
     "tests.support.graph_fixtures",
     "tests.support.levels",
+    "tests.support.network",
     "tests.support.extractors.user_code",
 ]
 

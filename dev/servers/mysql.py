@@ -72,9 +72,9 @@ class MariaDb(_Server):
     engine = "mariadb"
     _settings = ("--character-set-server=utf8mb4", "--innodb-log-file-size=16M", "--debug-no-sync")
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *settings: str) -> None:
         super().__init__(folder, tools.mariadb())
-        self._options += (f"--basedir={self._bin.parent}/root/usr",)
+        self._options += (f"--basedir={self._bin.parent}/root/usr", *settings)
 
     def _initialise(self) -> None:
         # Given a user, the script would also hand over the files of plugins that were not unpacked.

@@ -10,7 +10,7 @@ TESTS = Path(__file__).parent.parent
 LEVELS = ("unit", "integration", "e2e")
 SERVERS = {
     *("postgres", "mysql", "mariadb", "mysql_or_mariadb", "browser"),
-    *("server", "open_server", "new_server", "site", "slow_server"),
+    *("server", "open_server", "new_server", "site", "slow_server", "network"),
 }
 
 

@@ -151,7 +151,7 @@ def test_impact_and_access_reach_the_end_of_the_chain(
         scanned(
             "kafka",
             KAFKA,
-            {"address": reach(kafka.pods_port)},
+            {"address": reach(kafka.pods_port), "insecure": True},
             [f"kafka://{kafka.address}"],
             secretRef={"name": "kafka"},
         ),

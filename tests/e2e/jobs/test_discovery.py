@@ -21,7 +21,7 @@ def production(cluster, postgres, namespace):
             postgres.client("psql", "--set=ON_ERROR_STOP=1", self.database, stdin=script)
 
         def source(self, **more):
-            options = {"address": cluster.sandbox.admit(postgres.port)}
+            options = {"address": cluster.sandbox.admit(postgres.port), "insecure": True}
             return source("db", self.uri, discovery={"secretRef": {"name": "scanner"}, "options": options} | more)
 
     production = Production()
@@ -53,9 +53,15 @@ def test_a_scheduled_scan_shows_drift_against_the_migrations(operator, namespace
     assert [job["metadata"]["ownerReferences"][0]["kind"] for job in namespace.items("jobs")] == ["DatabaseProxy"]
 
 
-def test_failures_keep_the_last_scan_and_one_that_finds_little_waits(operator, namespace, production, cli):
+def test_failures_keep_the_last_scan_and_one_that_finds_little_waits(
+    operator, namespace, production, cli, cluster, postgres
+):
     def scan_now(token):
         namespace.kubectl("annotate", "--overwrite", "hwsrc/db", f"reconcile.headwater.dev/requestedAt={token}")
+
+    namespace.apply(production.source(options={"address": cluster.sandbox.admit(postgres.port)}))
+    unverified = message(namespace.wait("hwsrc/db", "JobFailed"))
+    assert "the Secret's ca.crt, or do without that check with discovery.options.insecure: true" in unverified
 
     namespace.apply(production.source())
     first = namespace.wait("hwsrc/db")

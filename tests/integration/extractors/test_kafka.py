@@ -8,6 +8,7 @@ from dev.servers.kafka import PASSWORDS, Kafka
 from dev.shell import free_port, wait_for
 from tests.support.extractors.kafka import allow, allow_scanning, create_topics
 from tests.support.extractors.scans import assets, let_in, rest_server, sign_in, types
+from tests.support.network import HOST, OTHER_HOST
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +19,7 @@ ORDER = {"type": "record", "name": "shop.Order", "fields": [{"name": "total", "t
 
 @pytest.fixture(scope="module")
 def kafka(tmp_path_factory):
-    kafka = Kafka(tmp_path_factory.mktemp("kafka"))
+    kafka = Kafka(tmp_path_factory.mktemp("kafka"), HOST)
     try:
         kafka.start()
         create_topics(kafka, "shop.orders", partitions=3, retention_ms="3600000")
@@ -116,6 +117,38 @@ def test_tls_and_scram(cli, kafka, monkeypatch):
     monkeypatch.setenv("HEADWATER_SCAN_CA_FILE", str(kafka.certificate))
     cli.ok(*flags)
     assert len(assets(cli)) == 6
+    on_loopback = ("register", "kafka", f"--uri=kafka://127.0.0.1:{kafka.sasl_port}", "--sasl-mechanism=SCRAM-SHA-512")
+    monkeypatch.delenv("HEADWATER_SCAN_CA_FILE")
+    cli.ok(*on_loopback)
+    assert "it has PLAIN, SCRAM-SHA-512" in cli(*on_loopback, "--sasl-mechanism=SCRAM-SHA-256").err
+    assert "does it use TLS" in cli(*flags[:-1]).err
+
+
+def test_a_password_does_not_leave_the_machine_in_the_clear(remote, network, kafka, scan):
+    port = network.relay(kafka.pods_port, port=kafka.pods_port)
+    refused = remote("register", *scan, f"--address={HOST}:{port}")
+    assert (refused.code, "do without that check with --insecure" in refused.err) == (3, True), refused
+    assert PASSWORDS["scanner"].encode() not in network.received
+    assert remote("register", *scan, f"--address={HOST}:{port}", "--insecure").code == 0
+    assert PASSWORDS["scanner"].encode() in network.received
+
+
+def test_nor_does_it_go_to_a_broker_that_one_on_loopback_advertises(remote, network, kafka, scan):
+    connections = []
+    network.serve(connections.append, kafka.pods_port)
+    refused = remote("register", *scan, f"--address=localhost:{network.relay(kafka.pods_port)}")
+    assert (refused.code, connections) == (2, [])
+    assert f"the broker {HOST}, which localhost" in refused.err
+
+
+def test_a_user_name_turns_on_verified_tls(remote, network, kafka, scan, monkeypatch):
+    port = network.relay(kafka.pods_port, tls=True, port=kafka.pods_port)
+    assert "authority in HEADWATER_SCAN_CA_FILE" in remote("register", *scan, f"--address={HOST}:{port}").err
+    monkeypatch.setenv("SSL_CERT_FILE", str(network.certificate))
+    assert "certificate verify failed" in remote("register", *scan, f"--address={OTHER_HOST}:{port}").err
+    assert not network.received
+    assert remote("register", *scan, f"--address={HOST}:{port}").code == 0
+    assert remote("register", *scan, f"--address={OTHER_HOST}:{port}", "--tls", "--insecure").code == 0
 
 
 def test_a_wrong_password_and_a_closed_port(cli, scan, monkeypatch):
@@ -151,7 +184,7 @@ def test_schemas_come_from_the_registry_with_their_references(cli, scan, monkeyp
         scan = (*scan, "--schema-registry", url)
         assert "wants a user name and password" in cli("register", *scan).err
         sign_in(monkeypatch, "reader", "s3cret", "HEADWATER_REGISTRY")
-        cli.ok("register", *scan)
+        assert "shop.carts has the columns of Cart, but may also carry Other." in cli("register", *scan).err
         before = assets(cli)
         assert types(before[f"{CLUSTER}/shop.orders"]) == {"total": "shop.Money", "total.cents": "long"}
         assert types(before[f"{CLUSTER}/shop.carts"]) == {"lines": "repeated Line", "lines[].sku": "string"}

@@ -3,7 +3,8 @@ from pyhive import hive
 
 from dev import java
 from dev.servers.spark import ThriftServer
-from tests.support.extractors.scans import assets, hits, routes, types
+from tests.support.extractors.scans import assets, hits, routes, sign_in, types
+from tests.support.network import HOST, OTHER_HOST
 
 HERE = "pyspark://github.com/acme/shop:"
 SCHEMAS = """table_name,column_name,column_type
@@ -59,7 +60,7 @@ def project(project, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(java.home()))
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", " ".join(java.QUICK_START))
     project.write({"schemas.csv": SCHEMAS, "helpers.py": "def shout(text): return text.upper()"})
-    project.flags = ("pyspark",)
+    project.flags = ("pyspark", "--pass-env=JAVA_TOOL_OPTIONS")
     return project
 
 
@@ -99,7 +100,9 @@ def test_outputs_with_their_schemas_and_lineage_and_nothing_real_is_touched(proj
 
 
 @pytest.mark.slow
-def test_schemas_from_a_thrift_server_a_check_and_a_table_that_is_not_known(project, cli, tmp_path):
+def test_schemas_from_a_thrift_server_a_check_and_a_table_that_is_not_known(
+    project, cli, tmp_path, network, monkeypatch
+):
     job = """
         from pyspark.sql import SparkSession
         spark = SparkSession.builder.getOrCreate()
@@ -125,11 +128,33 @@ def test_schemas_from_a_thrift_server_a_check_and_a_table_that_is_not_known(proj
         assert checked.code == 1
         assert "Column dropped" in checked.out
         project.write({"job.py": job % "* FROM shop.refunds"})
-        unknown = project.run("register", *flags)
+        sign_in(monkeypatch, "scanner", "s3cret")
+        plain, encrypted = network.relay(server.port), network.relay(server.port, tls=True)
+
+        def register(address):
+            with network.inside():
+                return project.run("register", flags[0], f"--connection-string=hive://{address}")
+
+        for address in (f"{HOST}:{plain}", f"{HOST}:{encrypted}"):
+            assert "do without that check with --insecure" in register(address).err
+        monkeypatch.setenv("HEADWATER_SCAN_CA_FILE", str(network.certificate))
+        assert "mismatch" in register(f"{OTHER_HOST}:{encrypted}").err
+        assert b"s3cret" not in network.received
+        unknown = register(f"{HOST}:{encrypted}")
         assert unknown.code == 1
         assert "shop.refunds, whose schema is not known" in unknown.err
     finally:
         server.stop()
+
+
+@pytest.mark.slow
+def test_a_check_gives_the_job_only_the_variables_that_are_named(project, monkeypatch):
+    names = ("AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "GITHUB_TOKEN", "HEADWATER_TOKEN", "HEADWATER_CATALOG", "STAGE")
+    for name in set(names) - {"HEADWATER_CATALOG"}:
+        monkeypatch.setenv(name, "set")
+    project.write({"job.py": f"import os, sys; sys.exit(str([name for name in {names} if name in os.environ]))"})
+    result = project.run("check", "--spark-job-entrypoint=job.py", "--csv-schema-file=schemas.csv", "--pass-env=STAGE")
+    assert "['STAGE']" in result.err
 
 
 @pytest.mark.slow

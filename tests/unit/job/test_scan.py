@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from headwater import UnavailableError
+from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.registry import load_extractor
-from headwater.job.scan import secret_as_environment
+from headwater.job.scan import secret_as_environment, secret_for_user_code
 
 LOGIN = {"username": "HEADWATER_SCAN_USERNAME", "password": "HEADWATER_SCAN_PASSWORD"}
 AUTHORITY = {"ca.crt": "HEADWATER_SCAN_CA_FILE"}
@@ -58,6 +59,21 @@ def test_an_extractor_gets_its_keys_and_no_others(mounted, extractor):
             assert stat.S_IMODE(Path(variables[variable]).stat().st_mode) == 0o600
         else:
             assert variables[variable] == f"value of {key}"
+
+
+@pytest.mark.parametrize("extractor", ["dagster", "pandera", "pyspark"])
+def test_the_users_code_gets_the_keys_of_its_secret(mounted, monkeypatch, extractor):
+    passed = LOGIN | unchanged("AWS_ACCESS_KEY_ID", "PGPASSWORD", "SNOWFLAKE_ACCOUNT")
+    for key in (*passed, "HEADWATER_TOKEN"):
+        (mounted / key).write_text(f"value of {key}\n")
+    (mounted / "keystore.p12").write_bytes(b"\0\xff")
+    monkeypatch.setattr("os.environ", {"PATH": "/bin", "AWS_ROLE_ARN": "of the pod"})
+    options = UserCodeOptions()
+
+    options.pass_secret(secret_for_user_code("scanner", load_extractor(extractor).credentials))
+
+    values = {variable: f"value of {key}" for key, variable in passed.items()}
+    assert options.environment() == values | {"PATH": "/bin", "AWS_EC2_METADATA_DISABLED": "true"}
 
 
 def test_a_missing_secret_is_an_error_and_no_secret_is_none(mounted):

@@ -68,6 +68,7 @@ def _scan(
             except InvalidInputError as error:
                 notes.append(f"The schema of {name} was not read: {error}.")
                 unseen += (Unseen(uri=assets[name].uri, part=part) for part in ("schema", "properties"))
+        notes += registry.notes
     parts = [_with_acls(uri, assets, admin), *_groups(uri, topics, admin)]
     return together([Extraction(Declaration(), notes, unseen=unseen), *parts])
 

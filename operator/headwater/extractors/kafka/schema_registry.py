@@ -10,7 +10,7 @@ from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sdk.spec import needs_extra
-from headwater.model.base import digest
+from headwater.model.base import abridged, digest
 from headwater.model.declaration import SCHEMA_FORMAT, Asset
 from headwater.model.errors import InvalidInputError
 
@@ -34,6 +34,7 @@ class _Version(ResponseModel):
 class SchemaRegistry:
     def __init__(self, client: HttpClient) -> None:
         self._client = client
+        self.notes: list[str] = []
         self._subjects = set(TypeAdapter(list[str]).validate_python(client.get("/subjects")))
 
     def with_schema(self, topic: str, asset: Asset) -> Asset:
@@ -56,6 +57,12 @@ class SchemaRegistry:
             raise InvalidInputError("it is no record or message, so it has no columns")
         facts = asset.properties | {SCHEMA_FORMAT: format, "schemaSubject": subject, "schemaVersion": latest.version}
         main = found[0]  # A Protobuf file's first message is the one that serialisers take by default.
+        used = (
+            {column.type.rpartition(" ")[2] for column in main.schema_.columns if column.type} if main.schema_ else ()
+        )
+        messages = [str(other.display_name) for other in found[1:]] if format == "protobuf" else []
+        if others := [name for name in messages if not any(f".{name}".endswith(f".{type}") for type in used)]:
+            self.notes.append(f"{topic} has the columns of {main.display_name}, but may also carry {abridged(others)}.")
         return asset.model_copy(update={"description": main.description, "schema_": main.schema_, "properties": facts})
 
     def _version(self, subject: str, version: str) -> _Version:

@@ -79,10 +79,12 @@ class Credentials:
         """Adds what to set, to the reason why no verified connection was made."""
         if self.insecure:
             return cause
-        return (
-            f"{cause.rstrip('. ')}. Credentials are sent only over verified TLS: give the server's authority in "
-            f"{self.ca_setting}, or do without that check with {self.insecure_setting}."
-        )
+        if self.ca_file:
+            remedy = f"the certificate must name this host and be signed by {self.ca_setting}. Or remove that, and"
+        else:
+            remedy = f"give the server's authority in {self.ca_setting}, or"
+        advice = f"This needs verified TLS: {remedy} do without that check with {self.insecure_setting}."
+        return f"{cause.rstrip('. ')}. {advice}"
 
     def tls(self) -> ssl.SSLContext:
         try:

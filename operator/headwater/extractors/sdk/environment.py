@@ -15,7 +15,7 @@ from headwater.model.errors import InvalidInputError
 # Where programs and libraries are, and how they treat text. None of them holds a credential.
 _ALWAYS = (
     *("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "LANG", "LC_ALL", "LC_CTYPE", "TZ"),
-    *("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "JAVA_HOME"),
+    *("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "JAVA_HOME", "NODE_COMPILE_CACHE"),
     *("VIRTUAL_ENV", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE", "PYTHONUTF8"),
 )
 _NEVER = ("HEADWATER_TOKEN", "HEADWATER_CATALOG")

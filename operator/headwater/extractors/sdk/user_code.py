@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import json
 import os
@@ -54,6 +55,7 @@ def extract_object(
 
 def _main(reference: str, module: str, function: str, arguments: list[object], file: str) -> None:
     """The other side of `extract_object`."""
+    gc.set_threshold(100_000)  # The libraries make many objects, and little garbage.
     extract = getattr(importlib.import_module(module), function)
     result: dict[str, object]
     try:
@@ -63,6 +65,7 @@ def _main(reference: str, module: str, function: str, arguments: list[object], f
     except _ERRORS as error:
         result = {"error": str(error), "kind": [isinstance(error, kind) for kind in _ERRORS].index(True)}
     Path(file).write_text(json.dumps(result))
+    gc.freeze()  # Or Python would search them all for cycles, only to end.
 
 
 @contextlib.contextmanager
