@@ -92,6 +92,35 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+              allow:
+                properties:
+                  claim:
+                    description: Who may be the home of an asset under uri, or declare a Source under it.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 1024
+                    type: array
+                  scan:
+                    description: Whose scans say which grants and roles there are under uri.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 1024
+                    type: array
+                  alias:
+                    description: Who may list a name under uri in aliases or previousUris.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 1024
+                    type: array
+                type: object
+                description: 'The other workspaces that it lets in: namespace/name, a bare name, or a pattern with
+                  *. By default, none.'
               displayName:
                 maxLength: 4096
                 type: string
@@ -537,6 +566,10 @@ spec:
                 description: The last value of the annotation reconcile.headwater.dev/requestedAt that the operator
                   acted on.
                 type: string
+              heldSince:
+                description: Its place in the order of arrival, which it takes again if the catalog is emptied.
+                format: date-time
+                type: string
               conditions:
                 description: Ready=True means that a query of the catalog finds this object's declaration now.
                 items:
@@ -587,6 +620,10 @@ spec:
                 type: integer
               lastScanAt:
                 description: When the last good scan ended.
+                format: date-time
+                type: string
+              scanHeldSince:
+                description: As heldSince, for what its scans find.
                 format: date-time
                 type: string
               commit:

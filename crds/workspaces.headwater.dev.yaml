@@ -87,6 +87,10 @@ spec:
                 description: The last value of the annotation reconcile.headwater.dev/requestedAt that the operator
                   acted on.
                 type: string
+              heldSince:
+                description: Its place in the order of arrival, which it takes again if the catalog is emptied.
+                format: date-time
+                type: string
               conditions:
                 description: Ready=True means that a query of the catalog finds this object's declaration now.
                 items:

@@ -26,7 +26,7 @@ from headwater.catalog.search.query import search
 from headwater.catalog.write.repair import fingerprints, has_dangling_entries, remove_dangling_entries
 from headwater.catalog.write.replace import Write, release, replace_declarations, retraction
 from headwater.model.declaration import Declaration
-from headwater.model.declarer import REGISTRATION, Declarer
+from headwater.model.declarer import OPENLINEAGE, REGISTRATION, Declarer
 from headwater.model.responses.search import Filters
 from headwater.model.schema import expectation_facts
 from headwater.model.selection import Selection
@@ -63,13 +63,17 @@ def link(name="link", workspace="shop"):
     return declarer(name, workspace, kind="LineageLink")
 
 
-def registration(name, workspace):
-    return Declarer(kind=REGISTRATION, name=name, workspace=workspace, origin="derived")
+def registration(name, workspace, *, kind=REGISTRATION, origin="derived"):
+    return Declarer(kind=kind, name=name, workspace=workspace, origin=origin)
 
 
-def stating(who, input_hash=None, **declaration):
+def job(name, workspace="etl"):
+    return registration(name, workspace, kind=OPENLINEAGE, origin="observed")
+
+
+def stating(who, input_hash=None, held_since=None, **declaration):
     """A write for `Catalog.write`, which does several in one transaction."""
-    return Write(who, Declaration(**declaration), input_hash)
+    return Write(who, Declaration(**declaration), input_hash, held_since=held_since)
 
 
 def edge(upstream, downstream, *pairs, **more):

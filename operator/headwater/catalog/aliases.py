@@ -5,15 +5,17 @@ docs/uris.md states the rules.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sqlalchemy import ColumnElement, Connection, or_, select
 
 from headwater.catalog.db.sql import Lookup, last_id, starts_with
-from headwater.catalog.db.tables import aliases, assets, sources
+from headwater.catalog.db.tables import aliases, assets, declarers, edges, statements
+from headwater.catalog.source_rules import SourceRules
 from headwater.model.declaration import Asset, Declaration, Edge
-from headwater.model.declarer import Declarer
-from headwater.model.merge.aliases import Alias, is_logical_table, is_under, resolve_aliases, uris_in
+from headwater.model.declarer import OPENLINEAGE, Declarer
+from headwater.model.merge.aliases import Alias, is_under, resolve_aliases, uris_in
+from headwater.model.merge.held_names import Holders, Use, may_take, uses_in
 from headwater.model.merge.precedence import Ownership
 from headwater.model.statement import Body, ResolvedStatement, Subject, split_by_subject
 from headwater.model.uri import MAX_URI_BYTES, WILDCARD, Uri, is_pattern, parse_uri
@@ -25,7 +27,19 @@ _OLDEST_FIRST = _ALIASES.order_by(aliases.c.id)
 _BY_NAME = Lookup(_OLDEST_FIRST, aliases.c.name)
 _BY_TARGET = Lookup(_OLDEST_FIRST, aliases.c.target)
 _OWNERSHIP = Lookup(select(assets.c.key, assets.c.workspace, assets.c.claimant), assets.c.key)
-_SOURCE_HOMES = Lookup(select(sources.c.key, sources.c.workspace), sources.c.key)
+_STATED = statements.join(declarers, declarers.c.key == statements.c.declarer)
+_SCANNED = (
+    select(statements.c.subject, declarers.c.workspace)
+    .select_from(_STATED)
+    .where(statements.c.kind == "asset", declarers.c.origin == "observed", declarers.c.kind != OPENLINEAGE)
+)
+_SCANS = Lookup(_SCANNED, statements.c.subject)
+_INPUTS = Lookup(
+    select(edges.c.to_uri, declarers.c.workspace, declarers.c.origin, edges.c.from_uri).select_from(
+        _STATED.join(edges, edges.c.key == statements.c.subject)
+    ),
+    edges.c.to_uri,
+)
 
 
 class AliasResolver:
@@ -34,12 +48,18 @@ class AliasResolver:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.index = AliasIndex(connection)
-        self._ownership: dict[str, Ownership] = {}
-        self._source_homes: dict[str, str | None] = {}
+        self._holders: dict[str, Holders] = {}
 
     def resolve(self, uri: str) -> str:
         self._load([uri])
         return self._follow(uri, None)
+
+    def resolve_prefix(self, prefix: str, declarer: Declarer | None = None) -> str:
+        """Where a declarer's assets under a prefix are listed. An alias that may not take them does not count."""
+        pattern = parse_uri(prefix).stems_below()[0] + WILDCARD
+        self._load([pattern])
+        owner = declarer if declarer and declarer.makes_home else None
+        return self._follow(pattern, owner)[: -len(WILDCARD) - 1]
 
     def resolve_statements(
         self, declarer: Declarer | None, bodies: Mapping[Subject, Body]
@@ -49,12 +69,16 @@ class AliasResolver:
             return {subject: ResolvedStatement(body) for subject, body in bodies.items()}
         self._load(uris_in(bodies.values()))
         owner = declarer if declarer and declarer.makes_home else None
+        uses = uses_in(declarer, bodies) if declarer else {}
         return resolve_aliases(
-            bodies, own=lambda uri: self._follow(uri, owner), mentioned=lambda uri: self._follow(uri, None)
+            bodies,
+            own=lambda uri: self._follow(uri, owner, uses.get(uri, ())),
+            mentioned=lambda uri: self._follow(uri, None, uses.get(uri, ())),
         )
 
-    def resolve_declaration(self, declaration: Declaration) -> Declaration:
-        bodies = [statement.body for statement in self.resolve_statements(None, split_by_subject(declaration)).values()]
+    def resolve_declaration(self, declaration: Declaration, declarer: Declarer | None) -> Declaration:
+        statements = self.resolve_statements(declarer, split_by_subject(declaration))
+        bodies = [statement.body for statement in statements.values()]
         resolved = {
             "assets": [body for body in bodies if isinstance(body, Asset)],
             "edges": [body for body in bodies if isinstance(body, Edge)],
@@ -73,57 +97,52 @@ class AliasResolver:
         return names[1:]
 
     def _load(self, uris: Iterable[str]) -> None:
-        """Read the aliases that lead on from these URIs, and who owns each name on the way."""
+        """Read the aliases that lead on from these URIs, and who holds each name on the way."""
         names, frontier = set(), set(uris)
         for _ in range(_MAX_HOPS):
             self.index.load(frontier)
             hops = {(uri, alias.applied_to(uri)) for uri in frontier for alias in self.index.matching(uri)}
             names |= {uri for uri, _ in hops}
             frontier = {target for _, target in hops} - names
-        names -= self._ownership.keys()
-        self._ownership |= dict.fromkeys(names, Ownership())
-        for row in _OWNERSHIP.rows(self._connection, names):
-            self._ownership[row.key] = Ownership(row.workspace, row.claimant)
-        self._source_homes |= source_homes(self._connection, {prefix for name in names for prefix in _prefixes(name)})
+        names -= self._holders.keys()
+        if not names:
+            return
+        ownership = {row.key: Ownership(*row[1:]) for row in _OWNERSHIP.rows(self._connection, names)}
+        uses = defaultdict(list)
+        for name, workspace in _SCANS.rows(self._connection, names):
+            uses[name].append(Use(workspace, is_observed=True))
+        for name, workspace, origin, from_uri in _INPUTS.rows(self._connection, names):
+            uses[name].append(Use(workspace, origin == "observed", from_uri))
+        members = {name: name.removesuffix(WILDCARD) + "x" if is_pattern(name) else name for name in names}
+        rules = SourceRules(self._connection, members.values())
+        for name, member in members.items():
+            self._holders[name] = Holders(ownership.get(name, Ownership()), uses[name], rules.over(member))
 
-    def _follow(self, written: str, owner: Declarer | None) -> str:
-        """`owner` is the declarer that states this asset, if it could be the asset's home."""
+    def _follow(self, written: str, owner: Declarer | None, uses: Sequence[Use] = ()) -> str:
+        """`owner` is the declarer that states this asset, if it could be the asset's home. `uses` are that one's."""
         uri = written
         for _ in range(_MAX_HOPS):
-            alias = next((alias for alias in self.index.matching(uri) if self._applies(alias, uri, owner)), None)
+            alias = next((alias for alias in self.index.matching(uri) if self._applies(alias, uri, owner, uses)), None)
             if alias is None:
                 return uri
             uri = alias.applied_to(uri)
         return written  # The aliases form a cycle.
 
-    def _applies(self, alias: Alias, uri: str, owner: Declarer | None) -> bool:
-        home, claimant = self._ownership.get(uri, Ownership())
-        if not alias.is_prefix and (claimant or (owner and owner.claims)):
+    def _applies(self, alias: Alias, uri: str, owner: Declarer | None, uses: Sequence[Use]) -> bool:
+        holders = self._holders[uri]
+        if not alias.is_prefix and (holders.ownership.claimant or (owner and owner.claims)):
             return False  # The old name is in use again.
         if owner:
             return owner.workspace == alias.workspace
         if is_pattern(uri) and self._matches_foreign_asset(uri, alias.workspace):
             return False
-        return home in (None, alias.workspace) and not self._leaves_foreign_source(alias, uri)
+        return may_take(alias, uri, holders._replace(uses=[*holders.uses, *uses]))
 
     def _matches_foreign_asset(self, pattern: str, workspace: str) -> bool:
-        foreign = select(assets.c.key).where(
-            starts_with(assets.c.key, pattern.removesuffix(WILDCARD)), assets.c.workspace != workspace
-        )
-        return self._connection.scalar(foreign.limit(1)) is not None
-
-    def _leaves_foreign_source(self, alias: Alias, uri: str) -> bool:
-        closest = next((prefix for prefix in _prefixes(uri) if prefix in self._source_homes), None)
-        return (
-            closest is not None
-            and not is_logical_table(uri)
-            and self._source_homes[closest] != alias.workspace
-            and not is_under(alias.applied_to(uri), closest)
-        )
-
-
-def _prefixes(uri: str) -> list[str]:
-    return parse_uri(uri.removesuffix(WILDCARD) + "x" if is_pattern(uri) else uri).prefixes()
+        stem = pattern.removesuffix(WILDCARD)
+        declared = select(assets.c.key).where(starts_with(assets.c.key, stem), assets.c.workspace != workspace)
+        scanned = _SCANNED.where(starts_with(statements.c.subject, stem), declarers.c.workspace != workspace)
+        return any(self._connection.scalar(query.limit(1)) for query in (declared, scanned))
 
 
 class AliasIndex:
@@ -167,6 +186,13 @@ class AliasIndex:
         inside = self._connection.execute(_ALIASES.where(matches_name(aliases.c.name, name, is_prefix=is_prefix)))
         return [*(Alias(*row) for row in inside), *(alias for alias in self.prefixes if is_under(name, alias.name))]
 
+    def leading_to(self, name: str, *, is_prefix: bool) -> list[Alias]:
+        """The aliases that could lead to this name or, if it is a prefix, to anything under it."""
+        if self.is_empty:
+            return []
+        inside = self._connection.execute(_ALIASES.where(matches_name(aliases.c.target, name, is_prefix=is_prefix)))
+        return [*(Alias(*row) for row in inside), *(alias for alias in self.prefixes if is_under(name, alias.target))]
+
     def _read(self, lookup: Lookup, keys: Collection[str]) -> list[Alias]:
         return [] if self.is_empty else [Alias(*row) for row in lookup.rows(self._connection, keys)]
 
@@ -206,11 +232,6 @@ def unmerged_aliases(connection: Connection, uri: str) -> list[str]:
         level = sorted({*exact, *covered} - {*names})
         names += level
     return sorted(row.key for row in _OWNERSHIP.rows(connection, names[1:]))
-
-
-def source_homes(connection: Connection, prefixes: Collection[str]) -> dict[str, str | None]:
-    """The home of each of these prefixes that is a declared source."""
-    return {row.key: row.workspace for row in _SOURCE_HOMES.rows(connection, prefixes)}
 
 
 def matches_name(column: ColumnElement[str], name: str, *, is_prefix: bool) -> ColumnElement[bool]:

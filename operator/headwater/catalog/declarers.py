@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from headwater.catalog.db.sql import Lookup, load_rows
 from headwater.catalog.db.tables import declarers
-from headwater.model.declarer import LOCAL_CLUSTER, SCAN, Declarer
+from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, SCAN, Declarer
 
 DECLARER_COLUMNS = [declarers.c[field] for field in Declarer.model_fields]
 _CONFIRMATION_TIMES = Lookup(
@@ -26,6 +26,16 @@ def get_declarer(connection: Connection, key: str) -> Declarer | None:
 
 def get_declarers(connection: Connection, keys: Collection[str]) -> dict[str, Declarer]:
     return {key: declarer_from(row) for key, row in load_rows(connection, declarers, keys).items()}
+
+
+def declarers_named(connection: Connection, identities: Collection[str]) -> dict[str, Declarer]:
+    """The declarers of these identities, in any cluster, by key."""
+    keys = {identity for identity in identities if identity.startswith(f"{REGISTRATION}/")}  # These have no cluster.
+    for identity in set(identities) - keys:
+        ending = declarers.c.key.endswith(identity, autoescape=True)
+        keys.update(connection.scalars(select(declarers.c.key).where(ending)))
+    found = get_declarers(connection, keys)
+    return {key: found[key] for key in sorted(found) if found[key].identity in identities}
 
 
 def find_declarers(connection: Connection, /, **equal: str | bool) -> list[Declarer]:

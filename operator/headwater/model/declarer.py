@@ -59,6 +59,15 @@ class Declarer(Record):
         return self.kind in _CLAIMING_KINDS and not self.annotates
 
     @property
+    def scans(self) -> bool:
+        """Whether it has looked at a running system. A job's events only name what it touched."""
+        return self.origin == "observed" and self.kind != OPENLINEAGE
+
+    @property
+    def is_in_a_cluster(self) -> bool:
+        return self.cluster not in (None, LOCAL_CLUSTER)
+
+    @property
     def makes_home(self) -> bool:
         """Whether its workspace can become the home of what it states. Scans and annotations make no home."""
         return self.origin != "observed" and not self.annotates

@@ -19,6 +19,8 @@ class Contribution(Record):
     workspace: str
     origin: Origin
     standing: Standing
+    guest_of: str | None = None
+    """The Source that does not allow its workspace to claim or scan this. A guest only fills gaps."""
 
 
 class Drift(Record):
@@ -57,13 +59,20 @@ class WorkspaceEntry(Provenance, Workspace):
 
 
 class SourceEntry(Provenance, Source):
-    pass
+    @property
+    def is_refused(self) -> bool:
+        """Whether only guests declare it. It then is no source at all, and is not stored."""
+        return self.claimant is None
 
 
 class AssetEntry(Provenance, Asset):
     grants: list[StatedGrant] | None = None  # type: ignore[assignment]
     grants_from: list[Origin] = []
     """Where a whole list of grants comes from. Without any, there may be more than `grants` has."""
+    foreign_owners: bool = False
+    """Another workspace named the owners, so they do not replace those of its source or home."""
+    foreign_security: bool = False
+    """Only another workspace's scan stated `security`, so it hides nobody."""
 
     @property
     def is_placeholder(self) -> bool:
@@ -73,6 +82,8 @@ class AssetEntry(Provenance, Asset):
 
 class EdgeEntry(Edge):
     declarers: list[Contribution] = []
+    unmapped_by: list[str] = []
+    """The workspaces that state the edge without columns, where others map them."""
 
 
 class StatedRoles(GrantSource, RoleSet):

@@ -32,7 +32,7 @@ class Statement(Generic[B]):
     declarer: Declarer
     body: B
     arrival: int = 0
-    """Lower for a declarer that has spoken of this subject for longer."""
+    """When the declarer began to speak of this subject, in microseconds since 1970."""
 
     @property
     def makes_home(self) -> bool:

@@ -75,6 +75,15 @@ class DiscoverySpec(ManifestModel):
     """Shapes the pod, over the operator's defaults."""
 
 
+class AllowSpec(ManifestModel):
+    claim: Names = []
+    """Who may be the home of an asset under uri, or declare a Source under it."""
+    scan: Names = []
+    """Whose scans say which grants and roles there are under uri."""
+    alias: Names = []
+    """Who may list a name under uri in aliases or previousUris."""
+
+
 class SourceSpec(MemberSpec):
     """A system that holds assets, such as a database, a bucket or a BI tool."""
 
@@ -82,6 +91,8 @@ class SourceSpec(MemberSpec):
     """A URI prefix, such as postgres://db.acme.io:5432/shop. An asset belongs to the Source with the longest one."""
     aliases: Annotated[list[Reference], Field(max_length=256)] = []
     """Other prefixes of the same system, such as a pooler or a replica. What arrives under them is joined to uri."""
+    allow: AllowSpec | None = None
+    """The other workspaces that it lets in: namespace/name, a bare name, or a pattern with *. By default, none."""
     display_name: Line | None = None
     """A name for people."""
     description: Text | None = None

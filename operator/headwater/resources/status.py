@@ -7,6 +7,8 @@ from pydantic import Field
 from headwater.resources.base import ManifestModel
 from headwater.resources.fields import keyed_by
 
+_Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
 
 class Condition(ManifestModel):
     type: str
@@ -19,7 +21,7 @@ class Condition(ManifestModel):
     """Why, for people."""
     observed_generation: int
     """The generation of the spec that the condition speaks of."""
-    last_transition_time: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+    last_transition_time: _Time
     """When its status last changed."""
 
 
@@ -30,6 +32,8 @@ class Status(ManifestModel):
     """The generation of the spec that the operator last handled; -1 before it has seen the object."""
     last_handled_reconcile_at: str = ""
     """The last value of the annotation reconcile.headwater.dev/requestedAt that the operator acted on."""
+    held_since: _Time = ""
+    """Its place in the order of arrival, which it takes again if the catalog is emptied."""
     conditions: Annotated[list[Condition], *keyed_by("type")] = []
     """Ready=True means that a query of the catalog finds this object's declaration now."""
 
@@ -72,8 +76,10 @@ class SourceStatus(UriStatus):
     """How many assets the catalog holds from the last good scan."""
     edges: int = 0
     """How many lineage edges it holds from that."""
-    last_scan_at: Annotated[str, Field(json_schema_extra={"format": "date-time"})] = ""
+    last_scan_at: _Time = ""
     """When the last good scan ended."""
+    scan_held_since: _Time = ""
+    """As heldSince, for what its scans find."""
     commit: str = ""
     """The commit that it read."""
     notes: list[str] = []
@@ -117,7 +123,7 @@ class DatabaseProxyStatus(Status):
     """How many tables and views the catalog holds from the last good run."""
     input_hash: str = ""
     """The hash of the inputs of the last good run."""
-    last_run_at: Annotated[str, Field(json_schema_extra={"format": "date-time"})] = ""
+    last_run_at: _Time = ""
     """When the last good run ended."""
     commit: str = ""
     """The commit that the last good run took its migrations from."""

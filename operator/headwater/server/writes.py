@@ -73,4 +73,4 @@ def _outcome(result: WriteResult) -> api.Outcome:
         return api.Outcome(declarer=key, reason="Conflict", message=result.conflict)
     if result.declarer.orphaned:
         return api.Outcome(declarer=key, reason="Orphaned")
-    return api.Outcome(declarer=key, reason="Synced" if result.entries else "Retracted")
+    return api.Outcome(declarer=key, reason="Synced" if result.entries else "Retracted", message=result.warning or "")

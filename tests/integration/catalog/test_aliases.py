@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.support.catalog import ORDERS, declarer, link, on_one_engine, proxy, scan, schema, stating
+from tests.support.catalog import ORDERS, declarer, job, link, on_one_engine, proxy, scan, schema, stating
 
 SHOP, POOLER = "postgres://db:5432/shop", "postgres://pooler:6432/app"
 POOLED = f"{POOLER}.public.orders"
@@ -19,7 +19,7 @@ def with_aliases(catalog, *aliases, who=DATABASE, uri=SHOP):
 
 def test_an_alias_joins_what_arrived_earlier_and_later_and_removing_it_undoes_that(catalog):
     catalog.describe(proxy(), schema=schema("id", complete=True))
-    catalog.describe(scan(workspace="etl"), POOLED, tags=["seen"])
+    catalog.describe(job("load"), POOLED, tags=["seen"])
     catalog.connect(link(workspace="etl"), (POOLED, "x:report"), (f"{POOLER}.*", "x:backup"))
     with_aliases(catalog)
     apart = catalog.export()
@@ -37,17 +37,21 @@ def test_an_alias_joins_what_arrived_earlier_and_later_and_removing_it_undoes_th
 
 
 @on_one_engine
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(8))
 def test_what_is_joined_depends_only_on_what_is_declared_now(new_catalog, seed):
     chance = random.Random(seed)
     prefixes = ["x:a", "x:b", "x:c"]
     uris = [f"{prefix}.{name}" for prefix in prefixes for name in "pq"]
     # No two of these contest a name, where the first to arrive would win.
+    allow = {"claim": ["*"], "scan": ["*"]}
     choices = {
-        declarer("ab", kind="Source"): lambda: {"sources": [{"uri": "x:b", "aliases": ["x:a"]}]},
-        declarer("bc", kind="Source"): lambda: {"sources": [{"uri": "x:c", "aliases": ["x:b"]}]},
+        declarer("ab", kind="Source"): lambda: {"sources": [{"uri": "x:b", "aliases": ["x:a"], "allow": allow}]},
+        declarer("bc", kind="Source"): lambda: {"sources": [{"uri": "x:c", "aliases": ["x:b"], "allow": allow}]},
+        declarer("ca", kind="Source"): lambda: {"sources": [{"uri": "x:a", "aliases": ["x:c"], "allow": allow}]},
+        job("load"): lambda: {"edges": [dict(zip(("from", "to"), chance.sample(uris, 2), strict=True))]},
         declarer("renamed"): lambda: {"assets": [{"uri": "x:new", "previousUris": [chance.choice(uris)]}]},
         proxy(workspace="other"): lambda: {"assets": [{"uri": chance.choice(uris[:4])}]},
+        scan(workspace="other"): lambda: {"assets": [{"uri": chance.choice(uris)}]},
         scan(): lambda: {"assets": [{"uri": uri} for uri in chance.sample(uris, 2)]},
         link(workspace="bi"): lambda: {"edges": [dict(zip(("from", "to"), chance.sample(uris, 2), strict=True))]},
         link("all", "bi"): lambda: {"edges": [{"from": f"{chance.choice(prefixes)}.*", "to": "x:backup"}]},
@@ -123,6 +127,26 @@ def test_aliases_that_go_round_in_a_circle_join_nothing(catalog):
     assert catalog.edges() == [(POOLED, ORDERS)]
 
 
+@on_one_engine
+@pytest.mark.parametrize("deleted", range(3))
+def test_opening_a_ring_of_aliases_gives_what_a_rebuild_gives(new_catalog, deleted):
+    hosts = [f"postgres://{name}:5432/shop" for name in "abc"]
+    ring = [
+        stating(declarer(str(number), kind="Source"), sources=[{"uri": host, "aliases": [hosts[number - 1]]}])
+        for number, host in enumerate(hosts)
+    ]
+    tables = [stating(job(host), assets=[{"uri": f"{host}.public.t{number}"}]) for number, host in enumerate(hosts)]
+    lived, fresh = new_catalog(), new_catalog()
+    for write in (*tables, *ring):
+        lived.write(write)
+    assert lived.uris() == [write.declaration.assets[0].uri for write in tables]
+
+    lived.retract(ring.pop(deleted).declarer)
+    fresh.write(*ring, *tables)
+    assert lived.uris() == [f"{hosts[deleted - 1]}.public.t{number}" for number in range(3)]
+    assert lived.export() == fresh.export()
+
+
 def test_neither_captures_what_another_workspace_holds_in_any_order(new_catalog):
     mine = "postgres://mine:5432/shop"
     steps = [
@@ -141,7 +165,7 @@ def test_neither_captures_what_another_workspace_holds_in_any_order(new_catalog)
 
 
 def test_another_workspaces_source_holds_what_is_only_observed_under_it(catalog):
-    catalog.describe(scan(), "kafka://b/orders")
+    catalog.describe(job("load"), "kafka://b/orders")
     with_aliases(catalog, "kafka://b", who=declarer("a", "thief", kind="Source"), uri="kafka://a")
     assert catalog.uris() == ["kafka://a:9092/orders"]
     with_aliases(catalog, uri="kafka://b")

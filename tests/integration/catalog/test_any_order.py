@@ -1,10 +1,10 @@
-"""Unless claims or workspaces contest a URI, the order of arrival never matters."""
+"""Unless claims, workspaces or equal clusters contest a URI, the order of arrival never matters."""
 
 import random
 
 import pytest
 
-from tests.support.catalog import declarer, link, proxy, scan, schema, stating
+from tests.support.catalog import declarer, job, link, proxy, scan, schema, stating
 
 TABLES = [f"postgres://db/shop.{area}.t{number}" for area in ("a", "b") for number in range(3)]
 
@@ -61,7 +61,7 @@ def random_declarers(chance):
         proxy("one"): of_tables(complete=True),
         proxy("two"): of_tables(complete=True),
         scan(): of_tables(complete=True),
-        scan(workspace="other"): of_tables(complete=False),
+        job("events"): of_tables(complete=False),
         link(): lambda: {"edges": random_edges(chance)},
         link(workspace="other"): lambda: {"edges": random_edges(chance)},
         declarer("db", kind="Source"): lambda: {
@@ -69,7 +69,10 @@ def random_declarers(chance):
         },
     }
     for number, uri in enumerate(TABLES):
-        makers |= {declarer(f"t{number}", cluster=cluster): of_table(uri) for cluster in ("east", "west")}
+        makers |= {
+            declarer(f"t{number}", cluster=cluster, priority=priority): of_table(uri)
+            for priority, cluster in enumerate(("east", "west"))
+        }
     return makers
 
 

@@ -43,8 +43,8 @@ def test_the_homes_claim_beats_an_earlier_one(catalog):
     assert standings(catalog.show())[OTHER.key] == "conflict"
 
 
-def test_replicas_never_conflict_and_the_lowest_cluster_wins(catalog):
-    west, east = declarer("orders", cluster="west"), declarer("orders", cluster="east")
+def test_replicas_never_conflict_and_the_higher_priority_wins(catalog):
+    west, east = declarer("orders", cluster="west"), declarer("orders", cluster="east", priority=1)
     catalog.describe(west, description="Old")
     catalog.describe(RIVAL)
     assert catalog.describe(east, description="New").conflict is None

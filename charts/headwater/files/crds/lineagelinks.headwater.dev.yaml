@@ -154,6 +154,10 @@ spec:
                   type: string
                 maxItems: 20000
                 type: array
+              possible:
+                description: The edge may not exist. Whatever lies beyond it is then shown as possible, and not
+                  as certain.
+                type: boolean
             required:
             - workspace
             - from
@@ -172,6 +176,10 @@ spec:
               lastHandledReconcileAt:
                 description: The last value of the annotation reconcile.headwater.dev/requestedAt that the operator
                   acted on.
+                type: string
+              heldSince:
+                description: Its place in the order of arrival, which it takes again if the catalog is emptied.
+                format: date-time
                 type: string
               conditions:
                 description: Ready=True means that a query of the catalog finds this object's declaration now.

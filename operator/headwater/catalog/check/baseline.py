@@ -8,10 +8,9 @@ from sqlalchemy import Connection, or_, select
 
 from headwater.catalog.db.sql import AnyRow, Lookup, starts_with
 from headwater.catalog.db.tables import declarers, statements
-from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
+from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from, declarers_named
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset
-from headwater.model.declarer import REGISTRATION
 from headwater.model.merge.precedence import resolve_precedence
 from headwater.model.schema import is_expectation
 from headwater.model.selection import Selection
@@ -19,7 +18,7 @@ from headwater.model.statement import Statement
 from headwater.model.uri import parse_uri
 
 _ASSET_STATEMENTS = (
-    select(statements.c.subject, statements.c.body, *DECLARER_COLUMNS)
+    select(statements.c.subject, statements.c.body, statements.c.arrival, *DECLARER_COLUMNS)
     .join(declarers, declarers.c.key == statements.c.declarer)
     .where(statements.c.kind == "asset")
 )
@@ -126,12 +125,8 @@ def _extracted(by_uri: _StatementsByUri) -> _StatementsByUri:
 
 def _statements_of(connection: Connection, identities: Collection[str]) -> dict[str, _StatementsByUri]:
     """The statements of these declarers, in any cluster."""
-    keys = {identity for identity in identities if identity.startswith(f"{REGISTRATION}/")}  # These have no cluster.
-    for identity in set(identities) - keys:
-        ending = declarers.c.key.endswith(identity, autoescape=True)
-        keys.update(connection.scalars(select(declarers.c.key).where(ending)))
-    found = _by_identity(_BY_DECLARER.rows(connection, keys))
-    return {identity: found[identity] for identity in sorted(found.keys() & identities)}
+    found = _by_identity(_BY_DECLARER.rows(connection, declarers_named(connection, identities)))
+    return dict(sorted(found.items()))
 
 
 def _nearby(connection: Connection, uris: Collection[str], selection: Selection | None) -> dict[str, _StatementsByUri]:
@@ -146,7 +141,8 @@ def _by_identity(rows: Iterable[AnyRow]) -> dict[str, _StatementsByUri]:
     replicas: dict[tuple[str, str], list[Statement[Asset]]] = defaultdict(list)
     for row in rows:
         declarer = declarer_from(row._mapping)
-        replicas[declarer.identity, row.subject].append(Statement(declarer, Asset.model_validate_json(row.body)))
+        statement = Statement(declarer, Asset.model_validate_json(row.body), row.arrival)
+        replicas[declarer.identity, row.subject].append(statement)
     found: dict[str, _StatementsByUri] = defaultdict(dict)
     for identity, uri in sorted(replicas):
         found[identity][uri] = resolve_precedence(replicas[identity, uri], None).ranked[0]

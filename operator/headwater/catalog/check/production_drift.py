@@ -27,7 +27,8 @@ def production_drift(connection: Connection, selection: Selection, proxy: str | 
 
     `proxy` is the key of the DatabaseProxy whose migrations count. Without it, all migrations do.
     """
-    selection = selection.model_copy(update={"production": AliasResolver(connection).resolve(selection.production)})
+    production = AliasResolver(connection).resolve_prefix(selection.production)
+    selection = selection.model_copy(update={"production": production})
     inside = or_(*(starts_with(statements.c.subject, stem) for stem in selection.database.stems_below()))
     has_scan = select(statements.c.id).join(declarers, declarers.c.key == statements.c.declarer)
     if not connection.scalar(has_scan.where(declarers.c.kind == SCAN, inside).limit(1)):

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.check.baseline import Baseline, find_baseline
+from headwater.catalog.declarers import declarers_named
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import MAX_HITS, impact
 from headwater.catalog.lineage.walk import Node
@@ -54,8 +55,12 @@ def check_declaration(
 ) -> CheckReport:
     """`replaces` is the identity of the registration or DatabaseProxy whose declaration this would become."""
     resolver = AliasResolver(connection)
-    declaration = resolver.resolve_declaration(declaration)
-    selection = selection and selection.model_copy(update={"production": resolver.resolve(selection.production)})
+    if not resolver.index.is_empty:
+        declarer = next(iter(declarers_named(connection, [replaces]).values()), None)
+        declaration = resolver.resolve_declaration(declaration, declarer)
+        if selection:
+            production = resolver.resolve_prefix(selection.production, declarer)
+            selection = selection.model_copy(update={"production": production})
     declared = {normalise_uri(asset.uri): asset for asset in declaration.assets}
     after = {uri: asset for uri, asset in declared.items() if not selection or selection.covers(parse_uri(uri))}
     only_read = _only_read(after)

@@ -12,6 +12,7 @@ from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, de
 from headwater.catalog.lineage.graph import ColumnGraph, EdgeReader, far_end, merge_parallel_edges
 from headwater.catalog.lineage.notes import asset_warnings, inherited_tags, unknown_columns
 from headwater.catalog.query.assets import all_plain_assets, asset_owners, plain_asset, plain_assets
+from headwater.catalog.source_rules import SourceRules
 from headwater.model.declaration import Asset, Edge
 from headwater.model.entries import EdgeEntry
 from headwater.model.lineage import Direction
@@ -86,11 +87,12 @@ def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
     upstream = downstream.reversed()
     for graph in (upstream, downstream):
         graph.load([asset.uri])
+    rules = SourceRules(connection, [asset.uri]).over(asset.uri)
     return AssetDetail.of(
         asset,
         lineage=Neighbours(upstream=upstream.neighbours(asset.uri), downstream=downstream.neighbours(asset.uri)),
         confirmed=confirmation_times(connection, [declarer.name for declarer in asset.declarers]),
-        stated_by=stated_by(asset, _statements_about(connection, asset.uri)),
+        stated_by=stated_by(asset, _statements_about(connection, asset.uri), rules),
         unknown_columns=unknown_columns(downstream, asset.uri),
         inherited=inherited_tags(upstream, asset),
         notes=asset_warnings(connection, asset.uri),
@@ -99,12 +101,12 @@ def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
 
 def _statements_about(connection: Connection, uri: str) -> list[Statement[Asset]]:
     query = (
-        select(statements.c.id, statements.c.body, *DECLARER_COLUMNS)
+        select(statements.c.arrival, statements.c.body, *DECLARER_COLUMNS)
         .join(declarers, declarers.c.key == statements.c.declarer)
         .where(statements.c.subject == uri, statements.c.kind == "asset")
     )
     found = []
     for row in connection.execute(query).mappings():
         with contextlib.suppress(ValidationError):  # The merge skips a damaged row too.
-            found.append(Statement(declarer_from(row), Asset.model_validate_json(row["body"]), row["id"]))
+            found.append(Statement(declarer_from(row), Asset.model_validate_json(row["body"]), row["arrival"]))
     return found

@@ -9,13 +9,13 @@ from sqlalchemy import Connection, select
 from headwater.catalog.db.sql import Lookup, siblings, starts_with, uri_of
 from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
-from headwater.model.base import ordered_union
+from headwater.model.base import ordered_union, unique
 from headwater.model.column_names import ColumnNames
-from headwater.model.declaration import AssetType, Edge
+from headwater.model.declaration import ANY_COLUMN, AssetType, Edge
 from headwater.model.entries import AssetEntry, Contribution, EdgeEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.lineage import ColumnFlow, Direction
-from headwater.model.merge.edges import unite_columns
+from headwater.model.merge.edges import is_mapped, unite_columns
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
 from headwater.model.uri import WILDCARD
@@ -65,9 +65,24 @@ class ColumnGraph:
                 parallel[near, far].append(edge)
             else:
                 self.triggers[near].add(far)
-        for near, far in sorted(parallel):
-            edge = merge_parallel_edges(parallel[near, far])
+        merged = {ends: merge_parallel_edges(parallel[ends]) for ends in sorted(parallel)}
+        self.load_assets(
+            edge.to for (near, _), edge in merged.items() if edge.unmapped_by or self.type_of(near) == "Pipeline"
+        )
+        for (near, far), edge in merged.items():
+            if not self._maps_for(edge, edge.unmapped_by):
+                edge = plain_copy(EdgeEntry, edge, untraced_columns=unique([ANY_COLUMN, *edge.untraced_columns]))
             self.flows[near][far] = ColumnFlow(edge, self.names[near], self.direction)
+
+    def _maps_for(self, edge: Plain[EdgeEntry], workspaces: Collection[str]) -> bool:
+        """Whether an edge's mappings are all that these workspaces' edges without columns can carry.
+
+        Only they or the consumer's home can say so. Anybody else could hide the consumer by mapping one column.
+        """
+        if not workspaces:
+            return True
+        mapping, consumer = _mapping_workspaces(edge), self.assets.get(edge.to)
+        return mapping.issuperset(workspaces) or (consumer is not None and consumer.workspace in mapping)
 
     def load_assets(self, uris: Iterable[str]) -> None:
         """Read these assets without their edges."""
@@ -83,7 +98,13 @@ class ColumnGraph:
     def mapped_outputs(self, entrance: str, pipeline: str) -> list[str]:
         """The pipeline's outputs that a direct mapping from its input `entrance` accounts for."""
         direct = self.flows[entrance]
-        return [far for far, flow in self.flows[pipeline].items() if far in direct and direct[far].answers_for(flow)]
+        return [
+            far
+            for far, flow in self.flows[pipeline].items()
+            if far in direct
+            and direct[far].answers_for(flow)
+            and self._maps_for(direct[far].edge, {declarer.workspace for declarer in flow.edge.declarers})
+        ]
 
     def find_column(self, uri: str, written: str) -> str:
         """The name as the schema spells it. A column that was dropped is still found while a mapping names it."""
@@ -166,6 +187,10 @@ def _between_assets(edge: Plain[EdgeEntry], field: str, members: Iterable[str]) 
     return [expanded for expanded in copies if expanded.from_ != expanded.to]
 
 
+def _mapping_workspaces(edge: Plain[EdgeEntry]) -> set[str]:
+    return {declarer.workspace for declarer in edge.declarers} - {*edge.unmapped_by} if is_mapped(edge) else set()
+
+
 def far_end(edge: Plain[EdgeEntry], direction: Direction) -> str:
     return edge.to if direction == "downstream" else edge.from_
 
@@ -176,5 +201,7 @@ def merge_parallel_edges(parallel: list[Plain[EdgeEntry]]) -> Plain[EdgeEntry]:
         return parallel[0]
     alike = [as_record(EdgeEntry, edge) for edge in parallel]
     declarers = sorted(ordered_union(edge.declarers for edge in alike), key=Contribution.compact_json)
-    merged = alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers})
+    mapping = {workspace for edge in alike for workspace in _mapping_workspaces(edge)}
+    unmapped_by = sorted({declarer.workspace for declarer in declarers} - mapping) if mapping else []
+    merged = alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers, "unmapped_by": unmapped_by})
     return read_plain(EdgeEntry, merged.compact_json())

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, or_, select
 
-from headwater.catalog.aliases import source_homes
 from headwater.catalog.db.sql import Lookup, starts_with, uri_of
 from headwater.catalog.db.tables import role_sets
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import asset_warnings, column_warnings
 from headwater.catalog.query.assets import plain_asset
+from headwater.catalog.source_rules import SourceRules
 from headwater.model.access import EffectiveAccess, Exposure, RoleGraph, role_server
+from headwater.model.base import unique
 from headwater.model.entries import AssetEntry, RolesEntry, StatedRoles
-from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege
+from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege, Security
 from headwater.model.lineage import Carried
+from headwater.model.merge.source_rules import Rules
 from headwater.model.responses.access import Access, AccessReport, UnknownMembers
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import as_record
@@ -77,7 +79,7 @@ def access(
         from_migrations=from_migrations,
         unknown_members=[UnknownMembers(principal=name, source=source) for source, name in sorted(undescribed)],
         truncated=truncated,
-        notes=[*warnings, *column_warnings(graph, start.uri, None if is_granted else column)],
+        notes=[*warnings, *_guest_warnings(assets), *column_warnings(graph, start.uri, None if is_granted else column)],
     )
 
 
@@ -99,19 +101,39 @@ def _effective_access(connection: Connection, assets: Collection[AssetView]) -> 
         ranges = [starts_with(role_sets.c.key, stem) for stem in stems[start : start + _SERVERS_PER_QUERY]]
         rows += connection.execute(select(role_sets).where(or_(*ranges)))
     stored = {key: RolesEntry.model_validate_json(document) for key, document in sorted(set(map(tuple, rows)))}
-    home_of = source_homes(connection, above)
+    rules = SourceRules(connection, uris)
 
-    graphs: dict[tuple[str, ...], RoleGraph] = {}
+    graphs: dict[tuple[tuple[str, str], ...], RoleGraph] = {}
     found = {}
     for asset in assets:
         server = servers.get(asset.uri)
-        keys = tuple(key for key in stored if key in prefixes[asset.uri] or (server and key.startswith(server)))
-        stated_roles = [roles for key in keys for roles in stored[key].stated]
-        if keys not in graphs:
-            graphs[keys] = RoleGraph(stated_roles)
-        homes = {asset.workspace, *map(home_of.get, prefixes[asset.uri])}
-        found[asset.uri] = EffectiveAccess(asset, stated_roles, graphs[keys], set(filter(None, homes)))
+        keys = [key for key in stored if key in prefixes[asset.uri] or (server and key.startswith(server))]
+        over = rules.over(asset.uri)
+        stated_roles = [roles for key in keys for roles in stored[key].stated if _roles_count(roles, asset, over)]
+        accounts = tuple((roles.uri, roles.declarer) for roles in stated_roles)
+        if accounts not in graphs:
+            graphs[accounts] = RoleGraph(stated_roles)
+        homes = {asset.workspace, *(rule.workspace for rule in over)}
+        found[asset.uri] = EffectiveAccess(asset, stated_roles, graphs[accounts], set(filter(None, homes)))
     return found
+
+
+def _roles_count(roles: StatedRoles, asset: AssetView, rules: Rules) -> bool:
+    """A scan's roles count for an asset if its workspace may scan that, even if the scan was of the whole server."""
+    if roles.origin != "observed" or not rules or rules[0].lets(roles.workspace, "scan"):
+        return True
+    admitted = {declarer.name for declarer in asset.declarers if not declarer.guest_of}
+    return roles.declarer in admitted or roles.workspace == asset.workspace
+
+
+def _guest_warnings(assets: Collection[AssetView]) -> list[str]:
+    """A refused scan may be a true one, so the answer says what it leaves out."""
+    guests = (who for asset in assets for who in asset.declarers if who.guest_of and who.origin == "observed")
+    return unique(
+        f"What {who.name} found of grants and roles is not in this answer: "
+        f"the Source {who.guest_of} does not list {who.workspace} in allow.scan."
+        for who in guests
+    )
 
 
 def _holds_no_data(asset: AssetView, graph: ColumnGraph) -> bool:
@@ -170,8 +192,8 @@ class _ExposureWalk:
         for step, trail in self._walk([_Step(self._uri, self._column)], onward):
             asset = self._graph.assets[step.uri]
             allowed: list[Privilege] = [*ROW_WRITES, "truncate"]
-            if _sub_type(asset) in _VIEWS and asset.security:
-                allowed = [] if step.shielded and trail else asset.security.updatable
+            if _sub_type(asset) in _VIEWS and (security := _confirmed_security(asset)):
+                allowed = [] if step.shielded and trail else security.updatable
             on_columns = [(write, step.column if write in ("insert", "update") else None) for write in allowed]
             self._expose(step, trail, [*on_columns, ("own", None)])
 
@@ -210,18 +232,21 @@ class _ExposureWalk:
     def _may_enter(self, step: _Step) -> bool:
         asset = self._graph.assets[step.uri]
         if step.privilege != "read":
-            return _is_view(asset) and (not asset.security or step.privilege in asset.security.updatable)
+            security = _confirmed_security(asset)
+            return _is_view(asset) and (not security or step.privilege in security.updatable)
         return self._downstream or _sub_type(asset) in _VIEWS
 
     def _complete(self, step: _Step) -> _Step:
         """Fill in what only the loaded asset can tell."""
         asset = self._graph.assets[step.uri]
         stays_shielded = step.shielded and uri_of(step.uri).platform.access.invoker_is_always_the_reader
-        is_unsure = step.privilege != "read" and _is_view(asset) and not asset.security
+        security = _confirmed_security(asset)
+        may_shield = asset.security is not None and asset.security.invoker
+        is_unsure = _is_view(asset) and not security and (step.privilege != "read" or may_shield)
         return step._replace(
             column=step.column and self._graph.names[step.uri].spelling(step.column),
             certain=step.certain and not is_unsure,
-            shielded=_is_view(asset) and (stays_shielded or bool(asset.security and asset.security.invoker)),
+            shielded=_is_view(asset) and (stays_shielded or bool(security and security.invoker)),
             input=step.input if asset.type == "Pipeline" else None,
         )
 
@@ -242,6 +267,10 @@ class _ExposureWalk:
                 if carried.how == "flows" and not (carried.mapping and carried.mapping.transformation):
                     column = None if step.privilege == "delete" else carried.column
                     yield _Step(to, column, step.privilege, step.certain and carried.certain, step.shielded)
+
+
+def _confirmed_security(asset: AssetEntry) -> Security | None:
+    return None if asset.foreign_security else asset.security
 
 
 def _is_view(asset: AssetEntry) -> bool:

@@ -3,15 +3,16 @@
 The `plain_` functions return records that skip validation, for answers that read hundreds of documents.
 """
 
+import functools
 from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 
 from headwater.catalog.aliases import AliasResolver, matches_name, written_and_resolved
-from headwater.catalog.db.sql import AnyRow, Lookup, siblings
+from headwater.catalog.db.sql import AnyRow, Lookup, siblings, uri_of
 from headwater.catalog.db.tables import assets, declarers, sources, statements, workspaces
 from headwater.catalog.search.suggestions import did_you_mean
-from headwater.model.base import unique
+from headwater.model.base import first_set, unique
 from headwater.model.entries import AssetEntry, SourceEntry, WorkspaceEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.responses.assets import AssetPage, AssetView, WorkspaceCounts
@@ -132,24 +133,28 @@ def schemas_under(connection: Connection, written: str) -> dict[str, Schema | No
 
 
 def asset_owners(connection: Connection, assets: Collection[Plain[AssetView]]) -> dict[str, list[str]]:
-    """Whom to ask about each asset, by URI: its own owners, else its Source's, else its home workspace's."""
-    unowned = [asset for asset in assets if not asset.owners]
-    of_source = _owners(connection, _SOURCES, SourceEntry, {asset.source for asset in unowned})
-    of_home = workspace_owners(connection, {asset.workspace for asset in unowned if asset.workspace})
-    return {
-        asset.uri: asset.owners or of_source.get(asset.source) or of_home.get(asset.workspace or "", [])
-        for asset in assets
-    }
+    """Whom to ask about each asset, by URI. Another workspace can add to those that the home names, but replace none.
+
+    An asset without owners has those of its home's Source, else of its home, else of the nearest Source that has any.
+    """
+    heirs = [asset for asset in assets if asset.foreign_owners or not asset.owners]
+    chains = {source: uri_of(source).prefixes() for source in {asset.source for asset in heirs}}
+    rows = _SOURCES.rows(connection, {prefix for chain in chains.values() for prefix in chain})
+    declared = {key: read_plain(SourceEntry, document) for key, document in rows}
+    of_home = workspace_owners(connection, {asset.workspace for asset in heirs if asset.workspace})
+
+    @functools.cache
+    def inherited(source: str, home: str | None) -> list[str]:
+        above = [declared[prefix] for prefix in chains[source] if prefix in declared]
+        own = next((source.owners for source in above if source.workspace == home), [])
+        return first_set([own, of_home.get(home or ""), *(source.owners for source in above)]) or []
+
+    owners = {asset.uri: asset.owners for asset in assets}
+    return owners | {asset.uri: unique([*inherited(asset.source, asset.workspace), *asset.owners]) for asset in heirs}
 
 
 def workspace_owners(connection: Connection, names: Collection[str]) -> Mapping[str, list[str]]:
-    return _owners(connection, _WORKSPACES, WorkspaceEntry, names)
-
-
-def _owners(
-    connection: Connection, lookup: Lookup, entry: type[SourceEntry | WorkspaceEntry], keys: Collection[str]
-) -> dict[str, list[str]]:
-    return {key: read_plain(entry, document).owners for key, document in lookup.rows(connection, keys)}
+    return {key: read_plain(WorkspaceEntry, document).owners for key, document in _WORKSPACES.rows(connection, names)}
 
 
 def count_workspace(connection: Connection, workspace: str) -> WorkspaceCounts:

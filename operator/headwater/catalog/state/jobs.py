@@ -30,6 +30,8 @@ class Run(Record):
     """The token of the reconcile-now annotation that it was started under."""
     confirmed: int | None = None
     """How few assets a run may find, since somebody has accepted that."""
+    held_since: int | None = None
+    """Since when its object has held what it finds, in case the catalog has lost that."""
 
 
 def expect_run(connection: Connection, run: Run) -> None:

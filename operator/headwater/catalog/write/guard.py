@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations
-from headwater.catalog.write.unit_of_work import stored_bodies
+from headwater.catalog.write.statements import stored_bodies
 from headwater.model.declaration import Declaration
 from headwater.model.scans import ShrinkGuard, Unseen, declaration_of, keep_unseen, shrinkage
 from headwater.model.statement import split_by_subject, subject_of

@@ -1,20 +1,21 @@
-"""What a write changes beyond its own subjects: the statements that an alias moves, and `schemaFrom` dependents."""
+"""What a write changes beyond its own subjects: through an alias, a Source's rule or `schemaFrom`."""
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, true
 
 from headwater.catalog.aliases import AliasIndex, matches_name
 from headwater.catalog.db.sql import Lookup, last_id
-from headwater.catalog.db.tables import EDGE_ENDS, aliases, assets, edges, statements
+from headwater.catalog.db.tables import EDGE_ENDS, aliases, assets, declarers, edges, statements
 from headwater.catalog.declarers import get_declarers
-from headwater.model.declarer import Declarer
-from headwater.model.entries import AssetEntry, Entry, Provenance
+from headwater.model.declarer import OPENLINEAGE, Declarer
+from headwater.model.entries import AssetEntry, Entry
 from headwater.model.merge.aliases import Alias, aliases_of
-from headwater.model.merge.precedence import Ownership
+from headwater.model.merge.source_rules import SourceRule
+from headwater.model.responses.assets import Change
 from headwater.model.schema import Schema
 from headwater.model.statement import Subject
 from headwater.model.uri import is_pattern, parse_uri
@@ -39,27 +40,33 @@ class AliasWriter:
         self.stale_names: dict[str, set[Name]] = defaultdict(set)
         """By the key of the declarer whose write made them stale."""
 
-    def update(self, subject: Subject, before: Ownership, entry: Entry | None, declarer_key: str) -> None:
+    def update(self, subject: Subject, entry: Entry | None, declarer_key: str) -> None:
         if subject.kind not in ("asset", "source"):
             return
         target = (subject.key, subject.kind == "source")
         stored, current = self._by_target.get(target, set()), set(aliases_of(entry))
         added, removed = current - stored, stored - current
-        names = [(alias.name, alias.is_prefix) for alias in added] + ([target] if removed else [])
         if added or removed:
             self._store(added, removed)
             self._by_target[target] = current
-        after = Ownership(entry.workspace, entry.claimant) if isinstance(entry, Provenance) else Ownership()
-        if before != after:
-            names += self._aliased_names(subject)
-        if names:
-            self.stale_names[declarer_key].update(names)
+            names = [(alias.name, alias.is_prefix) for alias in added | removed]
+            self.stale_names[declarer_key].update(names, [target] if removed else [])
 
-    def _aliased_names(self, subject: Subject) -> list[Name]:
-        """The names that an alias may take or must give up, now that the subject has another home or claimant."""
-        if subject.kind == "asset":
-            return [(subject.key, False)] if any(self._index.matching(subject.key)) else []
-        return [(alias.name, alias.is_prefix) for alias in self._index.overlapping(subject.key, is_prefix=True)]
+    def note_uses(self, changes: Sequence[Change]) -> None:
+        """An alias may take a name, or must give it up, when the name's asset, source or inputs change."""
+        if self._index.is_empty:
+            return
+        self._index.load(change.target for change in changes if change.target)
+        for change in changes:
+            if change.kind == "source":
+                overlapping = self._index.overlapping(change.subject, is_prefix=True)
+                names = [(alias.name, alias.is_prefix) for alias in overlapping]
+            else:
+                uri = change.target or change.subject
+                taking = (alias for alias in self._index.matching(uri) if change.kind == "asset" or not alias.is_prefix)
+                names = [(uri, False)] if any(taking) else []
+            if names:
+                self.stale_names[change.declarer].update(names)
 
     def _store(self, added: Collection[Alias], removed: Collection[Alias]) -> None:
         for alias in removed:
@@ -70,16 +77,22 @@ class AliasWriter:
 
 
 def declarers_using(connection: Connection, stale_names: Collection[Name]) -> dict[str, Declarer]:
-    """The declarers that mention these names, and those whose statements an alias has moved to where they lead."""
+    """The declarers that mention these names or one that is joined to them, or that an alias has moved there.
+
+    The whole chain counts, in both directions: one alias more or less can close or open a ring, or make it too long.
+    """
     index, keys = AliasIndex(connection), set[str]()
     queue, seen = list(stale_names), set(stale_names)
     for uri, is_prefix in queue:
-        counts = true() if (uri, is_prefix) in stale_names else statements.c.written.is_not(None)
+        onward = index.overlapping(uri, is_prefix=is_prefix)
+        counts = true() if onward or (uri, is_prefix) in stale_names else statements.c.written.is_not(None)
         for mentions in _mention_conditions(uri, is_prefix):
             keys.update(connection.scalars(select(statements.c.declarer).where(mentions, counts)))
-        targets = {(alias.target, alias.is_prefix) for alias in index.overlapping(uri, is_prefix=is_prefix)} - seen
-        queue += targets
-        seen |= targets
+        joined = {(alias.target, alias.is_prefix) for alias in onward}
+        if onward or (uri, is_prefix) in stale_names:
+            joined |= {(alias.name, alias.is_prefix) for alias in index.leading_to(uri, is_prefix=is_prefix)}
+        queue += joined - seen
+        seen |= joined
     return get_declarers(connection, keys)
 
 
@@ -89,6 +102,18 @@ def _mention_conditions(uri: str, is_prefix: bool) -> Iterator[ColumnElement[boo
     patterns = parse_uri(uri).patterns()
     ends = (matches_name(end, uri, is_prefix=is_prefix) | end.in_(patterns) for end in EDGE_ENDS)
     yield statements.c.subject.in_(select(edges.c.key).where(or_(*ends)))
+
+
+def subjects_under(connection: Connection, rule: SourceRule) -> set[Subject]:
+    """The assets and sources on which a rule bears: those stated after it came, and others' scans to vouch for."""
+    is_foreign_scan = (declarers.c.origin == "observed") & (declarers.c.workspace != rule.workspace)
+    query = (
+        select(statements.c.kind, statements.c.subject)
+        .join(declarers, declarers.c.key == statements.c.declarer)
+        .where(matches_name(statements.c.subject, rule.uri, is_prefix=True), statements.c.kind.in_(["asset", "source"]))
+        .where(declarers.c.kind != OPENLINEAGE, (statements.c.arrival >= rule.arrival) | is_foreign_scan)
+    )
+    return {Subject(*row) for row in connection.execute(query)} - {Subject("source", rule.uri)}
 
 
 def source_schema(connection: Connection, uri: str) -> Schema | None:

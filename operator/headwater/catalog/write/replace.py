@@ -6,7 +6,7 @@ A reconciler or a route builds a `Write`, and `replace_declarations` stores it i
 2. Load the rows of those subjects, and of the ones that the declarer stated before, into a `UnitOfWork`.
 3. Swap the declarer's old statements for the new ones, and merge each subject's statements into its entry.
 4. Save the rows that differ.
-5. Propagate the change to others, if it moved an alias or a schema that another asset takes with `schemaFrom`.
+5. Propagate the change to others, if it moved a Source's rule, an alias, or a schema that `schemaFrom` takes.
 
 It compares with the stored rows themselves, so repeating a write also repairs a catalog that was edited or restored.
 """
@@ -18,11 +18,13 @@ from sqlalchemy import Connection
 
 from headwater.catalog.aliases import AliasIndex, AliasResolver
 from headwater.catalog.declarers import get_declarers
-from headwater.catalog.write.propagate import Name, declarers_using, schema_dependents
-from headwater.catalog.write.unit_of_work import UnitOfWork, stored_bodies
+from headwater.catalog.write.propagate import Name, declarers_using, schema_dependents, subjects_under
+from headwater.catalog.write.statements import stored_bodies
+from headwater.catalog.write.unit_of_work import UnitOfWork
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer, DeletionPolicy, GitLocation
-from headwater.model.entries import EdgeEntry, Entry, RolesEntry
+from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry
+from headwater.model.merge.source_rules import Right
 from headwater.model.responses.assets import Change
 from headwater.model.statement import ResolvedStatement, Subject, split_by_subject
 
@@ -37,6 +39,8 @@ class Write:
     input_hash: str | None = None
     """Identifies the inputs of the run that produced the declaration."""
     git: GitLocation = field(default_factory=GitLocation)
+    held_since: int | None = None
+    """The arrival of an object's statements, if the catalog has lost them or never had them."""
 
 
 @dataclass
@@ -45,25 +49,53 @@ class WriteResult:
     input_hash: str | None = None
     changes: list[Change] = field(default_factory=list)
     propagated: list[Change] = field(default_factory=list)
-    """The changes that followed through aliases and `schemaFrom`, once all the writes were done."""
+    """The changes that followed through Sources, aliases and `schemaFrom`, once all the writes were done."""
     entries: dict[Subject, Entry] = field(default_factory=dict)
     """What the catalog now holds on each subject of the declaration."""
+    held_since: int | None = None
+    """What an object gives as `Write.held_since`, to get the same place in a catalog that was emptied."""
+    overruled_by: Declarer | None = None
+    """The same object in another cluster, if that says something else and counts in its place."""
 
     @property
     def conflict(self) -> str | None:
         """A sentence that names the claimant, if the declarer lost a claim."""
         if self.declarer.claims:
             for subject, entry in self.entries.items():
+                if isinstance(entry, SourceEntry) and (source := self._guest_of(entry)):
+                    return f"{subject.key} lies under {_refusal(source, self.declarer, 'claim')}"
                 if not isinstance(entry, EdgeEntry | RolesEntry) and entry.claimant != self.declarer.identity:
                     return f"{subject.key} is claimed by {entry.claimant}"
         return None
 
+    @property
+    def warning(self) -> str | None:
+        """A sentence on what is stored, but counts for less than the declarer would expect."""
+        if self.overruled_by:
+            return f"The cluster {self.overruled_by.cluster} declares this differently, and its version counts"
+        for entry in self.entries.values():
+            if isinstance(entry, AssetEntry) and (source := self._guest_of(entry)):
+                if self.declarer.scans:
+                    return f"Its grants and roles do not count under {_refusal(source, self.declarer, 'scan')}"
+                if all(declarer.workspace != entry.workspace for declarer in entry.declarers):
+                    return f"It is not the home of what lies under {_refusal(source, self.declarer, 'claim')}"
+        return None
+
+    def _guest_of(self, entry: AssetEntry | SourceEntry) -> str | None:
+        key = self.declarer.key
+        return next((declarer.guest_of for declarer in entry.declarers if declarer.name == key), None)
+
+
+def _refusal(source: str, declarer: Declarer, right: Right) -> str:
+    return f"the Source {source}, whose allow.{right} does not list the workspace {declarer.workspace}"
+
 
 def replace_declarations(connection: Connection, writes: Sequence[Write]) -> list[WriteResult]:
     """Apply the writes in order. Apart from propagation, the number of queries does not grow with the writes."""
-    results, stale_names = _apply(connection, writes)
+    results, unit = _apply(connection, writes)
     for write, result in zip(writes, results, strict=True):
-        if names := stale_names.pop(write.declarer.key, None):
+        names = unit.aliases.stale_names.pop(write.declarer.key, set())
+        if names := names | _propagate_rules(connection, unit, write, result, results):
             _propagate_aliases(connection, names, write, result)
     _propagate_schemas(connection, writes, results)
     return results
@@ -71,8 +103,8 @@ def replace_declarations(connection: Connection, writes: Sequence[Write]) -> lis
 
 def _apply(
     connection: Connection, writes: Sequence[Write], cause: Write | None = None
-) -> tuple[list[WriteResult], dict[str, set[Name]]]:
-    """Steps 1 to 4. Also returns the names whose aliases each declarer has disturbed.
+) -> tuple[list[WriteResult], UnitOfWork]:
+    """Steps 1 to 4. The saved unit tells what is left to propagate.
 
     If these writes only propagate another, that one is the `cause`, and history names its declarer.
     """
@@ -86,7 +118,8 @@ def _apply(
         key, author = write.declarer.key, cause or write
         touched = unit.statements.subjects_of(key)
         if statements is not None:
-            unit.statements.replace(key, statements)
+            is_repeat = write.declaration is None
+            unit.replace_statements(write.declarer, statements, is_repeat=is_repeat, held_since=write.held_since)
             touched.update(statements)
         if write.declaration is None:
             input_hash = unit.keep_declarer(write.declarer)
@@ -98,8 +131,11 @@ def _apply(
 
     unit.save()
     for result in results:
-        result.entries = unit.merged_entries(unit.statements.subjects_of(result.declarer.key))
-    return results, unit.aliases.stale_names
+        key = result.declarer.key
+        result.entries = unit.merged_entries(unit.statements.subjects_of(key))
+        if result.declarer.cluster:
+            result.held_since, result.overruled_by = unit.held_since(key), unit.overruling_replica(key)
+    return results, unit
 
 
 def _resolve_statements(
@@ -116,6 +152,24 @@ def _resolve_statements(
     return resolved
 
 
+def _propagate_rules(
+    connection: Connection, first: UnitOfWork, cause: Write, result: WriteResult, results: Sequence[WriteResult]
+) -> set[Name]:
+    """Merge again what lies under Sources whose rules came or went. Returns the names whose aliases that disturbs."""
+    key, names = cause.declarer.key, set[Name]()
+    rules = first.changed_rules.pop(key, [])
+    while subjects := {subject for rule in rules for subject in subjects_under(connection, rule)}:
+        unit = UnitOfWork(connection, (), subjects, AliasIndex(connection))
+        unit.returning = first.returning
+        result.propagated += unit.merge(subjects, key, cause.declarer.workspace, cause.git)
+        unit.save()
+        for other in results:
+            other.entries |= unit.merged_entries(other.entries)
+        names |= unit.aliases.stale_names[key]
+        rules = unit.changed_rules[key]  # Those of the Sources inside.
+    return names
+
+
 def _propagate_aliases(connection: Connection, names: set[Name], cause: Write, result: WriteResult) -> None:
     """Repeat the declarations that use these names, so that they follow the aliases again.
 
@@ -128,10 +182,10 @@ def _propagate_aliases(connection: Connection, names: set[Name], cause: Write, r
         declarers |= get_declarers(connection, [cause.declarer.key])
         # In the same order everywhere, and those first that could make a home.
         ordered = sorted(declarers.values(), key=lambda declarer: (not declarer.makes_home, declarer.key))
-        repeats, stale_names = _apply(connection, [Write(declarer, None) for declarer in ordered], cause)
+        repeats, unit = _apply(connection, [Write(declarer, None) for declarer in ordered], cause)
         result.propagated += (change for repeat in repeats for change in repeat.changes)
         result.entries = next((repeat.entries for repeat in repeats if repeat.declarer.key == cause.declarer.key), {})
-        names = stale_names.get(cause.declarer.key, set())
+        names = unit.aliases.stale_names.get(cause.declarer.key, set())
 
 
 def _propagate_schemas(connection: Connection, writes: Sequence[Write], results: Sequence[WriteResult]) -> None:

@@ -50,7 +50,7 @@ def schema_history_lines(history: SchemaHistory) -> Iterator[Span]:
 def _report_lines(report: Report) -> list[Span]:
     lines = [line for change in report.changes for line in _change_lines(change)]
     for outcome in report.outcomes:
-        if outcome.reason not in ("Synced", "Retracted"):
+        if outcome.message or outcome.reason not in ("Synced", "Retracted"):
             text = ": ".join(filter(None, [outcome.declarer, outcome.reason, outcome.message]))
             lines.append((text, "red" if outcome.is_finding else "dim"))
     counts = ", ".join(f"{count} {action}" for action, count in sorted(Counter(_net_actions(report.changes)).items()))

@@ -48,7 +48,7 @@ async def reconcile(context: Context, obj: CachedObject) -> Outcome:
 
     if obj.key.job_declarer_key(context.cluster):
         await inherit(context, obj)  # Its reconciler repeats the last Job's result, which may be another object's.
-    declarer = _as_declared_by(obj, obj.kind.declarer(context.cluster, obj.key.namespace, obj.key.name, spec))
+    declarer = _as_declared_by(context, obj, obj.kind.declarer(context.cluster, obj.key.namespace, obj.key.name, spec))
     outcome = await _RECONCILERS[obj.kind](context, obj, declarer, spec)
     if outcome.reason is Reason.CONFLICT:
         await take_over_if_moved(context, declarer)
@@ -79,10 +79,10 @@ async def _keep_last_declaration(context: Context, obj: CachedObject) -> WriteRe
         await cancel_jobs(context, obj, job_declarer)
     written = None
     for stored in await inherit(context, obj):
-        written = await context.catalog.write(Write(_as_declared_by(obj, stored), None))
+        written = await context.catalog.write(Write(_as_declared_by(context, obj, stored), None))
     return written
 
 
-def _as_declared_by(obj: CachedObject, declarer: Declarer) -> Declarer:
+def _as_declared_by(context: Context, obj: CachedObject, declarer: Declarer) -> Declarer:
     update = {"uid": obj.uid, "created_at": obj.created_at, "deletion_policy": obj.deletion_policy}
-    return declarer.model_copy(update=update)
+    return declarer.model_copy(update=update | {"priority": context.settings.cluster_priority})

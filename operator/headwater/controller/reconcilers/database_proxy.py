@@ -14,6 +14,7 @@ from headwater.controller.jobs.proxy_pod import MissingInputError, proxy_pod, re
 from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, JobTemplate, cancel_jobs
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, SYNCED, Condition, Outcome, Reason, State, timestamp
+from headwater.controller.seniority import remembered, to_remember
 from headwater.kube import Object
 from headwater.model.base import abridged
 from headwater.model.declarer import Declarer, GitLocation
@@ -50,7 +51,9 @@ async def reconcile_database_proxy(
         result_outcome = partial(_result_outcome, context, declarer, spec, result)
         outcome = await runner.reconcile(jobs, stored_hash, result, result_outcome)
 
-    fields = {
+    if outcome.reason is Reason.SYNCED and stored.warning:
+        outcome = replace(outcome, message=f"{outcome.message}. {stored.warning}")
+    fields = to_remember(stored) | {
         "tables": sum(subject.kind == "asset" for subject in stored.entries),
         "inputHash": stored_hash,
         "lastRunAt": timestamp(result.at) if result else None,
@@ -105,6 +108,7 @@ async def _job_runner(
             git=location,
             registers=spec.mode == "Register",
             request=obj.last_request,
+            held_since=remembered(obj),
             confirmed=result.confirmed_by(obj.last_request) if result else None,
         ),
         build_pod=lambda job: proxy_pod(job, inputs, settings),

@@ -15,6 +15,7 @@ from headwater.catalog.write.replace import Write, WriteResult
 from headwater.controller.context import Context
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, SYNCED, Condition, Outcome, Reason, State
+from headwater.controller.seniority import held_since, to_remember
 from headwater.model.declarer import Declarer
 from headwater.model.entries import AssetEntry, SourceEntry
 from headwater.model.merge.aliases import aliases_of
@@ -34,25 +35,29 @@ async def reconcile_data_asset(context: Context, obj: CachedObject, declarer: De
 
 
 async def reconcile_lineage_link(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
-    await write_declaration(context, obj, declarer, spec)
-    return SYNCED
+    return synced(await write_declaration(context, obj, declarer, spec))
 
 
 async def reconcile_workspace(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
-    await write_declaration(context, obj, declarer, spec)
+    outcome = synced(await write_declaration(context, obj, declarer, spec))
     counts = await context.catalog.read(count_workspace, declarer.workspace)
-    return replace(SYNCED, fields=counts.model_dump())
+    return replace(outcome, fields=outcome.fields | counts.model_dump())
 
 
 async def write_declaration(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> WriteResult:
     """Replace the object's declaration in the catalog. Writing the same one again changes nothing."""
     declaration = spec.declaration(declarer.workspace)
-    return await context.catalog.write(Write(declarer, declaration, git=obj.git))
+    return await context.catalog.write(Write(declarer, declaration, git=obj.git, held_since=held_since(obj)))
+
+
+def synced(written: WriteResult) -> Outcome:
+    message = ". ".join(filter(None, [SYNCED.message, written.warning]))
+    return replace(SYNCED, message=message, fields=to_remember(written))
 
 
 async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntry | SourceEntry) -> Outcome:
     """The outcome for a DataAsset or a Source, which is Ready unless another object has claimed its URI."""
-    fields = {"uri": entry.uri}
+    fields = to_remember(written) | {"uri": entry.uri}
     if written.conflict:
         message = f"{written.conflict}; this object takes over when that one goes."
         return Outcome(State.RECONCILING, Reason.CONFLICT, message, fields)
@@ -60,6 +65,8 @@ async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntr
     message = SYNCED.message
     if isinstance(entry, AssetEntry) and entry.is_placeholder:
         message += ", on a placeholder: nobody has declared this asset"
+    if written.warning:
+        message += f". {written.warning}"
     aliases = aliases_of(entry) if written.declarer.claims else []
     if aliases and (unmerged := await context.catalog.read(unmerged_assets, aliases, _MAX_ALIASES_IN_MESSAGE)):
         message += f". What somebody else holds is not joined to it, such as {', '.join(unmerged)}"

@@ -15,7 +15,7 @@ from headwater.catalog.moves import last_statement, moved_declarers, other_claim
 from headwater.catalog.state.jobs import forget_result, forget_run
 from headwater.catalog.state.sweeps import Hold
 from headwater.catalog.write.replace import Write, release
-from headwater.catalog.write.unit_of_work import stored_bodies
+from headwater.catalog.write.statements import stored_bodies
 from headwater.controller.context import Context
 from headwater.controller.runtime.cache import CachedObject, Key, Tombstone, resource_of
 from headwater.controller.runtime.conditions import READY, Reason, find_condition

@@ -22,6 +22,7 @@ from headwater.controller.reconcilers.database_proxy import held_back, productio
 from headwater.controller.reconcilers.declarative import claim_outcome, write_declaration
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, Outcome, State, timestamp
+from headwater.controller.seniority import SCAN_HELD_SINCE, remembered, to_remember
 from headwater.controller.settings import JobSettings
 from headwater.kube import JOBS, Object
 from headwater.model.base import digest
@@ -31,7 +32,7 @@ from headwater.model.scans import digest_of_schemas
 from headwater.model.selection import Selection
 from headwater.resources.source import DiscoverySpec, SourceSpec
 
-_SCAN_STATUS_FIELDS = ("assets", "edges", "lastScanAt", "commit", "notes", "job", "failure")
+_SCAN_STATUS_FIELDS = ("assets", "edges", "lastScanAt", "commit", "notes", "job", "failure", SCAN_HELD_SINCE)
 _RECHECK_LOOKUPS_SECONDS = 60
 _DISCOVERY_DISABLED = replace(
     JOBS_NOT_CONFIGURED, message="Discovery is turned off in this cluster: the chart's jobs.discovery."
@@ -80,6 +81,9 @@ async def _reconcile_scan(
 
     kinds = [subject.kind for subject in stored.entries]
     fields: Object = claim.fields | {"assets": kinds.count("asset"), "edges": kinds.count("edge"), "failure": None}
+    fields |= to_remember(stored, SCAN_HELD_SINCE)
+    if outcome.reason is Reason.SYNCED and stored.warning and stored.warning not in outcome.message:
+        outcome = replace(outcome, message=f"{outcome.message}. {stored.warning}")
     if result:
         fields["notes"] = result.notes or None
     if result and not result.held_back:
@@ -107,6 +111,7 @@ def _job_template(
         git=GitLocation(discovery.git.path) if discovery.git else obj.git,
         looks_up=spec.discovery_reads_catalog,
         request=obj.last_request,
+        held_since=remembered(obj, SCAN_HELD_SINCE),
         confirmed=result.confirmed_by(obj.last_request) if result else None,
     )
     return JobTemplate(

@@ -22,6 +22,10 @@ class Alias(NamedTuple):
     workspace: str
     """The workspace of the object that states it."""
 
+    @property
+    def is_symlink(self) -> bool:
+        return self.workspace == _NO_WORKSPACE
+
     def applied_to(self, uri: str) -> str:
         return self.target + uri.removeprefix(self.name)
 

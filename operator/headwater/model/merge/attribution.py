@@ -8,6 +8,7 @@ from headwater.model.entries import AssetEntry
 from headwater.model.merge.precedence import Ownership, resolve_precedence
 from headwater.model.merge.schema_from import resolve_schema_from
 from headwater.model.merge.schemas import best_complete, is_laid_over, match_column_case
+from headwater.model.merge.source_rules import Rules
 from headwater.model.responses.assets import ColumnStatedBy, StatedBy
 from headwater.model.schema import Column
 from headwater.model.statement import Statement
@@ -19,9 +20,9 @@ _Versions = Sequence[tuple[str, Asset | Column]]
 """What each declarer says, strongest first."""
 
 
-def stated_by(shown: AssetEntry, statements: Sequence[Statement[Asset]]) -> StatedBy:
+def stated_by(shown: AssetEntry, statements: Sequence[Statement[Asset]], rules: Rules) -> StatedBy:
     """Names the declarer behind each fact of a merged asset."""
-    ranked = resolve_precedence(statements, Ownership(shown.workspace, shown.claimant)).ranked
+    ranked = resolve_precedence(statements, Ownership(shown.workspace, shown.claimant), rules).ranked
     if shown.schema_from and not any(drift.field == "schemaFrom" for drift in shown.drift):
         ranked = [*resolve_schema_from(ranked, lambda _: shown.schema_).ranked]
     versions = [(statement.declarer.key, statement.body) for statement in ranked]

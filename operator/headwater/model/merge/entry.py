@@ -5,31 +5,33 @@ from typing import Any
 
 from headwater.model.base import first_set, ordered_union, unique
 from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source
+from headwater.model.declarer import Declarer
 from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry, StatedRoles, WorkspaceEntry
 from headwater.model.grants import GrantSource, Security, StatedGrant, sorted_privileges
 from headwater.model.merge.drift import replica_drift
-from headwater.model.merge.edges import unite_columns
+from headwater.model.merge.edges import is_mapped, unite_columns
 from headwater.model.merge.precedence import Ownership, Precedence, resolve_precedence
 from headwater.model.merge.schema_from import SchemaResolver, resolve_schema_from, with_copied_columns
 from headwater.model.merge.schemas import merge_schemas
+from headwater.model.merge.source_rules import Rules
 from headwater.model.statement import B, Statement, Subject
 from headwater.model.uri import normalise_endpoint, normalise_uri, parse_uri
 
 
 def merge(
-    subject: Subject, statements: Sequence[Statement[Any]], before: Ownership, schema_of: SchemaResolver
+    subject: Subject, statements: Sequence[Statement[Any]], before: Ownership, schema_of: SchemaResolver, rules: Rules
 ) -> Entry | None:
     """The subject's entry, or None when no statement about it is left."""
     if not statements:
         return None
-    precedence = resolve_precedence(statements, None if subject.kind in ("edge", "roles") else before)
+    precedence = resolve_precedence(statements, None if subject.kind in ("edge", "roles") else before, rules)
     match subject.kind:
         case "workspace":
             return WorkspaceEntry(**dict(precedence.ranked[0].body), **_provenance(precedence))
         case "source":
             return _merge_source(subject.key, precedence)
         case "asset":
-            return _merge_asset(subject.key, precedence, schema_of)
+            return _merge_asset(subject.key, precedence, schema_of, rules)
         case "edge":
             return _merge_edge(precedence, schema_of)
         case "roles":
@@ -37,12 +39,14 @@ def merge(
 
 
 def _merge_source(uri: str, precedence: Precedence[Source]) -> SourceEntry:
-    source = precedence.ranked[0].body
-    aliases = _normalised(source.aliases) if precedence.claim else []
-    return SourceEntry(**dict(source) | {"uri": uri, "aliases": aliases}, **_provenance(precedence))
+    first = precedence.ranked[0]
+    if first.declarer.key in precedence.guests:
+        return SourceEntry(uri=uri, declarers=precedence.contributions)
+    fields = {"uri": uri, "aliases": _normalised(first.body.aliases)}
+    return SourceEntry(**dict(first.body) | fields, **_provenance(precedence))
 
 
-def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResolver) -> AssetEntry:
+def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResolver, rules: Rules) -> AssetEntry:
     assets = [statement.body for statement in precedence.ranked]
     copied = resolve_schema_from(precedence.ranked, schema_of)
     schema, drift = merge_schemas(copied.ranked, precedence.home, parse_uri(uri))
@@ -52,6 +56,7 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResol
     properties = {name: value for asset in reversed(assets) for name, value in asset.properties.items()}
     provenance = _provenance(precedence)
     provenance["drift"] += copied.drift + drift
+    naming_owners = next((statement.declarer for statement in precedence.ranked if statement.body.owners), None)
     return AssetEntry(
         uri=uri,
         type=first_set(asset.type for asset in assets) or "Dataset",
@@ -59,6 +64,7 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResol
         display_name=first_set(asset.display_name for asset in assets),
         description=first_set(asset.description for asset in assets),
         owners=first_set(asset.owners for asset in assets) or [],
+        foreign_owners=naming_owners is not None and _is_foreign(naming_owners, precedence.home),
         tags=ordered_union(asset.tags for asset in assets),
         terms=first_set(asset.terms for asset in assets) or [],
         links=list(links.values()),
@@ -68,15 +74,31 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResol
         definition=first_set(asset.definition for asset in assets),
         deprecated=first_set(asset.deprecated for asset in precedence.at_home),
         symlinks=sorted({normalise_uri(name) for asset in assets for name in asset.symlinks} - {uri}),
-        previous_uris=_normalised(precedence.claim.previous_uris) if precedence.claim else [],
-        **_merge_grants(precedence),
+        previous_uris=_previous_uris(precedence),
+        **_merge_grants(precedence, rules),
         **provenance,
     )
 
 
-def _merge_grants(precedence: Precedence[Asset]) -> dict[str, Any]:
-    """The fields of an asset's entry about access. Anybody can add to them, and nobody can take away."""
-    stating = [statement for statement in precedence.ranked if statement.body.grants is not None]
+def _is_foreign(declarer: Declarer, home: str | None) -> bool:
+    return declarer.workspace != home if home else declarer.annotates
+
+
+def _previous_uris(precedence: Precedence[Asset]) -> list[str]:
+    if not (claim := precedence.claim):
+        return []
+    rule = precedence.guests.get(claim.declarer.key)
+    return [] if rule and not rule.lets(claim.declarer.workspace, "alias") else _normalised(claim.body.previous_uris)
+
+
+def _merge_grants(precedence: Precedence[Asset], rules: Rules) -> dict[str, Any]:
+    """The fields of an asset's entry about access. Anybody can declare more of it, and nobody can take away."""
+    counting = [
+        statement
+        for statement in precedence.ranked
+        if not (statement.declarer.scans and statement.declarer.key in precedence.guests)
+    ]
+    stating = [statement for statement in counting if statement.body.grants is not None]
     grants = [
         StatedGrant(**dict(grant), **dict(GrantSource.of(statement.declarer)))
         for statement in stating
@@ -85,13 +107,32 @@ def _merge_grants(precedence: Precedence[Asset]) -> dict[str, Any]:
     # Only the home and a scan can know the whole list.
     authorities = [
         statement
-        for statement in precedence.ranked
+        for statement in counting
         if statement.declarer.origin == "observed"
         or (statement.declarer.workspace == precedence.home and not statement.declarer.annotates)
     ]
     origins = {statement.declarer.origin for statement in authorities if statement.body.grants is not None}
     security = _most_open([statement.body.security for statement in authorities if statement.body.security])
-    return {"grants": grants if stating else None, "grants_from": sorted(origins), "security": security}
+    return {
+        "grants": grants if stating else None,
+        "grants_from": sorted(origins),
+        "security": security,
+        "foreign_security": security is not None and not _is_security_confirmed(authorities, precedence.home, rules),
+    }
+
+
+def _is_security_confirmed(authorities: list[Statement[Asset]], home: str | None, rules: Rules) -> bool:
+    """Security hides readers and writers. So the home must state it, or else each workspace that scans the asset.
+
+    The Source's workspace can also vouch for a scan.
+    """
+    stating = {statement.declarer.workspace for statement in authorities if statement.body.security}
+    concerned = (
+        {home} if home else {statement.declarer.workspace for statement in authorities if statement.declarer.scans}
+    )
+    first = min(statement.arrival for statement in authorities)
+    vouching = (rule for rule in rules if rule.workspace == home or rule.arrival <= first)
+    return concerned <= stating or any(rule.lets(workspace, "scan") for rule in vouching for workspace in stating)
 
 
 def _most_open(stated: list[Security]) -> Security | None:
@@ -110,7 +151,16 @@ def _merge_edge(precedence: Precedence[Edge], schema_of: SchemaResolver) -> Edge
     from_, to = normalise_endpoint(edges[0].from_), normalise_endpoint(edges[0].to)
     if from_ == to:
         return None  # As between a database and its replica, once they are known to be one.
-    return EdgeEntry(from_=from_, to=to, type=edges[0].type, declarers=precedence.contributions, **unite_columns(edges))
+    workspaces = [statement.declarer.workspace for statement in precedence.ranked]
+    mapping = {workspace for workspace, edge in zip(workspaces, edges, strict=True) if is_mapped(edge)}
+    return EdgeEntry(
+        from_=from_,
+        to=to,
+        type=edges[0].type,
+        declarers=precedence.contributions,
+        unmapped_by=sorted({*workspaces} - mapping) if mapping else [],
+        **unite_columns(edges),
+    )
 
 
 def _merge_roles(uri: str, precedence: Precedence[RoleSet]) -> RolesEntry:

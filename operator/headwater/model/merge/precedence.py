@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from headwater.model.declarer import LOCAL_CLUSTER, SYNC, Declarer
 from headwater.model.entries import Contribution, Standing
+from headwater.model.merge.source_rules import Rules, SourceRule, refusing_rule
 from headwater.model.statement import B, Statement
 
 _ORIGIN_ORDER = ("declared", "derived", "observed")
@@ -28,6 +29,8 @@ class Precedence(Generic[B]):
     shadowed: list[tuple[Statement[B], Statement[B]]]
     """Each replica that does not count, with the one that counts in its place."""
     contributions: list[Contribution]
+    guests: dict[str, SourceRule]
+    """By key, the declarers that a Source does not allow here, each with the rule that says so."""
 
     @property
     def at_home(self) -> list[B]:
@@ -35,16 +38,25 @@ class Precedence(Generic[B]):
         return [statement.body for statement in self.ranked if self.home in (None, statement.declarer.workspace)]
 
     @property
-    def claim(self) -> B | None:
-        return next((statement.body for statement in self.ranked if statement.declarer.identity == self.claimant), None)
+    def claim(self) -> Statement[B] | None:
+        return next((statement for statement in self.ranked if statement.declarer.identity == self.claimant), None)
 
 
-def resolve_precedence(statements: Sequence[Statement[B]], before: Ownership | None) -> Precedence[B]:
+def resolve_precedence(
+    statements: Sequence[Statement[B]], before: Ownership | None, rules: Rules = ()
+) -> Precedence[B]:
     """Picks the home and the claimant, and ranks the statements. `before` is None if nobody can hold the subject."""
     leaders = _leading_replicas(statements)
     candidates = list(leaders.values())
-    home = _home(candidates, before.home) if before else None
-    claimant = _claimant(candidates, home, before.claimant) if before else None
+    refused = [(statement, rule) for statement in candidates if (rule := refusing_rule(statement, rules))]
+    guests = {statement.declarer.key: rule for statement, rule in refused}
+    home = claimant = None
+    if before:
+        home = _home([statement for statement in candidates if statement.declarer.key not in guests], before.home)
+        # What only a guest declares exists all the same, and belongs to the workspace of its Source.
+        home = home or next((rule.workspace for statement, rule in refused if statement.makes_home), None)
+        guests = {guest.declarer.key: rule for guest, rule in refused if guest.declarer.workspace != home}
+        claimant = _claimant(candidates, home, before.claimant, guests)
 
     def in_conflict(declarer: Declarer) -> bool:
         return claimant is not None and declarer.claims and declarer.identity != claimant
@@ -56,25 +68,43 @@ def resolve_precedence(statements: Sequence[Statement[B]], before: Ownership | N
             return "replica"
         return "orphaned" if statement.declarer.orphaned else "active"
 
+    def rank(statement: Statement[B]) -> tuple[bool, bool, int, bool, bool, int, str]:
+        declarer = statement.declarer
+        return (
+            declarer.workspace != home,
+            declarer.key in guests,
+            _ORIGIN_ORDER.index(declarer.origin),
+            declarer.annotates,
+            declarer.orphaned,
+            -declarer.priority,
+            declarer.identity,
+        )
+
     shadowed, contributions = [], []
     for statement in sorted(statements, key=lambda statement: statement.declarer.key):
         declarer, how = statement.declarer, standing(statement)
+        rule = guests.get(leaders[declarer.identity].declarer.key) if guests and how != "conflict" else None
         contributions.append(
-            Contribution(name=declarer.key, workspace=declarer.workspace, origin=declarer.origin, standing=how)
+            Contribution(
+                name=declarer.key,
+                workspace=declarer.workspace,
+                origin=declarer.origin,
+                standing=how,
+                guest_of=rule.uri if rule else None,
+            )
         )
         if how == "replica":
             shadowed.append((statement, leaders[declarer.identity]))
-    counting = (statement for statement in candidates if not in_conflict(statement.declarer))
-    ranked = sorted(counting, key=lambda statement: _rank(statement.declarer, home))
-    return Precedence(home, claimant, ranked, shadowed, contributions)
+    ranked = sorted((statement for statement in candidates if not in_conflict(statement.declarer)), key=rank)
+    return Precedence(home, claimant, ranked, shadowed, contributions, guests)
 
 
 def _leading_replicas(statements: Sequence[Statement[B]]) -> dict[str, Statement[B]]:
-    """One statement for all replicas: that of the lowest cluster name, with live objects and real clusters first."""
+    """One statement for all replicas: live objects and real clusters first, then by priority, then the oldest."""
 
-    def order(statement: Statement[B]) -> tuple[bool, bool, str]:
+    def order(statement: Statement[B]) -> tuple[bool, bool, int, int, str]:
         declarer = statement.declarer
-        return declarer.orphaned, declarer.cluster == LOCAL_CLUSTER, declarer.cluster or ""
+        return declarer.orphaned, declarer.cluster == LOCAL_CLUSTER, -declarer.priority, statement.arrival, declarer.key
 
     return {statement.declarer.identity: statement for statement in sorted(statements, key=order, reverse=True)}
 
@@ -84,31 +114,36 @@ def _home(statements: Sequence[Statement[B]], before: str | None) -> str | None:
         declarer = statement.declarer
         return declarer.orphaned, declarer.workspace != before, statement.arrival, declarer.key
 
-    first = min((statement for statement in statements if statement.makes_home), key=order, default=None)
+    first = min(_by_priority([statement for statement in statements if statement.makes_home]), key=order, default=None)
     return first.declarer.workspace if first else None
 
 
-def _claimant(statements: Sequence[Statement[B]], home: str | None, before: str | None) -> str | None:
-    def order(statement: Statement[B]) -> tuple[bool, bool, bool, bool, int, str]:
+def _claimant(
+    statements: Sequence[Statement[B]], home: str | None, before: str | None, guests: dict[str, SourceRule]
+) -> str | None:
+    def status(statement: Statement[B]) -> tuple[bool, bool, bool, bool]:
         declarer = statement.declarer
-        return (
-            declarer.orphaned,
-            declarer.workspace != home,
-            declarer.kind == SYNC,
-            declarer.identity != before,
-            statement.arrival,
-            declarer.key,
-        )
+        return declarer.key in guests, declarer.orphaned, declarer.workspace != home, declarer.kind == SYNC
 
-    winner = min((statement for statement in statements if statement.declarer.claims), key=order, default=None)
-    return winner.declarer.identity if winner else None
+    def order(statement: Statement[B]) -> tuple[bool, int, str]:
+        return statement.declarer.identity != before, statement.arrival, statement.declarer.key
+
+    claiming = [statement for statement in statements if statement.declarer.claims]
+    best = min(map(status, claiming), default=None)
+    equals = _by_priority([statement for statement in claiming if status(statement) == best])
+    return min(equals, key=order).declarer.identity if equals else None
 
 
-def _rank(declarer: Declarer, home: str | None) -> tuple[bool, int, bool, bool, str]:
-    return (
-        declarer.workspace != home,
-        _ORIGIN_ORDER.index(declarer.origin),
-        declarer.annotates,
-        declarer.orphaned,
-        declarer.identity,
-    )
+def _by_priority(statements: list[Statement[Any]]) -> list[Statement[Any]]:
+    """Without the objects whose cluster another's outranks. Priority says nothing of a registration or a sync."""
+    priorities = [
+        statement.declarer.priority
+        for statement in statements
+        if statement.declarer.is_in_a_cluster and not statement.declarer.orphaned
+    ]
+    highest = max(priorities, default=0)
+    return [
+        statement
+        for statement in statements
+        if not (priorities and statement.declarer.is_in_a_cluster) or statement.declarer.priority >= highest
+    ]

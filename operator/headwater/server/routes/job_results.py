@@ -81,7 +81,7 @@ def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResul
             raise RefusedError("The operator is not waiting for this result; its object has changed or is gone.")
         declaration = validate_extracted(result.declaration)
         git = run.git._replace(revision=result.commit) if result.commit else run.git
-        write, stored = Write(run.declarer, declaration, run.input_hash, git), None
+        write, stored = Write(run.declarer, declaration, run.input_hash, git, run.held_since), None
         if run.registers:
             stored = replace_guarded(connection, write, result.unseen, confirmed=run.confirmed)
         reported = Result(

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.state.openlineage_runs import input_hashes
 from headwater.catalog.write.replace import Write, replace_declarations
-from headwater.catalog.write.unit_of_work import stored_bodies
+from headwater.catalog.write.statements import stored_bodies
 from headwater.model.base import counted
 from headwater.model.declaration import Declaration, Edge, Source
 from headwater.model.declarer import SYNC, Declarer
