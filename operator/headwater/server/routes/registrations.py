@@ -11,6 +11,7 @@ from headwater.catalog.declarers import find_declarers, get_declarer
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.openlineage_runs import input_hashes
 from headwater.catalog.state.operator import forget_not_ready
+from headwater.catalog.state.sweeps import without_held
 from headwater.catalog.write.guard import Replacement, replace_together, stored_declarations
 from headwater.catalog.write.replace import Write, replace_declarations, retraction
 from headwater.model.declaration import Declaration
@@ -124,6 +125,7 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
         for declarer in declarers:
             if not dry_run:
                 caller.require_write(declarer.workspace)
+        for declarer in without_held(connection, declarers):
             if not request.cluster and declarer.cluster not in (None, LOCAL_CLUSTER) and not declarer.orphaned:
                 message = f"{declarer.identity} lives in the cluster {declarer.cluster}; delete its manifest instead."
                 raise RefusedError(message)
