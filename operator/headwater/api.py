@@ -16,7 +16,7 @@ from headwater.model.base import Record
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, SCAN, Declarer
-from headwater.model.redaction import without_credential
+from headwater.model.redaction import redact, without_credential
 from headwater.model.responses.assets import Change, TokenInfo
 from headwater.model.scans import Unseen
 from headwater.model.schema import Schema, duplicates
@@ -53,10 +53,11 @@ def _workspace_name(written: str) -> str:
         )
     if len(name.encode()) > _MAX_WORKSPACE_BYTES:
         raise errors.InvalidInputError(f"is longer than {_MAX_WORKSPACE_BYTES} bytes; shorten it")
-    return name
+    return redact(name)
 
 
 Text = Annotated[str, Field(max_length=65536, pattern=_PRINTABLE)]
+_Masked = AfterValidator(lambda text: redact(text))
 ClusterName = Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")]
 WorkspaceName = Annotated[str, Field(min_length=1, max_length=_MAX_WORKSPACE_BYTES), AfterValidator(_workspace_name)]
 """`namespace/name` for a workspace of manifests. Any other has a bare name, which is free text."""
@@ -68,7 +69,10 @@ class ApplyRequest(Record):
 
 
 class PlanRequest(ApplyRequest):
-    cluster: ClusterName = "local"
+    cluster: _Masked = AfterValidator(lambda text: redact(text))
+
+
+ClusterName = "local"
 
 
 class Scan(Record):
@@ -91,7 +95,7 @@ class Registration(Record):
     """Store it even if it has under half of what it had before. An empty declaration needs this to retract."""
     only: Declaration | None = None
     """Replace only these assets and edges of the last registration, and those stated again. The others stay."""
-    inputs: list[Annotated[Text, AfterValidator(without_credential)]] = []
+    inputs: list[Annotated[Text, AfterValidator(without_credential), _Masked]] = []
     """The files that were read, so that a later run can tell whether it reads the same."""
 
     @property
@@ -207,7 +211,7 @@ def job_audience(job: str) -> str:
 
 
 class TokenRequest(Record):
-    name: Text | None = None
+    name: Annotated[Text, _Masked] | None = None
     write: list[WorkspaceName] = []
     expires_at: datetime | None = None
     """In UTC, unless it names a time zone."""

@@ -17,7 +17,8 @@ _CONFIRMATION_TIMES = Lookup(
 
 
 def declarer_from(row: Mapping[Any, Any]) -> Declarer:
-    return Declarer(**{field: row[field] for field in Declarer.model_fields})
+    """Not validated, since masking its name would give it another key than its row has."""
+    return Declarer.model_construct(**{field: row[field] for field in Declarer.model_fields})
 
 
 def get_declarer(connection: Connection, key: str) -> Declarer | None:

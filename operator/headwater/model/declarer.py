@@ -1,8 +1,11 @@
 """The declarer: the Kubernetes object, registration or job that states a declaration."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import AfterValidator
 
 from headwater.model.base import Record, digest
+from headwater.model.redaction import redact
 
 Origin = Literal["declared", "derived", "observed"]
 DeletionPolicy = Literal["Delete", "Orphan"]
@@ -25,7 +28,7 @@ class Declarer(Record):
     """An object in a cluster, or a registration, which has neither cluster nor namespace."""
 
     kind: str
-    name: str
+    name: Annotated[str, AfterValidator(lambda name: redact(name))]
     workspace: str
     origin: Origin
     cluster: str | None = None

@@ -12,6 +12,7 @@ from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from, declare
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset
 from headwater.model.merge.precedence import resolve_precedence
+from headwater.model.redaction.records import redact_record
 from headwater.model.schema import is_expectation
 from headwater.model.selection import Selection
 from headwater.model.statement import Statement
@@ -141,7 +142,7 @@ def _by_identity(rows: Iterable[AnyRow]) -> dict[str, _StatementsByUri]:
     replicas: dict[tuple[str, str], list[Statement[Asset]]] = defaultdict(list)
     for row in rows:
         declarer = declarer_from(row._mapping)
-        statement = Statement(declarer, Asset.model_validate_json(row.body), row.arrival)
+        statement = Statement(declarer, redact_record(Asset.model_validate_json(row.body)), row.arrival)
         replicas[declarer.identity, row.subject].append(statement)
     found: dict[str, _StatementsByUri] = defaultdict(dict)
     for identity, uri in sorted(replicas):

@@ -24,6 +24,7 @@ from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift
 from headwater.model.merge.drift import schema_drift
 from headwater.model.merge.schemas import match_column_case
+from headwater.model.redaction.records import redact_record
 from headwater.model.responses.check import ChangeKind, CheckReport, Hit, SchemaChange, summarise
 from headwater.model.scans import Unseen, keep_unseen
 from headwater.model.schema import Schema, is_expectation
@@ -54,6 +55,7 @@ def check_declaration(
     unseen: Collection[Unseen] = (),
 ) -> CheckReport:
     """`replaces` is the identity of the registration or DatabaseProxy whose declaration this would become."""
+    declaration = redact_record(declaration)  # As it would be stored, so that a mask is no change.
     resolver = AliasResolver(connection)
     if not resolver.index.is_empty:
         declarer = next(iter(declarers_named(connection, [replaces]).values()), None)

@@ -25,6 +25,8 @@ from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer, DeletionPolicy, GitLocation
 from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry
 from headwater.model.merge.source_rules import Right
+from headwater.model.redaction import redact
+from headwater.model.redaction.records import redact_record
 from headwater.model.responses.assets import Change
 from headwater.model.statement import ResolvedStatement, Subject, split_by_subject
 
@@ -41,6 +43,9 @@ class Write:
     git: GitLocation = field(default_factory=GitLocation)
     held_since: int | None = None
     """The arrival of an object's statements, if the catalog has lost them or never had them."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "git", GitLocation(*(part and redact(part) for part in self.git)))
 
 
 @dataclass
@@ -147,7 +152,9 @@ def _resolve_statements(
     stored = stored_bodies(connection, repeated) if reload or not resolver.index.is_empty else {}
     resolved = []
     for write in writes:
-        bodies = stored.get(write.declarer.key) if write.declaration is None else split_by_subject(write.declaration)
+        # Every new declaration passes here, so this is where its credentials are masked.
+        declaration = write.declaration and redact_record(write.declaration)
+        bodies = stored.get(write.declarer.key) if declaration is None else split_by_subject(declaration)
         resolved.append(None if bodies is None else resolver.resolve_statements(write.declarer, bodies))
     return resolved
 

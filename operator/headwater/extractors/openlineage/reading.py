@@ -16,6 +16,7 @@ from headwater.model.base import digest
 from headwater.model.errors import InvalidInputError
 from headwater.model.job_runs import JobRun
 from headwater.model.platforms.spark import SPARK_TYPES
+from headwater.model.redaction.values import without_personal_values
 from headwater.model.uri import MAX_URI_BYTES, parse_uri
 
 _STAGES = {"START": 0, "COMPLETE": 2, "FAIL": 2, "ABORT": 2}
@@ -148,7 +149,8 @@ class _Reader:
         try:
             uri = dataset_uri(namespace, name)
         except InvalidInputError as error:
-            self._note(f"Left out the dataset '{safe_name(name, 200)}', which cannot be named: {error}")
+            shown = safe_name(without_personal_values(name[:MAX_URI_BYTES]), 200)
+            self._note(f"Left out the dataset '{shown}', which cannot be named: {error}")
             return None
         if uri.engine and len(uri.parts) < len(uri.engine.levels):
             self._note(f"{uri} is not a whole name, {'.'.join(uri.engine.levels)}, so it may not meet its table")

@@ -13,10 +13,11 @@ from headwater.extractors.opensearch.spec import OpenSearchOptions
 from headwater.extractors.sdk.fields import system_uri
 from headwater.extractors.sdk.http import HttpClient, RefusalError, ResponseModel
 from headwater.extractors.sdk.naming import NameFilter
-from headwater.extractors.sdk.nested_fields import Field, Nested, flatten
+from headwater.extractors.sdk.nested_fields import VALUES, Field, Nested, flatten
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
-from headwater.model.base import abridged, ordered_union
+from headwater.model.base import abridged
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge
+from headwater.model.redaction.field_names import is_a_common_name, is_a_value
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.schema import Column, Schema
 
@@ -107,16 +108,45 @@ def _schema_of(mappings: Sequence[_Mapping]) -> Schema:
     """The schema of the indices behind one name, which may give a field several types."""
     # With `dynamic: false`, documents keep fields that the mapping does not list.
     is_complete = all(str(one.get("dynamic")).lower() != "false" and one.get("enabled", True) for one in mappings)
-    return Schema(complete=is_complete, columns=flatten(Nested(partial(_fields, mappings))))
+    data_keys: list[str] = []
+    columns = flatten(Nested(partial(_fields, mappings, data_keys, is_top=True)))
+    return Schema(complete=is_complete and not data_keys, columns=columns)
 
 
-def _fields(parents: Sequence[_Mapping]) -> Iterator[Field]:
-    for name in ordered_union(parent.get("properties", {}) for parent in parents):
-        versions = [parent["properties"][name] for parent in parents if name in parent.get("properties", {})]
+def _fields(parents: Sequence[_Mapping], left_out: list[str], *, is_top: bool = False) -> Iterator[Field]:
+    """Dynamic mapping makes a field of each key of a map. Those that are data are appended to `left_out`."""
+    by_name = _by_name(parents)
+    data_keys = _data_keys(by_name, is_top=is_top)
+    left_out += data_keys
+    for name, versions in by_name.items():
+        if name in data_keys:
+            continue
         types = sorted({version.get("type", "object") for version in versions})
         path = next((version["path"] for version in versions if version.get("type") == "alias"), None)
         column = Column(name=name, type=" | ".join(types), generated=path and f"as an alias of {path}")
-        yield Field(column, [Nested(partial(_fields, versions))])
+        inner = _by_name(versions)
+        # What lies inside an address is the rest of that address.
+        values = [value for key in inner if "@" not in key and is_a_value(key) for value in inner[key]]
+        records = [Nested(partial(_fields, versions, left_out)), Nested(partial(_fields, values, []), step=VALUES)]
+        yield Field(column, records)
+
+
+def _by_name(parents: Sequence[_Mapping]) -> dict[str, list[_Mapping]]:
+    by_name = defaultdict(list)
+    for parent in parents:
+        for name, mapping in parent.get("properties", {}).items():
+            by_name[name].append(mapping)
+    return by_name
+
+
+def _data_keys(by_name: dict[str, list[_Mapping]], *, is_top: bool) -> set[str]:
+    """Dots split a key, so ann.lee@example.com is three fields, one inside the other."""
+    found = {name for name in by_name if "@" in name[1:] or is_a_value(name)}
+    for name, versions in by_name.items() if found or not is_top else ():
+        inner = _by_name(versions)
+        if inner and all("@" in key[1:] for key in inner) and not is_a_common_name(name):
+            found.add(name)
+    return found
 
 
 def _alias_edge(index: Asset, alias: Asset) -> Edge:

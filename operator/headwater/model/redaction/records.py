@@ -42,8 +42,8 @@ def redact_record(record: R) -> R:
     for name, value in record.__dict__.items():
         if value and value is not True and (masked := _redact(value, marks.get(name))) is not value:
             changes[name] = masked
-    if (default := record.__dict__.get("default")) and names_a_secret(record.__dict__.get("name", "")):
-        masked = _secret_default(changes.get("default", default))
+    if default := record.__dict__.get("default"):
+        masked = redact_default(record.__dict__.get("name", ""), changes.get("default", default))
         changes |= {"default": masked} if masked != default else {}
     return record.model_copy(update=changes) if changes else record
 
@@ -82,6 +82,30 @@ def redact_json(value: JsonValue, *, is_secret: bool = False) -> JsonValue:
     return MASK if is_secret and value is not None and abs(value) >= 100 else value
 
 
+def redact_facts(value: JsonValue, key: str = "") -> JsonValue:
+    """Masks a schema's facts: the text in them, and a text that lies directly under a key such as `password`."""
+    if isinstance(value, dict):
+        return {redact(name): redact_facts(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redact_facts(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if value.startswith('{"'):  # A document that is kept as text must still parse.
+        with contextlib.suppress(ValueError, RecursionError):
+            masked = redact_facts(document := json.loads(value))
+            return value if masked == document else json.dumps(masked, separators=(",", ":"))
+    return MASK if key and names_a_secret(key) and not is_harmless(value) else redact(value)
+
+
+def redact_default(column: str, default: str) -> str:
+    """Masks the default of a column such as `password`. A call, as of gen_random_uuid(), stays."""
+    if not names_a_secret(column):
+        return default
+    if _BARE_DEFAULT.fullmatch(default):
+        return default if is_harmless(default) else MASK
+    return _LEADING_STRING.sub(lambda found: found[0] if is_harmless(found[3]) else found[1] + MASK, default)
+
+
 def redact_property(text: str) -> str:
     """Properties are validated as JSON, where an escape can complete the look of a credential."""
     masked = redact(text)
@@ -98,7 +122,7 @@ def _redact(value: Any, mark: Holds | None) -> Any:
         masked = [_redact(item, mark) for item in value]
         return value if masked == value else list(_distinct(masked))
     elif isinstance(value, dict):
-        masked = _redact_facts(value) if mark is Holds.FACTS else redact_json(value)
+        masked = redact_facts(value) if mark is Holds.FACTS else redact_json(value)
     else:
         return value
     return value if masked == value else masked
@@ -113,27 +137,6 @@ def _distinct(items: list[Any]) -> Iterator[Any]:
             yield item
         if MASK in name or _URI_MASK in name:
             seen.add(name)
-
-
-def _redact_facts(value: JsonValue, key: str = "") -> JsonValue:
-    if isinstance(value, dict):
-        return {redact(name): _redact_facts(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_redact_facts(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    if value.startswith('{"'):  # A document that is kept as text must still parse.
-        with contextlib.suppress(ValueError, RecursionError):
-            masked = _redact_facts(document := json.loads(value))
-            return value if masked == document else json.dumps(masked, separators=(",", ":"))
-    return MASK if key and names_a_secret(key) and not is_harmless(value) else redact(value)
-
-
-def _secret_default(default: str) -> str:
-    """The default of a column such as `password`. A call, as of gen_random_uuid(), stays."""
-    if _BARE_DEFAULT.fullmatch(default):
-        return default if is_harmless(default) else MASK
-    return _LEADING_STRING.sub(lambda found: found[0] if is_harmless(found[3]) else found[1] + MASK, default)
 
 
 @functools.cache

@@ -18,6 +18,7 @@ from headwater.catalog.write.replace import Write
 from headwater.model.declaration import Declaration
 from headwater.model.errors import RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
+from headwater.model.redaction.records import redact_record
 from headwater.model.scans import ShrinkGuard
 from headwater.server.auth import Bearer, JobIdentity
 from headwater.server.dependencies import Catalog, Settings
@@ -90,7 +91,7 @@ def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResul
             at=datetime.now(UTC),
             commit=result.commit,
             notes=_status_notes(result.notes),
-            unregistered=None if run.registers else declaration,
+            unregistered=None if run.registers else redact_record(declaration),
             request=run.request,
             held_back=stored if isinstance(stored, ShrinkGuard) else None,
             looked_up=result.looked_up if run.looks_up else {},

@@ -14,6 +14,7 @@ from headwater.model.declaration import Declaration, Edge, Source
 from headwater.model.declarer import SYNC, Declarer
 from headwater.model.entries import AssetEntry, Entry, SourceEntry
 from headwater.model.errors import InvalidInputError, RefusedError
+from headwater.model.redaction.records import redact_record
 from headwater.model.scans import declaration_of, shrinkage
 from headwater.model.statement import Body, Subject, split_by_subject, subject_of
 from headwater.model.uri import normalise_endpoint
@@ -28,7 +29,7 @@ def store_sync(connection: Connection, payload: Payload, translation: Translatio
     declarer = Declarer(kind=SYNC, name="assets", workspace=payload.workspace, origin="declared")
     before = stored_bodies(connection, [declarer.key])[declarer.key]
     had_lineages = input_hashes(connection, [declarer.key]).get(declarer.key) != _OF_ASSETS
-    stated = split_by_subject(translation.declaration)
+    stated = split_by_subject(redact_record(translation.declaration))
     kept = dict(_kept(payload, before, stated, had_lineages=had_lineages))
     after = stated | kept
 

@@ -1,0 +1,99 @@
+"""Masks the credentials that were stored before every field was masked, in history too. No table changes.
+
+URIs and the names of columns and declarers stay, since rows are found by them.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from pydantic_core import from_json, to_json
+
+from headwater.catalog.search.index import index_row
+from headwater.model.entries import AssetEntry
+from headwater.model.redaction import redact
+from headwater.model.redaction.records import redact_default, redact_facts, redact_json
+from headwater.model.redaction.settings import names_a_secret
+
+revision = "0009"
+down_revision = "0008"
+
+_DOCUMENTS = {
+    **dict.fromkeys(("workspaces", "sources", "assets", "edges", "role_sets"), ("key", "document")),
+    "statements": ("id", "body", "written"),
+    "history": ("id", "differences"),
+    "job_runs": ("key", "facts"),
+    "results": ("declarer", "document"),
+    "troubles": ("scope", "document"),
+}
+"""Each table's primary key, and its columns of JSON."""
+_NAMES = {"name", "from", "to", "declarer", "claimant", "workspace", "path", "column", "columns", "untracedColumns"}
+_NAMES |= {"uri", "schemaFrom", "previousUris", "symlinks", "aliases", "references", "primaryKey", "uniqueKeys"}
+_SQL = ("definition", "transformation", "type", "default", "generated", "checks")
+_PATH_STEP = re.compile(r"\[(.*?)\](?=\.|$)|([^.\[]+)")
+
+
+def upgrade() -> None:
+    for name, (key, *columns) in _DOCUMENTS.items():
+        table = sa.table(name, *map(sa.column, (key, *columns)))
+        for at, *texts in _rows(table):
+            masked = [text and "\n".join(_masked_text(name, line) for line in text.split("\n")) for text in texts]
+            if masked != texts:
+                op.execute(table.update().where(table.c[key] == at).values(dict(zip(columns, masked, strict=True))))
+                if name == "assets":
+                    _index_again(masked[0])
+
+
+def _rows(table: sa.TableClause) -> Iterator[sa.Row[Any]]:
+    query = page = sa.select(table).order_by(table.c[0]).limit(500)
+    while rows := op.get_bind().execute(page).all():
+        yield from rows
+        page = query.where(table.c[0] > rows[-1][0])
+
+
+def _masked_text(table: str, text: str) -> str:
+    try:
+        document = from_json(text)
+        masked = [_masked_difference(one) for one in document] if table == "history" else _masked(document, "")
+    except (ValueError, TypeError, KeyError):  # Damaged by hand, or nested too deep to be loaded at all.
+        return text
+    return text if masked == document else to_json(masked).decode()
+
+
+def _masked_difference(difference: dict[str, Any]) -> dict[str, Any]:
+    """Only its path says what a value in history is."""
+    steps = _PATH_STEP.findall(difference["path"])
+    fields = [field for _, field in steps if field]
+
+    def masked(value: Any) -> Any:
+        if fields[:1] == ["properties"]:
+            return redact_json(value, is_secret=any(map(names_a_secret, fields[1:])))
+        if "facts" in fields:
+            return redact_facts(value, fields[-1])
+        field = fields[-1] if fields else ""
+        return _masked({"name": steps[-2][0] if len(steps) > 1 else "", field: value}, "")[field]
+
+    return difference | {side: masked(difference[side]) for side in ("before", "after") if side in difference}
+
+
+def _masked(value: Any, field: str) -> Any:
+    if field in ("properties", "facts"):
+        return redact_json(value) if field == "properties" else redact_facts(value)
+    if isinstance(value, list):
+        return [_masked(item, field) for item in value]
+    if isinstance(value, dict):
+        masked = {name: _masked(item, name) for name, item in value.items()}
+        if isinstance(default := masked.get("default"), str):
+            masked["default"] = redact_default(masked.get("name", ""), default)
+        return masked
+    return redact(value, is_sql=field in _SQL) if isinstance(value, str) and field not in _NAMES else value
+
+
+def _index_again(document: str) -> None:
+    with contextlib.suppress(ValueError):
+        row = index_row(AssetEntry.model_validate_json(document))
+        update = sa.text("UPDATE search_index SET tokens = :tokens, facets = :facets WHERE key = :key")
+        op.get_bind().execute(update, row)
