@@ -69,10 +69,7 @@ class ApplyRequest(Record):
 
 
 class PlanRequest(ApplyRequest):
-    cluster: _Masked = AfterValidator(lambda text: redact(text))
-
-
-ClusterName = "local"
+    cluster: ClusterName = "local"
 
 
 class Scan(Record):
