@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.manifests import as_yaml, data_asset, workspace
+from tests.support.manifests import as_yaml, data_asset, source, workspace
 from tests.support.server import app_client
 
 SOURCES = [{"uri": f"x://{name}", "name": name} for name in "abc"]
@@ -102,11 +102,11 @@ def test_a_key_that_comes_twice_is_refused(client, sync, stored):
     assert stored() == (1, 0, 0)
 
 
-def test_a_uri_in_two_spellings_and_a_lost_claim_are_errors_of_the_report(client, sync, cli, url):
+def test_a_uri_in_two_spellings_and_a_lost_claim_are_errors_of_the_report(sync, cli, url):
     def table(uri, name):
         return {"uri": uri, "type": "Dataset", "name": name}
 
-    theirs = [workspace(), data_asset(uri="x:a")]
+    theirs = [workspace(), data_asset(uri="x:a", previousUris=["x:old"]), source(uri="s3://lake")]
     cli.ok("apply", "-f", "-", "--catalog", url, stdin=as_yaml(*theirs))
     assert sync(assets=assets("b")).json()["errors"] == []
     spelt = [table("postgres://db/d.s.t", "One"), table("POSTGRES://DB:5432/D.S.T", "Two")]
@@ -114,8 +114,6 @@ def test_a_uri_in_two_spellings_and_a_lost_claim_are_errors_of_the_report(client
     assert twice == "assets[1] describes postgres://db:5432/d.s.t again, and differently; it is left out."
     assert claimed.startswith("x:a is claimed by DataAsset/")
 
-    renamed = {"assets": [{"uri": "x:new", "previousUris": ["x:old"]}]}
-    registration = {"workspace": "ours", "type": "test", "name": "renamed", "declaration": renamed}
-    client.post("/api/v1/registrations", json=registration).raise_for_status()
-    report = sync(assets=[table("x:old", "One"), table("x:new", "Two")]).json()
-    assert "another name of x:new" in report["changes"][0]["logs"][0]["message"]
+    old, _, guest = sync(assets=[table(uri, "One") for uri in ("x:old", "x:b", "s3://lake/t")]).json()["changes"][:3]
+    assert "another name of x:a" in old["logs"][0]["message"]
+    assert (guest["status"], "lies under the Source s3://lake," in guest["logs"][0]["message"]) == ("Error", True)

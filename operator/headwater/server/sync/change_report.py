@@ -108,7 +108,10 @@ def _merge_logs(declarer: Declarer, subject: Subject, entry: Entry | None) -> It
         return
     if (listed_as := getattr(entry, "uri", subject.key)) != subject.key:
         yield SyncLog(level="Info", message=f"{subject.key} is another name of {listed_as}.")
-    if entry.claimant != declarer.identity:
+    if source := next((part.guest_of for part in entry.declarers if part.name == declarer.key), None):
+        message = f"{subject.key} lies under the Source {source}, which does not allow this workspace to claim it."
+        yield SyncLog(level="Error", message=message)
+    elif entry.claimant != declarer.identity:
         message = f"{subject.key} is claimed by {entry.claimant}; this description takes over when that one goes."
         yield SyncLog(level="Error", message=message)
     elif entry.workspace != declarer.workspace:
