@@ -188,15 +188,17 @@ class ReplacingByFile(Replacing):
 
     def refuse_losses(self, found: Extraction) -> None:
         def names(declaration: Declaration) -> set[str]:
-            return {asset.display_name or asset.uri for asset in declaration.assets}
+            own = [asset for asset in declaration.assets if asset.type and asset.sub_type != "Step"]
+            return {asset.display_name or asset.uri for asset in own or declaration.assets}
 
         stated = names(found.declaration)
         for file, part in found.files.items():
-            if not part.assets and file in self._files:
+            # A script that is cut short may have only its tables left, which have no type.
+            if file in self._files and not any(asset.type for asset in part.assets):
                 stored = self.stored(self._files[file])
                 if lost := sorted(names(self._scope(stored) if self._scope else stored) - stated):
                     raise RefusedError(
-                        f"Nothing was found in {file}, which had {abridged(lost)}, so nothing was stored. "
+                        f"{file} is empty or cut short, as it no longer gives {abridged(lost)}, so nothing was stored. "
                         "Restore the file, delete it, or give --force."
                     )
 

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from headwater.extractors.dagster import definitions
 from headwater.extractors.dagster.definitions import CodeFinder, Node, find_metadata, metadata_text, read_metadata
 from headwater.extractors.dagster.spec import DagsterOptions
+from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sdk.user_code import extract_object
@@ -33,7 +34,11 @@ def prepare(options: DagsterOptions) -> Plan:
         return _extract(options.definitions, options.deployment, options.warehouse)
 
     # An object has no name, and one for all would let two code locations retract each other's assets.
-    return Plan(f"{options.deployment}/{options.object}" if options.object else "", run)
+    if not options.object:
+        return Plan("", run)
+    return Plan(
+        f"{options.deployment}/{options.object}", run, inputs=Inputs.of_object(options.object, is_exclusive=True)
+    )
 
 
 def _extract(given: object, deployment: str, warehouse: str | None) -> Extraction:

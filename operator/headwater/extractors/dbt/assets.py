@@ -11,7 +11,7 @@ from headwater.extractors.dbt import decodable
 from headwater.extractors.dbt.lineage import Lineage
 from headwater.extractors.dbt.manifest import Node, as_dict, as_strings
 from headwater.extractors.dbt.project import Project, first_description
-from headwater.extractors.dbt.queries import query_of
+from headwater.extractors.dbt.queries import definition_of, query_of
 from headwater.extractors.dbt.schema import Constraints, describe_columns, tests_by_node
 from headwater.extractors.sdk.text import safe_name, safe_property, safe_text
 from headwater.model.base import first_set, ordered_union
@@ -89,7 +89,7 @@ class AssetBuilder:
             type="Pipeline",
             sub_type=sub_type,
             display_name=safe_name(node.alias) if is_deployed else None,
-            definition=safe_text(node.compiled_code or node.raw_code, 256 * 1024, is_sql=True),
+            definition=definition_of(node),
             schema_=self._schema([node], traced.columns, False) if traced and node.is_ephemeral else None,
             **self._fields([node]),
         )

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from headwater.extractors.dbt import decodable
 from headwater.extractors.dbt.assets import AssetBuilder, LinkTo
+from headwater.extractors.dbt.earlier import Earlier
 from headwater.extractors.dbt.lineage import Lineage
 from headwater.extractors.dbt.manifest import Catalog, Manifest, read_artifact
 from headwater.extractors.dbt.project import Project, project_name
@@ -15,7 +16,8 @@ from headwater.extractors.dbt.spec import DbtOptions
 from headwater.extractors.dbt.warehouse import Warehouse
 from headwater.extractors.sdk.files import file_error
 from headwater.extractors.sdk.git import find_repository
-from headwater.extractors.sdk.plan import Extraction, Plan
+from headwater.extractors.sdk.inputs import Inputs
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import abridged, counted
 from headwater.model.declaration import Declaration
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
@@ -26,12 +28,19 @@ _MAX_GAPS = 20
 def prepare(options: DbtOptions) -> Plan:
     if options.project_dir and not options.project_dir.is_dir():
         raise UsageError(f"--project-dir: {options.project_dir} is not a folder.")
-    project = _read_project(options)
-    name = f"{project.name}.{options.target}"
-    return Plan(name, lambda context: _extract(project, options, next_build=context.mode == "check"))
+    manifest, catalog, given = _read_project(options)
+
+    def run(context: Context) -> Extraction:
+        earlier = Earlier(given, manifest, context.earlier())
+        completed = earlier.completed(manifest, catalog)
+        project = Project(*completed, given.name, options.target, given.warehouse, options.materialize_tests)
+        return _extract(project, earlier, options, next_build=context.mode == "check")
+
+    folder = _project_folder(options) or options.manifest.parent
+    return Plan(f"{given.name}.{options.target}", run, inputs=Inputs([folder.resolve()], is_exclusive=True))
 
 
-def _read_project(options: DbtOptions) -> Project:
+def _read_project(options: DbtOptions) -> tuple[Manifest, Catalog, Project]:
     manifest = read_artifact(options.manifest, Manifest)
     catalog = read_artifact(options.catalog_file, Catalog) if options.catalog_file else Catalog()
     if not (name := options.project or project_name(manifest)):
@@ -49,15 +58,15 @@ def _read_project(options: DbtOptions) -> Project:
     if server.engine and server.name and not any(uri.startswith(f"{server}.") for uri in project.by_relation):
         advice = "as --warehouse, give only the scheme and the host"
         raise UsageError(f"The project has nothing in {server.name}; {advice}.")
-    return project
+    return manifest, catalog, project
 
 
-def _extract(project: Project, options: DbtOptions, *, next_build: bool) -> Extraction:
+def _extract(project: Project, earlier: Earlier, options: DbtOptions, *, next_build: bool) -> Extraction:
     link_to, notes = (lambda _: None, []) if next_build else _file_linker(options)
-    lineage = Lineage(project, next_build=next_build)
+    lineage = Lineage(project, earlier, next_build=next_build)
     builder = AssetBuilder(project, lineage, link_to)
     try:
-        declaration = Declaration(assets=list(builder.assets()), edges=list(builder.edges()))
+        declaration = Declaration(assets=list(map(earlier.marked, builder.assets())), edges=list(builder.edges()))
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InvalidInputError(f"{options.manifest}: {cause}") from None
@@ -71,7 +80,9 @@ def _extract(project: Project, options: DbtOptions, *, next_build: bool) -> Extr
         notes.append(f"Documented, but not columns of their relations: {abridged(builder.unknown_columns, 10)}.")
     if project.warehouse.is_decodable:
         notes += _decodable_notes(project)
-    return Extraction(declaration, [*_gap_notes(project, lineage), *notes, _summary(project, lineage, options)])
+    return Extraction(
+        declaration, [*_gap_notes(project, lineage), *earlier.notes(), *notes, _summary(project, lineage, options)]
+    )
 
 
 def _project_folder(options: DbtOptions) -> Path | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from headwater.extractors.dbt.earlier import Earlier
 from headwater.extractors.dbt.manifest import Node
 from headwater.extractors.dbt.project import Project
 from headwater.extractors.dbt.queries import query_of, tables_in_template
@@ -12,22 +13,25 @@ from headwater.extractors.sql.inputs import UntraceableError
 from headwater.extractors.sql.lineage import NamedLineage, trace_by_name
 from headwater.extractors.sql.scope import Table
 from headwater.model.base import ordered_union
-from headwater.model.declaration import Edge
+from headwater.model.declaration import ANY_COLUMN, Edge
 from headwater.model.errors import InvalidInputError
 
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "sys")
+_UNVERIFIED = "it was not compiled, and may have changed since the SQL that is shown; run dbt compile"
 _REBUILT = ("table", "view", "materialized_view", "dynamic_table")
 
 
 class Lineage:
     """The column lineage of every model, in `of`, by unique id."""
 
-    def __init__(self, project: Project, *, next_build: bool) -> None:
+    def __init__(self, project: Project, earlier: Earlier, *, next_build: bool) -> None:
         """With `next_build`, a column of the catalog file that a model's SQL no longer gives counts as gone."""
-        self._project, self._next_build = project, next_build
+        self._project, self._earlier, self._next_build = project, earlier, next_build
         self.of: dict[str, NamedLineage] = {}
         self._pending = {node.unique_id for node in project.builders if node.resource_type != "seed"}
         self._waits_for: list[Node] = []
+        self._unread: set[str] = set()
+        """The models whose SQL is not known, and those after them."""
         for node in with_progress(project.builders, "Tracing models"):
             self._trace_with_inputs(node)
 
@@ -64,14 +68,20 @@ class Lineage:
 
     def _trace(self, node: Node) -> NamedLineage:
         project = self._project
-        target, built = project.output_uri(node), project.built(node)
+        target = project.output_uri(node)
+        built = None if node.unique_id in self._earlier.outdated else project.built(node)
         parents = project.parents(node, past_ephemeral=True)
         reads = {project.output_uri(parent) for parent in parents if not parent.is_ephemeral}
         columns = built_names(built) if built else documented_names(node, project.warehouse)
         complete = bool(built) or (node.has_contract and bool(columns))
+        if any(parent.unique_id in self._unread for parent in parents):
+            self._unread.add(node.unique_id)
+            # Its `*` can no longer be expanded, which does not make its columns go.
+            columns = columns if complete else ordered_union([self._earlier.columns(node), columns])
         try:
             sql = query_of(node, project)
         except UntraceableError as error:
+            self._unread.add(node.unique_id)
             named = tables_in_template(node, project)
             reads |= {table.uri for name in named if (table := self._find(name)) and table.uri}
             untraced = columns if complete else []
@@ -96,6 +106,10 @@ class Lineage:
         elif built and traced.not_given and self._next_build and is_only_its_query:
             traced = run([name for name in columns if name not in traced.not_given], True)
         traced.edges = [edge for edge in traced.edges if edge.from_ != target]
+        if node.unique_id in self._earlier.unverified:
+            doubt = {"possible": True, "untraced_columns": [ANY_COLUMN]}
+            edges = [edge.model_copy(update=doubt) for edge in traced.edges]
+            return NamedLineage(traced.columns, False, traced.columns, edges, _UNVERIFIED)
         return traced
 
     def _find(self, name: Name) -> Table | None:

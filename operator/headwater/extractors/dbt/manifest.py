@@ -86,6 +86,7 @@ class Node(_Described):
     language: str = "sql"
     raw_code: str = Field("", validation_alias=AliasChoices("raw_code", "raw_sql"))
     compiled_code: str = Field("", validation_alias=AliasChoices("compiled_code", "compiled_sql"))
+    checksum: dict[str, Any] = {}
     version: str = ""
     latest_version: str = ""
     deprecation_date: str = ""
@@ -128,6 +129,12 @@ class _Group(_Lenient):
     owner: dict[str, Any] = {}
 
 
+class _Macro(_Lenient):
+    name: str = ""
+    package_name: str = ""
+    macro_sql: str = ""
+
+
 class Manifest(_Lenient):
     metadata: _Metadata
     nodes: dict[str, Node]
@@ -136,6 +143,7 @@ class Manifest(_Lenient):
     metrics: dict[str, Node] = {}
     semantic_models: dict[str, Node] = {}
     groups: dict[str, _Group] = {}
+    macros: dict[str, _Macro] = {}
 
 
 class BuiltColumn(_Lenient):

@@ -7,6 +7,7 @@ from sqlglot.errors import TokenError
 from headwater.extractors.dbt.manifest import Node, as_dict, as_strings
 from headwater.extractors.dbt.project import Project, resolve_call
 from headwater.extractors.dbt.warehouse import Name
+from headwater.extractors.sdk.text import safe_text
 from headwater.extractors.sql.dialects import rules_of
 from headwater.extractors.sql.inputs import UntraceableError
 from headwater.extractors.sql.parse import table_names
@@ -28,6 +29,19 @@ def query_of(node: Node, project: Project) -> str:
     if node.resource_type == "snapshot":
         return _snapshot_query(node, sql)
     return _test_query(node, sql) if node.resource_type == "test" and project.builds_tests else sql
+
+
+def definition_of(node: Node) -> str | None:
+    """The SQL as it is stored."""
+    return safe_text(node.compiled_code or node.raw_code, 256 * 1024, is_sql=True)
+
+
+def is_uncompiled(node: Node, project: Project) -> bool:
+    """Whether only dbt could say what its SQL is."""
+    try:
+        return not (node.compiled_code or _from_template(node, project))
+    except UntraceableError:
+        return True
 
 
 def tables_in_template(node: Node, project: Project) -> list[Name]:

@@ -209,6 +209,8 @@ class Script:
                 self._read(statement)
             except InvalidInputError as error:
                 raise file_error(file, str(error), line) from None
+        if self._statement_set:
+            raise file_error(file, "the statement set has no END", self._statement_set.line)
 
     def _read(self, reader: TokenReader) -> None:
         job = Job(reader.file, reader.line, self._job_name)

@@ -16,12 +16,11 @@ from headwater.extractors.sdk.fields import system_uri
 from headwater.extractors.sdk.files import FileSearch
 from headwater.extractors.sdk.http import HttpClient
 from headwater.extractors.sdk.inputs import Inputs, reading_files
-from headwater.extractors.sdk.naming import NameFilter, child, with_lineage
+from headwater.extractors.sdk.naming import NameFilter, as_possible, child, routes_of, with_lineage
 from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.model.base import unique
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
-from headwater.model.scans import part_by_pipeline
 from headwater.model.schema import Schema
 
 
@@ -86,14 +85,11 @@ def _declare(uri: str, trace: Trace, earlier: Callable[[], Declaration]) -> Extr
 
 def _keep_routes(uri: str, trace: Trace, earlier: Declaration) -> None:
     """A connector that can no longer be followed may well do what it did."""
-    same = {"connect.class": trace.connector.full_class}.items()
-    own = part_by_pipeline(earlier, lambda pipeline: pipeline.uri == uri and same <= pipeline.properties.items())
-    known, steps = {(route.from_, route.to) for route in trace.routes}, {asset.uri for asset in own.assets}
-    routes = [
-        edge for edge in own.edges if steps.isdisjoint((edge.from_, edge.to)) and (edge.from_, edge.to) not in known
-    ]
-    trace.routes += (route.model_copy(update={"possible": True}) for route in routes)
-    trace.gaps += ["the lineage that it had stays, as possible"] if routes else []
+    before = next((asset.properties for asset in earlier.assets if asset.uri == uri), {})
+    is_same = before.get("connect.class") == trace.connector.full_class
+    if is_same and (kept := as_possible(routes_of(earlier, uri), trace.routes)):
+        trace.routes += kept
+        trace.gaps.append("the lineage that it had stays, as possible")
 
 
 def _fall_back_on_topics(trace: Trace) -> None:

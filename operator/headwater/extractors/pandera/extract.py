@@ -4,7 +4,10 @@ import datetime
 import enum
 import os
 import re
+import sys
+import traceback
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from pandera.api.base.model import BaseModel
@@ -12,7 +15,8 @@ from pandera.api.base.schema import BaseSchema
 
 from headwater.extractors.pandera.load import read_schema
 from headwater.extractors.pandera.spec import PanderaOptions
-from headwater.extractors.sdk.files import find_files
+from headwater.extractors.sdk.files import FileSearch
+from headwater.extractors.sdk.inputs import Inputs, detail_in, reading_files
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.user_code import extract_object
 from headwater.model.base import abridged, ordered_union
@@ -42,8 +46,8 @@ _PHRASES = {
 
 def prepare(options: PanderaOptions) -> Plan:
     is_path = isinstance(options.schema_, str | os.PathLike)
-    files = find_files([os.fspath(options.schema_)] if is_path else options.files, (".yaml", ".yml", ".json"))
-    if len(files) > 1:
+    search = FileSearch([os.fspath(options.schema_)] if is_path else options.files, (".yaml", ".yml", ".json"))
+    if len(files := search.files) > 1:
         raise UsageError(f"--files finds {len(files)} files, but --uri names one asset; give one file at a time.")
 
     def run(_: Context) -> Extraction:
@@ -54,7 +58,25 @@ def prepare(options: PanderaOptions) -> Plan:
             return extract_object(options.object, options.environment(), _extract, options.uri, [])
         return _extract(options.schema_, options.uri, [])
 
-    return Plan(options.uri, run)
+    if search.patterns:
+        return Plan(options.uri, reading_files(search, run), inputs=Inputs(files, search.patterns))
+    return Plan(
+        options.uri, run, inputs=Inputs.of_object(options.object) if options.object else _place(options.schema_)
+    )
+
+
+def _place(schema: object) -> Inputs:
+    """Where an object is defined. Only a class knows that, so a DataFrameSchema goes by the file that passes it."""
+    if isinstance(schema, type):
+        module, name = sys.modules.get(schema.__module__), schema.__name__
+        file = Path(getattr(module, "__file__", None) or "")
+    else:
+        frames = (frame for frame, _ in traceback.walk_stack(None))
+        caller = next(one for one in frames if str(one.f_globals.get("__name__")).partition(".")[0] != "headwater")
+        file, name = Path(caller.f_globals.get("__file__") or ""), str(getattr(schema, "name", None) or "")
+    if not file.is_file() or "site-packages" in file.parts:  # Such a path differs between machines.
+        return Inputs([], detail=f"{getattr(schema, '__module__', '')}:{name}")
+    return Inputs([file], detail=name and detail_in(file, name))
 
 
 def _extract(given: object, uri: str, notes: list[str]) -> Extraction:

@@ -5,7 +5,7 @@ Only the host, port and database of an address are kept, so no credential is.
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import quote
@@ -106,6 +106,19 @@ class JdbcDatabase:
 
 def _inside(uri: Uri, parts: list[str]) -> Uri:
     return uri.child(*parts) if uri.engine else parse_uri(f"{uri}/{'.'.join(parts)}")
+
+
+def routes_of(declaration: Declaration, pipeline: str) -> list[Edge]:
+    """The routes that `with_lineage` was given for one of a declaration's pipelines."""
+    part = part_by_pipeline(declaration, lambda asset: asset.uri == pipeline)
+    steps = {asset.uri for asset in part.assets if asset.type == "Pipeline"}
+    return [edge for edge in part.edges if steps.isdisjoint((edge.from_, edge.to))]
+
+
+def as_possible(earlier: Iterable[Edge], found: Sequence[Edge]) -> list[Edge]:
+    """The earlier routes that were not found again, for a pipeline that could not be read in full."""
+    ends = {(route.from_, route.to) for route in found}
+    return [route.model_copy(update={"possible": True}) for route in earlier if (route.from_, route.to) not in ends]
 
 
 def with_lineage(pipeline: Asset, routes: Sequence[Edge]) -> tuple[list[Asset], list[Edge]]:

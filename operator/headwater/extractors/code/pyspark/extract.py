@@ -14,14 +14,16 @@ from headwater.extractors.code.pyspark.schemas import CsvSchemas, HiveSchemas, S
 from headwater.extractors.code.pyspark.spec import CREDENTIALS, PySparkOptions
 from headwater.extractors.s3.patterns import parse_key
 from headwater.extractors.sdk.git import Repository
+from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.naming import JdbcDatabase, server_uri, with_lineage
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.spark_schema.extract import schema_of_struct
-from headwater.model.base import abridged, counted
+from headwater.model.base import abridged, counted, digest
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge, IndirectColumn
 from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.uri import Uri, normalise_uri, parse_uri
 
+_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[-/]?\d\d[-/]?\d\d(?:[T _-]?[\d:.+]+Z?)?")
 _SERVER = re.compile(r"\w+:(//[^/]*/?|/)")
 
 
@@ -45,7 +47,10 @@ def prepare(options: PySparkOptions) -> Plan:
             outputs = run_job(root, [str(job), *arguments], schemas, options.timeout, options.environment())
             return _declare(job, outputs, naming, repository)
 
-    return Plan(f"{repository.address}:{repository.path_of(job)}", run)
+    # Other arguments may make it another job, but another day does not. They may hold a secret, hence the digest.
+    detail = f"arguments={digest(_DATE.sub('', argument) for argument in arguments)[:8]}" if arguments else ""
+    inputs = Inputs([job], (), repository, detail, is_exclusive=True, names_assets=True)
+    return Plan(f"{repository.address}:{repository.path_of(job)}", run, inputs=inputs)
 
 
 @dataclass(frozen=True)
