@@ -39,6 +39,11 @@ on_one_engine = pytest.mark.parametrize("new_catalog_url", ["sqlite"], indirect=
 """For tests of merge rules, which no SQL decides."""
 
 
+def store_unmasked(monkeypatch):
+    """Makes writes keep their credentials, as the first release did."""
+    monkeypatch.setattr("headwater.catalog.write.replace.redact_record", lambda declaration: declaration)
+
+
 def declarer(name, workspace="shop", *, kind="DataAsset", origin="declared", cluster="prod", **more):
     return Declarer(
         cluster=cluster,

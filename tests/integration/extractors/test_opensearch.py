@@ -103,3 +103,25 @@ def test_a_closed_port(cli):
     result = cli("register", "opensearch", f"--uri=opensearch://127.0.0.1:{free_port()}")
     assert result.code == 3
     assert "Connection refused" in result.err
+
+
+def test_keys_that_dynamic_mapping_made_fields_are_no_columns(cli):
+    def having(**fields):
+        return {"properties": fields}
+
+    number, address = {"type": "long"}, having(com=having(cents={"type": "long"}))
+    mapping = having(
+        owed=having(**{"bob@example": address, "ann": having(**{"lee@example": address})}),
+        visits=having(**{"48213": having(count=number), "u-48214": having(count=number), "total": number}),
+        **{"@timestamp": {"type": "date"}},
+    )
+    answers = {
+        "/_resolve/index/*": {"indices": [{"name": "stats"}]},
+        "/*/_mapping": {"stats": {"mappings": mapping}},
+        "/_plugins/_security/api/roles": 403,
+    }
+    with rest_server(answers) as url:
+        cli.ok("register", "opensearch", "--uri", CLUSTER, "--url", url)
+    stats = assets(cli)[f"{CLUSTER}/stats"]
+    assert list(types(stats)) == ["owed", "visits", "visits.total", "visits{}.count", "@timestamp"]
+    assert not stats["schema"]["complete"]

@@ -122,7 +122,6 @@ def test_files_as_people_save_them_read_like_a_clean_one(lake):
     ("key", "content", "cause"),
     [
         ("a.csv", CSV.replace("Bob", "Zoë").encode("cp1252"), "not UTF-8"),
-        ("a.csv", "1,Secret,2\n3,Secret,4\n", "no header"),
         ("a.csv", CSV + "Secret total\n", "different numbers of fields"),
         ("a.json", LINES + "{Secret", "not JSON at line 3"),
         ("a.json", '["Secret"]', "not JSON objects"),
@@ -137,11 +136,47 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(lake, key, content, 
     assert cause in lake.notes
 
 
-def test_profiles_hold_counts_ranges_and_lengths(lake, cli):
+def test_no_cell_of_a_file_without_a_header_is_stored(lake, cli):
+    rows = "Ann Secret,ann.Secret@example.com,DE02120300000000202051\nBob Ray,bob@example.com,DE02500105170137075030\n"
+    lake.put({"a.csv": rows, "b.csv": f"name,email,iban\n{rows}", "c.csv": "Holder,Birthplace\nBob,Paris\n"})
+    lake.put({"d/part-1.csv": f"name,email,iban\n{rows}", "d/part-2.csv": rows})
+    found = lake.scan()
+    assert list(types(found["a.csv"])) == ["column1", "column2", "column3"]
+    assert found["a.csv"]["properties"]["columnNames"] == "unknown"
+    assert not found["a.csv"]["schema"]["complete"]
+    assert "a.csv: no header was found, so its columns' names are unknown" in lake.notes
+    assert "Its name is unknown" in cli.ok("show", f"s3://{lake.name}/a.csv")
+    assert list(types(found["b.csv"])) == list(types(found["d/part-{N}.csv"])) == ["name", "email", "iban"]
+    stated = cli.ok("register", *lake.flags, "--include-prefix=c", "--csv-header=present", "-o", "yaml")
+    assert "name: Holder" in stated
+
+
+def test_no_key_of_a_file_or_of_a_map_is_stored_if_it_is_data(lake):
+    by_email = {"ann.Secret@example.com": {"cents": 1}, "bob@example.com": {"cents": 2}}
+    lake.put({"to/ann.Secret@example.com/a.csv": "a\n\xff".encode("cp1252"), "to/bob@example.com/a.csv": CSV})
+    lake.put({"top.json": json.dumps(by_email), "inner.json": json.dumps({"id": 1, "owed": by_email})})
+    lake.put({"pivot.parquet": parquet(pyarrow.Table.from_pylist([dict.fromkeys(by_email, 1)]))})
+    assert {key: types(asset) for key, asset in lake.scan().items()} == {
+        "to/{email}/a.csv": TYPES,
+        "top.json": {"{}.cents": "bigint"},
+        "inner.json": {"id": "bigint", "owed": "map", "owed{}.cents": "bigint"},
+        "pivot.parquet": {"{email}": "bigint"},
+    }
+    assert "to/{email}/a.csv was not sampled" in lake.notes
+    assert "top.json: its records have keys that are data" in lake.notes
+
+
+def test_profiles_hold_only_counts(lake):
+    lake.put({"a.csv": "salary,born\n51234,1990-01-05\n98765,1971-12-24\n"})
+    columns = lake.scan()["a.csv"]["schema"]["columns"]
+    assert [column["facts"]["profile"] for column in columns] == [{"rows": 2, "nulls": 0, "distinct": 2}] * 2
+
+
+def test_profiles_hold_ranges_and_lengths_if_asked(lake, cli):
     lake.put({"a.csv": CSV + ",,,\n", "a.json": LINES})
     profiles = {
         (key, column["name"]): column["facts"].get("profile")
-        for key, asset in lake.scan().items()
+        for key, asset in lake.scan("--profile-ranges").items()
         for column in asset["schema"]["columns"]
     }
     assert profiles["a.csv", "name"] == {"rows": 3, "nulls": 0, "distinct": 2, "minLength": 3, "maxLength": 10}

@@ -40,6 +40,7 @@ FORMS = [
     "password: |\n  {}\nport: 1",
     "password:{}",
     "Password: {}",
+    "user/password: {}",
     "**Password:** `{}`",
     "{user: app, password: {}}",
     '{"user": "app", "password": "{}"}',
@@ -75,6 +76,13 @@ FORMS = [
     "SELECT DecryptByPassPhrase('{}', iban)",
     "-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----",
 ]
+AS_SQL_A_WORD_IS_A_NAME = [
+    "user=app,password={},host=db",
+    "(password={})",
+    "password:{}",
+    "**Password:** `{}`",
+    "user/password: {}",
+]
 HARMLESS = [
     "password",
     'column "password" does not exist',
@@ -97,7 +105,7 @@ HARMLESS = [
     "arn:aws:secretsmanager:eu-west-1:1:secret:prod/db-Ab12",
     "s3://lake/token={token}/part-{N}.csv",
     "postgres://db:5432/shop.public.token: 3 columns",
-    "password=${DB_PASSWORD} token={{ env_var('TOKEN') }} secret=<your secret>",
+    "password=${DB_PASSWORD} token={{ env_var('TOKEN') }} secret=<your secret> pwd=$(cat file)",
     "Give --password or --token, and the bearer of bad news.",
     "struct<password:string,token:int64,secret:array<string>>",
     "joined on u.password = p.password",
@@ -131,15 +139,13 @@ def test_only_the_credential_is_masked(form, secret, is_sql):
     assert redact(masked, is_sql=is_sql) == masked
 
 
-AS_SQL_A_WORD_IS_A_NAME = ["user=app,password={},host=db", "(password={})", "password:{}", "**Password:** `{}`"]
-
-
 @pytest.mark.parametrize(
     ("text", "masked"),
     [
         ("Pwd={a;b}}c};Server=h", "Pwd=***;Server=h"),
         ("Password=two words;Server=h", "Password=***;Server=h"),
         ("password=a&b,c)d'e next", "password=*** next"),
+        ("Password=Pa(ss)1;Server=h", "Password=***;Server=h"),
         ("password = swordfish", "password = ***"),
         ("PASSWORD 'it''s \\' mine' LOGIN", "PASSWORD '***' LOGIN"),
         ("password='never closed", "password='***"),

@@ -26,6 +26,7 @@ class Listing:
         folder = f"{options.location.name}/" if options.location.name else ""
         self._included = sorted({folder + prefix.lstrip("/") for prefix in options.include_prefix}) or [folder]
         self._excluded = [folder + prefix.lstrip("/") for prefix in options.exclude_prefix]
+        self._named_folders = folder.count("/")
         self._patterns: set[str] = set()
         self.denied: list[str] = []
         """The prefixes that could not be listed."""
@@ -36,7 +37,7 @@ class Listing:
             try:
                 for file in with_count(self._files(prefix), "Listing keys"):
                     if not _NO_DATA.search(file.key, prefix.rfind("/") + 1) and self._is_included(file.key):
-                        yield self._counted(parse_key(file.key)), file
+                        yield self._counted(parse_key(file.key, self._named_folders)), file
             except DeniedError as error:
                 self.denied.append(prefix)
                 if len(self.denied) == len(prefixes):

@@ -11,23 +11,22 @@ import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import duckdb
 import fsspec
 
 from headwater.extractors.s3.bucket import Bucket, RangeReader, StoredFile
-from headwater.extractors.sdk.files import decode, read_text
+from headwater.extractors.s3.csv_dialect import load_csv
+from headwater.extractors.s3.json_keys import remove_data_keys
+from headwater.extractors.s3.spec import CsvHeader
+from headwater.extractors.sdk.files import decode
 from headwater.model.errors import InvalidInputError
 
 _MAX_BYTES = 16 * 2**20
 _FIRST_BYTES = 64 * 2**10
 _QUOTED_OR_BLANK_ROW = re.compile(r'("[^"]*"?)|^[ \t,;|]+$\n?', re.MULTILINE)
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
-
-_MAX_TITLE_ROWS = 10
-_UNNAMED = re.compile(r"column\d+|_\d+|C\d+")
-_SEVERAL_FIELDS = re.compile(r'^[^"\n]*[,;\t|]', re.MULTILINE)
 
 _FORMATS = {
     "csv": "CSV",
@@ -54,8 +53,8 @@ def format_of(key: str) -> str | None:
 
 
 class Sampler:
-    def __init__(self, bucket: Bucket, rows: int) -> None:
-        self._bucket, self._rows = bucket, rows
+    def __init__(self, bucket: Bucket, rows: int, csv_header: CsvHeader) -> None:
+        self._bucket, self._rows, self.csv_header = bucket, rows, csv_header
         self._folder = Path(tempfile.mkdtemp())
         self.database = duckdb.connect(config=_SETTINGS)
         self.database.execute("SET enable_external_file_cache = false; SET disable_parquet_prefetching = true")
@@ -70,8 +69,11 @@ class Sampler:
         self.database.close()
         shutil.rmtree(self._folder)
 
-    def load(self, file: StoredFile, table: str) -> None:
-        """Makes a table of the file's first rows. Raises InvalidInputError if it cannot be read."""
+    def load(self, file: StoredFile, table: str) -> bool:
+        """Makes a table of the file's first rows, and returns whether the file names its columns.
+
+        Raises InvalidInputError if it cannot be read.
+        """
         format, is_gzipped = format_of(file.key), file.key.lower().endswith((".gz", ".gzip"))
         reader, local = RangeReader(self._bucket, file), self._folder / "sample"
         try:
@@ -79,19 +81,19 @@ class Sampler:
                 self._remote.file = file
                 path = self._unzipped(reader, local) if is_gzipped else _REMOTE
                 self._create(table, "read_parquet(?, hive_partitioning = false)", path)
-                return
+                return True
             text = (json_prefix if format == "JSON" else csv_prefix)(reader, self._rows, is_gzipped=is_gzipped)
             if not text.strip():
                 raise InvalidInputError("it holds no record")
             local.write_text(text, encoding="utf-8")
             if format != "JSON":
-                load_csv(self.database, local, table, self._rows)
-                return
+                return load_csv(self.database, local, table, self._rows, self.csv_header)
             # Left to itself, it takes an object with many or rare keys for a map.
             options = "format = 'newline_delimited', records = true, sample_size = -1, field_appearance_threshold = 0"
             self._create(table, f"read_json(?, {options}, map_inference_threshold = 200)", str(local))
         except duckdb.Error as error:
             raise InvalidInputError(_cause(error, str(format))) from None
+        return True
 
     def _create(self, table: str, source: str, path: str) -> None:
         self.database.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {source} LIMIT {self._rows}", [path])
@@ -152,17 +154,24 @@ def csv_prefix(file: io.RawIOBase, rows: int, *, is_gzipped: bool) -> str:
 
 
 def json_prefix(file: io.RawIOBase, rows: int, *, is_gzipped: bool) -> str:
-    """The first records as JSON Lines, whether the file is that, one array, or objects one after another."""
-    records: list[str] = []
+    """The first records as JSON Lines, whether the file is that, one array, or objects one after another.
+
+    Keys that are data are taken out.
+    """
+    records: list[dict[str, Any]] = []
     for text, is_whole in _prefixes(file, is_gzipped):
         records, error = _records(text, rows)
         if error and is_whole:
             raise InvalidInputError(f"it is not JSON at line {error.lineno}: {error.msg}")
         if is_whole or len(records) == rows:
-            return "\n".join(records)
-    if not records:
+            break
+    if not (records or is_whole):
         raise InvalidInputError(f"its first {_MAX_BYTES >> 20} MiB hold no whole JSON object")
-    return "\n".join(records)
+    remove_data_keys(records)
+    try:
+        return "\n".join(map(json.dumps, records))
+    except RecursionError:
+        raise InvalidInputError("its JSON is nested too deep") from None
 
 
 def _without_blank_rows(text: str) -> str:
@@ -170,8 +179,8 @@ def _without_blank_rows(text: str) -> str:
     return _QUOTED_OR_BLANK_ROW.sub(lambda found: found[1] or "", text)
 
 
-def _records(text: str, rows: int) -> tuple[list[str], json.JSONDecodeError | None]:
-    text, decoder, records = text.rstrip(), json.JSONDecoder(), list[str]()
+def _records(text: str, rows: int) -> tuple[list[dict[str, Any]], json.JSONDecodeError | None]:
+    text, decoder, records = text.rstrip(), json.JSONDecoder(), list[dict[str, Any]]()
     at = len(text) - len(text.lstrip().removeprefix("["))
     while len(records) < rows:
         at = _BETWEEN_RECORDS.match(text, at).end()  # type: ignore[union-attr]
@@ -185,7 +194,7 @@ def _records(text: str, rows: int) -> tuple[list[str], json.JSONDecodeError | No
             raise InvalidInputError("its JSON is nested too deep, or holds a number that is too long") from None
         if not isinstance(record, dict):
             raise InvalidInputError("its records are not JSON objects")
-        records.append(json.dumps(record))
+        records.append(record)
     return records, None
 
 
@@ -213,57 +222,3 @@ def _text(content: bytes, is_whole: bool) -> str:
         if is_whole or error.end < len(error.object):
             raise
         return decode(content[: error.start - error.end])  # The prefix ends inside a character.
-
-
-class _Dialect(NamedTuple):
-    options: str
-    delimiter: str
-    has_header: bool
-    types: dict[str, str]
-
-    @property
-    def names_most_columns(self) -> bool:
-        unnamed = sum(bool(_UNNAMED.fullmatch(name)) for name in self.types)
-        return self.has_header and (unnamed * 2 < len(self.types) or unnamed == 0)
-
-    @property
-    def decimals(self) -> int:
-        return list(self.types.values()).count("DOUBLE")
-
-
-def load_csv(database: duckdb.DuckDBPyConnection, file: Path, table: str, rows: int) -> None:
-    """Makes a table of the file's first rows. Raises InvalidInputError if the sniffer's answer cannot be right."""
-    text = read_text(file, None)
-    source = f"read_csv(?, {_csv_options(database, file, text)})"
-    database.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {source} LIMIT {rows}", [str(file)])
-    # Delimiters at the end of every line make empty columns, which the sniffer gives names.
-    for name in database.table(table).columns:
-        is_unnamed = re.fullmatch(r"column\d+", name) and name not in text
-        if is_unnamed and database.execute(f"SELECT count({name}) FROM {table}").fetchall() == [(0,)]:
-            database.execute(f"ALTER TABLE {table} DROP COLUMN {name}")
-
-
-def _csv_options(database: duckdb.DuckDBPyConnection, file: Path, text: str) -> str:
-    """The sniffer finds the dialect. Each step here is for a file that it reads wrongly, which the tests hold."""
-
-    def sniff(options: str) -> _Dialect:
-        answer = database.execute(f"SELECT Delimiter, HasHeader, Columns FROM sniff_csv(?, {options})", [str(file)])
-        ((delimiter, has_header, columns),) = answer.fetchall()
-        return _Dialect(options, delimiter, has_header, {column["name"]: column["type"] for column in columns})
-
-    # By default it reads only some rows, refuses long ones, and drops those that begin with #.
-    size = file.stat().st_size + 1024
-    first = found = sniff(f"sample_size = -1, buffer_size = {2 * size}, max_line_size = {size}, comment = ''")
-    # If one row has fewer fields, it takes each whole line for one column.
-    if len(first.types) == 1 and len(_SEVERAL_FIELDS.findall(text)) * 2 > len(list(filter(None, text.splitlines()))):
-        raise InvalidInputError("its rows have different numbers of fields, as with a footer")
-    # A spreadsheet pads a title with delimiters, and the sniffer then takes it for the header.
-    for skipped in range(1, min(_MAX_TITLE_ROWS, text.count("\n")) if first.has_header else 0):
-        found = found if found.names_most_columns else sniff(f"{first.options}, skip = {skipped}")
-    if not found.names_most_columns:
-        raise InvalidInputError("no header was found that names most of its columns")
-    if found.delimiter == ",":
-        return found.options
-    # It never tries a decimal comma.
-    with_commas = sniff(f"{found.options}, decimal_separator = ','")
-    return max(found, with_commas, key=lambda dialect: dialect.decimals).options

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -24,6 +24,7 @@ def _parse_day(written: str) -> date:
 
 
 Day = Annotated[date, BeforeValidator(_parse_day)]
+CsvHeader = Literal["auto", "present", "absent"]
 
 
 class S3Options(ScanOptions):
@@ -47,6 +48,10 @@ class S3Options(ScanOptions):
     """How many files to sample of each asset."""
     row_sample_count: Annotated[int, Field(ge=1, le=1_000_000), Metavar("COUNT")] = 1000
     """How many rows to sample of each file."""
+    csv_header: CsvHeader = "auto"
+    """Whether CSV and TSV files begin with a header. With auto, a first row is one only on evidence."""
+    profile_ranges: bool = False
+    """Add the least and greatest values and lengths to the profiles. Every reader of the catalog sees those values."""
     skip_profiling: bool = False
     """Keep only the columns' names and types, and no profiles."""
     history: Annotated[tuple[Day, Day] | None, Metavar("FROM TO"), OnlyIn("command")] = None
@@ -62,6 +67,8 @@ class S3Options(ScanOptions):
             raise InvalidInputError("Give either --bucket or --uri.")
         if self.location.scheme != "s3" or not re.fullmatch(r"[\w.-]+", self.location.authority or ""):
             raise InvalidInputError("Name the bucket as in --bucket lake, or --uri s3://lake.")
+        if self.profile_ranges and self.skip_profiling:
+            raise InvalidInputError("Give either --profile-ranges or --skip-profiling.")
         if self.history and self.history[0] > self.history[1]:
             raise InvalidInputError("Give --history the earlier date first.")
         return self

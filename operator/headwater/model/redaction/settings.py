@@ -64,7 +64,7 @@ _HARMLESS = re.compile(rf"(?:{_PLACEHOLDER}|{_NO_SECRET})?", re.IGNORECASE)
 _STARTS_HARMLESS = re.compile(
     rf"""(?:{_PLACEHOLDER}|{_NO_SECRET})(?=[,.)\]}}>]{{0,8}}(?:[\s;&'"`\\]|$)|,[\w.-]{{1,64}}[=:]|::)"""
     r"|(?:array|map|struct|list)<|https?://"
-    r"|[a-z_][a-z_.]{1,64}\d{0,3}\([^()\n]{0,256}[()]"  # A function's call.
+    r"|[a-z_][a-z_.]{1,64}\d{0,3}\([^()\n]{0,256}(?:\(|\)(?!\w))|\$\([^()\n]{0,256}\)"  # A call, or a command's output.
     r"""|[\[({](?:[\s'"\[({\])}]|\d{1,9}[\],])""",  # A list or an object.
     re.IGNORECASE,
 )
@@ -81,7 +81,7 @@ _AFTER_KEYWORD = re.compile(
 )
 _ABOUT_A_USER = re.compile(r"\b(?:(?:create|alter) (?:user|role)|grant|connect to)\s", re.IGNORECASE)
 _IN_FLAG = re.compile(r"(?<!\S)--[\w-]*\Z")
-_IN_PATH = re.compile(r"[:/][\w.-]*\Z")
+_IN_URI = re.compile(r":[\w./@-]*\Z")
 _FOLDER = re.compile(r"/([\w.-]*)\Z")
 _AFTER_SETTER = re.compile(r"""(?:option|set|config|put|property)\(\s*["'][\w.-]*\Z""", re.IGNORECASE)
 _STRING_OR_COMMENT = re.compile(r"'[^']*+(?:''[^']*+)*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -148,7 +148,7 @@ def _introduces_a_value(found: re.Match[str], before: str, is_code: bool) -> boo
     if found["equals"]:
         return not _is_compared(found, before, is_code)
     if found["colon"]:
-        return bool(found["quote"] or not _IN_PATH.search(before))
+        return bool(found["quote"] or not _IN_URI.search(before))
     if found["pair"]:
         return bool(found["quote"] and (found["pair"] != "," or _AFTER_SETTER.search(before)))
     # Only a space follows, as in PASSWORD 'x'. But Kubernetes says: secret "name" not found.

@@ -5,7 +5,8 @@ import io
 import duckdb
 import pytest
 
-from headwater.extractors.s3.sampling import csv_prefix, load_csv
+from headwater.extractors.s3.csv_dialect import load_csv
+from headwater.extractors.s3.sampling import csv_prefix
 from headwater.model.errors import InvalidInputError
 
 CSV = "id,name,weight\n1,Ann,1.5\n2,Bob,4.25\n"
@@ -37,9 +38,9 @@ def sniffer_alone(database, tmp_path):
 
 @pytest.fixture
 def headwater(database, tmp_path):
-    def read(text):
+    def read(text, header="auto"):
         (file := tmp_path / "prefix.csv").write_text(csv_prefix(io.BytesIO(text.encode()), 2 * MANY, is_gzipped=False))
-        load_csv(database, file, "sampled", 2 * MANY)
+        load_csv(database, file, "sampled", 2 * MANY, header)
         return rows_of(database.table("sampled"))
 
     return read
@@ -82,17 +83,69 @@ def test_where_the_sniffer_is_wrong_it_is_corrected(headwater, sniffer_alone, na
     assert sniffer_alone(text) != rows, "DuckDB reads this rightly now, so the step for it may go"
 
 
+def test_where_the_sniffer_makes_up_columns_the_file_is_refused(headwater, sniffer_alone):
+    assert list(sniffer_alone(CSV + "Total\n")[0]) == ["id,name,weight"]
+    with pytest.raises(InvalidInputError, match="different numbers of fields"):
+        headwater(CSV + "Total\n")
+
+
+PEOPLE = "Bob Ray,bob@example.com,DE02500105170137075030\nEve Orr,eve@example.com,DE02100500000054540402\n"
+TOWNS = "Bob Ray,Paris\nEve Orr,Rome\nTom Day,Oslo\n"
+
+
 @pytest.mark.parametrize(
-    ("text", "made_up", "cause"),
+    "text",
     [
-        (CSV + "Total\n", ["id,name,weight"], "different numbers of fields"),
-        ("1,Ann\n2,Bob\n", ["column0", "column1"], "no header"),
+        "Ann Lee,ann@example.com,DE02120300000000202051\n" + PEOPLE,
+        "Ann Lee,ann@example.com,DE02120300000000202051\n",
+        "Ann Lee,none given,n/a\n" + PEOPLE,
+        "Ann Lee,,\n" + PEOPLE,
+        "Ann Lee,Berlin\n" + TOWNS,
+        "Ann Price,Kansas City\n" + TOWNS,
+        "ann,admin\nbob,user\neve,guest\n",
+        "Ann Lee\nBob Ray\n",
+        "Mobile,Ann Lee\nLandline,Bob Ray\n",
+        "Ann Lee,N/A\nBob Ray,5100\nEve Orr,4200\n",
+        "Ann Lee,Secret\nBob Ray,5100\n",
+        "Ann Lee,secret\nBob Ray,5100\nEve Orr,4200\n",
+        "A17,Ann\n18,Bob\n19,Eve\n",
+        "1,Ann\n2,Bob\n",
     ],
 )
-def test_where_the_sniffer_makes_up_columns_the_file_is_refused(headwater, sniffer_alone, text, made_up, cause):
-    assert list(sniffer_alone(text)[0]) == made_up
-    with pytest.raises(InvalidInputError, match=cause):
-        headwater(text)
+def test_no_cell_is_a_name_without_evidence(headwater, text):
+    rows, first = headwater(text), text.split("\n")[0].split(",")
+    assert list(rows[0]) == [f"column{number + 1}" for number in range(len(first))]
+    assert len(rows) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("name,email,iban", PEOPLE),
+        ("Inhaber,Anschrift,Konto", PEOPLE * 2),
+        ("Full Name,City", TOWNS),
+        ("name,birthplace", TOWNS),
+        ("holder,birthplace", TOWNS),
+        ("Planet,Mass", "Earth,5.9\nMars,0.6\n"),
+        ("x,y", "1,2\n"),
+        ("q1,q2", "1,2\n3,4\n"),
+        ("id,name,2023,2024", "1,Ann,1.5,2.5\n"),
+        ("name,city", TOWNS + "name,city\n" + TOWNS),
+    ],
+)
+def test_a_header_keeps_its_names(headwater, header, rows):
+    assert list(headwater(f"{header}\n{rows}")[0]) == header.split(",")
+
+
+def test_a_header_of_text_may_end_in_a_delimiter(headwater):
+    assert list(headwater(f"name,email,iban\n{PEOPLE}".replace("\n", ",\n"))[0]) == ["name", "email", "iban"]
+
+
+def test_the_user_may_say_whether_there_is_a_header(headwater):
+    text = "Holder,Birthplace\nBob,Paris\n"
+    assert list(headwater(text)[0]) == ["column1", "column2"]
+    assert list(headwater(text, "present")[0]) == ["Holder", "Birthplace"]
+    assert list(headwater(CSV, "absent")[0]) == ["column1", "column2", "column3"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

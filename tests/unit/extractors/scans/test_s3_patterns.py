@@ -35,9 +35,21 @@ from headwater.extractors.s3.patterns import parse_key
         ("team-1/v2/ga4_file7.mp3", "team-1/v2/ga4_file{N}.mp3", None),
         ("2024/02/31/a.csv", "{YYYY}/{MM}/{DD}/a.csv", "2024-03-02"),
         ("countries.csv", "countries.csv", None),
+        ("exports/ann.lee@example.com/2024-04-06.csv", "exports/{email}/{YYYY-MM-DD}.csv", "2024-04-06"),
+        ("exports/ann%40example.com.csv.gz", "exports/{email}.csv.gz", None),
+        ("DE02120300000000202051/+4915123456789.json", "{iban}/{phone}.json", None),
+        ("user-7/c_48213/fy2024/h264/a.csv", "user-{N}/c_{N}/fy2024/h264/a.csv", None),
+        ("cus_9s6XKzkNRiz8i3/01ARZ3NDEKTSV4RRFFQ69G5FAV.json", "cus_{id}/{id}.json", None),
+        ("YW5uQGV4YW1wbGUuY29tMQ==/Customer360View/a.csv", "{id}/Customer360View/a.csv", None),
+        ("t/batch=Ann-20240406/born=1990-01-05/a.csv", "t/batch={batch}/born={born}/a.csv", "2024-04-06"),
+        ("t/name=Ann Lee&dt=2024-04-06.csv", "t/name={name}&dt={YYYY-MM-DD}.csv", "2024-04-06"),
     ],
 )
 def test_patterns(key, pattern, day):
     parsed = parse_key(key)
     assert parsed.pattern == pattern
     assert (parsed.day and parsed.day.isoformat()) == day
+
+
+def test_the_folder_that_a_scan_names_keeps_its_number():
+    assert parse_key("shop-48213/c_48213/a.csv", 1).pattern == "shop-48213/c_{N}/a.csv"

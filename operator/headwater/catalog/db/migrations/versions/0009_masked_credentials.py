@@ -33,6 +33,7 @@ _DOCUMENTS = {
 _NAMES = {"name", "from", "to", "declarer", "claimant", "workspace", "path", "column", "columns", "untracedColumns"}
 _NAMES |= {"uri", "schemaFrom", "previousUris", "symlinks", "aliases", "references", "primaryKey", "uniqueKeys"}
 _SQL = ("definition", "transformation", "type", "default", "generated", "checks")
+_SIDES = ("before", "after", "stated", "shown")
 _PATH_STEP = re.compile(r"\[(.*?)\](?=\.|$)|([^.\[]+)")
 
 
@@ -57,15 +58,15 @@ def _rows(table: sa.TableClause) -> Iterator[sa.Row[Any]]:
 def _masked_text(table: str, text: str) -> str:
     try:
         document = from_json(text)
-        masked = [_masked_difference(one) for one in document] if table == "history" else _masked(document, "")
+        masked = [_masked_sides(one, "path") for one in document] if table == "history" else _masked(document, "")
     except (ValueError, TypeError, KeyError):  # Damaged by hand, or nested too deep to be loaded at all.
         return text
     return text if masked == document else to_json(masked).decode()
 
 
-def _masked_difference(difference: dict[str, Any]) -> dict[str, Any]:
-    """Only its path says what a value in history is."""
-    steps = _PATH_STEP.findall(difference["path"])
+def _masked_sides(difference: dict[str, Any], path_key: str) -> dict[str, Any]:
+    """In history and in drift, only the path says what the two values are."""
+    steps = _PATH_STEP.findall(difference[path_key])
     fields = [field for _, field in steps if field]
 
     def masked(value: Any) -> Any:
@@ -76,7 +77,7 @@ def _masked_difference(difference: dict[str, Any]) -> dict[str, Any]:
         field = fields[-1] if fields else ""
         return _masked({"name": steps[-2][0] if len(steps) > 1 else "", field: value}, "")[field]
 
-    return difference | {side: masked(difference[side]) for side in ("before", "after") if side in difference}
+    return difference | {side: masked(difference[side]) for side in _SIDES if side in difference}
 
 
 def _masked(value: Any, field: str) -> Any:
@@ -84,6 +85,8 @@ def _masked(value: Any, field: str) -> Any:
         return redact_json(value) if field == "properties" else redact_facts(value)
     if isinstance(value, list):
         return [_masked(item, field) for item in value]
+    if isinstance(value, dict) and field == "drift":
+        return _masked_sides(value, "field")
     if isinstance(value, dict):
         masked = {name: _masked(item, name) for name, item in value.items()}
         if isinstance(default := masked.get("default"), str):
