@@ -67,6 +67,19 @@ def test_editing_the_config_map_runs_it_again_and_deleting_the_proxy_cleans_up(n
     wait_for("everything to go", lambda: not catalog.uris() and not namespace.items("jobs,pods"))
 
 
+def test_a_run_that_loses_most_tables_waits_for_the_annotation(namespace, catalog):
+    namespace.apply(workspace(), config_map({"1.sql": "CREATE TABLE a (); CREATE TABLE b (); CREATE TABLE c ()"}))
+    namespace.apply(database_proxy())
+    namespace.wait("hwdb/db")
+    namespace.apply(config_map({"1.sql": "CREATE TABLE a ()"}))
+    held = namespace.wait("hwdb/db", "ConfirmationNeeded")
+    assert ("only 1 of the 3" in message(held), held["tables"], len(names(catalog))) == (True, 3, 3)
+
+    namespace.kubectl("annotate", "hwdb/db", "reconcile.headwater.dev/requestedAt=now")
+    wait_for("the others to go", lambda: names(catalog) == ["public.a"])
+    assert namespace.wait("hwdb/db")["tables"] == 1
+
+
 def test_a_run_is_skipped_only_while_the_catalog_holds_its_result(namespace, catalog):
     files = config_map({"a": "CREATE TABLE a (); CREATE SCHEMA s; CREATE TABLE s.b ();", "unused": "nonsense"})
     production = {"uri": 'postgres://db/"Shop$(PGDATA)"', "schemas": ["s"]}

@@ -57,6 +57,19 @@ def test_check_compares_the_running_database_with_its_last_scan(cli, shop):
     assert "email" in types(cli.json("show", f"{shop.uri}.public.orders"))
 
 
+def test_scans_of_other_tables_stay_and_each_retracts_its_own(cli, shop):
+    def names():
+        return sorted(uri.rpartition(".")[2] for uri in assets(cli))
+
+    for flags in (["--include=?"], ["--include=tot*"], ["--table=orders"]):
+        cli.ok("register", *shop.flags, *flags)
+    assert names() == ["a", "b", "orders", "totals"]
+    shop.sql("DROP TABLE b")
+    cli.ok("register", *shop.flags, "--include=?")
+    assert names() == ["a", "orders", "totals"]
+    assert cli.json("show", f"{shop.uri}.public.totals")["lineage"]["upstream"] == [f"{shop.uri}.public.orders"]
+
+
 def test_a_scan_that_finds_under_half_waits_for_force(cli, shop):
     cli.ok("register", *shop.flags)
     shop.sql("DROP TABLE a, b")

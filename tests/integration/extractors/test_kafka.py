@@ -83,6 +83,15 @@ def test_include_and_exclude(cli, scan):
     assert set(assets(cli)) == {f"{CLUSTER}/shop.refunds", f"{CLUSTER}/_schemas"}
 
 
+def test_scans_that_include_other_topics_both_stay(cli, scan):
+    cli.ok("register", *scan)
+    whole = cli.export()
+    for pattern in ("audit", "shop.o*"):
+        cli.ok("register", *scan, "--include", pattern)
+        assert cli.export() == whole
+        assert cli.json("check", *scan, "--include", pattern)["changes"] == []
+
+
 def test_what_is_forbidden_stays_and_what_is_deleted_goes(cli, kafka, scan, monkeypatch):
     cli.ok("register", *scan)
     before = cli.export()
@@ -198,6 +207,8 @@ def test_schemas_come_from_the_registry_with_their_references(cli, scan, monkeyp
 
         answers["/subjects/money/versions/1"] = 403
         assert "The schema of shop.orders was not read" in cli("register", *scan).err
+        assert assets(cli) == before
+        assert "the schemas that were known stay" in cli("register", *scan[:-2]).err
         assert assets(cli) == before
 
 

@@ -52,8 +52,8 @@ def test_indices_aliases_and_data_streams(cli, opensearch):
 
     send("DELETE", "orders-2")
     assert cli("check", *scan).code == 1
-    cli.ok("register", *scan, "--include=orders-?,logs,absent", "--exclude=orders", "--force")
-    assert set(assets(cli)) == {f"{CLUSTER}/orders-1", f"{CLUSTER}/logs"}
+    cli.ok("register", *scan, "--include=orders-?,logs,absent", "--exclude=orders")
+    assert set(assets(cli)) == {f"{CLUSTER}/{name}" for name in ("orders-1", "logs", "loose")}
 
 
 def test_roles_become_grants_and_stay_when_they_are_forbidden(cli, monkeypatch):

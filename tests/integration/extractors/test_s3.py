@@ -225,6 +225,15 @@ def test_prefixes(lake):
     }
 
 
+def test_scans_of_other_keys_both_stay(lake):
+    lake.put(dict.fromkeys(["a/x.csv", "a/y.csv", "b/x.csv", "c/x.csv"], CSV))
+    lake.scan("--include=a/*")
+    lake.scan("--include-prefix=c/")
+    assert sorted(lake.scan("--include=b/*")) == ["a/x.csv", "a/y.csv", "b/x.csv", "c/x.csv"]
+    lake.minio.client.delete_object(Bucket=lake.name, Key="a/y.csv")
+    assert sorted(lake.scan("--include=a/*")) == ["a/x.csv", "b/x.csv", "c/x.csv"]
+
+
 def test_only_the_sampled_bytes_are_fetched(lake, monkeypatch):
     texts = [uuid.UUID(int=number * 7**40 % 2**128).hex for number in range(300_000)]
     rows = [{"id": number, "text": text} for number, text in enumerate(texts)]

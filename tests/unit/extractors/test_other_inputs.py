@@ -55,7 +55,7 @@ def described(request, cli):
 
 @pytest.mark.parametrize("is_in_git", [True, False])
 def test_a_second_file_for_one_uri_counts_too(cli, described, root, tmp_path, is_in_git):
-    folder = root if is_in_git else tmp_path / "plain"
+    folder = root / "C#" if is_in_git else tmp_path / "plain"
     described(folder / "a.json", "id", "a")
     described(folder / "b.json", "id", "b")
     assert columns(cli) == ["a", "b", "id"]

@@ -74,6 +74,7 @@ def check_declaration(
     only_read |= _only_read(before)
     before = {uri: asset for uri, asset in before.items() if uri not in only_read}
     if unseen:
+        unseen = [gap.model_copy(update={"uri": resolver.resolve(gap.uri)}) for gap in unseen]
         kept = keep_unseen(Declaration(assets=[*before.values()]), Declaration(assets=[*after.values()]), unseen)
         after = {normalise_uri(asset.uri): asset for asset in kept.assets}
 

@@ -36,7 +36,8 @@ def prepare(options: KafkaOptions) -> Plan:
     def run(context: Context) -> Extraction:
         credentials = BROKER_CREDENTIALS.read(options)
         if not (url := options.schema_registry):
-            return _scan(cluster, Admin(brokers, credentials, options), None, names, context.lookup)
+            found = _scan(cluster, Admin(brokers, credentials, options), None, names, context.lookup)
+            return _keeping_schemas(found, context.earlier())
         with HttpClient("the schema registry", url, REGISTRY_CREDENTIALS.read(options), options.timeout) as client:
             admin = Admin(brokers, credentials, options)
             return _scan(cluster, admin, SchemaRegistry(client), names, context.lookup)
@@ -71,6 +72,14 @@ def _scan(
         notes += registry.notes
     parts = [_with_acls(uri, assets, admin), *_groups(uri, topics, admin)]
     return together([Extraction(Declaration(), notes, unseen=unseen), *parts])
+
+
+def _keeping_schemas(found: Extraction, earlier: Declaration) -> Extraction:
+    """A scan without the registry says nothing of the schemas that one with it has read."""
+    uris = sorted({one.uri for one in earlier.assets if one.schema_} & {one.uri for one in found.declaration.assets})
+    unseen = [Unseen(uri=uri, part=part) for uri in uris for part in ("schema", "properties")]
+    notes = [f"No schema registry was given, so the schemas that were known stay: {abridged(uris)}."] if uris else []
+    return together([found, Extraction(Declaration(), notes, unseen=unseen)])
 
 
 def _topic(uri: str, topic: TopicMetadata, settings: Mapping[str, str | None]) -> Asset:

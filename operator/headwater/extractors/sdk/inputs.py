@@ -60,12 +60,13 @@ class Inputs:
 
     @cached_property
     def names(self) -> list[str]:
-        detail = f"#{self.detail}" if self.detail else ""
-        return sorted(self.name_of(path) + detail for path in self.paths) or list(filter(None, [detail]))
+        return sorted(map(self.name_of, self.paths)) or [f"#{self.detail}"] * bool(self.detail)
 
     def name_of(self, file: Path) -> str:
         repository = self._repository_of(_folder(file))
-        return f"{repository.address}:{repository.path_of(file)}" if repository else absolute(file).as_posix()
+        name = f"{repository.address}:{repository.path_of(file)}" if repository else absolute(file).as_posix()
+        # The last # always sets off the detail, even if a folder is called C#.
+        return f"{name}#{self.detail}" if self.file_prefix is None and (self.detail or "#" in name) else name
 
     def locate(self, name: str) -> Path | None:
         """Where a registered file would be on this machine. None if it is another repository's."""
@@ -91,9 +92,9 @@ class Inputs:
 
     def may_have_moved(self, name: str) -> bool:
         """Whether a registered file is one of these under another name, or is missing where Git cannot say why."""
-        repository, file, _ = self._place(name)
+        repository, file, detail = self._place(name)
         if file and file.exists():
-            return name.partition("#")[2] == self.detail and file in self._absolute
+            return detail == self.detail and file in self._absolute
         return bool(file) and not (repository and repository.is_checkout)
 
     def has_replaced(self, links: Sequence[Link]) -> bool:
