@@ -21,6 +21,7 @@ FORMS = [
     "app:{}@db.acme.io:5432/shop",
     "jdbc:oracle:thin:scott/{}@db:1521:shop",
     "sqlplus scott/{}@shop",
+    "https://bi/new?jdbc=db%3Fpassword%3D{}%26user%3Dapp",
     "password={}",
     "host=db password={} user=app",
     "host=db password = '{}'",

@@ -29,7 +29,7 @@ _HOLDS_SQL = re.compile(r"^\s*(?:select|with|insert)\s|\bValues\(", re.IGNORECAS
 
 def _without_literals(name: str) -> str:
     """A job may be named after its query, and a VALUES source after its rows."""
-    return mask_literals(name).rstrip("*") if _HOLDS_SQL.search(name) else name
+    return mask_literals(name) if _HOLDS_SQL.search(name) else name
 
 
 class _Job(ResponseModel):

@@ -89,7 +89,8 @@ def _dialect(database: duckdb.DuckDBPyConnection, file: Path, text: str, header:
 
 
 def _first_row(database: duckdb.DuckDBPyConnection, file: Path, dialect: _Dialect) -> list[Candidate]:
-    query = f"FROM read_csv(?, {dialect.options.replace(_HAS_HEADER, '')}, header = false, all_varchar = true) LIMIT {_ROWS_OF_EVIDENCE}"
+    options = f"{dialect.options.replace(_HAS_HEADER, '')}, header = false, all_varchar = true"
+    query = f"FROM read_csv(?, {options}) LIMIT {_ROWS_OF_EVIDENCE}"
     read = database.execute(query, [str(file)]).fetchall()
     first, *rest = ([(cell or "").strip() for cell in row] for row in read)
     rest = [row for row in rest if row != first]  # Files that were joined repeat their header.

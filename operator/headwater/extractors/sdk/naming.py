@@ -13,6 +13,7 @@ from urllib.parse import quote
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of, short_host
+from headwater.model.redaction.records import redact_uri
 from headwater.model.scans import part_by_asset, part_by_pipeline
 from headwater.model.uri import Uri, parse_uri
 
@@ -56,8 +57,11 @@ class NameFilter:
 
 
 def child(uri: str, name: str) -> str:
-    """The URI of something inside a system, whose name may hold any character."""
-    return f"{uri}/{quote(name, safe='@')}"
+    """The URI of something inside a system, whose name may hold any character.
+
+    It is masked first, since an escaped credential cannot be recognised.
+    """
+    return f"{uri}/{quote(redact_uri(name), safe='@')}"
 
 
 def server_uri(scheme: str, addresses: str, what: str) -> str:

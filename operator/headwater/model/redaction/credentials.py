@@ -3,11 +3,13 @@
 Every pattern is linear in the text: a repetition is bounded, or what it has read is not read again.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 
+from headwater.model.base import unique
 from headwater.model.errors import InvalidInputError
-from headwater.model.redaction.settings import MASK, QUOTED, Span, setting_values, unquoted
+from headwater.model.redaction.settings import MASK, QUOTED, STEMS, Span, setting_values, unquoted
 
 # What is refused. Stored statements are validated again when they are loaded, so these three must never match more.
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]*)(?=@)")
@@ -26,6 +28,7 @@ _FORMS = [
     # With no scheme, only the port or Go's tcp() tells it from a label such as owner:ann@acme.io.
     ("@", re.compile(r"(?<=\w):([^\s:/@\"']{1,256})@(?:tcp\(|unix\(|[\w.-]{1,256}:\d{2,5}\b)")),
     ("@", re.compile(r"(?i:oracle:\w{1,16}:|\b(?:sqlplus|userid|connect)[ =])[\w$#]{1,128}/(\S{1,256})@")),
+    ("%3", re.compile(r"(?i:password|passwd|pwd|secret|token|api_?key)%3[Dd]((?:(?!%26|%3[Bb])[^\s&;/'\"])+)")),
     ("curl", re.compile(r"""\s(?:-u ?|--user[ =])["']?[\w.@-]{0,128}:([^\s"']+)""")),
     ("mysql", re.compile(r"""\bmysql(?:dump|admin)? (?:[^\s;|]{1,128} ){0,12}?-p["']?([^\s"']+)""")),
     ("earer ", re.compile(r"\b[Bb]earer (?=[\w.~+/-]{0,64}\d|[\w.~+/-]{20})([\w.~+/-]{6,}=*)")),
@@ -63,12 +66,14 @@ _KEY_ARGUMENTS = {
     r"(?:en|de)cryptbypassphrase|crypt|password(?=\()|aead\.(?:en|de)crypt(?:_string|_bytes)?": (0,),
 }
 """SQL functions, and which of their arguments are keys."""
+_CALL_STEMS = ("crypt", "hmac", "password")
 _CALL = re.compile(rf"\b(?:{'|'.join(f'({name})' for name in _KEY_ARGUMENTS)})\s?\(", re.IGNORECASE)
 _IN_CALL = re.compile(rf"[(),]|(?<![a-z]{{2}}){QUOTED}", re.DOTALL)
 _COLUMN_NAME = re.compile(r'"[a-z_]*key"|"\w+"(?=\.)|(?<=\.)"\w+"', re.IGNORECASE)
 
-_SIGN = re.compile(r"""[=:@'"($<]|--| -p|earer |dentified|DENTIFIED""")
-"""Every credential but a token comes with one of these. Few names and descriptions do."""
+_SIGNS = (*unique(sign.lower() for sign, _ in _FORMS), *STEMS, *_CALL_STEMS)
+"""Every credential but a token comes with one of these. Few texts do."""
+_LONGEST_CACHED = 64
 _MAX_ROUNDS = 4
 
 
@@ -93,10 +98,14 @@ def redact(text: str, *, is_sql: bool = False) -> str:
     >>> redact("WHERE password = old OR password = 'hunter2'", is_sql=True)
     "WHERE password = old OR password = '***'"
     """
-    if len(text) >= _SHORTEST_TOKEN:
+    return _redact_short(text, is_sql) if len(text) <= _LONGEST_CACHED else _redact(text, is_sql)
+
+
+def _redact(text: str, is_sql: bool) -> str:
+    if max(map(len, text.split()), default=0) >= _SHORTEST_TOKEN:
         text = _TOKEN.sub(MASK, text)
     # Masking can join two parts into the look of another credential. A second call must find nothing to do.
-    for _ in range(_MAX_ROUNDS if _SIGN.search(text) else 0):
+    for _ in range(_MAX_ROUNDS if any(map(text.lower().__contains__, _SIGNS)) else 0):
         before = text
         for sign, pattern in _FORMS:
             if sign in text:
@@ -106,6 +115,9 @@ def redact(text: str, *, is_sql: bool = False) -> str:
         if text == before:
             break
     return text
+
+
+_redact_short = functools.lru_cache(maxsize=8192)(_redact)  # Names and types repeat.
 
 
 def masked(text: str, spans: Iterable[Span]) -> str:
@@ -119,7 +131,7 @@ def masked(text: str, spans: Iterable[Span]) -> str:
 
 def _key_arguments(text: str) -> Iterator[Span]:
     """The strings that are passed as keys to SQL's functions for encryption."""
-    if "(" not in text or not any(stem in text.lower() for stem in ("crypt", "hmac", "password")):
+    if "(" not in text or not any(map(text.lower().__contains__, _CALL_STEMS)):
         return
     positions = list(_KEY_ARGUMENTS.values())
     calls = {found.end() - 1: positions[(found.lastindex or 1) - 1] for found in _CALL.finditer(text)}

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import functools
 import json
+import operator
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar, get_args
@@ -116,15 +117,13 @@ def _redact(value: Any, mark: Holds | None) -> Any:
     masked: Any
     if isinstance(value, str):
         masked = redact_uri(value) if mark is Holds.URI else redact(value, is_sql=mark is Holds.SQL)
-    elif isinstance(value, BaseModel):
-        return redact_record(value)
     elif isinstance(value, list):
         masked = [_redact(item, mark) for item in value]
-        return value if masked == value else list(_distinct(masked))
+        return value if all(map(operator.is_, masked, value)) else list(_distinct(masked))
     elif isinstance(value, dict):
         masked = redact_facts(value) if mark is Holds.FACTS else redact_json(value)
     else:
-        return value
+        return redact_record(value) if isinstance(value, BaseModel) else value
     return value if masked == value else masked
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 MASK = "***"
 Span = tuple[int, int]
 
-_STEMS = ("pass", "pwd", "secret", "token", "credential", "key", "jaas", "authorization", "user.info", "identified")
+STEMS = ("pass", "pwd", "secret", "token", "credential", "key", "jaas", "authorization", "user.info", "identified")
 _NAME = r"""(?:
       (?P<password> pass(?:word|phrase)s? | passwd | pwd | (?:db|pg|user|admin|root|smtp|ftp|proxy)[_.-]?pass )
     | (?P<word> secrets? | token | credentials? | authorization | \bpass(?==) )
@@ -109,8 +109,7 @@ def unquoted(string: re.Match[str]) -> Span | None:
 
 
 def setting_values(text: str, is_sql: bool) -> Iterator[Span]:
-    folded = text.lower()
-    if not any(stem in folded for stem in _STEMS):
+    if not any(map(text.lower().__contains__, STEMS)):
         return
     edges: list[int] | None = None  # Where SQL's strings and comments begin and end.
     at = 0

@@ -1,7 +1,11 @@
 from types import SimpleNamespace
 
 from headwater.extractors.flink.cluster import scan_jobs
-from headwater.extractors.sdk.naming import NameFilter
+from headwater.extractors.sdk.naming import NameFilter, child
+
+
+def test_a_name_is_masked_before_it_is_escaped():
+    assert child("flink://jobs", "to postgres://u:hunter2@h") == "flink://jobs/to%20postgres%3A%2F%2Fh"
 
 
 def test_a_running_query_leaves_no_value_in_a_name():
