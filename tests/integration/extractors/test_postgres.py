@@ -131,6 +131,25 @@ def test_the_proxys_schema_leaves_no_trace(extract, production):
     assert f"{production}.log.id -> {production}.v.id" in flows(renamed, SHOP)
 
 
+def test_a_comment_and_a_key_hold_no_credential_and_other_literals_stay(extract):
+    found = extract("""
+        CREATE TABLE pay (iban text CHECK (iban <> 'postgres://u:hunter2@h'), password text DEFAULT 'hunter2');
+        COMMENT ON TABLE pay IS 'Load it with password=hunter2';
+        COMMENT ON COLUMN pay.password IS 'The password is hashed';
+        CREATE FUNCTION pgp_sym_decrypt(text, text) RETURNS text LANGUAGE sql AS 'SELECT $1';
+        CREATE VIEW v AS SELECT pgp_sym_decrypt(u.iban, 'hunter2') AS iban
+        FROM pay u JOIN pay p ON u.password = p.password WHERE u.iban LIKE 'DE%';
+    """)
+    pay, view = found.declaration.assets
+    assert "hunter2" not in found.declaration.compact_json()
+    assert (pay.description, pay.schema_.columns[1].description) == (
+        "Load it with password=***",
+        "The password is hashed",
+    )
+    assert "u.password = p.password" in view.definition
+    assert "'DE%'" in view.definition
+
+
 def test_a_definition_holds_no_credential(extract):
     found = extract("""
         CREATE TABLE users (password text, old text);

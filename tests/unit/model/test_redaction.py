@@ -256,8 +256,10 @@ def test_a_field_that_is_added_later_is_masked():
     class Later(Asset):
         more: dict[str, list[str]]
         parts: list[list[Column]]
+        by_name: dict[str, Column]
 
-    later = Later(uri="x:a", more={"a": ["pwd=hunter2"]}, parts=[[Column(name="a", tags=["pwd=hunter2"])]])
+    column = Column(name="a", tags=["pwd=hunter2"])
+    later = Later(uri="x:a", more={"a": column.tags}, parts=[[column]], by_name={"a": column})
     assert "hunter2" not in redact_record(later).compact_json()
 
 

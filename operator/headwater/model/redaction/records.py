@@ -20,7 +20,7 @@ _URI_MASK = "redacted"
 _MASKED_USER = re.compile(r"(?<=://)[^/\s]{0,256}\*\*\*@")
 _WILDCARD = re.compile(r"(?<=[./:])\*\s*$")
 _LEADING_STRING = re.compile(r"""^(\(?[EN]?(['"]))((?:(?!\2)\\?.|\2\2)*+)""", re.DOTALL)
-_BARE_DEFAULT = re.compile(r"(?!\d{1,2}$)[^\s'\"()\[\]{}:]+")
+_BARE_DEFAULT = re.compile(r"(?!-?\d{1,2}$)[^\s'\"()\[\]{}:]+")
 
 
 class Holds(enum.Enum):
@@ -120,6 +120,8 @@ def _redact(value: Any, mark: Holds | None) -> Any:
     elif isinstance(value, list):
         masked = [_redact(item, mark) for item in value]
         return value if all(map(operator.is_, masked, value)) else list(_distinct(masked))
+    elif isinstance(value, dict) and isinstance(next(iter(value.values()), None), BaseModel):
+        masked = {redact(key): redact_record(item) for key, item in value.items()}
     elif isinstance(value, dict):
         masked = redact_facts(value) if mark is Holds.FACTS else redact_json(value)
     else:

@@ -4,7 +4,6 @@ The same words are also the names of columns, and appear in sentences. So most o
 """
 
 import bisect
-import functools
 import re
 from collections.abc import Iterator
 
@@ -39,6 +38,8 @@ QUOTED = (
     r"""(?P<inside>(?:(?P=plain){2}|(?!(?P=opening))\\?.)*+)(?:(?P=opening)|\Z)"""
 )
 """A string, perhaps itself inside one, so that its quotes are doubled or escaped. If it is not closed, all the rest."""
+
+# Where a value ends.
 _QUOTED = re.compile(rf"(?:[ENR]|_utf8\w{{0,3}}|U&)?{QUOTED}", re.IGNORECASE | re.DOTALL)
 _CLOSING_QUOTE = re.compile(r"""["'](?:\s|[,)\]}]{1,8}(?:[\s"']|$))""")
 _BARE = re.compile(r"""(?:(?![&,][\w.-]{1,64}[=:]|[,.)\]}>]{1,8}(?:[\s;'"]|$)|\\?['"`](?!\w)|\\n|\*/)[^\s;])++""")
@@ -51,12 +52,14 @@ _TAG_TEXT = re.compile(r"[^<]+")
 _BLOCK = re.compile(r"[|>][-+]?\r?\n([ \t]{1,64})(\S[^\n]*(?:\n\1[^\n]*)*)")
 _SCHEME = re.compile(r"(?:basic|bearer|token|digest|negotiate|apikey) +", re.IGNORECASE)
 
+# What stands where a value would, and is none.
 _PLACEHOLDER = (
     r"\$\{(?:(?!:-)[^}]){1,128}\}|\{\{.{1,128}?\}\}|<[a-z_ -]{1,64}>|\$(?-i:[A-Z_]{1,64})|\$\d{1,2}|%s|%\(\w{1,64}\)s"
     r"|[%*?.…]{1,64}"
 )
 _NO_SECRET = (
-    r"true|false|yes|no|on|off|or|and|none|null|nil|n/a|unknown|required|optional|hashed|encrypted|masked|redacted|sensitive"
+    r"true|false|yes|no|on|off|or|and|none|null|nil|n/a|unknown|required|optional"
+    r"|hashed|encrypted|masked|redacted|sensitive"
     r"|pii|str|string|text|n?varchar|bytes|bytea|binary|bool|boolean|number|integer|long|bigint|u?int\d{0,2}|uuid|any"
     r"|sha-?\d{1,3}|md5|bcrypt|argon2(?:id)?|base64|oauth2?|jwt"
 )
@@ -71,6 +74,8 @@ _STARTS_HARMLESS = re.compile(
 _PLAIN_WORD = re.compile(
     r"""(?:[^\W\d_]{1,15}+(?:[-'/][^\W\d_]{1,15}+){0,3}+|\d{1,3})(?=[,.:;)\]}>'"`]{0,8}(?:\s|$)|,)"""
 )
+
+# What lies around a name or a value. Those that end in \Z are for the text before it.
 _STARTS_ENTRY = re.compile(r"""(?:^|\n|\\n|[{,])[ \t-]*["']?[\w.-]*\Z""")
 _ENDS_ENTRY = re.compile(r"""[ \t]{0,64}(?:\.?(?:$|\r?\n)|[)}\]'"`#]|--|[,;]?\s{0,64}["']?[\w.-]{1,64}["']?[:=])""")
 _PART = r"""(?:[a-z_][\w$]{0,128}|"[^"\n]{1,128}"|`[^`\n]{1,128}`|\[[^\]\n]{1,128}\])"""
@@ -88,7 +93,6 @@ _STRING_OR_COMMENT = re.compile(r"'[^']*+(?:''[^']*+)*+'?|--[^\n]*|/\*.*?(?:\*/|
 _LOOK_BACK = 96
 
 
-@functools.lru_cache(maxsize=4096)
 def names_a_secret(name: str) -> bool:
     """Whether a property or a column of this name holds a credential.
 
@@ -146,7 +150,7 @@ def _introduces_a_value(found: re.Match[str], before: str, is_code: bool) -> boo
         return found["identified"].isupper() or bool(_ABOUT_A_USER.search(before))
     if found["equals"]:
         return not _is_compared(found, before, is_code)
-    if found["colon"]:
+    if found["colon"]:  # In kafka://auth-token:9092, it is no setting.
         return bool(found["quote"] or not _IN_URI.search(before))
     if found["pair"]:
         return bool(found["quote"] and (found["pair"] != "," or _AFTER_SETTER.search(before)))

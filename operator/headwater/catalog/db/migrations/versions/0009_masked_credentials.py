@@ -5,7 +5,7 @@ URIs and the names of columns and declarers stay, since rows are found by them.
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -48,7 +48,7 @@ def upgrade() -> None:
                     _index_again(masked[0])
 
 
-def _rows(table: sa.TableClause) -> Iterator[sa.Row[Any]]:
+def _rows(table: sa.TableClause) -> Iterator[Sequence[Any]]:
     query = page = sa.select(table).order_by(table.c[0]).limit(500)
     while rows := op.get_bind().execute(page).all():
         yield from rows
