@@ -12,6 +12,7 @@ from headwater.controller.jobs.database_sidecar import licence_notice
 from headwater.controller.jobs.job import list_jobs
 from headwater.controller.jobs.proxy_pod import MissingInputError, proxy_pod, resolve_inputs
 from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, JobTemplate, cancel_jobs
+from headwater.controller.reconcilers.declarative import with_warning
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, SYNCED, Condition, Outcome, Reason, State, timestamp
 from headwater.controller.seniority import remembered, to_remember
@@ -51,8 +52,6 @@ async def reconcile_database_proxy(
         result_outcome = partial(_result_outcome, context, declarer, spec, result)
         outcome = await runner.reconcile(jobs, stored_hash, result, result_outcome)
 
-    if outcome.reason is Reason.SYNCED and stored.warning:
-        outcome = replace(outcome, message=f"{outcome.message}. {stored.warning}")
     fields = to_remember(stored) | {
         "tables": sum(subject.kind == "asset" for subject in stored.entries),
         "inputHash": stored_hash,
@@ -63,7 +62,7 @@ async def reconcile_database_proxy(
         "failure": None,
     }
     in_sync = await production_in_sync(context, spec.selection, declarer.key)
-    return replace(outcome, fields=fields | outcome.fields, conditions={SCHEMA_IN_SYNC: in_sync})
+    return replace(with_warning(outcome, stored), fields=fields | outcome.fields, conditions={SCHEMA_IN_SYNC: in_sync})
 
 
 def held_back(result: Result | None) -> Outcome | None:

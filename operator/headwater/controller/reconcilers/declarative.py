@@ -51,8 +51,17 @@ async def write_declaration(context: Context, obj: CachedObject, declarer: Decla
 
 
 def synced(written: WriteResult) -> Outcome:
-    message = ". ".join(filter(None, [SYNCED.message, written.warning]))
-    return replace(SYNCED, message=message, fields=to_remember(written))
+    return with_warning(replace(SYNCED, fields=to_remember(written)), written)
+
+
+def with_warning(outcome: Outcome, written: WriteResult) -> Outcome:
+    """An object whose declaration counts for less than it would expect is Ready, and says why."""
+    warning = written.warning if outcome.reason is Reason.SYNCED else None
+    return (
+        replace(outcome, message=f"{outcome.message}. {warning}")
+        if warning and warning not in outcome.message
+        else outcome
+    )
 
 
 async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntry | SourceEntry) -> Outcome:
@@ -65,12 +74,10 @@ async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntr
     message = SYNCED.message
     if isinstance(entry, AssetEntry) and entry.is_placeholder:
         message += ", on a placeholder: nobody has declared this asset"
-    if written.warning:
-        message += f". {written.warning}"
     aliases = aliases_of(entry) if written.declarer.claims else []
     if aliases and (unmerged := await context.catalog.read(unmerged_assets, aliases, _MAX_ALIASES_IN_MESSAGE)):
         message += f". What somebody else holds is not joined to it, such as {', '.join(unmerged)}"
-    return Outcome(State.READY, Reason.SYNCED, message, fields)
+    return with_warning(Outcome(State.READY, Reason.SYNCED, message, fields), written)
 
 
 def _schema_in_sync(asset: AssetEntry, spec: DataAssetSpec) -> Condition | None:

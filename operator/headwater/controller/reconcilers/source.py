@@ -19,7 +19,7 @@ from headwater.controller.jobs.job import list_jobs
 from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, JobTemplate, cancel_jobs
 from headwater.controller.jobs.scan_pod import is_guarded, scan_pod
 from headwater.controller.reconcilers.database_proxy import held_back, production_in_sync
-from headwater.controller.reconcilers.declarative import claim_outcome, write_declaration
+from headwater.controller.reconcilers.declarative import claim_outcome, with_warning, write_declaration
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, Outcome, State, timestamp
 from headwater.controller.seniority import SCAN_HELD_SINCE, remembered, to_remember
@@ -82,15 +82,13 @@ async def _reconcile_scan(
     kinds = [subject.kind for subject in stored.entries]
     fields: Object = claim.fields | {"assets": kinds.count("asset"), "edges": kinds.count("edge"), "failure": None}
     fields |= to_remember(stored, SCAN_HELD_SINCE)
-    if outcome.reason is Reason.SYNCED and stored.warning and stored.warning not in outcome.message:
-        outcome = replace(outcome, message=f"{outcome.message}. {stored.warning}")
     if result:
         fields["notes"] = result.notes or None
     if result and not result.held_back:
         fields |= {"lastScanAt": timestamp(result.at), "commit": result.commit}
     selection = Selection(production=spec.uri, include=discovery.include, exclude=discovery.exclude)
     in_sync = await production_in_sync(context, selection)
-    return replace(outcome, fields=fields | outcome.fields, conditions={SCHEMA_IN_SYNC: in_sync})
+    return replace(with_warning(outcome, stored), fields=fields | outcome.fields, conditions={SCHEMA_IN_SYNC: in_sync})
 
 
 def _job_template(
