@@ -191,6 +191,8 @@ class JobResult(Record):
     commit: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None = None
     notes: list[str] = []
     unseen: list[Unseen] = []
+    emptied: str | None = None
+    """A sentence on a file that no longer gives anything. The result then waits for a confirmation."""
     looked_up: dict[Annotated[str, AfterValidator(normalise_uri)], Text] = {}
 
 

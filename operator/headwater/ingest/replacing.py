@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from headwater import api
 from headwater.client import ApiClient
-from headwater.extractors.sdk.inputs import Inputs, refuse_emptied
+from headwater.extractors.sdk.inputs import Inputs, emptied_file, is_fruitful, lost_assets
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration, Edge, is_only_read
@@ -21,6 +21,7 @@ from headwater.model.statement import split_by_subject
 from headwater.model.uri import Uri, normalise_uri
 
 _FROM = "?from="
+_EMPTIED = "so nothing was stored. Restore the file, delete it, or give --force."
 
 
 class Target(NamedTuple):
@@ -53,7 +54,8 @@ class Replacing:
 
     def refuse_losses(self, found: Extraction) -> None:
         """Raises where an input that is there has yielded nothing, and would erase what it had."""
-        refuse_emptied(self._inputs, self._earlier, found)
+        if cause := emptied_file(self._inputs, self._earlier, found):
+            raise RefusedError(f"{cause}, {_EMPTIED}")
 
     def check_notes(self, found: Extraction, report: CheckReport) -> Iterable[str]:
         """Notes on the registered files that a check did not see, so that it does not seem to have found them fine."""
@@ -187,20 +189,12 @@ class ReplacingByFile(Replacing):
         return [*parts, *(self._retraction(self._files[file]) for file in gone), *self._taken_over(stated)]
 
     def refuse_losses(self, found: Extraction) -> None:
-        def names(declaration: Declaration) -> set[str]:
-            own = [asset for asset in declaration.assets if asset.type and asset.sub_type != "Step"]
-            return {asset.display_name or asset.uri for asset in own or declaration.assets}
-
-        stated = names(found.declaration)
         for file, part in found.files.items():
-            # A script that is cut short may have only its tables left, which have no type.
-            if file in self._files and not any(asset.type for asset in part.assets):
+            if file in self._files and not is_fruitful(part):
                 stored = self.stored(self._files[file])
-                if lost := sorted(names(self._scope(stored) if self._scope else stored) - stated):
-                    raise RefusedError(
-                        f"{file} is empty or cut short, as it no longer gives {abridged(lost)}, so nothing was stored. "
-                        "Restore the file, delete it, or give --force."
-                    )
+                if lost := lost_assets(self._scope(stored) if self._scope else stored, found.declaration):
+                    names = abridged([asset.display_name or asset.uri for asset in lost])
+                    raise RefusedError(f"{file} is empty or cut short, as it no longer gives {names}, {_EMPTIED}")
 
     def check_notes(self, found: Extraction, report: CheckReport) -> Iterable[str]:
         here = set(filter(self._inputs.locate, self._files))

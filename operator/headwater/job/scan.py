@@ -9,7 +9,7 @@ from pathlib import Path
 from headwater import api
 from headwater.extractors.sdk.credentials import CredentialSet
 from headwater.extractors.sdk.environment import UserCodeOptions
-from headwater.extractors.sdk.inputs import refuse_emptied
+from headwater.extractors.sdk.inputs import emptied_file
 from headwater.extractors.sdk.plan import Context
 from headwater.extractors.sdk.registry import extractor_names, find_extractor
 from headwater.job import contract
@@ -48,8 +48,6 @@ def run(task: ScanTask) -> None:
 
     plan = spec.plan(options)
     found = plan.run(Context(lookup, earlier=earlier))
-    if plan.inputs:
-        refuse_emptied(plan.inputs, earlier, found)
     print(*found.notes, sep="\n")
     result = api.JobResult(
         job=task.job,
@@ -58,6 +56,7 @@ def run(task: ScanTask) -> None:
         commit=read_handover().commit,
         notes=[*read_handover().notes, *found.notes],
         unseen=found.unseen,
+        emptied=plan.inputs and emptied_file(plan.inputs, earlier, found),
         looked_up=looked_up if spec.uses_catalog else {},
     )
     post(task.result_url, "job-results", result)

@@ -42,8 +42,12 @@ class ShrinkGuard(Record):
     before: int
     edges: tuple[int, int] | None = None
     """The same two numbers for its edges, if it is those that shrank."""
+    cause: str | None = None
+    """Why, if it is not for these numbers."""
 
     def __str__(self) -> str:
+        if self.cause:
+            return f"{self.cause}, so nothing was stored"
         found, before = self.edges or (self.found, self.before)
         what = "lineage edges" if self.edges else "assets"
         return f"It found only {found} of the {before} {what} that it had before, so nothing was stored"

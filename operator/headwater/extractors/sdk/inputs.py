@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
-from headwater.extractors.sdk.files import FileSearch, file_error, fixed_part, read_bytes, would_find
+from headwater.extractors.sdk.files import FileSearch, fixed_part, read_bytes, would_find
 from headwater.extractors.sdk.git import Repository, absolute, file_url, find_repository
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import abridged
-from headwater.model.declaration import Declaration, Link
+from headwater.model.declaration import Asset, Declaration, Link
 from headwater.model.errors import InvalidInputError, UnavailableError, UsageError
 
 if TYPE_CHECKING:
@@ -152,19 +152,46 @@ def _lacks(file: Path, detail: str) -> bool:
     if not (detail.isidentifier() and file.is_file()):
         return False
     content = read_bytes(file)
-    return bool(content.strip(_BLANK)) and not re.search(rb"(?<!\w)%b(?!\w)" % re.escape(detail.encode()), content)
+    return bool(content.strip(_BLANK)) and _lacks_word(content, detail)
+
+
+def _lacks_word(content: bytes, word: str) -> bool:
+    return not re.search(rb"(?<!\w)%b(?!\w)" % re.escape(word.encode()), content)
 
 
 def is_blank(file: Path) -> bool:
     return file.is_file() and file.stat().st_size <= _MAX_BLANK_BYTES and not read_bytes(file).strip(_BLANK)
 
 
-def refuse_emptied(inputs: Inputs, earlier: Callable[[], Declaration], found: Extraction) -> None:
-    """For a result that replaces all before it. An empty file may be one that failed to be written."""
-    if blank := next(filter(is_blank, inputs.paths), None):
-        lost = {asset.uri for asset in earlier().assets} - {asset.uri for asset in found.declaration.assets}
-        if lost:
-            raise file_error(blank, f"it is empty, and {abridged(sorted(lost))} would go; restore or delete it")
+def emptied_file(inputs: Inputs, earlier: Callable[[], Declaration], found: Extraction) -> str | None:
+    """For one result of many files: a sentence on a file that is still there, and no longer gives what it gave."""
+    barren = [
+        file for file in inputs.paths if (part := found.files.get(inputs.name_of(file))) and not is_fruitful(part)
+    ]
+    lost = lost_assets(earlier(), found.declaration) if barren else []
+    for file in barren:
+        if names := [asset.display_name or asset.uri for asset in lost if _may_come_from(asset, file)]:
+            return f"{file} is empty or cut short, as it no longer gives {abridged(names)}"
+    return None
+
+
+def is_fruitful(part: Declaration) -> bool:
+    """A script that is cut short may have only its tables left, which have no type."""
+    return any(asset.type for asset in part.assets)
+
+
+def lost_assets(earlier: Declaration, found: Declaration) -> list[Asset]:
+    """The schemas, jobs and connectors, or else the tables, that no file gives any more, under any path."""
+    names = {asset.display_name or asset.uri for asset in found.assets}
+    own = [asset for asset in earlier.assets if asset.type and asset.sub_type != "Step"]
+    return [asset for asset in own or earlier.assets if (asset.display_name or asset.uri) not in names]
+
+
+def _may_come_from(asset: Asset, file: Path) -> bool:
+    if asset.links:
+        return any(re.split("[#&]", link.url)[0].endswith(f"/{quote(file.name)}") for link in asset.links)
+    name, content = asset.display_name or asset.uri, read_bytes(file)
+    return name == file.stem or is_blank(file) or not _lacks_word(content, name)
 
 
 def reading_files(
