@@ -223,7 +223,7 @@ class ReplacingByFile(Replacing):
     def _earlier(self) -> Declaration:
         names = [self._files[file] for file in self._inputs.names if file in self._files]
         parts = [self.stored(name) for name in (*names, self._template.name) if name in self._registered]
-        return declaration_of([body for part in parts for body in (*part.assets, *part.edges)])
+        return declaration_of([body for part in parts for body in split_by_subject(part).values()])
 
     def _other_files(self) -> list[Path]:
         return [file for file in self._located(self._files.keys() - {*self._inputs.names}) if file.is_file()]

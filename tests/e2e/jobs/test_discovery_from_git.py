@@ -33,3 +33,19 @@ def test_a_parsed_manifest_keeps_the_mappings_and_an_empty_one_waits(git, new_op
     scan()
     assert "only 0 of the 3" in message(namespace.wait("hwsrc/dbt", "ConfirmationNeeded"))
     assert flows(cli.export()) == {"raw.id > a.id"}
+
+
+def test_a_file_that_is_cut_short_waits_for_the_annotation(git, new_operator, namespace, cli):
+    def scan(files):
+        place = {"url": HTTPS, "ref": git.commit(files, branch="protos"), "path": "proto", "secretRef": {"name": "git"}}
+        namespace.apply(source_manifest("protos", "protobuf://git/shop", discovery={"git": place}))
+
+    new_operator(ALLOWED).start()
+    namespace.apply(workspace(), secret("git", **git.https_secret))
+    scan({f"proto/{name}.proto": f'syntax = "proto3"; message {name} {{}}' for name in "ABC"})
+    assert namespace.wait("hwsrc/protos")["assets"] == 3
+    scan({"proto/A.proto": 'syntax = "proto3";'})
+    held = namespace.wait("hwsrc/protos", "ConfirmationNeeded")
+    assert ("A.proto is empty or cut short" in message(held), held["assets"]) == (True, 3)
+    namespace.kubectl("annotate", "hwsrc/protos", "reconcile.headwater.dev/requestedAt=now")
+    wait_for("the message to go", lambda: len(cli.uris()) == 2, 120)

@@ -158,18 +158,20 @@ def test_a_source_file_that_is_not_read_keeps_its_events(cli, root, cause):
     assert events(cli) == ["a", "b"]
 
 
-def test_a_proto_file_that_loses_all_its_messages_is_refused_unless_they_moved(cli, root):
+@pytest.mark.parametrize("named", [(), ("--name", "all")])
+def test_a_proto_file_that_loses_all_its_messages_is_refused_unless_they_moved(cli, root, named):
     def save(name, *messages):
         write(root / f"{name}.proto", 'syntax = "proto3";\n' + "".join(f"message {one} {{}}\n" for one in messages))
 
     save("a", "A")
     save("b", "B", "C")
-    cli.ok("register", "protobuf", "--files", ".")
+    flags = ("register", "protobuf", "--files", ".", *named)
+    cli.ok(*flags)
     save("a")
-    assert "no longer gives A" in cli("register", "protobuf", "--files", ".").err
+    assert "no longer gives A" in cli(*flags).err
     assert len(cli.uris()) == 3
     save("b", "A", "B", "C")
-    cli.ok("register", "protobuf", "--files", ".")
+    cli.ok(*flags)
     assert all("/b.proto:" in uri for uri in cli.uris())
 
 

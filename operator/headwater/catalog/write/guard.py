@@ -61,7 +61,7 @@ def replace_together(
 
 def _split(stored: Declaration, only: Declaration, found: Declaration) -> tuple[Declaration, Declaration]:
     """What is replaced, and what stays. An edge that stays and is found again keeps both runs' mappings."""
-    subjects = split_by_subject(only).keys() | {subject_of(body) for body in (*found.assets, *found.role_sets)}
+    subjects = {*split_by_subject(only), *map(subject_of, found.assets), *map(subject_of, found.role_sets)}
     bodies = split_by_subject(stored)
     return (
         declaration_of([body for subject, body in bodies.items() if subject in subjects]),

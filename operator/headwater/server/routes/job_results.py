@@ -14,7 +14,7 @@ from headwater.catalog.db.engine import Database
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, find_run, store_result
 from headwater.catalog.write.guard import replace_guarded, stored_declarations
-from headwater.catalog.write.replace import Write
+from headwater.catalog.write.replace import Write, WriteResult
 from headwater.model.declaration import Declaration
 from headwater.model.errors import RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
@@ -82,8 +82,13 @@ def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResul
             raise RefusedError("The operator is not waiting for this result; its object has changed or is gone.")
         declaration = validate_extracted(result.declaration)
         git = run.git._replace(revision=result.commit) if result.commit else run.git
-        write, stored = Write(run.declarer, declaration, run.input_hash, git, run.held_since), None
-        if run.registers:
+        write = Write(run.declarer, declaration, run.input_hash, git, run.held_since)
+        stored: WriteResult | ShrinkGuard | None = None
+        if result.emptied and run.confirmed is None:
+            before = stored_declarations(connection, [run.declarer.key])[run.declarer.key]
+            cause = _status_notes([result.emptied])[0]
+            stored = ShrinkGuard(found=len(declaration.assets), before=len(before.assets), cause=cause)
+        elif run.registers:
             stored = replace_guarded(connection, write, result.unseen, confirmed=run.confirmed)
         reported = Result(
             job=run.job,
