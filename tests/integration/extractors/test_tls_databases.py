@@ -96,7 +96,7 @@ def test_loopback_a_stated_sslmode_and_no_password_need_no_tls(remote, network, 
     monkeypatch.setenv("PGSSLMODE", "disable")
     assert remote(*scan(port)).code == 0
     monkeypatch.delenv("PGSSLMODE")
-    (tmp_path / ".pg_service.conf").write_text("[shop]\nsslmode=prefer\n")
+    (tmp_path / ".pg_service.conf").write_text("# Shop\r\n[shop]\r\nsslmode=prefer\r\n  connect_timeout=5\r\n")
     monkeypatch.setenv("PGSERVICE", "shop")
     assert remote(*scan(port)).code == 0
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
@@ -40,7 +40,7 @@ PassEnv = Annotated[
 class UserCodeOptions(Options):
     """For an extractor that starts a process on the user's code. Give that process `environment()`."""
 
-    listed_last = ("pass_env",)
+    listed_last: ClassVar[tuple[str, ...]] = ("pass_env",)
     _from_secret: Mapping[str, str] = {}
 
     pass_env: PassEnv = []

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
@@ -121,7 +121,7 @@ class FileOptions(Options):
 class TlsOptions(Options):
     """For an extractor that logs in to a system. Pass them to `CredentialSet.read`."""
 
-    listed_last = ("insecure",)
+    listed_last: ClassVar[tuple[str, ...]] = ("insecure",)
 
     insecure: bool = False
     """Send credentials even without verified TLS. A certificate is then checked only if its authority is given."""
@@ -130,7 +130,7 @@ class TlsOptions(Options):
 class ScanOptions(TlsOptions):
     """For an extractor that asks a running system. Credentials are never options: they come from the environment."""
 
-    listed_last = ("include", "exclude", "timeout", "insecure")
+    listed_last: ClassVar[tuple[str, ...]] = ("include", "exclude", "timeout", "insecure")
 
     include: Include = []
     """Only names that match, with * and ?."""

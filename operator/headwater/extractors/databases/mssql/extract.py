@@ -66,7 +66,7 @@ def _session(address: Address) -> Iterator[Session]:
     if address.login.cert_file:
         raise UsageError("SQL Server takes no client certificate; log in with a password.")
     try:
-        with _verified_tls(address) if address.needs_verified_tls else contextlib.nullcontext({}) as tls:
+        with _tls_settings(address) as tls:
             connection = pymssql.connect(
                 server=address.host,
                 port=str(address.port),
@@ -91,8 +91,11 @@ def _session(address: Address) -> Iterator[Session]:
 
 
 @contextlib.contextmanager
-def _verified_tls(address: Address) -> Iterator[dict[str, Any]]:
+def _tls_settings(address: Address) -> Iterator[dict[str, Any]]:
     """Yields the driver's arguments. FreeTDS takes an authority only from the file that a variable names."""
+    if not address.needs_verified_tls:
+        yield {}
+        return
     settings = {
         "host": address.host,
         "encryption": "require",

@@ -3,6 +3,7 @@
 import configparser
 import contextlib
 import os
+from pathlib import Path
 
 from headwater.extractors.databases.adapter import Address
 
@@ -42,7 +43,8 @@ def _users_file(variable: str, name: str) -> str | None:
 def _stated(keyword: str) -> str | None:
     """From the user's service file, or else from libpq's variable."""
     services = configparser.ConfigParser(interpolation=None, strict=False)
-    if service := os.environ.get("PGSERVICE", ""):
-        with contextlib.suppress(configparser.Error, UnicodeError):  # libpq reads it too, and says what is wrong.
-            services.read(_users_file("PGSERVICEFILE", ".pg_service.conf") or [], "utf-8")
+    service = os.environ.get("PGSERVICE", "")
+    if service and (file := _users_file("PGSERVICEFILE", ".pg_service.conf")):
+        with contextlib.suppress(configparser.Error, OSError):  # libpq reads it too, and says what is wrong.
+            services.read_file(map(str.strip, Path(file).read_text("utf-8", "replace").splitlines()))
     return services.get(service, keyword, fallback=None) or os.environ.get(f"PG{keyword.upper()}")
