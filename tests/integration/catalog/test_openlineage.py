@@ -35,6 +35,15 @@ def test_a_date_that_a_release_stored_freezes_nothing(catalog):
     assert sorted(catalog.edges()) == [(JOB, "s3://lake/z"), ("s3://lake/c", JOB)]
 
 
+def test_a_query_that_a_release_stored_is_inherited_without_its_literals(catalog):
+    send(catalog, event("COMPLETE", 1, "1", ["a"], ["x"], sql={"query": "select 1 as n"}))
+    catalog.execute("UPDATE job_runs SET facts = replace(facts, '1 as', ' ''Ann Lee'' as')")
+    catalog.set_revision("0008")
+    catalog.database.migrate()
+    send(catalog, event("COMPLETE", 2, "2", ["a"], ["x"]))
+    assert catalog.show(JOB).definition == "select  '***' as n"
+
+
 def test_what_lies_beyond_a_failed_run_is_possible(catalog):
     def hits(column=None):
         return {hit.uri: hit.certain for hit in catalog.impact("s3://lake/a", column).hits}

@@ -15,6 +15,7 @@ from pydantic_core import from_json, to_json
 from headwater.catalog.search.index import index_row
 from headwater.model.entries import AssetEntry
 from headwater.model.redaction import redact
+from headwater.model.redaction.literals import mask_literals
 from headwater.model.redaction.records import redact_default, redact_facts, redact_json
 from headwater.model.redaction.settings import names_a_secret
 
@@ -59,9 +60,19 @@ def _masked_text(table: str, text: str) -> str:
     try:
         document = from_json(text)
         masked = [_masked_sides(one, "path") for one in document] if table == "history" else _masked(document, "")
+        masked = _without_literals(masked, "") if table == "job_runs" else masked
     except (ValueError, TypeError, KeyError):  # Damaged by hand, or nested too deep to be loaded at all.
         return text
     return text if masked == document else to_json(masked).decode()
+
+
+def _without_literals(value: Any, field: str) -> Any:
+    """An old run can count again, or lend its facets to a later one."""
+    if isinstance(value, list):
+        return [_without_literals(item, field) for item in value]
+    if isinstance(value, dict):
+        return {name: _without_literals(item, name) for name, item in value.items()}
+    return mask_literals(value) if isinstance(value, str) and field in ("definition", "transformation") else value
 
 
 def _masked_sides(difference: dict[str, Any], path_key: str) -> dict[str, Any]:
