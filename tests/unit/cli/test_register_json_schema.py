@@ -49,11 +49,12 @@ def test_a_folder_registers_and_a_file_of_definitions_gives_one_asset_each(cli, 
     assert cli.json("history", ORDER) == history
 
 
-def test_a_file_that_is_no_schema_any_more_loses_its_assets(cli, run):
+def test_a_file_that_is_no_schema_any_more_loses_its_assets_only_by_force(cli, run):
     run("register", ".")
     Path("common.yaml").write_text("# Moved.\n")
     assert f"asset-dropped:{SHOP}/common.yaml:Id" in run("check", ".").out
-    run("register", ".")
+    assert (run("register", ".").code, len(cli.uris())) == (1, 3)
+    run("register", ".", "--force")
     assert cli.uris() == [ORDER]
 
 
