@@ -126,6 +126,25 @@ def test_a_database_that_has_tables_is_read_but_not_migrated(cli, register, post
     assert "public.a" in names(cli)
 
 
+@pytest.mark.parametrize(
+    "sql", ["ALTER ROLE {0} NOLOGIN", "DO $$ BEGIN DROP ROLE {0}; END $$", 'ALTER DATABASE "{0}" CONNECTION LIMIT 0']
+)
+def test_an_empty_database_on_productions_server_is_no_proxy(cli, register, postgres, sql):
+    name = postgres.create_database()
+    postgres.client("psql", name, stdin=f"CREATE ROLE {name} LOGIN; {TABLES}")
+    files = {"1.sql": TABLES, "2.sql": f"\n{sql.format(name)}"}
+    result = cli(*register(files), "--db", name)
+    assert result.code == 2
+    assert f"has a database {name} with tables, such as audit.log, and 2.sql:2 would change" in result.err
+    state = (
+        f"SELECT rolcanlogin, datconnlimit FROM pg_roles, pg_database WHERE rolname = '{name}' AND datname = rolname"
+    )
+    assert postgres.client("psql", "-At", name, stdin=state) == "t|-1\n"
+
+    postgres.client("psql", name, stdin="DROP TABLE a, b, audit.log")
+    cli.ok(*register(files), "--db", name)
+
+
 @pytest.mark.parametrize("host", ["127.0.0.1", "LocalHost"])
 def test_productions_address_is_refused_as_the_proxy(cli, register, postgres, host):
     database = postgres.create_database()

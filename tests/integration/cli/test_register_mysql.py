@@ -48,6 +48,21 @@ def test_a_script_may_not_switch_to_a_database_that_has_tables(cli, mysql_or_mar
 
 
 @pytest.mark.usefixtures("mariadb_on_path")
+@pytest.mark.parametrize("sql", ["DROP TABLE IF EXISTS `{}`.precious", "DELETE FROM {}.precious"])
+def test_a_script_may_read_another_database_but_not_change_it(cli, mariadb, tmp_path, sql):
+    used, script = mariadb.create_database(), tmp_path / "all.sql"
+    mariadb.sql("CREATE TABLE precious AS SELECT 7 AS a", used)
+    script.write_text(f"CREATE TABLE a (id int); {sql.format(used)};")
+    result = cli(*register(mariadb, "shop", "--migrations", script))
+    assert result.code == 2
+    assert "all.sql:1 would change that database" in result.err
+    assert mariadb.sql("SELECT a FROM precious", used) == "7\n"
+
+    script.write_text(f"CREATE VIEW v AS SELECT a FROM {used}.precious;")
+    cli.ok(*register(mariadb, "shop", "--migrations", script))
+
+
+@pytest.mark.usefixtures("mariadb_on_path")
 def test_mariadb_is_another_name_for_the_same_registration(cli, mariadb, tmp_path):
     script = tmp_path / "V1__all.sql"
     script.write_text("CREATE TABLE a (id int); CREATE TABLE ${second} (id int);")

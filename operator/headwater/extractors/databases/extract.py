@@ -10,6 +10,7 @@ from headwater.extractors.databases.grants import hide_preexisting_roles
 from headwater.extractors.databases.metadata import Metadata
 from headwater.extractors.databases.migrations.plan import MigrationPlan, plan_migrations, read_folder
 from headwater.extractors.databases.migrations.runner import run_plan
+from headwater.extractors.databases.migrations.side_effects import changed_databases
 from headwater.extractors.databases.options import DatabaseOptions, ProxyOptions
 from headwater.extractors.databases.scan import plan_scan
 from headwater.extractors.sdk.credentials import CredentialSet
@@ -87,6 +88,7 @@ def _read_proxy(
 
     migrated = replace(address, database=plan.database or address.database)
     _refuse_used(before, migrated)
+    _refuse_side_effects(before, migrated, plan, selection.database)
     run_plan(plan, before.engine, address, environment)
     after = hide_preexisting_roles(adapter.read_metadata(migrated), before, plan.steps)
     found = declare(after, selection, address.schema, known)
@@ -110,6 +112,22 @@ def _refuse_used(start: Metadata, migrated: Address) -> None:
                 f"The migrations switch to the database {name}, which already has tables, such as {table}; "
                 f"drop {name} on the proxy, or use another server."
             )
+
+
+def _refuse_side_effects(start: Metadata, migrated: Address, plan: MigrationPlan, production: Uri) -> None:
+    """A tunnel or an alias can lead to production's server. That has tables under production's name."""
+    unchecked = {name.lower(): name for name in start.databases}
+    for step in plan.steps:
+        for changed, position in changed_databases(step, has_schemas=production.platform.has_schemas):
+            name = unchecked.pop((changed or production.parts[0]).lower(), None)
+            if name and (
+                table := _first_table(load_adapter(start.engine).read_metadata(replace(migrated, database=name)))
+            ):
+                what = "that database" if changed else "the whole server"
+                raise UsageError(
+                    f"The proxy's server has a database {name} with tables, such as {table}, and "
+                    f"{step.file}:{step.line_at(position)} would change {what}; use a server that holds nothing else."
+                )
 
 
 def _first_table(metadata: Metadata) -> str | None:
