@@ -3,6 +3,7 @@
 docs/extractors/index.md states the rules.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -21,6 +22,10 @@ from headwater.model.statement import split_by_subject
 from headwater.model.uri import Uri, normalise_uri
 
 _FROM = "?from="
+# The tables of migration tools, which services in one database have in common.
+_BOOKKEEPING = re.compile(
+    r"(migrations?(_lock)?|databasechangelog(lock)?|_schema_history|(alembic|_db)_version|ar_internal_metadata)$", re.I
+)
 _EMPTIED = "so nothing was stored. Restore the file, delete it, or give --force."
 
 
@@ -276,7 +281,7 @@ def _is_version_of(earlier: Declaration, found: Declaration) -> bool:
 
     def data(declaration: Declaration) -> dict[str, Asset]:
         own = (asset for asset in declaration.assets if asset.type != "Pipeline" and not is_only_read(asset))
-        return {normalise_uri(asset.uri): asset for asset in own}
+        return {normalise_uri(asset.uri): asset for asset in own if not _BOOKKEEPING.search(asset.uri)}
 
     def parts(assets: dict[str, Asset]) -> set[str]:
         schema = next(iter(assets.values())).schema_ if is_one_asset else None

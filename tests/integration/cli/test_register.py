@@ -58,6 +58,14 @@ def test_registering_again_replaces_and_a_dropped_table_goes(cli, register):
     assert names(cli) == ["audit.log", "public.b"]
 
 
+def test_two_services_that_migrate_one_database_both_stay(cli, register):
+    shared = "CREATE TABLE databasechangelog (); CREATE TABLE databasechangeloglock ();"
+    cli.ok(*register({"1.sql": shared + "CREATE TABLE a ()"}))
+    cli.ok(*register({"1.sql": shared + "CREATE TABLE b (); CREATE TABLE c ()"}))
+    cli.ok(*register({"1.sql": shared + "CREATE TABLE b ()"}))
+    assert names(cli)[:3] == ["public.a", "public.b", "public.databasechangelog"]
+
+
 def test_selections_are_registrations_of_their_own(cli, register):
     cli.ok(*register({"1.sql": TABLES}), "--schema", "public", "--table", "a")
     cli.ok(*register({"1.sql": TABLES}), "--table", "b,audit.log")
@@ -191,7 +199,7 @@ def test_include_and_exclude_and_an_excluded_table_leaves_the_catalog(cli, regis
     cli.ok(*register({"1.sql": TABLES}), "--include", "public.*,l?g")
     assert names(cli) == ["audit.log", "public.a", "public.b"]
     cli.ok(*register({"1.sql": TABLES}), "--include", "public.*", "--exclude", "b", "--exclude", "nothing_*")
-    assert names(cli) == ["public.a"]
+    assert names(cli) == ["audit.log", "public.a"]
 
 
 def test_a_partition_is_no_asset(cli, register):

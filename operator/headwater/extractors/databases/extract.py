@@ -12,8 +12,9 @@ from headwater.extractors.databases.migrations.plan import MigrationPlan, plan_m
 from headwater.extractors.databases.migrations.runner import run_plan
 from headwater.extractors.databases.migrations.side_effects import changed_databases
 from headwater.extractors.databases.options import DatabaseOptions, ProxyOptions
-from headwater.extractors.databases.scan import plan_scan
+from headwater.extractors.databases.scan import included_by, plan_scan
 from headwater.extractors.sdk.credentials import CredentialSet
+from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.databases import EngineName, Recipe
 from headwater.model.errors import InvalidInputError, UsageError
@@ -65,7 +66,9 @@ def plan_proxy(
         proxy = replace(address, login=login)
         return _read_proxy(engine, proxy, selection, migration_plan, context.registered, options.environment())
 
-    return Plan(str(selection), run, origin="derived", selection=selection)
+    # Several services may migrate one database.
+    inputs = Inputs([(migrations or Path()).resolve()], is_exclusive=True)
+    return Plan(str(selection), run, origin="derived", selection=selection, inputs=inputs, scope=included_by(selection))
 
 
 def _read_proxy(
