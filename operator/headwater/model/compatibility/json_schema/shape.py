@@ -114,8 +114,9 @@ def type_names(types: list[str]) -> list[str]:
 
 
 def as_fact(graph: Graph) -> str:
-    """The graph as one text, so that a history shows one line."""
-    return json.dumps(graph.compact_dict(), separators=(",", ":"))
+    """The graph as one text, so that a history shows one line. It is stored, so its spelling must not change."""
+    text = json.dumps(graph.compact_dict(), separators=(",", ":"))
+    return text.replace("=", "\\u003d").replace("@", "\\u0040")
 
 
 def _cached(describe: _F) -> _F:
