@@ -6,6 +6,7 @@ import getpass
 import io
 import itertools
 import re
+import socket
 import ssl
 from collections import defaultdict
 from collections.abc import Callable
@@ -80,17 +81,13 @@ class HiveSchemas:
         user, password = credentials.username, credentials.password
         auth = "LDAP" if password else "NONE"
         uses_tls = bool(credentials.ca_file or (password and credentials.needs_tls(host)))
-        transport = _tls_transport(host.strip("[]"), int(port), credentials) if uses_tls else None
         try:
-            if transport:
+            if uses_tls:
+                transport = _tls_transport(host.strip("[]"), int(port), credentials)
                 self._connection = hive.connect(username=user, thrift_transport=transport)
             else:
                 self._connection = hive.connect(host, int(port), username=user, password=password, auth=auth)
         except Exception as error:  # Thrift, SASL and PyHive share no kind of error.
-            if isinstance(cause := getattr(error, "inner", None), ssl.SSLError | ConnectionResetError) and uses_tls:
-                raise UnavailableError(
-                    f"Cannot read schemas from {server}: {credentials.with_tls_advice(str(cause))}"
-                ) from None
             raise self._unavailable(error) from None
         self._cursor = self._connection.cursor()
 
@@ -116,19 +113,22 @@ class HiveSchemas:
 
     def _unavailable(self, error: Exception) -> UnavailableError:
         cause = self._credentials.masked(_message(error))[:300]
+        if isinstance(error, ssl.SSLError | ConnectionResetError):  # Thrift wraps its own, so this is the handshake's.
+            cause = self._credentials.with_tls_advice(cause)
         return UnavailableError(f"Cannot read schemas from {self._server}: {cause}")
 
 
 def _tls_transport(host: str, port: int, credentials: Credentials) -> object:
     """The transport that PyHive would make, but over TLS, which it offers only for HTTP."""
     from pyhive.hive import get_installed_sasl
-    from thrift.transport.TSSLSocket import TSSLSocket
+    from thrift.transport.TSocket import TSocket
     from thrift_sasl import TSaslClientTransport
 
-    # The context checks the host name. A server without authentication still wants some password.
-    socket = TSSLSocket(host, port, ssl_context=credentials.tls(), validate_callback=lambda *_: None)
+    connection, context = TSocket(host, port), credentials.tls()
+    connection.setHandle(context.wrap_socket(socket.create_connection((host, port)), server_hostname=host))
+    # A server without authentication still wants some password.
     login = {"username": credentials.username or getpass.getuser(), "password": credentials.password or "x"}
-    return TSaslClientTransport(lambda: get_installed_sasl(host, "PLAIN", **login), "PLAIN", socket)
+    return TSaslClientTransport(lambda: get_installed_sasl(host, "PLAIN", **login), "PLAIN", connection)
 
 
 def _as_header(row: list[str]) -> list[str]:
