@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
 from headwater.catalog.db.sql import Lookup, last_id
 from headwater.catalog.db.tables import declarers, statements
-from headwater.catalog.declarers import get_declarers
 from headwater.model.declarer import SCAN, Declarer
 
 _MAIN_SUBJECTS = {
@@ -22,7 +22,7 @@ _MAIN_SUBJECTS = {
 _BY_DECLARER = Lookup(select(statements.c.declarer, statements.c.kind, statements.c.subject), statements.c.declarer)
 _BY_SUBJECT = Lookup(
     select(statements.c.id, statements.c.subject, statements.c.kind.label("subject_kind"))
-    .add_columns(declarers.c.key, declarers.c.cluster, declarers.c.kind, declarers.c.annotates)
+    .add_columns(declarers.c.key, declarers.c.cluster, declarers.c.namespace, declarers.c.kind, declarers.c.annotates)
     .join(declarers, declarers.c.key == statements.c.declarer)
     .where(~declarers.c.orphaned),
     statements.c.subject,
@@ -33,26 +33,32 @@ def last_statement(connection: Connection) -> int:
     return last_id(connection, statements)
 
 
-def moved_declarers(connection: Connection, gone: Mapping[str, int]) -> set[str]:
-    """Those of which another object of their kind and cluster has taken up most subjects.
+class Succession(NamedTuple):
+    """Who can be the successor of an object that is gone."""
 
-    `gone` gives each one's key, and the id of the last statement from its lifetime. Whoever spoke of a subject back
-    then is a rival, not a successor: it must gain nothing by being the first to come back from Git.
-    """
-    stored = get_declarers(connection, gone)
-    stated = _main_subjects(connection, stored)
-    newest: dict[tuple[str, str, str | None, bool], int] = {}
+    after_statement: int
+    """Whoever spoke of a subject until then is a rival, which must gain nothing by coming back from Git first."""
+    only_in_namespace: bool
+
+
+def moved_declarers(connection: Connection, gone: Mapping[Declarer, Succession]) -> list[Declarer]:
+    """Those of which another object of their kind and cluster has taken up most subjects."""
+    by_key = {declarer.key: declarer for declarer in gone}
+    stated = _main_subjects(connection, by_key)
+    newest: dict[tuple[object, ...], int] = {}
     for row in _BY_SUBJECT.rows(connection, {subject for _, subject in stated}):
-        if row.key not in gone and row.subject_kind == _MAIN_SUBJECTS.get(row.kind):
-            group = row.subject, row.kind, row.cluster, row.annotates
-            newest[group] = max(row.id, newest.get(group, 0))
-    totals = Counter(old.key for old, _ in stated)
-    taken_up = Counter(
-        old.key
-        for old, subject in stated
-        if newest.get((subject, old.kind, old.cluster, old.annotates), 0) > gone[old.key]
-    )
-    return {key for key, count in taken_up.items() if count * 2 > totals[key]}
+        if row.key not in by_key and row.subject_kind == _MAIN_SUBJECTS.get(row.kind):
+            for namespace in (row.namespace, None):
+                group = row.subject, row.kind, row.cluster, row.annotates, namespace
+                newest[group] = max(row.id, newest.get(group, 0))
+
+    def is_taken_up(old: Declarer, subject: str) -> bool:
+        namespace = old.namespace if gone[old].only_in_namespace else None
+        return newest.get((subject, old.kind, old.cluster, old.annotates, namespace), 0) > gone[old].after_statement
+
+    totals = Counter(old for old, _ in stated)
+    taken_up = Counter(old for old, subject in stated if is_taken_up(old, subject))
+    return [old for old, count in taken_up.items() if count * 2 > totals[old]]
 
 
 def other_claimers(connection: Connection, declarer: Declarer) -> list[str]:

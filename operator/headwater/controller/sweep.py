@@ -14,10 +14,11 @@ from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
 from headwater.catalog.declarers import find_declarers
-from headwater.catalog.moves import last_statement, moved_declarers
+from headwater.catalog.moves import last_statement
 from headwater.catalog.state.jobs import keys_with_results
 from headwater.catalog.state.sweeps import Hold, HoldCause, Sweep, last_sweeps, store_sweep
 from headwater.controller.context import Context
+from headwater.controller.reconcilers.deletion import moved_objects
 from headwater.controller.runtime import metrics
 from headwater.controller.runtime.cache import Key, resource_of
 from headwater.controller.runtime.holds import emptied_namespaces
@@ -32,7 +33,8 @@ from headwater.resources.kinds import KINDS
 log = logging.getLogger(__name__)
 
 _DEBOUNCE_SECONDS = 1
-_CACHE_PATIENCE_SECONDS = 15
+_CACHE_POLL_SECONDS = 0.5
+_MAX_STALLS = 30
 _MISSED_SWEEPS = 3
 """A shard that has missed this many, by more than `_GRACE_SECONDS`, counts as no longer running."""
 _GRACE_SECONDS = 60
@@ -89,9 +91,9 @@ class GarbageCollector:
         async with self._lock:
             if context.holds.last_statement is None:
                 await load_holds(context)
-            had_deletions = bool(context.holds.deletions())
+            had_deletions = context.holds.has_deletions
             await self._sweep()
-            if context.holds.deletions() and not had_deletions:
+            if context.holds.has_deletions and not had_deletions:
                 context.sweep_requested.set()  # So that `sweep_on_request` learns when they end.
         context.statuses_changed.set()
         metrics.LAST_SWEEP.set_to_current_time()
@@ -118,23 +120,21 @@ class GarbageCollector:
         last = await context.catalog.read(last_statement)
         lived_until = last if self._has_swept else context.holds.last_statement or 0
         if missing := unlisted - hidden:
-            await self._await_writes(selected.keys)
+            await self._await_writes(selected.keys, stored)
             stored = await self._stored()
             missing = {key for key in missing if key in stored and not context.cache.get(key)}
             missing -= context.cache.tombstones.keys() - before.keys()
-            moved = await self._moved(
-                {key: before[key].last_statement if key in before else lived_until for key in missing}
-            )
+            moved = await moved_objects(context, missing, lived_until)
             staying = {key: stored[key] for key in stored.keys() - moved if scope.covers(key.namespace)}
             causes |= await self._held_deletions(staying, missing - moved, everything, namespaces)
 
         now, holds = datetime.now(UTC), {}
         for key in causes.keys() & stored.keys():
-            hold = Hold(
-                cause=causes[key], since=now, workspace=_workspace(key, stored[key]), last_statement=lived_until
-            )
+            workspace = _workspace(key, stored[key])
+            hold = Hold(cause=causes[key], since=now, workspace=workspace, last_statement=lived_until)
             if (earlier := context.holds.get(key)) and earlier.is_deletion == hold.is_deletion:
-                hold = earlier.model_copy(update={"cause": hold.cause})
+                statement = min(earlier.last_statement, last)  # The newest ids are used again once they are free.
+                hold = hold.model_copy(update={"since": earlier.since, "last_statement": statement})
             if not hold.is_deletion or self._seconds_left(hold) > 0:
                 holds[key] = hold
         for key in missing - holds.keys():
@@ -201,27 +201,21 @@ class GarbageCollector:
                 others -= set(map(Key.from_declarer_key, sweep.holds))
         return others
 
-    async def _await_writes(self, listed: Collection[Key]) -> None:
+    async def _await_writes(self, listed: Collection[Key], stored: _Stored) -> None:
         """Let the objects that are new or edited be written, since they may be the missing ones under other names."""
-        cache, awaited, progress_at = self._context.cache, set(listed), time.monotonic()
-        # One that was deleted since the listing never arrives.
-        while awaited and time.monotonic() - progress_at < _CACHE_PATIENCE_SECONDS:
-            if arrived := set(filter(cache.get, awaited)):
-                awaited -= arrived
-                progress_at = time.monotonic()
-            if awaited:
-                await asyncio.sleep(0.1)
-        unwritten = [obj.key for obj in cache if obj.status.get("observedGeneration") != obj.generation]
+        cache, awaited, stalls = self._context.cache, set(listed), 0
+        while awaited := {key for key in awaited if not cache.get(key)}:
+            await asyncio.sleep(_CACHE_POLL_SECONDS)
+            if any(map(cache.get, awaited)):
+                continue
+            if (stalls := stalls + 1) > _MAX_STALLS:
+                break
+            # One that was deleted since the listing never arrives.
+            awaited &= (await self._list(self._context.settings.scope.selector)).keys
+        unwritten = [
+            obj.key for obj in cache if obj.key not in stored or obj.status.get("observedGeneration") != obj.generation
+        ]
         await self._context.queue.add_and_wait(unwritten)
-
-    async def _moved(self, missing: Mapping[Key, int]) -> set[Key]:
-        cluster = self._context.cluster
-        gone = {
-            declarer_key: last
-            for key, last in missing.items()
-            for declarer_key in filter(None, [key.declarer_key(cluster), key.job_declarer_key(cluster)])
-        }
-        return set(map(Key.from_declarer_key, await self._context.catalog.read(moved_declarers, gone)))
 
     async def _held_deletions(
         self, stored: _Stored, missing: set[Key], listing: _Listing, namespaces: Mapping[str, float | None]

@@ -51,7 +51,7 @@ async def _process(context: Context, key: Key) -> Outcome | None:
         outcome = await _reconcile_catching_errors(context, obj)
         is_news = outcome.reason != find_condition(obj.status, READY).get("reason")
         await update_status(context, obj, outcome)
-    if key in context.holds or (is_news and any(hold.is_deletion for hold in context.holds.values())):
+    if key in context.holds or (is_news and context.holds.has_deletions):
         context.sweep_requested.set()  # A held object may be back, under its own name or another.
     metrics.RECONCILES.labels(key.kind, outcome.reason).inc()
     log.debug("Reconciled", extra={"object": str(key)})

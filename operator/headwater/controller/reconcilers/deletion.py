@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from headwater.catalog.db.sql import uri_of
 from headwater.catalog.declarers import get_declarer, get_declarers
-from headwater.catalog.moves import last_statement, moved_declarers, other_claimers
+from headwater.catalog.moves import Succession, last_statement, moved_declarers, other_claimers
 from headwater.catalog.state.jobs import forget_result, forget_run
 from headwater.catalog.state.sweeps import Hold
 from headwater.catalog.write.replace import Write, release
@@ -102,7 +102,7 @@ async def _release(context: Context, key: Key, tombstone: Tombstone) -> None:
             waits = True
         else:
             await _release_declarer(context, declarer, _last_policy(declarer, tombstone))
-    if context.holds.pop(key, None):
+    if context.holds.pop(key, None) or context.holds.has_deletions:
         context.sweep_requested.set()
     if waits:
         raise NotYetError
@@ -136,13 +136,23 @@ async def take_over_if_moved(context: Context, declarer: Declarer) -> None:
             continue
         if key in context.cache.tombstones:
             raise NotYetError
-        hold = context.holds.get(key)
-        if since is None or (hold and not hold.is_deletion):
-            continue
-        has_moved = await context.catalog.read(moved_declarers, {declarer_key: hold.last_statement if hold else since})
-        if has_moved and await _is_missing(context, key):
+        if since is not None and await moved_objects(context, [key], since) and await _is_missing(context, key):
             context.bury(key)
             raise NotYetError
+
+
+async def moved_objects(context: Context, missing: Collection[Key], lived_until: int) -> set[Key]:
+    """Those whose place another object has taken. `lived_until` is the `last_statement` of those without a hold."""
+    cluster, gone = context.cluster, {}
+    crds = {kind: await context.lifetimes.of_crd(kind) for kind in {key.kind for key in missing}}
+    keys = {name for key in missing for name in (key.declarer_key(cluster), key.job_declarer_key(cluster)) if name}
+    for declarer in (await context.catalog.read(get_declarers, keys)).values():
+        key = Key.from_declarer(declarer)
+        hold = context.holds.get(key)
+        last = hold.last_statement if hold and hold.is_deletion else lived_until
+        # Nobody deleted what went with its CRD, so another tenant's new object is no sign of a move.
+        gone[declarer] = Succession(last, only_in_namespace=went_with(crds[key.kind], declarer.created_at))
+    return set(map(Key.from_declarer, await context.catalog.read(moved_declarers, gone)))
 
 
 async def _is_missing(context: Context, key: Key) -> bool:

@@ -28,6 +28,10 @@ class Holds(dict[Key, Hold]):
     last_statement: int | None = None
     """The newest statement's id at the last sweep, or at the start. None until the stored holds are loaded."""
 
+    @property
+    def has_deletions(self) -> bool:
+        return any(hold.is_deletion for hold in self.values())
+
     def deletions(self) -> dict[Key, Hold]:
         return {key: hold for key, hold in self.items() if hold.is_deletion}
 
