@@ -78,6 +78,9 @@ def test_its_backup_leaves_it_as_it_is_and_gives_the_same_answers(recorded, engi
     assert "not empty" in cli("restore", tmp_path / "first", "--catalog", released).err
     assert back_up("second") == first
     cli.ok("restore", tmp_path / "first", "--catalog", target)
-    with served(target) as server:
-        answers = {question: ask(question, server, recorded["token"]) for question in recorded["answers"]}
-    assert not list(differences(recorded["answers"], answers))
+
+    def answers(catalog):
+        with served(catalog) as server:
+            return {question: ask(question, server, recorded["token"]) for question in recorded["answers"]}
+
+    assert answers(target) == answers(released)
