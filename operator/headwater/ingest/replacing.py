@@ -54,7 +54,8 @@ class Replacing:
 
     def registrations(self, found: Extraction) -> list[api.Registration]:
         """The first is the one that a check compares with."""
-        is_all_deleted = bool(self._inputs.patterns) and not self._inputs.paths
+        recorded = self._registered.get(self._template.name)
+        is_all_deleted = not self._inputs.names and bool(recorded) and self._deleted.issuperset(recorded or ())
         return [self._part(self._template.name, found.declaration, self._inputs.names, force=is_all_deleted)]
 
     def refuse_losses(self, found: Extraction) -> None:

@@ -214,3 +214,14 @@ def test_files_that_shrink_to_under_half_together_wait_for_force(cli, root):
         assert client.register(extract.protobuf(".", force=True), dry_run=True).changes
     cli.ok("register", "protobuf", "--files", ".", "--force")
     assert len(cli.uris()) == 2
+
+
+def test_a_spark_jobs_arguments_tell_its_runs_apart_but_for_dates(root):
+    def known_as(arguments):
+        job = extract.pyspark(root, spark_job_entrypoint=f"job.py {arguments}", csv_schema_file="tables.csv")
+        return job.plan.inputs.names
+
+    write(root / "job.py", "")
+    assert known_as("--table a --day 2024-04-06") == known_as("--table a --day 2025-01-31T06:00:00Z")
+    assert known_as("--table a --day 2024-04-06") != known_as("--table b --day 2024-04-06")
+    assert "hunter2" not in known_as("--key hunter2")[0]
