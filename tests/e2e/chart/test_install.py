@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from dev import ROOT
+from dev import ROOT, images
 from dev.shell import CommandError
 from tests.e2e.chart.release import CHART, ask
+from tests.support.manifests import as_yaml, database_proxy, secret
 
 ORDERS = "postgres://db.acme.io:5432/shop.public.orders"
 SUPPLIED = "a-token-from-a-secret-0123456789"
@@ -15,6 +16,7 @@ SUPPLIED = "a-token-from-a-secret-0123456789"
 EVERYTHING = {
     "controller": {"replicas": 2},
     "watch": {"namespaces": ["shop", "analytics"]},
+    "server": {"trustedUserHeader": "X-User"},
     "ingress": {"enabled": True, "host": "catalog.acme.io", "tlsSecret": "tls"},
     "networkPolicy": {"enabled": True, "apiFrom": [{"podSelector": {}}], "metricsFrom": [{"namespaceSelector": {}}]},
 }
@@ -49,6 +51,8 @@ def test_install_use_upgrade_and_uninstall(release, cluster, tmp_path, form):
         export, history = ask(client, "/export"), ask(client, "/history", uri=ORDERS)
     assert_least_privilege(release, form)
     assert_starts_from_bytecode(release)
+    if form == "postgres":
+        assert_a_migration_cannot_read_by_the_trusted_header(cluster)
 
     release.values |= {"log": {"level": "debug"}}  # Which replaces every pod.
     release.install()
@@ -79,6 +83,32 @@ def assert_least_privilege(release, form):
                 assert not release.may(component, verb, "secrets", "-n", namespace)
         assert not release.may("server", "create", "jobs", "-n", namespace)
     assert release.may("server", "create", "tokenreviews") == (form == "postgres")
+
+
+def assert_a_migration_cannot_read_by_the_trusted_header(cluster):
+    """It reads a Secret, so its pod also passes the guard, through the Service and the chart's own policy."""
+    script = """
+import httpx, sys
+
+def answer(port):
+    try:
+        url = f"http://headwater.headwater.svc:{port}/api/v1/export"
+        return httpx.get(url, headers={"X-User": "ann"}, timeout=2).status_code
+    except httpx.TransportError:
+        return None
+
+open("/dev/termination-log", "w").write(f"Answers: {[answer(port) for port in (8080, 8081, 8082)]}")
+sys.exit(1)
+"""
+    container = {"name": "app", "image": images.HEADWATER, "command": ["python3", "-c", script]}
+    proxy = database_proxy(
+        "curious", migrations={"containers": [container | {"envFrom": [{"secretRef": {"name": "app"}}]}]}
+    )
+    cluster.kubectl("-n", "shop", "apply", "-f", "-", stdin=as_yaml(secret("app", A="b"), proxy))
+    cluster.kubectl("-n", "shop", "wait", "hwdb/curious", "--for=condition=Stalled", "--timeout=120s")
+    said = cluster.kubectl("-n", "shop", "get", "hwdb/curious", "-o", "jsonpath={.status.failure.message}")
+    assert said.endswith("Answers: [None, 404, None]")
+    cluster.kubectl("-n", "shop", "delete", "hwdb/curious")
 
 
 def assert_starts_from_bytecode(release):

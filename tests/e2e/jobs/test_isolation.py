@@ -75,7 +75,7 @@ def test_on_a_network_that_enforces_them_it_runs_and_reaches_neither_production_
     namespace.apply(to_production)
     namespace.kubectl("annotate", "hwdb/db", "reconcile.headwater.dev/requestedAt=now")
     assert namespace.wait("hwdb/db")["tables"] == 1
-    assert "timeout expired" in namespace.logs()
+    assert f"port {postgres.port} failed" in namespace.logs()
     assert production_tables() == []
 
     # The finalizer stands for a container that is slow to end.
