@@ -48,19 +48,21 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 10
           resources: {{- toYaml .Values.controller.resources | nindent 12 }}
-      {{- if $alone }}
           volumeMounts:
-            - {name: data, mountPath: /data}
-            {{- /* SQLite sorts large results in temporary files. */}}
+            {{- /* SQLite sorts large results in temporary files, and `headwater restore` keeps a piped backup in one. */}}
             - {name: tmp, mountPath: /tmp}
+            {{- if $alone }}
+            - {name: data, mountPath: /data}
             {{- if .Values.tokens.existingSecret }}
             - {name: tokens, mountPath: /tokens, readOnly: true}
             {{- end }}
+            {{- end }}
       volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- if $alone }}
         - name: data
           persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default $name | quote }}}
-        - {name: tmp, emptyDir: {}}
         {{- with .Values.tokens.existingSecret }}
         - {name: tokens, secret: {secretName: {{ . | quote }}}}
         {{- end }}
-      {{- end }}
+        {{- end }}

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import subprocess
 
 import httpx
 
@@ -54,6 +55,20 @@ class Release:
 
     def headwater(self, *arguments):
         return self.namespace.kubectl("exec", "deploy/headwater-controller", "--", "headwater", *arguments).strip()
+
+    def pipe(self, *arguments, stdin=b""):
+        """Like `headwater`, for bytes that are not text."""
+        kubectl = (
+            tools.control_plane() / "kubectl",
+            "exec",
+            "-i",
+            "--namespace=headwater",
+            "deploy/headwater-controller",
+        )
+        command = [*kubectl, "--", "headwater", *arguments]
+        return subprocess.run(
+            command, env=self.cluster.environment, input=stdin, stdout=subprocess.PIPE, check=True
+        ).stdout
 
     def scale_controller(self, replicas):
         self.namespace.kubectl("scale", "deploy/headwater-controller", f"--replicas={replicas}")

@@ -49,6 +49,7 @@ def test_install_use_upgrade_and_uninstall(release, cluster, tmp_path, form):
     with release.client(token) as client:
         assert ask(client, "/asset", uri=ORDERS)["schema"]["complete"]
         export, history = ask(client, "/export"), ask(client, "/history", uri=ORDERS)
+    assert b"Restored" in release.pipe("restore", "--replace", "-", stdin=release.pipe("backup", "-"))
     assert_least_privilege(release, form)
     assert_starts_from_bytecode(release)
     if form == "postgres":
