@@ -15,7 +15,7 @@ from headwater.catalog.source_rules import SourceRules
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.merge.aliases import Alias, is_under, resolve_aliases, uris_in
-from headwater.model.merge.held_names import Holders, Use, may_take, uses_in
+from headwater.model.merge.held_names import Holders, Use, edge_use, may_take, uses_in
 from headwater.model.merge.precedence import Ownership
 from headwater.model.statement import Body, ResolvedStatement, Subject, split_by_subject
 from headwater.model.uri import MAX_URI_BYTES, WILDCARD, Uri, is_pattern, parse_uri
@@ -35,7 +35,7 @@ _SCANNED = (
 )
 _SCANS = Lookup(_SCANNED, statements.c.subject)
 _INPUTS = Lookup(
-    select(edges.c.to_uri, declarers.c.workspace, declarers.c.origin, edges.c.from_uri).select_from(
+    select(edges.c.to_uri, declarers.c.workspace, declarers.c.origin).select_from(
         _STATED.join(edges, edges.c.key == statements.c.subject)
     ),
     edges.c.to_uri,
@@ -70,10 +70,19 @@ class AliasResolver:
         self._load(uris_in(bodies.values()))
         owner = declarer if declarer and declarer.makes_home else None
         uses = uses_in(declarer, bodies) if declarer else {}
+
+        def may_fold(uri: str) -> bool:
+            """Extractors link a table to its own files, so a symlink may fold what they state."""
+            return declarer is None or all(
+                declarer.origin != "declared" if alias.is_symlink else alias.workspace == declarer.workspace
+                for alias in self._path(uri, None, uses.get(uri, ()))[1]
+            )
+
         return resolve_aliases(
             bodies,
             own=lambda uri: self._follow(uri, owner, uses.get(uri, ())),
             mentioned=lambda uri: self._follow(uri, None, uses.get(uri, ())),
+            may_fold=may_fold,
         )
 
     def resolve_declaration(self, declaration: Declaration, declarer: Declarer | None) -> Declaration:
@@ -96,23 +105,36 @@ class AliasResolver:
                     names.append(other)
         return names[1:]
 
+    def stated_names(self, uris: Collection[str]) -> dict[str, set[str]]:
+        """For each asset, all that aliases say it is also called, whether or not they may join it to that."""
+        found = {uri: {uri} for uri in uris}
+        frontier = {} if self.index.is_empty else {uri: {uri} for uri in uris}
+        for _ in range(_MAX_HOPS):
+            if not (names := set().union(*frontier.values())):
+                break
+            joined = self.index.joined_to(names)
+            frontier = {uri: set().union(*(joined[name] for name in new)) - found[uri] for uri, new in frontier.items()}
+            for uri, new in frontier.items():
+                found[uri] |= new
+        return {uri: names - {uri} for uri, names in found.items()}
+
     def _load(self, uris: Iterable[str]) -> None:
         """Read the aliases that lead on from these URIs, and who holds each name on the way."""
         names, frontier = set(), set(uris)
         for _ in range(_MAX_HOPS):
             self.index.load(frontier)
             hops = {(uri, alias.applied_to(uri)) for uri in frontier for alias in self.index.matching(uri)}
-            names |= {uri for uri, _ in hops}
-            frontier = {target for _, target in hops} - names
+            frontier = {target for _, target in hops} - names - {uri for uri, _ in hops}
+            names.update(*hops)
         names -= self._holders.keys()
         if not names:
             return
         ownership = {row.key: Ownership(*row[1:]) for row in _OWNERSHIP.rows(self._connection, names)}
         uses = defaultdict(list)
         for name, workspace in _SCANS.rows(self._connection, names):
-            uses[name].append(Use(workspace, is_observed=True))
-        for name, workspace, origin, from_uri in _INPUTS.rows(self._connection, names):
-            uses[name].append(Use(workspace, origin == "observed", from_uri))
+            uses[name].append(Use(workspace, "scan"))
+        for name, workspace, origin in _INPUTS.rows(self._connection, names):
+            uses[name].append(edge_use(workspace, origin))
         members = {name: name.removesuffix(WILDCARD) + "x" if is_pattern(name) else name for name in names}
         rules = SourceRules(self._connection, members.values())
         for name, member in members.items():
@@ -120,13 +142,18 @@ class AliasResolver:
 
     def _follow(self, written: str, owner: Declarer | None, uses: Sequence[Use] = ()) -> str:
         """`owner` is the declarer that states this asset, if it could be the asset's home. `uses` are that one's."""
-        uri = written
+        return self._path(written, owner, uses)[0]
+
+    def _path(self, written: str, owner: Declarer | None, uses: Sequence[Use]) -> tuple[str, list[Alias]]:
+        """Where a name leads, and by which aliases."""
+        uri, path = written, list[Alias]()
         for _ in range(_MAX_HOPS):
             alias = next((alias for alias in self.index.matching(uri) if self._applies(alias, uri, owner, uses)), None)
             if alias is None:
-                return uri
+                return uri, path
             uri = alias.applied_to(uri)
-        return written  # The aliases form a cycle.
+            path.append(alias)
+        return written, []  # The aliases form a cycle.
 
     def _applies(self, alias: Alias, uri: str, owner: Declarer | None, uses: Sequence[Use]) -> bool:
         holders = self._holders[uri]
@@ -136,7 +163,7 @@ class AliasResolver:
             return owner.workspace == alias.workspace
         if is_pattern(uri) and self._matches_foreign_asset(uri, alias.workspace):
             return False
-        return may_take(alias, uri, holders._replace(uses=[*holders.uses, *uses]))
+        return may_take(alias, uri, holders._replace(uses=[*holders.uses, *uses]), self._holders[alias.applied_to(uri)])
 
     def _matches_foreign_asset(self, pattern: str, workspace: str) -> bool:
         stem = pattern.removesuffix(WILDCARD)
@@ -186,6 +213,20 @@ class AliasIndex:
         inside = self._connection.execute(_ALIASES.where(matches_name(aliases.c.name, name, is_prefix=is_prefix)))
         return [*(Alias(*row) for row in inside), *(alias for alias in self.prefixes if is_under(name, alias.name))]
 
+    def joined_to(self, uris: Collection[str]) -> dict[str, set[str]]:
+        """The names that one alias leads to from each URI, or from which one leads to it."""
+        self.load(uris)
+        by_target, targets = self.by_target(uris), tuple(alias.target for alias in self.prefixes)
+        joined = {}
+        for uri in uris:
+            covering = (
+                (alias for alias in self.prefixes if is_under(uri, alias.target)) if uri.startswith(targets) else ()
+            )
+            leading = (*by_target.get((uri, False), ()), *covering)
+            joined[uri] = {alias.applied_to(uri) for alias in self.matching(uri)}
+            joined[uri] |= {alias.name + uri.removeprefix(alias.target) for alias in leading}
+        return {uri: {name for name in names if len(name.encode()) <= MAX_URI_BYTES} for uri, names in joined.items()}
+
     def leading_to(self, name: str, *, is_prefix: bool) -> list[Alias]:
         """The aliases that could lead to this name or, if it is a prefix, to anything under it."""
         if self.is_empty:
@@ -218,20 +259,8 @@ def unmerged_assets(connection: Connection, stated_aliases: Iterable[Alias], lim
 
 
 def unmerged_aliases(connection: Connection, uri: str) -> list[str]:
-    """The other names of this asset that are listed as assets of their own, because its aliases may not take them."""
-    index, names = AliasIndex(connection), [uri]
-    level = names
-    for _ in range(_MAX_HOPS):
-        exact = [alias.name for group in index.by_target(level).values() for alias in group if not alias.is_prefix]
-        covered = [
-            alias.name + name.removeprefix(alias.target)
-            for name in level
-            for alias in index.prefixes
-            if is_under(name, alias.target)
-        ]
-        level = sorted({*exact, *covered} - {*names})
-        names += level
-    return sorted(row.key for row in _OWNERSHIP.rows(connection, names[1:]))
+    """The other names of this asset that are listed as assets of their own, because an alias may not join them."""
+    return sorted(row.key for row in _OWNERSHIP.rows(connection, AliasResolver(connection).stated_names([uri])[uri]))
 
 
 def matches_name(column: ColumnElement[str], name: str, *, is_prefix: bool) -> ColumnElement[bool]:

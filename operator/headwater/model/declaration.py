@@ -174,6 +174,12 @@ class Declaration(Record):
         return self
 
 
+def view_kind(sub_type: str | None) -> Literal["view", "materializedview"] | None:
+    """The kind of view that a subtype names, in any spelling."""
+    letters = "".join(filter(str.isalpha, sub_type or "")).lower()
+    return "view" if letters == "view" else "materializedview" if letters == "materializedview" else None
+
+
 def is_only_read(asset: Asset) -> bool:
     """Whether the declarer only reads the asset. It is then not its home, and saying less of it changes nothing."""
     return bool(asset.properties.get(DBT_SOURCE) or asset.properties.get(DAGSTER_EXTERNAL))

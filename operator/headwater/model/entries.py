@@ -70,7 +70,9 @@ class AssetEntry(Provenance, Asset):
     grants_from: list[Origin] = []
     """Where a whole list of grants comes from. Without any, there may be more than `grants` has."""
     foreign_owners: bool = False
-    """Another workspace named the owners, so they do not replace those of its source or home."""
+    """The home did not name the owners, so they do not replace those of its source or home."""
+    may_be_view: bool = False
+    """`sub_type` names no view, but some declarer says that it is one."""
     foreign_security: bool = False
     """Only another workspace's scan stated `security`, so it hides nobody."""
 

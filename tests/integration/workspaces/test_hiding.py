@@ -125,3 +125,65 @@ def test_the_homes_source_can_vouch_for_a_scan_and_the_scanners_own_cannot(catal
 
     catalog.declare(declarer("db", kind="Source"), sources=[{"uri": SHOP, "allow": {"scan": ["a/a"]}}])
     assert ask(catalog).access == []
+
+
+REPLICA = "postgres://replica:5432/shop"
+COPIED = f"{REPLICA}.public.orders"
+ELSEWHERE = {"uri": "postgres://mine/x.y", "aliases": [f"{REPLICA}.public"]}
+
+
+@pytest.mark.parametrize(
+    ("who", "declaration"),
+    [
+        (THIEF, {"assets": [{"uri": COPIED}]}),
+        (THIEF, {"assets": [{"uri": "postgres://mine/x.y.z", "previousUris": [COPIED]}]}),
+        (scan(workspace="a"), {"assets": [{"uri": COPIED}]}),
+        (declarer("db", "a", kind="Source"), {"sources": [{"uri": REPLICA}]}),
+        (declarer("db", "a", kind="Source"), {"sources": [ELSEWHERE]}),
+    ],
+)
+def test_what_reads_a_name_that_is_held_apart_stays_a_hit_with_a_note(catalog, who, declaration):
+    catalog.declare(declarer("db", kind="Source"), sources=[{"uri": SHOP, "aliases": [REPLICA]}])
+    catalog.declare(proxy(), assets=[TABLE], edges=[edge("x:input", ORDERS)])
+    catalog.declare(link(workspace="bi"), edges=[edge(COPIED, DASHBOARD, "email>to")])
+    catalog.declare(who, **declaration)
+
+    assert consumers_of_email(catalog) == [DASHBOARD]
+    assert [(hit.uri, hit.certain) for hit in catalog.impact(ORDERS, "email").hits] == [(DASHBOARD, False)]
+    assert catalog.impact(ORDERS, "id").hits == []
+    from_upstream = catalog.impact("x:input")
+    assert [hit.uri for hit in from_upstream.hits] == [ORDERS, DASHBOARD]
+    assert f"another name of {ORDERS}, but is held apart" in from_upstream.notes[0]
+
+
+def test_an_old_name_lends_its_consumers_unless_its_own_workspace_uses_it_again(catalog):
+    catalog.describe(declarer("orders"), previous_uris=[COPY])
+    catalog.connect(link(workspace="bi"), (COPY, DASHBOARD))
+    catalog.describe(THIEF, COPY)
+    assert [hit.uri for hit in catalog.impact(ORDERS).hits] == [DASHBOARD]
+    catalog.retract(THIEF)
+    catalog.describe(declarer("new"), COPY)
+    assert catalog.impact(ORDERS).hits == []
+
+
+def test_neither_a_symlink_nor_an_alias_folds_a_copy_into_its_input(catalog):
+    catalog.declare(proxy(), assets=[TABLE])
+    catalog.connect(link(), (ORDERS, "s3://lake/export"), (ORDERS, COPIED))
+    catalog.describe(job("load", "a"), symlinks=["s3://lake/export"])
+    catalog.declare(declarer("db", "a", kind="Source"), sources=[{"uri": SHOP, "aliases": [REPLICA]}])
+    assert consumers_of_email(catalog) == [COPIED, "s3://lake/export"]
+
+
+def test_giving_anothers_job_an_output_does_not_account_for_what_it_reads(catalog):
+    catalog.declare(proxy(), assets=[TABLE])
+    catalog.declare(job(JOB), assets=[{"uri": JOB, "type": "Pipeline"}], edges=[edge(ORDERS, JOB)])
+    catalog.declare(link(workspace="a"), edges=[edge(JOB, "x:decoy"), edge(ORDERS, "x:decoy", "id>id")])
+    assert consumers_of_email(catalog) == [JOB]
+
+
+@pytest.mark.parametrize("who", [THIEF, declarer("note", "a", annotates=True)])
+def test_calling_anothers_view_a_table_hides_none_of_its_readers(catalog, who):
+    catalog.declare(proxy(), assets=[TABLE], edges=[edge(ORDERS, VIEW)])
+    catalog.describe(scan(), VIEW, sub_type="View", grants=[{"principal": "mailer", "privileges": ["read"]}])
+    catalog.describe(who, VIEW, sub_type="Table")
+    assert [(row.principal, row.certain) for row in ask(catalog).access] == [("mailer", False)]

@@ -119,6 +119,7 @@ def test_a_scan_under_anothers_source_adds_no_grants_until_it_is_allowed(catalog
     assert "allow.scan does not list the workspace tenant/tenant" in written.warning
     assert readers(catalog) == ["app", "app_admin"]
     assert "does not list tenant/tenant in allow.scan" in ask(catalog).notes[0]
+    assert not ask(catalog).complete
 
     declare_source(catalog, allow={"scan": ["tenant/tenant"]})
     assert (readers(catalog), ask(catalog).notes) == (["app", "app_admin", "forged", "forged_admin"], [])
@@ -140,3 +141,22 @@ def test_an_annotations_owners_are_asked_beside_the_homes(catalog):
     catalog.describe(proxy())
     catalog.describe(declarer("note", "privacy", annotates=True), owners=["privacy-team"])
     assert owners_to_ask(catalog) == ["privacy-team", "shop-team"]
+
+
+def test_a_guests_team_is_asked_beside_the_sources_and_no_note_overrules_it(catalog):
+    declare_workspace(catalog, "tenant", "tenant-team")
+    declare_source(catalog, owners=["platform-team"])
+    catalog.describe(proxy(workspace="tenant"), description="From the comment")
+    catalog.describe(declarer("note", "other", annotates=True), description="A guess")
+    assert (owners_to_ask(catalog), catalog.show().description) == (
+        ["platform-team", "tenant-team"],
+        "From the comment",
+    )
+
+
+def test_without_a_home_each_workspaces_owners_are_asked(catalog):
+    declare_workspace(catalog, "shop", "linking-team")
+    catalog.describe(declarer("note", "other", annotates=True), owners=["annotator"])
+    assert owners_to_ask(catalog) == ["annotator", "linking-team"]
+    catalog.describe(scan(), owners=["dba"])
+    assert owners_to_ask(catalog) == ["annotator", "dba"]

@@ -11,6 +11,7 @@ from headwater.catalog.check.baseline import Baseline, find_baseline
 from headwater.catalog.declarers import declarers_named
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import MAX_HITS, impact
+from headwater.catalog.lineage.notes import graph_warnings
 from headwater.catalog.lineage.walk import Node
 from headwater.catalog.query.assets import asset_owners, get_assets, workspace_owners
 from headwater.model.base import abridged
@@ -83,10 +84,12 @@ def check_declaration(
     found += [*compare_all(before, after), *unmet.changes]
     notes += unmet.notes
     found = [change.model_copy(update={"id": change_id(change, within_database=bool(selection))}) for change in found]
-    found, unused = _apply_allowlist(_with_hits(connection, found, before, after), allow)
+    graph = ColumnGraph(connection)
+    found, unused = _apply_allowlist(_with_hits(connection, graph, found, before, after), allow)
     changes = sorted(found, key=_sort_key)
 
     notes = [*baseline.notes, *notes, *(f"The allowance {entry} matches no breaking change." for entry in unused)]
+    notes += graph_warnings(connection, graph)
     if cut := {change.place for change in changes if change.truncated}:
         notes.append(f"Only the nearest {MAX_HITS} hits, and their owners, are listed for {abridged(sorted(cut))}.")
     summary = summarise(changes, fail_on)
@@ -131,7 +134,11 @@ def _sort_key(change: SchemaChange) -> tuple[bool, bool, str, str, int]:
 
 
 def _with_hits(
-    connection: Connection, changes: list[SchemaChange], before: Mapping[str, Asset], after: Mapping[str, Asset]
+    connection: Connection,
+    graph: ColumnGraph,
+    changes: list[SchemaChange],
+    before: Mapping[str, Asset],
+    after: Mapping[str, Asset],
 ) -> list[SchemaChange]:
     """Add the downstream hits, and their owners, to each change that may break something."""
     breaking = [change for change in changes if _may_break(change)]
@@ -143,7 +150,6 @@ def _with_hits(
         columns = [node.column, *enclosing(node.column)] if node.column else []
         return node.uri in working_views and not any(Node(node.uri, column) in changed for column in columns)
 
-    graph = ColumnGraph(connection)
     new_values = {_node(change) for change in breaking if change.kind in _SHOW_THROUGH_VIEWS}
     new_shapes = {_node(change) for change in breaking if change.kind not in _SHOW_THROUGH_VIEWS}
     of_values, of_shapes = impact(graph, new_values), impact(graph, new_shapes, unaffected=is_unaffected)

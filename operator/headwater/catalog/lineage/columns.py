@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from headwater.catalog.lineage.assets import MAX_ASSETS
 from headwater.catalog.lineage.graph import ColumnGraph
-from headwater.catalog.lineage.notes import asset_warnings, column_warnings
+from headwater.catalog.lineage.notes import column_warnings, graph_warnings
 from headwater.catalog.lineage.walk import Hop, Node, Walk, WalkOptions, walk
 from headwater.catalog.query.assets import asset_owners, plain_asset
 from headwater.model.entries import EdgeEntry
@@ -58,7 +58,7 @@ def plain_column_lineage(
         edges=_edges(walks, arrivals.keys()),
         owners=asset_owners(connection, views),
         truncated=any(found.truncated for _, found in walks),
-        notes=[*asset_warnings(connection, start.uri), *column_warnings(graphs[0], *start)],
+        notes=[*graph_warnings(connection, downstream, start.uri), *column_warnings(graphs[0], *start)],
         start=plain(ColumnRef)(**start._asdict()),
         steps=[step for graph, found in walks for step in _steps(found, graph.direction)],
     )

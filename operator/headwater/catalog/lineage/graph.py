@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from sqlalchemy import Connection, select
 
+from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.db.sql import Lookup, siblings, starts_with, uri_of
 from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
@@ -41,6 +42,9 @@ class ColumnGraph:
         self.flows: dict[str, dict[str, ColumnFlow]] = {}
         """The edges that carry data, by their near and then their far end."""
         self.triggers: dict[str, set[str]] = defaultdict(set)
+        self.held_apart: set[tuple[str, str]] = set()
+        """The assets that have taken over the consumers of a name that is held apart, each with that name."""
+        self._aliases = AliasResolver(connection)
 
     def reversed(self) -> "ColumnGraph":
         """A graph that faces the other way. The two share the documents that either reads."""
@@ -59,7 +63,7 @@ class ColumnGraph:
                 self.names[uri] = ColumnNames(uri_of(uri), asset.schema_ if asset else None)
             self.flows[uri] = {}
         parallel: dict[tuple[str, str], list[Plain[EdgeEntry]]] = defaultdict(list)
-        for edge in self.edge_reader.edges_from(missing, self.direction):
+        for edge in (*self.edge_reader.edges_from(missing, self.direction), *self._edges_of_other_names(missing)):
             near, far = (edge.from_, edge.to) if self.direction == "downstream" else (edge.to, edge.from_)
             if edge.type == "Data":
                 parallel[near, far].append(edge)
@@ -73,6 +77,29 @@ class ColumnGraph:
             if not self._maps_for(edge, edge.unmapped_by):
                 edge = plain_copy(EdgeEntry, edge, untraced_columns=unique([ANY_COLUMN, *edge.untraced_columns]))
             self.flows[near][far] = ColumnFlow(edge, self.names[near], self.direction)
+
+    def _edges_of_other_names(self, uris: Collection[str]) -> Iterator[Plain[EdgeEntry]]:
+        """An alias that may not join two names may still be true. So what reads the one possibly reads the other."""
+        meant = defaultdict(list)
+        for uri, names in self._aliases.stated_names(uris if self.direction == "downstream" else ()).items():
+            for name in names:
+                meant[name].append(uri)
+        for edge in self.edge_reader.edges_from(meant, "downstream") if meant else ():
+            for uri in meant[edge.from_]:
+                if uri != edge.to and uri not in meant.get(edge.to, ()) and not self._is_reused(edge.from_, uri):
+                    self.held_apart.add((uri, edge.from_))
+                    yield plain_copy(EdgeEntry, edge, from_=uri, possible=True)
+
+    def _is_reused(self, one: str, other: str) -> bool:
+        """Whether one is the other's previous URI, which the same workspace has put to use again."""
+        self.load_assets([one])
+        pair = [self.assets[uri] for uri in (one, other) if uri in self.assets]
+        claimants = [
+            {who.workspace for who in asset.declarers if asset.claimant and who.name.endswith(asset.claimant)}
+            for asset in pair
+        ]
+        is_rename = any({one, other} & {*asset.previous_uris} for asset in pair)
+        return len(pair) == 2 and is_rename and bool(claimants[0] & claimants[1])
 
     def _maps_for(self, edge: Plain[EdgeEntry], workspaces: Collection[str]) -> bool:
         """Whether an edge's mappings are all that these workspaces' edges without columns can carry.
@@ -106,6 +133,16 @@ class ColumnGraph:
             and self._maps_for(direct[far].edge, {declarer.workspace for declarer in flow.edge.declarers})
         ]
 
+    def tells_all_of(self, entrance: str, pipeline: str) -> bool:
+        """Whether those who say that a pipeline reads `entrance`, or its home, have said what it writes.
+
+        Otherwise anybody could give it an output, and then map a single column to that.
+        """
+        way_in, asset = self.flows[entrance].get(pipeline), self.assets.get(pipeline)
+        writing = {who.workspace for flow in self.flows[pipeline].values() for who in flow.edge.declarers}
+        reading = {who.workspace for who in way_in.edge.declarers} if way_in else set()
+        return reading <= writing or (asset is not None and asset.workspace in writing)
+
     def find_column(self, uri: str, written: str) -> str:
         """The name as the schema spells it. A column that was dropped is still found while a mapping names it."""
         self.load([uri])
@@ -129,7 +166,7 @@ class ColumnGraph:
         """By URI. An asset with no home, such as a placeholder, gets the owners of the workspaces that link to it."""
         assets = self.views(uris)
         owners = asset_owners(self._connection, assets)
-        homeless = {asset.uri for asset in assets if not owners[asset.uri] and not asset.workspace}
+        homeless = {asset.uri for asset in assets if asset.placeholder or not (owners[asset.uri] or asset.workspace)}
         linking = {
             (to, declarer.workspace)
             for flows in self.flows.values()

@@ -12,6 +12,7 @@ from headwater.model.lineage import named_columns
 from headwater.model.responses.assets import AssetView, Inheritance, InheritedTag, UnknownColumn
 
 MAX_DEPTH = 20
+_MAX_NOTES = 5
 _MAX_NODES = 20_000
 """Shared among the columns."""
 
@@ -93,9 +94,25 @@ def unknown_columns(graph: ColumnGraph, uri: str) -> list[UnknownColumn]:
 
 def asset_warnings(connection: Connection, uri: str) -> list[str]:
     return [
-        f"{name} is listed as another name of {uri}, but is held apart. What is stated under it is not in this answer."
+        _held_apart(uri, name, "What is stated under it is not in this answer.")
         for name in unmerged_aliases(connection, uri)
     ]
+
+
+def graph_warnings(connection: Connection, graph: ColumnGraph, start: str | None = None) -> list[str]:
+    """For an answer that has walked the graph downstream."""
+    pairs = (
+        graph.held_apart | {(start, name) for name in unmerged_aliases(connection, start)}
+        if start
+        else graph.held_apart
+    )
+    notes = [_held_apart(*pair, "What reads it is only a possible hit.") for pair in sorted(pairs)]
+    more = len(notes) - _MAX_NOTES
+    return [*notes[:_MAX_NOTES], f"{more} more names are held apart."] if more > 1 else notes
+
+
+def _held_apart(uri: str, name: str, effect: str) -> str:
+    return f"{name} is listed as another name of {uri}, but is held apart. {effect}"
 
 
 def column_warnings(graph: ColumnGraph, uri: str, column: str | None) -> Iterator[str]:

@@ -148,7 +148,7 @@ class Walk:
             return hop._replace(certain=was_certain and best.certain, how=best.how if hop.how == "flows" else hop.how)
         flow_in = direct.get(pipeline)
         is_accounted_for = len(mapped) == len(self._graph.flows[pipeline]) and not (flow_in and flow_in.is_mapped)
-        return None if is_accounted_for else hop
+        return None if is_accounted_for and self._graph.tells_all_of(entrance.uri, pipeline) else hop
 
 
 def _rank(hop: Hop) -> tuple[bool, int, bool]:

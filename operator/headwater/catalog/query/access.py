@@ -12,11 +12,12 @@ from sqlalchemy import Connection, or_, select
 from headwater.catalog.db.sql import Lookup, starts_with, uri_of
 from headwater.catalog.db.tables import role_sets
 from headwater.catalog.lineage.graph import ColumnGraph
-from headwater.catalog.lineage.notes import asset_warnings, column_warnings
+from headwater.catalog.lineage.notes import column_warnings, graph_warnings
 from headwater.catalog.query.assets import plain_asset
 from headwater.catalog.source_rules import SourceRules
 from headwater.model.access import EffectiveAccess, Exposure, RoleGraph, role_server
 from headwater.model.base import unique
+from headwater.model.declaration import view_kind
 from headwater.model.entries import AssetEntry, RolesEntry, StatedRoles
 from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege, Security
 from headwater.model.lineage import Carried
@@ -29,7 +30,6 @@ from headwater.model.uri import Uri, parse_uri
 MAX_ROWS = 10_000
 _MAX_ASSETS = 1000
 _SERVERS_PER_QUERY = 100
-_VIEWS = ("view", "materializedview")
 _ROLE_SETS = Lookup(select(role_sets), role_sets.c.key)
 
 
@@ -65,7 +65,7 @@ def access(
     unknown = [asset.uri for asset in assets if not asset.grants_from]
     from_migrations = [asset.uri for asset in assets if asset.grants_from == ["derived"]]
     truncated = walk.truncated or len(rows) > limit
-    warnings = asset_warnings(connection, start.uri)
+    warnings = [*graph_warnings(connection, graph, start.uri), *_guest_warnings(assets)]
     key = graph.names[start.uri].key
     is_granted = column and key(column) in {key(name) for grant in start.grants or () for name in grant.columns}
     return AccessReport(
@@ -79,7 +79,7 @@ def access(
         from_migrations=from_migrations,
         unknown_members=[UnknownMembers(principal=name, source=source) for source, name in sorted(undescribed)],
         truncated=truncated,
-        notes=[*warnings, *_guest_warnings(assets), *column_warnings(graph, start.uri, None if is_granted else column)],
+        notes=[*warnings, *column_warnings(graph, start.uri, None if is_granted else column)],
     )
 
 
@@ -192,7 +192,7 @@ class _ExposureWalk:
         for step, trail in self._walk([_Step(self._uri, self._column)], onward):
             asset = self._graph.assets[step.uri]
             allowed: list[Privilege] = [*ROW_WRITES, "truncate"]
-            if _sub_type(asset) in _VIEWS and (security := _confirmed_security(asset)):
+            if view_kind(asset.sub_type) and (security := _confirmed_security(asset)):
                 allowed = [] if step.shielded and trail else security.updatable
             on_columns = [(write, step.column if write in ("insert", "update") else None) for write in allowed]
             self._expose(step, trail, [*on_columns, ("own", None)])
@@ -234,7 +234,7 @@ class _ExposureWalk:
         if step.privilege != "read":
             security = _confirmed_security(asset)
             return _is_view(asset) and (not security or step.privilege in security.updatable)
-        return self._downstream or _sub_type(asset) in _VIEWS
+        return self._downstream or asset.may_be_view or bool(view_kind(asset.sub_type))
 
     def _complete(self, step: _Step) -> _Step:
         """Fill in what only the loaded asset can tell."""
@@ -243,6 +243,7 @@ class _ExposureWalk:
         security = _confirmed_security(asset)
         may_shield = asset.security is not None and asset.security.invoker
         is_unsure = _is_view(asset) and not security and (step.privilege != "read" or may_shield)
+        is_unsure |= asset.may_be_view and step.uri != self._uri and not self._downstream
         return step._replace(
             column=step.column and self._graph.names[step.uri].spelling(step.column),
             certain=step.certain and not is_unsure,
@@ -270,12 +271,8 @@ class _ExposureWalk:
 
 
 def _confirmed_security(asset: AssetEntry) -> Security | None:
-    return None if asset.foreign_security else asset.security
+    return None if asset.foreign_security or asset.may_be_view else asset.security
 
 
 def _is_view(asset: AssetEntry) -> bool:
-    return _sub_type(asset) == "view"
-
-
-def _sub_type(asset: AssetEntry) -> str:
-    return "".join(filter(str.isalpha, asset.sub_type or "")).lower()
+    return view_kind(asset.sub_type) == "view" or asset.may_be_view

@@ -12,7 +12,7 @@ from headwater.catalog.aliases import AliasResolver, matches_name, written_and_r
 from headwater.catalog.db.sql import AnyRow, Lookup, siblings, uri_of
 from headwater.catalog.db.tables import assets, declarers, sources, statements, workspaces
 from headwater.catalog.search.suggestions import did_you_mean
-from headwater.model.base import first_set, unique
+from headwater.model.base import first_set, ordered_union, unique
 from headwater.model.entries import AssetEntry, SourceEntry, WorkspaceEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.responses.assets import AssetPage, AssetView, WorkspaceCounts
@@ -141,16 +141,28 @@ def asset_owners(connection: Connection, assets: Collection[Plain[AssetView]]) -
     chains = {source: uri_of(source).prefixes() for source in {asset.source for asset in heirs}}
     rows = _SOURCES.rows(connection, {prefix for chain in chains.values() for prefix in chain})
     declared = {key: read_plain(SourceEntry, document) for key, document in rows}
-    of_home = workspace_owners(connection, {asset.workspace for asset in heirs if asset.workspace})
+    guests = {asset.uri: _declaring_guests(asset) for asset in heirs}
+    homes = (asset.workspace for asset in heirs if asset.workspace)
+    of_workspace = workspace_owners(connection, {*homes}.union(*guests.values()))
 
     @functools.cache
     def inherited(source: str, home: str | None) -> list[str]:
         above = [declared[prefix] for prefix in chains[source] if prefix in declared]
         own = next((source.owners for source in above if source.workspace == home), [])
-        return first_set([own, of_home.get(home or ""), *(source.owners for source in above)]) or []
+        return first_set([own, of_workspace.get(home or ""), *(source.owners for source in above)]) or []
 
     owners = {asset.uri: asset.owners for asset in assets}
-    return owners | {asset.uri: unique([*inherited(asset.source, asset.workspace), *asset.owners]) for asset in heirs}
+    for asset in heirs:
+        of_guests = (of_workspace.get(guest, []) for guest in guests[asset.uri] if not asset.owners)
+        owners[asset.uri] = ordered_union([inherited(asset.source, asset.workspace), asset.owners, *of_guests])
+    return owners
+
+
+def _declaring_guests(asset: Plain[AssetView]) -> list[str]:
+    """The workspaces that would be the home, but for a Source. They still want to hear of their asset."""
+    if any(declarer.workspace == asset.workspace for declarer in asset.declarers):
+        return []
+    return [declarer.workspace for declarer in asset.declarers if declarer.guest_of and declarer.origin != "observed"]
 
 
 def workspace_owners(connection: Connection, names: Collection[str]) -> Mapping[str, list[str]]:

@@ -53,18 +53,21 @@ class AliasWriter:
             self.stale_names[declarer_key].update(names, [target] if removed else [])
 
     def note_uses(self, changes: Sequence[Change]) -> None:
-        """An alias may take a name, or must give it up, when the name's asset, source or inputs change."""
+        """An alias may take a name, or must give it up, when the asset, source or inputs at either end change."""
         if self._index.is_empty:
             return
         self._index.load(change.target for change in changes if change.target)
         for change in changes:
             if change.kind == "source":
-                overlapping = self._index.overlapping(change.subject, is_prefix=True)
-                names = [(alias.name, alias.is_prefix) for alias in overlapping]
+                touching = (self._index.overlapping, self._index.leading_to)
+                found = [alias for find in touching for alias in find(change.subject, is_prefix=True)]
+                names = [(alias.name, alias.is_prefix) for alias in found]
             else:
                 uri = change.target or change.subject
                 taking = (alias for alias in self._index.matching(uri) if change.kind == "asset" or not alias.is_prefix)
                 names = [(uri, False)] if any(taking) else []
+                if any(difference.path == "workspace" for difference in change.differences):
+                    names += ((alias.name, False) for alias in self._by_target.get((uri, False), ()))
             if names:
                 self.stale_names[change.declarer].update(names)
 

@@ -78,9 +78,16 @@ def uris_in(bodies: Iterable[Body]) -> Iterator[str]:
 
 
 def resolve_aliases(
-    bodies: Mapping[Subject, Body], *, own: Callable[[str], str], mentioned: Callable[[str], str]
+    bodies: Mapping[Subject, Body],
+    *,
+    own: Callable[[str], str],
+    mentioned: Callable[[str], str],
+    may_fold: Callable[[str], bool],
 ) -> dict[Subject, ResolvedStatement]:
-    """Follows aliases: `own` renames the stated assets and role sets, and `mentioned` every URI that they refer to."""
+    """Follows aliases: `own` renames the stated assets and role sets, and `mentioned` every URI that they refer to.
+
+    An edge whose ends become one is lost. So its consumer keeps its name, unless `may_fold` says otherwise of that.
+    """
     by_subject: dict[Subject, list[tuple[Body, Body]]] = defaultdict(list)
     for written_subject, written in sorted(bodies.items()):
         subject, body = written_subject, written
@@ -92,6 +99,8 @@ def resolve_aliases(
             body = written if subject == written_subject else written.model_copy(update={"uri": subject.key})
         elif isinstance(written, Edge):
             ends = {end: mentioned(normalise_endpoint(getattr(written, end))) for end in ("from_", "to")}
+            if ends["from_"] == ends["to"] and not may_fold(consumer := normalise_endpoint(written.to)):
+                ends["to"] = consumer
             edge = written.model_copy(update=ends)
             subject = subject_of(edge)
             body = written if subject == written_subject else edge

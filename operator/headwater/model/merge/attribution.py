@@ -14,7 +14,7 @@ from headwater.model.schema import Column
 from headwater.model.statement import Statement
 from headwater.model.uri import parse_uri
 
-_FACTS = ("type", "sub_type", "display_name", "description", "owners", "definition", "deprecated")
+_FACTS = ("type", "sub_type", "display_name", "description", "definition", "deprecated")
 
 _Versions = Sequence[tuple[str, Asset | Column]]
 """What each declarer says, strongest first."""
@@ -46,6 +46,7 @@ def stated_by(shown: AssetEntry, statements: Sequence[Statement[Asset]], rules: 
 
     return StatedBy(
         **{fact: _supplier(shown, versions, fact) for fact in _FACTS},
+        owners=next((declarer for declarer, version in versions if version.owners), None),
         tags=_taggers(versions),
         schema_=authors,
         columns={column.name: of_column(column) for column in shown.schema_.columns} if shown.schema_ else {},

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from headwater.model.base import first_set, ordered_union, unique
-from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source
-from headwater.model.declarer import Declarer
+from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source, view_kind
 from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry, StatedRoles, WorkspaceEntry
 from headwater.model.grants import GrantSource, Security, StatedGrant, sorted_privileges
 from headwater.model.merge.drift import replica_drift
@@ -56,15 +55,14 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResol
     properties = {name: value for asset in reversed(assets) for name, value in asset.properties.items()}
     provenance = _provenance(precedence)
     provenance["drift"] += copied.drift + drift
-    naming_owners = next((statement.declarer for statement in precedence.ranked if statement.body.owners), None)
+    sub_type = first_set(asset.sub_type for asset in assets)
     return AssetEntry(
         uri=uri,
         type=first_set(asset.type for asset in assets) or "Dataset",
-        sub_type=first_set(asset.sub_type for asset in assets),
+        sub_type=sub_type,
+        may_be_view=not view_kind(sub_type) and any(view_kind(asset.sub_type) for asset in assets),
         display_name=first_set(asset.display_name for asset in assets),
         description=first_set(asset.description for asset in assets),
-        owners=first_set(asset.owners for asset in assets) or [],
-        foreign_owners=naming_owners is not None and _is_foreign(naming_owners, precedence.home),
         tags=ordered_union(asset.tags for asset in assets),
         terms=first_set(asset.terms for asset in assets) or [],
         links=list(links.values()),
@@ -74,21 +72,22 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResol
         definition=first_set(asset.definition for asset in assets),
         deprecated=first_set(asset.deprecated for asset in precedence.at_home),
         symlinks=sorted({normalise_uri(name) for asset in assets for name in asset.symlinks} - {uri}),
-        previous_uris=_previous_uris(precedence),
+        previous_uris=_normalised(precedence.claim.body.previous_uris) if precedence.claim else [],
+        **_merge_owners(precedence),
         **_merge_grants(precedence, rules),
         **provenance,
     )
 
 
-def _is_foreign(declarer: Declarer, home: str | None) -> bool:
-    return declarer.workspace != home if home else declarer.annotates
-
-
-def _previous_uris(precedence: Precedence[Asset]) -> list[str]:
-    if not (claim := precedence.claim):
-        return []
-    rule = precedence.guests.get(claim.declarer.key)
-    return [] if rule and not rule.lets(claim.declarer.workspace, "alias") else _normalised(claim.body.previous_uris)
+def _merge_owners(precedence: Precedence[Asset]) -> dict[str, Any]:
+    """The home's owners stand alone. Otherwise each workspace's count, so that none can silence another's."""
+    by_workspace: dict[str, list[str]] = {}
+    for statement in precedence.ranked:
+        if statement.body.owners:
+            by_workspace.setdefault(statement.declarer.workspace, statement.body.owners)
+    if precedence.home in by_workspace:
+        return {"owners": by_workspace[precedence.home]}
+    return {"owners": ordered_union(by_workspace.values()), "foreign_owners": bool(by_workspace)}
 
 
 def _merge_grants(precedence: Precedence[Asset], rules: Rules) -> dict[str, Any]:

@@ -68,10 +68,11 @@ def resolve_precedence(
             return "replica"
         return "orphaned" if statement.declarer.orphaned else "active"
 
-    def rank(statement: Statement[B]) -> tuple[bool, bool, int, bool, bool, int, str]:
+    def rank(statement: Statement[B]) -> tuple[bool, bool, bool, int, bool, bool, int, str]:
         declarer = statement.declarer
         return (
             declarer.workspace != home,
+            bool(guests) and not (statement.makes_home or declarer.scans),  # Notes and events overrule no guest.
             declarer.key in guests,
             _ORIGIN_ORDER.index(declarer.origin),
             declarer.annotates,
