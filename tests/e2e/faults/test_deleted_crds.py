@@ -37,9 +37,10 @@ def test_each_kind_is_held_and_then_watched_again(cluster, namespace, catalog, o
         name = f"meanwhile-{number}"
         if "dataassets" in plurals:
             namespace.create(lineage_link("x:from", f"x:{name}", name))
+            namespace.wait(f"hwll/{name}")
         else:
             namespace.create(data_asset(name, f"x:{name}"))
-        namespace.wait_for_all()
+            namespace.wait(f"hwda/{name}")
         cluster.install_crds()
         namespace.create(*(OBJECTS[plural] for plural in plurals))
         if "dataassets" in plurals:
