@@ -101,6 +101,8 @@ def test_a_mapping_past_anothers_job_counts_for_it_only_from_the_outputs_home(ca
     assert consumers_of_email(catalog) == [JOB, COPY]
     catalog.describe(THIEF, COPY)
     assert consumers_of_email(catalog) == []
+    assert catalog.impact(ORDERS, "email").notes[0].endswith(f"links to it without columns: {COPY}.")
+    assert catalog.impact(ORDERS, "id").notes == []
 
 
 @pytest.mark.parametrize("keeper", [declarer("recent"), scan()], ids=["home", "scan"])

@@ -11,7 +11,7 @@ from headwater.catalog.check.baseline import Baseline, find_baseline
 from headwater.catalog.declarers import declarers_named
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import MAX_HITS, impact
-from headwater.catalog.lineage.notes import graph_warnings
+from headwater.catalog.lineage.notes import graph_warnings, narrowing_warnings
 from headwater.catalog.lineage.walk import Node
 from headwater.catalog.query.assets import asset_owners, get_assets, workspace_owners
 from headwater.model.base import abridged
@@ -90,6 +90,7 @@ def check_declaration(
 
     notes = [*baseline.notes, *notes, *(f"The allowance {entry} matches no breaking change." for entry in unused)]
     notes += graph_warnings(connection, graph)
+    notes += narrowing_warnings(graph, {hit.uri for change in changes for hit in change.hits})
     if cut := {change.place for change in changes if change.truncated}:
         notes.append(f"Only the nearest {MAX_HITS} hits, and their owners, are listed for {abridged(sorted(cut))}.")
     summary = summarise(changes, fail_on)

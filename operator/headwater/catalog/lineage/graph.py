@@ -44,6 +44,8 @@ class ColumnGraph:
         self.triggers: dict[str, set[str]] = defaultdict(set)
         self.held_apart: set[tuple[str, str]] = set()
         """The assets that have taken over the consumers of a name that is held apart, each with that name."""
+        self.narrowed: set[str] = set()
+        """The assets whose home's mappings stand for another workspace's edge without columns."""
         self._aliases = AliasResolver(connection)
 
     def reversed(self) -> "ColumnGraph":
@@ -109,7 +111,11 @@ class ColumnGraph:
         if not workspaces:
             return True
         mapping, consumer = _mapping_workspaces(edge), self.assets.get(edge.to)
-        return mapping.issuperset(workspaces) or (consumer is not None and consumer.workspace in mapping)
+        if mapping.issuperset(workspaces):
+            return True
+        if is_from_home := consumer is not None and consumer.workspace in mapping:
+            self.narrowed.add(edge.to)
+        return is_from_home
 
     def load_assets(self, uris: Iterable[str]) -> None:
         """Read these assets without their edges."""

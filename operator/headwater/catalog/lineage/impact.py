@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from headwater.catalog.lineage.assets import MAX_ASSETS
 from headwater.catalog.lineage.graph import ColumnGraph
-from headwater.catalog.lineage.notes import column_warnings, graph_warnings
+from headwater.catalog.lineage.notes import column_warnings, graph_warnings, narrowing_warnings
 from headwater.catalog.lineage.walk import Node, WalkOptions, walk
 from headwater.catalog.query.assets import plain_asset
 from headwater.model.base import unique
@@ -57,7 +57,11 @@ def plain_impact(
         owners=_affected_owners(hits),
         unowned=unique(hit.uri for hit in hits if not hit.owners),
         truncated=found.truncated,
-        notes=[*graph_warnings(connection, graph, start.uri), *column_warnings(graph, *start)],
+        notes=[
+            *graph_warnings(connection, graph, start.uri),
+            *narrowing_warnings(graph, {start.uri, *(hit.uri for hit in hits)}),
+            *column_warnings(graph, *start),
+        ],
     )
 
 

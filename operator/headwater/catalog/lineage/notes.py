@@ -1,13 +1,13 @@
 """The notes that lineage adds to an answer: inherited tags, unknown columns, and warnings of what may be missing."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import unmerged_aliases
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.walk import Node, Walk, WalkOptions, walk
-from headwater.model.base import unique
+from headwater.model.base import abridged, unique
 from headwater.model.lineage import named_columns
 from headwater.model.responses.assets import AssetView, Inheritance, InheritedTag, UnknownColumn
 
@@ -109,6 +109,15 @@ def graph_warnings(connection: Connection, graph: ColumnGraph, start: str | None
     notes = [_held_apart(*pair, "What reads it is only a possible hit.") for pair in sorted(pairs)]
     more = len(notes) - _MAX_NOTES
     return [*notes[:_MAX_NOTES], f"{more} more names are held apart."] if more > 1 else notes
+
+
+def narrowing_warnings(graph: ColumnGraph, hit: Collection[str]) -> Iterator[str]:
+    """Anybody can become the home of a consumer that nobody has declared, so its word must not pass unseen."""
+    if spared := sorted(graph.narrowed.difference(hit)):
+        yield (
+            f"Not hit, going by its home's mappings, though another workspace links to it without columns: "
+            f"{abridged(spared)}."
+        )
 
 
 def _held_apart(uri: str, name: str, effect: str) -> str:
