@@ -186,6 +186,14 @@ def test_check_names_the_file_and_line_of_a_removed_field(project):
     assert "Field no longer sent at src/a.ts:2" in result.out
 
 
+def test_a_file_that_is_cut_short_keeps_its_events(project):
+    call = 'import { track } from "./track";\ntrack("%s", {});'
+    project.events({f"src/{name}.ts": call % name for name in "abc"}, *BY_PARAMETER)
+    project.write({"src/c.ts": "import { tra"})
+    assert "src/c.ts sent the event c, and cannot be parsed" in project.run("register", *BY_PARAMETER).err
+    assert len(project.cli.uris()) == 3
+
+
 def test_what_is_missing_is_named(project, monkeypatch, tmp_path):
     assert "it has track" in project.run("register", *BY_PARAMETER, "--emitter-function=trak").err
     assert "it has name, props" in project.run("register", *OWN, "--emitter-name-parameter=event").err
