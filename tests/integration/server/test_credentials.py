@@ -1,11 +1,21 @@
 """No credential reaches the catalog, in any field and by any route. Nor does a literal of SQL that ran."""
 
+import asyncio
 import contextlib
 import json
 import sqlite3
+from types import SimpleNamespace
 
 import pytest
+from fastapi.security import HTTPAuthorizationCredentials
 
+from headwater import api
+from headwater.catalog.state.jobs import Result, Run, expect_run, store_result
+from headwater.catalog.state.operator import Trouble, store_not_ready
+from headwater.controller.runtime.conditions import READY, Outcome, Reason, State, find_condition, next_status
+from headwater.model.declaration import Asset, Declaration
+from headwater.server.auth import JobIdentity
+from headwater.server.routes.job_results import receive_result
 from tests.support.catalog import ORDERS, declarer, store_unmasked
 from tests.support.extractors.openlineage import JOB, dataset, event, send
 from tests.support.manifests import data_asset, lineage_link, source, workspace
@@ -48,6 +58,11 @@ def post(file):
             return response.json()
 
         yield post
+
+
+def all_text(catalog):
+    """Printing a row would shorten its long values."""
+    return "\n".join(str(value) for rows in catalog.rows().values() for row in rows for value in row)
 
 
 def stored(file):
@@ -116,7 +131,7 @@ def test_events_keep_their_lineage_and_none_of_their_values(catalog):
         dataQualityMetrics={"columnMetrics": {"iban": {"max": "Ann Lee"}}},
     )
     send(catalog, event(inputs=[name], outputs=[output], sql={"query": sql}))
-    assert [value for value in ("hunter2", "example.com", "Ann Lee") if value in str(catalog.rows())] == []
+    assert [value for value in ("hunter2", "example.com", "Ann Lee") if value in all_text(catalog)] == []
     assert (
         catalog.show(JOB).definition
         == "select pgp_sym_decrypt(iban, '***') as iban from pay where email = '***' -- ***"
@@ -124,6 +139,89 @@ def test_events_keep_their_lineage_and_none_of_their_values(catalog):
     (edge,) = (edge for edge in catalog.export().edges if edge.columns)
     assert (edge.from_, edge.to) == ("s3://lake/pay/email={email}", "s3://lake/out")
     assert edge.columns[0].transformation == "transformation: concat(iban, '***')"
+
+
+def test_names_in_events_lose_their_values_and_stay_apart(catalog):
+    columns = ["(name = 'Ann Lee')", "(name = Bob Lee)", "ann@example.com"]
+    query = dataset("(select * from users where name = 'Ann Lee') t", "postgres://db:5432")
+    paths = ["users/48213777/a", "t/name=Ann Lee/dob=1984-03-07"]
+    kept = ["trades/token=ETH/x", "trades/token=BTC/x", "t/account=prod", "t/account=dev", "reports/rev@prod.daily"]
+    fields = {name: [{"namespace": "s3://lake", "name": kept[0], "field": name}] for name in columns}
+    out = dataset("out", schema={"fields": [{"name": name} for name in columns]}, columnLineage={"fields": fields})
+    jobs = ["export_ann@example.com", "import_ann@example.com", "delete from t where name = 'Ann Lee'"]
+    send(
+        catalog,
+        event(inputs=[query, *paths, *kept], outputs=[out], parent={"job": {"namespace": "a", "name": jobs[0]}}),
+    )
+    send(catalog, *(event(job=job, run=job, outputs=[f"by/{at}"]) for at, job in enumerate(jobs)))
+
+    assert [value for value in ("example.com", "Lee", "48213777", "1984-03") if value in all_text(catalog)] == []
+    exported = catalog.export()
+    assert {f"s3://lake/{path}" for path in kept} < {asset.uri for asset in exported.assets}
+    assert len({edge.from_ for edge in exported.edges if edge.to.startswith("s3://lake/by/")}) == len(jobs)
+    names = {column.name for column in catalog.show("s3://lake/out").schema_.columns}
+    assert len(names) == len(columns)
+    assert {mapping.to for edge in exported.edges for mapping in edge.columns} == names
+
+
+def test_the_result_of_a_job(catalog):
+    async def verify_job(token, job):
+        return JobIdentity(cluster=who.cluster, namespace=who.namespace)
+
+    who = declarer("orders")
+    with catalog.database.writing() as connection:
+        expect_run(connection, Run(declarer=who, job="scan", input_hash="same", registers=False))
+    asset = {"uri": ORDERS, "tags": SECRETS, "properties": PROPERTIES}
+    result = api.JobResult(job="scan", input_hash="same", notes=SECRETS, declaration={"assets": [asset]})
+    bearer = HTTPAuthorizationCredentials(scheme="Bearer", credentials="any")
+    asyncio.run(receive_result(result, bearer, SimpleNamespace(verify_job=verify_job), catalog.database))
+    assert "hunter2" not in all_text(catalog)
+    kept = Result.model_validate_json(catalog.rows()["results"][0][-1])
+    assert kept.notes == kept.unregistered.assets[0].tags == [text.replace("hunter2", "***") for text in SECRETS]
+
+
+@pytest.mark.parametrize("text", SECRETS)
+def test_the_message_that_the_operator_stores_as_a_trouble(text):
+    obj = SimpleNamespace(status={}, generation=1, last_request=None)
+    status = next_status(obj, Outcome(State.STALLED, Reason.SCAN_FAILED, text))
+    assert find_condition(status, READY)["message"] == text.replace("hunter2", "***")
+
+
+def test_the_upgrade_masks_results_and_troubles(catalog):
+    def store(text):
+        declaration = Declaration(assets=[Asset(uri=ORDERS, tags=[text])])
+        result = Result(
+            job="scan", input_hash="same", at="2025-01-01T00:00:00Z", notes=[text], unregistered=declaration
+        )
+        trouble = Trouble(**dict.fromkeys(Trouble.model_fields, "x") | {"message": text})
+        with catalog.database.writing() as connection:
+            store_result(connection, declarer("orders").key, result)
+            store_not_ready(connection, "prod", "prod", [trouble])
+        return catalog.rows()
+
+    masked = store("Password=***;Server=h")
+    assert store(SECRETS[1]) != masked
+    catalog.set_revision("0008")
+    catalog.database.migrate("0009")
+    assert catalog.rows() == masked
+
+
+def test_the_upgrade_leaves_what_only_has_the_name_of_a_secret(catalog, monkeypatch):
+    with monkeypatch.context() as patch:
+        store_unmasked(patch)
+        for coin in ("ETH", "bitcoin"):
+            catalog.describe(
+                declarer("orders"),
+                description=f"Join on account_key=account_id\nAccount key: surrogate\npass=1, fail=0, token={coin}",
+                definition=f"select 1 from t where token = '{coin}' and authorization = 'approved'",
+                tags=["token:erc20"],
+                properties={"account_key": "account_id", "max_token": 4096, "token": coin},
+                schema={"columns": [{"name": "token", "default": f"'{coin}'::text"}]},
+            )
+    before = catalog.rows()
+    catalog.set_revision("0008")
+    catalog.database.migrate("0009")
+    assert catalog.rows() == before
 
 
 def test_what_a_release_stored_is_masked_by_the_upgrade(catalog, monkeypatch):
@@ -142,7 +240,7 @@ def test_what_a_release_stored_is_masked_by_the_upgrade(catalog, monkeypatch):
     history = len(catalog.history())
     catalog.set_revision("0008")
     catalog.database.migrate("0009")
-    assert "hunter2" not in str(catalog.rows())
+    assert "hunter2" not in all_text(catalog)
     assert len(catalog.history()) == history
     assert not catalog.search("hunter22").hits
     assert not write(SECRETS[1]).changes

@@ -5,9 +5,10 @@ import pytest
 
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.redaction import holds_credential, redact
+from headwater.model.redaction.expressions import mask_column_name, mask_query_name, mask_transformation
 from headwater.model.redaction.literals import mask_literals
 from headwater.model.redaction.records import redact_record
-from headwater.model.redaction.values import without_personal_values
+from headwater.model.redaction.values import path_without_personal_values, without_personal_values
 from headwater.model.schema import Column, Schema
 
 # Each has {} where its credential is.
@@ -46,7 +47,7 @@ FORMS = [
     "{user: app, password: {}}",
     '{"user": "app", "password": "{}"}',
     '{"clientSecret":"{}","a":1}',
-    '"{\\"token\\": \\"{}\\"}"',
+    '"{\\"access_token\\": \\"{}\\"}"',
     "{'api_key': '{}'}",
     "'password' = '{}', 'format' = 'json'",
     "password => '{}'",
@@ -56,7 +57,6 @@ FORMS = [
     '<property name="password" value="{}"/>',
     "Authorization: Bearer {}",
     "curl -H 'Authorization: Basic {}' https://api",
-    '{"Authorization": "{}"}',
     "X-Api-Key: {}",
     "curl -u app:{} https://api",
     "mysql -u app -p{} shop",
@@ -76,6 +76,32 @@ FORMS = [
     "SELECT AES_DECRYPT(iban, UNHEX('{}')), 'kept'",
     "SELECT DecryptByPassPhrase('{}', iban)",
     "-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----",
+    "REDIS_PASS={}",
+    "RABBITMQ_DEFAULT_PASS: {}",
+    "DB_PW={}",
+    "fs.azure.account.key.acct.dfs.core.windows.net={}",
+    'conf.set("fs.azure.account.oauth2.client.secret.acct.dfs.core.windows.net", "{}")',
+    "sqlcmd -S h -U sa -P {} -d shop",
+    "sshpass -p '{}' ssh -p 22 h",
+    "redis-cli -h cache -a {}",
+    "docker login -u app -p {} registry",
+    "scott/{}@//db:1521/shop",
+    "curl -H 'Cookie: session={}' https://api",
+]
+# The same names stand for coins, codes and a warehouse's keys, so here the value must look generated.
+DOUBTFUL_FORMS = [
+    "token={}",
+    "GITHUB_TOKEN={}",
+    "APIKEY_SENDGRID={}",
+    "account_key: {}",
+    "pass={}",
+    "WHERE token = '{}'",
+    '{"Authorization": "{}"}',
+    '{"auths":{"registry":{"auth":"{}"}}}',
+    "https://maps/api?key={}&q=1",
+    "https://functions/api/x?a=1&code={}",
+    "aws configure set aws_secret_access_key {}",
+    "machine h login app password {}",
 ]
 AS_SQL_A_WORD_IS_A_NAME = [
     "user=app,password={},host=db",
@@ -113,8 +139,22 @@ HARMLESS = [
     "u.password=p.password",
     "ASIAPACIFICREVENUEQX sk-learn-pipeline-for-the-churn-model",
     "A key begins with -----BEGIN PRIVATE KEY----- and is long.",
+    "s3://lake/trades/token=ETH/pass=2/account_key=1042/x",
+    "token:erc20 token:erc1155 token=0x" + "a0" * 20,
+    "Join on account_key=account_id",
+    "Account key: surrogate",
+    "next_page_token: cursor",
+    "pass=1, fail=0, QC_PASS=Y",
+    "Authorization: approved/declined",
+    "authorization = issuer approval",
+    "The bearer certificates2024 column",
+    "https://bi/sales?code=US&key=PROJ-1234",
+    "Set aws_secret_access_key before sqlcmd -P $PASSWORD or sshpass -e ssh -p 2222 h.",
+    "ssl.key=/etc/ssl/client.pem",
 ]
 HARMLESS_SQL = [
+    "SELECT 1 FROM trades WHERE token = 'ETH' OR base_token = 'wstETH' OR authorization = 'approved'",
+    "SELECT 1 FROM f WHERE account_key = 'AC-10023' AND is_secret = 'Y' AND QC_PASS = 'FAILED'",
     "SELECT u.password, token FROM u JOIN p ON u.password = p.password AND u.token=p.reset",
     'SELECT 1 FROM u JOIN p ON "u"."password" = "p"."old" AND `u`.`token` = `p`.`t2` AND [password] = [old]',
     "SELECT password AS secret FROM users WHERE password = old OR token=other OR account_key = 12345",
@@ -140,6 +180,14 @@ def test_only_the_credential_is_masked(form, secret, is_sql):
     assert redact(masked, is_sql=is_sql) == masked
 
 
+@pytest.mark.parametrize("form", DOUBTFUL_FORMS)
+def test_under_a_doubtful_name_only_what_looks_generated_is_masked(form):
+    for secret in ("hunter2", "Xy9_Zq-81aB", "dXNlcjpwYXNz", "9f8e7d6c-1a2b-1c3d-8e4f-202404060000"):
+        assert redact(form.replace("{}", secret)) == form.replace("{}", "***")
+    for name in ("ETH", "approved", "dim_account_v2", "customerAccountId", "104233", "2024-04-06"):
+        assert redact(form.replace("{}", name)) == form.replace("{}", name)
+
+
 @pytest.mark.parametrize(
     ("text", "masked"),
     [
@@ -147,6 +195,7 @@ def test_only_the_credential_is_masked(form, secret, is_sql):
         ("Password=two words;Server=h", "Password=***;Server=h"),
         ("password=a&b,c)d'e next", "password=*** next"),
         ("Password=Pa(ss)1;Server=h", "Password=***;Server=h"),
+        ("Cookie: theme=dark; session=x next", "Cookie: theme=*** next"),
         ("password = swordfish", "password = ***"),
         ("PASSWORD 'it''s \\' mine' LOGIN", "PASSWORD '***' LOGIN"),
         ("password='never closed", "password='***"),
@@ -205,20 +254,32 @@ def test_whatever_is_masked_can_be_loaded_again_and_stays_as_it_is():
 
 def test_properties_are_masked_by_their_keys_at_any_depth():
     kept = {"password_policy": "strict", "token_count": 1200, "has_secret": True, "token": "${TOKEN}", "key": "id"}
+    kept |= {"account_key": "account_id", "max_token": 4096, "pass": 120, "api_key_name": "maps2024"}
     given = {
         "password": "x",
         "db": [{"clientSecret": 123456, "host": "h"}],
-        "credentials": {"login": ["x"]},
+        "credentials": {"login": ["hunter2"], "type": "service_account"},
         "env": [{"name": "API_KEY", "value": "x"}, {"name": "HOST", "value": "h"}],
         "Pwd=x;Server=h": 1,
     }
     assert redact_record(Asset(uri="x:a", properties=given | kept)).properties == kept | {
         "password": "***",
         "db": [{"clientSecret": "***", "host": "h"}],
-        "credentials": {"login": ["***"]},
+        "credentials": {"login": ["***"], "type": "service_account"},
         "env": [{"name": "API_KEY", "value": "***"}, {"name": "HOST", "value": "h"}],
         "Pwd=***;Server=h": 1,
     }
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("pass", "redis.pass", "db_pw", "password_readonly", "client_secret_v2", "apikey_sendgrid", "ssl.key"),
+        *("fs.azure.account.key.acct.dfs.core.windows.net", "token", "auth", "Cookie"),
+    ],
+)
+def test_keys_that_name_a_credential(key):
+    assert redact_record(Asset(uri="x:a", properties={key: "hunter2"})).properties == {key: "***"}
 
 
 @pytest.mark.parametrize(
@@ -236,10 +297,10 @@ def test_the_default_of_a_secret_column_is_masked(default, masked):
 
 
 def test_facts_keep_the_structure_that_checks_compare():
-    shapes = {"properties": {"password": [1]}, "patterns": ['token: "x1"']}
+    shapes = {"properties": {"password": [1]}, "patterns": ['pwd: "x1"']}
     facts = {"values": {"PASSWORD": 200}, "types": {"shop.Token": {"type": "record"}}}
     masked = redact_record(Schema(facts=facts | {"shapes": json.dumps(shapes), "password": "x"})).facts
-    assert json.loads(masked.pop("shapes")) == shapes | {"patterns": ['token: "***"']}
+    assert json.loads(masked.pop("shapes")) == shapes | {"patterns": ['pwd: "***"']}
     assert masked == facts | {"password": "***"}
 
 
@@ -266,13 +327,13 @@ def test_a_field_that_is_added_later_is_masked():
 @pytest.mark.parametrize(
     "form",
     [
-        "select pgp_sym_decrypt(x, '{}') from t where email = '{}' and n > 100 and s <> ''",
+        "select pgp_sym_decrypt(x, '{}') from t where email = '{}' and n > 0 and s <> ''",
         "select E'{}', N'{}', U&'{}', x'{}', _utf8'{}', date'{}', r'{}'",
         "select $${}$$, $body${}$body$, v$session$id, $1 from t",
         "select q'[{}]', nq'!{}!' from dual",
         'select `a` from `t` where b = "{}" or c in ("{}", "{}") or f("{}") is distinct from "{}"',
         'select concat(a, "{}"), trim(leading x from "{}") from t',
-        'insert into "t" ("a", "b") values ("{}", 1)',
+        'insert into "t" ("a", "b") values ("{}", null)',
         'select "Email", u."Id" as "Key" from "Users" u where "Name" = "{}"',
         'select """{}""" from t',
         "select a -- {}\nfrom t /* {} */ # {}\nwhere b = 1 // {}",
@@ -300,11 +361,64 @@ def test_literals_are_masked_in_every_quoting(form, value):
         ("select $$O'Hara$$, 'Ann' -- it's Ann\nfrom t", "select $$***$$, '***' -- ***\nfrom t"),
         ("select /* a /* b */ Ann */ 1", "select /* *** */ 1"),
         ("select t1234567 where phone = 15551234567 limit 1000", "select t1234567 where phone = *** limit 1000"),
+        ("where card = 4111111111111111L or x = 1234567.89BD", "where card = *** or x = ***"),
+        ("set salary = 98765, pin=4821, lat=-52.520008, age = 7", "set salary = ***, pin=***, lat=-***, age = ***"),
+        (
+            "where 98765 < pay and a in (3, 4) or b between 18 and 65",
+            "where *** < pay and a in (***) or b between *** and ***",
+        ),
+        (
+            "insert into t values (1, 'a', 7), (2, 'b', 1e5)",
+            "insert into t values (***, '***', ***), (***, '***', ***)",
+        ),
+        ("insert into t select 98765", "insert into t select ***"),
+        ("COPY t (a) FROM stdin;\n1\tO'Hara\n\\.\nselect a", "COPY t (a) FROM stdin;\n***\n\\.\nselect a"),
+        ("copy t from stdin with csv\nAnn,Lee", "copy t from stdin with csv\n***"),
         ("filter: (email#12 = ann@example.com)", "filter: (email#12 = {email})"),
     ],
 )
 def test_literals_are_masked_whichever_dialect_it_is(sql, masked):
     assert mask_literals(sql) == masked
+
+
+def test_numbers_that_are_no_values_stay():
+    sql = "select top 10 round(cents / 100, 2), a::decimal(12, 2) from shop-42.s.t_2024"
+    sql += " where 1 = 1 group by 1, 2 limit 50"
+    assert mask_literals(sql) == sql
+
+
+@pytest.mark.parametrize(
+    ("name", "masked"),
+    [
+        ("(name = 'Ann Lee')", "(name = ***"),
+        ("(Ann Lee = name)", "(***"),
+        ("(name IN (ann, bob))", "(name IN ***"),
+        ("aes_decrypt(iban, swordfish, GCM)", "aes_decrypt(iban, ***"),
+        ("upper(Ann Lee)", "upper(***)"),
+        ("name='Ann'", "name='***'"),
+        *((kept, kept) for kept in ("count(1)", "(price * quantity)", "CAST(a AS INT)", "Price (USD, net)", "2024")),
+    ],
+)
+def test_a_column_that_is_named_after_its_expression(name, masked):
+    assert mask_column_name(name) == masked
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("CASE WHEN (name = Ann Lee) THEN de la Cruz END", "CASE WHEN (name = ***) THEN *** END"),
+        ("(city = Bonn)", "(city = ***)"),
+        ("concat(a, 'ann') AS `concat(a, ann)`", "concat(a, '***') AS `concat(a, ***`"),
+        *((kept, kept) for kept in ("(o.id = c.Id)", "count(distinct a)", "cast(a as int)", "The sum (net of tax)")),
+    ],
+)
+def test_a_transformation_with_strings_that_have_no_quotes(text, masked):
+    assert mask_transformation(text) == masked
+
+
+@pytest.mark.parametrize("name", ["Update customers #12", "dag.select_rows_2024", "Ann's and Bob's load -- daily"])
+def test_a_name_that_is_no_query_stays(name):
+    assert mask_query_name(name) == name
 
 
 def test_a_dialect_says_what_double_quotes_are():
@@ -321,8 +435,17 @@ def test_a_dialect_says_what_double_quotes_are():
         ("o'hara@exämple.de", "{email}"),
         ("iban=GB29NWBK60161331926819/DE02 1203 0000 0000 2020 51.csv", "iban={iban}/{iban}.csv"),
         ("sms/+49 151 2345678/(555) 123-4567/123-45-6789", "sms/{phone}/{phone}/{id}"),
+        ("10.1.2.3/2001:db8::1/x", "{ip}/{ip}/x"),
+        ("t/name=Ann Lee/dob=1984-03-07/last_name=lee", "t/name={name}/dob={dob}/last_name={last_name}"),
+        *((kept, kept) for kept in ("rev@prod.daily", "account=prod/name=orders", "app-1.2.3.4", "a-100-200-3000")),
         *((kept, kept) for kept in ("logo@2x.png", "events@v2.json", "2024-04-06", "ga04_events_v2", "t+0+000123")),
     ],
 )
 def test_personal_values_become_placeholders(name, pattern):
     assert without_personal_values(name) == pattern
+
+
+def test_a_path_loses_the_numbers_of_people_and_keeps_its_dates():
+    assert path_without_personal_values("users/48213777/customer-48213888/a") == "users/{N}/customer-{N}/a"
+    kept = "users/2024/orders_20240406/orders/2024040612/customers/v2/dt=2025-03-01/team-4821"
+    assert path_without_personal_values(kept) == kept

@@ -19,7 +19,6 @@ from headwater.model.declaration import DBT_SOURCE, FULLY_TRACED, Asset, AssetTy
 from headwater.model.merge.schemas import TESTED_FACTS
 from headwater.model.redaction import holds_credential
 from headwater.model.redaction.records import redact_json
-from headwater.model.redaction.settings import names_a_secret
 from headwater.model.schema import Schema
 
 _EXPOSURES: dict[str, AssetType] = {"dashboard": "Dashboard", "ml": "MlModel"}
@@ -184,7 +183,7 @@ def _properties(node: Node) -> dict[str, JsonValue]:
 
 def _property(key: str, value: Any) -> JsonValue:
     """A number, or else text. It is masked first, while its keys can still be told from its values."""
-    value = redact_json(value, is_secret=names_a_secret(key))
+    value = redact_json(value, key)
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return safe_property((value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).strip())

@@ -15,7 +15,7 @@ from headwater.extractors.sdk.plan import Extraction, together
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import ordered_union, unique
 from headwater.model.declaration import Asset, Declaration, Edge
-from headwater.model.redaction.literals import mask_literals
+from headwater.model.redaction.expressions import mask_query_name
 from headwater.model.scans import Unseen
 
 _READS = re.compile(r"TableSourceScan\(table=\[\[([^,\]]+), ([^,\]]+), ([^,\]]+)|LookupJoin\(table=\[([^\]]+)\]")
@@ -24,17 +24,11 @@ _WRITES = re.compile(r"\bSink\(table=\[([^\]]+)\]")
 _SOURCE = re.compile(r"^Source: (.+)")
 _SINK = re.compile(r"^Sink: (.+)|^([^\[]+)(?:\[\d+\])?: Writer$")
 _TREE = re.compile(r"^[\s:+-]+")
-_HOLDS_SQL = re.compile(r"^\s*(?:select|with|insert)\s|\bValues\(", re.IGNORECASE)
-
-
-def _without_literals(name: str) -> str:
-    """A job may be named after its query, and a VALUES source after its rows."""
-    return mask_literals(name) if _HOLDS_SQL.search(name) else name
 
 
 class _Job(ResponseModel):
     jid: str
-    name: Annotated[str, AfterValidator(_without_literals)]
+    name: Annotated[str, AfterValidator(mask_query_name)]
     state: str
     start_time: int = Field(0, alias="start-time")
 
@@ -93,7 +87,7 @@ def _scan_job(uri: str, job: _Job, client: HttpClient) -> Extraction:
 def _sources(node: _Node) -> Iterator[str]:
     for operator in node.operators:
         if found := _READS.search(operator) or _SOURCE.search(operator):
-            yield _without_literals(".".join(filter(None, found.groups())))
+            yield mask_query_name(".".join(filter(None, found.groups())))
 
 
 def _sinks(node: _Node) -> Iterator[str]:

@@ -9,13 +9,16 @@ from typing import Annotated, Any, NotRequired
 from typing_extensions import TypedDict
 
 from headwater.extractors.openlineage.events import Lenient, NullIsEmpty
+from headwater.extractors.openlineage.naming import column_name
 from headwater.extractors.sdk.text import bare_address, safe_name, safe_property, safe_text
 from headwater.model.base import unique
+from headwater.model.redaction.expressions import mask_transformation
 from headwater.model.redaction.literals import mask_literals
-from headwater.model.redaction.settings import names_a_secret
+from headwater.model.redaction.secret_names import secrecy
 
 MAX_COLUMNS = 20_000
 _MAX_LABELS = 1024
+_MAX_SQL = 256 * 1024
 _ELEMENT = "_element"  # Spark's name for the items of an array.
 _IS_LIST = re.compile(r"array|list|repeated|.*\[\]$", re.IGNORECASE)
 _SCP_ADDRESS = re.compile(r"^([\w.-]+):(?!//|\d+/)")
@@ -57,7 +60,7 @@ class _Tag(Lenient):
 
     def __str__(self) -> str:
         is_bare = self.value in (None, "", self.key) or str(self.value).lower() == "true"
-        return self.key if is_bare or names_a_secret(self.key) else f"{self.key}:{self.value}"
+        return self.key if is_bare or secrecy(self.key).hides(str(self.value)) else f"{self.key}:{self.value}"
 
 
 class Tags(Facet):
@@ -66,7 +69,7 @@ class Tags(Facet):
     def asset_fields(self) -> Fields:
         by_column: dict[str, list[str]] = {}
         for tag in self.tags[:MAX_COLUMNS]:
-            by_column.setdefault(safe_name(tag.field or ""), []).append(str(tag))
+            by_column.setdefault(column_name(tag.field or ""), []).append(str(tag))
         own = _labels(by_column.pop("", []))
         return {"tags": own, "columnTags": {name: _labels(tags) for name, tags in sorted(by_column.items())}}
 
@@ -93,7 +96,9 @@ class Sql(Facet):
     dialect: Any = None
 
     def asset_fields(self) -> Fields:
-        return {"definition": _without_literals(self.query, 256 * 1024, str(self.dialect))}
+        # Unlike SQL from a file, SQL that ran has the values of rows and parameters in it.
+        query = mask_literals(self.query[: _MAX_SQL * 2].replace("\0", " "), str(self.dialect))
+        return {"definition": query.strip()[:_MAX_SQL] or None}
 
 
 class _Field(TypedDict):
@@ -128,7 +133,7 @@ FACETS: dict[str, type[Facet]] = {
 
 
 def _columns(field: _Field, path: str) -> Iterator[Fields]:
-    column = {"name": safe_name(path)}
+    column = {"name": column_name(path)}
     if (type_ := field.get("type")) is not None:
         column["type"] = safe_text(type_, is_sql=True) or ""
     if description := safe_text(field.get("description")):
@@ -187,13 +192,13 @@ class ColumnLineage(Lenient):
 
         def add(source: _Input, to: str | None, kind: str, how: str | None) -> None:
             if (uri := uri_of(source["namespace"], source["name"])) and source["field"]:
-                inputs[uri][kind].append({"from": safe_name(source["field"]), "to": to, "transformation": how})
+                inputs[uri][kind].append({"from": column_name(source["field"]), "to": to, "transformation": how})
             elif to:
                 lost.append(to)
 
         for name, given in (self.fields or {}).items():
             output = _Output(inputFields=given) if isinstance(given, list) else given
-            if column := safe_name(name):
+            if column := column_name(name):
                 traced.append(column)
                 for source in output.get("inputFields") or ():
                     for kind, how in _mappings(source, output):
@@ -220,10 +225,5 @@ def _mappings(source: _Input, output: _Output) -> Iterator[tuple[str, str | None
 def _describe(transformation: _Transformation) -> str | None:
     words = (transformation.get("subtype") or "").lower().replace("_", " ")
     masked = " (masked)" if transformation.get("masking") else ""
-    description = _without_literals(transformation.get("description") or "", 65536)
+    description = (text := transformation.get("description")) and mask_transformation(text[:_MAX_SQL]).strip()
     return safe_text(": ".join(filter(None, [words, description])) + masked, is_sql=True)
-
-
-def _without_literals(sql: str, limit: int, dialect: str | None = None) -> str | None:
-    """SQL that ran, or a part of it. Unlike SQL from a file, it has the values of rows and parameters in it."""
-    return mask_literals(sql[: limit * 2].replace("\0", " "), dialect).strip()[:limit] or None if sql else None

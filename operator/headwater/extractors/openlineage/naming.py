@@ -7,10 +7,13 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from headwater.extractors.sdk.text import bare_address, safe_name
+from headwater.model.base import digest
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import short_host
 from headwater.model.platforms.base import Engine
-from headwater.model.redaction.values import without_personal_values
+from headwater.model.redaction.expressions import mask_column_name, mask_query_name
+from headwater.model.redaction.settings import MASK
+from headwater.model.redaction.values import path_without_personal_values, without_personal_values
 from headwater.model.uri import MAX_URI_BYTES, Uri, normalise_uri, parse_uri
 
 _ADDRESS = re.compile(r"([A-Za-z][\w+.-]*)://([^/]*)(?:/(.*))?", re.DOTALL)
@@ -38,7 +41,7 @@ def dataset_uri(namespace: str, name: str) -> Uri:
     address, name = _address(namespace), safe_name(name, MAX_URI_BYTES)
     if (whole := _ADDRESS.fullmatch(name)) and address.startswith(whole[1].lower()):
         address, name = _address(f"{whole[1]}://{whole[2]}"), whole[3] or ""  # The name repeats the namespace.
-    name = without_personal_values(name)
+    name = without_values(name)
     if address == "bigquery":
         return parse_uri(str(_table(Uri("bigquery", None), _bigquery_parts(name))))
     if address == "pubsub":
@@ -49,7 +52,7 @@ def dataset_uri(namespace: str, name: str) -> Uri:
         return parse_uri(f"{local[1]}:/{_path(local[2] or '', name.removeprefix(f'{local[1]}:'))}")
     found = _ADDRESS.fullmatch(address)
     if not found:
-        return _opaque_uri("dataset", address, name)
+        return _opaque_uri("dataset", address, path_without_personal_values(name) if "/" in name else name)
 
     # Clients list brokers in any order. A Source's aliases join those that list different ones.
     host = short_host(min(broker.strip().lower() for broker in found[2].split(",")))
@@ -62,6 +65,28 @@ def dataset_uri(namespace: str, name: str) -> Uri:
         first = _parts(database.rstrip("/"), server.engine)[:1]
         parts = parts if parts[:1] == first and len(parts) > 1 else first + parts
     return parse_uri(str(_table(server, parts)))
+
+
+def without_values(name: str) -> str:
+    """A dataset's or a job's name, which may be a query or have somebody's address in it."""
+    masked = mask_query_name(name)
+    return without_personal_values(name if masked == name else masked.replace(MASK, "?"))
+
+
+def job_name(name: str) -> str:
+    name = safe_name(name, MAX_URI_BYTES)
+    return _kept_apart(name, without_values(name))
+
+
+@functools.lru_cache(maxsize=8192)
+def column_name(name: str) -> str:
+    name = safe_name(name)
+    return _kept_apart(name, without_personal_values(mask_column_name(name)))
+
+
+def _kept_apart(name: str, masked: str) -> str:
+    """Two jobs of one name would replace each other's lineage. The digest is short, so that many values share it."""
+    return name if masked == name else f"{masked[:1000]}~{digest([name])[:4]}"
 
 
 def _opaque_uri(scheme: str, namespace: str, name: str) -> Uri:
@@ -83,7 +108,8 @@ def _address(namespace: str) -> str:
 
 def _path(folder: str, name: str) -> str:
     """A path that ends in a glob stands for its folder."""
-    return "/".join(filter(None, [folder.strip("/"), _LAST_GLOB.sub("", name).strip("/")]))
+    parts = folder.strip("/"), _LAST_GLOB.sub("", name).strip("/")
+    return path_without_personal_values("/".join(filter(None, parts)))
 
 
 def _table(server: Uri, parts: list[str]) -> Uri:

@@ -9,14 +9,14 @@ from pydantic import ValidationError
 from headwater.extractors.openlineage.events import Dataset, Event, Job, Lenient, Named, NullIsEmpty, validation_message
 from headwater.extractors.openlineage.facets import FACETS, ColumnLineage
 from headwater.extractors.openlineage.facts import TICKS, Facts, fact_key, facts_json, keep_newer
-from headwater.extractors.openlineage.naming import dataset_uri, plain_job_uri
+from headwater.extractors.openlineage.naming import dataset_uri, job_name, plain_job_uri, without_values
 from headwater.extractors.openlineage.runs import is_misdated
 from headwater.extractors.sdk.text import bare_address, safe_name, safe_property
 from headwater.model.base import digest
 from headwater.model.errors import InvalidInputError
 from headwater.model.job_runs import JobRun
 from headwater.model.platforms.spark import SPARK_TYPES
-from headwater.model.redaction.values import without_personal_values
+from headwater.model.redaction.values import path_without_personal_values
 from headwater.model.uri import MAX_URI_BYTES, parse_uri
 
 _STAGES = {"START": 0, "COMPLETE": 2, "FAIL": 2, "ABORT": 2}
@@ -76,7 +76,7 @@ class _Reader:
             self._note(f"An event is dated {event.event_time.date()}, so it only adds; check the producer's clock")
 
     def read_job(self, job: Job) -> str:
-        subject = plain_job_uri(job.namespace, job.name)
+        subject = plain_job_uri(job.namespace, job_name(job.name))
         self._add_fact("job", "", _job_name(job))
         self._read_facets("", job.facets | (self._event.run.facets if self._event.run else {}))
         for role, datasets in (("input", self._event.inputs), ("output", self._event.outputs)):
@@ -149,7 +149,7 @@ class _Reader:
         try:
             uri = dataset_uri(namespace, name)
         except InvalidInputError as error:
-            shown = safe_name(without_personal_values(name[:MAX_URI_BYTES]), 200)
+            shown = safe_name(path_without_personal_values(without_values(name[:MAX_URI_BYTES])), 200)
             self._note(f"Left out the dataset '{shown}', which cannot be named: {error}")
             return None
         if uri.engine and len(uri.parts) < len(uri.engine.levels):
@@ -165,4 +165,4 @@ class _Reader:
 
 
 def _job_name(job: Job) -> list[str]:
-    return [safe_name(bare_address(job.namespace)), safe_name(job.name, MAX_URI_BYTES)]
+    return [safe_name(bare_address(job.namespace)), job_name(job.name)]

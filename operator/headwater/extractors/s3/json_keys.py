@@ -49,7 +49,7 @@ def _data_keys(by_key: dict[str, list[Any]], objects: int) -> set[str]:
         len(certain) >= len(rare)
         or (objects >= 3 and len(rare) >= 3)
         or (are_alike and len(rare) >= 2)
-        or (len(rare) >= 2 and all(map(may_be_a_person, rare)))
+        or all(may_be_a_person(key, in_any_case=True) for key in rare)
         or (len(rare) >= _MANY_KEYS and not any("_" in key or not key.islower() for key in rare))
     )
     # The same people may be in every record.

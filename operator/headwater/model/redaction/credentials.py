@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from headwater.model.base import unique
 from headwater.model.errors import InvalidInputError
-from headwater.model.redaction.settings import MASK, QUOTED, STEMS, Span, setting_values, unquoted
+from headwater.model.redaction.secret_names import STEMS, Secrecy
+from headwater.model.redaction.settings import MASK, QUOTED, Span, setting_values, unquoted
 
 # What is refused. Stored statements are validated again when they are loaded, so these three must never match more.
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]*)(?=@)")
@@ -29,9 +30,8 @@ _FORMS = [
     ("@", re.compile(r"(?<=\w):([^\s:/@\"']{1,256})@(?:tcp\(|unix\(|[\w.-]{1,256}:\d{2,5}\b)")),
     ("@", re.compile(r"(?i:oracle:\w{1,16}:|\b(?:sqlplus|userid|connect)[ =])[\w$#]{1,128}/(\S{1,256})@")),
     ("%3", re.compile(r"(?i:password|passwd|pwd|secret|token|api_?key)%3[Dd]((?:(?!%26|%3[Bb])[^\s&;/'\"])+)")),
-    ("curl", re.compile(r"""\s(?:-u ?|--user[ =])["']?[\w.@-]{0,128}:([^\s"']+)""")),
-    ("mysql", re.compile(r"""\bmysql(?:dump|admin)? (?:[^\s;|]{1,128} ){0,12}?-p["']?([^\s"']+)""")),
-    ("earer ", re.compile(r"\b[Bb]earer (?=[\w.~+/-]{0,64}\d|[\w.~+/-]{20})([\w.~+/-]{6,}=*)")),
+    ("@", re.compile(r"(?<![\w/.:-])[\w$#]{1,128}/([^\s/@]{1,256})@(?://|[\w.-]{1,256}:\d{2,5}[/:])")),
+    ("earer ", re.compile(r"\b(?:Bearer (?=[\w.~+/-]{0,64}\d)|[Bb]earer (?=[\w.~+/-]{20}))([\w.~+/-]{6,}=*)")),
     ("hook", re.compile(r"(?:hooks\.slack\.com/\w{1,16}|/api/webhooks|\.office\.com/webhook\w{0,2})/([\w/@-]{16,})")),
     (
         "PRIVATE KEY",
@@ -40,6 +40,25 @@ _FORMS = [
             r"((?s:(?!-----).)++(?=-----END)|(?:(?:\s|\\n){0,64}[\w+/=]{16,})++)"
         ),
     ),
+]
+
+_OPTIONS = r"(?:[^\s;|]{1,128} ){0,12}?"
+_ARGUMENT = r"""["']?((?<=")[^"\n]{1,256}(?=")|(?<=')[^'\n]{1,256}(?=')|[^\s"']+)"""
+# In these, the group may also be a placeholder or a name.
+_PLACES = [
+    (sign, re.compile(pattern), secrecy)
+    for sign, pattern, secrecy in (
+        ("curl", r"""\s(?:-u ?|--user[ =])["']?[\w.@-]{0,128}:([^\s"']+)""", Secrecy.SURE),
+        ("mysql", rf"\bmysql(?:dump|admin)? {_OPTIONS}-p{_ARGUMENT}", Secrecy.SURE),
+        (" -P", rf"\b(?:sqlcmd|bcp)(?:\.exe)? {_OPTIONS}-P ?+(?!-){_ARGUMENT}", Secrecy.SURE),
+        (" -p", rf"\b(?:sshpass |(?:docker login|mongo(?:sh|dump)) {_OPTIONS})-p ?+(?!-){_ARGUMENT}", Secrecy.SURE),
+        ("redis-cli", rf"\bredis-cli {_OPTIONS}-a {_ARGUMENT}", Secrecy.SURE),
+        ("AccountKey=", r""";\s?AccountKey=([^\s;"']+)""", Secrecy.SURE),
+        ("ookie", r"""\b[Cc]ookie["']?: ?["']?[\w.-]{1,64}=((?:[^\s"';]|; ?(?=[\w.-]{1,64}=))+)""", Secrecy.SURE),
+        ("aws_", r"\baws_(?:secret_access_key|session_token)[ \t]{1,64}([\w/+][\w/+=-]*)", Secrecy.DOUBTFUL),
+        ("machine ", r"\blogin \S{1,128}\s{1,64}password (\S+)", Secrecy.DOUBTFUL),
+        ("=", r"[?&](?:key|code)=([\w%/+=~-]+(?:\.[\w%/+=~-]+)*)", Secrecy.DOUBTFUL),
+    )
 ]
 
 _SHORTEST_TOKEN = 20
@@ -71,7 +90,7 @@ _CALL = re.compile(rf"\b(?:{'|'.join(f'({name})' for name in _KEY_ARGUMENTS)})\s
 _IN_CALL = re.compile(rf"[(),]|(?<![a-z]{{2}}){QUOTED}", re.DOTALL)
 _COLUMN_NAME = re.compile(r'"[a-z_]*key"|"\w+"(?=\.)|(?<=\.)"\w+"', re.IGNORECASE)
 
-_SIGNS = (*unique(sign.lower() for sign, _ in _FORMS), *STEMS, *_CALL_STEMS)
+_SIGNS = (*unique(form[0].lower() for form in _FORMS + [place[:2] for place in _PLACES]), *STEMS, *_CALL_STEMS)
 """Every credential but a token comes with one of these. Few texts do."""
 _LONGEST_CACHED = 64
 _MAX_ROUNDS = 4
@@ -110,6 +129,9 @@ def _redact(text: str, is_sql: bool) -> str:
         for sign, pattern in _FORMS:
             if sign in text:
                 text = masked(text, (found.span(1) for found in pattern.finditer(text)))
+        for sign, pattern, secrecy in _PLACES:
+            if sign in text:
+                text = masked(text, (found.span(1) for found in pattern.finditer(text) if secrecy.hides(found[1])))
         text = masked(text, setting_values(text, is_sql))
         text = masked(text, _key_arguments(text))
         if text == before:

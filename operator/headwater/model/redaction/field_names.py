@@ -10,10 +10,10 @@ _VALUE = re.compile(
     | (?:[^\W\d]{1,16}[-_:#|]?){0,2}(?!(?:19|20)\d\d$)\d{4,}[\d-]*  # An id with a prefix, but not sales_2024.
     | (?i:user|customer|member|patient|employee|account|order)[-_:#|]?\d+
     | .*(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]{0,15}\d)[0-9a-f]{16}).*
-    | \w{2,16}://.*""",
+    | \w{2,16}://.* | .*\w@[\w-]+\.\w.*""",
     re.VERBOSE | re.DOTALL,
 )
-_FULL_NAME = re.compile(r"[^\W\d_][\w'.-]*,?(?: [^\W\d_][\w'.-]*){1,3}")
+_FULL_NAME = re.compile(r"[^\W\d_][\w'.-]*(?:,? [^\W\d_][\w'.-]*){1,3}")
 _LONGEST_NAME = 256
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _COMMON_WORDS = frozenset(
@@ -63,6 +63,9 @@ def is_a_common_name(text: str) -> bool:
     return bool(known) and (all(known) or (is_identifier and known[-1])) and not is_a_value(text)
 
 
-def may_be_a_person(text: str) -> bool:
+def may_be_a_person(text: str, *, in_any_case: bool = False) -> bool:
     """Whether it reads like Ann Lee, and not like Home Team."""
-    return bool(_FULL_NAME.fullmatch(text)) and text.istitle() and not is_a_common_name(text.split()[-1])
+    words = text.split()
+    if not _FULL_NAME.fullmatch(text) or is_a_common_name(words[-1]):
+        return False
+    return text.istitle() or (in_any_case and not any(map(is_a_common_name, words)))

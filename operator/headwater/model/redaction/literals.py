@@ -26,8 +26,13 @@ _TOKEN = r"""
     | /\*[ ]?((?:NESTED(?![ ]?\*/).)*+)[ ]?(?:\*/)?
     | \b(?i:from|join|into|update|table|exists)\s{1,64}\#{1,2}\w                     # SQL Server's temporary tables.
     | (?:--|(?<!:)//|(?<![\w\#])\#(?![>\#-]|\w{1,128}\.\w))[ ]?(?P<line>[^\r\n]*)
-    | (?<![\w.$])(\d{7,}+|0[xX][0-9a-fA-F]{8,}+)(?!\w)                              # Long enough to be somebody's.
+    | \b(?i:from\s{1,64}stdin)\b[ \w(),]{0,128}+;?\s*+(?P<rows>.*?)(?=\n\\\.|\Z)     # COPY
+    | \b(?i:limit|top|offset|fetch[ ]\w{4,5}|(?:group|order)[ ]by|decimal|numeric|number(?=\()|n?(?:var)?char2?)
+      [ (]{1,2}\d{1,6}(?:,[ ]?\d{1,6}){0,64}\b                                      # Sizes and positions.
+    | (?<![\w.$\#])(?P<number>NUMBER(?:,[ ]?NUMBER)*+)
 """
+_NUMBER = r"(?i:0x[0-9a-f]++|(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d++)?(?:bd|[lsydfm])?)(?![\w.])"
+_TOKEN = _TOKEN.replace("NUMBER", _NUMBER)
 _READINGS = [
     re.compile(_TOKEN.replace("ESCAPE", escape).replace("NESTED", nested).replace("TRIPLE", triple), re.X | re.S)
     for escape, nested, triple in (
@@ -38,19 +43,23 @@ _READINGS = [
 _READ_DIFFERENTLY = re.compile(r"\\|'''|/\*")
 
 _BEFORE_A_NAME = re.compile(r"(?:\.|\b(?:(?<!distinct )from|join|into|update|table|view|exists|as)\s+)\Z", re.I)
-_BEFORE_A_VALUE = re.compile(r"(?:[=<>]|\b(?:r?like|ilike|regexp|between|then|else|from|in\s*\())\s*\Z", re.IGNORECASE)
+_BEFORE_A_VALUE = re.compile(
+    r"(?:[=<>]|\b(?:r?like|ilike|regexp|between|then|else|from|in\s*\())[\s-]*\Z", re.IGNORECASE
+)
 _QUOTED_TABLE = re.compile(r"""(?:\b(?:(?<!distinct )from|join|into|update|table)\s+|[\w"]\.)"\w+"(?!\s*\))""", re.I)
 _NAME = re.compile(r"[^\W\d][\w $#-]{0,127}")
 _VALUES = re.compile(r"\bvalues\s*\(", re.IGNORECASE)
 _QUOTES_NAMES = ("postgres", "redshift", "snowflake", "oracle", "trino", "presto", "athena", "duckdb", "mssql", "tsql")
+_FACTOR = re.compile(r"[\d.]{1,6}(?:, ?\d)?")
+_AFTER_A_FACTOR = re.compile(r"[\w)] ?[*/] ?\Z")
 _LOOK_BACK = 32
 
 
 def mask_literals(sql: str, dialect: str | None = None) -> str:
-    """Masks strings, comments and long numbers, and keeps the rest as it is written.
+    """Masks strings, comments and numbers, and keeps the rest as it is written.
 
     >>> mask_literals("select pgp_sym_decrypt(iban, 'key') from pay where id = 7 -- for Ann")
-    "select pgp_sym_decrypt(iban, '***') from pay where id = 7 -- ***"
+    "select pgp_sym_decrypt(iban, '***') from pay where id = *** -- ***"
     """
     quotes_names = (dialect or "").lower().startswith(_QUOTES_NAMES)
     readings = [list(pattern.finditer(sql)) for pattern in _READINGS[: 2 if _READ_DIFFERENTLY.search(sql) else 1]]
@@ -61,7 +70,7 @@ def mask_literals(sql: str, dialect: str | None = None) -> str:
 
 
 def _is_closed(token: re.Match[str]) -> bool:
-    if not token.lastindex or token.lastgroup == "line" or token[0][0].isdigit():
+    if not token.lastindex or token.lastgroup in ("line", "rows", "number"):
         return True
     runs_on = token[0][-1] in "'\"" and token.string[token.end() : token.end() + 1].isalnum()
     return token.end(token.lastindex) < token.end() and not runs_on
@@ -72,14 +81,25 @@ def _literals(sql: str, tokens: list[re.Match[str]], quotes_names: bool) -> Iter
         # MySQL, BigQuery and Spark take no double quotes around a table, and the others no backticks.
         code = masked(sql, (token.span() for token in tokens if token.lastindex and token.lastgroup != "double"))
         quotes_names = "`" not in code and bool(_QUOTED_TABLE.search(code))
-    rows = found.end() if quotes_names and (found := _VALUES.search(sql)) else len(sql)
+    rows = found.end() if (found := _VALUES.search(sql)) else len(sql)
     for token in tokens:
         if not (token.lastindex and token[token.lastindex]):
             continue
         before = sql[max(token.start() - _LOOK_BACK, 0) : token.start()]
         if token.lastgroup == "double" and _is_a_name(token, before, quotes_names and token.start() < rows):
             continue
+        if token.lastgroup == "number" and _is_a_constant(token[0], before, is_in_a_row=token.start() >= rows):
+            continue
         yield token.span(token.lastindex)
+
+
+def _is_a_constant(number: str, before: str, *, is_in_a_row: bool) -> bool:
+    """Whether a number belongs to the query's logic, as in `1 = 1`, `round(x, 2)` and `cents / 100`."""
+    if is_in_a_row:
+        return False
+    if len(number) == 1:
+        return number in "01" or not _BEFORE_A_VALUE.search(before)
+    return bool(_FACTOR.fullmatch(number) and _AFTER_A_FACTOR.search(before))
 
 
 def _is_a_name(token: re.Match[str], before: str, quotes_names: bool) -> bool:

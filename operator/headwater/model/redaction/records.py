@@ -12,7 +12,8 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import BaseModel, JsonValue
 
 from headwater.model.redaction.credentials import holds_credential, redact
-from headwater.model.redaction.settings import MASK, is_harmless, names_a_secret
+from headwater.model.redaction.secret_names import Secrecy, secrecy
+from headwater.model.redaction.settings import MASK
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -64,23 +65,25 @@ def redact_uri(uri: str) -> str:
     return masked if stem == uri else f"{masked.removesuffix('x').removesuffix(uri.rstrip()[-2])}{uri.rstrip()[-2:]}"
 
 
-def redact_json(value: JsonValue, *, is_secret: bool = False) -> JsonValue:
-    """Masks properties: the text in them, and all that lies under a key such as `password`."""
+def redact_json(value: JsonValue, key: str = "", outer: Secrecy = Secrecy.NONE) -> JsonValue:
+    """Masks properties: the text in them, and what lies under a key such as `password`."""
+    level = max(secrecy(key), outer)
     if isinstance(value, dict):
         # Kubernetes and many tools write a setting as {name: PASSWORD, value: x}.
-        is_setting = any(isinstance(name := value.get(key), str) and names_a_secret(name) for key in ("name", "key"))
+        setting = next((name for label in ("name", "key") if isinstance(name := value.get(label), str)), "")
+        # Beside the secret itself, `credentials` has a user, a type and so on.
+        inner = Secrecy.DOUBTFUL if level is Secrecy.SURE else outer
         return {
-            redact_property(key): redact_json(
-                item, is_secret=is_secret or names_a_secret(key) or (is_setting and key == "value")
-            )
-            for key, item in value.items()
+            redact_property(name): redact_json(item, setting or key if name == "value" else name, inner)
+            for name, item in value.items()
         }
     if isinstance(value, list):
-        return [redact_json(item, is_secret=is_secret) for item in value]
+        return [redact_json(item, key, outer) for item in value]
     if isinstance(value, str):
-        return MASK if is_secret and not is_harmless(value) else redact_property(value)
+        level = Secrecy.SURE if key.lower() == "pass" and not value.isdigit() else level
+        return MASK if level.hides(value) else redact_property(value)
     # A flag or a small count is no secret, whatever it is called.
-    return MASK if is_secret and value is not None and abs(value) >= 100 else value
+    return MASK if level is Secrecy.SURE and value is not None and abs(value) >= 100 else value
 
 
 def redact_facts(value: JsonValue, key: str = "") -> JsonValue:
@@ -95,16 +98,16 @@ def redact_facts(value: JsonValue, key: str = "") -> JsonValue:
         with contextlib.suppress(ValueError, RecursionError):
             masked = redact_facts(document := json.loads(value))
             return value if masked == document else json.dumps(masked, separators=(",", ":"))
-    return MASK if key and names_a_secret(key) and not is_harmless(value) else redact(value)
+    return MASK if secrecy(key).hides(value) else redact(value)
 
 
 def redact_default(column: str, default: str) -> str:
     """Masks the default of a column such as `password`. A call, as of gen_random_uuid(), stays."""
-    if not names_a_secret(column):
+    if not (level := secrecy(column)):
         return default
     if _BARE_DEFAULT.fullmatch(default):
-        return default if is_harmless(default) else MASK
-    return _LEADING_STRING.sub(lambda found: found[0] if is_harmless(found[3]) else found[1] + MASK, default)
+        return MASK if level.hides(default) else default
+    return _LEADING_STRING.sub(lambda found: found[1] + MASK if level.hides(found[3]) else found[0], default)
 
 
 def redact_property(text: str) -> str:

@@ -7,22 +7,15 @@ import bisect
 import re
 from collections.abc import Iterator
 
+from headwater.model.redaction.secret_names import NAME, NO_VALUE, STEMS, Secrecy, is_harmless, secrecy
+
 MASK = "***"
 Span = tuple[int, int]
 
-STEMS = ("pass", "pwd", "secret", "token", "credential", "key", "jaas", "authorization", "user.info", "identified")
-_NAME = r"""(?:
-      (?P<password> pass(?:word|phrase)s? | passwd | pwd | (?:db|pg|user|admin|root|smtp|ftp|proxy)[_.-]?pass )
-    | (?P<word> secrets? | token | credentials? | authorization | \bpass(?==) )
-    | (?:api|access|secret|private|account|master|symmetric|encryption|signing|license|subscription|auth|client)
-      [_.\ -]?keys?(?:[_.-]?(?:id|data|pem))?
-    | jaas\.config | auth\.user\.info
-    ) (?:[_.-]?(?:\d{1,2}|value|base(?:64)?|prod|staging|dev|test|old|new))?"""
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
-_WHOLE_NAME = re.compile(rf"{_NAME}$", _FLAGS)
 _SETTING = re.compile(
-    rf"""(?=[pdurasfmelctji]) (?:
-      (?P<name>{_NAME}) (?P<quote>\\{{0,3}}["'`]{{1,2}}\]?|\]|\*\*)? (?:
+    rf"""(?=[pdurasfmelctjib]) (?:
+      (?P<name>{NAME}) (?P<quote>\\{{0,3}}["'`]{{1,2}}\]?|\]|\*\*)? (?:
           [ \t]{{0,64}} (?P<equals>=>|:=|==?)
         | [ \t]{{0,64}} (?P<colon>:(?!:)(?:\*\*(?=\ ))?)
         | (?P<tag> >(?=[^<>]{{1,4096}}</) | </name>\s{{0,64}}<value> )
@@ -53,19 +46,8 @@ _BLOCK = re.compile(r"[|>][-+]?\r?\n([ \t]{1,64})(\S[^\n]*(?:\n\1[^\n]*)*)")
 _SCHEME = re.compile(r"(?:basic|bearer|token|digest|negotiate|apikey) +", re.IGNORECASE)
 
 # What stands where a value would, and is none.
-_PLACEHOLDER = (
-    r"\$\{(?:(?!:-)[^}]){1,128}\}|\{\{.{1,128}?\}\}|<[a-z_ -]{1,64}>|\$(?-i:[A-Z_]{1,64})|\$\d{1,2}|%s|%\(\w{1,64}\)s"
-    r"|[%*?.…]{1,64}"
-)
-_NO_SECRET = (
-    r"true|false|yes|no|on|off|or|and|none|null|nil|n/a|unknown|required|optional"
-    r"|hashed|encrypted|masked|redacted|sensitive"
-    r"|pii|str|string|text|n?varchar|bytes|bytea|binary|bool|boolean|number|integer|long|bigint|u?int\d{0,2}|uuid|any"
-    r"|sha-?\d{1,3}|md5|bcrypt|argon2(?:id)?|base64|oauth2?|jwt"
-)
-_HARMLESS = re.compile(rf"(?:{_PLACEHOLDER}|{_NO_SECRET})?", re.IGNORECASE)
 _STARTS_HARMLESS = re.compile(
-    rf"""(?:{_PLACEHOLDER}|{_NO_SECRET})(?=[,.)\]}}>]{{0,8}}(?:[\s;&'"`\\]|$)|,[\w.-]{{1,64}}[=:]|::)"""
+    rf"""(?:{NO_VALUE})(?=[,.)\]}}>]{{0,8}}(?:[\s;&'"`\\]|$)|,[\w.-]{{1,64}}[=:]|::)"""
     r"|(?:array|map|struct|list)<|https?://"
     r"|[a-z_][a-z_.]{1,64}\d{0,3}\([^()\n]{0,256}(?:\(|\)(?!\w))|\$\([^()\n]{0,256}\)"  # A call, or a command's output.
     r"""|[\[({](?:[\s'"\[({\])}]|\d{1,9}[\],])""",  # A list or an object.
@@ -93,20 +75,6 @@ _STRING_OR_COMMENT = re.compile(r"'[^']*+(?:''[^']*+)*+'?|--[^\n]*|/\*.*?(?:\*/|
 _LOOK_BACK = 96
 
 
-def names_a_secret(name: str) -> bool:
-    """Whether a property or a column of this name holds a credential.
-
-    >>> [names_a_secret(name) for name in ("db.password", "clientSecret", "password_policy", "token_count")]
-    [True, True, False, False]
-    """
-    return bool(_WHOLE_NAME.search(name.strip()[-_LOOK_BACK:]))
-
-
-def is_harmless(value: str) -> bool:
-    """Whether a secret's value is none after all, but a placeholder or a word such as `required`."""
-    return bool(_HARMLESS.fullmatch(value))
-
-
 def unquoted(string: re.Match[str]) -> Span | None:
     """What is to be masked of a match of QUOTED."""
     return None if is_harmless(string["inside"]) else string.span("inside")
@@ -125,7 +93,9 @@ def setting_values(text: str, is_sql: bool) -> Iterator[Span]:
         # In 'password=' || pw, the quote opens no value.
         if passed % 2 and edges[passed] == at + 1 and text[at] == "'" and not text[at + 1 : at + 2].isalnum():
             continue
-        if span := _value(found, is_code=is_sql and not passed % 2):
+        span = _value(found, is_code=is_sql and not passed % 2)
+        is_sure = span and (not found["doubtful"] or text.endswith(("Bearer ", "Basic "), 0, span[0]))
+        if span and (is_sure or Secrecy.DOUBTFUL.hides(text[slice(*span)])):
             yield span
             at = span[1]
 
@@ -155,7 +125,7 @@ def _introduces_a_value(found: re.Match[str], before: str, is_code: bool) -> boo
     if found["pair"]:
         return bool(found["quote"] and (found["pair"] != "," or _AFTER_SETTER.search(before)))
     # Only a space follows, as in PASSWORD 'x'. But Kubernetes says: secret "name" not found.
-    word = (found["word"] or "").lower()
+    word = (found["word"] or found["doubtful"] or "").lower()
     is_telling = word in ("", "credentials") or is_code or found["name"].isupper() or before.endswith(("_", "-"))
     return is_telling and word != "authorization" and not found["quote"] and not before.endswith(".")
 
@@ -171,8 +141,8 @@ def _is_compared(found: re.Match[str], before: str, is_code: bool) -> bool:
     if not is_code:
         return False
     if _QUOTED.match(text, at, at + 40):  # In double quotes, it is a column in one dialect and a string in another.
-        return bool(column) and (is_qualified or found["quote"] == '"' or names_a_secret(name))
-    is_a_name = is_qualified or name.replace("_", "").isalpha() or names_a_secret(name) or _VARIABLE.match(text, at)
+        return bool(column) and (is_qualified or found["quote"] == '"' or bool(secrecy(name)))
+    is_a_name = is_qualified or name.replace("_", "").isalpha() or secrecy(name) or _VARIABLE.match(text, at)
     # Any one of these is true of many a connection string too.
     return sum(map(bool, (is_a_name, found["gap"], _AFTER_KEYWORD.search(before)))) >= 2
 
@@ -181,7 +151,7 @@ def _bare_value(found: re.Match[str], before: str, is_code: bool) -> Span | None
     text, at = found.string, found.end()
     if found["colon"] and (block := _BLOCK.match(text, at)):
         return block.span(2)
-    scheme = _SCHEME.match(text, at) if found["word"] else None
+    scheme = _SCHEME.match(text, at) if found["word"] or found["doubtful"] else None
     at = scheme.end() if scheme else at + text.startswith("`", at)
     if _STARTS_HARMLESS.match(text, at):
         return None

@@ -17,7 +17,6 @@ from headwater.model.entries import AssetEntry
 from headwater.model.redaction import redact
 from headwater.model.redaction.literals import mask_literals
 from headwater.model.redaction.records import redact_default, redact_facts, redact_json
-from headwater.model.redaction.settings import names_a_secret
 
 revision = "0009"
 down_revision = "0008"
@@ -82,13 +81,22 @@ def _masked_sides(difference: dict[str, Any], path_key: str) -> dict[str, Any]:
 
     def masked(value: Any) -> Any:
         if fields[:1] == ["properties"]:
-            return redact_json(value, is_secret=any(map(names_a_secret, fields[1:])))
+            return _masked_property(value, fields[1:])
         if "facts" in fields:
             return redact_facts(value, fields[-1])
         field = fields[-1] if fields else ""
         return _masked({"name": steps[-2][0] if len(steps) > 1 else "", field: value}, "")[field]
 
     return difference | {side: masked(difference[side]) for side in _SIDES if side in difference}
+
+
+def _masked_property(value: Any, keys: list[str]) -> Any:
+    for key in reversed(keys):
+        value = {key: value}
+    value = redact_json(value)
+    for _ in keys:
+        (value,) = value.values()
+    return value
 
 
 def _masked(value: Any, field: str) -> Any:
