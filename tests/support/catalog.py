@@ -106,6 +106,12 @@ def limit_search(monkeypatch, ranked):
 
 
 @contextlib.contextmanager
+def opened(url):
+    with contextlib.closing(Database(url)) as database:
+        yield Catalog(database)
+
+
+@contextlib.contextmanager
 def catalog_at_revision(url, revision):
     """As an older release left it. `database.open()` then upgrades it."""
     database = Database(url)
@@ -120,8 +126,8 @@ def opened_by_processes(url, count):
     script = f"from {Database.__module__} import Database; Database({url!r}).open()"
     processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(count)]
     assert [process.wait() for process in processes] == [0] * count
-    with contextlib.closing(Database(url)) as database:
-        yield Catalog(database)
+    with opened(url) as catalog:
+        yield catalog
 
 
 class Catalog:

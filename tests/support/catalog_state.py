@@ -2,17 +2,23 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
+from fastapi.security import HTTPAuthorizationCredentials
 
+from headwater import api
 from headwater.catalog.state import jobs
 from headwater.catalog.state.openlineage_runs import load_runs
 from headwater.catalog.state.operator import Fence, Trouble, store_not_ready
 from headwater.catalog.state.sweeps import Sweep, store_sweep
 from headwater.catalog.write.replace import Write
+from headwater.controller.runtime.conditions import READY, Outcome, Reason, State, find_condition, next_status
 from headwater.controller.runtime.store import AsyncCatalog
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import LeadershipLostError
+from headwater.server.auth import JobIdentity
+from headwater.server.routes.job_results import receive_result
 from headwater.server.routes.openlineage import EventWriter
 from tests.support.catalog import declarer
 from tests.support.extractors.openlineage import read
@@ -36,9 +42,9 @@ class Leader:
         return str(refused.value)
 
 
-def report_not_ready(catalog):
+def report_not_ready(catalog, **fields):
     """Store one object that is not Ready, and return it."""
-    not_ready = Trouble(**dict.fromkeys(Trouble.model_fields, "x"))
+    not_ready = Trouble(**dict.fromkeys(Trouble.model_fields, "x") | fields)
     with catalog.database.writing() as connection:
         store_not_ready(connection, "prod", "prod", [not_ready])
     return not_ready
@@ -51,9 +57,10 @@ def expect_job(catalog, who, job):
     return run
 
 
-def finish_job(catalog, who, job):
+def finish_job(catalog, who, job, **fields):
+    result = jobs.Result(**{"job": job, "input_hash": "same", "at": datetime.now(UTC)} | fields)
     with catalog.database.writing() as connection:
-        jobs.store_result(connection, who.key, jobs.Result(job=job, input_hash="same", at=datetime.now(UTC)))
+        jobs.store_result(connection, who.key, result)
 
 
 def forget_job(catalog, who):
@@ -101,3 +108,23 @@ def record_sweep(catalog, scope, *, minutes_left):
     sweep = Sweep(scope=scope, cluster=scope.partition(".")[0], namespaces=(), selector="", expires_at=end, holds={})
     with catalog.database.writing() as connection:
         store_sweep(connection, sweep)
+
+
+def post_job_result(catalog, who, **fields):
+    """Hand a result to the route, as the Job of a check. Returns what is kept of it."""
+
+    async def verify_job(_token, _job):
+        return JobIdentity(cluster=who.cluster, namespace=who.namespace)
+
+    with catalog.database.writing() as connection:
+        jobs.expect_run(connection, jobs.Run(declarer=who, job="job", input_hash="same", registers=False))
+    result = api.JobResult(job="job", input_hash="same", **fields)
+    bearer = HTTPAuthorizationCredentials(scheme="Bearer", credentials="any")
+    asyncio.run(receive_result(result, bearer, SimpleNamespace(verify_job=verify_job), catalog.database))
+    return catalog.ask(jobs.get_result, who.key)
+
+
+def reported_message(text):
+    """What an object's status, and so the list of what is not Ready, makes of a reconciler's message."""
+    obj = SimpleNamespace(status={}, generation=1, last_request=None)
+    return find_condition(next_status(obj, Outcome(State.STALLED, Reason.SCAN_FAILED, text)), READY)["message"]

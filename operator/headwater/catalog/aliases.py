@@ -120,7 +120,7 @@ class AliasResolver:
 
     def _load(self, uris: Iterable[str]) -> None:
         """Read the aliases that lead on from these URIs, and who holds each name on the way."""
-        names, frontier = set(), set(uris)
+        names, frontier = set[str](), set(uris)
         for _ in range(_MAX_HOPS):
             self.index.load(frontier)
             hops = {(uri, alias.applied_to(uri)) for uri in frontier for alias in self.index.matching(uri)}

@@ -3,11 +3,16 @@
 import signal
 
 from dev.shell import wait_for
-from headwater.resources.kinds import KINDS
 from tests.support.catalog import ORDERS, declarer, proxy
 from tests.support.cluster import condition, held_objects, retracted_subjects
 from tests.support.manifests import config_map, data_asset, database_proxy, lineage_link, source, workspace
 
+PLURALS = {
+    "Source": "sources",
+    "DataAsset": "dataassets",
+    "LineageLink": "lineagelinks",
+    "DatabaseProxy": "databaseproxies",
+}
 INVALID = {"lineage": {"upstream": ["x://app:hunter2@db/a"]}}
 
 
@@ -150,7 +155,7 @@ def test_an_object_that_is_made_again_keeps_only_what_it_names(namespace, catalo
         operator.start()
         for reason, objects in by_reason.items():
             for made in objects:
-                namespace.wait(f"{KINDS[made['kind']].plural}/{made['metadata']['name']}", reason)
+                namespace.wait(f"{PLURALS[made['kind']]}/{made['metadata']['name']}", reason)
         operator.stop()
 
     make_again("old")

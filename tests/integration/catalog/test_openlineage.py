@@ -2,7 +2,6 @@
 
 import itertools
 
-from headwater.catalog.db.tables import job_runs
 from tests.support.catalog import declarer, link
 from tests.support.catalog_state import send_together
 from tests.support.extractors.openlineage import JOB, at, dataset, event, read, send
@@ -27,8 +26,7 @@ def test_a_date_that_a_release_stored_freezes_nothing(catalog):
     send(catalog, event("COMPLETE", 1, "1", ["a"], ["x"]))
     frozen = read(event("COMPLETE", 0, "2", ["b"], ["y"]) | {"eventTime": "2099-01-01T00:00:00Z"}).run
     key = f"OpenLineage/etl/{JOB}"
-    with catalog.database.writing() as connection:
-        connection.execute(job_runs.insert(), frozen._asdict() | {"key": f"{key} {frozen.id}", "declarer": key})
+    catalog.insert("job_runs", [frozen._asdict() | {"key": f"{key} {frozen.id}", "declarer": key}])
     send(catalog, event("START", 2, "3"))
     assert len(catalog.edges()) == 4
     send(catalog, event("COMPLETE", 3, "3", ["c"], ["z"]))

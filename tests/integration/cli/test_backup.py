@@ -8,45 +8,26 @@ import subprocess
 import sys
 import threading
 import tracemalloc
-from datetime import UTC, datetime
 
 import pytest
 import sqlalchemy
 
 from dev import ROOT
-from headwater.catalog.db.engine import Database
-from headwater.catalog.db.tables import history, metadata
-from headwater.catalog.state.operator import Fence, Trouble, store_not_ready
-from headwater.model.errors import LeadershipLostError
-from tests.support.catalog import Catalog, declarer
-from tests.support.catalog_state import expect_job, finish_job
+from tests.support.catalog import declarer, opened
+from tests.support.catalog_state import Leader, expect_job, finish_job, report_not_ready
 from tests.support.extractors.openlineage import event, send
 from tests.support.server import app_client
 
 LEFT_OUT = {"epochs", "sweeps", "sessions"}
 
 
-@contextlib.contextmanager
-def opened(url):
-    with contextlib.closing(Database(url)) as database:
-        yield Catalog(database)
-
-
 def rows(url):
-    with opened(url) as catalog, catalog.database.reading() as connection:
-        return {
-            name: connection.execute(table.select().order_by(*table.primary_key)).all()
-            for name, table in metadata.tables.items()
-        }
+    with opened(url) as catalog:
+        return catalog.rows()
 
 
 def content(url):
     return {name: found for name, found in rows(url).items() if name not in LEFT_OUT}
-
-
-def write_as(url, fence):
-    with opened(url) as catalog, catalog.database.writing() as connection:
-        fence.check(connection)
 
 
 @pytest.fixture
@@ -77,15 +58,13 @@ def test_every_table_arrives_and_the_catalog_works_on(cli, source, target, file)
     token = cli.ok("token", "create", "--read", "--expires", "9d", "--catalog", source).strip()
     with app_client(source) as client:
         cookie = client.post("/sign-in", data={"token": token}).cookies["headwater_session"]
-    write_as(source, Fence("all", "leader", lambda: True))
     with opened(source) as catalog:
+        Leader(catalog, "leader").write()
         catalog.describe(declarer("moved"), "x:new", previous_uris=["x:old"])
         send(catalog, event(inputs=["a"], outputs=["b"]))
         expect_job(catalog, declarer("db", kind="DatabaseProxy"), "job-1")
         finish_job(catalog, declarer("db", kind="DatabaseProxy"), "job-1")
-        trouble = Trouble(**dict.fromkeys(Trouble.model_fields, "x"))
-        with catalog.database.writing() as connection:
-            store_not_ready(connection, "all", "x", [trouble])
+        report_not_ready(catalog)
     assert [name for name, found in content(source).items() if not found] == []
 
     assert "1 token" in cli.ok("backup", file, "--catalog", source)
@@ -104,13 +83,14 @@ def test_every_table_arrives_and_the_catalog_works_on(cli, source, target, file)
 
 
 def test_a_catalog_that_is_not_empty_is_refused_or_replaced_under_its_leader(cli, source, target, file):
-    write_as(source, Fence("all", "long ago", lambda: True))
+    with opened(source) as catalog:
+        Leader(catalog, "long ago").write()
     cli.ok("backup", file, "--catalog", source)
     token = cli.ok("token", "create", "--read", "--catalog", target).strip()
-    former, leader = Fence("all", "former", lambda: True), Fence("all", "leader", lambda: True)
-    write_as(target, former)
-    write_as(target, leader)
     with opened(target) as catalog, app_client(target) as client:
+        former, leader = Leader(catalog, "former"), Leader(catalog, "leader")
+        former.write()
+        leader.write()
         catalog.describe(declarer("other"), "x:discarded")
         client.post("/sign-in", data={"token": token})
     before = rows(target)
@@ -120,9 +100,9 @@ def test_a_catalog_that_is_not_empty_is_refused_or_replaced_under_its_leader(cli
     cli.ok("restore", file, "--replace", "--catalog", target)
     assert rows(target) == content(source) | {"epochs": before["epochs"], "sweeps": [], "sessions": []}
     assert cli.json("search", "discarded", "--catalog", target)["hits"] == []
-    write_as(target, leader)
-    with pytest.raises(LeadershipLostError):
-        write_as(target, former)
+    with contextlib.closing(catalog.database):
+        leader.write()
+        assert former.refusal()
 
 
 def test_a_backup_is_one_snapshot_and_no_writer_waits_for_it(cli, source, file, monkeypatch):
@@ -232,9 +212,9 @@ def test_a_pipe_leads_from_one_catalog_to_another(cli, tmp_path):
 
 
 def test_neither_holds_a_table_in_memory(cli, source, file):
-    row = dict.fromkeys(("kind", "subject", "action", "declarer"), "x") | {"at": datetime.now(UTC)}
-    with opened(source) as catalog, catalog.database.writing() as connection:
-        connection.execute(history.insert(), [row | {"differences": "x" * 20_000}] * 3000)
+    row = dict.fromkeys(("kind", "subject", "action", "declarer"), "x") | {"at": "2025-01-01 00:00:00.000000"}
+    with opened(source) as catalog:
+        catalog.insert("history", [row | {"id": 100 + number, "differences": "x" * 20_000} for number in range(3000)])
     for command in (["backup", file], ["restore", file, "--replace"]):
         tracemalloc.start()
         try:

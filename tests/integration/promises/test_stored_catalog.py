@@ -50,11 +50,13 @@ def test_the_same_writes_change_nothing_and_add_no_declarer(recorded):
     before = answer("export --format json --detail full")
     for command, outcomes in recorded["writes"].items():
         report = answer(f"{command} -o json")
-        assert report["changes"] == [], command
+        # What an extractor has since learnt to note for its next run is all that may be added.
+        changed = {(one["path"], one["before"]) for change in report["changes"] for one in change["differences"]}
+        assert changed <= {("properties.dbt.checksum", None), ("properties.dbt.columnsFrom", None)}, command
         assert [(outcome["declarer"], outcome["reason"]) for outcome in report["outcomes"]] == [
             (outcome["declarer"], outcome["reason"]) for outcome in outcomes
         ]
-    assert answer("export --format json --detail full") == before
+    assert list(differences(before, answer("export --format json --detail full"))) == []
 
 
 def test_it_takes_new_writes(recorded):

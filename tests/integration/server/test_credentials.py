@@ -1,22 +1,13 @@
 """No credential reaches the catalog, in any field and by any route. Nor does a literal of SQL that ran."""
 
-import asyncio
 import contextlib
 import json
 import sqlite3
-from types import SimpleNamespace
 
 import pytest
-from fastapi.security import HTTPAuthorizationCredentials
 
-from headwater import api
-from headwater.catalog.state.jobs import Result, Run, expect_run, store_result
-from headwater.catalog.state.operator import Trouble, store_not_ready
-from headwater.controller.runtime.conditions import READY, Outcome, Reason, State, find_condition, next_status
-from headwater.model.declaration import Asset, Declaration
-from headwater.server.auth import JobIdentity
-from headwater.server.routes.job_results import receive_result
 from tests.support.catalog import ORDERS, declarer, store_unmasked
+from tests.support.catalog_state import finish_job, post_job_result, report_not_ready, reported_message
 from tests.support.extractors.openlineage import JOB, dataset, event, send
 from tests.support.manifests import data_asset, lineage_link, source, workspace
 from tests.support.server import app_client
@@ -165,38 +156,22 @@ def test_names_in_events_lose_their_values_and_stay_apart(catalog):
 
 
 def test_the_result_of_a_job(catalog):
-    async def verify_job(token, job):
-        return JobIdentity(cluster=who.cluster, namespace=who.namespace)
-
-    who = declarer("orders")
-    with catalog.database.writing() as connection:
-        expect_run(connection, Run(declarer=who, job="scan", input_hash="same", registers=False))
     asset = {"uri": ORDERS, "tags": SECRETS, "properties": PROPERTIES}
-    result = api.JobResult(job="scan", input_hash="same", notes=SECRETS, declaration={"assets": [asset]})
-    bearer = HTTPAuthorizationCredentials(scheme="Bearer", credentials="any")
-    asyncio.run(receive_result(result, bearer, SimpleNamespace(verify_job=verify_job), catalog.database))
+    kept = post_job_result(catalog, declarer("orders"), notes=SECRETS, declaration={"assets": [asset]})
     assert "hunter2" not in all_text(catalog)
-    kept = Result.model_validate_json(catalog.rows()["results"][0][-1])
     assert kept.notes == kept.unregistered.assets[0].tags == [text.replace("hunter2", "***") for text in SECRETS]
 
 
 @pytest.mark.parametrize("text", SECRETS)
 def test_the_message_that_the_operator_stores_as_a_trouble(text):
-    obj = SimpleNamespace(status={}, generation=1, last_request=None)
-    status = next_status(obj, Outcome(State.STALLED, Reason.SCAN_FAILED, text))
-    assert find_condition(status, READY)["message"] == text.replace("hunter2", "***")
+    assert reported_message(text) == text.replace("hunter2", "***")
 
 
 def test_the_upgrade_masks_results_and_troubles(catalog):
     def store(text):
-        declaration = Declaration(assets=[Asset(uri=ORDERS, tags=[text])])
-        result = Result(
-            job="scan", input_hash="same", at="2025-01-01T00:00:00Z", notes=[text], unregistered=declaration
-        )
-        trouble = Trouble(**dict.fromkeys(Trouble.model_fields, "x") | {"message": text})
-        with catalog.database.writing() as connection:
-            store_result(connection, declarer("orders").key, result)
-            store_not_ready(connection, "prod", "prod", [trouble])
+        fields = {"notes": [text], "unregistered": {"assets": [{"uri": ORDERS, "tags": [text]}]}}
+        finish_job(catalog, declarer("orders"), "scan", at="2025-01-01T00:00:00Z", **fields)
+        report_not_ready(catalog, message=text)
         return catalog.rows()
 
     masked = store("Password=***;Server=h")

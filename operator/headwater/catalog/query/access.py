@@ -10,18 +10,17 @@ from typing import NamedTuple
 from sqlalchemy import Connection, or_, select
 
 from headwater.catalog.db.sql import Lookup, starts_with, uri_of
-from headwater.catalog.db.tables import role_sets
+from headwater.catalog.db.tables import role_sets, statements
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import column_warnings, graph_warnings
 from headwater.catalog.query.assets import plain_asset
 from headwater.catalog.source_rules import SourceRules
 from headwater.model.access import EffectiveAccess, Exposure, RoleGraph, role_server
-from headwater.model.base import unique
 from headwater.model.declaration import view_kind
 from headwater.model.entries import AssetEntry, RolesEntry, StatedRoles
 from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege, Security
 from headwater.model.lineage import Carried
-from headwater.model.merge.source_rules import Rules
+from headwater.model.merge.source_rules import deciding_rule
 from headwater.model.responses.access import Access, AccessReport, UnknownMembers
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import as_record
@@ -31,6 +30,12 @@ MAX_ROWS = 10_000
 _MAX_ASSETS = 1000
 _SERVERS_PER_QUERY = 100
 _ROLE_SETS = Lookup(select(role_sets), role_sets.c.key)
+_ARRIVALS = Lookup(
+    select(statements.c.subject, statements.c.declarer, statements.c.arrival).where(statements.c.kind == "roles"),
+    statements.c.subject,
+)
+_Refusal = tuple[str, str, str]
+"""A scan whose roles do not count, its workspace, and the Source that says so."""
 
 
 def access(
@@ -50,7 +55,7 @@ def access(
     views = {view.uri: view for view in graph.views(walk.exposures)}
     assets = [views[uri] for uri in sorted(walk.exposures, key=lambda uri: len(walk.exposures[uri].trail))]
     assets = [as_record(AssetView, view) for view in assets if view.uri == start.uri or not _holds_no_data(view, graph)]
-    effective = _effective_access(connection, assets)
+    effective, refused = _effective_access(connection, assets)
 
     rows: list[Access] = []
     undescribed: set[tuple[str, str]] = set()
@@ -65,7 +70,7 @@ def access(
     unknown = [asset.uri for asset in assets if not asset.grants_from]
     from_migrations = [asset.uri for asset in assets if asset.grants_from == ["derived"]]
     truncated = walk.truncated or len(rows) > limit
-    warnings = [*graph_warnings(connection, graph, start.uri), *_guest_warnings(assets)]
+    warnings = [*graph_warnings(connection, graph, start.uri), *_guest_warnings(assets, refused)]
     key = graph.names[start.uri].key
     is_granted = column and key(column) in {key(name) for grant in start.grants or () for name in grant.columns}
     return AccessReport(
@@ -89,7 +94,9 @@ def all_roles(connection: Connection) -> list[StatedRoles]:
     return [roles for document in documents for roles in RolesEntry.model_validate_json(document).stated]
 
 
-def _effective_access(connection: Connection, assets: Collection[AssetView]) -> dict[str, EffectiveAccess]:
+def _effective_access(
+    connection: Connection, assets: Collection[AssetView]
+) -> tuple[dict[str, EffectiveAccess], set[_Refusal]]:
     """Each asset with the roles that bear on it: those of its prefixes, and of its whole server if they share roles."""
     uris = {asset.uri: parse_uri(asset.uri) for asset in assets}
     prefixes = {key: uri.prefixes() for key, uri in uris.items()}
@@ -101,7 +108,8 @@ def _effective_access(connection: Connection, assets: Collection[AssetView]) -> 
         ranges = [starts_with(role_sets.c.key, stem) for stem in stems[start : start + _SERVERS_PER_QUERY]]
         rows += connection.execute(select(role_sets).where(or_(*ranges)))
     stored = {key: RolesEntry.model_validate_json(document) for key, document in sorted(set(map(tuple, rows)))}
-    rules = SourceRules(connection, uris)
+    rules, refused = SourceRules(connection, uris), set[_Refusal]()
+    arrivals = {(row.subject, row.declarer): row.arrival for row in _ARRIVALS.rows(connection, stored)}
 
     graphs: dict[tuple[tuple[str, str], ...], RoleGraph] = {}
     found = {}
@@ -109,31 +117,37 @@ def _effective_access(connection: Connection, assets: Collection[AssetView]) -> 
         server = servers.get(asset.uri)
         keys = [key for key in stored if key in prefixes[asset.uri] or (server and key.startswith(server))]
         over = rules.over(asset.uri)
-        stated_roles = [roles for key in keys for roles in stored[key].stated if _roles_count(roles, asset, over)]
+        stated_roles = []
+        for roles in (roles for key in keys for roles in stored[key].stated):
+            # Here, and not in the merge, since a scan of a whole server bears on each Source inside it.
+            rule = deciding_rule(over, arrivals.get((roles.uri, roles.declarer), 0))
+            if (
+                roles.origin != "observed"
+                or not rule
+                or rule.lets(roles.workspace, "scan")
+                or roles.workspace == asset.workspace
+            ):
+                stated_roles.append(roles)
+            else:
+                refused.add((roles.declarer, roles.workspace, rule.uri))
         accounts = tuple((roles.uri, roles.declarer) for roles in stated_roles)
         if accounts not in graphs:
             graphs[accounts] = RoleGraph(stated_roles)
         homes = {asset.workspace, *(rule.workspace for rule in over)}
         found[asset.uri] = EffectiveAccess(asset, stated_roles, graphs[accounts], set(filter(None, homes)))
-    return found
+    return found, refused
 
 
-def _roles_count(roles: StatedRoles, asset: AssetView, rules: Rules) -> bool:
-    """A scan's roles count for an asset if its workspace may scan that, even if the scan was of the whole server."""
-    if roles.origin != "observed" or not rules or rules[0].lets(roles.workspace, "scan"):
-        return True
-    admitted = {declarer.name for declarer in asset.declarers if not declarer.guest_of}
-    return roles.declarer in admitted or roles.workspace == asset.workspace
-
-
-def _guest_warnings(assets: Collection[AssetView]) -> list[str]:
+def _guest_warnings(assets: Collection[AssetView], refused: Collection[_Refusal]) -> list[str]:
     """A refused scan may be a true one, so the answer says what it leaves out."""
-    guests = (who for asset in assets for who in asset.declarers if who.guest_of and who.origin == "observed")
-    return unique(
-        f"What {who.name} found of grants and roles is not in this answer: "
-        f"the Source {who.guest_of} does not list {who.workspace} in allow.scan."
-        for who in guests
-    )
+    guests = (who for asset in assets for who in asset.declarers if who.origin == "observed")
+    return [
+        f"What {declarer} found of grants and roles is not in this answer: "
+        f"the Source {source} does not list {workspace} in allow.scan."
+        for declarer, workspace, source in sorted(
+            {*refused, *((who.name, who.workspace, who.guest_of) for who in guests if who.guest_of)}
+        )
+    ]
 
 
 def _holds_no_data(asset: AssetView, graph: ColumnGraph) -> bool:

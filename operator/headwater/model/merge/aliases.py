@@ -82,7 +82,7 @@ def resolve_aliases(
     *,
     own: Callable[[str], str],
     mentioned: Callable[[str], str],
-    may_fold: Callable[[str], bool],
+    may_fold: Callable[[str], bool] = lambda _: True,
 ) -> dict[Subject, ResolvedStatement]:
     """Follows aliases: `own` renames the stated assets and role sets, and `mentioned` every URI that they refer to.
 
