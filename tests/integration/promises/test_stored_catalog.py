@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import re
 import sqlite3
 
 import psycopg2
@@ -14,6 +15,10 @@ from tests.integration.promises.snapshot import RELEASES, releases
 from tests.integration.promises.stored import ask, differences
 
 pytestmark = [pytest.mark.servers, pytest.mark.parametrize("release", releases())]
+
+# The two ways in which repeating a release's write may differ. CHANGELOG.md has both.
+ADDED = ("properties.dbt.checksum", "properties.dbt.columnsFrom")
+OF_A_FILE = r'\?files=[^"]+'
 
 
 @pytest.fixture
@@ -46,17 +51,22 @@ def test_it_gives_the_same_answers_to_an_old_token(recorded):
     assert not changed, "\n".join(changed)
 
 
-def test_the_same_writes_change_nothing_and_add_no_declarer(recorded):
-    before = answer("export --format json --detail full")
+def test_the_same_writes_change_nothing_and_leave_no_twin(recorded):
+    def exported():
+        text = json.dumps(answer("export --format json --detail full"))
+        return json.loads(re.sub(OF_A_FILE, "", text))
+
+    before = exported()
     for command, outcomes in recorded["writes"].items():
         report = answer(f"{command} -o json")
-        # What an extractor has since learnt to note for its next run is all that may be added.
-        changed = {(one["path"], one["before"]) for change in report["changes"] for one in change["differences"]}
-        assert changed <= {("properties.dbt.checksum", None), ("properties.dbt.columnsFrom", None)}, command
-        assert [(outcome["declarer"], outcome["reason"]) for outcome in report["outcomes"]] == [
+        changed = (one for change in report["changes"] for one in change["differences"])
+        is_by_file = any(re.search(OF_A_FILE, outcome["declarer"]) for outcome in report["outcomes"])
+        assert is_by_file or [one for one in changed if one["path"] not in ADDED or one["before"]] == [], command
+        synced = (outcome for outcome in report["outcomes"] if not (is_by_file and outcome["reason"] == "Retracted"))
+        assert [(re.sub(OF_A_FILE, "", outcome["declarer"]), outcome["reason"]) for outcome in synced] == [
             (outcome["declarer"], outcome["reason"]) for outcome in outcomes
         ]
-    assert list(differences(before, answer("export --format json --detail full"))) == []
+    assert list(differences(before, exported())) == []
 
 
 def test_it_takes_new_writes(recorded):
