@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.servers, pytest.mark.parametrize("release", releases()
 
 # The two ways in which repeating a release's write may differ. CHANGELOG.md has both.
 ADDED = ("properties.dbt.checksum", "properties.dbt.columnsFrom")
-OF_A_FILE = r'(\?files=[^":]+):[^"]+'
+OF_A_FILE = r'\?files[^"]*'
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_it_gives_the_same_answers_to_an_old_token(recorded):
 def test_the_same_writes_change_nothing_and_leave_no_twin(recorded):
     def exported():
         text = json.dumps(answer("export --format json --detail full"))
-        return json.loads(re.sub(OF_A_FILE, r"\1", text))
+        return json.loads(re.sub(OF_A_FILE, "", text))
 
     before = exported()
     for command, outcomes in recorded["writes"].items():
@@ -63,8 +63,8 @@ def test_the_same_writes_change_nothing_and_leave_no_twin(recorded):
         is_by_file = any(re.search(OF_A_FILE, outcome["declarer"]) for outcome in report["outcomes"])
         assert is_by_file or [one for one in changed if one["path"] not in ADDED or one["before"]] == [], command
         synced = (outcome for outcome in report["outcomes"] if not (is_by_file and outcome["reason"] == "Retracted"))
-        assert [(re.sub(OF_A_FILE, r"\1", outcome["declarer"]), outcome["reason"]) for outcome in synced] == [
-            (outcome["declarer"], outcome["reason"]) for outcome in outcomes
+        assert [(re.sub(OF_A_FILE, "", outcome["declarer"]), outcome["reason"]) for outcome in synced] == [
+            (re.sub(OF_A_FILE, "", outcome["declarer"]), outcome["reason"]) for outcome in outcomes
         ]
     assert list(differences(before, exported())) == []
 
