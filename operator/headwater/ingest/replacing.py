@@ -3,8 +3,11 @@
 docs/extractors/index.md states the rules.
 """
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from collections.abc import Set as AbstractSet
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -19,9 +22,11 @@ from headwater.model.errors import RefusedError
 from headwater.model.responses.check import CheckReport
 from headwater.model.scans import declaration_of, part_by_pipeline
 from headwater.model.statement import split_by_subject
-from headwater.model.uri import Uri, normalise_uri
+from headwater.model.uri import Uri, normalise_endpoint, normalise_uri
 
 _FROM = "?from="
+_VERSION = "@"
+"""Begins an item of a registration's inputs that is no file, but the time of their commit."""
 # The tables of migration tools, which services in one database have in common.
 _BOOKKEEPING = re.compile(
     r"(migrations?(_lock)?|databasechangelog(lock)?|_schema_history|(alembic|_db)_version|ar_internal_metadata)$", re.I
@@ -69,15 +74,31 @@ class Replacing:
 
     @cached_property
     def _registered(self) -> dict[str, list[str]]:
-        """The inputs of each registration of this type."""
+        """The files of each registration of this type."""
+        return {name: [one for one in items if not one.startswith(_VERSION)] for name, items in self._recorded.items()}
+
+    @cached_property
+    def _recorded(self) -> dict[str, list[str]]:
         template = self._template
         if not self._plan.inputs:
             return {}
         return self._client.registration_inputs(template.workspace, template.type, scans=bool(template.scan))
 
     @cached_property
-    def _deleted(self) -> set[str]:
+    def _missing(self) -> set[str]:
+        """The registered files that this checkout or folder should have, if they still exist."""
         return self._inputs.deleted(self._registered.get(self._template.name, []))
+
+    @cached_property
+    def _deleted(self) -> set[str]:
+        versions = {
+            file: item.removeprefix(_VERSION)
+            for name, items in self._recorded.items()
+            for item in items
+            if item.startswith(_VERSION)
+            for file in self._missing.intersection(self._registered[name])
+        }
+        return self._missing - self._inputs.never_had(versions)
 
     def _earlier(self) -> Declaration:
         return self.stored(self._template.name)
@@ -96,7 +117,10 @@ class Replacing:
 
     def _part(self, name: str, found: Declaration, inputs: Sequence[str], *, force: bool = False) -> api.Registration:
         only = _subjects(self._scope(self.stored(name))) if self._scope else None
-        fields = {"name": name, "declaration": found, "inputs": [*inputs], "only": only, "force": force}
+        # Files of several commits, or of which only some are committed, go by the one that sorts last: `uncommitted`.
+        version = max(filter(None, map(self._inputs.version_of, inputs)), default=None)
+        recorded = [*inputs, _VERSION + version] if version else [*inputs]
+        fields = {"name": name, "declaration": found, "inputs": recorded, "only": only, "force": force}
         return self._template.model_copy(update=fields)
 
     def _retraction(self, name: str, only: Declaration | None = None) -> api.Registration:
@@ -136,7 +160,7 @@ class ReplacingByInput(Replacing):
         return sorted(name for name in self._registered if name == base or name.startswith(base + _FROM))
 
     @cached_property
-    def _deleted(self) -> set[str]:
+    def _missing(self) -> set[str]:
         names = self._registered if self._inputs.names_assets else self._family
         return self._inputs.deleted({file for name in names for file in self._registered[name]})
 
@@ -170,10 +194,19 @@ class ReplacingByInput(Replacing):
         """The registration that these files had before they were moved, or before any files were recorded."""
         for name in self._family:
             files = self._registered[name]
-            may_be_ours = self._inputs.is_exclusive or all(map(self._inputs.may_have_moved, files))
+            may_be_ours = self._inputs.is_exclusive or all(map(self._is_likely_moved, files))
+            # Two programs expect much the same of a table, so without a sign of a move the columns must be equal.
+            if not may_be_ours and all(file in self._missing or self._inputs.may_have_moved(file) for file in files):
+                may_be_ours = self._inputs.is_merged or _columns(self.stored(name)) == _columns(found)
             if may_be_ours and _is_version_of(self.stored(name), found):
                 return name
         return next((name for name in self._family if name in self._gone), None)
+
+    def _is_likely_moved(self, name: str) -> bool:
+        """A missing file may be another machine's, unless its folder is here, or this run's file has its name."""
+        file = self._inputs.locate(name)
+        has_sign = file and (file.parent.is_dir() or any(file.name == path.name for path in self._inputs.paths))
+        return bool(has_sign) and self._inputs.may_have_moved(name)
 
 
 class ReplacingByFile(Replacing):
@@ -185,6 +218,8 @@ class ReplacingByFile(Replacing):
         stated = _uris(found.declaration)
 
         def has_moved(file: str) -> bool:
+            if file in self._missing:
+                return not lost_assets(self.stored(self._files[file]), found.declaration)
             if not self._inputs.may_have_moved(file):
                 return False
             assets = self.stored(self._files[file]).assets
@@ -192,6 +227,9 @@ class ReplacingByFile(Replacing):
 
         others = self._files.keys() - found.files.keys()
         gone = [file for file in sorted(others) if file in self._deleted or has_moved(file)]
+        # Not forced, so the guard compares the files with their earlier copies.
+        copies = sorted(self._earlier_copies(found, others) - {*gone})
+        parts += (self._template.model_copy(update={"name": self._files[file], "inputs": [file]}) for file in copies)
         return [*parts, *(self._retraction(self._files[file]) for file in gone), *self._taken_over(stated)]
 
     def refuse_losses(self, found: Extraction) -> None:
@@ -223,7 +261,7 @@ class ReplacingByFile(Replacing):
         return {file: name for file, name in files.items() if self._registered[name] in ([], [file])}
 
     @cached_property
-    def _deleted(self) -> set[str]:
+    def _missing(self) -> set[str]:
         return self._inputs.deleted(self._files)
 
     def _earlier(self) -> Declaration:
@@ -233,6 +271,32 @@ class ReplacingByFile(Replacing):
 
     def _other_files(self) -> list[Path]:
         return [file for file in self._located(self._files.keys() - {*self._inputs.names}) if file.is_file()]
+
+    def _earlier_copies(self, found: Extraction, others: set[str]) -> set[str]:
+        """These files as they were registered from another build folder, an export, or a repository's former address.
+
+        Such a copy has the same file name and most of the same edges, which lead through the same jobs.
+        """
+        if not self._inputs.file_prefix or self._scope:
+            return set()
+        by_name = defaultdict(list)
+        for file, part in found.files.items():
+            by_name[_steps(file)[-1]].append((file, _edges(part)))
+        copies, moves = set(), set()
+        for old in others - self._deleted:
+            for new, edges in by_name[_steps(old)[-1]]:
+                is_of_one_repository = not Path(old).is_absolute() and old.partition(":")[0] == new.partition(":")[0]
+                if not is_of_one_repository and _share_most(_edges(self.stored(self._files[old])), edges):
+                    copies.add(old)
+                    moves.add(_roots(old, new))
+
+        def is_deleted(old: str) -> bool:
+            """Whether a file of a folder that has gone is missing from where that folder is now."""
+            names = (after + old.removeprefix(before) for before, after in moves if old.startswith(f"{before}/"))
+            files = [file for name in names if (file := self._inputs.locate(name.replace(":/", ":", 1)))]
+            return any(self._inputs.asks_for(file) and not os.path.lexists(file) for file in files)
+
+        return copies | {old for old in others if self._inputs.may_have_moved(old) and is_deleted(old)}
 
     def _taken_over(self, stated: set[str]) -> list[api.Registration]:
         """A catalog may have all of one run's files under the default name. What is read again moves out of it."""
@@ -269,6 +333,31 @@ def _uris(declaration: Declaration) -> set[str]:
     return {asset.uri for asset in declaration.assets}
 
 
+def _edges(declaration: Declaration) -> set[tuple[str, str]]:
+    return {(normalise_endpoint(edge.from_), normalise_endpoint(edge.to)) for edge in declaration.edges}
+
+
+def _columns(declaration: Declaration) -> set[str]:
+    return {column.name for asset in declaration.assets if asset.schema_ for column in asset.schema_.columns}
+
+
+def _steps(name: str) -> list[str]:
+    """A file's name as its repository, if it has one, and then each part of its path with a slash before it."""
+    return re.split("(?=/)", name if Path(name).is_absolute() else name.replace(":", ":/", 1))
+
+
+def _roots(old: str, new: str) -> tuple[str, str]:
+    """Two names of a file, without the end that they share."""
+    before, after = _steps(old), _steps(new)
+    while before and after and before[-1] == after[-1]:
+        del before[-1], after[-1]
+    return "".join(before), "".join(after)
+
+
+def _share_most(before: AbstractSet[object], after: AbstractSet[object]) -> bool:
+    return len(before & after) * 2 > min(len(before), len(after))
+
+
 def _subjects(part: Declaration) -> Declaration:
     """Only what names each statement."""
     bodies = split_by_subject(part).values()
@@ -290,4 +379,4 @@ def _is_version_of(earlier: Declaration, found: Declaration) -> bool:
 
     before, after = data(earlier), data(found)
     is_one_asset = len(before) == 1 and before.keys() == after.keys() and next(iter(after.values())).type is None
-    return len(parts(before) & parts(after)) * 2 > min(len(parts(before)), len(parts(after)))
+    return _share_most(parts(before), parts(after))

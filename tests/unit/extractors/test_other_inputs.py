@@ -2,6 +2,9 @@
 
 import json
 import os
+import runpy
+import shutil
+import sys
 
 import pandera.pandas as pa
 import pytest
@@ -110,6 +113,32 @@ def test_pandera_objects_of_different_names_both_count(cli):
         ):
             client.register(extract.pandera(schema, uri=TABLE))
     assert columns(cli) == ["a", "b"]
+
+
+def test_pandera_objects_without_names_are_known_by_their_variables(cli, root, monkeypatch):
+    monkeypatch.syspath_prepend(root)
+    for name in ("reader", "writer"):
+        write(root / f"{name}.py", f"import pandera.pandas as pa\nit = pa.DataFrameSchema(dict({name}=pa.Column(int)))")
+    script = "import headwater.extract, reader, writer\nwith headwater.Client() as client:\n"
+    script += f"    for one in reader.it, writer.it: client.register(headwater.extract.pandera(one, uri='{TABLE}'))"
+    runpy.run_path(str(write(root / "register.py", script)))
+    del sys.modules["reader"], sys.modules["writer"]
+    assert columns(cli) == ["reader", "writer"]
+    assert cli.json("register", "pandera", "--object", "writer:it", "--uri", TABLE)["changes"] == []
+
+
+@pytest.mark.parametrize("is_in_git", [True, False])
+@pytest.mark.parametrize("described", [("pandera", frame)], indirect=True)
+def test_a_similar_schema_that_another_job_wrote_stays(cli, described, root, tmp_path, is_in_git):
+    git(root, "commit", "--allow-empty", "-m", "Begin")
+    folder = root if is_in_git else tmp_path
+    described(folder / "one/a.json", "id", "total", "a")
+    shutil.rmtree(folder / "one")
+    described(folder / "two/b.json", "id", "total", "b")
+    assert columns(cli) == ["a", "b", "id", "total"]
+    shutil.rmtree(folder / "two")
+    described(folder / "three/c.json", "id", "total", "b")
+    assert len(declarers(cli)) == 2
 
 
 def test_two_repositories_may_have_dagster_definitions_of_one_name(cli, tmp_path, monkeypatch):

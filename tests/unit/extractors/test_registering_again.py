@@ -162,6 +162,107 @@ def test_what_a_sparse_shallow_clone_lacks_stays_and_what_it_deleted_goes(checko
     assert checkout.pipelines() == {"a", "c", "d"}
 
 
+def commit(root, day):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", f"2024-01-{day:02}T00:00:00Z")
+        git(root, "add", ".")
+        git(root, "commit", "-m", "Change")
+
+
+def clone(files, name, *flags):
+    git(files.root.parent, "clone", *flags, f"file://{files.root}", name)
+    git(files.root.parent / name, "remote", "set-url", "origin", "https://github.com/acme/shop")
+    return files.root.parent / name
+
+
+@pytest.mark.parametrize("flags", [(), ("--depth=1",)])
+def test_a_clone_of_an_older_commit_keeps_another_folders_new_file(checkout, flags):
+    checkout.write("two/b")
+    commit(checkout.root, 1)
+    older = clone(checkout, "older", *flags)
+    added = checkout.write("one/a")
+    commit(checkout.root, 2)
+    checkout.register("one")
+    assert checkout.run("check", older / "two").code == 0
+    checkout.register(older / "two")
+    assert checkout.pipelines() == {"a", "b"}
+    added.unlink()
+    commit(checkout.root, 3)
+    checkout.register(clone(checkout, "newer", *flags) / "two")
+    assert checkout.pipelines() == {"b"}
+
+
+def test_a_newer_branch_keeps_another_folders_file_that_it_never_had(checkout):
+    checkout.write("two/b")
+    commit(checkout.root, 1)
+    checkout.write("one/a")
+    commit(checkout.root, 2)
+    checkout.register("one")
+    git(checkout.root, "switch", "--create", "other", "HEAD~")
+    checkout.write("two/c")
+    commit(checkout.root, 3)
+    checkout.register("two")
+    assert checkout.pipelines() == {"a", "b", "c"}
+
+
+def test_a_deleted_file_goes_though_its_commit_was_rewritten(checkout):
+    gone, _ = checkout.write("one/[a] é", "a"), checkout.write("two/b")
+    commit(checkout.root, 2)
+    checkout.register(".")
+    git(checkout.root, "commit", "--amend", "-m", "Reworded")
+    gone.unlink()
+    commit(checkout.root, 1)
+    checkout.register("two")
+    assert checkout.pipelines() == {"b"}
+
+
+def test_a_file_that_another_job_generated_stays_until_its_folder_is_read(checkout):
+    checkout.write("two/b")
+    commit(checkout.root, 1)
+    checkout.write("rendered/a")
+    checkout.register("rendered")
+    checkout.register(clone(checkout, "clone", "--depth=1") / "two")
+    assert checkout.pipelines() == {"a", "b"}
+    (checkout.root / "rendered").rename(checkout.root / "out")
+    checkout.register("out")
+    assert len(checkout.declarers()) == 2
+    shutil.rmtree("out")
+    checkout.register("out")
+    assert checkout.pipelines() == {"b"}
+
+
+def test_a_link_whose_target_is_missing_is_not_deleted(files, tmp_path):
+    files.write("one/a")
+    link = files.write("one/b")
+    link.symlink_to(target := link.rename(tmp_path / link.name))
+    files.register("one")
+    target.unlink()
+    files.register("one")
+    assert files.pipelines() == {"a", "b"}
+
+
+def test_an_export_or_a_renamed_repository_leaves_no_twin_and_takes_no_other_file(checkout, tmp_path):
+    checkout.register(checkout.write("one/a"), other := checkout.write("one/b"))
+    other.unlink()
+    git(checkout.root, "remote", "set-url", "origin", "https://github.com/acme/store")
+    for place in (checkout.root, shutil.copytree("one", tmp_path / "export/one").parent, checkout.root):
+        assert checkout.run("check", place / "one").code == 0
+        checkout.register(place / "one")
+        assert (checkout.pipelines(), len(checkout.declarers())) == ({"a", "b"}, 2)
+
+
+def test_a_file_that_a_new_build_folder_lacks_goes(kind, cli, tmp_path):
+    files = Files(kind, cli, tmp_path / "build-1")
+    for path in ("jobs/a", "jobs/b", "jobs/more/c", "other/d"):
+        files.write(path)
+    files.register(files.root)
+    files.root = files.root.rename(tmp_path / "build-2")
+    shutil.rmtree(files.root / "jobs/more")
+    shutil.rmtree(files.root / "other")
+    files.register(files.root / "jobs")
+    assert (files.pipelines(), len(files.declarers())) == ({"a", "b", "d"}, 3)
+
+
 def test_names_that_are_not_included_stay_and_excluded_ones_go(checkout):
     parts = [checkout.kind.content(name) for name in ("a1", "a2", "b")]
     file = write(checkout.root / f"all{checkout.kind.suffix}", parts if isinstance(parts[0], dict) else "".join(parts))

@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pandera.api.base.model import BaseModel
@@ -15,7 +16,7 @@ from pandera.api.base.schema import BaseSchema
 
 from headwater.extractors.pandera.load import read_schema
 from headwater.extractors.pandera.spec import PanderaOptions
-from headwater.extractors.sdk.files import FileSearch
+from headwater.extractors.sdk.files import FileSearch, read_bytes
 from headwater.extractors.sdk.inputs import Inputs, detail_in, reading_files
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.extractors.sdk.user_code import extract_object
@@ -66,17 +67,34 @@ def prepare(options: PanderaOptions) -> Plan:
 
 
 def _place(schema: object) -> Inputs:
-    """Where an object is defined. Only a class knows that, so a DataFrameSchema goes by the file that passes it."""
-    if isinstance(schema, type):
-        module, name = sys.modules.get(schema.__module__), schema.__name__
-        file = Path(getattr(module, "__file__", None) or "")
+    """Where an object is defined. A DataFrameSchema that no module's variable holds goes by the file that passes it."""
+    module = getattr(schema, "__module__", "")
+    if defined := (module, schema.__name__) if isinstance(schema, type) else _variable_of(schema):
+        module, name = defined
+        file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     else:
         frames = (frame for frame, _ in traceback.walk_stack(None))
         caller = next(one for one in frames if str(one.f_globals.get("__name__")).partition(".")[0] != "headwater")
         file, name = Path(caller.f_globals.get("__file__") or ""), str(getattr(schema, "name", None) or "")
     if not file.is_file() or "site-packages" in file.parts:  # Such a path differs between machines.
-        return Inputs([], detail=f"{getattr(schema, '__module__', '')}:{name}")
+        return Inputs([], detail=f"{module}:{name}")
     return Inputs([file], detail=name and detail_in(file, name))
+
+
+def _variable_of(schema: object) -> tuple[str, str] | None:
+    """The module and the variable that the schema is assigned to, as --object would give them."""
+    holders = [
+        (module, name, Path(names["__file__"]))
+        for module, loaded in sorted(sys.modules.copy().items(), key=lambda item: item[0] == "__main__")
+        if type(loaded) is ModuleType and (names := vars(loaded).copy()).get("__file__")
+        for name, value in names.items()
+        if value is schema
+    ]
+    # Modules that only import it, and the variables of loops, hold it too.
+    for module, name, file in holders:
+        if file.is_file() and re.search(rb"(?m)^%b\s*[:=]" % re.escape(name.encode()), read_bytes(file)):
+            return module, name
+    return None
 
 
 def _extract(given: object, uri: str, notes: list[str]) -> Extraction:

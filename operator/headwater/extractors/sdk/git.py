@@ -3,11 +3,13 @@
 No result and no error holds the credentials of a remote's URL.
 """
 
+import contextlib
 import os
 import re
 import subprocess
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -15,6 +17,7 @@ from headwater.model.declaration import Link
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.redaction import redact
 
+_UNCOMMITTED = "uncommitted"
 _URL = re.compile(r"(?P<scheme>[a-z+]+)://(?:.*@)?(?P<host>[\w.-]+)(?P<port>:\d+)?/(?P<path>[^?#@]+)(?:[?#].*)?", re.I)
 _SHORT = re.compile(r"(?:.*@)?(?P<host>[\w.-]{2,})(?::(?!//)|(?<=\w)/)(?P<path>[^?#@:]+)")
 # Hosts that spell one repository differently for SSH and HTTPS.
@@ -80,7 +83,7 @@ class Repository:
 
     def deleted(self, paths: Collection[str]) -> list[str]:
         """The paths that were deleted, and are not only left out by a sparse checkout or an unfetched submodule."""
-        missing = [path for path in paths if self.is_root_known and not (self.root / path).exists()]
+        missing = [path for path in paths if self.is_root_known and not os.path.lexists(self.root / path)]
         left_out = self.left_out(missing)
         return [path for path in missing if path not in left_out]
 
@@ -101,6 +104,43 @@ class Repository:
         if not paths or not self.is_checkout:
             return set()
         return set(_git(self.root, "check-ignore", "-z", "--stdin", stdin="\0".join(paths), ok=(0, 1)).split("\0"))
+
+    def version_of(self, path: str) -> str | None:
+        """The time of the commit that a file or folder is read from, or `uncommitted`."""
+        is_known = self._time is None or path in self._committed or (self.root / path).is_dir()
+        return self._time if is_known else _UNCOMMITTED
+
+    def never_had(self, versions: Mapping[str, str]) -> set[str]:
+        """Of missing paths, each with the version that was once read, those that this checkout cannot have deleted."""
+        if self._time is None:
+            return set(versions)
+        if _git(self.root, "rev-parse", "--is-shallow-repository").strip() == "true":  # Only dates are left to go by.
+            return {path for path, time in versions.items() if not time.isdecimal() or int(time) > int(self._time)}
+        log = (
+            "log",
+            "--no-show-signature",
+            "--format=",
+            "--name-only",
+            "--no-renames",
+            "--no-follow",
+            "--root",
+            "-z",
+            "--stdin",
+        )
+        had = _git(self.root, "--literal-pathspecs", *log, stdin="\n".join(["HEAD", "--", *versions, ""]))
+        return versions.keys() - {*had.split("\0")}
+
+    @cached_property
+    def _time(self) -> str | None:
+        """Of the checked-out commit. None before the first, and where Git cannot be asked."""
+        with contextlib.suppress(UnavailableError):
+            if self.is_checkout:
+                return _git(self.root, "log", "-1", "--no-show-signature", "--format=%ct").strip()
+        return None
+
+    @cached_property
+    def _committed(self) -> set[str]:
+        return set(_git(self.root, "ls-files", "-z").split("\0"))
 
 
 def find_repository(files: Sequence[Path], url: str | None = None) -> Repository:

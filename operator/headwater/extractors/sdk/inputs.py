@@ -5,8 +5,10 @@ reads only one thing in the file, `#` and that thing's name follow.
 """
 
 import contextlib
+import os
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -75,10 +77,10 @@ class Inputs:
     def deleted(self, names: Collection[str]) -> set[str]:
         """Those of these registered files that are known to be deleted, and not just absent here."""
         places = {name: self._place(name) for name in names}
-        missing = {name: file for name, (_, file, _) in places.items() if file and not file.exists()}
+        missing = {name: file for name, (_, file, _) in places.items() if file and not os.path.lexists(file)}
         gone = {name for name, (_, file, detail) in places.items() if file and _lacks(file, detail)}
         # An absolute path may be another machine's, so it counts only if this run asked for it.
-        asked = {name for name, file in missing.items() if any(would_find(one, file) for one in self.patterns)}
+        asked = {name for name, file in missing.items() if self.asks_for(file)}
         gone |= {name for name in asked if places[name][0] is None}
         # A copy without Git may be of some folders only.
         likely = asked | {name for name, file in missing.items() if file.parent.is_dir()}
@@ -89,6 +91,29 @@ class Inputs:
             known = paths.keys() if repository.is_checkout else likely & paths.keys()
             gone |= {name for name in known if paths[name] in deleted and (name in asked or paths[name] not in built)}
         return gone
+
+    def version_of(self, name: str) -> str | None:
+        repository, file, _ = self._place(name)
+        return repository.version_of(repository.path_of(file)) if repository and file else None
+
+    def never_had(self, versions: Mapping[str, str]) -> set[str]:
+        """Of missing files, each with its registered version, those that the run did not ask for and cannot have had.
+
+        They came with a later commit or another branch, or another job generated them.
+        """
+        unasked: dict[str, dict[str, str]] = defaultdict(dict)
+        for name in versions:
+            repository, file, _ = self._place(name)
+            if repository and repository.is_checkout and file and not self.asks_for(file):
+                unasked[repository.address][name] = repository.path_of(file)
+        never: set[str] = set()
+        for address, paths in unasked.items():
+            absent = self._known[address].never_had({path: versions[name] for name, path in paths.items()})
+            never.update(name for name, path in paths.items() if path in absent)
+        return never
+
+    def asks_for(self, file: Path) -> bool:
+        return file in self._absolute or any(would_find(one, file) for one in self.patterns)
 
     def may_have_moved(self, name: str) -> bool:
         """Whether a registered file is one of these under another name, or is missing where Git cannot say why."""
