@@ -1,7 +1,7 @@
 """Column lineage over one edge: what it carries from a column, or from a whole asset, to its other end."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 from headwater.model.column_names import ColumnNames, enclosing
@@ -27,9 +27,12 @@ class Carried(NamedTuple):
 
 
 class ColumnFlow:
-    def __init__(self, edge: EdgeEntry, names: ColumnNames, direction: Direction = "downstream") -> None:
+    def __init__(
+        self, edge: EdgeEntry, names: ColumnNames, direction: Direction, home_of: Callable[[str], str | None]
+    ) -> None:
         """`names` are those of the near end, from which the edge is crossed."""
         self.edge = edge
+        self._home_of = home_of
         self.is_mapped = is_mapped(edge)
         self._names = names
         self._all: list[Carried] = []
@@ -45,7 +48,8 @@ class ColumnFlow:
             for mapping in mappings:
                 near, far = (mapping.from_, mapping.to) if is_downstream else (mapping.to, mapping.from_)
                 self._index(near, Carried(far, not edge.possible, how, mapping))
-        for untraced in edge.untraced_columns:
+        is_partial = ANY_COLUMN not in edge.untraced_columns and not self._maps_for(edge.unmapped_by)
+        for untraced in [*edge.untraced_columns, ANY_COLUMN] if is_partial else edge.untraced_columns:
             if untraced == ANY_COLUMN:
                 # Any input may have further uses, but an output that is mapped has no further inputs.
                 self._all.append(more := Carried(None, False, untraced=ANY_COLUMN))
@@ -64,6 +68,25 @@ class ColumnFlow:
         """The jobs that report this edge through OpenLineage."""
         return [declarer.name for declarer in self.edge.declarers if declarer.name.startswith(f"{OPENLINEAGE}/")]
 
+    @property
+    def workspaces(self) -> set[str]:
+        return {declarer.workspace for declarer in self.edge.declarers}
+
+    @property
+    def is_from_home(self) -> bool:
+        """Whether the consumer's home has mapped its columns."""
+        return self._home_of(self.edge.to) in mapping_workspaces(self.edge)
+
+    def needs_home_for(self, workspaces: Collection[str]) -> bool:
+        return bool(workspaces) and not mapping_workspaces(self.edge).issuperset(workspaces)
+
+    def _maps_for(self, workspaces: Collection[str]) -> bool:
+        """Whether the mappings are all that these workspaces' edges without columns can carry.
+
+        Only they or the consumer's home can say so. Anybody else could hide the consumer by mapping one column.
+        """
+        return not self.needs_home_for(workspaces) or self.is_from_home
+
     def answers_for(self, way_on: "ColumnFlow") -> bool:
         """Whether these mappings replace the path through a pipeline that goes on over `way_on`.
 
@@ -71,7 +94,8 @@ class ColumnFlow:
         """
         if self.edge.possible and not way_on.edge.possible:
             return False
-        return self.is_mapped and (not self.jobs or not set(self.jobs).isdisjoint(way_on.jobs))
+        is_same_job = not self.jobs or not set(self.jobs).isdisjoint(way_on.jobs)
+        return self.is_mapped and is_same_job and self._maps_for(way_on.workspaces)
 
     def carries(self, column: str | None) -> list[Carried]:
         """What a column leads to at the far end. None stands for the whole asset."""
@@ -100,6 +124,10 @@ class ColumnFlow:
         self._from[key].append(carried)
         for outer in enclosing(key):
             self._from_inside[outer].append(carried)
+
+
+def mapping_workspaces(edge: EdgeEntry) -> set[str]:
+    return {declarer.workspace for declarer in edge.declarers} - {*edge.unmapped_by} if is_mapped(edge) else set()
 
 
 def named_columns(edge: EdgeEntry, uri: str) -> list[str]:

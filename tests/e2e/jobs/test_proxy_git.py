@@ -61,11 +61,11 @@ def test_without_an_interval_a_branch_is_followed_and_runs_only_when_it_has_move
         namespace.kubectl("wait", what, f"--for=jsonpath={{.status.commit}}={commit}", "--timeout=90s")
 
     def avro(name):
-        return {f"avro/{name}.avsc": json.dumps({"type": "record", "name": name, "fields": []})}
+        return {f"followed-avro/{name}.avsc": json.dumps({"type": "record", "name": name, "fields": []})}
 
     new_operator(git_server.ALLOWED, "--git-poll=4").start()
     first = git.commit({"followed/1.sql": "CREATE TABLE a ()", **avro("A")}, branch="followed")
-    place = {"url": git_server.HTTPS, "ref": "followed", "path": "avro", "secretRef": {"name": "https"}}
+    place = {"url": git_server.HTTPS, "ref": "followed", "path": "followed-avro", "secretRef": {"name": "https"}}
     namespace.apply(
         *(workspace(), secret("https", **git.https_secret)),
         from_git("head", path="followed"),  # The server's default branch is the one last committed to.

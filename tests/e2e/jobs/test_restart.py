@@ -16,7 +16,7 @@ def test_a_restart_writes_nothing_to_the_cluster_or_the_catalog(node, cluster, n
             line for line in lines if re.match(r'apiserver_request_total.*headwater\.dev.*verb="(PATCH|PUT)"', line)
         ]
         made = [item["metadata"]["uid"] for item in namespace.items("jobs,events") if "headwater" in str(item)]
-        tables = catalog.rows()
+        tables = [name for name in catalog.rows() if name != "sweeps"]  # There an operator shows that it still runs.
         with catalog.database.reading() as connection:
             rows = [connection.exec_driver_sql(f"SELECT xmin::text, ctid FROM {name}").all() for name in tables]
         return patches, made, rows

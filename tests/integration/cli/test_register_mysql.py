@@ -69,7 +69,7 @@ def test_mariadb_is_another_name_for_the_same_registration(cli, mariadb, tmp_pat
     flags = ["--migrations", script, "--format", "flyway", "--placeholder", "second=b"]
     cli.ok(*register(mariadb, "shop", *flags, "--bootstrap-sql", "CREATE TABLE early (id int)"))
     assert cli.uris() == [f"{SERVER}/shop.{name}" for name in ("a", "b", "early")]
-    cli.ok(*register(mariadb, "shop", *flags, "--exclude", "a", command="mariadb"))
+    cli.ok(*register(mariadb, "shop", *flags, "--exclude", "a", "--force", command="mariadb"))
     assert cli.uris() == [f"{SERVER}/shop.b"]
 
 

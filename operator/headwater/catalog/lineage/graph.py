@@ -10,13 +10,13 @@ from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.db.sql import Lookup, siblings, starts_with, uri_of
 from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
-from headwater.model.base import ordered_union, unique
+from headwater.model.base import ordered_union
 from headwater.model.column_names import ColumnNames
-from headwater.model.declaration import ANY_COLUMN, AssetType, Edge
+from headwater.model.declaration import AssetType, Edge
 from headwater.model.entries import AssetEntry, Contribution, EdgeEntry
 from headwater.model.errors import NotFoundError
-from headwater.model.lineage import ColumnFlow, Direction
-from headwater.model.merge.edges import is_mapped, unite_columns
+from headwater.model.lineage import ColumnFlow, Direction, mapping_workspaces
+from headwater.model.merge.edges import unite_columns
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
 from headwater.model.uri import WILDCARD
@@ -76,9 +76,9 @@ class ColumnGraph:
             edge.to for (near, _), edge in merged.items() if edge.unmapped_by or self.type_of(near) == "Pipeline"
         )
         for (near, far), edge in merged.items():
-            if not self._maps_for(edge, edge.unmapped_by):
-                edge = plain_copy(EdgeEntry, edge, untraced_columns=unique([ANY_COLUMN, *edge.untraced_columns]))
-            self.flows[near][far] = ColumnFlow(edge, self.names[near], self.direction)
+            flow = self.flows[near][far] = ColumnFlow(edge, self.names[near], self.direction, self.home_of)
+            if flow.needs_home_for(edge.unmapped_by) and flow.is_from_home:
+                self.narrowed.add(edge.to)
 
     def _edges_of_other_names(self, uris: Collection[str]) -> Iterator[Plain[EdgeEntry]]:
         """An alias that may not join two names may still be true. So what reads the one possibly reads the other."""
@@ -103,20 +103,6 @@ class ColumnGraph:
         is_rename = any({one, other} & {*asset.previous_uris} for asset in pair)
         return len(pair) == 2 and is_rename and bool(claimants[0] & claimants[1])
 
-    def _maps_for(self, edge: Plain[EdgeEntry], workspaces: Collection[str]) -> bool:
-        """Whether an edge's mappings are all that these workspaces' edges without columns can carry.
-
-        Only they or the consumer's home can say so. Anybody else could hide the consumer by mapping one column.
-        """
-        if not workspaces:
-            return True
-        mapping, consumer = _mapping_workspaces(edge), self.assets.get(edge.to)
-        if mapping.issuperset(workspaces):
-            return True
-        if is_from_home := consumer is not None and consumer.workspace in mapping:
-            self.narrowed.add(edge.to)
-        return is_from_home
-
     def load_assets(self, uris: Iterable[str]) -> None:
         """Read these assets without their edges."""
         self.assets.update(plain_entries(self._connection, {uri for uri in uris if uri not in self.assets}))
@@ -131,23 +117,25 @@ class ColumnGraph:
     def mapped_outputs(self, entrance: str, pipeline: str) -> list[str]:
         """The pipeline's outputs that a direct mapping from its input `entrance` accounts for."""
         direct = self.flows[entrance]
-        return [
-            far
-            for far, flow in self.flows[pipeline].items()
-            if far in direct
-            and direct[far].answers_for(flow)
-            and self._maps_for(direct[far].edge, {declarer.workspace for declarer in flow.edge.declarers})
-        ]
+        onward = self.flows[pipeline]
+        mapped = [far for far, flow in onward.items() if far in direct and direct[far].answers_for(flow)]
+        self.narrowed.update(
+            direct[far].edge.to for far in mapped if direct[far].needs_home_for(onward[far].workspaces)
+        )
+        return mapped
 
     def tells_all_of(self, entrance: str, pipeline: str) -> bool:
         """Whether those who say that a pipeline reads `entrance`, or its home, have said what it writes.
 
         Otherwise anybody could give it an output, and then map a single column to that.
         """
-        way_in, asset = self.flows[entrance].get(pipeline), self.assets.get(pipeline)
-        writing = {who.workspace for flow in self.flows[pipeline].values() for who in flow.edge.declarers}
-        reading = {who.workspace for who in way_in.edge.declarers} if way_in else set()
-        return reading <= writing or (asset is not None and asset.workspace in writing)
+        way_in = self.flows[entrance].get(pipeline)
+        writing = {workspace for flow in self.flows[pipeline].values() for workspace in flow.workspaces}
+        return way_in is None or way_in.workspaces <= writing or self.home_of(pipeline) in writing
+
+    def home_of(self, uri: str) -> str | None:
+        asset = self.assets.get(uri)
+        return asset.workspace if asset else None
 
     def find_column(self, uri: str, written: str) -> str:
         """The name as the schema spells it. A column that was dropped is still found while a mapping names it."""
@@ -230,10 +218,6 @@ def _between_assets(edge: Plain[EdgeEntry], field: str, members: Iterable[str]) 
     return [expanded for expanded in copies if expanded.from_ != expanded.to]
 
 
-def _mapping_workspaces(edge: Plain[EdgeEntry]) -> set[str]:
-    return {declarer.workspace for declarer in edge.declarers} - {*edge.unmapped_by} if is_mapped(edge) else set()
-
-
 def far_end(edge: Plain[EdgeEntry], direction: Direction) -> str:
     return edge.to if direction == "downstream" else edge.from_
 
@@ -244,7 +228,7 @@ def merge_parallel_edges(parallel: list[Plain[EdgeEntry]]) -> Plain[EdgeEntry]:
         return parallel[0]
     alike = [as_record(EdgeEntry, edge) for edge in parallel]
     declarers = sorted(ordered_union(edge.declarers for edge in alike), key=Contribution.compact_json)
-    mapping = {workspace for edge in alike for workspace in _mapping_workspaces(edge)}
+    mapping = {workspace for edge in alike for workspace in mapping_workspaces(edge)}
     unmapped_by = sorted({declarer.workspace for declarer in declarers} - mapping) if mapping else []
     merged = alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers, "unmapped_by": unmapped_by})
     return read_plain(EdgeEntry, merged.compact_json())

@@ -24,7 +24,12 @@ function columnPath(directions, isPipeline, startNode, startColumn) {
     const answersFor = (direct, wayOn) =>
       direct?.mapped &&
       (!direct.possible || wayOn.possible) &&
-      (!direct.jobs.length || direct.jobs.some((job) => wayOn.jobs.includes(job)));
+      (!direct.jobs.length || direct.jobs.some((job) => wayOn.jobs.includes(job))) &&
+      (direct.isFromHome || wayOn.workspaces.every((workspace) => direct.mappedBy.includes(workspace)));
+    const tellsAllOf = (wayIn, pipeline) => {
+      const writing = Object.values(flows[pipeline]).flatMap((wayOn) => wayOn.workspaces);
+      return !wayIn || writing.includes(wayIn.farHome) || wayIn.workspaces.every((one) => writing.includes(one));
+    };
     const mappedPast = (entrance, pipeline) =>
       onward(pipeline).filter((far) => answersFor(flows[entrance.node][far], flows[pipeline][far]));
     const cross = (near, far, certain, values) =>
@@ -42,7 +47,8 @@ function columnPath(directions, isPipeline, startNode, startColumn) {
       );
       for (const { exit, sure } of ways) cross({ node, column: null }, { node: exit, column: null }, sure, true);
       if (certain || ways.length) return certain || ways.some((way) => way.sure);
-      return exits.length === onward(node).length && !direct[node]?.mapped ? null : false;
+      const isAccountedFor = exits.length === onward(node).length && !direct[node]?.mapped;
+      return isAccountedFor && tellsAllOf(direct[node], node) ? null : false;
     };
 
     const seen = new Set();
