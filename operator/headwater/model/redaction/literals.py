@@ -4,6 +4,7 @@ The dialect is seldom known, and the text may be cut short or not be SQL at all.
 string or a comment in some dialect is masked.
 """
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -53,6 +54,7 @@ _QUOTES_NAMES = ("postgres", "redshift", "snowflake", "oracle", "trino", "presto
 _FACTOR = re.compile(r"[\d.]{1,6}(?:, ?\d)?")
 _AFTER_A_FACTOR = re.compile(r"[\w)] ?[*/] ?\Z")
 _LOOK_BACK = 32
+_LONGEST_CACHED = 8192
 
 
 def mask_literals(sql: str, dialect: str | None = None) -> str:
@@ -61,12 +63,19 @@ def mask_literals(sql: str, dialect: str | None = None) -> str:
     >>> mask_literals("select pgp_sym_decrypt(iban, 'key') from pay where id = 7 -- for Ann")
     "select pgp_sym_decrypt(iban, '***') from pay where id = *** -- ***"
     """
+    return _mask_short(sql, dialect) if len(sql) <= _LONGEST_CACHED else _mask(sql, dialect)
+
+
+def _mask(sql: str, dialect: str | None) -> str:
     quotes_names = (dialect or "").lower().startswith(_QUOTES_NAMES)
     readings = [list(pattern.finditer(sql)) for pattern in _READINGS[: 2 if _READ_DIFFERENTLY.search(sql) else 1]]
     # A reading that leaves a string open is the wrong one, unless both do. What either of the rest takes is masked.
     likely = [tokens for tokens in readings if len(readings) == 1 or all(map(_is_closed, tokens))] or readings
     spans = sorted(span for tokens in likely for span in _literals(sql, tokens, quotes_names))
     return redact(without_personal_values(masked(sql, _united(spans))), is_sql=True)
+
+
+_mask_short = functools.lru_cache(maxsize=1024)(_mask)  # Each event of a job repeats its query.
 
 
 def _is_closed(token: re.Match[str]) -> bool:
