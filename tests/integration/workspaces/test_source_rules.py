@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.access import ask
 from tests.support.catalog import ORDERS, declarer, job, link, proxy, registration, scan, schema, stating
+from tests.support.manifests import data_asset, source, workspace
 
 SHOP, PUBLIC = "postgres://db:5432/shop", "postgres://db:5432/shop.public"
 DATABASE, INNER = declarer("db", kind="Source"), declarer("inner", "tenant", kind="Source")
@@ -160,3 +161,10 @@ def test_without_a_home_each_workspaces_owners_are_asked(catalog):
     assert owners_to_ask(catalog) == ["annotator", "linking-team"]
     catalog.describe(scan(), owners=["dba"])
     assert owners_to_ask(catalog) == ["annotator", "dba"]
+
+
+def test_the_commands_say_who_is_a_guest(cli, apply):
+    tenant = [one | {"metadata": {**one["metadata"], "namespace": "tenant"}} for one in (workspace(), data_asset())]
+    apply(workspace(), source(uri=SHOP))
+    assert "allow.claim does not list the workspace tenant/shop" in apply(*tenant).out
+    assert f"(declared, active, a guest of {SHOP})" in cli.ok("show", ORDERS)

@@ -177,7 +177,8 @@ def _declarer_lines(asset: AssetDetail) -> Iterator[Span]:
     supplied = _facts_by_declarer(asset.stated_by) if len(asset.declarers) > 1 else {}
     for declarer in asset.declarers:
         confirmed = f", confirmed {timestamp(at)}" if (at := asset.confirmed.get(declarer.name)) else ""
-        yield f"{declarer.name} ({declarer.origin}, {declarer.standing}{confirmed})"
+        guest = f", a guest of {declarer.guest_of}" if declarer.guest_of else ""
+        yield f"{declarer.name} ({declarer.origin}, {declarer.standing}{guest}{confirmed})"
         if facts := supplied.get(declarer.name):
             yield f"  stated {'; '.join(facts)}", "dim"
 
