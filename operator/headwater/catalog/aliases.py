@@ -6,6 +6,7 @@ docs/uris.md states the rules.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, or_, select
 
@@ -208,10 +209,7 @@ class AliasIndex:
 
     def overlapping(self, name: str, *, is_prefix: bool) -> list[Alias]:
         """The aliases that could be followed from this name or, if it is a prefix, from anything under it."""
-        if self.is_empty:
-            return []
-        inside = self._connection.execute(_ALIASES.where(matches_name(aliases.c.name, name, is_prefix=is_prefix)))
-        return [*(Alias(*row) for row in inside), *(alias for alias in self.prefixes if is_under(name, alias.name))]
+        return self._touching("name", name, is_prefix)
 
     def joined_to(self, uris: Collection[str]) -> dict[str, set[str]]:
         """The names that one alias leads to from each URI, or from which one leads to it."""
@@ -229,10 +227,14 @@ class AliasIndex:
 
     def leading_to(self, name: str, *, is_prefix: bool) -> list[Alias]:
         """The aliases that could lead to this name or, if it is a prefix, to anything under it."""
+        return self._touching("target", name, is_prefix)
+
+    def _touching(self, end: Literal["name", "target"], name: str, is_prefix: bool) -> list[Alias]:
         if self.is_empty:
             return []
-        inside = self._connection.execute(_ALIASES.where(matches_name(aliases.c.target, name, is_prefix=is_prefix)))
-        return [*(Alias(*row) for row in inside), *(alias for alias in self.prefixes if is_under(name, alias.target))]
+        inside = self._connection.execute(_ALIASES.where(matches_name(aliases.c[end], name, is_prefix=is_prefix)))
+        above = (alias for alias in self.prefixes if is_under(name, getattr(alias, end)))
+        return [*(Alias(*row) for row in inside), *above]
 
     def _read(self, lookup: Lookup, keys: Collection[str]) -> list[Alias]:
         return [] if self.is_empty else [Alias(*row) for row in lookup.rows(self._connection, keys)]

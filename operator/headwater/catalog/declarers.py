@@ -11,6 +11,7 @@ from headwater.catalog.db.tables import declarers
 from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, SCAN, Declarer
 
 DECLARER_COLUMNS = [declarers.c[field] for field in Declarer.model_fields]
+_INPUT_HASHES = Lookup(select(declarers.c.key, declarers.c.input_hash), declarers.c.key)
 _CONFIRMATION_TIMES = Lookup(
     select(declarers.c.key, declarers.c.confirmed_at).where(declarers.c.confirmed_at.is_not(None)), declarers.c.key
 )
@@ -47,6 +48,10 @@ def find_declarers(connection: Connection, /, **equal: str | bool) -> list[Decla
 
 def has_declarer(connection: Connection, **equal: str) -> bool:
     return connection.scalar(select(declarers.c.key).filter_by(**equal).limit(1)) is not None
+
+
+def input_hashes(connection: Connection, declarer_keys: Collection[str]) -> dict[str, str | None]:
+    return {row.key: row.input_hash for row in _INPUT_HASHES.rows(connection, declarer_keys)}
 
 
 def confirmation_times(connection: Connection, keys: Collection[str]) -> dict[str, datetime]:

@@ -21,7 +21,6 @@ _RUNS = Lookup(
     job_runs.c.declarer,
 )
 _WHOLE_RUNS = Lookup(select(job_runs.c.declarer, *(job_runs.c[name] for name in JobRun._fields)), job_runs.c.declarer)
-_INPUT_HASHES = Lookup(select(declarers.c.key, declarers.c.input_hash), declarers.c.key)
 _ALIAS_NAMES = Lookup(select(aliases.c.name), aliases.c.name)
 
 
@@ -43,10 +42,6 @@ def store_runs(connection: Connection, before: RunsByDeclarer, after: RunsByDecl
 def forget_runs(connection: Connection, declarer_keys: Collection[str]) -> None:
     if gone := [{"gone": key} for key in declarer_keys if key.startswith(f"{OPENLINEAGE}/")]:
         connection.execute(delete(job_runs).where(job_runs.c.declarer == bindparam("gone")), gone)
-
-
-def input_hashes(connection: Connection, declarer_keys: Collection[str]) -> dict[str, str | None]:
-    return {row.key: row.input_hash for row in _INPUT_HASHES.rows(connection, declarer_keys)}
 
 
 def confirm(connection: Connection, declarer_keys: Collection[str]) -> None:

@@ -67,7 +67,7 @@ class WriteResult:
         """A sentence that names the claimant, if the declarer lost a claim."""
         if self.declarer.claims:
             for subject, entry in self.entries.items():
-                if isinstance(entry, SourceEntry) and (source := self._guest_of(entry)):
+                if isinstance(entry, SourceEntry) and (source := entry.source_refusing(self.declarer.key)):
                     return f"{subject.key} lies under {_refusal(source, self.declarer, 'claim')}"
                 if not isinstance(entry, EdgeEntry | RolesEntry) and entry.claimant != self.declarer.identity:
                     return f"{subject.key} is claimed by {entry.claimant}"
@@ -79,16 +79,12 @@ class WriteResult:
         if self.overruled_by:
             return f"The cluster {self.overruled_by.cluster} declares this differently, and its version counts"
         for entry in self.entries.values():
-            if isinstance(entry, AssetEntry) and (source := self._guest_of(entry)):
+            if isinstance(entry, AssetEntry) and (source := entry.source_refusing(self.declarer.key)):
                 if self.declarer.scans:
                     return f"Its grants and roles do not count under {_refusal(source, self.declarer, 'scan')}"
                 if all(declarer.workspace != entry.workspace for declarer in entry.declarers):
                     return f"It is not the home of what lies under {_refusal(source, self.declarer, 'claim')}"
         return None
-
-    def _guest_of(self, entry: AssetEntry | SourceEntry) -> str | None:
-        key = self.declarer.key
-        return next((declarer.guest_of for declarer in entry.declarers if declarer.name == key), None)
 
 
 def _refusal(source: str, declarer: Declarer, right: Right) -> str:

@@ -14,7 +14,6 @@ from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
@@ -119,7 +118,7 @@ async def sign_in(request: Request, form: _Form, catalog: Catalog) -> Response:
         token = await valid_token(request, form.get("token", "").strip())
     except UnauthenticatedError as error:
         return render(request, "sign_in.html", status=HTTPStatus.UNAUTHORIZED, next=target, error=str(error))
-    session = await run_in_threadpool(_open_session, token, catalog)
+    session = await asyncio.to_thread(_open_session, token, catalog)
     return _redirect_with_cookie(request, target, COOKIE, session, LIFETIME_SECONDS)
 
 

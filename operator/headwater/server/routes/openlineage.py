@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from headwater import api
 from headwater.catalog.db.engine import Database, GroupCommit
+from headwater.catalog.declarers import input_hashes
 from headwater.catalog.state import openlineage_runs
 from headwater.catalog.write.replace import Write, changes_in_order, replace_declarations
 from headwater.extractors.openlineage.draft import declarer_of, draft
@@ -130,7 +131,7 @@ def _store(connection: Connection, events: _RunsByDeclarer) -> list[Change]:
     openlineage_runs.store_runs(connection, before, after)
 
     # Most events only repeat what the job's last run said.
-    stored_hashes = openlineage_runs.input_hashes(connection, declarers)
+    stored_hashes = input_hashes(connection, declarers)
     writes = []
     for key in sorted(declarers):
         drafted = draft(after[key].values())

@@ -7,15 +7,14 @@ from sqlalchemy import Connection
 
 from headwater import api
 from headwater.catalog.check.report import check_declaration
-from headwater.catalog.declarers import find_declarers, get_declarer
+from headwater.catalog.declarers import find_declarers, get_declarer, input_hashes
 from headwater.catalog.query.assets import schemas_under
-from headwater.catalog.state.openlineage_runs import input_hashes
 from headwater.catalog.state.operator import forget_not_ready
 from headwater.catalog.state.sweeps import without_held
 from headwater.catalog.write.guard import Replacement, replace_together, stored_declarations
 from headwater.catalog.write.replace import Write, replace_declarations, retraction
 from headwater.model.declaration import Declaration
-from headwater.model.declarer import LOCAL_CLUSTER, REGISTRATION, SCAN, Declarer
+from headwater.model.declarer import REGISTRATION, SCAN, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
 from headwater.model.responses.check import CheckReport
 from headwater.model.scans import ShrinkGuard
@@ -126,7 +125,7 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
             if not dry_run:
                 caller.require_write(declarer.workspace)
         for declarer in without_held(connection, declarers):
-            if not request.cluster and declarer.cluster not in (None, LOCAL_CLUSTER) and not declarer.orphaned:
+            if not request.cluster and declarer.is_in_a_cluster and not declarer.orphaned:
                 message = f"{declarer.identity} lives in the cluster {declarer.cluster}; delete its manifest instead."
                 raise RefusedError(message)
         if request.cluster:

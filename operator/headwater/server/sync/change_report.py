@@ -108,7 +108,7 @@ def _merge_logs(declarer: Declarer, subject: Subject, entry: Entry | None) -> It
         return
     if (listed_as := getattr(entry, "uri", subject.key)) != subject.key:
         yield SyncLog(level="Info", message=f"{subject.key} is another name of {listed_as}.")
-    if source := next((part.guest_of for part in entry.declarers if part.name == declarer.key), None):
+    if source := entry.source_refusing(declarer.key):
         message = f"{subject.key} lies under the Source {source}, which does not allow this workspace to claim it."
         yield SyncLog(level="Error", message=message)
     elif entry.claimant != declarer.identity:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import AliasResolver
-from headwater.catalog.state.openlineage_runs import input_hashes
+from headwater.catalog.declarers import input_hashes
 from headwater.catalog.write.replace import Write, replace_declarations
 from headwater.catalog.write.statements import stored_bodies
 from headwater.model.base import counted
