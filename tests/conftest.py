@@ -1,4 +1,5 @@
 import gc
+import math
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ from dev import tools
 from dev.servers.mysql import MariaDb, MySql
 from dev.servers.postgres import Postgres
 from headwater.catalog.db.engine import Database
+from headwater.extractors.sdk import progress
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -51,6 +53,12 @@ def _isolate_from_user_settings(monkeypatch, tmp_path):
         monkeypatch.delenv(f"HEADWATER_{name}", raising=False)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.setenv("HEADWATER_CATALOG", f"sqlite:///{tmp_path}/default.db")
+
+
+@pytest.fixture(autouse=True)
+def _no_progress_lines(monkeypatch):
+    """Or what a test finds on standard error would depend on how busy the machine is."""
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", math.inf)
 
 
 @pytest.fixture(scope="session")
