@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from headwater import api
 from headwater.client import ApiClient
-from headwater.extractors.sdk.inputs import Inputs, emptied_file, is_fruitful, lost_assets
+from headwater.extractors.sdk.inputs import Inputs, cut_short, emptied_file, is_fruitful, lost_assets
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration, Edge, is_only_read
@@ -160,15 +160,18 @@ class ReplacingByInput(Replacing):
         return sorted(name for name in self._registered if name == base or name.startswith(base + _FROM))
 
     @cached_property
+    def _retirable(self) -> dict[str, list[str]]:
+        """The files of each registration that this run retracts once they are deleted."""
+        return self._registered if self._inputs.names_assets else {one: self._registered[one] for one in self._family}
+
+    @cached_property
     def _missing(self) -> set[str]:
-        names = self._registered if self._inputs.names_assets else self._family
-        return self._inputs.deleted({file for name in names for file in self._registered[name]})
+        return self._inputs.deleted({file for files in self._retirable.values() for file in files})
 
     @cached_property
     def _gone(self) -> list[str]:
         """The registrations whose files have all been deleted."""
-        names = self._registered if self._inputs.names_assets else self._family
-        return [name for name in names if self._registered[name] and self._deleted.issuperset(self._registered[name])]
+        return [name for name, files in self._retirable.items() if files and self._deleted.issuperset(files)]
 
     @cached_property
     def _own(self) -> str | None:
@@ -237,8 +240,7 @@ class ReplacingByFile(Replacing):
             if file in self._files and not is_fruitful(part):
                 stored = self.stored(self._files[file])
                 if lost := lost_assets(self._scope(stored) if self._scope else stored, found.declaration):
-                    names = abridged([asset.display_name or asset.uri for asset in lost])
-                    raise RefusedError(f"{file} is empty or cut short, as it no longer gives {names}, {_EMPTIED}")
+                    raise RefusedError(f"{cut_short(file, lost)}, {_EMPTIED}")
 
     def check_notes(self, found: Extraction, report: CheckReport) -> Iterable[str]:
         here = set(filter(self._inputs.locate, self._files))

@@ -49,12 +49,13 @@ def run(task: ScanTask) -> None:
     plan = spec.plan(options)
     found = plan.run(Context(lookup, earlier=earlier))
     print(*found.notes, sep="\n")
+    handover = read_handover()
     result = api.JobResult(
         job=task.job,
         input_hash=task.input_hash,
         declaration=found.declaration,
-        commit=read_handover().commit,
-        notes=[*read_handover().notes, *found.notes],
+        commit=handover.commit,
+        notes=[*handover.notes, *found.notes],
         unseen=found.unseen,
         emptied=plan.inputs and emptied_file(plan.inputs, earlier, found),
         looked_up=looked_up if spec.uses_catalog else {},

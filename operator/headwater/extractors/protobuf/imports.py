@@ -83,7 +83,7 @@ class ImportRoots:
         self._explicit = [root.resolve() for root in explicit]
         self._files = files
         self._address = repository.address
-        self._checkout = repository.root if (repository.root / ".git").exists() else None
+        self._checkout = repository.root if repository.is_checkout else None
         self._buf_roots = cache(_buf_roots)
         self._installed: set[Path] = set()
         self.guessed: set[Path] = set()

@@ -146,8 +146,7 @@ class Repository:
 def find_repository(files: Sequence[Path], url: str | None = None) -> Repository:
     """The repository that holds these files. Outside a checkout it needs `url`, and begins at the working directory."""
     folder = Path(os.path.commonpath([absolute(file).parent for file in files]))
-    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
-    if root:
+    if root := checkout_root(folder):
         return Repository(remote_address(url), root) if url else _by_remote(root)
     if not url:
         raise UsageError(f"{folder} is not in a Git checkout; name the files' repository with --repository URL.")
@@ -158,6 +157,10 @@ def find_repository(files: Sequence[Path], url: str | None = None) -> Repository
         "and deleted files are not looked for. For URIs that last, run this where the repository's root would be."
     )
     return Repository(remote_address(url), folder, is_root_known=False, notes=[guess])
+
+
+def checkout_root(folder: Path) -> Path | None:
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
 def _by_remote(root: Path) -> Repository:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Self
 from urllib.parse import quote, unquote
 
 from headwater.extractors.sdk.files import FileSearch, fixed_part, read_bytes, would_find
-from headwater.extractors.sdk.git import Repository, absolute, file_url, find_repository
+from headwater.extractors.sdk.git import Repository, absolute, checkout_root, file_url, find_repository
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration, Link
@@ -147,7 +147,7 @@ class Inputs:
     def _repository_of(self, folder: Path) -> Repository | None:
         if self.repository:
             return self.repository
-        root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+        root = checkout_root(folder)
         if root and root not in self._repositories:
             self._repositories[root] = None
             with contextlib.suppress(UsageError, UnavailableError):  # It has no remote, or there is no git.
@@ -195,9 +195,14 @@ def emptied_file(inputs: Inputs, earlier: Callable[[], Declaration], found: Extr
     ]
     lost = lost_assets(earlier(), found.declaration) if barren else []
     for file in barren:
-        if names := [asset.display_name or asset.uri for asset in lost if _may_come_from(asset, file)]:
-            return f"{file} is empty or cut short, as it no longer gives {abridged(names)}"
+        if own := [asset for asset in lost if _may_come_from(asset, file)]:
+            return cut_short(file, own)
     return None
+
+
+def cut_short(file: Path | str, lost: Sequence[Asset]) -> str:
+    names = abridged([asset.display_name or asset.uri for asset in lost])
+    return f"{file} is empty or cut short, as it no longer gives {names}"
 
 
 def is_fruitful(part: Declaration) -> bool:

@@ -22,8 +22,8 @@ def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
         known = {(type(mapping), mapping.from_, mapping.to) for edge in certain for mapping in _mappings(edge)}
         mappings = (mapping for edge in edges for mapping in _mappings(edge))
         more = [m.to or ANY_COLUMN for m in mappings if (type(m), m.from_, m.to) not in known]
-        is_mapped = known or any(edge.untraced_columns or edge.copies_schema for edge in certain)
-        edges, untraced = certain, ordered_union([untraced, more]) if is_mapped else []
+        has_mappings = any(is_mapped(edge) or edge.copies_schema for edge in certain)
+        edges, untraced = certain, ordered_union([untraced, more]) if has_mappings else []
     return {
         "columns": _unite(ordered_union(edge.columns for edge in edges)),
         "indirect_columns": _unite(ordered_union(edge.indirect_columns for edge in edges)),
