@@ -121,10 +121,10 @@ class GarbageCollector:
         lived_until = last if self._has_swept else context.holds.last_statement or 0
         if missing := unlisted - hidden:
             await self._await_writes(selected.keys, stored)
-            stored = await self._stored()
+            moved = await moved_objects(context, missing, lived_until)
+            stored = await self._stored()  # Last, since one that a worker has released no longer shows as moved.
             missing = {key for key in missing if key in stored and not context.cache.get(key)}
             missing -= context.cache.tombstones.keys() - before.keys()
-            moved = await moved_objects(context, missing, lived_until)
             staying = {key: stored[key] for key in stored.keys() - moved if scope.covers(key.namespace)}
             causes |= await self._held_deletions(staying, missing - moved, everything, namespaces)
 

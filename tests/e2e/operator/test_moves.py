@@ -2,9 +2,12 @@
 
 import signal
 
+import pytest
+
 from dev.shell import wait_for
 from tests.support.catalog import ORDERS, declarer, proxy
 from tests.support.cluster import condition, held_objects, retracted_subjects
+from tests.support.interleaving import at_every_read, holds_of_a_sweep, reasons_of_reconciles
 from tests.support.manifests import config_map, data_asset, database_proxy, lineage_link, source, workspace
 
 PLURALS = {
@@ -44,6 +47,23 @@ def test_a_move_is_no_deletion_and_delays_no_other_tenant(namespace, new_namespa
     assert catalog.show("x:1").workspace == f"{new_home.name}/shop"
     assert "Conflict" not in operator.log.read_text()
     assert "holding back" not in operator.log.read_text()
+
+
+@pytest.mark.parametrize("kind", [data_asset, source])
+def test_a_former_self_that_goes_during_a_reconcile_is_no_conflict(kind, namespace, catalog):
+    namespace.create(workspace(), kind("new"))
+    reasons = at_every_read(reasons_of_reconciles, namespace, catalog, [kind("old")])
+    assert set().union(*reasons) == {"Synced"}
+
+
+def test_former_selves_that_go_during_a_sweep_are_no_mass_deletion(namespace, catalog):
+    def links(prefix):
+        return [lineage_link("x:0", f"y:{number}", f"{prefix}{number}") for number in range(25)]
+
+    namespace.create(workspace(), *links("new"))
+    gone = [data_asset(f"gone{number}", f"z:{number}") for number in range(2)]
+    holds = at_every_read(holds_of_a_sweep, namespace, catalog, [*links("old"), *gone])
+    assert set(map(len, holds)) == {0}
 
 
 def test_a_source_moves_to_another_namespace_with_all_under_it(namespace, new_namespace, catalog, new_operator):

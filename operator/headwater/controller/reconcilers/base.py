@@ -52,6 +52,8 @@ async def reconcile(context: Context, obj: CachedObject) -> Outcome:
     outcome = await _RECONCILERS[obj.kind](context, obj, declarer, spec)
     if outcome.reason is Reason.CONFLICT:
         await take_over_if_moved(context, declarer)
+        # Another worker may have released the claimer meanwhile, and then nothing shows that it had moved.
+        outcome = await _RECONCILERS[obj.kind](context, obj, declarer, spec)
     return outcome
 
 
