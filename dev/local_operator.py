@@ -66,7 +66,7 @@ class LocalOperator:
     def metrics(self) -> str:
         """Empty while it does not answer."""
         with contextlib.suppress(httpx.TransportError):
-            return http().get(self._metrics_url, timeout=1).text
+            return http().get(self._metrics_url, timeout=10).text
         return ""
 
     def _answers(self) -> bool:

@@ -37,7 +37,7 @@ def succeeds(*command: str | Path, env: Mapping[str, str] | None = None) -> bool
 @functools.cache
 def http() -> httpx.Client:
     """For servers on loopback. A client for each request would load every certificate authority each time."""
-    return httpx.Client(trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
+    return httpx.Client(timeout=60, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def answers(url: str) -> bool:

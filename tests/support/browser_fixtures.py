@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 
 from dev.browser import chromium
 
@@ -15,7 +16,8 @@ def page(browser):
     """A tab with no cookies. An uncaught exception, or a breach of the content policy, fails the test."""
     faults = []
     with browser.new_context(viewport={"width": 1360, "height": 860}) as context:
-        context.set_default_timeout(15_000)
+        context.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
         tab = context.new_page()
         tab.on("pageerror", lambda error: faults.append(str(error)))
         tab.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

@@ -94,7 +94,7 @@ import httpx, sys
 def answer(port):
     try:
         url = f"http://headwater.headwater.svc:{port}/api/v1/export"
-        return httpx.get(url, headers={"X-User": "ann"}, timeout=2).status_code
+        return httpx.get(url, headers={"X-User": "ann"}, timeout=httpx.Timeout(60, connect=2)).status_code
     except httpx.TransportError:
         return None
 

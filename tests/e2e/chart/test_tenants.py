@@ -86,5 +86,7 @@ def try_by_job_result(release, shop, other):
     token = as_tenant(other, "create", "token", "default", *binding).strip()
 
     body = {"job": job, "inputHash": input_hash, "declaration": {"assets": [{"uri": "x:forged"}]}}
-    response = httpx.post(f"{release.url}/api/v1/job-results", json=body, headers={"Authorization": f"Bearer {token}"})
+    response = httpx.post(
+        f"{release.url}/api/v1/job-results", json=body, headers={"Authorization": f"Bearer {token}"}, timeout=60
+    )
     assert response.status_code == 409

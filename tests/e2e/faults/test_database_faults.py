@@ -33,7 +33,7 @@ def test_a_backup_with_a_longer_history_replaces_the_catalog_under_its_leader(wo
     lost = [workspace("lost"), *(data_asset(f"a{n}", f"lost:a{n}", workspace="lost") for n in range(200))]
     cli.ok("apply", "-f", "-", stdin=as_yaml(*lost))
     cli.ok("backup", tmp_path / "backup")
-    world.start("--resync=600", restart=False)
+    world.start("--resync=600", "--lease-seconds=3600", restart=False)
     world.assert_recovers()
     time.sleep(2)  # The operator reads history once a second, and nothing shows when it has.
     epochs, catalog = world.sql("SELECT * FROM epochs"), ("--catalog", world.postgres.url("postgres"))

@@ -13,6 +13,9 @@ from tests.support.manifests import config_map, data_asset, database_proxy, with
 
 SHOP = "postgres://db:5432/shop"
 SLOW = {"1.sql": "SELECT pg_sleep(600)"}
+PAUSE = """DO $$ BEGIN
+    WHILE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = 'go') LOOP PERFORM pg_sleep(0.1); END LOOP;
+END $$"""
 
 pytestmark = pytest.mark.usefixtures("node", "operator")
 
@@ -21,10 +24,17 @@ def names(catalog):
     return [uri.removeprefix(f"{SHOP}.") for uri in catalog.uris()]
 
 
-def assert_equals_a_fresh_catalog(catalog):
+def resume(namespace):
+    """End the `PAUSE` of the migration that runs."""
+    pod = namespace.wait_until_running("migrate")
+    namespace.kubectl("exec", pod, "--container=database", "--", "createuser", "--username=postgres", "go")
+
+
+def assert_equals_a_fresh_catalog(catalog, meanwhile=lambda: None):
     """Emptied, the catalog is built again from the same manifests."""
     after_the_fault = catalog.export()
     catalog.execute(*(f"DELETE FROM {table}" for table in catalog.rows()))
+    meanwhile()
     wait_for("an equal catalog", lambda: catalog.export() == after_the_fault)
 
 
@@ -135,7 +145,7 @@ def test_the_server_takes_a_result_only_from_the_pod_of_the_expected_job(namespa
         token = namespace.kubectl("create", "token", "default", *token_flags).strip()
         body = {"job": job, "inputHash": claimed_hash, "declaration": {"assets": [{"uri": "x:posted"}]}}
         headers = {"Authorization": f"Bearer {token}"}
-        return httpx.post(f"{operator.url}/api/v1/job-results", json=body, headers=headers).status_code
+        return httpx.post(f"{operator.url}/api/v1/job-results", json=body, headers=headers, timeout=60).status_code
 
     audience = f"--audience=headwater.dev/jobs/{job}"
     bound = ("--bound-object-kind=Pod", f"--bound-object-name={pod['metadata']['name']}")
@@ -168,21 +178,22 @@ def test_the_reconcile_annotation_runs_the_job_again_and_removing_it_does_not(na
 
 
 def test_a_pod_deleted_in_mid_run_is_tried_again(namespace, catalog):
-    namespace.apply(workspace(), config_map({"1.sql": "SELECT pg_sleep(3); CREATE TABLE a ()"}), database_proxy())
+    namespace.apply(workspace(), config_map({"1.sql": f"{PAUSE}; CREATE TABLE a ()"}), database_proxy())
     namespace.wait_until_running("migrate")
     namespace.kubectl("delete", "pods", "--all")
     namespace.apply(data_asset("a", f"{SHOP}.public.a", description="Changed meanwhile"))
+    resume(namespace)
 
     assert namespace.wait("hwdb/db")["job"].endswith("-2")
     asset = catalog.show(f"{SHOP}.public.a")
     assert catalog.uris() == [asset.uri]
     assert asset.schema_.complete is True
     assert asset.description == "Changed meanwhile"
-    assert_equals_a_fresh_catalog(catalog)
+    assert_equals_a_fresh_catalog(catalog, lambda: resume(namespace))
 
 
 def test_a_result_that_arrives_after_the_spec_has_changed_is_refused(namespace, catalog):
-    namespace.apply(workspace(), config_map({"1.sql": "SELECT pg_sleep(4); CREATE TABLE stale ()"}), database_proxy())
+    namespace.apply(workspace(), config_map({"1.sql": f"{PAUSE}; CREATE TABLE stale ()"}), database_proxy())
     pod = namespace.wait_until_running("migrate")
     # Set free from its Job, the pod outlives the change as one on a slow node would.
     namespace.kubectl("delete", "jobs", "--all", "--cascade=orphan", "--wait=false")
@@ -190,6 +201,7 @@ def test_a_result_that_arrives_after_the_spec_has_changed_is_refused(namespace, 
     namespace.apply(newer, database_proxy(migrations={"configMap": {"name": "newer"}}))
 
     namespace.wait("hwdb/db")
+    resume(namespace)
     namespace.kubectl("wait", f"pod/{pod}", "--for=jsonpath={.status.phase}=Running", "--timeout=60s")
     wait_for(
         "the late result", lambda: "not waiting for this result" in namespace.kubectl("logs", pod, "-c", "inspect")

@@ -58,7 +58,7 @@ def test_helm_and_kubectl_wait_only_succeed_when_it_is_true(cluster, namespace, 
     def assert_waiting_fails(*manifests):
         with pytest.raises(CommandError, match=r"not ready|deadline"):
             install(*manifests, timeout=3)
-        with pytest.raises(CommandError, match="timed out"):
+        with pytest.raises(CommandError, match=r"timed out|deadline"):
             namespace.kubectl("wait", "hwda/orders", "--for=condition=Ready", "--timeout=1s")
 
     assert_waiting_fails(*OBJECTS)

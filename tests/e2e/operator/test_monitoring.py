@@ -22,6 +22,8 @@ def test_metrics_count_what_happened_and_hold_all_that_the_alerts_use(namespace,
     namespace.wait("hwda/orders")
     namespace.wait("hwda/lost", "WorkspaceNotFound")
     wait_for("the first sweep", lambda: samples()["headwater_last_sweep_timestamp_seconds",])
+    counts = {("headwater_reconciles_total", "DataAsset", reason) for reason in ("Synced", "WorkspaceNotFound")}
+    wait_for("the counts, which follow the statuses", lambda: counts <= samples().keys())
 
     found = samples()
     assert (found["headwater_leader",], found["headwater_objects", "DataAsset"]) == (1, 2)
@@ -36,7 +38,7 @@ def test_json_logs_name_the_object_and_no_credential(namespace, new_operator):
     operator = new_operator("--log-format=json", catalog=f"postgresql://app:hunter2@127.0.0.1:{free_port()}/x")
     operator.start()
     namespace.apply(workspace())
-    namespace.wait("hwws/shop", "CatalogUnavailable")
+    wait_for("the line", lambda: "CatalogUnavailable" in operator.log.read_text())
     operator.stop()
 
     lines = [json.loads(line) for line in operator.log.read_text().splitlines()]

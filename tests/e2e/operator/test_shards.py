@@ -17,6 +17,7 @@ def test_each_shard_keeps_its_own_objects_and_never_sweeps_the_others(namespace,
     # To its watch, an object that leaves a shard looks deleted.
     namespace.kubectl("label", "hwda/two", "shard=nobody", "--overwrite")
     namespace.kubectl("delete", "hwda/one")
+    wait_for("the deletion", lambda: "x:one" not in catalog.uris())
     rounds = shards["a"].log.read_text().count("/shop Reconciled")
     wait_for("some resyncs", lambda: shards["a"].log.read_text().count("/shop Reconciled") > rounds + 4)
     assert catalog.uris() == ["x:two"]

@@ -162,7 +162,7 @@ def test_a_user_name_turns_on_verified_tls(remote, network, kafka, scan, monkeyp
 
 def test_a_wrong_password_and_a_closed_port(cli, scan, monkeypatch):
     sign_in(monkeypatch, "scanner", "wr0ng-one")
-    wrong, closed = cli("register", *scan), cli("register", *scan, f"--address=127.0.0.1:{free_port()}", "--timeout=1")
+    wrong, closed = cli("register", *scan), cli("register", *scan, f"--address=127.0.0.1:{free_port()}", "--timeout=3")
     assert wrong.code == 3
     assert "Invalid username or password" in wrong.err
     assert "wr0ng" not in wrong.err

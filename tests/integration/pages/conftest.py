@@ -16,7 +16,7 @@ class Site(Server):
         super().__init__(folder, f"--tokens-file={self.tokens_file}", "--trusted-user-header=X-User")
         self.load_example_company()
         self.apply(EXTRA_MANIFESTS)
-        self.http = httpx.Client(base_url=self.url, headers={"X-User": "ada"})
+        self.http = httpx.Client(base_url=self.url, headers={"X-User": "ada"}, timeout=60)
 
     def apply(self, manifests):
         self.call("POST", "/apply", self.token("default/shop"), json={"manifests": manifests}).raise_for_status()

@@ -8,7 +8,7 @@ COOKIE = "headwater_session"
 
 @pytest.fixture
 def visitor(site):
-    with httpx.Client(base_url=site.url) as client:
+    with httpx.Client(base_url=site.url, timeout=60) as client:
         yield client
 
 

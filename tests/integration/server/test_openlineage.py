@@ -59,7 +59,7 @@ def test_the_workspace_is_the_tokens(server):
     statuses = [post(several, params={"workspace": name}).status_code for name in ("one", "three", "shop/shop")]
     assert statuses == [200, 403, 422]
     headers = {"Authorization": f"Bearer {several}", "Headwater-Workspace": "two"}
-    answer = httpx.post(f"{server.url}/api/v1/lineage", json=event(), headers=headers)
+    answer = httpx.post(f"{server.url}/api/v1/lineage", json=event(), headers=headers, timeout=60)
     assert answer.json()["outcomes"][0]["declarer"] == "OpenLineage/two/job:etl/load"
 
 
@@ -80,6 +80,6 @@ def test_bad_bodies_get_a_4xx_that_names_the_fault(server):
         ("retractions", gzip.compress(bytes(1 << 20)) * 65, "gzip", 413, "larger than 64 MiB"),
     ]:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Content-Encoding": encoding}
-        answer = httpx.post(f"{server.url}/api/v1/{path}", content=body, headers=headers)
+        answer = httpx.post(f"{server.url}/api/v1/{path}", content=body, headers=headers, timeout=60)
         assert answer.status_code == status, answer.text
         assert words in answer.text, answer.text

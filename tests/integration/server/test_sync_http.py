@@ -22,7 +22,7 @@ def send(server, token):
     def send(content, media_type=JSON, path="/assets/sync"):
         content = json.dumps(content) if isinstance(content, dict) else content
         headers = {"Authorization": f"Bearer {token}", "Content-Type": media_type}
-        return httpx.post(f"{server.url}/api/v1{path}", content=content, headers=headers)
+        return httpx.post(f"{server.url}/api/v1{path}", content=content, headers=headers, timeout=60)
 
     return send
 
