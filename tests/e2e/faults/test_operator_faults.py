@@ -23,7 +23,7 @@ def test_the_leader_of_two_is_killed(world):
             faults.kill_leader(world)
     world.leader()  # The catalog can be current before the next one is elected.
     world.assert_recovers()
-    wait_for("exactly one leader", lambda: sum(map(is_leader, world.operators)) == 1)
+    assert sum(map(is_leader, world.operators)) == 1
     assert int(world.sql("SELECT epoch FROM epochs")) >= 2
 
 

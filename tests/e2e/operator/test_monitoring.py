@@ -38,6 +38,7 @@ def test_json_logs_name_the_object_and_no_credential(namespace, new_operator):
     operator = new_operator("--log-format=json", catalog=f"postgresql://app:hunter2@127.0.0.1:{free_port()}/x")
     operator.start()
     namespace.apply(workspace())
+    namespace.wait("hwws/shop", "CatalogUnavailable")
     wait_for("the line", lambda: "CatalogUnavailable" in operator.log.read_text())
     operator.stop()
 

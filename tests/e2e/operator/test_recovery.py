@@ -2,7 +2,6 @@
 
 import contextlib
 import shutil
-import time
 
 import pytest
 
@@ -39,11 +38,12 @@ def test_a_sweep_of_most_objects_waits_and_says_so(namespace, catalog, operator)
     operator.stop()
     namespace.kubectl("delete", "hwda", "--all", "--wait=false")
 
-    started = time.monotonic()
+    operator.start("--resync=0.5")
+    wait_for("two warnings", lambda: operator.log.read_text().count("holding back: 21 of 22") >= 2)
+    assert len(catalog.uris()) == 21
+    operator.stop()
+
     operator.start("--resync=0.5", "--sweep-hold=6")
-    wait_for("the first retraction", lambda: len(catalog.uris()) < 21)
-    assert time.monotonic() - started >= 6
-    assert "holding back: 21 of 22" in operator.log.read_text()
     wait_for("the end of the hold", lambda: catalog.uris() == [])
 
 
