@@ -63,6 +63,21 @@ class Link(Record):
     url: Annotated[str, AfterValidator(without_credential)]
 
 
+class Dependent(Record):
+    """Something in the asset's own system that uses it and is no asset itself, such as a function or a trigger."""
+
+    name: str
+    """With its kind, as in `trigger audit on public.orders`."""
+    columns: list[str] = []
+    """Those that it names."""
+    possible: bool = False
+    """Not all of it could be traced, so it may use any column."""
+    runs_as: str | None = None
+    """Whose privileges it has, if not its caller's."""
+    callers: list[str] = []
+    """With `runs_as`, the principals that may call it."""
+
+
 class Asset(Record):
     uri: _WrittenUri
     type: AssetType | None = None
@@ -87,6 +102,9 @@ class Asset(Record):
     grants: list[Grant] | None = None
     """None means that nobody said, and an empty list that there are none."""
     security: Security | None = None
+    dependents: list[Dependent] = []
+    gaps: list[str] = []
+    """Why the declarer may be wrong about it or its inputs, such as a migration that was skipped."""
 
 
 class Allow(Record):
@@ -136,9 +154,13 @@ class IndirectColumn(Record):
     to: str | None = None
     """The one column that it bears on. Without it, all."""
     transformation: Sql | None = None
+    only_named: bool = False
+    """The query needs it to exist, but it decides no value and no row."""
 
 
 class Edge(Record):
+    """One with the same asset at both ends maps some of its columns to others, as a generated column does."""
+
     from_: _Endpoint
     to: _Endpoint
     type: EdgeType = "Data"
@@ -157,6 +179,18 @@ class Edge(Record):
         return self
 
 
+class BrokenReference(Record):
+    """A query or a routine names a table or column that is not there."""
+
+    asset: _WrittenUri
+    column: str | None = None
+    reader: _WrittenUri | None = None
+    """The asset whose query it is."""
+    dependent: str | None = None
+    """Or else the name of the routine."""
+    possible: bool = False
+
+
 class Declaration(Record):
     """Everything that one declarer states. An empty one retracts what it stated before."""
 
@@ -165,6 +199,8 @@ class Declaration(Record):
     assets: list[Asset] = []
     edges: list[Edge] = []
     role_sets: list[RoleSet] = []
+    broken_references: list[BrokenReference] = []
+    """Only a check reads them. They are not stored."""
 
     @model_validator(mode="after")
     def _subjects_differ(self) -> Self:

@@ -9,9 +9,9 @@ from headwater.model.declaration import ANY_COLUMN, ColumnMapping, IndirectColum
 from headwater.model.declarer import OPENLINEAGE
 from headwater.model.entries import EdgeEntry
 from headwater.model.merge.edges import is_mapped
+from headwater.model.responses.check import How as How
 
 Direction = Literal["upstream", "downstream"]
-How = Literal["flows", "joins-or-filters", "triggers"]
 
 
 class Carried(NamedTuple):

@@ -1,6 +1,6 @@
 """What the rules of all formats share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from headwater.model.column_names import enclosing
@@ -14,6 +14,9 @@ class Finding(NamedTuple):
     """As the earlier version names it, if that has it: lineage knows it by that name."""
     message: str
     breaking: bool = False
+    unverified: bool = False
+    renamed_to: str | None = None
+    principals: Sequence[str] = ()
 
 
 def default_and_comment_changes(before: Schema, after: Schema) -> Iterator[Finding]:

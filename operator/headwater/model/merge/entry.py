@@ -72,6 +72,8 @@ def _merge_asset(uri: str, precedence: Precedence[Asset], schema_of: SchemaResol
         definition=first_set(asset.definition for asset in assets),
         deprecated=first_set(asset.deprecated for asset in precedence.at_home),
         symlinks=sorted({normalise_uri(name) for asset in assets for name in asset.symlinks} - {uri}),
+        dependents=list({one.compact_json(): one for asset in assets for one in asset.dependents}.values()),
+        gaps=ordered_union(asset.gaps for asset in assets),
         previous_uris=_normalised(precedence.claim.body.previous_uris) if precedence.claim else [],
         **_merge_owners(precedence),
         **_merge_grants(precedence, rules),

@@ -16,6 +16,9 @@ ChangeKind = Literal[
     "primary-key-changed",
     "statement-broken",
     "expectation-unmet",
+    "reference-broken",
+    "capture-broken",
+    "grant-revoked",
     "asset-moved",
     "column-renamed",
     "number-changed",
@@ -27,6 +30,13 @@ ChangeKind = Literal[
     "checks-tightened",
     "values-removed",
     "values-added",
+    "type-unknown",
+    "not-compared",
+    "collation-changed",
+    "policy-changed",
+    "expression-changed",
+    "routine-changed",
+    "grant-added",
     "asset-added",
     "column-added",
     "type-widened",
@@ -39,6 +49,7 @@ ChangeKind = Literal[
     "definition-changed",
     "order-changed",
 ]
+How = Literal["flows", "joins-or-filters", "names", "triggers"]
 
 
 class Hit(Record):
@@ -51,6 +62,9 @@ class Hit(Record):
     owners: list[str] = []
     certain: bool = True
     """False where the way to it leads over lineage whose columns are not known."""
+    how: How = "flows"
+    carries: bool = False
+    """It only passes the column on, as a connector or its topic does, and works without it."""
 
 
 class SchemaChange(Record):
@@ -60,7 +74,13 @@ class SchemaChange(Record):
     asset: str
     column: str | None = None
     message: str
+    renamed_to: str | None = None
+    """The new name of the column, or the new URI of the asset, if this looks like a rename."""
+    principals: list[str] = []
+    """Who gains or loses a grant."""
     breaking: bool = False
+    unverified: bool = False
+    """Nothing shows whether it breaks something or not."""
     allowed: bool = False
     consumed: bool = False
     """It hits something that the same declaration neither drops nor keeps correct, or it contradicts a DataAsset."""
