@@ -8,7 +8,7 @@ from headwater.extractors.sql.lineage import trace, trace_by_name
 from headwater.extractors.sql.scope import Table
 from headwater.model.base import ordered_union, unique
 from headwater.model.column_names import enclosing
-from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
+from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge
 
 _RESULT = "query:result"
 
@@ -109,7 +109,7 @@ def _compose(first: Edge, second: Edge) -> Edge:
     indirect = [
         use.model_copy(update={"from_": name}) for use in second.indirect_columns for name, _ in inputs(use.from_)
     ]
-    indirect += (IndirectColumn(from_=use.from_, transformation=use.transformation) for use in first.indirect_columns)
+    indirect += (use.model_copy(update={"to": None}) for use in first.indirect_columns)
     untraced = [mapping.to for mapping in second.columns if mapping.from_ in first.untraced_columns]
     untraced += [ANY_COLUMN] if ANY_COLUMN in first.untraced_columns else []
     fields = {"columns": unique(columns), "indirect_columns": unique(indirect)}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
-from headwater.extractors.sql.inputs import NOTHING, Inputs, Usage, merge_inputs, unresolved
+from headwater.extractors.sql.inputs import NOTHING, Inputs, Usage, merge_inputs, missing_column, unresolved
 from headwater.extractors.sql.scope import Scope, Tracer
 
 # sqlglot reads these as columns.
@@ -142,7 +142,7 @@ def _column(node: exp.Column, scope: Scope) -> Inputs:
         if parts[-1] in scope.rules.traits.system_columns:
             return NOTHING
         if len(parts) > 1 and scope.relations(parts[:-1], loosely=True):
-            return unresolved(f"{parts[-2]} has no column {parts[-1]}")
+            return missing_column(parts[-1], parts[-2])
         if row := scope.row(parts):
             return replace(row.through(node), fields=row.fields)
         if len(parts) == 1 and parts[0].lower() in _KEYWORDS and not node.this.args.get("quoted"):

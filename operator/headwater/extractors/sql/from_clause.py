@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
 from headwater.extractors.sql.expressions import indirect_inputs, inputs_of
-from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, merge_inputs, unresolved
+from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, merge_inputs, missing_column, unresolved
 from headwater.extractors.sql.relation import Member, Output, Relation, UnknownColumns
 from headwater.extractors.sql.scope import Scope, Source, Tracer
 
@@ -45,6 +45,12 @@ def joined(tracer: Tracer, first: exp.Expr, joins: Sequence[exp.Expr], scope: Sc
 def column_list(node: exp.Expr, rules: Rules) -> list[str]:
     alias = node.args.get("alias")
     return [rules.spelled(column) for column in alias.columns] if isinstance(alias, exp.TableAlias) else []
+
+
+def may_return_rows(call: exp.Expr) -> bool:
+    """Whether a function in a select list may give several rows, or none. Any that sqlglot does not know may."""
+    kind = exp.FUNCTION_BY_NAME.get(call.name.upper()) if isinstance(call, exp.Anonymous) else type(call)
+    return not kind or issubclass(kind, exp.UDTF | exp.GenerateSeries) or bool(_BUILT_IN.fullmatch(call.name))
 
 
 def values(tracer: Tracer, node: exp.Values, scope: Scope) -> Relation:
@@ -115,15 +121,15 @@ def _named(tracer: Tracer, node: exp.Table, name: tuple[str, ...], scope: Scope)
         if name[0].lower() == "dual" and scope.rules.traits.has_dual and not node.this.quoted:
             return Relation()
     elif scope.rules.traits.unnests_in_from and scope.relations(name[:1]):  # FROM t, t.array
-        nested = scope.qualified(name) or (unresolved(f"{name[0]} has no column {name[1]}"), False)
-        return Relation([UnknownColumns(tracer.reference(nested[0]).through(node))])
+        nested = scope.qualified(name) or (missing_column(name[1], name[0]), False)
+        return Relation([UnknownColumns(tracer.decide_rows(nested[0]).through(node))])
     return tracer.table(name)
 
 
 def _pivoted(tracer: Tracer, node: exp.Expr, relation: Relation) -> Relation:
     if not node.args.get("pivots"):
         return relation
-    tracer.reference(relation.whole_row())
+    tracer.decide_rows(relation.whole_row())
     return Relation([UnknownColumns(unresolved("PIVOT and UNPIVOT are not followed"))], relation.rows)
 
 
@@ -138,7 +144,7 @@ def _join(tracer: Tracer, left: Relation, right: Relation, join: exp.Join, rules
             return Relation([UnknownColumns(unknown)], merge_inputs([*rows, unknown]))
     shared: dict[str, Output] = {}
     for name in names:
-        missing = unresolved(f"no table has a column {name}")
+        missing = missing_column(name)
         ours, theirs = left.column(name, rules) or missing, right.column(name, rules) or missing
         both = tracer.reference(merge_inputs([ours, theirs]))
         rows.append(both.as_indirect("join"))

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-Usage = Literal["join", "filter", "group", "sort"]
+Usage = Literal["join", "filter", "group", "sort", "order"]
+"""`order` is a sort that decides nothing but the order of the result."""
 
 
 class UntraceableError(Exception):
@@ -28,6 +29,8 @@ class Inputs:
     """The reasons why there may be more inputs."""
     fields: "Mapping[str, Inputs] | None" = None
     """The fields of a struct that the query itself made. Empty once it is not known which input went where."""
+    missing: frozenset[str] = frozenset()
+    """The names that no table in reach has as a column."""
 
     def through(self, expression: exp.Expr) -> "Inputs":
         return replace(self, flows=dict.fromkeys(self.flows, expression), fields=None if self.fields is None else {})
@@ -40,7 +43,9 @@ class Inputs:
         return found.inside(*path[1:]) if found else unresolved("the fields of a struct are not followed here")
 
     def as_indirect(self, usage: Usage) -> "Inputs":
-        return Inputs({}, self.indirect | {(source, usage) for source in self.flows}, self.unresolved)
+        return Inputs(
+            {}, self.indirect | {(source, usage) for source in self.flows}, self.unresolved, missing=self.missing
+        )
 
     def size(self) -> int:
         computed = sum(expression is not None for expression in self.flows.values())
@@ -54,10 +59,16 @@ def unresolved(reason: str) -> Inputs:
     return Inputs(unresolved=frozenset([reason]))
 
 
+def missing_column(name: str, table: str | None = None) -> Inputs:
+    reason = f"{table} has no column {name}" if table else f"no table has a column {name}"
+    return Inputs(unresolved=frozenset([reason]), missing=frozenset([name]))
+
+
 def merge_inputs(parts: Iterable[Inputs]) -> Inputs:
     flows: dict[SourceColumn, exp.Expr | None] = {}
     indirect: set[tuple[SourceColumn, Usage]] = set()
     reasons: set[str] = set()
+    missing: set[str] = set()
     fields: dict[str, Inputs] | None = None
     for part in parts:
         fields = fields if part.fields is None else {}
@@ -67,4 +78,5 @@ def merge_inputs(parts: Iterable[Inputs]) -> Inputs:
                 flows[source] = expression
         indirect |= part.indirect
         reasons |= part.unresolved
-    return Inputs(flows, frozenset(indirect), frozenset(reasons), fields)
+        missing |= part.missing
+    return Inputs(flows, frozenset(indirect), frozenset(reasons), fields, frozenset(missing))

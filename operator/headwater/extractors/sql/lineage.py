@@ -70,6 +70,8 @@ class NamedLineage:
     """Columns that were said to be the target's, and that the query certainly does not give."""
     not_stored: list[str] = field(default_factory=list)
     """Columns that the query gives, and the target lacks."""
+    missing_columns: list[str] = field(default_factory=list)
+    """Names that the query uses as columns, and that none of its tables has."""
 
 
 def trace_by_name(
@@ -110,6 +112,7 @@ def trace_by_name(
         if rest.unresolved or relation.rows.unresolved:
             open_ends.add(None)
         result.columns, result.complete = list(outputs), not (has_more and unnamed)
+        result.missing_columns = sorted(tracer.missing_columns)
         result.untraced = [name for name, inputs in outputs.items() if inputs.unresolved]
         return outputs
 
@@ -141,20 +144,22 @@ def _follow(
     try:
         rules = rules_of(dialect)
         tokens = tokenize_query(sql, rules)
-        relation = tracer.query(parse(tokens, sql, rules), Scope(rules))
+        tracer.outermost = parse(tokens, sql, rules)
+        relation = tracer.query(tracer.outermost, Scope(rules))
         outputs, rows = outputs_of(relation), relation.rows
         direct = _mappings(outputs, rules)
         gap = _gap(outputs, rows.unresolved | tracer.missing)
+        idle = set() if gap else tracer.referenced - tracer.deciding
     except Exception as error:  # sqlglot raises all kinds for SQL that it half understands.
         reason = _reason(error)
         outputs, rows, direct = dict.fromkeys(columns, unresolved(reason)), NOTHING, defaultdict(list)
-        gap = f"no column could be traced: {reason}"
+        gap, idle = f"no column could be traced: {reason}", set()
         for name in table_names(tokens, rules) if tokens else ():
             tracer.table(name)
     finally:
         _tracing.reset(quiet)
     referenced = tracer.referenced | {SourceColumn(uri, column) for uri, read in reads.items() for column in read}
-    edges = _edges(target, tracer.tables | set(reads), outputs, direct, rows, referenced)
+    edges = _edges(target, tracer.tables | set(reads), outputs, direct, rows, referenced, idle)
     return Traced(edges, gap)
 
 
@@ -171,8 +176,15 @@ def _mappings(outputs: Outputs, rules: Rules) -> _Mappings:
 
 
 def _edges(
-    target: str, tables: set[str], outputs: Outputs, direct: _Mappings, rows: Inputs, referenced: set[SourceColumn]
+    target: str,
+    tables: set[str],
+    outputs: Outputs,
+    direct: _Mappings,
+    rows: Inputs,
+    referenced: set[SourceColumn],
+    idle: set[SourceColumn],
 ) -> list[Edge]:
+    """`idle` are the columns that certainly do no more than `outputs` and `rows` say."""
     uses = {(source, "", str(usage)) for source, usage in rows.indirect}
     for name, inputs in outputs.items():
         uses |= {(source, name, usage) for source, usage in inputs.indirect - rows.indirect}
@@ -180,7 +192,11 @@ def _edges(
     uses |= {(source, "", "") for source in referenced - placed}
     indirect = defaultdict(list)
     for source, to, use in sorted(uses):
-        indirect[source.uri].append(IndirectColumn(from_=source.column, to=to or None, transformation=use or None))
+        only_named = use in ("", "order") and source in idle
+        kind = "sort" if use == "order" else use or None
+        indirect[source.uri].append(
+            IndirectColumn(from_=source.column, to=to or None, transformation=kind, only_named=only_named)
+        )
     untraced = [name for name, inputs in outputs.items() if inputs.unresolved]
     return [
         Edge(from_=uri, to=target, columns=direct[uri], indirect_columns=indirect[uri], untraced_columns=untraced)

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
 from headwater.extractors.sql.expressions import indirect_inputs, inputs_of
-from headwater.extractors.sql.from_clause import column_list, joined, values
+from headwater.extractors.sql.from_clause import column_list, joined, may_return_rows, values
 from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, Usage, merge_inputs, unresolved
 from headwater.extractors.sql.relation import UNKNOWN_STAR, Member, Output, Relation, UnknownColumns
 from headwater.extractors.sql.scope import Scope, Tracer
@@ -46,7 +46,9 @@ def _select(tracer: Tracer, node: exp.Select, outer: Scope) -> Relation:
     members: list[Member] = []
     for projection in node.expressions:
         earlier = replace(scope, aliases=Relation(tuple(members))) if rules.traits.aliases_are_reusable else scope
-        members += _project(tracer, projection, earlier)
+        members += (added := _project(tracer, projection, earlier))
+        if any(map(may_return_rows, projection.find_all(exp.Func))):
+            tracer.decide_rows(Relation(added).whole_row())
     if clause("kind") or clause("for_"):  # SELECT AS STRUCT and FOR XML make one value of them all.
         members = [Output("", Relation(members).whole_row().through(node))]
     for window in windows.values():
@@ -66,7 +68,7 @@ def _select(tracer: Tracer, node: exp.Select, outer: Scope) -> Relation:
         _ordering(tracer, node, after),
     ]
     if distinct and not distinct.args.get("on"):
-        tracer.reference(outputs.whole_row())
+        tracer.decide_rows(outputs.whole_row())
     if group and group.args.get("all"):
         keys = [output for output in node.expressions if not output.find(exp.AggFunc) and not output.is_star]
         rows.append(indirect_inputs(tracer, keys, after, "group"))
@@ -76,7 +78,10 @@ def _select(tracer: Tracer, node: exp.Select, outer: Scope) -> Relation:
 def _ordering(tracer: Tracer, node: exp.Expr, scope: Scope) -> Inputs:
     """ORDER BY and LIMIT, of a query whose outputs are the scope's aliases."""
     clause = node.args.get
-    order = _keys(tracer, clause("order"), scope, "sort")
+    # The order of an inner query may decide which rows an outer one keeps, or what it aggregates first.
+    picks = any(map(clause, ("limit", "offset", "kind", "for_")))
+    picks |= isinstance(distinct := clause("distinct"), exp.Distinct) and bool(distinct.args.get("on"))
+    order = _keys(tracer, clause("order"), scope, "order" if node is tracer.outermost and not picks else "sort")
     other = indirect_inputs(tracer, [clause("sort"), clause("cluster"), clause("distribute")], scope, "sort")
     return merge_inputs([order, other, indirect_inputs(tracer, [clause("limit"), clause("offset")], scope, "filter")])
 
@@ -89,7 +94,7 @@ def _keys(tracer: Tracer, clause: exp.Expr | None, scope: Scope, usage: Usage) -
         elif isinstance(key, exp.Column) and not key.table:
             # ORDER BY prefers an output to a column of that name; GROUP BY, a column that is known to exist.
             listed = scope.joined.listed(scope.rules.spelled(key), scope.rules)
-            aliases_win = scope.aliases_win or usage == "sort" or not listed
+            aliases_win = scope.aliases_win or usage in ("sort", "order") or not listed
             found.append(inputs_of(tracer, key, replace(scope, aliases_win=aliases_win)))
         elif isinstance(key, exp.Var) and key.name.upper() == "ALL":
             found.append(scope.aliases.whole_row())
@@ -234,7 +239,9 @@ def _set_operations(tracer: Tracer, node: exp.SetOperation, scope: Scope) -> Rel
     left = tracer.query(chain[-1].this, scope)
     for operation in reversed(chain):
         right = tracer.query(operation.expression, scope)
-        if not tracer.stars_are_fixed and not operation.args.get("by_name"):  # Both sides must keep their shape.
+        if operation.args.get("distinct") or not isinstance(operation, exp.Union):
+            tracer.decide_rows(merge_inputs([right.whole_row(), left.whole_row()]))
+        elif not tracer.stars_are_fixed and not operation.args.get("by_name"):  # Both sides must keep their shape.
             tracer.reference(merge_inputs([right.whole_row(), left.whole_row()]))
         if isinstance(operation, exp.Except):
             left = left.limited_by(right.rows, right.whole_row().as_indirect("filter"))

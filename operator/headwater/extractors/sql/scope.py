@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from headwater.extractors.sql.dialects import Rules
-from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, UntraceableError, unresolved
+from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, UntraceableError, missing_column, unresolved
 from headwater.extractors.sql.relation import Output, Relation, UnknownColumns, unambiguous
 
 MAX_STEPS = 2_000_000
@@ -85,7 +85,7 @@ class Scope:
         return unambiguous(candidates, name) if candidates else None
 
     def column(self, name: str) -> Inputs:
-        return self.bare(name) or unresolved(f"no table has a column {name}")
+        return self.bare(name) or missing_column(name)
 
     def row(self, qualifier: Sequence[str]) -> Inputs | None:
         relation = self.relation(qualifier) if qualifier else self.joined
@@ -124,7 +124,12 @@ class Tracer:
         self.tables: set[str] = set()
         self.referenced: set[SourceColumn] = set()
         """Every column that the query names, whether or not its result depends on it."""
+        self.deciding: set[SourceColumn] = set()
+        """Those that bear on which rows there are even if no outer query uses them, as under DISTINCT."""
+        self.outermost: exp.Expr | None = None
+        """The query whose result is the target's."""
         self.missing: set[str] = set()
+        self.missing_columns: set[str] = set()
 
     def query(self, node: exp.Expr, scope: Scope) -> Relation:
         """Traces a subquery. Expressions and FROM items call this, since they cannot import queries.py."""
@@ -140,7 +145,12 @@ class Tracer:
     def reference(self, inputs: Inputs) -> Inputs:
         self.spend(1 + len(inputs.flows) + len(inputs.indirect))
         self.referenced.update(inputs.flows)
+        self.missing_columns.update(inputs.missing)
         return inputs
+
+    def decide_rows(self, inputs: Inputs) -> Inputs:
+        self.deciding.update(inputs.flows, (source for source, _ in inputs.indirect))
+        return self.reference(inputs)
 
     def spend(self, steps: int) -> None:
         self._steps += steps

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from headwater.extractors.sql.lineage import MAX_TRANSFORMATION
+from headwater.extractors.sql.lineage import MAX_TRANSFORMATION, trace_by_name
 from headwater.extractors.sql.parse import MAX_LENGTH
-from tests.support.extractors.sql_lineage import POSTGRES, PREFIX, expected, facts, traced
+from tests.support.extractors.sql_lineage import POSTGRES, PREFIX, expected, facts, find, traced
 
 OTHER_DIALECTS = [
     ("mysql", "select `shop`.`a`.`X` AS `x`, ID from `shop`.`a`", "pq", "a.x=p a.id=q"),
@@ -107,6 +107,62 @@ def test_what_is_not_known_is_said(dialect, sql, columns, lineage, gap):
     result = traced(sql, columns, dialect)
     assert facts(result) == expected(lineage)
     assert gap in result.gap
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "only_named"),
+    [
+        ("postgres", "WITH s AS (SELECT id, x FROM a) SELECT id FROM s", "x"),
+        ("postgres", "SELECT id FROM (SELECT id, x + y AS s FROM a) s", "x y"),
+        ("postgres", "SELECT id FROM (SELECT id, (SELECT max(z) FROM b WHERE a_id = x) FROM a) s", "a_id x z"),
+        ("postgres", "WITH unused AS (SELECT z FROM b WHERE a_id > 0) SELECT id FROM a", "a_id z"),
+        ("postgres", "SELECT id FROM a WHERE EXISTS (SELECT z FROM b WHERE a_id = x)", "z"),
+        ("postgres", "SELECT id FROM a WINDOW w AS (ORDER BY y)", "y"),
+        ("postgres", "SELECT id FROM (SELECT id, x FROM a UNION ALL SELECT id, z FROM b) s", "x z"),
+        ("postgres", "SELECT id FROM a ORDER BY y", "y"),
+        ("postgres", "CREATE VIEW v AS SELECT id FROM a ORDER BY y", "y"),
+        ("postgres", "SELECT id FROM a ORDER BY y LIMIT 1", ""),
+        ("postgres", "SELECT id FROM a ORDER BY y OFFSET 1", ""),
+        ("postgres", "SELECT id FROM a ORDER BY y FETCH FIRST 1 ROW ONLY", ""),
+        ("tsql", "SELECT TOP 1 id FROM a ORDER BY y", ""),
+        ("tsql", "SELECT id FROM a ORDER BY y FOR XML PATH('')", ""),
+        ("postgres", "SELECT DISTINCT ON (x) id FROM a ORDER BY x, y", ""),
+        ("postgres", "SELECT array_agg(id) FROM (SELECT id FROM a ORDER BY y) s", ""),
+        ("postgres", "SELECT id FROM (SELECT DISTINCT id, x FROM a) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, x FROM a UNION SELECT id, z FROM b) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, x FROM a INTERSECT ALL SELECT id, z FROM b) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, x FROM a EXCEPT ALL SELECT 1, 2) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, x FROM a GROUP BY id, x) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, unnest(tags) FROM d) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, generate_series(1, x) FROM a) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, jsonb_object_keys(doc) FROM d) s", ""),
+        ("postgres", "SELECT id FROM (SELECT id, regexp_split_to_table(w, ',') FROM c) s", ""),
+        ("spark", "SELECT id FROM (SELECT id, explode(tags) FROM d) s", ""),
+        ("postgres", "SELECT u.* FROM u, (SELECT x FROM a) s", ""),
+    ],
+)
+def test_a_column_is_only_named_if_no_value_or_row_can_depend_on_it(dialect, sql, only_named):
+    uses = [use for edge in traced(sql, "p", dialect).edges for use in edge.indirect_columns]
+    assert uses
+    assert sorted(use.from_ for use in uses if use.only_named) == only_named.split()
+
+
+def test_what_only_the_engine_reports_may_do_anything():
+    (edge,) = traced("SELECT x FROM a", "p", reads={f"{PREFIX}a": ["y"]}).edges
+    assert [(use.from_, use.only_named) for use in edge.indirect_columns] == [("y", False)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "missing"),
+    [
+        ("SELECT a.k, l FROM a JOIN c USING (m) WHERE n > 0", "k l m n"),
+        ("WITH unused AS (SELECT k FROM a) SELECT x FROM a ORDER BY x", "k"),
+        ("SELECT k, u.l FROM a, u", ""),
+        ("SELECT k FROM gone", ""),
+    ],
+)
+def test_names_that_no_table_has_are_listed(sql, missing):
+    assert trace_by_name(sql, dialect="postgres", target="x:v", find=find).missing_columns == missing.split()
 
 
 def tables(result):
