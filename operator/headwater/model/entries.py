@@ -90,6 +90,8 @@ class EdgeEntry(Edge):
     declarers: list[Contribution] = []
     unmapped_by: list[str] = []
     """The workspaces that state the edge without columns, where others map them."""
+    mapped_by_hand: bool = False
+    """An extractor or a job states the edge too, but only manifests or syncs map its columns."""
 
 
 class StatedRoles(GrantSource, RoleSet):

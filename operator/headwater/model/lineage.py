@@ -1,17 +1,20 @@
 """Column lineage over one edge: what it carries from a column, or from a whole asset, to its other end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple
 
 from headwater.model.column_names import ColumnNames, enclosing
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, IndirectColumn
 from headwater.model.declarer import OPENLINEAGE
 from headwater.model.entries import EdgeEntry
-from headwater.model.merge.edges import is_mapped
+from headwater.model.merge.edges import how_of, is_mapped
 from headwater.model.responses.check import How as How
 
 Direction = Literal["upstream", "downstream"]
+
+STRENGTH: tuple[How, ...] = ("flows", "joins-or-filters", "names", "triggers")
+"""Strongest first."""
 
 
 class Carried(NamedTuple):
@@ -42,12 +45,10 @@ class ColumnFlow:
         self._from_inside: dict[str, list[Carried]] = defaultdict(list)
 
         is_downstream = direction == "downstream"
-        kinds: list[tuple[How, Sequence[ColumnMapping | IndirectColumn]]]
-        kinds = [("flows", edge.columns), ("joins-or-filters", edge.indirect_columns)]
-        for how, mappings in kinds:
-            for mapping in mappings:
-                near, far = (mapping.from_, mapping.to) if is_downstream else (mapping.to, mapping.from_)
-                self._index(near, Carried(far, not edge.possible, how, mapping))
+        mappings: list[ColumnMapping | IndirectColumn] = [*edge.columns, *edge.indirect_columns]
+        for mapping in mappings:
+            near, far = (mapping.from_, mapping.to) if is_downstream else (mapping.to, mapping.from_)
+            self._index(near, Carried(far, not edge.possible, how_of(mapping), mapping))
         is_partial = ANY_COLUMN not in edge.untraced_columns and not self._maps_for(edge.unmapped_by)
         for untraced in [*edge.untraced_columns, ANY_COLUMN] if is_partial else edge.untraced_columns:
             if untraced == ANY_COLUMN:
@@ -133,7 +134,7 @@ def mapping_workspaces(edge: EdgeEntry) -> set[str]:
 def named_columns(edge: EdgeEntry, uri: str) -> list[str]:
     """The columns that an edge names at one of its ends."""
     mappings: list[ColumnMapping | IndirectColumn] = [*edge.columns, *edge.indirect_columns]
-    if uri == edge.from_:
-        return [mapping.from_ for mapping in mappings]
-    untraced = [column for column in edge.untraced_columns if column != ANY_COLUMN]
-    return [mapping.to for mapping in mappings if mapping.to] + untraced
+    named = [mapping.from_ for mapping in mappings] if uri == edge.from_ else []
+    if uri == edge.to:
+        named += [*(mapping.to for mapping in mappings if mapping.to), *edge.untraced_columns]
+    return [column for column in named if column != ANY_COLUMN]

@@ -13,7 +13,7 @@ from headwater.catalog.lineage.notes import column_warnings, graph_warnings
 from headwater.catalog.lineage.walk import Hop, Node, Walk, WalkOptions, walk
 from headwater.catalog.query.assets import asset_owners, plain_asset
 from headwater.model.entries import EdgeEntry
-from headwater.model.lineage import Carried, Direction, How
+from headwater.model.lineage import STRENGTH, Carried, Direction, How
 from headwater.model.responses.assets import AssetView
 from headwater.model.responses.lineage import ColumnLineage, ColumnRef, PathAsset, PathColumn, PathEdge, PathStep
 from headwater.model.structs import Plain, as_record, plain, plain_copy
@@ -65,7 +65,7 @@ def plain_column_lineage(
 
 
 def _path_asset(view: Plain[AssetView], arrivals: list[Hop]) -> Plain[PathAsset]:
-    worst_first = sorted(arrivals, key=lambda hop: (hop.certain, hop.how == "flows"))
+    worst_first = sorted(arrivals, key=lambda hop: (hop.certain, -STRENGTH.index(hop.how)))
     best = {hop.far.column: hop for hop in worst_first if hop.far.column}
     columns = [plain(PathColumn)(name=name, certain=best[name].certain, how=best[name].how) for name in sorted(best)]
     return plain_copy(PathAsset, view, certain=any(hop.certain for hop in arrivals), path_columns=columns)
@@ -97,7 +97,8 @@ def _edges(walks: list[tuple[ColumnGraph, Walk]], reached: Collection[str]) -> l
 
     for graph, found in walks:
         for hop in found.hops:
-            cross(graph.flows[hop.near.uri][hop.far.uri].edge, hop.certain).carried.append(hop.carried)
+            if hop.near.uri != hop.far.uri:
+                cross(graph.flows[hop.near.uri][hop.far.uri].edge, hop.certain).carried.append(hop.carried)
         for crossing in found.crossings:
             if crossing.pipeline in reached and crossing.exit in reached:
                 cross(graph.flows[crossing.pipeline][crossing.exit].edge, crossing.certain)

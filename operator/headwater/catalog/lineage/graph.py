@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
@@ -41,6 +41,8 @@ class ColumnGraph:
         self.names: dict[str, ColumnNames] = {}
         self.flows: dict[str, dict[str, ColumnFlow]] = {}
         """The edges that carry data, by their near and then their far end."""
+        self.within: dict[str, ColumnFlow] = {}
+        """The edges from an asset to itself, which only its columns cross."""
         self.triggers: dict[str, set[str]] = defaultdict(set)
         self.held_apart: set[tuple[str, str]] = set()
         """The assets that have taken over the consumers of a name that is held apart, each with that name."""
@@ -52,7 +54,7 @@ class ColumnGraph:
         """A graph that faces the other way. The two share the documents that either reads."""
         other = copy.copy(self)
         other.direction = "upstream" if self.direction == "downstream" else "downstream"
-        other.flows, other.triggers = {}, defaultdict(set)
+        other.flows, other.within, other.triggers = {}, {}, defaultdict(set)
         return other
 
     def load(self, uris: Collection[str]) -> None:
@@ -79,6 +81,14 @@ class ColumnGraph:
             flow = self.flows[near][far] = ColumnFlow(edge, self.names[near], self.direction, self.home_of)
             if flow.needs_home_for(edge.unmapped_by) and flow.is_from_home:
                 self.narrowed.add(edge.to)
+        for uri in missing.intersection(self.edge_reader.self_edges):
+            self.within[uri] = ColumnFlow(
+                self.edge_reader.self_edges[uri], self.names[uri], self.direction, self.home_of
+            )
+
+    def flows_from(self, uri: str, column: str | None) -> Mapping[str, ColumnFlow]:
+        """The edges that a column, or else the whole asset, may cross, by their far end."""
+        return self.flows[uri] | {uri: self.within[uri]} if column and uri in self.within else self.flows[uri]
 
     def _edges_of_other_names(self, uris: Collection[str]) -> Iterator[Plain[EdgeEntry]]:
         """An alias that may not join two names may still be true. So what reads the one possibly reads the other."""
@@ -150,7 +160,7 @@ class ColumnGraph:
         """Whether a mapping on either side of a loaded asset names it."""
         other = self.reversed()
         other.load([uri])
-        return any(flow.naming(column) for graph in (self, other) for flow in graph.flows[uri].values())
+        return any(flow.naming(column) for graph in (self, other) for flow in graph.flows_from(uri, column).values())
 
     def type_of(self, uri: str) -> AssetType:
         asset = self.assets.get(uri)
@@ -184,6 +194,8 @@ class EdgeReader:
         """The edges read so far, by key and with their patterns. None is parsed twice."""
         self.unmatched: list[Plain[Edge]] = []
         """The edges whose pattern matches no asset."""
+        self.self_edges: dict[str, Plain[EdgeEntry]] = {}
+        """The edges from an asset to itself, by its URI. They are set aside, since they lead to no other asset."""
 
     def edges_from(self, frontier: Collection[str], direction: Direction) -> Iterator[Plain[EdgeEntry]]:
         near_field = "from_" if direction == "downstream" else "to"
@@ -200,6 +212,9 @@ class EdgeReader:
                 yield from self.expand(self.stored[key])
 
     def expand(self, edge: Plain[EdgeEntry]) -> list[Plain[EdgeEntry]]:
+        if edge.from_ == edge.to:
+            self.self_edges[edge.to] = edge
+            return []
         field, pattern = ("from_", edge.from_) if edge.from_.endswith(WILDCARD) else ("to", edge.to)
         if not pattern.endswith(WILDCARD):
             return [edge]

@@ -8,6 +8,7 @@ from headwater.catalog.aliases import unmerged_aliases
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.walk import Node, Walk, WalkOptions, walk
 from headwater.model.base import abridged, unique
+from headwater.model.declaration import ANY_COLUMN
 from headwater.model.lineage import named_columns
 from headwater.model.responses.assets import AssetView, Inheritance, InheritedTag, UnknownColumn
 
@@ -39,7 +40,7 @@ def inherited_tags(upstream: ColumnGraph, asset: AssetView) -> Inheritance:
 
 def _fed_columns(upstream: ColumnGraph, asset: AssetView) -> list[Node]:
     """The columns that a mapping leads to, whether or not the schema lists them, unless it proves them absent."""
-    names, flows = upstream.names[asset.uri], upstream.flows[asset.uri].values()
+    names, flows = upstream.names[asset.uri], upstream.flows_from(asset.uri, ANY_COLUMN).values()
     mapped = sorted({mapping.to for flow in flows for mapping in flow.edge.columns})
     fed = {column.name for name in mapped for column in names.overlapping(name)}
     listed = asset.schema_.columns if asset.schema_ else []
@@ -56,7 +57,7 @@ def _untraced_inputs(upstream: ColumnGraph, uri: str, walks: list[Walk]) -> list
     untraced = {
         (near, far)
         for near, column in nodes
-        for far, flow in upstream.flows[near].items()
+        for far, flow in upstream.flows_from(near, column).items()
         if not flow.is_mapped or not all(carried.certain for carried in flow.carries(column))
     }
     upstream.load_assets({far for _, far in untraced})

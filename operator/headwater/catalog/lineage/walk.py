@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from headwater.catalog.lineage.graph import ColumnGraph
-from headwater.model.lineage import Carried, ColumnFlow, How
+from headwater.model.lineage import STRENGTH, Carried, ColumnFlow, How
 
 
 class Node(NamedTuple):
@@ -115,13 +115,16 @@ class Walk:
     def _onward(self, step: _Step) -> Iterator[tuple[Node, Carried, _Step]]:
         uri, column = step.node
         mapped = set(self._graph.mapped_outputs(step.entrance.uri, uri) if step.entrance else ())
-        flows = [(far, flow) for far, flow in self._graph.flows[uri].items() if far not in mapped]
+        flows = [(far, flow) for far, flow in self._graph.flows_from(uri, column).items() if far not in mapped]
         onward = [(far, carried) for far, flow in flows for carried in self._carries(flow, column)]
         if self._options.follow == "assets":
             onward += ((far, Carried(None, False, "triggers")) for far in sorted(self._graph.triggers[uri]))
         for far, carried in onward:
-            certain, how = step.certain and carried.certain, carried.how if step.how == "flows" else step.how
-            yield step.node, carried, _Step(Node(far, carried.column), certain, how, step.entrance or step.node)
+            # If an asset's rows change, so may those of any query that reads it, whichever columns that names.
+            stays = step.how != "flows" and not (column and carried.how == "names")
+            certain, how = step.certain and carried.certain, step.how if stays else carried.how
+            entrance = step.entrance or (step.node if far != uri else None)
+            yield step.node, carried, _Step(Node(far, carried.column), certain, how, entrance)
 
     def _carries(self, flow: ColumnFlow, column: str | None) -> list[Carried]:
         if self._options.follow == "assets":
@@ -144,12 +147,12 @@ class Walk:
         if hop.certain:
             return hop
         if carried:
-            _, best = min(carried, key=lambda pair: (not pair[1].certain, pair[1].how != "flows"))
+            _, best = min(carried, key=lambda pair: (not pair[1].certain, STRENGTH.index(pair[1].how)))
             return hop._replace(certain=was_certain and best.certain, how=best.how if hop.how == "flows" else hop.how)
         flow_in = direct.get(pipeline)
         is_accounted_for = len(mapped) == len(self._graph.flows[pipeline]) and not (flow_in and flow_in.is_mapped)
         return None if is_accounted_for and self._graph.tells_all_of(entrance.uri, pipeline) else hop
 
 
-def _rank(hop: Hop) -> tuple[bool, int, bool]:
-    return not hop.certain, hop.distance, hop.how != "flows"
+def _rank(hop: Hop) -> tuple[bool, int, int]:
+    return not hop.certain, hop.distance, STRENGTH.index(hop.how)

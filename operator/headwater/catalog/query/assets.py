@@ -6,11 +6,11 @@ The `plain_` functions return records that skip validation, for answers that rea
 import functools
 from collections.abc import Collection, Iterable, Mapping
 
-from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
 
 from headwater.catalog.aliases import AliasResolver, matches_name, written_and_resolved
 from headwater.catalog.db.sql import AnyRow, Lookup, siblings, uri_of
-from headwater.catalog.db.tables import assets, declarers, sources, statements, workspaces
+from headwater.catalog.db.tables import assets, declarers, edges, sources, statements, workspaces
 from headwater.catalog.search.suggestions import did_you_mean
 from headwater.model.base import first_set, ordered_union, unique
 from headwater.model.entries import AssetEntry, SourceEntry, WorkspaceEntry
@@ -181,4 +181,5 @@ def count_links(workspace: str | ColumnElement[str]) -> Select[int]:
         select(func.count(statements.c.subject.distinct()))
         .join(declarers, declarers.c.key == statements.c.declarer)
         .where(declarers.c.workspace == workspace, statements.c.kind == "edge")
+        .where(~exists().where(edges.c.key == statements.c.subject, edges.c.from_uri == edges.c.to_uri))
     )

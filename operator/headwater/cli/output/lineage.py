@@ -9,7 +9,7 @@ from headwater.cli.output.assets import type_label
 from headwater.cli.output.terminal import Span, one_line, print_lines, print_notes, table_lines
 from headwater.model.base import abridged, counted
 from headwater.model.declaration import Edge
-from headwater.model.lineage import Direction
+from headwater.model.lineage import STRENGTH, Direction
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import ColumnLineage, ColumnRef, ImpactHit, ImpactReport
 
@@ -69,9 +69,9 @@ def _asset_links(graph: Graph, direction: Direction) -> dict[ColumnRef, list[_Li
 
 def _column_links(graph: ColumnLineage, direction: Direction) -> dict[ColumnRef, list[_Link]]:
     links = defaultdict(list)
-    for step in sorted(graph.steps, key=lambda step: (step.how != "flows", not step.certain)):
+    for step in sorted(graph.steps, key=lambda step: (STRENGTH.index(step.how), not step.certain)):
         if step.direction == direction:
-            notes = [] if step.how == "flows" else ["only joins or filters"]
+            notes = {"flows": [], "names": ["is only named"]}.get(step.how, ["only joins or filters"])
             notes += [*map(one_line, step.transformations), *(f"through {pipeline}" for pipeline in step.through)]
             links[step.near].append(_Link(step.far, notes, step.certain, continues=step.how == "flows"))
     return links

@@ -99,12 +99,14 @@ def resolve_aliases(
             body = written if subject == written_subject else written.model_copy(update={"uri": subject.key})
         elif isinstance(written, Edge):
             ends = {end: mentioned(normalise_endpoint(getattr(written, end))) for end in ("from_", "to")}
-            if ends["from_"] == ends["to"] and not may_fold(consumer := normalise_endpoint(written.to)):
+            consumer = normalise_endpoint(written.to)
+            folds = ends["from_"] == ends["to"] and normalise_endpoint(written.from_) != consumer
+            if folds and not may_fold(consumer):
                 ends["to"] = consumer
             edge = written.model_copy(update=ends)
             subject = subject_of(edge)
             body = written if subject == written_subject else edge
-            if body is edge and edge.from_ == edge.to:
+            if folds and edge.from_ == edge.to:
                 subject = Subject("edge", edge.to)  # It gets no entry, so only this key can find it again.
         # Of two accounts of one asset, that under its real name counts.
         by_subject[subject].insert(0 if subject == written_subject else len(by_subject[subject]), (body, written))

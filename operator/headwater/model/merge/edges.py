@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from headwater.model.base import ordered_union
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
+from headwater.model.responses.check import How
 
 M = TypeVar("M", ColumnMapping, IndirectColumn)
 
@@ -13,15 +14,20 @@ def is_mapped(edge: Edge) -> bool:
     return bool(edge.columns or edge.indirect_columns or edge.untraced_columns)
 
 
+def how_of(mapping: ColumnMapping | IndirectColumn) -> How:
+    only_named = getattr(mapping, "only_named", None)  # A plain record is no instance of its class.
+    return "flows" if only_named is None else "names" if only_named else "joins-or-filters"
+
+
 def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
     """The fields of the united edge."""
     certain = [edge for edge in edges if not edge.possible]
     untraced = ordered_union(edge.untraced_columns for edge in edges)
     if 0 < len(certain) < len(edges):
         # What only a possible edge maps must not become certain. If nothing else is mapped, any column may cross.
-        known = {(type(mapping), mapping.from_, mapping.to) for edge in certain for mapping in _mappings(edge)}
+        known = {_use(mapping) for edge in certain for mapping in _mappings(edge)}
         mappings = (mapping for edge in edges for mapping in _mappings(edge))
-        more = [m.to or ANY_COLUMN for m in mappings if (type(m), m.from_, m.to) not in known]
+        more = [mapping.to or ANY_COLUMN for mapping in mappings if _use(mapping) not in known]
         has_mappings = any(is_mapped(edge) or edge.copies_schema for edge in certain)
         edges, untraced = certain, ordered_union([untraced, more]) if has_mappings else []
     return {
@@ -39,6 +45,10 @@ def _mappings(edge: Edge) -> list[ColumnMapping | IndirectColumn]:
 
 def _unite(mappings: list[M]) -> list[M]:
     """Two accounts of one transformation both stay: an edge has no home to choose between them."""
-    explained = {(mapping.from_, mapping.to) for mapping in mappings if mapping.transformation}
-    kept = (mapping for mapping in mappings if mapping.transformation or (mapping.from_, mapping.to) not in explained)
-    return sorted(kept, key=lambda mapping: (mapping.from_, mapping.to or "", mapping.transformation or ""))
+    explained = {_use(mapping) for mapping in mappings if mapping.transformation}
+    kept = (mapping for mapping in mappings if mapping.transformation or _use(mapping) not in explained)
+    return sorted(kept, key=lambda mapping: (*_use(mapping)[:2], mapping.transformation or "", _use(mapping)))
+
+
+def _use(mapping: ColumnMapping | IndirectColumn) -> tuple[str, str, How]:
+    return mapping.from_, mapping.to or "", how_of(mapping)
