@@ -14,7 +14,7 @@ from headwater.extractors.sdk.registry import find_extractor
 from headwater.model import errors
 from headwater.model.base import Record
 from headwater.model.databases import FailOn
-from headwater.model.declaration import Declaration
+from headwater.model.declaration import Asset, Declaration
 from headwater.model.declarer import REGISTRATION, SCAN, Declarer
 from headwater.model.redaction import redact, without_credential
 from headwater.model.responses.assets import Change, TokenInfo
@@ -120,6 +120,10 @@ class RegistrationNames(Record):
     names: list[str]
 
 
+class RegistrationWorkspaces(Record):
+    workspaces: list[str]
+
+
 class RegistrationInputs(Record):
     inputs: dict[str, list[str]]
     """By the registration's name. Empty where it did not say."""
@@ -146,6 +150,10 @@ class CheckRequest(Record):
     allow: Annotated[list[Text], Field(max_length=MAX_ALLOWANCES)] = []
     unseen: list[Unseen] = []
     """What a scan could not read is taken to be unchanged."""
+    is_scan: bool = False
+    """It was read from a running system, and not built from files."""
+    corrected: dict[Annotated[Text, Field(max_length=1024)], Asset] = {}
+    """What DataAssets will state once the same change is merged, by identity, such as DataAsset/shop/orders."""
 
 
 class Retraction(Record):

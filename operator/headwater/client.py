@@ -160,6 +160,9 @@ class ApiClient:
         query = {"workspace": workspace, "type": type, "scans": scans}
         return self._call(api.RegistrationInputs, "GET", "/registrations/inputs", query).inputs
 
+    def registration_workspaces(self, type: str) -> list[str]:
+        return self._call(api.RegistrationWorkspaces, "GET", "/registrations/workspaces", {"type": type}).workspaces
+
     def stored_declaration(self, declarer: str) -> Declaration:
         return self._call(Declaration, "GET", "/registrations/declaration", {"declarer": declarer})
 

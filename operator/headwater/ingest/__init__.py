@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self, get_args
+from typing import TYPE_CHECKING, Self, get_args
 
 from headwater import api
 from headwater.client import ApiClient
@@ -13,11 +13,15 @@ from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.ingest.replacing import Target as Target
 from headwater.ingest.replacing import kept_assets, replacing
 from headwater.model.databases import FailOn
-from headwater.model.declaration import Declaration
+from headwater.model.declaration import Asset, Declaration
+from headwater.model.declarer import LOCAL_CLUSTER
 from headwater.model.errors import UsageError
 from headwater.model.responses.check import CheckReport
 from headwater.model.scans import Unseen
 from headwater.model.uri import parse_uri
+
+if TYPE_CHECKING:
+    from headwater.resources.manifest import Manifest
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,9 +81,15 @@ def register(
 
 
 def check(
-    client: ApiClient, extractor: Extractor, target: Target | str, *, fail_on: FailOn, allow: Iterable[str]
+    client: ApiClient,
+    extractor: Extractor,
+    target: Target | str,
+    *,
+    fail_on: FailOn,
+    allow: Iterable[str],
+    manifests: "Iterable[Manifest]" = (),
 ) -> CheckReport:
-    """`target` may be the identity of a DatabaseProxy."""
+    """`target` may be the identity of a DatabaseProxy. The DataAssets among `manifests` count as they are there."""
     if not extractor.spec.checks:
         raise UsageError(f"{extractor.spec.name} can only be registered, and not checked.")
     allow = sorted({change.strip() for change in allow} - {""})  # CI passes an unset variable as an empty one.
@@ -88,6 +98,9 @@ def check(
     if fail_on not in get_args(FailOn):
         raise UsageError(f"fail_on must be one of {', '.join(get_args(FailOn))}.")
     selection = extractor.plan.selection
+    others: list[Target] = []
+    if not isinstance(target, str):
+        target, *others = _registered_as(client, extractor.plan, target)
     replaces = target if isinstance(target, str) else target.registration.declarer.identity
     request = api.CheckRequest(declaration=Declaration(), replaces=replaces, fail_on=fail_on, allow=allow)
 
@@ -101,13 +114,44 @@ def check(
     context = run.context("check", registered) if run else Context(client.schemas_under, "check", registered)
     found = extractor.plan.run(context)
 
-    update: dict[str, object] = {"declaration": found.declaration, "selection": selection, "unseen": found.unseen}
+    update: dict[str, object] = {
+        "declaration": found.declaration,
+        "selection": selection,
+        "unseen": found.unseen,
+        "is_scan": not isinstance(target, str) and bool(target.registration.scan),
+        "corrected": _data_assets(manifests),
+    }
     if run and (parts := run.registrations(found)):
-        first, *others = (part.declarer.identity for part in parts)
+        more = (part for other in others for part in replacing(client, extractor.plan, other).registrations(found))
+        first, *rest = (part.declarer.identity for part in (*parts, *more))
         kept = {uri for part in parts if part.only for uri in kept_assets(run.stored(part.name), part)}
         unseen = [*found.unseen, *(Unseen(uri=uri) for uri in sorted(kept))]
-        update |= {"replaces": first, "also_replaces": others, "unseen": unseen}
+        update |= {"replaces": first, "also_replaces": rest, "unseen": unseen}
     report = client.check(request.model_copy(update=update))
     # A migration that was passed over may be the very one that breaks something, so reviewers must see it.
     notes = [*report.notes, *found.notes, *(run.check_notes(found, report) if run else ())]
     return report.model_copy(update={"notes": notes})
+
+
+def _registered_as(client: ApiClient, plan: Plan, target: Target) -> list[Target]:
+    """The target in each workspace that has registered these files. Only there does a deleted file show."""
+    registration, inputs = target.registration, plan.inputs
+    if target.is_named or not inputs or plan.selection or registration.scan:
+        return [target]
+    found = []
+    for workspace in client.registration_workspaces(registration.type):
+        recorded = client.registration_inputs(workspace, registration.type, scans=False)
+        files = {file for files in recorded.values() for file in files}
+        places = filter(None, map(inputs.locate, files))
+        if not files.isdisjoint(inputs.names) or any(map(inputs.asks_for, places)):
+            found.append(Target(registration.model_copy(update={"workspace": workspace}), is_named=False))
+    return [target] if target in found or not found else found
+
+
+def _data_assets(manifests: "Iterable[Manifest]") -> dict[str, Asset]:
+    found = {}
+    for manifest in manifests:
+        declarer = manifest.declarer(LOCAL_CLUSTER)
+        if declarer.kind == "DataAsset" and (declaration := manifest.spec.declaration(declarer.workspace)):
+            found[declarer.identity] = declaration.assets[0]
+    return found

@@ -14,6 +14,7 @@ from headwater.model.grants import Grant, Role, SchemaUsage, Security, WideGrant
 from headwater.model.redaction import without_credential
 from headwater.model.redaction.records import Holds, Sql
 from headwater.model.schema import Schema, duplicates
+from headwater.model.selection import Selection
 from headwater.model.uri import is_pattern, normalise_endpoint, normalise_uri
 
 AssetType = Literal["Dataset", "Dashboard", "Pipeline", "MlModel", "Generic"]
@@ -168,6 +169,8 @@ class Edge(Record):
     indirect_columns: list[IndirectColumn] = []
     untraced_columns: list[str] = []
     """Columns of `to` whose inputs are not known, so that any column of `from` may be among them."""
+    own_columns: list[str] = []
+    """Columns of `to` that no column of `from` feeds, where mappings are written by hand."""
     copies_schema: bool = False
     """`to` takes its schema from `from`, so each column there leads to the one of its name."""
     possible: bool = False
@@ -199,6 +202,8 @@ class Declaration(Record):
     assets: list[Asset] = []
     edges: list[Edge] = []
     role_sets: list[RoleSet] = []
+    selections: list[Selection] = []
+    """The parts of databases in which it lists every table that it found."""
     broken_references: list[BrokenReference] = []
     """Only a check reads them. They are not stored."""
 

@@ -2,7 +2,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from headwater.cli.output.check import as_comment
+from headwater.cli.output.comment import as_comment
 from tests.support.check_reports import change, failed_report
 
 

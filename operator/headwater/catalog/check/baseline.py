@@ -10,7 +10,7 @@ from headwater.catalog.db.sql import AnyRow, Lookup, starts_with
 from headwater.catalog.db.tables import declarers, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from, declarers_named
 from headwater.model.base import abridged
-from headwater.model.declaration import Asset
+from headwater.model.declaration import Asset, RoleSet
 from headwater.model.merge.precedence import resolve_precedence
 from headwater.model.redaction.records import redact_record
 from headwater.model.schema import is_expectation
@@ -24,6 +24,7 @@ _ASSET_STATEMENTS = (
     .where(statements.c.kind == "asset")
 )
 _BY_DECLARER = Lookup(_ASSET_STATEMENTS, statements.c.declarer)
+_ROLES_BY_DECLARER = Lookup(select(statements.c.body).where(statements.c.kind == "roles"), statements.c.declarer)
 _BY_SUBJECT = Lookup(_ASSET_STATEMENTS, statements.c.subject)
 
 _StatementsByUri = dict[str, Statement[Asset]]
@@ -38,6 +39,11 @@ class Baseline:
     """What only other extractors have read, such as another service's tables in the same database."""
     documented: list[tuple[str, Statement[Asset]]] = field(default_factory=list)
     """Hand-written statements and expectations about these assets or others in the selection, each with its URI."""
+    role_sets: list[RoleSet] = field(default_factory=list)
+    scanned: set[str] = field(default_factory=set)
+    """The assets that were read from a running system."""
+    outside: list[str] = field(default_factory=list)
+    """The assets that would be replaced too, but lie outside what was read."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -52,11 +58,7 @@ def find_baseline(
     baseline = Baseline()
     own = _statements_of(connection, replaces)
     replaced = {uri: statement for by_uri in own.values() for uri, statement in by_uri.items()}
-    if outside := replaced.keys() - selected(replaced).keys():
-        baseline.notes.append(
-            f"Not compared, as outside what was read, though {abridged(sorted(own))} states them: "
-            f"{abridged(sorted(outside))}."
-        )
+    baseline.outside = sorted(replaced.keys() - selected(replaced).keys())
     nearby = _nearby(connection, {*new_uris, *replaced}, selection)
     nearby = {identity: selected(by_uri) for identity, by_uri in nearby.items()}
     read = {identity: complete for identity, by_uri in nearby.items() if (complete := _extracted(by_uri))}
@@ -74,6 +76,10 @@ def find_baseline(
     baseline.declarers = sorted(chosen)
     baseline.assets = _bodies(reversed(chosen.values()))
     baseline.elsewhere = {uri: asset for uri, asset in _bodies(read.values()).items() if uri not in baseline.assets}
+    used = {uri: one for by_uri in (*read.values(), *reversed(chosen.values())) for uri, one in by_uri.items()}
+    baseline.scanned = {uri for uri, statement in used.items() if statement.declarer.origin == "observed"}
+    keys = {statement.declarer.key for by_uri in chosen.values() for statement in by_uri.values()}
+    baseline.role_sets = [RoleSet.model_validate_json(row.body) for row in _ROLES_BY_DECLARER.rows(connection, keys)]
     if not selected(replaced) and (others := baseline.elsewhere.keys() - new_uris):
         baseline.notes.append(f"Not compared, as other declarers state them: {abridged(sorted(others))}.")
 

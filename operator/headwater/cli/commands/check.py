@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
@@ -10,7 +11,7 @@ import typer
 from headwater.cli.commands.manifests import Namespace, read_or_exit
 from headwater.cli.extractors import extractor_group
 from headwater.cli.options import CatalogOption, ExitCode, RegistrationName, WorkspaceOption, connect
-from headwater.model.errors import UsageError
+from headwater.model.errors import HeadwaterError, UsageError
 
 if TYPE_CHECKING:
     from headwater.ingest import Extractor, Target
@@ -26,7 +27,7 @@ _FailOnOption = Annotated[
 ]
 _Allow = Annotated[
     list[str] | None,
-    typer.Option(metavar="CHANGE", help="Accept a change: its id, table.column, a table or a glob. Repeatable."),
+    typer.Option(metavar="CHANGE", help="Accept an id, table.column, a table, a glob or no-baseline. Repeatable."),
 ]
 _Output = Annotated[_Format, typer.Option("--output", "-o", help="markdown is a comment for a pull request.")]
 
@@ -85,18 +86,20 @@ def _check_manifest(
     # What goes to standard output as Markdown is posted, and a manifest's problems are not written for that.
     with contextlib.redirect_stdout(sys.stderr if output == "markdown" else sys.stdout):
         reading = read_or_exit(paths, namespace, "json" if output == "json" else "text")
-    manifest = _choose_proxy(reading.manifests, name)
+    manifest = choose_proxy(reading.manifests, name)
     spec = cast(DatabaseProxySpec, manifest.spec)
     database = proxy_db or spec.selection.database.parts[0]
     address = proxy_address(spec.engine, proxy_host, proxy_port, database, proxy_user, proxy_password)
     options = ProxyOptions.parse({"--insecure": insecure, "--pass-env": pass_env}, "command")
-    plan = plan_proxy(spec.engine, spec.selection, address, migrations, spec.recipe, options)
+    with _commenting_on_failure(output):
+        plan = plan_proxy(spec.engine, spec.selection, address, migrations, spec.recipe, options)
     extractor = Extractor(load_extractor(spec.engine), plan)
     replaces = manifest.declarer(LOCAL_CLUSTER).identity
-    _check(extractor, replaces, fail_on or spec.check.fail_on, [*spec.check.allow, *(allow or ())], catalog, output)
+    allowed = [*spec.check.allow, *(allow or ())]
+    _check(extractor, replaces, fail_on or spec.check.fail_on, allowed, catalog, output, reading.manifests)
 
 
-def _choose_proxy(manifests: "list[Manifest]", name: str | None) -> "Manifest":
+def choose_proxy(manifests: "list[Manifest]", name: str | None) -> "Manifest":
     proxies = {f"{proxy.namespace}/{proxy.name}": proxy for proxy in manifests if proxy.kind.name == "DatabaseProxy"}
     if not proxies:
         raise UsageError("The manifests hold no DatabaseProxy.")
@@ -128,13 +131,15 @@ def _check(
     allow: list[str],
     catalog: str | None,
     output: _Format,
+    manifests: "Sequence[Manifest]" = (),
 ) -> None:
     from headwater import ingest
-    from headwater.cli.output.check import as_comment, check_lines
+    from headwater.cli.output.check import check_lines
+    from headwater.cli.output.comment import as_comment
     from headwater.cli.output.terminal import print_json, print_lines
 
-    with connect(catalog) as client:
-        report = ingest.check(client, extractor, target, fail_on=fail_on, allow=allow)
+    with _commenting_on_failure(output), connect(catalog) as client:
+        report = ingest.check(client, extractor, target, fail_on=fail_on, allow=allow, manifests=manifests)
     if output == "json":
         print_json(report)
     elif output == "markdown":
@@ -143,6 +148,19 @@ def _check(
         print_lines(check_lines(report))
     if not report.passed:
         raise typer.Exit(ExitCode.FINDING)
+
+
+@contextlib.contextmanager
+def _commenting_on_failure(output: _Format) -> Iterator[None]:
+    """Standard output is posted as it is, so it must say why there is no report."""
+    try:
+        yield
+    except HeadwaterError as error:
+        if output == "markdown":
+            from headwater.cli.output.comment import failure_comment
+
+            print(failure_comment(error), end="")
+        raise
 
 
 app = typer.Typer(cls=extractor_group(_check_extractor), no_args_is_help=True, subcommand_metavar="[TYPE [OPTIONS]]")

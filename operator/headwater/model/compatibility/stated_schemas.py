@@ -18,12 +18,13 @@ class Contradictions(NamedTuple):
 
 
 def contradictions(
-    declarer: Declarer, stated: Schema, before: Schema | None, after: Schema, uri: Uri
+    declarer: Declarer, before: tuple[Schema | None, Schema | None], after: tuple[Schema, Schema], uri: Uri
 ) -> Contradictions:
-    """Where `stated` disagrees with `after`. With no `before`, it is taken to have been true until now."""
-    earlier = {_claim(drift) for drift in _against(declarer, stated, before, uri)} if before else set()
+    """Each pair is what is stated and what is so. Where `before` lacks one, it is taken to have been true until now."""
+    stated, actual = before
+    earlier = {_claim(drift) for drift in _against(declarer, stated, actual, uri)} if stated and actual else set()
     found = Contradictions([], [])
-    for drift in _against(declarer, stated, after, uri):
+    for drift in _against(declarer, *after, uri):
         was_false = _claim(drift) in earlier or ((drift.column or "").lower(), "exists", "true") in earlier
         (found.old if was_false else found.new).append(drift)
     return found

@@ -1,10 +1,13 @@
 """The check report: the changes that a check finds, and what they hit."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from headwater.model.base import Record, counted
 from headwater.model.databases import FailOn
 from headwater.model.declaration import AssetType
+
+NO_BASELINE = "no-baseline"
+"""The allowance that accepts a check with nothing to compare with."""
 
 ChangeKind = Literal[
     "asset-dropped",
@@ -65,6 +68,8 @@ class Hit(Record):
     how: How = "flows"
     carries: bool = False
     """It only passes the column on, as a connector or its topic does, and works without it."""
+    writes: bool = False
+    """It is upstream instead: it writes what changes."""
 
 
 class SchemaChange(Record):
@@ -76,11 +81,9 @@ class SchemaChange(Record):
     message: str
     renamed_to: str | None = None
     """The new name of the column, or the new URI of the asset, if this looks like a rename."""
-    principals: list[str] = []
-    """Who gains or loses a grant."""
     breaking: bool = False
     unverified: bool = False
-    """Nothing shows whether it breaks something or not."""
+    """Nothing shows whether it breaks something or not. A change that is neither is harmless."""
     allowed: bool = False
     consumed: bool = False
     """It hits something that the same declaration neither drops nor keeps correct, or it contradicts a DataAsset."""
@@ -89,6 +92,10 @@ class SchemaChange(Record):
     hits: list[Hit] = []
     truncated: bool = False
     """There are more hits than these."""
+    dependents: list[str] = []
+    """The routines, triggers and policies in the same database that it may break."""
+    principals: list[str] = []
+    """The roles that gain or lose a privilege, or that have one on what changes."""
     owners: list[str] = []
     """Whom to tell: the owners of the hits, and of that DataAsset."""
 
@@ -97,9 +104,14 @@ class SchemaChange(Record):
         """The asset's short name, with the column."""
         return self.id.removeprefix(f"{self.kind}:")
 
+    @property
+    def is_harmless(self) -> bool:
+        return not (self.breaking or self.unverified)
+
     def fails(self, fail_on: FailOn) -> bool:
-        counts = {"breaking": True, "consumed": self.consumed, "never": False}[fail_on]
-        return self.breaking and counts and not self.allowed
+        if self.is_harmless or self.allowed or fail_on == "never":
+            return False
+        return self.consumed or (self.breaking and fail_on == "breaking")
 
 
 class CheckReport(Record):
@@ -107,29 +119,55 @@ class CheckReport(Record):
     summary: str
     """The verdict, in one line."""
     fail_on: FailOn = "breaking"
+    has_baseline: bool = True
+    """False if the catalog had nothing to compare with."""
+    compared: int = 0
+    """How many of the catalog's assets were compared."""
     baseline: list[str] = []
     """The declarers whose statements were compared."""
+    not_compared: list[str] = []
+    """Those of the notes that say where a change may have gone unseen."""
     changes: list[SchemaChange] = []
-    """Breaking ones first."""
+    """Breaking ones first, and then unverified ones."""
     notes: list[str] = []
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it passed with no doubt left."""
+        open_changes = (change for change in self.changes if not (change.allowed or change.is_harmless))
+        is_doubtful = any(change.unverified or change.consumed for change in open_changes)
+        return self.passed and not (self.not_compared or is_doubtful)
+
+    def with_changes(self, changes: list[SchemaChange]) -> Self:
+        """The report with these changes, and the verdict that follows. A missing baseline stays as it was judged."""
+        passed = (self.has_baseline or self.passed) and not any(change.fails(self.fail_on) for change in changes)
+        if not self.has_baseline:
+            found = "nothing was compared. The catalog has nothing to compare with."
+        else:
+            found = f"{summarise(changes, self.fail_on)}." + " Not everything was compared." * bool(self.not_compared)
+        summary = f"{'Passed' if passed else 'Failed'}: {found}"
+        return self.model_copy(update={"changes": changes, "passed": passed, "summary": summary})
 
 
 def summarise(changes: list[SchemaChange], fail_on: FailOn) -> str:
-    """The verdict, in one line.
+    """The changes by their verdict, in one line.
 
     >>> summarise([SchemaChange(kind="asset-dropped", asset="x:y", message="", breaking=True)], "consumed")
-    'Passed: 1 breaking change (1 with no known consumer).'
+    '1 breaking change (1 with no known consumer)'
     """
-    breaking = [change for change in changes if change.breaking]
-    unaccepted = [change for change in breaking if not change.allowed]
-    tolerated = [change for change in unaccepted if not change.fails(fail_on)]
-    excuses = {
-        "allowed": len(breaking) - len(unaccepted),
-        "with no known consumer" if fail_on == "consumed" else "only reported": len(tolerated),
+
+    def count(listed: list[SchemaChange], noun: str) -> str:
+        allowed = sum(change.allowed for change in listed)
+        tolerated = sum(not change.fails(fail_on) for change in listed) - allowed
+        excuses = {"allowed": allowed, "only reported" if fail_on == "never" else "with no known consumer": tolerated}
+        excused = ", ".join(f"{number} {excuse}" for excuse, number in excuses.items() if number)
+        return counted(len(listed), noun) + (f" ({excused})" if excused else "")
+
+    verdicts = {
+        "breaking change": [change for change in changes if change.breaking],
+        "unverified change": [change for change in changes if change.unverified],
     }
-    excused = ", ".join(f"{count} {excuse}" for excuse, count in excuses.items() if count)
-    parts = [counted(len(breaking), "breaking change") + (f" ({excused})" if excused else "")] if breaking else []
-    if harmless := len(changes) - len(breaking):
+    parts = [count(listed, noun) for noun, listed in verdicts.items() if listed]
+    if harmless := sum(change.is_harmless for change in changes):
         parts.append(counted(harmless, "harmless change"))
-    verdict = "Failed" if len(tolerated) < len(unaccepted) else "Passed"
-    return f"{verdict}: {', '.join(parts) or 'no changes'}."
+    return ", ".join(parts) or "no changes"

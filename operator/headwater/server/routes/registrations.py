@@ -46,6 +46,15 @@ def registration_inputs(
     return api.RegistrationInputs(inputs={names[key]: text.split("\n") if text else [] for key, text in inputs.items()})
 
 
+@router.get("/registrations/workspaces")
+def registration_workspaces(type: str, catalog: Catalog) -> api.RegistrationWorkspaces:
+    """The workspaces that have a registration of a type."""
+    with catalog.reading() as connection:
+        declarers = find_declarers(connection, kind=REGISTRATION)
+    workspaces = {declarer.workspace for declarer in declarers if declarer.name.startswith(f"{type}/")}
+    return api.RegistrationWorkspaces(workspaces=sorted(workspaces))
+
+
 @router.get("/registrations/declaration")
 def stored_declaration(declarer: api.Text, catalog: Catalog) -> Declaration:
     """The assets, edges and roles that one declarer states. Empty if there is none of that name."""
@@ -108,6 +117,8 @@ def check(request: api.CheckRequest, catalog: Catalog) -> CheckReport:
             fail_on=request.fail_on,
             allow=request.allow,
             unseen=request.unseen,
+            corrected=request.corrected,
+            is_scan=request.is_scan,
         )
 
 

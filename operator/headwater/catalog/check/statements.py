@@ -1,0 +1,126 @@
+"""What a new declaration would make untrue: DataAssets' schemas, and programs' expectations."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from headwater.catalog.check.baseline import Baseline
+from headwater.catalog.query.assets import asset_owners, get_assets, workspace_owners
+from headwater.model.compatibility.stated_schemas import contradiction_text, contradictions
+from headwater.model.declaration import Asset
+from headwater.model.declarer import Declarer
+from headwater.model.entries import Drift
+from headwater.model.merge.drift import schema_drift
+from headwater.model.merge.schemas import match_column_case
+from headwater.model.responses.check import SchemaChange
+from headwater.model.schema import Schema, is_expectation
+from headwater.model.statement import Statement
+from headwater.model.uri import normalise_uri, parse_uri
+
+_Clauses = dict[str | None, list[str]]
+"""What would be false, by column."""
+
+_NO_DECLARER = Declarer(kind="", name="", workspace="", origin="derived")
+
+
+def broken_statements(
+    connection: Connection, baseline: Baseline, after: Mapping[str, Asset], corrected: Mapping[str, Asset]
+) -> tuple[list[SchemaChange], list[str]]:
+    """The DataAssets whose schema the new declaration would make false, and notes on what was false already.
+
+    `corrected` has what DataAssets will state once the same change is merged, by their identity.
+    """
+    documented = [(uri, statement) for uri, statement in baseline.documented if statement.body.schema_]
+    assets = {asset.uri: asset for asset in get_assets(connection, {uri for uri, _ in documented})}
+    of_asset = asset_owners(connection, assets.values())
+    of_workspace = workspace_owners(connection, {statement.declarer.workspace for _, statement in documented})
+    active = {
+        (uri, declarer.name) for uri in assets for declarer in assets[uri].declarers if declarer.standing == "active"
+    }
+
+    changes, notes = [], []
+    for uri, statement in documented:
+        declarer = statement.declarer
+        if (uri, declarer.key) not in active:
+            continue
+        stated = corrected.get(declarer.identity, statement.body)
+        broken, already = _false_clauses(uri, statement, stated, baseline, after)
+        inherited = of_asset[uri] if declarer.workspace == assets[uri].workspace else []
+        changes += [
+            SchemaChange(
+                kind="statement-broken",
+                asset=uri,
+                column=column,
+                message=f"{declarer.identity} states {', and '.join(clauses)}",
+                breaking=True,
+                declarer=declarer.identity,
+                owners=statement.body.owners or inherited or of_workspace.get(declarer.workspace, []),
+            )
+            for column, clauses in broken.items()
+        ]
+        if already:
+            notes.append(f"Already untrue before this change: {declarer.identity} states {', and '.join(already)}.")
+    return changes, notes
+
+
+def _false_clauses(
+    uri: str, statement: Statement[Asset], stated: Asset, baseline: Baseline, after: Mapping[str, Asset]
+) -> tuple[_Clauses, list[str]]:
+    """The parts of a statement that would become false, and those that were false already."""
+    new_uri = normalise_uri(stated.uri) if stated is not statement.body else uri
+    if not (schema := stated.schema_):
+        return {}, []
+    if (table := after.get(new_uri)) is None:
+        gone = ["a schema for a table that would not exist"]
+        if new_uri in baseline.elsewhere:
+            return {}, []
+        return ({None: gone}, []) if uri in baseline.assets or not baseline.assets else ({}, gone)
+    if not (table.schema_ and table.schema_.complete):
+        return {}, []
+    before = baseline.assets.get(uri) or baseline.elsewhere.get(uri)
+    earlier = statement.body.schema_, before.schema_ if before else None
+    found = contradictions(statement.declarer, earlier, (schema, table.schema_), parse_uri(uri))
+    broken: _Clauses = defaultdict(list)
+    for drift in found.new:
+        broken[drift.column].append(contradiction_text(drift))
+    return broken, [contradiction_text(drift) for drift in found.old]
+
+
+class Unmet(NamedTuple):
+    changes: list[SchemaChange]
+    notes: list[str]
+    """What disagreed already."""
+    compared: list[str]
+
+
+def unmet_expectations(connection: Connection, before: Mapping[str, Asset], after: Mapping[str, Asset]) -> Unmet:
+    """Where the expectations in the new declaration disagree with the stored schemas."""
+    unmet = Unmet([], [], [])
+    for stored in get_assets(connection, {uri for uri, asset in after.items() if is_expectation(asset.schema_)}):
+        if not (stored.schema_ and stored.schema_.complete):
+            continue
+        unmet.compared.append(stored.uri)
+        known = _drift_from(before.get(stored.uri), stored.schema_)
+        new: _Clauses = defaultdict(list)
+        for drift in _drift_from(after[stored.uri], stored.schema_):
+            if drift in known:
+                unmet.notes.append(f"Already untrue of {stored.uri} before this change: {drift}.")
+            else:
+                new[drift.column].append(str(drift))
+        unmet.changes.extend(
+            SchemaChange(
+                kind="expectation-unmet", asset=stored.uri, column=column, message=". ".join(messages), breaking=True
+            )
+            for column, messages in new.items()
+        )
+    return unmet
+
+
+def _drift_from(asset: Asset | None, stored: Schema) -> list[Drift]:
+    if not (asset and asset.schema_):
+        return []
+    uri = parse_uri(asset.uri)
+    found = schema_drift(_NO_DECLARER, match_column_case(asset.schema_, stored, uri), stored, uri)
+    return [drift.model_copy(update={"declarer": "The schema"}) for drift in found]
