@@ -23,7 +23,7 @@ class Client:
     """`catalog` and `token` default to HEADWATER_CATALOG and HEADWATER_TOKEN. Close it, or use it in `with`."""
 
     def __init__(self, catalog: str | None = None, *, token: str | None = None) -> None:
-        url = catalog_url(catalog or os.environ.get(CATALOG_VARIABLE))
+        url = catalog_url(catalog or os.environ.get(CATALOG_VARIABLE), token)
         self._client = client.ApiClient(url, token or os.environ.get(TOKEN_VARIABLE))
 
     def __enter__(self) -> Self:
