@@ -60,9 +60,9 @@ def test_only_the_selection_counts(catalog, check):
     assert "public.tmp_1" in report.notes[0]
 
 
-def test_an_unknown_database_passes_and_says_so(check):
+def test_an_unknown_database_fails_and_says_so(check):
     report = check(table("orders"))
-    assert report.passed
+    assert not report.passed
     assert "nothing to compare with" in report.summary
     assert f"knows nothing of {SHOP}" in report.notes[0]
 

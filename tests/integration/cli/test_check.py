@@ -60,10 +60,11 @@ def test_a_breaking_change_names_the_downstream_owners(check, sql, expected):
     result = check(sql, "-o", "json", "--fail-on", "consumed")
     change = json.loads(result.out)["changes"][0]
     assert (result.code, change["id"], change["owners"]) == (1, expected, ["bi@acme.io", "finance@acme.io"])
-    assert change["hits"] == [
+    hits = [
         {"uri": REVENUE, "column": "amount", "type": "Dataset", "owners": ["finance@acme.io"], "certain": True},
         {"uri": BOARD, "column": None, "type": "Dashboard", "owners": ["bi@acme.io"], "certain": False},
     ]
+    assert change["hits"] == [hit | {"how": "flows", "carries": False, "writes": False} for hit in hits]
 
 
 def test_a_data_asset_that_would_be_untrue_is_named_with_its_owners(check):
@@ -111,7 +112,7 @@ def test_the_comment_tells_how_to_allow_a_change(check):
 def test_a_wrong_catalog_is_found_while_the_proxy_is_still_empty(cli, proxy_flags):
     command = ["check", "postgres", "--host", "db", "--db", "shop", *proxy_flags()]
     assert cli(*command, "--catalog", "nonsense").code == 2
-    assert "The catalog knows nothing of postgres://db:5432/shop" in cli.ok(*command)
+    assert "The catalog knows nothing of postgres://db:5432/shop" in cli.ok(*command, "--allow", "no-baseline")
 
 
 @pytest.fixture

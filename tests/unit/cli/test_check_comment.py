@@ -16,12 +16,13 @@ def test_users_text_stays_text():
     _, html = rendered(change(text), change(text, breaking=False), notes=[f"Of {text}"], baseline=[text])
     assert (html.count("<td>"), html.count("</details>")) == (4, 1)
     assert not re.search("@|#|<img|<a |<em>|<h1>|`", re.sub("<code>.*?</code>", "", html))
-    assert html.count("@everyone &lt;img") == 10
+    assert html.count("@everyone &lt;img") == 15
 
 
 def test_a_long_report_is_cut_and_says_so():
     breaking = [change(f"{'é' * 50}{n}") for n in range(2000)]
-    comment, html = rendered(*breaking, *[change("x", breaking=False)] * 50, notes=["n " * 5000] * 100)
+    harmless = change("x", breaking=False).model_copy(update={"hits": []})
+    comment, html = rendered(*breaking, *[harmless] * 50, notes=["n " * 5000] * 100)
     assert 55_000 < len(comment.encode()) < 65_536
     left_out = int(re.search(r"(\d+) more breaking changes did not fit", comment)[1])
     assert html.count("<tr>") - 1 + left_out == 2000
