@@ -17,20 +17,17 @@ from headwater.client import ApiClient
 from headwater.extractors.sdk.inputs import Inputs, cut_short, emptied_file, is_fruitful, lost_assets
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import abridged
+from headwater.model.bookkeeping import is_bookkeeping
 from headwater.model.declaration import Asset, Declaration, Edge, is_only_read
 from headwater.model.errors import RefusedError
 from headwater.model.responses.check import CheckReport
 from headwater.model.scans import declaration_of, part_by_pipeline
 from headwater.model.statement import split_by_subject
-from headwater.model.uri import Uri, normalise_endpoint, normalise_uri
+from headwater.model.uri import Uri, normalise_endpoint, normalise_uri, parse_uri
 
 _FROM = "?from="
 _VERSION = "@"
 """Begins an item of a registration's inputs that is no file, but the time of their commit."""
-# The tables of migration tools, which services in one database have in common.
-_BOOKKEEPING = re.compile(
-    r"(migrations?(_lock)?|databasechangelog(lock)?|_schema_history|(alembic|_db)_version|ar_internal_metadata)$", re.I
-)
 _EMPTIED = "so nothing was stored. Restore the file, delete it, or give --force."
 
 
@@ -373,7 +370,7 @@ def _is_version_of(earlier: Declaration, found: Declaration) -> bool:
 
     def data(declaration: Declaration) -> dict[str, Asset]:
         own = (asset for asset in declaration.assets if asset.type != "Pipeline" and not is_only_read(asset))
-        return {normalise_uri(asset.uri): asset for asset in own if not _BOOKKEEPING.search(asset.uri)}
+        return {normalise_uri(asset.uri): asset for asset in own if not is_bookkeeping(parse_uri(asset.uri))}
 
     def parts(assets: dict[str, Asset]) -> set[str]:
         schema = next(iter(assets.values())).schema_ if is_one_asset else None

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from headwater.model.base import ordered_union, unique
 from headwater.model.column_names import ColumnNames, enclosing
+from headwater.model.declaration import Dependent
 from headwater.model.entries import AssetEntry, StatedRoles
 from headwater.model.grants import (
     DATA_PRIVILEGES,
@@ -27,6 +28,12 @@ from headwater.model.uri import Uri, parse_uri
 
 Uses = dict[tuple[Privilege, str | None], bool]
 """Privileges, each on a column or on any, with whether it certainly gets to the data that was asked about."""
+
+Held = set[tuple[str, Privilege, str | None]]
+"""Principals, each with a privilege on a column or on the whole asset."""
+
+_BY_COLUMN: tuple[Privilege, ...] = ("read", "insert", "update")
+"""The privileges that can be limited to some columns."""
 
 
 def role_server(uri: Uri) -> str | None:
@@ -149,6 +156,37 @@ class EffectiveAccess:
                     if row := self._row(principal, path, entitlement, uses, exposure):
                         yield row
 
+    def rows_by_routine(self, routine: Dependent, exposure: Exposure, source: GrantSource) -> Iterator[Access]:
+        """Those who may call a routine that has another's privileges. What it shows them, only its code says."""
+        reads = {use: False for use in exposure.uses if use[0] == "read" and routine_uses(routine, use[1])}
+        for caller in routine.callers if reads else ():
+            grant = Grant(principal=caller, privileges=["read"], scope=routine.name)
+            for principal, path in self._roles.holders(caller).items():
+                if principal != routine.runs_as:
+                    entitlement = _Entitlement(grant, (source,), "grant")
+                    yield _access(principal, path, entitlement, reads, exposure, [f"it runs as {routine.runs_as}"])
+
+    def gaps(self) -> list[str]:
+        """Why the roles of its system may not be all."""
+        return ordered_union(account.gaps for account in self._trusted)
+
+    def held(self, columns: Collection[str], *, dormant: bool = False) -> Held:
+        """What grants let each principal do to these columns. With `dormant`, even without the use of the schema."""
+        names: Collection[str | None] = columns or [None]
+        uses: Uses = {(privilege, name): True for privilege in _BY_COLUMN for name in names}
+        uses |= {("delete", None): True, ("truncate", None): True}
+        held: Held = set()
+        for entitlement in (one for one in self._entitlements() if one.basis != "superuser"):
+            grantee, covered = entitlement.grant.principal, self._covered(entitlement.grant, uses)
+            is_limited = grantee == PUBLIC and not self._may_use_schema(PUBLIC) and not dormant
+            for role in self._schema_users if is_limited else [grantee]:
+                for principal, path in self._roles.holders(role).items():
+                    acting = path.set_role or principal
+                    if (entitlement.sources or path.sources) and (dormant or self._may_use_schema(acting)):
+                        left = self._after_denials(acting, entitlement, covered)[0]
+                        held.update((principal, *use) for use in left)
+        return held
+
     def described(self) -> set[str]:
         """The principals whose members are known, if only in that they have none."""
         roles = (role for account in self._trusted for role in account.roles)
@@ -193,24 +231,7 @@ class EffectiveAccess:
             return None
         if entitlement.basis != "superuser":
             notes += self._caveats(acting, entitlement)
-        # The columns matter only if some privilege can be limited to them.
-        columns = [column for privilege, column in uses if privilege in ("read", "insert", "update")]
-        sources = [*entitlement.sources, *path.sources]
-        return Access(
-            principal=principal,
-            uri=exposure.uri,
-            privileges=sorted_privileges(privilege for privilege, _ in uses),
-            columns=[] if None in columns else unique(filter(None, columns)),
-            basis=entitlement.basis,
-            scope=entitlement.grant.scope,
-            roles=list(path.roles),
-            set_role=path.set_role,
-            through=list(exposure.trail[1:]),
-            certain=any(uses.values()),
-            origins=sorted({source.origin for source in sources}),
-            declarers=unique(source.declarer for source in sources),
-            notes=notes,
-        )
+        return _access(principal, path, entitlement, uses, exposure, notes)
 
     def _after_denials(self, acting: str, entitlement: _Entitlement, uses: Uses) -> tuple[Uses, list[str]]:
         """A denial takes away only what its own workspace gave, by the same means. Otherwise it is a note."""
@@ -234,16 +255,45 @@ class EffectiveAccess:
                 notes.append(f"{source.declarer} denies {denial.principal} {', '.join(denial.privileges)}{what}")
         return uses, notes
 
-    def _caveats(self, acting: str, entitlement: _Entitlement) -> Iterator[str]:
+    def _may_use_schema(self, acting: str) -> bool:
         users = [*self._schema_users, *filter(None, (POSTGRES.access.reader_role, POSTGRES.access.writer_role))]
+        return any(_includes(self._roles, user, acting) for user in users)
+
+    def _caveats(self, acting: str, entitlement: _Entitlement) -> Iterator[str]:
         is_superuser = any(name == acting for name, _ in self._roles.superusers)
-        if not is_superuser and not any(_includes(self._roles, user, acting) for user in users):
+        if not is_superuser and not self._may_use_schema(acting):
             yield f"{'needs' if acting == PUBLIC else 'lacks'} USAGE on the schema {self._schema}"
         security = self._asset.security
         if security and security.row_level and not is_superuser and entitlement.basis != "owner":
             yield "row-level security may limit the rows"
         if security and security.invoker:
             yield "also needs privileges on the view's inputs"
+
+
+def routine_uses(routine: Dependent, column: str | None) -> bool:
+    return column is None or routine.possible or not {column, *enclosing(column)}.isdisjoint(routine.columns)
+
+
+def _access(
+    principal: str, path: RolePath, entitlement: _Entitlement, uses: Uses, exposure: Exposure, notes: list[str]
+) -> Access:
+    columns = [column for privilege, column in uses if privilege in _BY_COLUMN]
+    sources = [*entitlement.sources, *path.sources]
+    return Access(
+        principal=principal,
+        uri=exposure.uri,
+        privileges=sorted_privileges(privilege for privilege, _ in uses),
+        columns=[] if None in columns else unique(filter(None, columns)),
+        basis=entitlement.basis,
+        scope=entitlement.grant.scope,
+        roles=list(path.roles),
+        set_role=path.set_role,
+        through=list(exposure.trail[1:]),
+        certain=any(uses.values()),
+        origins=sorted({source.origin for source in sources}),
+        declarers=unique(source.declarer for source in sources),
+        notes=notes,
+    )
 
 
 def _by_certainty(uses: Uses) -> list[Uses]:

@@ -4,9 +4,10 @@ import pytest
 import sqlglot
 
 from dev.shell import free_port
+from headwater.extractors.databases.adapter import Session
 from headwater.extractors.databases.declaration import declare
 from headwater.extractors.databases.metadata import CheckRow, DependencyRow, ForeignKeyRow, KeyRow, RelationRow, RoleRow
-from headwater.extractors.databases.mssql import extract, grants
+from headwater.extractors.databases.mssql import extract, grants, routines
 from headwater.extractors.databases.mssql.extract import SysColumn
 from headwater.model.selection import Selection
 from tests.support.access import ask, catalog_with
@@ -91,8 +92,12 @@ class WrittenRows:
         grants.PRINCIPALS: [("dbo", 0, 1, 0), *((name, 0, 0, 1) for name in ("db_owner", "db_datareader"))],
         grants.SYSADMINS: [("NT AUTHORITY\\SYSTEM",), ("dba",)],
         grants.MEMBERS: [("db_owner", "dbo"), ("db_datareader", "ann"), ("Sales", "temp")],
-        grants.ROW_LEVEL: [(3,)],
+        extract.PREDICATES: [(3, "Tenant", 0, None, "([dbo].[is_mine]([Id]))"), (3, "Tenant", 1, None, "(1=1)")],
+        extract.COLLATIONS: [("Latin1_General_CI_AS", "SQL_Latin1_General_CP1_CI_AS")],
+        routines.ROUTINES: [],
     }
+
+    tuples = Session.tuples
 
     def rows(self, shape, query):
         return [shape(*row) for row in self.ROWS[query]]

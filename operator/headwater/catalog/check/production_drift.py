@@ -7,6 +7,7 @@ from sqlalchemy import Connection, or_, select
 from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.db.sql import starts_with
 from headwater.catalog.db.tables import declarers, statements
+from headwater.model.bookkeeping import is_bookkeeping
 from headwater.model.declaration import Asset
 from headwater.model.declarer import REGISTRATION, SCAN
 from headwater.model.entries import value_text
@@ -14,12 +15,6 @@ from headwater.model.merge.drift import disagreeing_fields
 from headwater.model.schema import Schema, is_expectation
 from headwater.model.selection import Selection
 from headwater.model.uri import Uri, parse_uri
-
-# A migration tool keeps these, and the built-in runner does not.
-_BOOKKEEPING_TABLES = (
-    *("schema_migrations", "goose_db_version", "flyway_schema_history"),
-    *("_prisma_migrations", "__diesel_schema_migrations", "ar_internal_metadata"),
-)
 
 
 def production_drift(connection: Connection, selection: Selection, proxy: str | None = None) -> list[str] | None:
@@ -62,7 +57,7 @@ def production_drift(connection: Connection, selection: Selection, proxy: str | 
             found.append(f"{uri.name} is in the migrations, and no scan found it")
         elif uri in migrated:
             found += _differences(uri, migrated[uri], live[uri])
-        elif tuple(uri.parts[:-1]) in schemas and uri not in of_others and uri.parts[-1] not in _BOOKKEEPING_TABLES:
+        elif tuple(uri.parts[:-1]) in schemas and uri not in of_others and not is_bookkeeping(uri):
             found.append(f"{uri.name} is only in production")
     return found
 

@@ -4,22 +4,22 @@ A walk finds the assets that expose its data, such as views. The grants and role
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
 
 from sqlalchemy import Connection, or_, select
 
-from headwater.catalog.db.sql import Lookup, starts_with, uri_of
+from headwater.catalog.db.sql import Lookup, starts_with
 from headwater.catalog.db.tables import role_sets, statements
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import column_warnings, graph_warnings
 from headwater.catalog.query.assets import plain_asset
+from headwater.catalog.query.exposure import ExposureWalk, is_view
 from headwater.catalog.source_rules import SourceRules
-from headwater.model.access import EffectiveAccess, Exposure, RoleGraph, role_server
-from headwater.model.declaration import view_kind
-from headwater.model.entries import AssetEntry, RolesEntry, StatedRoles
-from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege, Security
-from headwater.model.lineage import Carried
+from headwater.model.access import EffectiveAccess, Exposure, RoleGraph, role_server, routine_uses
+from headwater.model.base import abridged, unique
+from headwater.model.compatibility.tables.facts import table_facts
+from headwater.model.entries import RolesEntry, StatedRoles
+from headwater.model.grants import PUBLIC, GrantSource
 from headwater.model.merge.source_rules import deciding_rule
 from headwater.model.responses.access import Access, AccessReport, UnknownMembers
 from headwater.model.responses.assets import AssetView
@@ -27,7 +27,6 @@ from headwater.model.structs import as_record
 from headwater.model.uri import Uri, parse_uri
 
 MAX_ROWS = 10_000
-_MAX_ASSETS = 1000
 _SERVERS_PER_QUERY = 100
 _ROLE_SETS = Lookup(select(role_sets), role_sets.c.key)
 _ARRIVALS = Lookup(
@@ -50,27 +49,26 @@ def access(
     start = plain_asset(connection, uri)
     graph = ColumnGraph(connection, [start])
     column = graph.find_column(start.uri, column) if column else None
-    walk = _ExposureWalk(graph, start.uri, column, downstream=downstream)
+    walk = ExposureWalk(graph, start.uri, column, downstream=downstream)
     (walk.write if write else walk.read)()
-    views = {view.uri: view for view in graph.views(walk.exposures)}
-    assets = [views[uri] for uri in sorted(walk.exposures, key=lambda uri: len(walk.exposures[uri].trail))]
-    assets = [as_record(AssetView, view) for view in assets if view.uri == start.uri or not _holds_no_data(view, graph)]
-    effective, refused = _effective_access(connection, assets)
-
-    rows: list[Access] = []
-    undescribed: set[tuple[str, str]] = set()
-    for asset in assets:
-        exposure, of_asset = walk.exposures[asset.uri], effective[asset.uri]
-        found = sorted(itertools.islice(of_asset.rows(exposure), limit + 1 - len(rows)), key=lambda row: row.principal)
-        if warning := _view_warning(asset, exposure, graph, effective):
-            found = [row.model_copy(update={"certain": False, "notes": [*row.notes, warning]}) for row in found]
-        rows += found
-        undescribed |= {(asset.source, name) for name in {row.principal for row in found} - of_asset.described()}
+    found = _Found(connection, graph, start.uri, walk.exposures(), limit)
+    assets, rows = found.assets.values(), found.rows
 
     unknown = [asset.uri for asset in assets if not asset.grants_from]
     from_migrations = [asset.uri for asset in assets if asset.grants_from == ["derived"]]
     truncated = walk.truncated or len(rows) > limit
-    warnings = [*graph_warnings(connection, graph, start.uri), *_guest_warnings(assets, refused)]
+    warnings = [*graph_warnings(connection, graph, start.uri), *found.warnings(write=write)]
+    warnings += (f"Nobody has stated what the view {view} reads." for view in unique(walk.unresolved))
+    remarks = []
+    if write:
+        for table, inputs in walk.inputs.items():
+            # A trigger may write with its owner's privileges.
+            is_inside = any(graph.assets[one].dependents for one in inputs)
+            filled = f"{table} is filled from {abridged(unique(inputs))}, whose writers are not listed."
+            (warnings if is_inside else remarks).append(filled)
+    elif not downstream:
+        more, unread = _in_copies(connection, graph, start.uri, column, found)
+        warnings, remarks = warnings + more, unread
     key = graph.names[start.uri].key
     is_granted = column and key(column) in {key(name) for grant in start.grants or () for name in grant.columns}
     return AccessReport(
@@ -79,13 +77,91 @@ def access(
         write=write,
         downstream=downstream,
         access=rows[:limit],
-        complete=not (unknown or from_migrations or undescribed or truncated or warnings),
+        complete=not (unknown or from_migrations or found.undescribed or truncated or warnings),
         unknown=unknown,
         from_migrations=from_migrations,
-        unknown_members=[UnknownMembers(principal=name, source=source) for source, name in sorted(undescribed)],
+        unknown_members=[UnknownMembers(principal=name, source=source) for source, name in sorted(found.undescribed)],
         truncated=truncated,
-        notes=[*warnings, *column_warnings(graph, start.uri, None if is_granted else column)],
+        notes=[*warnings, *remarks, *column_warnings(graph, start.uri, None if is_granted else column)],
     )
+
+
+class _Found:
+    """The principals that get to some exposures."""
+
+    def __init__(
+        self, connection: Connection, graph: ColumnGraph, start: str, exposures: list[Exposure], limit: int
+    ) -> None:
+        views = {view.uri: view for view in graph.views(unique(exposure.uri for exposure in exposures))}
+        self._graph = graph
+        self._exposures = [one for one in exposures if one.uri == start or not _holds_no_data(views[one.uri], graph)]
+        self.assets = {uri: as_record(AssetView, views[uri]) for uri in unique(one.uri for one in self._exposures)}
+        self._effective, self._refused = _effective_access(connection, self.assets.values())
+        self.rows: list[Access] = []
+        self.undescribed: set[tuple[str, str]] = set()
+        for exposure in self._exposures:
+            asset, of_asset = self.assets[exposure.uri], self._effective[exposure.uri]
+            ways = itertools.chain(of_asset.rows(exposure), self._by_routines(exposure))
+            rows = sorted(itertools.islice(ways, limit + 1 - len(self.rows)), key=lambda row: row.principal)
+            if warning := _view_warning(asset, exposure, graph, self._effective):
+                rows = [row.model_copy(update={"certain": False, "notes": [*row.notes, warning]}) for row in rows]
+            self.rows += rows
+            self.undescribed |= {
+                (asset.source, name) for name in {row.principal for row in rows} - of_asset.described()
+            }
+
+    def warnings(self, *, write: bool) -> list[str]:
+        """Why there may be more."""
+        found = _guest_warnings(self.assets.values(), self._refused)
+        for uri, asset in self.assets.items():
+            found += [*asset.gaps, *self._effective[uri].gaps()]
+            facts = table_facts(asset.schema_)
+            shown_by = [*facts.parents, *facts.unlisted_views] if facts else []
+            if unlisted := [other for other in shown_by if other not in self._graph.flows[uri]]:
+                found.append(f"The data of {uri} also shows in {abridged(unlisted)}, which nobody has read.")
+        for exposure in self._exposures:
+            for routine in (one for one in self.assets[exposure.uri].dependents if one.runs_as):
+                runs = f"The {routine.name} runs as {routine.runs_as}"
+                if write:
+                    callers = abridged(routine.callers) or "whoever may call it"
+                    found.append(f"{runs}, and may change {exposure.uri} for {callers}.")
+                elif not routine.callers and any(routine_uses(routine, name) for name in _columns_read(exposure)):
+                    found.append(f"{runs} and uses {exposure.uri}. Who may call it is not known.")
+        return unique(found)
+
+    def _by_routines(self, exposure: Exposure) -> Iterator[Access]:
+        asset = self.assets[exposure.uri]
+        for routine in (one for one in asset.dependents if one.runs_as):
+            reader = min(asset.declarers, key=lambda who: ("observed", "derived", "declared").index(who.origin))
+            source = GrantSource(declarer=reader.name, workspace=reader.workspace, origin=reader.origin)
+            yield from self._effective[asset.uri].rows_by_routine(routine, exposure, source)
+
+
+def _columns_read(exposure: Exposure) -> list[str | None]:
+    return [column for privilege, column in exposure.uses if privilege == "read"]
+
+
+def _in_copies(
+    connection: Connection, graph: ColumnGraph, start: str, column: str | None, found: _Found
+) -> tuple[list[str], list[str]]:
+    """Sentences on the copies that have more readers than were found, and on those whose readers are not known."""
+    walk = ExposureWalk(graph, start, column, downstream=True)
+    walk.read()
+    exposures = [exposure for exposure in walk.exposures() if exposure.uri not in found.assets]
+    if not exposures:
+        return [], []
+    copies = _Found(connection, graph, start, exposures, MAX_ROWS)
+    listed = {row.principal for row in found.rows if row.certain}
+    more = [row for row in copies.rows if row.principal not in listed]
+    unknown = [uri for uri, asset in copies.assets.items() if not asset.grants_from]
+    advice = "Add --downstream to list them."
+    if more:
+        names = sorted({row.principal for row in more}, key=lambda name: (name != PUBLIC, name))
+        places = abridged(unique(row.uri for row in more))
+        return [f"Its copies have more readers: {abridged(names)}, in {places}. {advice}"], []
+    return [], [
+        f"Its copies may have more readers: the grants on {abridged(unknown)} are not known."
+    ] if unknown else []
 
 
 def all_roles(connection: Connection) -> list[StatedRoles]:
@@ -162,131 +238,10 @@ def _view_warning(
     """A view fails for everybody if the role that it runs as has no access to its input."""
     runs_as = view.security.runs_as if view.security else None
     source = exposure.trail[-1] if exposure.trail else None
-    if not (runs_as and source in effective and _is_view(view) and graph.assets[source].grants_from):
+    if not (runs_as and source in effective and is_view(view) and graph.assets[source].grants_from):
         return None
     needed = Exposure(source, (), {(privilege, None): True for privilege, _ in exposure.uses if privilege != "own"})
     rows = effective[source].rows(needed)
     if not needed.uses or any(row.principal in (runs_as, PUBLIC) and not row.set_role for row in rows):
         return None
     return f"the view runs as {runs_as}, which has no known privilege on its input"
-
-
-class _Step(NamedTuple):
-    uri: str
-    column: str | None
-    privilege: Privilege = "read"
-    certain: bool = True
-    shielded: bool = False
-    """A view with invoker's rights is on the way, so only those who have access upstream anyway get through."""
-    input: str | None = None
-    """In a pipeline, the asset that was read on the way in."""
-
-
-class _ExposureWalk:
-    """Finds the assets through which an asset's data can be read or changed."""
-
-    def __init__(self, graph: ColumnGraph, uri: str, column: str | None, *, downstream: bool) -> None:
-        self._graph, self._uri, self._column = graph, uri, column
-        self._downstream = downstream
-        self.exposures: dict[str, Exposure] = {}
-        """Nearest first."""
-        self.truncated = False
-
-    def read(self) -> None:
-        for step, trail in self._walk([_Step(self._uri, self._column)], self._values_from):
-            if not step.shielded or not trail:
-                self._expose(step, trail, [("read", step.column), ("own", None)])
-
-    def write(self) -> None:
-        starts = [_Step(self._uri, None if write == "delete" else self._column, write) for write in ROW_WRITES]
-        for step, trail in self._walk(starts, self._writes_into):
-            if trail and not step.shielded:
-                self._expose(step, trail, [(step.privilege, step.column)])
-        onward = self._values_from if self._downstream else None
-        for step, trail in self._walk([_Step(self._uri, self._column)], onward):
-            asset = self._graph.assets[step.uri]
-            allowed: list[Privilege] = [*ROW_WRITES, "truncate"]
-            if view_kind(asset.sub_type) and (security := _confirmed_security(asset)):
-                allowed = [] if step.shielded and trail else security.updatable
-            on_columns = [(write, step.column if write in ("insert", "update") else None) for write in allowed]
-            self._expose(step, trail, [*on_columns, ("own", None)])
-
-    def _expose(self, step: _Step, trail: tuple[str, ...], uses: list[tuple[Privilege, str | None]]) -> None:
-        exposure = self.exposures.setdefault(step.uri, Exposure(step.uri, trail))
-        if step.certain and not any(exposure.uses.values()):
-            exposure.trail = trail
-        for use in uses:
-            exposure.uses[use] = step.certain or exposure.uses.get(use, False)
-
-    def _walk(
-        self, starts: list[_Step], onward: Callable[[_Step], Iterator[_Step]] | None
-    ) -> Iterator[tuple[_Step, tuple[str, ...]]]:
-        """Walk breadth-first. Each step comes with the assets before it."""
-        self._graph.load([self._uri])
-        level: dict[_Step, tuple[str, ...]] = dict.fromkeys(map(self._complete, starts), ())
-        seen, assets = set(level), {self._uri}
-        while level:
-            yield from level.items()
-            if not onward:
-                return
-            arrivals = [(to, (*trail, step.uri)) for step, trail in level.items() for to in onward(step)]
-            self._graph.load({step.uri for step, _ in arrivals})
-            level = {}
-            for arriving, trail in arrivals:
-                step = self._complete(arriving)
-                if step in seen or not self._may_enter(step):
-                    continue
-                if step.uri not in assets and len(assets) >= _MAX_ASSETS:
-                    self.truncated = True
-                    continue
-                seen.add(step)
-                assets.add(step.uri)
-                level[step] = trail
-
-    def _may_enter(self, step: _Step) -> bool:
-        asset = self._graph.assets[step.uri]
-        if step.privilege != "read":
-            security = _confirmed_security(asset)
-            return _is_view(asset) and (not security or step.privilege in security.updatable)
-        return self._downstream or asset.may_be_view or bool(view_kind(asset.sub_type))
-
-    def _complete(self, step: _Step) -> _Step:
-        """Fill in what only the loaded asset can tell."""
-        asset = self._graph.assets[step.uri]
-        stays_shielded = step.shielded and uri_of(step.uri).platform.access.invoker_is_always_the_reader
-        security = _confirmed_security(asset)
-        may_shield = asset.security is not None and asset.security.invoker
-        is_unsure = _is_view(asset) and not security and (step.privilege != "read" or may_shield)
-        is_unsure |= asset.may_be_view and step.uri != self._uri and not self._downstream
-        return step._replace(
-            column=step.column and self._graph.names[step.uri].spelling(step.column),
-            certain=step.certain and not is_unsure,
-            shielded=_is_view(asset) and (stays_shielded or bool(security and security.invoker)),
-            input=step.input if asset.type == "Pipeline" else None,
-        )
-
-    def _values_from(self, step: _Step) -> Iterator[_Step]:
-        mapped = self._graph.mapped_outputs(step.input, step.uri) if step.input else []
-        for to, flow in self._graph.flows[step.uri].items():
-            flowing = [carried for carried in flow.carries(step.column) if carried.how == "flows"]
-            if not (flowing or step.column):
-                flowing = [Carried(None, certain=False)]  # It shows no value, but it tells of the asset's rows.
-            for carried in flowing if to not in mapped else ():
-                certain = step.certain and carried.certain
-                yield _Step(to, carried.column, "read", certain, step.shielded, step.input or step.uri)
-
-    def _writes_into(self, step: _Step) -> Iterator[_Step]:
-        """A view passes on a write only to a column that it copies."""
-        for to, flow in self._graph.flows[step.uri].items():
-            for carried in flow.carries(step.column):
-                if carried.how == "flows" and not (carried.mapping and carried.mapping.transformation):
-                    column = None if step.privilege == "delete" else carried.column
-                    yield _Step(to, column, step.privilege, step.certain and carried.certain, step.shielded)
-
-
-def _confirmed_security(asset: AssetEntry) -> Security | None:
-    return None if asset.foreign_security or asset.may_be_view else asset.security
-
-
-def _is_view(asset: AssetEntry) -> bool:
-    return view_kind(asset.sub_type) == "view" or asset.may_be_view

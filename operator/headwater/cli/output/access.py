@@ -14,9 +14,9 @@ def print_access(report: AccessReport) -> None:
     what = f"column {report.column} of {report.uri}" if report.column else report.uri
     more = ", and everything derived from it" if report.downstream else ""
     lines: list[Line] = [(f"Who can {'change' if report.write else 'read'} {what}{more}", "bold")]
-    for uri, group in itertools.groupby(report.access, key=lambda row: row.uri):
+    for (uri, through), group in itertools.groupby(report.access, key=lambda row: (row.uri, row.through)):
         rows = list(group)
-        way = f"Through {' > '.join([*rows[0].through, uri])}" if uri != report.uri else "Directly"
+        way = f"Through {' > '.join([*through, uri])}" if uri != report.uri else "Directly"
         lines += ["", (way, "bold"), *(["  ", line] for line in _table(rows))]
     if not report.access:
         lines += ["", "Nobody." if report.complete else "Nobody is known to."]
@@ -53,7 +53,7 @@ def _table(rows: list[Access]) -> list[Span]:
 def _gaps(report: AccessReport) -> Iterator[Span]:
     gaps = {
         "Grants unknown:": report.unknown,
-        "Grants known only from migrations; production may have other owners and users:": report.from_migrations,
+        "Grants known only from migrations or dbt; production may have other owners and users:": report.from_migrations,
         "Members unknown:": [f"{role.principal} in {role.source}" for role in report.unknown_members],
     }
     for title, items in gaps.items():

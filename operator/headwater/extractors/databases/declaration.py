@@ -9,8 +9,11 @@ from pydantic import JsonValue, ValidationError
 from headwater.extractors.databases.grants import GrantBuilder
 from headwater.extractors.databases.metadata import DependencyRow, ForeignKeyRow, Metadata, RelationRow, group_by
 from headwater.extractors.databases.naming import Naming
+from headwater.extractors.databases.routines.lineage import RoutineLineage
+from headwater.extractors.databases.table_facts import FactBuilder
 from headwater.extractors.sdk.plan import Extraction
-from headwater.extractors.sql.lineage import Traced, trace
+from headwater.extractors.sql.fingerprints import with_fingerprints
+from headwater.extractors.sql.lineage import Traced
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import redact
@@ -37,7 +40,8 @@ def declare(
     tables = [uri for uri, _ in naming.assets]
     # One of a server's databases may well have nothing that an include matches.
     selected = set(filter(selection.covers, tables)) if is_live else _select(selection, [*tables, *known])
-    schemas = _SchemaBuilder(metadata, naming)
+    schemas, facts = _SchemaBuilder(metadata, naming), FactBuilder(metadata, naming, selected, is_live=is_live)
+    routines = RoutineLineage(metadata, naming)
     dependencies = group_by(metadata.dependencies, lambda row: row.relation)
     grants = metadata.permissions and GrantBuilder(metadata, metadata.permissions, selection, proxy_schema)
     assets, edges = [], []
@@ -49,16 +53,21 @@ def declare(
             asset = _asset(uri, relation, schemas.schema_of(relation), naming)
         except ValidationError as error:
             raise InvalidInputError(f"cannot register {redact(uri.name)!r}: {_cause(error)}; exclude it") from None
-        assets.append(asset.model_copy(update=grants.fields_of(relation)) if grants else asset)
+        fields, inputs = grants.fields_of(relation) if grants else {}, []
         if relation.is_view:
-            traced = _lineage(assets[-1], relation, dependencies[relation.relation], naming)
-            edges += traced.edges
+            traced = _lineage(asset, relation, dependencies[relation.relation], naming, routines)
+            edges += (inputs := traced.edges)
             notes += [f"View {uri.name}: {traced.gap}."] if traced.gap else []
+        if schema := asset.schema_:
+            schema = with_fingerprints(schema, asset.definition, naming.dialect) if asset.definition else schema
+            fields["schema_"] = facts.added_to(schema, relation, inputs)
+        assets.append(asset.model_copy(update=fields))
     role_sets = grants.role_sets() if grants else []
     try:
-        return Extraction(Declaration(assets=assets, edges=edges, role_sets=role_sets), notes)
+        declaration = Declaration(assets=assets, edges=edges, role_sets=role_sets, selections=[selection])
     except ValidationError as error:
         raise InvalidInputError(f"{_cause(error)}; two names differ only in case") from None
+    return routines.added_to(Extraction(declaration, notes))
 
 
 def _refuse_missing_schemas(selection: Selection, proxy_schema: str | None, present: list[str]) -> None:
@@ -104,13 +113,16 @@ def _asset(uri: Uri, relation: RelationRow, schema: Schema, naming: Naming) -> A
     )
 
 
-def _lineage(view: Asset, relation: RelationRow, rows: list[DependencyRow], naming: Naming) -> Traced:
+def _lineage(
+    view: Asset, relation: RelationRow, rows: list[DependencyRow], naming: Naming, routines: RoutineLineage
+) -> Traced:
     reads: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         uri, table = naming.table(row.other_database, row.other_schema, row.other_table)
         if table is None or table.uri:
             reads[uri].update(filter(None, [row.other_column]))
-    traced = trace(
+    traced = routines.trace_view(
+        relation,
         view.definition or "",
         dialect=naming.dialect,
         target=view.uri,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from headwater.extractors.databases.adapter import load_adapter
-from headwater.extractors.databases.metadata import GrantRow, Metadata, Permissions, RelationRow, group_by
+from headwater.extractors.databases.metadata import GrantRow, Metadata, Permissions, RelationId, RelationRow, group_by
 from headwater.extractors.databases.migrations.script import Step
 from headwater.model.declaration import RoleSet
 from headwater.model.grants import PUBLIC, Grant, Member, Privilege, Role, SchemaUsage, WideGrant, sorted_privileges
@@ -17,6 +17,9 @@ _ABOUT_ROLES = re.compile(
     r"\b(?:GRANT|(?:CREATE|ALTER|REPLACE|RENAME|SET|DEFAULT)\s+(?:ROLE|USER|GROUP|LOGIN)|DEFINER|sp_add\w*member)\b[^;]*",
     re.IGNORECASE,
 )
+_REVOKE = re.compile(r"\brevoke\b([^;]{1,2000}?)\bfrom\b([^;]*)")
+_WIDE = re.compile(r"\bschema\b|\*")
+_WORD = re.compile(r"[\w$-]+")
 
 
 class GrantBuilder:
@@ -73,8 +76,9 @@ class GrantBuilder:
         usage = self._usage() if relevant else []
         names = self._with_members({*relevant, *(name for schema in usage for name in schema.principals)} - {PUBLIC})
         roles = [Role(name=name, superuser=name in superusers, members=self._members_of(name)) for name in names]
-        found = RoleSet(uri=self._selection.production, roles=roles, grants=grants, schema_usage=usage)
-        return [found] if self._schemas and (roles or grants or usage) else []
+        gaps = self._rights.gaps
+        found = RoleSet(uri=self._selection.production, roles=roles, grants=grants, schema_usage=usage, gaps=gaps)
+        return [found] if self._schemas and (roles or grants or usage or gaps) else []
 
     def _usage(self) -> list[SchemaUsage]:
         users: dict[str, set[str]] = defaultdict(set)
@@ -120,7 +124,8 @@ def hide_preexisting_roles(after: Metadata, before: Metadata, steps: Iterable[St
     permissions = after.permissions
     if not (permissions and before.permissions):
         return after
-    statements = "\n".join(found for step in steps for found in _ABOUT_ROLES.findall(step.without_comments)).lower()
+    scripts = [step.without_comments for step in steps]
+    statements = "\n".join(found for script in scripts for found in _ABOUT_ROLES.findall(script)).lower()
     grantees = {row.principal for row in permissions.grants if row.relation is not None}
 
     def is_named(role: str) -> bool:
@@ -130,4 +135,21 @@ def hide_preexisting_roles(after: Metadata, before: Metadata, steps: Iterable[St
     earlier = {role.name for role in before.permissions.roles if not role.is_predefined}
     preexisting = {name for name in earlier - grantees if not is_named(name)}
     roles = [role._replace(is_hidden=True) if role.name in preexisting else role for role in permissions.roles]
-    return replace(after, permissions=replace(permissions, roles=roles))
+    return replace(after, permissions=replace(permissions, roles=roles, revoked_from=_revoked_from(after, scripts)))
+
+
+def _revoked_from(metadata: Metadata, scripts: list[str]) -> dict[RelationId, list[str]]:
+    """A proxy cannot tell a grant that was revoked from one that only production ever had. The statements can."""
+    assert metadata.permissions
+    user_name = load_adapter(metadata.engine).user_name
+    roles = group_by(
+        [PUBLIC, *(role.name for role in metadata.permissions.roles)], lambda name: user_name(name).lower()
+    )
+    assets = [row for row in metadata.relations if row.is_asset]
+    by_name = group_by(assets, lambda row: row.name.lower())
+    revoked: dict[RelationId, set[str]] = defaultdict(set)
+    for what, whom in (found for script in scripts for found in _REVOKE.findall(script.lower())):
+        named = [row for word in _WORD.findall(what) for row in by_name[word]]
+        for row in assets if _WIDE.search(what) or not re.search(r"\bon\b", what) else named:
+            revoked[row.relation].update(role for word in _WORD.findall(whom) for role in roles[word])
+    return {relation: sorted(names) for relation, names in revoked.items()}

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from headwater.extractors.databases.routines.rows import Routines
+from headwater.model.compatibility.tables.facts import TableFacts, UserType
 from headwater.model.grants import Privilege, Security
 
 _Row = TypeVar("_Row")
@@ -47,6 +49,10 @@ class ColumnRow(NamedTuple):
     default_value: str | None
     generation: str | None
     description: str | None
+    number: int | None = None
+    """In an engine where a column keeps it when others come and go."""
+    collation: str | None = None
+    character_set: str | None = None
 
 
 class KeyRow(NamedTuple):
@@ -139,6 +145,10 @@ class Permissions:
     security: dict[RelationId, Security]
     usage: list[UsageRow] = field(default_factory=list)
     database_grants: list[DatabaseGrantRow] = field(default_factory=list)
+    revoked_from: dict[RelationId, list[str]] = field(default_factory=dict)
+    """The principals from which a migration may have revoked something on each relation."""
+    gaps: list[str] = field(default_factory=list)
+    """Why more principals may have access than these."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +169,13 @@ class Metadata:
     dependencies: list[DependencyRow]
     permissions: Permissions | None
     """None if the user may not read them."""
+    routines: Routines = field(default_factory=Routines)
+    types: list[UserType] = field(default_factory=list)
+    table_facts: dict[RelationId, TableFacts] = field(default_factory=dict)
+    """Policies, and settings for replication."""
+    collation: str | None = None
+    """The database's default, in an engine that gives each column of text a collation by name."""
+    server_collation: str | None = None
 
 
 def group_by(rows: Iterable[_Row], key: Callable[[_Row], _Key]) -> defaultdict[_Key, list[_Row]]:

@@ -85,6 +85,7 @@ def _scan_database(adapter: Adapter, address: Address, selection: Selection, loo
     views = (asset for asset in assets if asset.sub_type == "View")
     unseen = [Unseen(uri=view.uri, part="definition") for view in views if not view.definition]
     unseen += [] if metadata.permissions else [Unseen(uri=database, part="grants", below=True)]
+    unseen += [Unseen(uri=database, part="dependents", below=True)] if metadata.routines.are_hidden else []
 
     def known() -> set[str]:
         return {uri for uri in lookup(database) if selection.covers(parse_uri(uri))}
@@ -102,4 +103,5 @@ def _scan_database(adapter: Adapter, address: Address, selection: Selection, loo
     unseen += [Unseen(uri=database, part="grants", below=True)] if adapter.hides_grants_with_tables else []
     names = abridged([parse_uri(uri).name for uri in sorted(hidden)])
     note = f"The user may not see all of {names}; what was known stays."
-    return Extraction(found.declaration.model_copy(update={"assets": incomplete}), [*found.notes, note], unseen=unseen)
+    declaration = found.declaration.model_copy(update={"assets": incomplete, "selections": []})
+    return Extraction(declaration, [*found.notes, note], unseen=unseen)

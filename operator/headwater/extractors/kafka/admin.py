@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import (
@@ -38,6 +38,12 @@ _QUIET = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 class NoAuthorizerError(Exception):
     """The brokers let everybody do everything."""
+
+
+class Authorization(NamedTuple):
+    bindings: list[AclBinding]
+    superusers: list[str] | None
+    """None if the broker does not tell."""
 
 
 class Admin:
@@ -93,8 +99,8 @@ class Admin:
         found = {resource.name: self._unless_forbidden(future) for resource, future in futures.items()}
         return {name: config and {key: entry.value for key, entry in config.items()} for name, config in found.items()}
 
-    def acls(self) -> list[AclBinding] | None:
-        """The ACLs of topics. Raises NoAuthorizerError if the brokers check none."""
+    def acls(self) -> Authorization | None:
+        """The ACLs of topics, and who needs none. Raises NoAuthorizerError if the brokers check none."""
         every: Any = None
         of_topics = AclBindingFilter(
             ResourceType.TOPIC, every, ResourcePatternType.ANY, every, every, AclOperation.ANY, AclPermissionType.ANY
@@ -105,11 +111,15 @@ class Admin:
             return None
         first_broker = ConfigResource(ResourceType.BROKER, str(cluster.nodes[0].id))
         (broker,) = self._client.describe_configs([first_broker]).values()
-        authorizer = (self._unless_forbidden(broker) or {}).get("authorizer.class.name")
+        settings = self._unless_forbidden(broker)
+        authorizer = (settings or {}).get("authorizer.class.name")
         if authorizer and not (authorizer.value or authorizer.is_sensitive):
             raise NoAuthorizerError
         found: list[AclBinding] | None = self._unless_forbidden(self._client.describe_acls(of_topics))
-        return found
+        # A broker lists super.users only if it is set, and as a rule withholds its value.
+        named = settings["super.users"].value if settings and "super.users" in settings else "" if settings else None
+        superusers = None if named is None else [name.strip() for name in named.split(";") if name.strip()]
+        return None if found is None else Authorization(found, superusers)
 
     def groups(self) -> dict[str, set[str] | None]:
         """The topics that each consumer group has offsets in or is reading now."""

@@ -94,18 +94,18 @@ def _topic(uri: str, topic: TopicMetadata, settings: Mapping[str, str | None]) -
 
 def _with_acls(uri: str, topics: Mapping[str, Asset], admin: Admin) -> Extraction:
     try:
-        bindings = admin.acls()
+        authorization = admin.acls()
     except NoAuthorizerError:
         assets = [topic.model_copy(update={"grants": []}) for topic in topics.values()]
         open_to_all = WideGrant(principal=PUBLIC, privileges=[*DATA_PRIVILEGES], scope="no authorizer")
         return Extraction(Declaration(assets=assets, role_sets=[RoleSet(uri=uri, grants=[open_to_all])]))
-    if bindings is None:
+    if authorization is None:
         note = "The user may not read the ACLs; that needs Describe on the cluster."
         unseen = [Unseen(uri=uri, part="grants", below=True), Unseen(uri=f"{uri}/groups", below=True)]
         return Extraction(Declaration(assets=list(topics.values())), [note], unseen=unseen)
-    acls = _Acls(bindings)
+    acls = _Acls(authorization.bindings)
     assets = [topic.model_copy(update={"grants": acls.of_topic(name)}) for name, topic in topics.items()]
-    return Extraction(Declaration(assets=assets, role_sets=[acls.of_cluster(uri)]))
+    return Extraction(Declaration(assets=assets, role_sets=[acls.of_cluster(uri, authorization.superusers)]))
 
 
 def _groups(uri: str, topics: Collection[str], admin: Admin) -> Iterator[Extraction]:
@@ -135,10 +135,13 @@ class _Acls:
         own = [*self._by_name.get((topic, False), ()), *prefixed]
         return _grants(own) if own or ("*", False) in self._by_name else None
 
-    def of_cluster(self, uri: str) -> RoleSet:
+    def of_cluster(self, uri: str, superusers: list[str] | None) -> RoleSet:
         wide = [WideGrant(**dict(grant)) for grant in _grants(self._by_name.get(("*", False), ()))]
         principals = {_principal(binding) for binding in self._bindings} - {PUBLIC}
-        return RoleSet(uri=uri, roles=[Role(name=name) for name in sorted(principals)], grants=wide)
+        unbound = set(superusers or ())
+        roles = [Role(name=name, superuser=name in unbound) for name in sorted(principals | unbound)]
+        gap = "The brokers do not tell who is in super.users, and those need no ACL."
+        return RoleSet(uri=uri, roles=roles, grants=wide, gaps=[gap] if superusers is None else [])
 
 
 def _grants(bindings: Iterable[AclBinding]) -> list[Grant]:

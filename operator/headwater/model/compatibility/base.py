@@ -1,9 +1,10 @@
 """What the rules of all formats share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from headwater.model.column_names import enclosing
+from headwater.model.declaration import RoleSet
 from headwater.model.responses.check import ChangeKind
 from headwater.model.schema import Schema
 
@@ -17,6 +18,14 @@ class Finding(NamedTuple):
     unverified: bool = False
     renamed_to: str | None = None
     principals: Sequence[str] = ()
+
+
+class Setting(NamedTuple):
+    """What is known of one side of a comparison, beside its assets."""
+
+    role_sets: Sequence[RoleSet] = ()
+    scanned: Collection[str] = ()
+    """The assets that were read from a running system."""
 
 
 def default_and_comment_changes(before: Schema, after: Schema) -> Iterator[Finding]:

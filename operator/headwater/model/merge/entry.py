@@ -32,7 +32,7 @@ def merge(
         case "asset":
             return _merge_asset(subject.key, precedence, schema_of, rules)
         case "edge":
-            return _merge_edge(precedence, schema_of)
+            return _merge_edge(subject.key, precedence, schema_of)
         case "roles":
             return _merge_roles(subject.key, precedence)
 
@@ -147,19 +147,23 @@ def _most_open(stated: list[Security]) -> Security | None:
     )
 
 
-def _merge_edge(precedence: Precedence[Edge], schema_of: SchemaResolver) -> EdgeEntry | None:
+def _merge_edge(key: str, precedence: Precedence[Edge], schema_of: SchemaResolver) -> EdgeEntry | None:
     edges = [with_copied_columns(statement.body, schema_of) for statement in precedence.ranked]
     from_, to = normalise_endpoint(edges[0].from_), normalise_endpoint(edges[0].to)
-    if from_ == to:
-        return None  # As between a database and its replica, once they are known to be one.
+    if key == to:
+        return None  # An alias has made its ends one, as between a database and its replica.
+    if from_ == to and (edges[0].type != "Data" or not any(map(is_mapped, edges))):
+        return None
     workspaces = [statement.declarer.workspace for statement in precedence.ranked]
     mapping = {workspace for workspace, edge in zip(workspaces, edges, strict=True) if is_mapped(edge)}
+    origins = {statement.declarer.origin for statement in precedence.ranked if is_mapped(statement.body)}
     return EdgeEntry(
         from_=from_,
         to=to,
         type=edges[0].type,
         declarers=precedence.contributions,
         unmapped_by=sorted({*workspaces} - mapping) if mapping else [],
+        mapped_by_hand=origins == {"declared"} and any(one.origin != "declared" for one in precedence.contributions),
         **unite_columns(edges),
     )
 

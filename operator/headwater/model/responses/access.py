@@ -65,13 +65,13 @@ class AccessReport(Record):
     write: bool = False
     downstream: bool = False
     access: list[Access]
-    """By asset, the nearest first, and then by principal."""
+    """By asset, the nearest first, then by the way to it, and then by principal."""
     complete: bool
-    """False if any of the four fields below says that there may be more, or another name is held apart."""
+    """False if any of the four fields below says that there may be more, or a note does."""
     unknown: list[str] = []
     """Assets whose grants neither their home nor a scan has stated."""
     from_migrations: list[str] = []
-    """Assets whose grants are known only from migrations."""
+    """Assets whose grants are known only from migrations or dbt."""
     unknown_members: list[UnknownMembers] = []
     """Principals of which nobody has said whether they have members."""
     truncated: bool = False

@@ -13,8 +13,10 @@ import pymssql
 from headwater.extractors.databases import metadata
 from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
 from headwater.extractors.databases.mssql.grants import read_permissions
+from headwater.extractors.databases.mssql.routines import read_routines
 from headwater.extractors.databases.sql_text import strip_brackets
 from headwater.model.base import unique
+from headwater.model.compatibility.tables.facts import Policy, TableFacts
 from headwater.model.declaration import Asset
 from headwater.model.errors import UnavailableError, UsageError
 
@@ -46,6 +48,8 @@ ADAPTER = SqlServerAdapter()
 
 def read_catalog(session: Session, database: str) -> metadata.Metadata:
     checks = session.rows(metadata.CheckRow, CHECKS)
+    row_security = _row_security(session)
+    ((collation, server_collation),) = session.tuples(COLLATIONS)
     return metadata.Metadata(
         "mssql",
         database,
@@ -57,8 +61,27 @@ def read_catalog(session: Session, database: str) -> metadata.Metadata:
         checks=[check._replace(expression=strip_brackets(check.expression)) for check in checks if check.expression],
         foreign_keys=session.rows(metadata.ForeignKeyRow, FOREIGN_KEYS),
         dependencies=session.rows(metadata.DependencyRow, DEPENDENCIES),
-        permissions=read_permissions(session),
+        permissions=read_permissions(session, row_level=row_security),
+        routines=read_routines(session),
+        table_facts=row_security,
+        collation=collation,
+        server_collation=server_collation,
     )
+
+
+def _row_security(session: Session) -> dict[metadata.RelationId, TableFacts]:
+    """A security policy that is on binds the owner too. One that is off does nothing."""
+
+    def policy(name: str, blocks: bool, operation: str | None, predicate: str) -> Policy:
+        if not blocks:
+            return Policy(name=name, using=strip_brackets(predicate))
+        command = (operation or "all").lower()
+        return Policy(name=f"{name} (block {command})", command=command, check=strip_brackets(predicate))
+
+    return {
+        relation: TableFacts(row_security="forced", policies=[policy(*row[1:]) for row in rows])
+        for relation, rows in metadata.group_by(session.tuples(PREDICATES), lambda row: row[0]).items()
+    }
 
 
 @contextlib.contextmanager
@@ -140,12 +163,15 @@ class SysColumn(NamedTuple):
     increment: str | None = None
     generated_always_type: int = 0
     description: str | None = None
+    number: int | None = None
+    collation_name: str | None = None
 
     def row(self) -> metadata.ColumnRow:
         default = self.default_value and strip_brackets(self.default_value)
-        return metadata.ColumnRow(
+        row = metadata.ColumnRow(
             self.relation, self.name, self._type(), bool(self.nullable), default, self._generation(), self.description
         )
+        return row._replace(number=self.number, collation=self.collation_name)
 
     def _type(self) -> str:
         name = self.type_name
@@ -164,6 +190,19 @@ class SysColumn(NamedTuple):
 
 
 DATABASES = "SELECT d.name FROM sys.databases AS d ORDER BY d.name"
+
+COLLATIONS = """
+SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS sysname), CAST(SERVERPROPERTY('Collation') AS sysname)
+"""
+
+PREDICATES = """
+SELECT p.target_object_id AS relation, y.name AS name, p.predicate_type AS blocks, p.operation_desc AS operation,
+       p.predicate_definition AS predicate
+FROM sys.security_predicates AS p
+JOIN sys.security_policies AS y ON y.object_id = p.object_id
+WHERE y.is_enabled = 1
+ORDER BY y.name, p.predicate_type, p.operation
+"""
 
 # Ids from 16384 on are those of the fixed roles' schemas.
 SCHEMAS = """
@@ -206,7 +245,7 @@ SELECT c.object_id AS relation, c.name AS name,
        d.definition AS default_value, cc.definition AS computed,
        CAST(i.seed_value AS nvarchar(40)) AS seed, CAST(i.increment_value AS nvarchar(40)) AS increment,
        c.generated_always_type AS generated_always_type,
-       CAST(p.value AS nvarchar(max)) AS description
+       CAST(p.value AS nvarchar(max)) AS description, c.column_id AS number, c.collation_name AS collation_name
 FROM sys.columns AS c
 JOIN sys.objects AS o ON o.object_id = c.object_id
 JOIN sys.types AS t ON t.user_type_id = c.user_type_id

@@ -1,7 +1,9 @@
 """Reads SQL Server's permissions and roles from its catalog views. None of these shows a password's hash."""
 
+from collections.abc import Iterable
+
 from headwater.extractors.databases.adapter import Session
-from headwater.extractors.databases.metadata import GrantRow, MemberRow, Permissions, RoleRow
+from headwater.extractors.databases.metadata import GrantRow, MemberRow, Permissions, RelationId, RoleRow
 from headwater.model.grants import DATA_PRIVILEGES, PUBLIC, ROW_WRITES, Privilege, Security
 
 _BUILT_IN_LOGINS = ("BUILTIN\\", "NT AUTHORITY\\", "NT SERVICE\\", "##")
@@ -15,6 +17,7 @@ _MEANS: dict[str, tuple[Privilege, ...]] = {
     "CONTROL": DATA_PRIVILEGES,
 }
 _DATABASE = "the database"
+_NOT_READ = "Server permissions other than sysadmin, IMPERSONATE and the members of Windows groups are not read."
 # The permissions of fixed roles are in no view.
 _OF_FIXED_ROLES = [
     GrantRow(None, "db_owner", [*DATA_PRIVILEGES], scope=_DATABASE),
@@ -26,13 +29,15 @@ _OF_FIXED_ROLES = [
 ]
 
 
-def read_permissions(session: Session) -> Permissions:
+def read_permissions(session: Session, row_level: Iterable[RelationId]) -> Permissions:
+    """`row_level` are the tables that have a security policy."""
     admins = [name for name in session.rows(str, SYSADMINS) if not name.startswith(_BUILT_IN_LOGINS)]
     return Permissions(
         grants=[*session.rows(_permission, PERMISSIONS), *session.rows(_ownership, OWNERS), *_OF_FIXED_ROLES],
         roles=[*session.rows(RoleRow, PRINCIPALS), *(RoleRow(name, is_superuser=True) for name in admins)],
         members=session.rows(MemberRow, MEMBERS),
-        security={relation: Security(row_level=True) for relation in session.rows(int, ROW_LEVEL)},
+        security={relation: Security(row_level=True) for relation in row_level},
+        gaps=[_NOT_READ],
     )
 
 
@@ -96,12 +101,4 @@ SELECT r.name AS role, u.name AS member
 FROM sys.database_role_members AS m
 JOIN sys.database_principals AS r ON r.principal_id = m.role_principal_id
 JOIN sys.database_principals AS u ON u.principal_id = m.member_principal_id
-"""
-
-ROW_LEVEL = """
-SELECT p.target_object_id AS relation
-FROM sys.security_predicates AS p
-JOIN sys.security_policies AS y ON y.object_id = p.object_id
-JOIN sys.tables AS t ON t.object_id = p.target_object_id
-WHERE y.is_enabled = 1
 """

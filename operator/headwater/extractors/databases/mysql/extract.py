@@ -15,6 +15,7 @@ from headwater.extractors.databases import adapter, metadata
 from headwater.extractors.databases.adapter import Adapter, Address, Session, read_error
 from headwater.extractors.databases.migrations.script import quoted
 from headwater.extractors.databases.mysql.grants import grants_on_database, read_permissions
+from headwater.extractors.databases.mysql.routines import read_routines
 from headwater.extractors.databases.sql_text import strip_brackets
 from headwater.model.declaration import Asset
 from headwater.model.errors import InvalidInputError, UnavailableError
@@ -62,6 +63,8 @@ class _Column(NamedTuple):
     extra: str
     expression: str | None
     comment: str
+    collation: str | None
+    character_set: str | None
 
 
 @contextlib.contextmanager
@@ -97,7 +100,7 @@ def _is_hidden(session: Session, table: str) -> bool:
 
 
 def _read(session: Session) -> metadata.Metadata:
-    ((version, database),) = session.tuples(_SERVER)
+    ((version, database, collation, server_collation),) = session.tuples(_SERVER)
     is_mariadb, numbers = "MariaDB" in version, tuple(map(int, re.findall(r"\d+", version)))
     server = "MariaDB" if is_mariadb else "MySQL"
     if numbers < _OLDEST[server]:
@@ -125,6 +128,9 @@ def _read(session: Session) -> metadata.Metadata:
         foreign_keys=session.rows(metadata.ForeignKeyRow, _FOREIGN_KEYS),
         dependencies=[] if is_mariadb or is_old_mysql else session.rows(metadata.DependencyRow, _MYSQL_DEPENDENCIES),
         permissions=read_permissions(session, is_mariadb=is_mariadb, version=numbers),
+        routines=read_routines(session, database),
+        collation=_with_new_name(collation),
+        server_collation=_with_new_name(server_collation),
     )
 
 
@@ -174,9 +180,17 @@ def _column(column: _Column, is_mariadb: bool, is_of_view: bool, is_json: bool) 
         default = _mysql_default(column.default, column.type, is_now or "DEFAULT_GENERATED" in column.extra)
     generation = None if is_of_view else _generation(column, is_mariadb)
     column_type = "json" if is_json else column.type
-    return metadata.ColumnRow(
+    row = metadata.ColumnRow(
         column.table, column.name, column_type, bool(column.nullable), default, generation, column.comment
     )
+    if is_of_view or is_json:  # A literal in a view has the character set of whichever client made it.
+        return row
+    return row._replace(collation=_with_new_name(column.collation), character_set=_with_new_name(column.character_set))
+
+
+def _with_new_name(collation: str | None) -> str | None:
+    """Older servers call utf8mb3 utf8."""
+    return collation and re.sub("^utf8(?=_|$)", "utf8mb3", collation)
 
 
 def _generation(column: _Column, is_mariadb: bool) -> str | None:
@@ -236,7 +250,7 @@ def _only_column(expression: str) -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-_SERVER = "SELECT version(), database()"
+_SERVER = "SELECT version(), database(), @@collation_database, @@global.collation_server"
 
 _DATABASES = "SELECT schema_name FROM information_schema.schemata ORDER BY schema_name"
 
@@ -252,7 +266,7 @@ WHERE table_schema = database() AND partition_ordinal_position = 1
 
 _COLUMNS = """
 SELECT table_name, column_name, column_type, is_nullable = 'YES', column_default, coalesce(extra, ''),
-       generation_expression, column_comment
+       generation_expression, column_comment, collation_name, character_set_name
 FROM information_schema.columns
 WHERE table_schema = database()
 ORDER BY ordinal_position

@@ -14,6 +14,9 @@ from headwater.model.grants import PUBLIC, ROW_WRITES, Privilege, Security
 
 _PIECE = re.compile(r"\\?.", re.DOTALL)
 _WILDCARDS = {"%": ".*", "_": "."}
+_PART = r"""`(?:[^`]|``)*`|'(?:[^']|'')*'|"(?:[^"]|"")*"|[^\s,@]+"""
+_ACCOUNT = re.compile(f"({_PART})(?:@({_PART}))?")
+_EXTERNAL_PLUGIN = re.compile("pam|ldap|windows|gssapi")
 
 # TRUNCATE needs DROP.
 _MEANS: dict[str, Privilege] = {
@@ -29,7 +32,9 @@ _BUILT_IN = {"root", "mysql.sys", "mysql.session", "mysql.infoschema", "mariadb.
 _BUILT_IN_IF_LOCAL = {"mysql", "healthcheck", ""}
 _LOCAL_HOSTS = {"localhost", "127.0.0.1", "::1"}
 
-_ACCOUNTS = "SELECT user, host, {held}, concat(user, '@', host) = current_user(), {is_role}, {more} FROM mysql.user"
+_ACCOUNTS = (
+    "SELECT user, host, {held}, concat(user, '@', host) = current_user(), {is_role}, plugin, {more} FROM mysql.user"
+)
 _ON_DATABASES = f"SELECT user, host, db, {_HELD} FROM mysql.db"
 _ON_TABLES = """
 SELECT user, host, table_name, NULL, concat(table_priv) FROM mysql.tables_priv WHERE db = database()
@@ -40,14 +45,17 @@ _VIEWS = """
 SELECT table_name, security_type = 'INVOKER', definer, is_updatable = 'YES'
 FROM information_schema.views WHERE table_schema = database()
 """
+_SETTINGS = """
+SHOW GLOBAL VARIABLES WHERE variable_name IN ('mandatory_roles', 'activate_all_roles_on_login', 'check_proxy_users')
+"""
+# A role and its member, whether it is granted, and whether it is a default. A mandatory one needs no grant.
 _MYSQL_MEMBERS = """
-SELECT e.from_user, e.from_host, e.to_user, e.to_host, d.user IS NOT NULL
-FROM mysql.role_edges e
-LEFT JOIN mysql.default_roles d
-       ON (d.user, d.host, d.default_role_user, d.default_role_host) = (e.to_user, e.to_host, e.from_user, e.from_host)
+SELECT from_user, from_host, to_user, to_host, true, false FROM mysql.role_edges
+UNION ALL
+SELECT default_role_user, default_role_host, user, host, false, true FROM mysql.default_roles
 """
 _MARIADB_MEMBERS = """
-SELECT m.role, '', m.user, m.host, BINARY m.role = BINARY u.default_role
+SELECT m.role, '', m.user, m.host, true, BINARY m.role = BINARY u.default_role
 FROM mysql.roles_mapping m LEFT JOIN mysql.user u ON BINARY u.user = BINARY m.user AND BINARY u.host = BINARY m.host
 """
 
@@ -72,33 +80,58 @@ class _Reader:
         is_role = "is_role = 'Y'" if self._is_mariadb else "account_locked = 'Y' AND password_expired = 'Y'"
         more = "user_attributes->'$.Restrictions', @@partial_revokes" if self._has_revokes else "NULL, 0"
         grants, roles, on_databases, pure_roles, has_wildcards = [], [], [], set(), True
+        hosts: dict[str, list[str]] = defaultdict(list)
+        gaps = []
         accounts = self._session.tuples(_ACCOUNTS.format(held=_HELD, is_role=is_role, more=more))
-        for user, host, held, is_self, cannot_log_in, revokes, is_literal in accounts:
+        for user, host, held, is_self, cannot_log_in, plugin, revokes, is_literal in accounts:
             name, has_wildcards = self._name(user, host), not is_literal
             is_built_in = user in _BUILT_IN or (user in _BUILT_IN_IF_LOCAL and host in _LOCAL_HOSTS)
             roles += [RoleRow(name, is_hidden=bool(is_self or is_built_in))] if name != PUBLIC else []
             grants.append(GrantRow(None, name, _privileges(held.split(",")), scope="*.*"))
+            hosts[user] += [] if is_built_in or not host else [host]
+            if _EXTERNAL_PLUGIN.search(plugin or ""):
+                gaps.append(f"{name} logs in through {plugin}, which may let in others, or as another account.")
             pure_roles.update([name] if cannot_log_in else [])
             on_databases += [
                 DatabaseGrantRow(_escape(revoke["Database"]), name, _privileges(revoke["Privileges"]), revokes=True)
                 for revoke in json.loads(revokes or "[]")
             ]
+        of_databases, of_tables = self._session.tuples(_ON_DATABASES), self._session.tuples(_ON_TABLES)
         on_databases += [
             DatabaseGrantRow(db if has_wildcards else _escape(db), self._name(user, host), _privileges(held.split(",")))
-            for user, host, db, held in self._session.tuples(_ON_DATABASES)
+            for user, host, db, held in of_databases
         ]
         grants += [
             GrantRow(table, self._name(user, host), _privileges(held.split(",")), column)
-            for user, host, table, column, held in self._session.tuples(_ON_TABLES)
+            for user, host, table, column, held in of_tables
         ]
-        return Permissions(grants, roles, self._members(pure_roles), dict(self._views()), database_grants=on_databases)
+        # The server looks a grant up by the client's host, and not by the account that the client logged in as.
+        gaps += [
+            f"What is granted to {self._name(user, host)} may also reach {self._name(user, other)}."
+            for user, host in sorted({row[:2] for row in (*of_databases, *of_tables)})
+            for other in hosts[user]
+            if other != host and matches_database(host, other)
+        ]
+        settings = dict(self._session.tuples(_SETTINGS))
+        if settings.get("check_proxy_users") == "ON":
+            gaps.append("check_proxy_users is on, and who may act as another account is not read.")
+        members = self._members({role.name for role in roles}, pure_roles, settings)
+        return Permissions(grants, roles, members, dict(self._views()), database_grants=on_databases, gaps=gaps)
 
-    def _members(self, pure_roles: set[str]) -> list[MemberRow]:
-        """A user inherits only from its default roles, and a role from all that it is granted."""
+    def _members(self, accounts: set[str], pure_roles: set[str], settings: dict[str, str]) -> list[MemberRow]:
+        """A user inherits only from the roles that are active when it logs in, and a role from all that it has."""
         rows = self._session.tuples(_MARIADB_MEMBERS if self._is_mariadb else _MYSQL_MEMBERS) if self._has_roles else []
-        edges = [(self._name(*row[:2]), self._name(*row[2:4]), row[4]) for row in rows]
-        as_roles = pure_roles | {role for role, _, _ in edges}
-        return [MemberRow(role, member, bool(is_default) or member in as_roles) for role, member, is_default in edges]
+        listed = [(self._name(*row[:2]), self._name(*row[2:4]), *row[4:]) for row in rows]
+        edges = {(role, member) for role, member, is_granted, _ in listed if is_granted}
+        defaults = {(role, member) for role, member, _, is_default in listed if is_default}
+        as_roles = pure_roles | {role for role, _ in edges}
+        mandatory = {
+            self._name(_unquoted(user), _unquoted(host) or "%")
+            for user, host in _ACCOUNT.findall(settings.get("mandatory_roles", ""))
+        }
+        edges |= {(role, user) for role in mandatory & accounts for user in accounts - pure_roles - {role}}
+        are_all_active = settings.get("activate_all_roles_on_login") == "ON"
+        return [MemberRow(*edge, are_all_active or edge in defaults or edge[1] in as_roles) for edge in sorted(edges)]
 
     def _views(self) -> Iterator[tuple[str, Security]]:
         for name, is_invoker, definer, is_updatable in self._session.tuples(_VIEWS):
@@ -109,6 +142,10 @@ class _Reader:
     def _name(self, user: str, host: str) -> str:
         """An account's name, as short as GRANT takes it. In MariaDB a bare name is a role's."""
         return user if user and host == ("" if self._is_mariadb else "%") else f"{user}@{host}"
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace(name[0] * 2, name[0]) if name.startswith(("`", "'", '"')) else name
 
 
 def _privileges(names: Iterable[str]) -> list[Privilege]:
@@ -126,7 +163,7 @@ def grants_on_database(permissions: Permissions, proxy: str, production: str) ->
         pattern = row.pattern
         if _literal(pattern) == proxy and pattern != production:
             pattern = production if pattern == proxy else _escape(production)
-        if _matches(pattern, production):
+        if matches_database(pattern, production):
             if row.revokes:
                 revoked.update((row.principal, privilege) for privilege in row.privileges)
             else:
@@ -152,7 +189,7 @@ def _literal(pattern: str) -> str:
     return "".join(piece[-1] for piece in _PIECE.findall(pattern))
 
 
-def _matches(pattern: str, name: str) -> bool:
+def matches_database(pattern: str, name: str) -> bool:
     pieces = _PIECE.findall(re.sub(r"(?<!\\)%+", "%", pattern))
     return bool(re.fullmatch("".join(_WILDCARDS.get(piece) or re.escape(piece[-1]) for piece in pieces), name))
 

@@ -8,6 +8,8 @@ import psycopg2
 
 from headwater.extractors.databases import metadata
 from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
+from headwater.extractors.databases.postgres.routines import read_routines
+from headwater.extractors.databases.postgres.table_facts import collation_name, read_table_facts, read_types
 from headwater.extractors.databases.postgres.tls import tls_settings
 from headwater.model.errors import UnavailableError
 from headwater.model.grants import ROW_WRITES, Security, parse_privileges
@@ -74,14 +76,17 @@ def _read(session: Session, database: str) -> metadata.Metadata:
         dependencies=session.rows(metadata.DependencyRow, _DEPENDENCIES),
         permissions=metadata.Permissions(
             grants=[
-                metadata.GrantRow(relation, principal, parse_privileges(held), column)
-                for relation, principal, held, column in session.tuples(_GRANTS)
+                metadata.GrantRow(relation, principal, parse_privileges(held), column, scope=scope)
+                for relation, principal, held, column, scope in session.tuples(_GRANTS)
             ],
             roles=session.rows(metadata.RoleRow, _ROLES),
             members=session.rows(metadata.MemberRow, _MEMBERS),
             security={relation: _security(*facts) for relation, *facts in session.tuples(_SECURITY)},
             usage=session.rows(metadata.UsageRow, _USAGE),
         ),
+        routines=read_routines(session),
+        types=read_types(session),
+        table_facts=read_table_facts(session),
     )
 
 
@@ -125,7 +130,7 @@ SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), NOT (a.attno
        CASE WHEN a.attgenerated <> '' THEN 'always as (' || pg_get_expr(f.adbin, f.adrelid) || ')'
             WHEN a.attidentity = 'a' THEN 'always as identity'
             WHEN a.attidentity = 'd' THEN 'by default as identity' END,
-       d.description
+       d.description, a.attnum, {collation_name("a.attcollation")}
 FROM pg_attribute a
 JOIN pg_class c ON c.oid = a.attrelid
 JOIN pg_type t ON t.oid = a.atttypid
@@ -194,9 +199,10 @@ def _name(role: str) -> str:
          ELSE pg_get_userbyid({role})::text END"""
 
 
-# An owner's privileges are written down only once somebody changes them.
+# An owner's privileges are written down only once somebody changes them. Who may copy the log or the server's files
+# reads every table without any.
 _GRANTS = f"""
-SELECT c.oid, {_name("held.grantee")}, array_agg(held.privilege_type), held.attname
+SELECT c.oid, {_name("held.grantee")}, array_agg(held.privilege_type), held.attname, NULL
 FROM {_USERS_RELATIONS}
 CROSS JOIN LATERAL (
     SELECT grantee, privilege_type, NULL::name AS attname
@@ -209,6 +215,11 @@ CROSS JOIN LATERAL (
 ) held
 WHERE held.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'OWN')
 GROUP BY c.oid, held.grantee, held.attname
+UNION ALL
+SELECT NULL, {_name("oid")}, ARRAY['SELECT'], NULL,
+       CASE WHEN rolreplication THEN 'replication' ELSE 'the server''s files' END
+FROM pg_roles
+WHERE (rolreplication AND NOT rolsuper) OR rolname IN ('pg_read_server_files', 'pg_execute_server_program')
 """
 
 # pg_roles, unlike pg_authid, shows no password's hash.

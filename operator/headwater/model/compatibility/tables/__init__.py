@@ -1,0 +1,1 @@
+"""The rules that compare two versions of a table or a view."""
