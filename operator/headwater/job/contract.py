@@ -32,6 +32,8 @@ class GitTask(Record):
     secret: str | None = None
     whole: bool = False
     """Fetch the whole repository and not only `path`, since files may import others."""
+    with_project: bool = False
+    """Also fetch the settings and the code that a migration tool would find around `path`."""
 
 
 class JobTask(Record):

@@ -11,9 +11,10 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import quote, urlsplit
 
+from headwater.extractors.databases.migrations.folder import SETTINGS_PATTERNS, find_project, read_project
 from headwater.extractors.sdk.user_code import name_for_this_user
 from headwater.job import contract
 from headwater.job.contract import GitTask, JobTask
@@ -33,14 +34,12 @@ def run(task: JobTask) -> None:
         environment = git_environment(source.url, _read_secret(source), Path(scratch))
         commit, found = check_out(source, Path(scratch, "repository"), environment)
         notes = submodule_notes(source, Path(scratch, "repository"), environment)
-        for entry in found.iterdir() if found.is_dir() else [found]:
-            if entry.name == ".git":
-                continue
-            if source.whole:
-                shutil.move(entry, contract.REPOSITORY_FOLDER)
-            else:
-                copy = shutil.copytree if entry.is_dir() else shutil.copy
-                copy(entry, Path(contract.MIGRATIONS_FOLDER, entry.name))
+        if source.with_project:
+            for name, content in project_files(source, Path(scratch, "repository"), found, environment).items():
+                Path(contract.MIGRATIONS_FOLDER, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(contract.MIGRATIONS_FOLDER, name).write_bytes(content)
+        else:
+            _place(found, is_whole=source.whole)
     if source.whole:
         Path(contract.REPOSITORY_FOLDER, ".git").mkdir()  # It marks the root, to which paths are relative.
     print(f"Fetched {commit}")
@@ -55,6 +54,17 @@ def poll(task: JobTask) -> None:
         commit = remote_commit(source, Path(scratch), git_environment(source.url, _read_secret(source), Path(scratch)))
     print(f"{source.ref} is at {commit}")
     Path(contract.TERMINATION_LOG).write_text(commit, encoding="utf-8")
+
+
+def _place(found: Path, *, is_whole: bool) -> None:
+    for entry in found.iterdir() if found.is_dir() else [found]:
+        if entry.name == ".git":
+            continue
+        if is_whole:
+            shutil.move(entry, contract.REPOSITORY_FOLDER)
+        else:
+            copy = shutil.copytree if entry.is_dir() else shutil.copy
+            copy(entry, Path(contract.MIGRATIONS_FOLDER, entry.name))
 
 
 def _read_secret(source: GitTask) -> dict[str, bytes]:
@@ -87,7 +97,7 @@ def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> 
     git("fetch", "--quiet", "--depth=1", "--filter=blob:none", "--no-tags", "origin", source.ref)
     commit = git("rev-parse", "FETCH_HEAD^{commit}")
     if path.parts and not source.whole:
-        git("sparse-checkout", "set", "--no-cone", "/" + re.sub(r"[^\w/]", r"\\\g<0>", str(path)))
+        git("sparse-checkout", "set", "--no-cone", _pattern(path))
     git("checkout", "--quiet", commit)
 
     found = folder / path
@@ -102,6 +112,27 @@ def check_out(source: GitTask, folder: Path, environment: Mapping[str, str]) -> 
         return commit, folder
     _check_symlinks(found, folder)
     return commit, found
+
+
+def project_files(source: GitTask, folder: Path, found: Path, environment: Mapping[str, str]) -> dict[str, bytes]:
+    """After `check_out`, the files that the command would read in a whole checkout."""
+    git = partial(_git, source, folder, environment)
+
+    def add(patterns: list[str]) -> None:
+        if git("config", "--default=false", "core.sparseCheckout") == "true":
+            git("sparse-checkout", "add", *patterns)
+
+    above = (_pattern(parent).removesuffix("/\\.") for parent in found.relative_to(folder).parents)
+    add([f"{parent}/{name}" for parent in above for name in SETTINGS_PATTERNS])
+    project = find_project(found, folder)
+    add([_pattern(part.relative_to(folder)) for part in project.parts])
+    if any(_symlinks_in(part) for part in project.parts):
+        git("sparse-checkout", "disable")
+    return read_project(project, within=folder)[1]
+
+
+def _pattern(path: PurePath) -> str:
+    return "/" + re.sub(r"[^\w/]", r"\\\g<0>", str(path))
 
 
 def submodule_notes(source: GitTask, folder: Path, environment: Mapping[str, str]) -> list[str]:

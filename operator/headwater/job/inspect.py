@@ -18,6 +18,7 @@ def run(task: ProxyTask) -> None:
     address = task.address(os.environ[contract.PASSWORD_VARIABLE])
     migrated = replace(address, database=handover.database or address.database)
     extraction = declare(load_adapter(task.engine).read_metadata(migrated), task.selection)
+    extraction = handover.outcome.applied_to(extraction)
     if not (extraction.declaration.assets or task.runs_files):
         raise InvalidInputError(
             f"the containers left no table in the database {address.database}; "

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from headwater.extractors.databases.migrations.plan import files_digest, plan_migrations, read_folder
+from headwater.extractors.databases.migrations.folder import files_digest, read_folder
+from headwater.extractors.databases.migrations.plan import plan_migrations
 from headwater.extractors.databases.migrations.runner import write_script
 from headwater.job import contract
 from headwater.job.contract import ProxyTask
@@ -19,4 +20,4 @@ def run(task: ProxyTask) -> None:
     for name in plan.passed_over:
         print(f"Passed over {name}")
     write_script(plan, task.engine, task.address(), Path(contract.WORK_FOLDER), contract.TERMINATION_LOG)
-    hand_over(database=plan.database, notes=[*read_handover().notes, *plan.notes])
+    hand_over(database=plan.database, notes=[*read_handover().notes, *plan.notes, *plan.remarks], outcome=plan.outcome)

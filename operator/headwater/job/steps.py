@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from headwater.extractors.databases.migrations.outcome import Outcome
 from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.job import contract
 from headwater.job.contract import JobTask, NotEnforcedError, StepFailure
@@ -47,6 +48,7 @@ class Handover(Record):
     database: str | None = None
     """The database that the migrations switch to, if they do."""
     notes: list[str] = []
+    outcome: Outcome = Outcome()
 
 
 def read_handover() -> Handover:

@@ -7,7 +7,21 @@ from headwater.model.base import Record
 EngineName = Literal["postgres", "mysql", "mariadb", "mssql"]
 """MySQL and MariaDB share a URI scheme, but neither server nor client."""
 
-MigrationFormat = Literal["flyway", "golang-migrate", "goose", "dbmate", "prisma", "diesel", "numbered", "dump"]
+MigrationFormat = Literal[
+    "flyway",
+    "liquibase",
+    "sqitch",
+    "golang-migrate",
+    "goose",
+    "dbmate",
+    "sql-migrate",
+    "atlas",
+    "supabase",
+    "prisma",
+    "diesel",
+    "numbered",
+    "dump",
+]
 FailOn = Literal["breaking", "consumed", "never"]
 
 
@@ -26,3 +40,4 @@ class Recipe(Record):
     """Without it, the files tell."""
     placeholders: dict[str, str] = {}
     bootstrap: Bootstrap = Bootstrap()
+    skip_code_migrations: bool = False

@@ -71,6 +71,8 @@ class MigrationsSpec(ManifestModel):
     """The tool that the files are written for. Without it, their names and marks tell."""
     placeholders: StringMap = {}
     """The values of Flyway's ${placeholders}."""
+    skip_code_migrations: bool = False
+    """Go on without the migrations that are code, such as Java or Go. The tables' schemas are then partial."""
     containers: Annotated[list[Container], Field(min_length=1, max_length=32), *keyed_by("name")] = []
     """Run these, one after the other, in place of the built-in runner. They find any files at /migrations."""
 
@@ -151,7 +153,12 @@ class DatabaseProxySpec(MemberSpec):
     @property
     def recipe(self) -> Recipe:
         bootstrap = Bootstrap(**self.bootstrap.to_dict())
-        return Recipe(format=self.migrations.format, placeholders=self.migrations.placeholders, bootstrap=bootstrap)
+        return Recipe(
+            format=self.migrations.format,
+            placeholders=self.migrations.placeholders,
+            bootstrap=bootstrap,
+            skip_code_migrations=self.migrations.skip_code_migrations,
+        )
 
     @property
     def may_hold_credentials(self) -> bool:

@@ -17,7 +17,7 @@ from headwater.controller.jobs.database_sidecar import USER_IDS, connection_vari
 from headwater.controller.jobs.guard import GUARD_CONTAINERS, guard_containers
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.settings import JobSettings
-from headwater.extractors.databases.migrations.plan import files_digest
+from headwater.extractors.databases.migrations.folder import files_digest
 from headwater.extractors.databases.migrations.runner import client_variables
 from headwater.job import contract
 from headwater.job.contract import ProxyTask
@@ -86,6 +86,7 @@ async def _read_config_map(kube: Kube, namespace: str, source: ConfigMapSource) 
 
 def proxy_pod(job: str, inputs: ProxyInputs, settings: JobSettings) -> Object:
     spec, migrations = inputs.spec, inputs.spec.migrations
+    git = pod_spec.git_task(migrations.git)
     task = ProxyTask(
         job=job,
         input_hash=inputs.hash,
@@ -95,7 +96,7 @@ def proxy_pod(job: str, inputs: ProxyInputs, settings: JobSettings) -> Object:
         recipe=spec.recipe,
         runs_files=not migrations.containers,
         files_digest=inputs.files_digest,
-        git=pod_spec.git_task(migrations.git),
+        git=git and git.model_copy(update={"with_project": not migrations.containers}),
     )
     containers, volumes = list(_containers(task, inputs, settings)), _volumes(task, migrations)
     pod = pod_spec.job_pod(

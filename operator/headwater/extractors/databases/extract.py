@@ -1,6 +1,8 @@
 """Reads a proxy: a throw-away database that the user started, and that stands for production once it is migrated."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +10,16 @@ from headwater.extractors.databases.adapter import Address, load_adapter
 from headwater.extractors.databases.declaration import declare
 from headwater.extractors.databases.grants import hide_preexisting_roles
 from headwater.extractors.databases.metadata import Metadata
-from headwater.extractors.databases.migrations.plan import MigrationPlan, plan_migrations, read_folder
+from headwater.extractors.databases.migrations.folder import find_project, read_project
+from headwater.extractors.databases.migrations.outcome import Outcome
+from headwater.extractors.databases.migrations.plan import MigrationPlan, plan_migrations
 from headwater.extractors.databases.migrations.runner import run_plan
+from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.extractors.databases.migrations.side_effects import changed_databases
 from headwater.extractors.databases.options import DatabaseOptions, ProxyOptions
 from headwater.extractors.databases.scan import included_by, plan_scan
 from headwater.extractors.sdk.credentials import CredentialSet
+from headwater.extractors.sdk.git import checkout_root
 from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.databases import EngineName, Recipe
@@ -53,10 +59,13 @@ def plan_proxy(
     """Without `migrations`, the proxy is read as it is."""
     if migrations and not migrations.exists():
         raise UsageError(f"--migrations: found nothing at {migrations}.")
-    try:
-        migration_plan = plan_migrations(read_folder(migrations), recipe, engine) if migrations else None
-    except OSError as error:
-        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    migration_plan, root = None, Path()
+    if migrations:
+        with _locating_errors(migrations):
+            root, files = read_project(find_project(migrations, checkout_root(migrations.absolute())))
+        root = root if migrations.is_absolute() else Path(os.path.relpath(root))
+        with _locating_errors(root):
+            migration_plan = plan_migrations(files, recipe, engine)
 
     def run(context: Context) -> Extraction:
         # The scan's user is production's. So is its authority, unless the proxy must be verified.
@@ -64,11 +73,23 @@ def plan_proxy(
         if login.needs_tls(address.host):
             login = CredentialSet(("ca_file",)).read(options)
         proxy = replace(address, login=login)
-        return _read_proxy(engine, proxy, selection, migration_plan, context.registered, options.environment())
+        with _locating_errors(root):
+            return _read_proxy(engine, proxy, selection, migration_plan, context, options.environment())
 
     # Several services may migrate one database.
     inputs = Inputs([(migrations or Path()).resolve()], is_exclusive=True)
     return Plan(str(selection), run, origin="derived", selection=selection, inputs=inputs, scope=included_by(selection))
+
+
+@contextlib.contextmanager
+def _locating_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except MigrationError as error:
+        error.path = folder / error.file if (folder / error.file).is_file() else None
+        raise
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
 def _read_proxy(
@@ -76,7 +97,7 @@ def _read_proxy(
     address: Address,
     selection: Selection,
     plan: MigrationPlan | None,
-    known: Sequence[Uri],
+    context: Context,
     environment: dict[str, str],
 ) -> Extraction:
     _refuse_production(address, selection.database)
@@ -87,22 +108,25 @@ def _read_proxy(
             raise InvalidInputError(
                 f"The database {address.database} has no tables; migrate it first, or give --migrations."
             )
-        return declare(before, selection, address.schema, known)
+        return declare(before, selection, address.schema, context.registered)
 
     migrated = replace(address, database=plan.database or address.database)
-    _refuse_used(before, migrated)
+    _refuse_used(before, migrated, plan.outcome)
     _refuse_side_effects(before, migrated, plan, selection.database)
     run_plan(plan, before.engine, address, environment)
     after = hide_preexisting_roles(adapter.read_metadata(migrated), before, plan.steps)
-    found = declare(after, selection, address.schema, known)
+    _refuse_bypassed_schema(after, address.schema, selection)
+    found = plan.outcome.applied_to(declare(after, selection, address.schema, context.registered))
     others = [name for name in after.databases if name not in (*before.databases, after.database)]
     notes = [f"The migrations also created the database {name}, which was not read." for name in others]
-    return Extraction(found.declaration, [*plan.notes, *notes, *found.notes])
+    remarks = plan.remarks if context.mode == "register" else []  # A check takes each note for a doubt.
+    return replace(found, notes=[*plan.notes, *notes, *remarks, *found.notes])
 
 
-def _refuse_used(start: Metadata, migrated: Address) -> None:
+def _refuse_used(start: Metadata, migrated: Address, outcome: Outcome) -> None:
     """Both must be empty: the database that the migrations start in, and any that they switch to."""
-    if table := _first_table(start):
+    own = [row for row in start.relations if not outcome.is_foreign(row.schema_name, row.name)]
+    if table := _first_table(replace(start, relations=own)):
         raise UsageError(
             f"The database {start.database} already has tables, such as {table}; --migrations needs an empty one."
         )
@@ -131,6 +155,15 @@ def _refuse_side_effects(start: Metadata, migrated: Address, plan: MigrationPlan
                     f"The proxy's server has a database {name} with tables, such as {table}, and "
                     f"{step.file}:{step.line_at(position)} would change {what}; use a server that holds nothing else."
                 )
+
+
+def _refuse_bypassed_schema(migrated: Metadata, proxy_schema: str | None, selection: Selection) -> None:
+    """The tool's own settings can put the tables elsewhere, and an empty result would retract them all."""
+    filled = {row.schema_name for row in migrated.relations if row.is_asset}
+    if proxy_schema and proxy_schema not in filled and selection.schemas[0] in filled:
+        raise UsageError(
+            f"The migrations fill {selection.schemas[0]} and not {proxy_schema}; leave out --proxy-schema."
+        )
 
 
 def _first_table(metadata: Metadata) -> str | None:

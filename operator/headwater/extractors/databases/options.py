@@ -128,6 +128,8 @@ class DatabaseOptions(DatabaseScanOptions, ProxyOptions):
     """The migrations' tool, such as flyway, if the files mislead. A scan ignores it."""
     placeholder: Annotated[dict[str, str], Metavar("NAME=VALUE")] = {}
     """A value for ${NAME} in the migrations. A scan ignores it."""
+    skip_code_migrations: Annotated[bool, NOT_IN_SOURCE] = False
+    """Go on without the migrations that are code, such as Java or Go. The tables' schemas are then partial."""
     bootstrap_role: _ProxyNames = []
     """Create these roles before the migrations."""
     bootstrap_extension: _ProxyNames = []
@@ -148,7 +150,12 @@ class DatabaseOptions(DatabaseScanOptions, ProxyOptions):
     @property
     def recipe(self) -> Recipe:
         bootstrap = Bootstrap(roles=self.bootstrap_role, extensions=self.bootstrap_extension, sql=self.bootstrap_sql)
-        return Recipe(format=self.format, placeholders=self.placeholder, bootstrap=bootstrap)
+        return Recipe(
+            format=self.format,
+            placeholders=self.placeholder,
+            bootstrap=bootstrap,
+            skip_code_migrations=self.skip_code_migrations,
+        )
 
     @model_validator(mode="after")
     def _names_a_proxy(self) -> Self:
@@ -168,7 +175,8 @@ class DatabaseOptions(DatabaseScanOptions, ProxyOptions):
             )
         if self.migrations is None and self.recipe != Recipe():
             raise InvalidInputError(
-                "--format, --placeholder and --bootstrap-* say how to run --migrations; give that too."
+                "--format, --placeholder, --skip-code-migrations and --bootstrap-* say how to run --migrations; "
+                "give that too."
             )
         if self.schema_in_proxy and len(self.schemas) != 1:
             raise InvalidInputError("--proxy-schema stands for one schema of production; name that one with --schema.")

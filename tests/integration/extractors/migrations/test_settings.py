@@ -36,7 +36,7 @@ def test_a_template_says_what_it_needs(sql, complaint):
 def test_a_schema_that_is_filled_and_never_created_is_made_with_a_note(on_postgres):
     files = {"1.sql": 'CREATE TABLE "Pay".t (a int); CREATE TABLE public.t AS TABLE "Pay".t'}
     assert on_postgres(files) == ["t.a"]
-    assert plan(files).notes == ["Made the schema Pay, which 1.sql uses and no migration creates"]
+    assert plan(files).remarks == ["Made the schema Pay, which 1.sql uses and no migration creates"]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_schema_that_a_migration_may_create_is_left_to_it(creates):
     [
         ("CREATE EXTENSION absent", "Use a proxy whose image has the extension absent."),
         ("SELECT uuid_generate_v4()", "add uuid-ossp to bootstrap.extensions"),
-        ("SELECT auth.uid()", "create auth in bootstrap.sql"),
+        ("SELECT audit.who()", "create audit in bootstrap.sql"),
         ("CREATE TABLE :ns.t ()", "set the placeholder"),
     ],
 )

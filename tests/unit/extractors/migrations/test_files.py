@@ -1,6 +1,6 @@
 import pytest
 
-from headwater.extractors.databases.migrations.plan import MAX_MEBIBYTES, read_folder
+from headwater.extractors.databases.migrations.folder import MAX_MEBIBYTES, read_folder
 from tests.support.extractors.migrations import refused
 
 
@@ -31,6 +31,6 @@ def test_too_much_is_refused(tmp_path, monkeypatch):
         read_folder(tmp_path)
     (tmp_path / "1.sql").write_text("")
     (tmp_path / "2.sql").write_text("")
-    monkeypatch.setattr("headwater.extractors.databases.migrations.plan.MAX_FILES", 1)
+    monkeypatch.setattr("headwater.extractors.databases.migrations.folder.MAX_FILES", 1)
     with refused("over 1 files"):
         read_folder(tmp_path)

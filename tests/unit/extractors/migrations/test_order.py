@@ -44,13 +44,20 @@ DBMATE = "-- migrate:up\n"
         ("numbered", "", "9_first/migration.sql 10_second/migration.sql", ""),
         ("numbered", "", "v1.9/2_b.sql v1.9/10_a.sql v1.10/1_a.sql", ""),
         ("numbered", "", "1__a.sql R__view.sql", ""),
-        ("numbered", "-- atlas:checkpoint", "2_b.sql", "1_a.sql atlas.sum"),
+        ("numbered", "-- atlas:checkpoint", "2_b.sql", "1_a.sql"),
+        ("golang-migrate", "", "1_a.up.pgsql 2_b.up.sql", "1_a.down.pgsql"),
+        (
+            "sql-migrate",
+            "-- +migrate Up",
+            "1_10_a.sql 1_2_b.sql 20240102_c.sql 20240101120000_d.sql e.sql",
+            "old/3.sql",
+        ),
         ("dump", "SELECT 1", "shop.pgsql", ""),
         ("dump", "SELECT 1", "structure.sql", "migrate/20240101000000_a.rb"),
     ],
 )
 def test_each_tool_is_recognised_and_followed(tool, content, order, others):
-    planned = plan(dict.fromkeys([*others.split(), *reversed(order.split())], content))
+    planned = plan(dict.fromkeys([*others.split(), *reversed(order.split())], content), skip_code_migrations=True)
     assert (planned.format, [step.file for step in planned.steps]) == (tool, order.split())
     assert planned.passed_over == others.split()
 
@@ -130,9 +137,9 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(encoding):
 
 def test_notes_put_first_what_may_change_the_schema_and_sum_up_the_rest():
     names = [f"{number:03}_a.{way}.sql" for number in range(300) for way in ("up", "down")]
-    notes = plan(dict.fromkeys([*names, "README.md", "seed.sql", "301_b.go"], "")).notes
-    assert [note.partition(":")[0] for note in notes] == [
-        "Passed over 301_b.go",
+    planned = plan(dict.fromkeys([*names, "README.md", "seed.sql", "301_b.go"], ""), skip_code_migrations=True)
+    assert [note.partition(":")[0] for note in planned.notes] == ["Passed over 301_b.go"]
+    assert [note.partition(":")[0] for note in planned.remarks] == [
         "Passed over seed.sql",
         "Passed over 300 undo files, from 000_a.down.sql to 299_a.down.sql",
         "Passed over README.md",
@@ -148,7 +155,7 @@ def test_a_placeholder_without_a_value_is_noted_in_a_string_and_ignored_in_a_com
 def test_notes_on_a_tools_own_code_and_its_fixtures_do_not_bury_a_misnamed_migration():
     fixtures = [f"testdata/{number}_a.up.sql" for number in range(10, 40)]
     names = ["1_a.up.sql", "2_b.up.sql", "3_c.sql", "embed.go", "new.sh", *fixtures]
-    assert plan(dict.fromkeys(names, "")).notes == [
+    assert plan(dict.fromkeys(names, "")).remarks == [
         "Passed over 3_c.sql: not among the migrations that this format runs",
         "Passed over 30 SQL files, from testdata/10_a.up.sql to testdata/39_a.up.sql: "
         "not among the migrations that this format runs",
@@ -158,4 +165,4 @@ def test_notes_on_a_tools_own_code_and_its_fixtures_do_not_bury_a_misnamed_migra
 
 def test_a_manifest_beside_one_file_is_read_and_not_noted():
     files = {"v1.0/a.sql": "", "v1.0/manifest.json": json.dumps({"SchemaUpdateCqlFiles": ["a.sql"]})}
-    assert ([step.file for step in plan(files).steps], plan(files).notes) == (["v1.0/a.sql"], [])
+    assert ([step.file for step in plan(files).steps], plan(files).remarks) == (["v1.0/a.sql"], [])

@@ -69,12 +69,14 @@ def missing_role_steps(steps: list[Step], dialect: MigrationDialect, create: Cal
     return [Step("the roles that the migrations name", "\n".join(map(create, roles)), dialect)] if roles else []
 
 
-def history_table_steps(steps: list[Step], tool: MigrationFormat, dialect: MigrationDialect) -> list[Step]:
+def history_table_steps(
+    steps: list[Step], tool: MigrationFormat, dialect: MigrationDialect, session: str
+) -> list[Step]:
     """Creates the table in which a tool records what it has run, if the migrations expect it."""
     tables = _HISTORY_TABLES | (_GOLANG_MIGRATE if tool == "golang-migrate" else {})
     types = {**_HISTORY_TYPES, **dialect.history_types}
     return [
-        Step(f"the table {table}", f"CREATE TABLE {table} ({columns.format(**types)});", dialect)
+        Step(f"the table {table}", f"CREATE TABLE {table} ({columns.format(**types)});", dialect, session=session)
         for table, columns in tables.items()
         if tool != "dump" and _is_expected(table, steps)
     ]

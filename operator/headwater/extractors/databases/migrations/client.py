@@ -46,7 +46,10 @@ class Client(ABC):
 
     @abstractmethod
     def prepare(self, step: Step) -> ClientInput:
-        """The step as the client must get it, to run it as a migration tool would."""
+        """The step as the client must get it, to run it as a migration tool would.
+
+        It ends in such a way that another can follow. `step.first_line` is its place in all that the client gets.
+        """
 
     @abstractmethod
     def parse_error(self, exit_code: int, output: str) -> tuple[str, int] | None:

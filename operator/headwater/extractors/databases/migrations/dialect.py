@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from headwater.extractors.databases.adapter import engine_module
 from headwater.extractors.databases.migrations.script import Edit, MigrationError, Step
@@ -12,6 +13,13 @@ from headwater.model.platforms import platform_of
 INCLUDES_A_FILE = "reads another file; put that file's SQL here, or make it a numbered migration"
 RUNS_A_PROGRAM = "runs a program, which the built-in runner does not do; run the migrations as a container"
 CONNECTS = "connects to a server by itself; remove that line"
+
+
+class Setting(NamedTuple):
+    position: int
+    name: str
+    value: str | None
+    """As written. None where it goes back to the default."""
 
 
 class MigrationDialect(ABC):
@@ -49,6 +57,18 @@ class MigrationDialect(ABC):
     @abstractmethod
     def create_role(self, name: str) -> str:
         """SQL that creates a role that nobody can log in as. The server may have it from an earlier run."""
+
+    def create_schema(self, name: str) -> str:
+        """SQL that creates it, unless it exists. Nothing where a schema is a database."""
+        return ""
+
+    def use_schema(self, name: str) -> str:
+        """SQL that makes it the session's default. Nothing where a session cannot choose."""
+        return ""
+
+    def lasting_settings(self, step: Step) -> Iterable[Setting]:
+        """Where the script changes, for the rest of its session, a setting that decides what a later one creates."""
+        return ()
 
     def create_extension(self, name: str) -> str:
         raise MigrationError("only PostgreSQL has extensions; remove them", "bootstrap.extensions")

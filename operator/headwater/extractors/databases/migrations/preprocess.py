@@ -1,8 +1,7 @@
-"""What migration tools do to a file before they send it: keep its up part, and fill in its placeholders."""
+"""What migration tools do to a file before they send it: fill in its placeholders."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 from headwater.extractors.databases.migrations.script import Span, Step
 
@@ -10,7 +9,6 @@ DATABASE = "${flyway:database}"
 USER = "${flyway:user}"
 """These two stay in a plan, which does not know where it will run."""
 
-_PLACEHOLDER = re.compile(r"\$\{(?P<name>[\w.:-]+)\}")
 _VARIABLE = re.compile(
     r"\$\{(?P<name>\w+)(?::?-(?P<default>[^}]*)|:?\?[^}]*)?\}|(?<!\$)\$(?P<bare>[A-Za-z_]\w*+)(?!\$)"
 )
@@ -22,60 +20,13 @@ _TEMPLATE_VALUE = re.compile(
 )
 
 
-def _mark(*patterns: str) -> re.Pattern[str]:
-    return re.compile(rf"^[ \t]*(?:--|#(?: ---)?)[ \t]*(?:{'|'.join(patterns)})", re.IGNORECASE | re.MULTILINE)
+def placeholder_pattern(prefix: str, suffix: str) -> re.Pattern[str]:
+    return re.compile(rf"{re.escape(prefix)}(?P<name>[\w.:-]+?){re.escape(suffix)}")
 
 
-# goose and sql-migrate, dbmate, Play, then the down marks of tern and MyBatis.
-_DIRECTION = _mark(
-    r"(?P<up>\+(?:goose|migrate)[ \t]+up\b|migrate:up\b|!Ups\b).*",
-    r"(?:\+(?:goose|migrate)[ \t]+down\b|migrate:down\b|!Downs\b|-- create above / drop below|//@UNDO\b).*",
-)
-# node-pg-migrate's could be anybody's prose, so they count only as a pair.
-_PROSE_DIRECTION = _mark(r"(?P<up>up migration)[ \t]*$", r"down migration[ \t]*$")
-_NO_TRANSACTION = _mark(
-    r"\+goose[ \t]+NO TRANSACTION",
-    r"\+migrate[ \t]+up[ \t]+notransaction",
-    r"migrate:up\b.*\btransaction:false",
-    r"no-transaction",
-    r"atlas:txmode none",
-    r"morph:nontransactional",
-)
-_STATEMENT_END = _mark(r"\+(?:goose|migrate)[ \t]+StatementEnd.*")
-_DRIZZLE_BREAK = re.compile(r"--> statement-breakpoint[ \t]*$", re.MULTILINE)
-
-
-def up_part(step: Step) -> Step:
-    """Follows the comments by which tools mark a direction, end a statement, or ask for no transaction."""
-    if _NO_TRANSACTION.search(step.sql):
-        step = replace(step, transaction=False)
-    marks = list(_DIRECTION.finditer(step.sql))
-    if not marks and any(mark["up"] for mark in _PROSE_DIRECTION.finditer(step.sql)):
-        marks = list(_PROSE_DIRECTION.finditer(step.sql))
-    ends = [*(mark.start() for mark in marks), len(step.sql)][1:]
-    unwanted = ((mark.start(), mark.end() if mark["up"] else end) for mark, end in zip(marks, ends, strict=True))
-    step = step.blanked(unwanted)
-    # A tool sends each part by itself, so a part need not end in a semicolon.
-    breaks = [mark.span() for mark in marks[1:] if mark["up"]]
-    breaks += [mark.span() for pattern in (_STATEMENT_END, _DRIZZLE_BREAK) for mark in pattern.finditer(step.sql)]
-    return step.edited((span, ";") for span in breaks)
-
-
-def fill_flyway(step: Step, given: Mapping[str, str]) -> tuple[Step, list[str]]:
-    """Fills in Flyway's placeholders. Also returns a warning for each that stays in a string."""
-    values = {
-        "flyway:defaultschema": step.dialect.platform.default_schema or DATABASE,
-        "flyway:database": DATABASE,
-        "flyway:user": USER,
-        "flyway:table": "flyway_schema_history",
-        "flyway:filename": step.file.rpartition("/")[2],
-        "flyway:environment": "default",
-        "flyway:workingdirectory": ".",
-        # The time of the run would make each run look like a change.
-        "flyway:timestamp": "2000-01-01 00:00:00",
-        **{name.lower(): value for name, value in given.items()},
-    }
-    matches = _PLACEHOLDER.finditer(step.sql)
+def fill_placeholders(step: Step, values: Mapping[str, str], prefix: str, suffix: str) -> tuple[Step, list[str]]:
+    """Each needs a value, under its name in lower case. Also returns a warning for each that stays in a string."""
+    matches = placeholder_pattern(prefix, suffix).finditer(step.sql)
     return _fill(step, {match.span(): (match["name"], values.get(match["name"].lower())) for match in matches})
 
 
@@ -83,7 +34,7 @@ def fill_variables(step: Step, given: Mapping[str, str]) -> tuple[Step, list[str
     """Fills in the variables that have a value, since ${name} may be anything; under goose's ENVSUB, all of them."""
     found: dict[Span, tuple[str, str | None]] = {
         match.span(): (match["name"], given[match["name"]])
-        for match in _PLACEHOLDER.finditer(step.sql)
+        for match in placeholder_pattern("${", "}").finditer(step.sql)
         if match["name"] in given
     }
     found |= {span: ("", value) for span, value in step.dialect.client_variables(step, given)}

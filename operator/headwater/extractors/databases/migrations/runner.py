@@ -1,6 +1,6 @@
 """Runs a plan with the engine's own client. The same shell script does it here and in the database's own image.
 
-Each file gets a session of its own, so that one file's SET does not reach the next.
+Each migration gets a session of its own, so that its SET does not reach the next.
 """
 
 import os
@@ -9,7 +9,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,22 +27,26 @@ _SETS_PASSWORD = re.compile(
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"In (?P<file>.*) \(\+(?P<added>\d+)\):\n")
+_PLACE = re.compile(r"(?P<file>.+?) @(?P<start>\d+)=(?P<first_line>\d+)(?:, |$)")
 _MIGRATE = r"""
-# migrate NAME FILE TRANSACTION SECRET [ADDED_LINE...]
+skip=0
+# migrate NAME PLACES FILE TRANSACTION SECRET TOLERATED SKIPS [ADDED_LINE...]
 migrate() {
-  name=$1 secret=$4 line=0 added=0
-  printf '%s\n' "$name"
+  [ "$skip" -gt 0 ] && { skip=$((skip - 1)); return; }
+  places=$2 secret=$5 line=0 added=0
+  printf '%s\n' "$1"
   : > output
-  apply "$2" "$3" && return
+  apply "$3" "$4" && return
   code=$?
-  shift 4
+  [ -n "$6" ] && grep -aE "$complaints" output | grep -aqE "$6" && { skip=$7; return; }
+  shift 7
   for each in "$@"; do [ "$each" -le "${line:-0}" ] && added=$((added + 1)); done
   # What the server quotes from a file that sets a password must reach neither the log nor the status.
   hide='s#(://[^/:@ ]*:)[^/ ]*@#\1***@#g'
   [ "$secret" = secret ] && hide="$hide; s/ (at or near|to use near|near) .*//"
   # Notices come first, and a termination message holds 4 KB.
-  printf 'In %.250s (+%s):\n' "$name" "$added" > report
-  grep -aE "$complaints" output | sed -E "$hide" | tail -n 8 | cut -b 1-460 >> report
+  printf 'In %.1200s (+%s):\n' "$places" "$added" > report
+  grep -aE "$complaints" output | sed -E "$hide" | tail -n 6 | cut -b 1-460 >> report
   cat report >&2
   cat report > "$failure_file"
   exit $code
@@ -102,13 +106,15 @@ def write_script(plan: MigrationPlan, engine: str, address: Address, folder: Pat
         sql = "\n".join(map(dialect.create_database, plan.needed_databases))
         creation = Step("the script's own database", sql, dialect, transaction=False)
         lines.append(f"database={shlex.quote(address.database)}")
-        lines.append(_write_step(creation, client, folder / "0.sql"))
+        lines.append(_write_session([creation], client, folder / "0.sql"))
     lines.append(f"database={shlex.quote(database)}")
-    for number, step in enumerate(plan.steps, 1):
-        sql = step.sql.replace(DATABASE, database).replace(USER, address.user)
-        if sql.strip():
-            filled = step if sql == step.sql else replace(step, sql=sql)
-            lines.append(_write_step(filled, client, folder / f"{number}.sql"))
+
+    def filled(sql: str) -> str:
+        return sql.replace(DATABASE, database).replace(USER, address.user)
+
+    steps = [replace(step, sql=filled(step.sql), session=filled(step.session)) for step in plan.steps]
+    for number, session in enumerate(_sessions(steps), 1):
+        lines.append(_write_session(session, client, folder / f"{number}.sql"))
     script = folder / "migrate.sh"
     script.write_bytes("\n".join([*lines, ""]).encode(errors="replace"))
     return script
@@ -126,7 +132,12 @@ def read_failure(engine: str, exit_code: int, message: str) -> MigrationError | 
             name = next(filter(None, found.groups()), "")
             text = f"{text.rstrip('.')}. {advice.format(name=name)}"
             break
-    return MigrationError(text, heading["file"], line and line - int(heading["added"]))
+    line = line and line - int(heading["added"])
+    places = list(_PLACE.finditer(heading["file"]))
+    if not places:
+        return MigrationError(text, heading["file"], line)
+    place = next(found for found in reversed(places) if not line or int(found["start"]) <= line)
+    return MigrationError(text, place["file"], line and line - int(place["start"]) + int(place["first_line"]))
 
 
 def client_variables(engine: str, address: Address) -> dict[str, str]:
@@ -134,10 +145,38 @@ def client_variables(engine: str, address: Address) -> dict[str, str]:
     return client.variables(address) | ({client.password_variable: address.password} if address.password else {})
 
 
-def _write_step(step: Step, client: Client, file: Path) -> str:
-    prepared = client.prepare(step)
-    file.write_bytes(prepared.text.encode())
-    transaction = "transaction" if step.transaction else "-"
-    secret = "secret" if _SETS_PASSWORD.search(step.sql) else "-"
-    name = step.file.replace("\n", " ")
-    return shlex.join(["migrate", name, file.name, transaction, secret, *map(str, prepared.added_lines)])
+def _sessions(steps: Iterable[Step]) -> list[list[Step]]:
+    sessions: list[list[Step]] = []
+    for step in steps:
+        if step.joins:
+            sessions[-1].append(step)
+        elif step.session:
+            sessions.append([Step(f"the settings for {step.file}", step.session, step.dialect), step])
+        else:
+            sessions.append([step])
+    return sessions
+
+
+def _write_session(steps: list[Step], client: Client, file: Path) -> str:
+    """The client counts lines through all the steps, so `places` says at which line each starts, and as which."""
+    text, places, start = "", [], 1
+    added: list[int] = []
+    for step in steps:
+        prepared = client.prepare(replace(step, first_line=start + len(added)))
+        places.append(f"{step.file} @{start}={step.first_line}")
+        text += prepared.text
+        added += prepared.added_lines
+        start = text.count("\n") - len(added) + 1
+    file.write_bytes(text.encode())
+    last = steps[-1]
+    arguments = [
+        ", ".join(step.file for step in steps),
+        ", ".join(places).removesuffix(" @1=1"),
+        file.name,
+        "transaction" if all(step.transaction for step in steps) else "-",
+        "secret" if _SETS_PASSWORD.search(text) else "-",
+        last.tolerated,
+        last.skips,
+        *added,
+    ]
+    return shlex.join(["migrate", *(str(argument).replace("\n", " ") for argument in arguments)])

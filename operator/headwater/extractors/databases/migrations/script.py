@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headwater.extractors.sdk.files import decode, line_of
@@ -34,6 +35,9 @@ _COMMENT_MARK = re.compile(r"/\*|\*/")
 class MigrationError(InvalidInputError):
     """The migrations cannot be put in order, or the database refused one."""
 
+    path: Path | None = None
+    """The file as the user would open it, where the command knows that. `file` is relative to the migrations."""
+
     def __init__(self, message: str, file: str = "", line: int = 0) -> None:
         self.message, self.file, self.line = redact(message), file, line
         super().__init__(located(self.message, file, line))
@@ -41,12 +45,21 @@ class MigrationError(InvalidInputError):
 
 @dataclass(frozen=True)
 class Step:
-    """A script that runs in a session of its own: a user's file, or SQL that the runner adds."""
+    """A script that is sent as a whole: a user's file or a part of one, or SQL that the runner adds."""
 
     file: str
     sql: str
     dialect: "MigrationDialect"
     transaction: bool = True
+    session: str = ""
+    """SQL that prepares its session, such as the tool's own SET search_path."""
+    joins: bool = False
+    """It runs in the session and the transaction of the step before it. Any other step starts its own."""
+    first_line: int = 1
+    """The line of the file on which the SQL starts."""
+    tolerated: str = ""
+    """A pattern for grep -E. If the client's complaints match it, the run goes on, without the next `skips` steps."""
+    skips: int = 0
 
     @cached_property
     def code(self) -> str:
@@ -74,7 +87,7 @@ class Step:
         return written.lower() if self.dialect.names.case == "lower" else written
 
     def line_at(self, position: int) -> int:
-        return self.sql.count("\n", 0, position) + 1
+        return self.sql.count("\n", 0, position) + self.first_line
 
     def error(self, message: str, position: int) -> MigrationError:
         return MigrationError(message, self.file, self.line_at(position))

@@ -44,12 +44,13 @@ apply() {{
 
     def prepare(self, step: Step) -> ClientInput:
         """The server counts lines from the start of a batch, so each batch is announced by one of our own."""
-        edits, line, position = [], 1, 0
+        edits, line, position = [], step.first_line, 0
         for found in step.find(r"^[ \t]*GO(?:[ \t]+\d+)?[ \t]*$"):
             line += step.sql.count("\n", position, found.start())
             position = found.start()
             edits.append((found.span(), f"{found[0].strip()}\nPRINT '{_BATCH} {line}'\nGO"))
-        return ClientInput(f"{step.edited(edits).sql}\nGO\nWHILE @@TRANCOUNT > 0 COMMIT\nGO\n")
+        start = f"PRINT '{_BATCH} {step.first_line - 1}'\nGO\n" if step.first_line > 1 else ""
+        return ClientInput(f"{start}{step.edited(edits).sql}\nGO\nWHILE @@TRANCOUNT > 0 COMMIT\nGO\n")
 
     def parse_error(self, exit_code: int, output: str) -> tuple[str, int] | None:
         batch = re.search(rf"^{_BATCH} (\d+)", output, re.MULTILINE)

@@ -42,6 +42,9 @@ class SqlServerDialect(dialect.MigrationDialect):
     def create_database(self, name: str) -> str:
         return f"IF DB_ID(N{quoted(name)}) IS NULL CREATE DATABASE {self.quote(name)};"
 
+    def create_schema(self, name: str) -> str:
+        return f"IF SCHEMA_ID(N{quoted(name)}) IS NULL EXEC(N{quoted(f'CREATE SCHEMA {self.quote(name)}')});"
+
     def create_role(self, name: str) -> str:
         return f"IF DATABASE_PRINCIPAL_ID(N{quoted(name)}) IS NULL CREATE USER {self.quote(name)} WITHOUT LOGIN;"
 

@@ -26,6 +26,8 @@ _CREATE_ROUTINE = r"CREATE\s+(?:OR\s+REPLACE\s+)?(?:AGGREGATE\s+)?(?:PROCEDURE|F
 _ROUTINE = rf"(?:\A|(?<=;))\s*+(?P<start>{_CREATE_ROUTINE}|BEGIN\s+NOT\s+ATOMIC)\b"
 _END = re.compile(r"\bEND\b[\w\s`]*(?:;|\Z)", re.IGNORECASE)
 _ERROR = re.compile(r"^ERROR(?: (?P<code>\d+))?(?: \(\w+\))? at line (?P<line>\d+): (?P<message>.*)", re.MULTILINE)
+# Outside a routine, this is the only way for a script to fail with a message of its own.
+_HALTED = re.compile(r"^Variable 'sql_mode' can't be set to the value of '(precondition .*)'$")
 _UNAVAILABLE = {1021, 1040, 1053, 1317, 1927, *range(2000, 3000)}
 _ADVICE = {
     r"Unknown collation: 'utf8mb4_(?:0900|uca1400)": (
@@ -71,14 +73,15 @@ apply() {{
                 edits.append(((position, position), text))
                 added += [line + 1, line + 2]
         last = delimiters[-1] if delimiters else ";"
-        return ClientInput(f"{step.edited(edits).sql}\n{last}\nCOMMIT{last}\n", tuple(added))
+        return ClientInput(f"{step.edited(edits).sql}\n{last}\nCOMMIT{last}\nDELIMITER ;\n", tuple(added))
 
     def parse_error(self, exit_code: int, output: str) -> tuple[str, int] | None:
         error = _ERROR.search(output)
         if not error or int(error["code"] or 0) in _UNAVAILABLE:
             return None
         # That line counts from the start of the statement.
-        return re.sub(r" at line \d+$", "", error["message"]), int(error["line"])
+        message = re.sub(r" at line \d+$", "", error["message"])
+        return _HALTED.sub(r"\1", message), int(error["line"])
 
 
 def _delimiters(step: Step) -> list[str]:

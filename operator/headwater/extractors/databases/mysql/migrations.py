@@ -22,6 +22,12 @@ _NOT_PORTABLE = (
     r"^SET\s+(?:@@GLOBAL\.GTID_PURGED|GLOBAL\s+gtid_slave_pos)\b[^;]*;",
     r"^CHANGE\s+(?:MASTER|REPLICATION\s+SOURCE)\s+TO\b[^;]*;",
 )
+_LASTING = re.compile(
+    r"(?:\bSET|,)\s*(?:SESSION\s+|LOCAL\s+|@@(?:SESSION\.|LOCAL\.)?)?"
+    r"(?P<name>sql_mode|explicit_defaults_for_timestamp|sql_generate_invisible_primary_key"
+    r"|default_collation_for_utf8mb4)\s*:?=\s*(?P<value>[^\s,;]+)",
+    re.IGNORECASE,
+)
 _SANDBOX = re.compile(r"/\*M?!999999\\- enable the sandbox mode \*/")
 _GONE_MODE = re.compile(r",NO_AUTO_CREATE_USER\b|\bNO_AUTO_CREATE_USER\b,?", re.IGNORECASE)
 
@@ -67,6 +73,14 @@ class MySqlDialect(dialect.MigrationDialect):
         account = self._create_account(name)
         needs_both = self.engine == "mariadb" and "@" not in name
         return f"{account} CREATE ROLE IF NOT EXISTS {self.quote(name)};" if needs_both else account
+
+    def lasting_settings(self, step: Step) -> Iterator[dialect.Setting]:
+        for statement in step.find(r"(?:\A|;)\s*SET\s[^;]*"):
+            for found in _LASTING.finditer(step.code, *statement.span()):
+                value = step.sql[slice(*found.span("value"))]
+                # A variable is how a script puts back what it has saved.
+                is_restored = value.startswith("@") or value.upper() == "DEFAULT"
+                yield dialect.Setting(found.start("name"), found["name"].lower(), None if is_restored else value)
 
     def prerequisites(self, steps: list[Step]) -> tuple[list[Step], list[str]]:
         return missing_role_steps(steps, self, self._create_account), []

@@ -83,7 +83,11 @@ apply() {{
     def prepare(self, step: Step) -> ClientInput:
         # In a slice such as a[1:PORT], psql would put in a variable of its own.
         slices = step.find(r"(?<!:):(?=(?-i:[A-Z_]+)\s*\])") if "\\set" not in step.code else ()
-        return ClientInput(step.edited((found.span(), ": ") for found in slices).sql)
+        edits = [(found.span(), ": ") for found in slices]
+        code = step.code.rstrip()
+        if not code.endswith(";") and "\\" not in code.rpartition("\n")[2]:
+            edits.append(((len(code), len(code)), ";"))
+        return ClientInput(f"{step.edited(edits).sql}\n")
 
     def parse_error(self, exit_code: int, output: str) -> tuple[str, int] | None:
         errors = list(_ERROR.finditer(output))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from headwater.extractors.databases.migrations import script
 from headwater.extractors.databases.migrations.bootstrap import missing_role_steps
-from headwater.extractors.databases.migrations.dialect import INCLUDES_A_FILE, RUNS_A_PROGRAM, MigrationDialect
+from headwater.extractors.databases.migrations.dialect import INCLUDES_A_FILE, RUNS_A_PROGRAM, MigrationDialect, Setting
 from headwater.extractors.databases.migrations.script import NAME, Edit, Step, lexer, quoted
 from headwater.extractors.databases.migrations.target_database import DatabaseEvent, create_drop_events, table_events
 
@@ -36,6 +36,17 @@ _CREATES_SCHEMA = re.compile(
 )
 _ALWAYS_THERE = re.compile(r"public|information_schema|pg_.*")
 
+_SETS = (
+    r"(?:\A|;)\s*(?P<verb>SET|RESET)\s+(?:SESSION\s+(?!AUTH))?"
+    r"""(?:search_path\b|SCHEMA\b|ALL\b|(?P<role>ROLE|SESSION\s+AUTHORIZATION)\b)\s*(?:TO\b|=)?(?P<value>[^;]*)"""
+)
+_SET_CONFIG = re.compile(
+    r"\bset_config\s*\(\s*'search_path'\s*,\s*(?P<value>[^;]{1,500}?)\s*,\s*false\s*\)", re.IGNORECASE
+)
+_DEFAULT_VALUE = re.compile(
+    r"""DEFAULT|NONE|['"]*(?:\$user['"]*\s*,\s*['"]*)?public['"]*(?:\s*,\s*pg_catalog)?""", re.IGNORECASE
+)
+
 
 class PostgresDialect(MigrationDialect):
     not_code = lexer(_NOT_CODE)
@@ -61,13 +72,31 @@ class PostgresDialect(MigrationDialect):
     def create_role(self, name: str) -> str:
         return _unless_listed(f"CREATE ROLE {self.quote(name)}", name, "rolname FROM pg_roles")
 
+    def create_schema(self, name: str) -> str:
+        return f"CREATE SCHEMA IF NOT EXISTS {self.quote(name)};"
+
+    def use_schema(self, name: str) -> str:
+        path = f"{quoted(self.quote(name) + ', ')} || current_setting('search_path')"
+        return f"SELECT set_config('search_path', {path}, false);"
+
+    def lasting_settings(self, step: Step) -> Iterator[Setting]:
+        for found in step.find(_SETS):
+            name = "role" if found["role"] else "search_path"
+            value = step.sql[slice(*found.span("value"))].strip() if found["verb"].upper() == "SET" else "DEFAULT"
+            yield Setting(found.start("verb"), name, None if _DEFAULT_VALUE.fullmatch(value) else value)
+        # Also in a string, which a DO block is.
+        for found in _SET_CONFIG.finditer(step.without_comments):
+            if step.kind_at(found.start()) == "code" or _is_in_do_block(step, found.start()):
+                value = found["value"]
+                yield Setting(found.start(), "search_path", None if _DEFAULT_VALUE.fullmatch(value) else value)
+
     def create_extension(self, name: str) -> str:
         return f"CREATE EXTENSION IF NOT EXISTS {self.quote(name)} CASCADE;"
 
     def prerequisites(self, steps: list[Step]) -> tuple[list[Step], list[str]]:
         """A tool creates schemas from its own settings. Each gets a note, since a mistyped name would be made too."""
         made = _missing_schemas(steps)
-        sql = "\n".join(f"CREATE SCHEMA IF NOT EXISTS {self.quote(name)};" for name in made)
+        sql = "\n".join(map(self.create_schema, made))
         creation = [Step("the schemas that the migrations fill", sql, self)] if sql else []
         notes = [f"Made the schema {name}, which {file} uses and no migration creates" for name, file in made.items()]
         return [*missing_role_steps(steps, self, self.create_role), *creation], notes
@@ -94,6 +123,10 @@ DIALECT = PostgresDialect
 
 def _unless_listed(statement: str, name: str, listing: str) -> str:
     return f"SELECT {quoted(statement)} WHERE {quoted(name)} NOT IN (SELECT {listing}) \\gexec"
+
+
+def _is_in_do_block(step: Step, position: int) -> bool:
+    return step.code[step.code.rfind(";", 0, position) + 1 : position].lstrip()[:2].upper() == "DO"
 
 
 def _missing_schemas(steps: list[Step]) -> dict[str, str]:
