@@ -18,6 +18,8 @@ def export_manifests(declaration: Declaration, workspace: str, *, annotates: boo
         spec: dict[str, Any] = ({"role": "Annotate"} if annotates else {}) | asset.compact_dict()
         if symlinks := spec.pop("symlinks", None):
             spec["previousUris"] = [*asset.previous_uris, *symlinks]  # A manifest's way to give other names.
+        for found_only in ("gaps", "dependents"):  # A manifest has no such fields.
+            spec.pop(found_only, None)
         spec.get("schema", {}).pop("complete", None)  # A manifest's schema is always partial.
         if SHAPES_FACT in spec.get("schema", {}).get("facts", {}):  # Only a check of the registration reads it.
             del spec["schema"]["facts"]

@@ -97,3 +97,12 @@ def hits(cli, uri, column):
 
 def columns_of(cli, uri):
     return {column["name"]: column for column in cli.json("show", uri)["schema"]["columns"]}
+
+
+def changes_of(report):
+    """Each as `kind model.column`."""
+    return {
+        f"{change['kind']} " + ".".join(filter(None, [short(change["asset"]), change.get("column")]))
+        for change in report["changes"]
+        if change["kind"] != "definition-changed"
+    }

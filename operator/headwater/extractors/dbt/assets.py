@@ -3,11 +3,13 @@
 import json
 import math
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from pydantic import JsonValue
 
 from headwater.extractors.dbt import decodable
+from headwater.extractors.dbt.grants import configured_grants, united
 from headwater.extractors.dbt.lineage import Lineage
 from headwater.extractors.dbt.manifest import Node, as_dict, as_strings
 from headwater.extractors.dbt.project import Project, first_description
@@ -16,6 +18,7 @@ from headwater.extractors.dbt.schema import Constraints, describe_columns, tests
 from headwater.extractors.sdk.text import safe_name, safe_property, safe_text
 from headwater.model.base import first_set, ordered_union
 from headwater.model.declaration import DBT_SOURCE, FULLY_TRACED, Asset, AssetType, Edge, Link
+from headwater.model.grants import Grant
 from headwater.model.merge.schemas import TESTED_FACTS
 from headwater.model.redaction import holds_credential
 from headwater.model.redaction.records import redact_json
@@ -32,7 +35,9 @@ _SUB_TYPES = {
 LinkTo = Callable[[str], Link | None]
 """Makes a link from a file's path in the project."""
 
+# Together they stay under what a DataAsset may have.
 _MAX_META = 256
+_MAX_COLUMN_META = 700
 
 
 class AssetBuilder:
@@ -71,9 +76,10 @@ class AssetBuilder:
             yield from direct
             inputs = [project.own_uri(parent) for parent in project.parents(node) if parent.is_ephemeral]
             if not node.is_ephemeral:
-                inputs += [edge.from_ for edge in direct]
+                inputs += [edge.from_ for edge in direct if edge.from_ != output]
                 yield Edge(from_=pipeline, to=output)
             yield from (Edge(from_=uri, to=pipeline) for uri in inputs)
+        yield from self._lineage.hook_edges
         for node in project.of_type("exposure"):
             inputs = sorted({project.output_uri(parent) for parent in project.parents(node)})
             yield from (Edge(from_=uri, to=project.own_uri(node)) for uri in inputs)
@@ -90,7 +96,7 @@ class AssetBuilder:
             display_name=safe_name(node.alias) if is_deployed else None,
             definition=definition_of(node),
             schema_=self._schema([node], traced.columns, False) if traced and node.is_ephemeral else None,
-            **self._fields([node]),
+            **self._fields([node], has_gaps=node.is_ephemeral),  # Its table has them.
         )
 
     def _relation(self, uri: str, nodes: list[Node]) -> Asset:
@@ -107,10 +113,16 @@ class AssetBuilder:
             sub_type="Stream" if self._is_decodable else _SUB_TYPES.get(nodes[0].materialized) or _SUB_TYPES.get(kind),
             # A source is somebody else's table, and what its owner registers knows better which columns it has.
             schema_=self._schema(nodes, [*(table.columns or ())], not table.has_more and not is_source),
+            grants=None if is_source else self._grants(uri, nodes[0]),
             **fields,
         )
 
-    def _fields(self, nodes: list[Node]) -> dict[str, Any]:
+    def _grants(self, uri: str, node: Node) -> list[Grant] | None:
+        configured, _ = configured_grants(node, self._project.warehouse)
+        grants = united([*configured, *self._lineage.hooks.grants[uri]])
+        return grants if grants or node.config.get("grants") else None
+
+    def _fields(self, nodes: list[Node], *, has_gaps: bool = True) -> dict[str, Any]:
         """The fields that every kind of asset has. The first node wins, and the others fill its gaps."""
         project, node = self._project, nodes[0]
         # An installed package's files are not in the repository.
@@ -123,10 +135,12 @@ class AssetBuilder:
         if traced := self._lineage.of.get(node.unique_id):
             properties[FULLY_TRACED] = not traced.gap
             properties |= {"dbt.untraced": safe_property(traced.gap)} if traced.gap else {}
+        gaps = [*self._lineage.gaps(node), *configured_grants(node, project.warehouse)[1]] if has_gaps else []
         return {
             "description": first_description(member.description for member in nodes),
             "owners": [safe_name(owner) for owner in first_set(_owners(member, project) for member in nodes) or []],
             "tags": [safe_name(tag) for tag in ordered_union(member.all_tags for member in nodes)],
+            "gaps": [safe_property(gap) for gap in gaps],
             "links": [link for link in links if link],
             "properties": properties,
             "deprecated": f"To be removed after {node.deprecation_date[:10]}." if node.deprecation_date else None,
@@ -177,6 +191,13 @@ def _properties(node: Node) -> dict[str, JsonValue]:
     }
     meta = sorted((node.source_meta | node.all_meta).items())[:_MAX_META]
     found = {f"dbt.meta.{key}": value for key, value in meta if key not in ("owner", "owners") and value is not None}
+    of_columns = (
+        (f"dbt.columns.{column.name}.meta.{key}", value)
+        for column in node.columns.values()
+        for key, value in sorted(column.all_meta.items())
+        if value is not None
+    )
+    found |= islice(of_columns, _MAX_COLUMN_META)
     found |= {key: value for key, value in own.items() if value}
     return {safe_property(key): _property(key, value) for key, value in found.items()}
 

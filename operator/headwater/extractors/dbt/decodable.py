@@ -1,7 +1,5 @@
 """Reads a model's stream from its config, as each version of dbt-decodable writes it."""
 
-import csv
-import io
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +7,10 @@ from sqlglot import exp
 
 from headwater.extractors.dbt.manifest import BuiltColumn, BuiltRelation, Manifest, Node, as_dict, as_strings
 from headwater.extractors.dbt.project import project_name
-from headwater.extractors.sdk.files import file_error, read_text
+from headwater.extractors.dbt.seeds import seed_headers
 from headwater.extractors.sql.dialects import rules_of
 from headwater.extractors.sql.parse import parse, tokenize_query
 from headwater.model.schema import Column
-
-_MAX_SEED_BYTES = 1024 * 1024 * 1024
 
 
 def primary_key(node: Node) -> list[str]:
@@ -54,17 +50,8 @@ def with_cast_types(columns: list[Column], sql: str) -> list[Column]:
 
 def built_seeds(manifest: Manifest, folder: Path) -> dict[str, BuiltRelation]:
     """In place of a catalog file: a seed's stream has the fields that its file's first line names."""
-    found = {}
-    for key, node in manifest.nodes.items():
-        file = (folder / node.original_file_path.replace("\\", "/")).resolve()
-        is_own_seed = node.resource_type == "seed" and node.package_name == project_name(manifest)
-        if is_own_seed and file.is_relative_to(folder.resolve()) and file.is_file():
-            try:
-                names = next(csv.reader(io.StringIO(read_text(file, _MAX_SEED_BYTES), newline="")), [])
-            except csv.Error as error:
-                raise file_error(file, f"line 1: {error}") from None
-            found[key] = BuiltRelation(columns={name: BuiltColumn(name=name) for name in names if name})
-    return found
+    headers = seed_headers(manifest.nodes.values(), project_name(manifest), folder)
+    return {key: BuiltRelation(columns={one: BuiltColumn(name=one) for one in names}) for key, names in headers.items()}
 
 
 def _schema(node: Node) -> dict[str, Any]:

@@ -3,15 +3,19 @@
 A model's compiled SQL is taken over, and not its mappings, so it is traced again through today's parents.
 """
 
+import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 
+from headwater.extractors.dbt.code import NO_CODE, Code
+from headwater.extractors.dbt.incremental import incremental_sql
 from headwater.extractors.dbt.manifest import BuiltRelation, Catalog, Manifest, Node
+from headwater.extractors.dbt.placement import PLACEMENT, placements
 from headwater.extractors.dbt.project import Project
-from headwater.extractors.dbt.queries import definition_of, is_uncompiled
-from headwater.model.base import abridged, digest
+from headwater.extractors.dbt.queries import definition_of, from_template, is_uncompiled
+from headwater.extractors.sql.inputs import UntraceableError
+from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration
 
 _CHECKSUM = "dbt.checksum"
@@ -19,24 +23,28 @@ _CHECKSUM = "dbt.checksum"
 _COLUMNS = "dbt.columnsFrom"
 _CATALOG, _SQL = "a catalog file", "its SQL, with the types of an older catalog file"
 
-_CALLED = re.compile(r"(\w+)\s*\(")
 _JINJA = re.compile(r"\{[{%]")
-_NO_CODE = ("", "--placeholder--")
 
 
 class Earlier:
     """What the last registration still tells about each node, by unique id."""
 
     def __init__(self, project: Project, manifest: Manifest, declaration: Declaration) -> None:
-        self._project = project
-        self._assets = {asset.uri: asset for asset in declaration.assets}
-        self._checksums = _checksums(project, manifest)
+        self._project, self.declaration = project, declaration
+        self._code = Code(project, manifest)
+        self._placements = placements(project, manifest)
+        self.assets = {asset.uri: asset for asset in declaration.assets}
+        self._untraced: dict[str, set[str]] = defaultdict(set)
+        for edge in declaration.edges:
+            self._untraced[edge.to].update(edge.untraced_columns)
+        self._checksums = self._code.checksums()
         self._unchanged = {node.unique_id for node in project.with_relations if self._is_unchanged(node)}
         self.unverified: set[str] = set()
         """Models whose SQL is taken over, though the last registration has no checksum to show that it still holds."""
         self._sql = dict(self._compiled())
         self._built = dict(self._relations())
-        self.outdated = self._built.keys() & self._after_a_change()
+        self.affected = self._after_a_change()
+        self.outdated = self._built.keys() & self.affected
         """Models whose columns are taken over for their types alone, as what they read has changed."""
 
     def completed(self, manifest: Manifest, catalog: Catalog) -> tuple[Manifest, Catalog]:
@@ -46,35 +54,75 @@ class Earlier:
 
     def columns(self, node: Node) -> list[str]:
         """The columns that an unchanged model had."""
-        asset = self._assets.get(self._project.output_uri(node)) if node.unique_id in self._unchanged else None
+        asset = self.assets.get(self._project.output_uri(node)) if node.unique_id in self._unchanged else None
         return (
             [column.name for column in asset.schema_.columns if "." not in column.name]
             if asset and asset.schema_
             else []
         )
 
+    def untraced(self, node: Node) -> set[str]:
+        """The registered columns that were not known to come from the model's SQL."""
+        return self._untraced[self._project.output_uri(node)]
+
+    def sql(self, node: Node) -> str | None:
+        """The model's registered SQL, if it is more than a template that only dbt could read."""
+        stored = self._stored(node)
+        if not (stored and stored.definition):
+            return None
+        if not _is_compiled(stored, node):
+            with contextlib.suppress(UntraceableError):
+                return from_template(node.model_copy(update={"raw_code": stored.definition}), self._project)
+            return None
+        if self._has_same_code(node) or PLACEMENT not in stored.properties:  # It may be as compiled for a first run.
+            return incremental_sql(stored.definition, node, self._project) or stored.definition
+        return stored.definition
+
+    def is_edited(self, node: Node) -> bool:
+        """Whether it is new, or its SQL differs by more than when and for which target it was compiled."""
+        if node.unique_id in self._unchanged or node.unique_id in self.unverified:
+            return False
+        return not (self._has_same_code(node) and self._code.varies_only_by_run(node))
+
+    def is_in_catalog_file(self, node: Node) -> bool:
+        return bool(self._project.built(node))
+
+    def has_warehouse_types(self, node: Node) -> bool:
+        """Whether the registered types are from a catalog file, if only an older one."""
+        stored = self.assets.get(self._project.output_uri(node))
+        return bool(stored and _was_built(stored, node))
+
+    def was_in_catalog_file(self, node: Node) -> bool:
+        stored = self.assets.get(self._project.output_uri(node))
+        return bool(stored and _was_built(stored, node) and stored.properties.get(_COLUMNS) != _SQL)
+
     def marked(self, asset: Asset) -> Asset:
         """The asset with the properties that the next registration will need."""
         key, project = str(asset.properties.get("dbt.id")), self._project
         marks = {_CHECKSUM: self._checksums[key]} if key in self._checksums and key not in self.unverified else {}
+        marks |= {PLACEMENT: self._placements[key]} if key in self._placements else {}
         nodes = project.by_relation.get(asset.uri, [])
         if project.built(*nodes) or (nodes and key in self._built):
             marks[_COLUMNS] = _SQL if key in self.outdated else _CATALOG
+        elif nodes and nodes[0].compiled_code and nodes[0].language == "sql" and self.has_warehouse_types(nodes[0]):
+            marks[_COLUMNS] = _SQL
         return asset.model_copy(update={"properties": asset.properties | marks})
 
-    def notes(self) -> Iterator[str]:
-        taken = {
-            "Not compiled, so traced from the SQL that was last registered": self._sql.keys(),
-            "In no catalog file, so described as last registered": self._built.keys(),
-        }
-        for what, keys in taken.items():
-            if names := sorted(self._project.nodes[key].name for key in keys):
-                yield f"{what}: {abridged(names)}."
+    def uncompiled_notes(self) -> list[str]:
+        keys = (key for key in self._sql if not self._project.nodes[key].compiled_code)
+        return self._notes("Not compiled, so traced from the SQL that was last registered", keys)
+
+    def unbuilt_notes(self) -> list[str]:
+        return self._notes("In no catalog file, so described as last registered", self._built)
+
+    def _notes(self, what: str, keys: Iterable[str]) -> list[str]:
+        names = sorted(self._project.nodes[key].name for key in keys)
+        return [f"{what}: {abridged(names)}."] if names else []
 
     def _stored(self, node: Node) -> Asset | None:
         """The pipeline, if the node has one."""
         has_sql = node.resource_type not in ("source", "seed")
-        return self._assets.get(self._project.own_uri(node) if has_sql else self._project.output_uri(node))
+        return self.assets.get(self._project.own_uri(node) if has_sql else self._project.output_uri(node))
 
     def _digests(self, node: Node) -> tuple[list[str], list[str]]:
         """The two digests before and now. Either list is empty where they are not known."""
@@ -83,18 +131,27 @@ class Earlier:
         before, now = (checksum.split("-") if checksum else [] for checksum in checksums)
         return before, now
 
+    def _has_same_code(self, node: Node) -> bool:
+        before, now = self._digests(node)
+        return bool(before) and before[:1] == now[:1]
+
     def _is_unchanged(self, node: Node) -> bool:
         stored, (before, now) = self._stored(node), self._digests(node)
         if stored is None or node.resource_type == "source":
             return stored is not None
         if node.compiled_code and _is_compiled(stored, node):  # This also sees a changed var().
-            return stored.definition == definition_of(node)
+            is_incremental = node.materialized == "incremental" and self._has_same_code(node)
+            versions = (stored.definition or "", node.compiled_code) if is_incremental else ()
+            is_first_run = {incremental_sql(sql, node, self._project) is None for sql in versions}
+            return stored.definition == definition_of(node) or len(is_first_run) > 1
         return before[:1] == now[:1] if before else node.resource_type == "seed"
 
     def _compiled(self) -> Iterator[tuple[str, str]]:
         for node in self._project.builders:
             stored = self._stored(node)
-            if node.compiled_code or not (stored and stored.definition and _is_compiled(stored, node)):
+            if not (stored and stored.definition and _is_compiled(stored, node)):
+                continue
+            if node.compiled_code and incremental_sql(node.compiled_code, node, self._project) is not None:
                 continue
             if node.unique_id in self._unchanged:
                 yield node.unique_id, stored.definition
@@ -104,7 +161,7 @@ class Earlier:
 
     def _relations(self) -> Iterator[tuple[str, BuiltRelation]]:
         for uri, nodes in self._project.by_relation.items():
-            node, stored = nodes[0], self._assets.get(uri)
+            node, stored = nodes[0], self.assets.get(uri)
             is_known = node.unique_id in self._unchanged or node.unique_id in self.unverified
             if stored and stored.schema_ and is_known and _was_built(stored, node) and not self._project.built(*nodes):
                 # A description may be the warehouse's comment, unless it was just taken out of the documentation.
@@ -130,9 +187,7 @@ class Earlier:
             for parent in project.parents(node):
                 children[parent.unique_id].append(node.unique_id)
         found = [node.unique_id for node in project.builders if node.unique_id not in self._unchanged]
-        found += (
-            str(one.properties["dbt.id"]) for one in self._assets.values() if one.properties.get(_COLUMNS) == _SQL
-        )
+        found += (str(one.properties["dbt.id"]) for one in self.assets.values() if one.properties.get(_COLUMNS) == _SQL)
         for key in found:
             found += children.pop(key, ())
         return set(found)
@@ -141,7 +196,7 @@ class Earlier:
 def _is_compiled(pipeline: Asset, node: Node) -> bool:
     """A model that was registered uncompiled has its template as its definition."""
     sql = pipeline.definition or ""
-    if node.language != "sql" or sql in _NO_CODE:
+    if node.language != "sql" or sql in NO_CODE:
         return False
     return not _JINJA.search(re.sub(r"'[^']*'", "", sql))
 
@@ -153,40 +208,3 @@ def _was_built(relation: Asset, node: Node) -> bool:
     columns = relation.schema_.columns if relation.schema_ else []
     documented = {column.name.lower() for column in node.columns.values() if column.data_type}
     return all(column.type for column in columns) and any(one.name.lower() not in documented for one in columns)
-
-
-def _checksums(project: Project, manifest: Manifest) -> dict[str, str]:
-    """Macros are found by name, since a parsed manifest lists other `depends_on.macros` than a compiled one."""
-    macros = defaultdict(list)
-    for _, macro in sorted(manifest.macros.items()):
-        if macro.package_name not in ("dbt", f"dbt_{manifest.metadata.adapter_type}"):
-            macros[macro.name.rpartition("__")[2]].append(macro.macro_sql)  # An adapter's version is NAME__macro.
-
-    @cache
-    def calls_in(code: str) -> set[str]:
-        return macros.keys() & {name.rpartition("__")[2] for name in _CALLED.findall(code)}
-
-    @cache
-    def of_macro(name: str) -> str:
-        names = [name]
-        for caller in names:
-            names += sorted(set().union(*map(calls_in, macros[caller])) - set(names))
-        return digest(code for one in names for code in macros[one])
-
-    def of_file(node: Node) -> list[str]:
-        code = node.raw_code.replace("\r\n", "\n").strip()
-        text = str(node.checksum.get("checksum", "")) if code in _NO_CODE else code
-        return [text, *map(of_macro, sorted(calls_in(code)))]
-
-    checksums = {}
-    for node in project.with_relations:
-        if (own := of_file(node))[0] or node.resource_type == "source":
-            parents = project.parents(node, past_ephemeral=True)
-            own += map(project.output_uri, [node, *parents])
-            own += (part for parent in parents if parent.is_ephemeral for part in of_file(parent))
-            texts = [
-                node.description,
-                *(one.name + one.description for one in node.columns.values() if one.description),
-            ]
-            checksums[node.unique_id] = f"{digest(own)[:16]}-{digest(texts)[:8]}"
-    return checksums

@@ -2,16 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from headwater.extractors.dbt import decodable
+from headwater.extractors.dbt import decodable, placement
 from headwater.extractors.dbt.assets import AssetBuilder, LinkTo
+from headwater.extractors.dbt.changes import Changes
 from headwater.extractors.dbt.earlier import Earlier
+from headwater.extractors.dbt.hooks.effects import Hooks
+from headwater.extractors.dbt.incremental import with_incremental_sql
 from headwater.extractors.dbt.lineage import Lineage
 from headwater.extractors.dbt.manifest import Catalog, Manifest, read_artifact
 from headwater.extractors.dbt.project import Project, project_name
+from headwater.extractors.dbt.references import References
+from headwater.extractors.dbt.seeds import with_changed_seeds
 from headwater.extractors.dbt.spec import DbtOptions
 from headwater.extractors.dbt.warehouse import Warehouse
 from headwater.extractors.sdk.files import file_error
@@ -30,11 +36,22 @@ def prepare(options: DbtOptions) -> Plan:
         raise UsageError(f"--project-dir: {options.project_dir} is not a folder.")
     manifest, catalog, given = _read_project(options)
 
+    def project_of(manifest: Manifest, catalog: Catalog) -> Project:
+        return Project(manifest, catalog, given.name, options.target, given.warehouse, options.materialize_tests)
+
     def run(context: Context) -> Extraction:
-        earlier = Earlier(given, manifest, context.earlier())
-        completed = earlier.completed(manifest, catalog)
-        project = Project(*completed, given.name, options.target, given.warehouse, options.materialize_tests)
-        return _extract(project, earlier, options, next_build=context.mode == "check")
+        registered, placed, notes = context.earlier(), manifest, list[str]()
+        if context.mode == "check" and not options.schema_map:
+            placed, notes = placement.matched(manifest, given, registered)
+        project = project_of(placed, catalog)
+        placed = with_incremental_sql(placed, project)
+        earlier = Earlier(project_of(placed, catalog), placed, registered)
+        placed, built = earlier.completed(placed, catalog)
+        if context.mode == "check" and (folder := _project_folder(options)):
+            built = with_changed_seeds(built, project, earlier, folder)
+        project = project_of(placed, built)
+        found = _extract(project, Hooks(project, placed), earlier, options, context)
+        return replace(found, notes=[*notes, *found.notes])
 
     folder = _project_folder(options) or options.manifest.parent
     return Plan(f"{given.name}.{options.target}", run, inputs=Inputs([folder.resolve()], is_exclusive=True))
@@ -51,6 +68,9 @@ def _read_project(options: DbtOptions) -> tuple[Manifest, Catalog, Project]:
     if warehouse.is_decodable and (folder := _project_folder(options)) and not options.catalog_file:
         catalog = Catalog(nodes=decodable.built_seeds(manifest, folder))
     project = Project(manifest, catalog, name, options.target, warehouse, options.materialize_tests)
+    if options.schema_map:
+        manifest = placement.mapped(manifest, project, options.schema_map)
+        project = Project(manifest, catalog, name, options.target, warehouse, options.materialize_tests)
     built = catalog.nodes | catalog.sources
     if options.catalog_file and built and project.nodes.keys().isdisjoint(built):
         raise file_error(options.catalog_file, "it has nothing in common with the manifest; give the same project's")
@@ -61,28 +81,30 @@ def _read_project(options: DbtOptions) -> tuple[Manifest, Catalog, Project]:
     return manifest, catalog, project
 
 
-def _extract(project: Project, earlier: Earlier, options: DbtOptions, *, next_build: bool) -> Extraction:
+def _extract(project: Project, hooks: Hooks, earlier: Earlier, options: DbtOptions, context: Context) -> Extraction:
+    next_build = context.mode == "check"
     link_to, notes = (lambda _: None, []) if next_build else _file_linker(options)
-    lineage = Lineage(project, earlier, next_build=next_build)
+    lineage = Lineage(project, earlier, hooks, next_build=next_build)
     builder = AssetBuilder(project, lineage, link_to)
     try:
         declaration = Declaration(assets=list(map(earlier.marked, builder.assets())), edges=list(builder.edges()))
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InvalidInputError(f"{options.manifest}: {cause}") from None
-    accumulating = sorted(node.name for node in project.builders if node.materialized in ("snapshot", "incremental"))
-    if next_build and accumulating and not options.catalog_file:
-        notes.append(
-            f"{abridged(accumulating)} may keep columns that the SQL no longer gives. "
-            "Without --catalog-file, those count as dropped."
-        )
+    if next_build:
+        broken = list(References(project, lineage, earlier, context.lookup).broken())
+        declaration = declaration.model_copy(update={"broken_references": broken})
+    declaration = Changes(project, lineage, earlier, is_check=next_build).applied(declaration)
+    notes += (gap for node in project.of_type("operation") for gap in hooks.of[node.unique_id].gaps)
+    notes += earlier.uncompiled_notes()
+    if next_build:  # Its notes are of what may hide a change, and each model has its own gaps.
+        return Extraction(declaration, notes)
+    notes += earlier.unbuilt_notes()
     if builder.unknown_columns:
         notes.append(f"Documented, but not columns of their relations: {abridged(builder.unknown_columns, 10)}.")
     if project.warehouse.is_decodable:
         notes += _decodable_notes(project)
-    return Extraction(
-        declaration, [*_gap_notes(project, lineage), *earlier.notes(), *notes, _summary(project, lineage, options)]
-    )
+    return Extraction(declaration, [*_gap_notes(project, lineage), *notes, _summary(project, lineage, options)])
 
 
 def _project_folder(options: DbtOptions) -> Path | None:
@@ -113,6 +135,8 @@ def _gap_notes(project: Project, lineage: Lineage) -> Iterator[str]:
         name = project.nodes[key].name
         if traced.gap:
             by_gap[traced.gap].append(name)
+        for gap in lineage.hooks.of[key].gaps:
+            by_gap[gap[0].lower() + gap[1:-1]].append(name)
         if traced.not_stored and project.built(project.nodes[key]):
             by_gap[f"its SQL gives {abridged(traced.not_stored)}, which the catalog file lacks"].append(name)
     for gap, names in list(by_gap.items())[:_MAX_GAPS]:

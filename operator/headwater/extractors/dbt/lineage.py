@@ -1,8 +1,11 @@
 """Traces column lineage through the models in dependency order, so that each knows the columns of its parents."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from headwater.extractors.dbt.earlier import Earlier
+from headwater.extractors.dbt.hooks.effects import Hooks
+from headwater.extractors.dbt.incremental import incremental_sql
 from headwater.extractors.dbt.manifest import Node
 from headwater.extractors.dbt.project import Project
 from headwater.extractors.dbt.queries import query_of, tables_in_template
@@ -11,22 +14,21 @@ from headwater.extractors.dbt.warehouse import Name
 from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sql.inputs import UntraceableError
 from headwater.extractors.sql.lineage import NamedLineage, trace_by_name
-from headwater.extractors.sql.scope import Table
+from headwater.extractors.sql.scope import Table, TableLookup
 from headwater.model.base import ordered_union
 from headwater.model.declaration import ANY_COLUMN, Edge
 from headwater.model.errors import InvalidInputError
 
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "sys")
 _UNVERIFIED = "it was not compiled, and may have changed since the SQL that is shown; run dbt compile"
-_REBUILT = ("table", "view", "materialized_view", "dynamic_table")
 
 
 class Lineage:
     """The column lineage of every model, in `of`, by unique id."""
 
-    def __init__(self, project: Project, earlier: Earlier, *, next_build: bool) -> None:
-        """With `next_build`, a column of the catalog file that a model's SQL no longer gives counts as gone."""
-        self._project, self._earlier, self._next_build = project, earlier, next_build
+    def __init__(self, project: Project, earlier: Earlier, hooks: Hooks, *, next_build: bool) -> None:
+        """With `next_build`, a changed model has the columns that its SQL gives, whatever the catalog file says."""
+        self._project, self._earlier, self.hooks, self._next_build = project, earlier, hooks, next_build
         self.of: dict[str, NamedLineage] = {}
         self._pending = {node.unique_id for node in project.builders if node.resource_type != "seed"}
         self._waits_for: list[Node] = []
@@ -34,6 +36,30 @@ class Lineage:
         """The models whose SQL is not known, and those after them."""
         for node in with_progress(project.builders, "Tracing models"):
             self._trace_with_inputs(node)
+        self.hook_edges: list[Edge] = []
+        for effects in hooks.of.values():
+            for traced in (write(self._find) for write in effects.writes):
+                self.hook_edges += traced.edges
+                effects.gaps += [f"A hook moves values, and {traced.gap}."] if traced.gap else []
+
+    def gaps(self, node: Node) -> list[str]:
+        """Why the model may have other columns or inputs than those that were found."""
+        traced, gaps = self.of.get(node.unique_id), []
+        # That a snapshot keeps a column from earlier runs leaves nothing unknown.
+        if traced and traced.gap and not (traced.not_given and self._traced_anew(node, self._find).gap is None):
+            gaps.append(f"Its lineage is not complete: {traced.gap}.")
+        if node.compiled_code and incremental_sql(node.compiled_code, node, self._project) is None:
+            gaps.append("It was compiled for its first run, so what it reads under is_incremental() is not known.")
+        return gaps + self.hooks.of[node.unique_id].gaps
+
+    def would_find(self, node: Node, uri: str, column: str) -> bool:
+        """Whether the model would find a column that it misses, if this input had it."""
+
+        def find(name: Name) -> Table | None:
+            table = self._find(name)
+            return replace(table, columns=[*(table.columns or ()), column]) if table and table.uri == uri else table
+
+        return column not in self._traced_anew(node, find).missing_columns
 
     def table(self, uri: str) -> Table:
         nodes = self._project.by_relation.get(uri, [])
@@ -43,6 +69,11 @@ class Lineage:
             return Table(uri, built_names(built))
         documented = ordered_union(documented_names(node, self._project.warehouse) for node in nodes)
         return Table(uri, documented, has_more=True)
+
+    def _traced_anew(self, node: Node, find: TableLookup) -> NamedLineage:
+        project = self._project
+        sql, target = query_of(node, project), project.output_uri(node)
+        return trace_by_name(sql, dialect=project.warehouse.dialect, target=target, find=find)
 
     def _trace_with_inputs(self, first: Node) -> None:
         # Not recursive: a long chain of models is as deep as it is long. SQL may name a model without ref(), and then
@@ -98,19 +129,34 @@ class Lineage:
                 sql, dialect=dialect, target=target, find=find, columns=columns, has_more=not complete, reads=reads
             )
 
-        # A snapshot or an incremental model keeps its old columns, and a hook may add some.
-        is_only_its_query = node.materialized in _REBUILT and not node.config.get("post-hook")
         traced = run(columns, complete)
         if not complete and traced.complete and any(edge.from_ == target for edge in traced.edges):
             traced = run(traced.columns, True)  # An incremental model reads itself.
-        elif built and traced.not_given and self._next_build and is_only_its_query:
-            traced = run([name for name in columns if name not in traced.not_given], True)
-        traced.edges = [edge for edge in traced.edges if edge.from_ != target]
+        if self._next_build and traced.complete and (coming := self._coming(node, traced)) != traced.columns:
+            traced = run(coming, True)
         if node.unique_id in self._earlier.unverified:
             doubt = {"possible": True, "untraced_columns": [ANY_COLUMN]}
             edges = [edge.model_copy(update=doubt) for edge in traced.edges]
             return NamedLineage(traced.columns, False, traced.columns, edges, _UNVERIFIED)
         return traced
+
+    def _coming(self, node: Node, traced: NamedLineage) -> list[str]:
+        """The columns that the relation has once it is built again."""
+        effects, stored = self.hooks.of[node.unique_id], self._earlier.assets.get(self._project.output_uri(node))
+        if node.unique_id not in self._earlier.affected:
+            return [name for name in traced.columns if name not in effects.dropped]
+        registered = [column.name for column in stored.schema_.columns] if stored and stored.schema_ else []
+        is_incremental, kept = node.materialized == "incremental", set[str]()
+        appends = is_incremental and node.config.get("on_schema_change") == "append_new_columns"
+        if node.resource_type == "snapshot" or appends:
+            kept = {*traced.columns, *registered}
+        elif effects.gaps or is_incremental:  # What a hook adds, or earlier runs left, is not the SQL's to drop.
+            kept = self._earlier.untraced(node)
+        names = [name for name in traced.columns if name in kept or name not in traced.not_given]
+        if kept.intersection(registered) - {*names}:  # Only the registration knows where those are.
+            names = ordered_union([(name for name in registered if name in kept or name in names), names])
+        names += traced.not_stored
+        return [name for name in names if name not in effects.dropped]
 
     def _find(self, name: Name) -> Table | None:
         if any(part.lower() in _SYSTEM_SCHEMAS for part in name[:-1]):

@@ -103,6 +103,11 @@ class Node(_Described):
     url: str = ""
     maturity: str = ""
     owner: dict[str, Any] = {}
+    unrendered_config: dict[str, Any] = {}
+    deferred: bool = False
+    """Before dbt 1.8, a node that --defer took from production's manifest."""
+    production_name: tuple[str, ...] = ()
+    """Not dbt's: the relation's name in production, if it was compiled for another schema."""
 
     @property
     def materialized(self) -> str:
@@ -145,6 +150,9 @@ class Manifest(_Lenient):
     groups: dict[str, _Group] = {}
     macros: dict[str, _Macro] = {}
 
+    def is_built_in(self, macro: _Macro) -> bool:
+        return macro.package_name in ("dbt", f"dbt_{self.metadata.adapter_type}")
+
 
 class BuiltColumn(_Lenient):
     name: str
@@ -155,6 +163,8 @@ class BuiltColumn(_Lenient):
 
 class _BuiltMetadata(_Lenient):
     type: str = ""
+    database: str = ""
+    schema_: str = Field("", alias="schema")
     name: str = ""
     comment: str = ""
 
@@ -164,6 +174,8 @@ class BuiltRelation(_Lenient):
 
     metadata: _BuiltMetadata = _BuiltMetadata()
     columns: dict[str, BuiltColumn] = {}
+    is_from_file: bool = False
+    """Not dbt's: a seed's columns, as its file has them."""
 
 
 class Catalog(_Lenient):

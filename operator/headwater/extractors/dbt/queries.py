@@ -15,8 +15,9 @@ from headwater.extractors.sql.parse import table_names
 _NOT_COMPILED = "it was not compiled, and uses more Jinja than ref(), source() and config(); run dbt compile"
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _TESTS_OF_ONE_COLUMN = ("not_null", "unique", "accepted_values")
-_UNKNOWN = "__jinja__"
-_TEMPLATES = jinja2.Environment(extensions=["jinja2.ext.do"], autoescape=True)
+UNKNOWN = "__jinja__"
+"""Stands for what a template gives where that is not known."""
+TEMPLATES = jinja2.Environment(extensions=["jinja2.ext.do"], autoescape=True)
 
 
 def query_of(node: Node, project: Project) -> str:
@@ -25,7 +26,7 @@ def query_of(node: Node, project: Project) -> str:
         raise UntraceableError(f"it is written in {node.language.capitalize()}")
     if not project.warehouse.is_dialect_known:
         raise UntraceableError(f"the SQL of the adapter {project.warehouse.adapter} is not known")
-    sql = (node.compiled_code or _from_template(node, project)).strip().rstrip(";")
+    sql = (node.compiled_code or from_template(node, project)).strip().rstrip(";")
     if node.resource_type == "snapshot":
         return _snapshot_query(node, sql)
     return _test_query(node, sql) if node.resource_type == "test" and project.builds_tests else sql
@@ -39,7 +40,7 @@ def definition_of(node: Node) -> str | None:
 def is_uncompiled(node: Node, project: Project) -> bool:
     """Whether only dbt could say what its SQL is."""
     try:
-        return not (node.compiled_code or _from_template(node, project))
+        return not (node.compiled_code or from_template(node, project))
     except UntraceableError:
         return True
 
@@ -49,17 +50,17 @@ def tables_in_template(node: Node, project: Project) -> list[Name]:
     if node.language != "sql" or not project.warehouse.is_dialect_known:
         return []
     rules = rules_of(project.warehouse.dialect)
-    stand_ins = {"variable_begin": _UNKNOWN, "block_begin": f"{_UNKNOWN} "}
+    stand_ins = {"variable_begin": UNKNOWN, "block_begin": f"{UNKNOWN} "}
     try:
-        tokens = _TEMPLATES.lex(node.raw_code)
+        tokens = TEMPLATES.lex(node.raw_code)
         sql = "".join(text if kind == "data" else stand_ins.get(kind, "") for _, kind, text in tokens)
         names = list(table_names(rules.dialect.tokenize(sql), rules))
     except (jinja2.TemplateSyntaxError, TokenError):
         return []
-    return [name for name in names if _UNKNOWN not in ".".join(name).lower()]
+    return [name for name in names if UNKNOWN not in ".".join(name).lower()]
 
 
-def _from_template(node: Node, project: Project) -> str:
+def from_template(node: Node, project: Project) -> str:
     if node.raw_code.strip() in ("", "--placeholder--"):  # Fusion leaves the code out.
         raise UntraceableError("the manifest holds no SQL for it; run dbt compile")
     test = node.test_metadata
@@ -72,11 +73,10 @@ def _from_template(node: Node, project: Project) -> str:
     ctes: dict[str, str] = {}
 
     def rendered(model: Node) -> str:
-        parents = project.parents(model)
-        for parent in parents:
+        for parent in project.parents(model):
             if parent.is_ephemeral and _cte(parent) not in ctes:
                 ctes[_cte(parent)] = rendered(parent)
-        return _render(_TEMPLATES.parse(model.raw_code).body, model, parents, project)
+        return render(TEMPLATES.parse(model.raw_code).body, model, project)
 
     try:
         sql = rendered(node)
@@ -86,7 +86,7 @@ def _from_template(node: Node, project: Project) -> str:
     return f"with {defined} select * from ({sql}\n) model" if ctes else sql
 
 
-def _render(parts: list[jinja.Node] | list[jinja.Expr], node: Node, parents: list[Node], project: Project) -> str:
+def render(parts: list[jinja.Node] | list[jinja.Expr], node: Node, project: Project) -> str:
     """Renders the parts of a template, if they use no more than ref(), source(), config() and `this`."""
 
     def in_sql(relation: Node) -> str:
@@ -96,7 +96,7 @@ def _render(parts: list[jinja.Node] | list[jinja.Expr], node: Node, parents: lis
     for part in parts:
         match part:
             case jinja.Output():
-                text += _render(part.nodes, node, parents, project)
+                text += render(part.nodes, node, project)
             case jinja.TemplateData():
                 text += part.data
             case jinja.Name(name="this"):
@@ -106,11 +106,11 @@ def _render(parts: list[jinja.Node] | list[jinja.Expr], node: Node, parents: lis
             case jinja.Call(node=jinja.Name(name="ref" | "source" as function)):
                 version = "".join(_constant(argument.value) for argument in part.kwargs)
                 arguments = [_constant(argument) for argument in part.args]
-                if not (parent := resolve_call(function, arguments, version, parents)):
+                if not (parent := resolve_call(function, arguments, version, project.parents(node))):
                     raise UntraceableError(_NOT_COMPILED)
                 text += in_sql(parent)
-            case jinja.If(test=jinja.Call(node=jinja.Name(name="is_incremental")), elif_=[], else_=[]):
-                text += _render(part.body, node, parents, project)
+            case jinja.If(test=jinja.Call(node=jinja.Name(name="is_incremental")), elif_=[]):
+                text += render(part.body, node, project)
             case _:
                 raise UntraceableError(_NOT_COMPILED)
     return text

@@ -1,5 +1,6 @@
 """The dbt extractor's options."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,7 @@ from headwater.model.uri import Uri, parse_uri
 _WAREHOUSE_FORM = (
     "It takes a scheme and a host, such as postgres://db.acme.io:5432, snowflake://org-account or bigquery."
 )
+_SCHEMA = re.compile(r"[^.=\s]+(\.[^.=\s]+)?")
 
 
 def parse_warehouse(address: str) -> Uri:
@@ -35,6 +37,19 @@ def _check_warehouse(address: str) -> str:
     return address
 
 
+def _check_schema_map(entries: list[str]) -> list[str]:
+    for entry in entries:
+        old, _, new = entry.partition("=")
+        if (
+            not (_SCHEMA.fullmatch(old) and _SCHEMA.fullmatch(new))
+            or old.count("*") > 1
+            or new.count("*") > old.count("*")
+        ):
+            form = "FROM=TO, each a schema or DATABASE.SCHEMA, with one * or none, such as pr_123*=analytics*"
+            raise InvalidInputError(f"{entry!r} is not {form}")
+    return entries
+
+
 class DbtOptions(Options):
     """A dbt project's models, sources, seeds, snapshots and exposures, with column lineage."""
 
@@ -50,6 +65,8 @@ class DbtOptions(Options):
     """The project's name. By default, the manifest's."""
     project_dir: Annotated[Path | None, Metavar("DIR")] = None
     """The folder of dbt_project.yml, for links to files."""
+    schema_map: Annotated[list[str], Metavar("FROM=TO"), AfterValidator(_check_schema_map)] = []
+    """Read a schema as another, such as pr_123*=analytics*. Without it, a check matches models by their ids."""
     repository: RepositoryUrl = None
     materialize_tests: bool = False
     """Register tests as pipelines, for a Decodable profile that has materialize_tests: true."""

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from urllib.parse import unquote
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
@@ -12,7 +13,7 @@ from headwater.extractors.sql.dialects import rules_of
 from headwater.extractors.sql.inputs import UntraceableError
 from headwater.model.errors import UsageError
 from headwater.model.platforms import PLATFORMS, platform_of
-from headwater.model.uri import normalise_uri
+from headwater.model.uri import normalise_uri, parse_uri
 
 Name = tuple[str, ...]
 """The exact parts of a relation's name."""
@@ -43,6 +44,8 @@ class Warehouse:
         self._quoting = manifest.metadata.quoting
 
     def name_of(self, node: Node) -> Name:
+        if node.production_name:
+            return node.production_name
         if self.is_decodable:
             return (node.alias or node.name,)
         # A source's relation_name may be no name at all, but a file or a function that DuckDB reads.
@@ -70,6 +73,11 @@ class Warehouse:
             return normalise_uri(str(replace(self.server, name="").child(*name[-len(engine.levels) :])))
         # As OpenLineage joins them. A last * would be a pattern.
         return normalise_uri(f"{self.server}/{'.'.join(name).replace('*', '%2A')}")
+
+    def name_in(self, uri: str) -> Name:
+        """The reverse of `uri`."""
+        parsed = parse_uri(uri)
+        return tuple(parsed.parts if parsed.engine else unquote(parsed.name).split("."))
 
     def _is_quoted(self, node: Node, level: str) -> bool:
         settings = (node.quoting.get(level), self._quoting.get(level), self._rules.traits.dbt_quotes_names)

@@ -12,6 +12,8 @@ EXPRESSION = "expression"
 """Among a column's facts, a digest of how its value is computed. Among a schema's, of what decides its rows."""
 EXPRESSION_CHANGED = "expressionChanged"
 """In place of the digest, from an extractor that has read the registered query too."""
+UNREADABLE = "unreadable"
+"""As a schema's `EXPRESSION_CHANGED`: the code has changed, and it is not known how."""
 TYPE_BEFORE = "typeBefore"
 """Among the facts of a column whose type may have changed: what the registered query gave, or null if not known."""
 
@@ -26,7 +28,11 @@ def expression_changes(before: Asset, after: Asset) -> Iterator[Finding]:
         digests = old.facts.get(EXPRESSION), new.facts.get(EXPRESSION)
         # Another version of the parser may give the same text another digest.
         differs = all(digests) and digests[0] != digests[1] and before.definition != after.definition
-        if differs or new.facts.get(EXPRESSION_CHANGED):
+        if new.facts.get(EXPRESSION_CHANGED) == UNREADABLE:
+            if after.schema_.complete or not before.schema_.complete:  # Or else its columns are reported as unknown.
+                message = "Its code changed and cannot be compared, so its columns and types may have too"
+                yield Finding("not-compared", None, message, unverified=True)
+        elif differs or new.facts.get(EXPRESSION_CHANGED):
             if isinstance(old, Column):
                 yield Finding("expression-changed", old.name, "Computed differently")
             else:

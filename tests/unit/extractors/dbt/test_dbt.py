@@ -217,7 +217,6 @@ def test_check_sees_a_contract_change_and_a_removed_model(cli, tmp_path):
     cli.ok("register", *project("int8", [{"type": "not_null"}], model("b", "select 1 x")))
     changes = cli.json("check", *project("int", []), "--fail-on", "never")["changes"]
     assert [(change["kind"], change["asset"]) for change in changes] == [
-        ("asset-dropped", "dbt:shop.prod.b"),
         ("type-narrowed", f"{DB}a"),
         ("not-null-lifted", f"{DB}a"),
         ("asset-dropped", f"{DB}b"),

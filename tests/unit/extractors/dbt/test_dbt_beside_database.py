@@ -69,4 +69,4 @@ def test_another_type_is_still_drift(tested):
 
 
 def test_a_migration_does_not_make_a_test_false(tested):
-    assert contradictions(DBT, tested, stored(is_keyed=True), stored(), URI) == ([], [])
+    assert contradictions(DBT, (tested, stored(is_keyed=True)), (tested, stored()), URI) == ([], [])

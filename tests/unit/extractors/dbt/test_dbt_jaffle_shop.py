@@ -91,7 +91,7 @@ def test_with_the_catalog_file(cli, folder, flags):
     }
     assert cli.json("register", *flags)["changes"] == []
     assert cli.json("check", *flags)["changes"] == []
-    assert "Without --catalog-file, those count as dropped" in cli("check", *flags[:-2]).out
+    assert cli.json("check", *flags[:-2])["changes"] == []
     cli.ok("validate", "-f", "-", stdin=cli.ok("register", *flags, "-o", "yaml"))
 
 

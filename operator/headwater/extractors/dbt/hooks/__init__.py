@@ -1,0 +1,1 @@
+"""Reads pre-hooks, post-hooks, on-run-start and on-run-end."""

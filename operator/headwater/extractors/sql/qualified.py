@@ -1,0 +1,94 @@
+"""A query as sqlglot's optimizer wants it: each * expanded, and each column qualified with its source."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlglot import exp
+from sqlglot.optimizer.qualify_columns import qualify_columns
+from sqlglot.optimizer.qualify_tables import qualify_tables
+from sqlglot.optimizer.scope import Scope, traverse_scope
+from sqlglot.schema import MappingSchema
+
+from headwater.extractors.sql.dialects import Rules
+from headwater.extractors.sql.parse import tokenize_query
+from headwater.extractors.sql.scope import MAX_STEPS
+from headwater.extractors.sql.token_fixups import fix_tokens
+
+
+class TypedTable(NamedTuple):
+    name: str
+    """The same for each way to write it."""
+    types: Mapping[str, str | None]
+    """Of the columns that are known, in order."""
+
+
+TypedLookup = Callable[[tuple[str, ...]], TypedTable]
+
+
+@dataclass(frozen=True)
+class Qualified:
+    rules: Rules
+    root: Scope
+    scopes: Mapping[int, Scope]
+    """By the id of their expression."""
+    tables: Mapping[str, TypedTable]
+    """By the name that stands for each in the query. The names of their columns are `Rules.column_key`s."""
+    schema: MappingSchema
+
+    def source_of(self, column: exp.Column, scope: Scope) -> tuple[Scope, exp.Table | Scope] | None:
+        """What the column's qualifier names, and the scope that reads it."""
+        reader: Scope | None = scope
+        while reader and column.table not in reader.sources:
+            reader = reader.parent
+        return (reader, reader.sources[column.table]) if reader else None
+
+
+def qualified(sql: str, rules: Rules, find: TypedLookup) -> Qualified:
+    """Raises whatever sqlglot does. It parses anew, since the tracer keeps calls as written, which have no types."""
+    tokens = tokenize_query(sql, rules)
+    parser = rules.dialect.parser(max_nodes=20_000 + 10 * len(tokens))
+    [query] = filter(None, parser.parse(fix_tokens(tokens, sql, rules), sql))
+    written = {id(table): rules.table_name(table) for table in query.find_all(exp.Table) if table.name}
+    for identifier in query.find_all(exp.Identifier):
+        identifier.set("this", rules.column_key(rules.spelled(identifier)))
+        identifier.set("quoted", True)
+
+    tables: dict[str, TypedTable] = {}
+    stand_ins: dict[str, str] = {}
+    sources = {id(one): one for scope in traverse_scope(query) for one in scope.sources.values()}
+    for key, table in sources.items():
+        if isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier):
+            found = find(written[key])
+            name = stand_ins.setdefault(found.name, f"table {len(stand_ins)}")
+            tables[name] = TypedTable(found.name, {rules.column_key(one): type_ for one, type_ in found.types.items()})
+            if not table.alias:
+                table.set("alias", exp.TableAlias(this=table.this))
+            table.set("catalog", None)
+            table.set("db", None)
+            table.set("this", exp.to_identifier(name, quoted=True))
+
+    typed: dict[str, object] = {
+        name: {column: parse_type(type_, rules) for column, type_ in table.types.items()}
+        for name, table in tables.items()
+        if table.types
+    }
+    schema = MappingSchema(typed, dialect=rules.dialect, normalize=False)
+    query = qualify_tables(query, dialect=rules.dialect)
+    query = qualify_columns(query, schema, allow_partial_qualification=True, max_nodes=MAX_STEPS)
+    scopes = traverse_scope(query)
+    return Qualified(rules, scopes[-1], {id(scope.expression): scope for scope in scopes}, tables, schema)
+
+
+def parse_type(written: str | None, rules: Rules) -> exp.DataType:
+    try:
+        return exp.DataType.build(written or "unknown", dialect=rules.dialect)
+    except Exception:  # A type of the user's own, or one that sqlglot does not know.
+        return exp.DataType.build("unknown")
+
+
+def projections(scope: Scope) -> dict[str, exp.Expr]:
+    """The select list, by the names that its readers use. Of a set operation, the first one."""
+    selects = scope.expression.selects if isinstance(scope.expression, exp.Query) else []
+    names = [*scope.outer_columns, *(one.alias_or_name for one in selects[len(scope.outer_columns) :])]
+    return {name: one for name, one in zip(names, selects, strict=False) if not one.is_star}
