@@ -129,8 +129,10 @@ def check(
         update |= {"replaces": first, "also_replaces": rest, "unseen": unseen}
     report = client.check(request.model_copy(update=update))
     # A migration that was passed over may be the very one that breaks something, so reviewers must see it.
-    notes = [*report.notes, *found.notes, *(run.check_notes(found, report) if run else ())]
-    return report.model_copy(update={"notes": notes})
+    said = [*found.notes, *(run.check_notes(found, report) if run else ())]
+    gaps = [note for note in said if not any(note.rstrip(".") in gap for gap in report.not_compared)]
+    update = {"not_compared": [*report.not_compared, *gaps], "notes": [*report.notes, *gaps]}
+    return report.model_copy(update=update).with_changes(report.changes)
 
 
 def _registered_as(client: ApiClient, plan: Plan, target: Target) -> list[Target]:

@@ -77,6 +77,12 @@ class Dependent(Record):
     """Whose privileges it has, if not its caller's."""
     callers: list[str] = []
     """With `runs_as`, the principals that may call it."""
+    by_position: list[str] = []
+    """The columns that it takes by their order, as an INSERT without a column list does."""
+    calls: list[str] = []
+    """The routines that it calls, directly or not."""
+    digest: str | None = None
+    """Of its definition, and theirs."""
 
 
 class Asset(Record):
@@ -133,6 +139,8 @@ class RoleSet(Record):
     roles: list[Role] = []
     grants: list[WideGrant] = []
     schema_usage: list[SchemaUsage] = []
+    gaps: list[str] = []
+    """Why more principals may have access than these."""
 
 
 class Workspace(Record):
@@ -171,6 +179,8 @@ class Edge(Record):
     """Columns of `to` whose inputs are not known, so that any column of `from` may be among them."""
     own_columns: list[str] = []
     """Columns of `to` that no column of `from` feeds, where mappings are written by hand."""
+    passes_on: bool = False
+    """What moves the data takes whichever columns are there, as a connector does, and so works without any of them."""
     copies_schema: bool = False
     """`to` takes its schema from `from`, so each column there leads to the one of its name."""
     possible: bool = False
@@ -191,6 +201,8 @@ class BrokenReference(Record):
     """The asset whose query it is."""
     dependent: str | None = None
     """Or else the name of the routine."""
+    routine: str | None = None
+    """What is not there, if it is a routine that is called. `asset` is then its database."""
     possible: bool = False
 
 
@@ -219,6 +231,11 @@ def view_kind(sub_type: str | None) -> Literal["view", "materializedview"] | Non
     """The kind of view that a subtype names, in any spelling."""
     letters = "".join(filter(str.isalpha, sub_type or "")).lower()
     return "view" if letters == "view" else "materializedview" if letters == "materializedview" else None
+
+
+def was_read_whole(asset: Asset) -> bool:
+    """Whether it lists every column that its declarer found. One with gaps does, though there may be more."""
+    return bool(asset.schema_ and (asset.schema_.complete or (asset.gaps and asset.schema_.columns)))
 
 
 def is_only_read(asset: Asset) -> bool:

@@ -10,7 +10,7 @@ from headwater.catalog.db.sql import AnyRow, Lookup, starts_with
 from headwater.catalog.db.tables import declarers, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from, declarers_named
 from headwater.model.base import abridged
-from headwater.model.declaration import Asset, RoleSet
+from headwater.model.declaration import Asset, RoleSet, was_read_whole
 from headwater.model.merge.precedence import resolve_precedence
 from headwater.model.redaction.records import redact_record
 from headwater.model.schema import is_expectation
@@ -126,7 +126,7 @@ def _extracted(by_uri: _StatementsByUri) -> _StatementsByUri:
     return {
         uri: statement
         for uri, statement in by_uri.items()
-        if statement.declarer.origin != "declared" and statement.body.schema_ and statement.body.schema_.complete
+        if statement.declarer.origin != "declared" and was_read_whole(statement.body)
     }
 
 

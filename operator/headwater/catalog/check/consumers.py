@@ -25,7 +25,12 @@ _NOT_DOWNSTREAM: _Kinds = frozenset({"expectation-unmet", "grant-revoked", "gran
 # These pass, but those who read the column will see other values or rows.
 _CHANGE_VALUES: _Kinds = frozenset({"expression-changed", "policy-changed", "collation-changed"})
 # A view passes these on, though its own schema stays the same.
-_SHOW_THROUGH_VIEWS: _Kinds = _CHANGE_VALUES | {"not-null-lifted", "primary-key-changed", "values-removed"}
+_SHOW_THROUGH_VIEWS: _Kinds = _CHANGE_VALUES | {
+    "not-compared",
+    "not-null-lifted",
+    "primary-key-changed",
+    "values-removed",
+}
 # Even where the format allows these, they break what lineage shows to depend on that name.
 _REMOVE_A_NAME: _Kinds = frozenset({"asset-moved", "column-dropped", "column-renamed"})
 _CHANGE_A_TYPE: _Kinds = frozenset({"type-changed", "type-narrowed", "type-unknown", "values-removed"})
@@ -90,7 +95,9 @@ class Consumers:
     def _judge(self, change: SchemaChange, downstream: Impact, not_consumers: Collection[str]) -> SchemaChange:
         hits, truncated = downstream
         others = [hit for hit in hits if hit.uri not in not_consumers]
-        readers = [hit for hit in others if not hit.carries]
+        # A copy works without a column. But if it is a table, it keeps the column's old type.
+        is_retyped = change.kind in _CHANGE_A_TYPE
+        readers = [hit for hit in others if not hit.carries or (is_retyped and parse_uri(hit.uri).engine)]
         references = self.references.broken_by(change)
         dependents = unique([*change.dependents, *(one.dependent for one in references if one.dependent)])
         dependents += self._dependents_of_type(change)
@@ -266,7 +273,7 @@ def _united(impacts: Iterable[Impact]) -> Impact:
 
 def _is_followed(change: SchemaChange) -> bool:
     may_break = not change.is_harmless or change.kind in _REMOVE_A_NAME | _CHANGE_VALUES | {"capture-broken"}
-    is_of_routine = change.kind in ("reference-broken", "routine-changed") and bool(change.dependents)
+    is_of_routine = change.kind == "reference-broken" and bool(change.dependents)
     return may_break and change.kind not in _NOT_DOWNSTREAM and not is_of_routine
 
 

@@ -11,7 +11,7 @@ from headwater.catalog.search.index import sort_keys
 from headwater.catalog.search.suggestions import did_you_mean
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset
-from headwater.model.responses.check import NO_BASELINE
+from headwater.model.responses.check import NO_BASELINE, SchemaChange
 from headwater.model.scans import Unseen
 from headwater.model.selection import Selection
 from headwater.model.uri import parse_uri
@@ -46,6 +46,14 @@ def _near_miss(connection: Connection, uris: list[str]) -> str | None:
     databases.update(parse_uri(uri).implied_source() for uri in similar if tables)
     others = databases.keys() - {table.implied_source() for table in tables}
     return min(others, key=lambda name: (-databases[name], name)) if others else min(similar, default=None)
+
+
+def unknown_readers(changes: Collection[SchemaChange]) -> Iterator[str]:
+    """A copy that nothing is known to read fails no check. But that nobody reads it is not known either."""
+    passing = (change for change in changes if not (change.is_harmless or change.consumed or change.allowed))
+    hits = (hit for change in passing for hit in change.hits if hit.type != "Pipeline")
+    if copies := sorted({hit.uri for hit in hits if hit.carries and not hit.certain}):
+        yield f"It is not known who reads {abridged(copies)}, where the change is copied to. A scan can tell."
 
 
 def left_out(

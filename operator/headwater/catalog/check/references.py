@@ -20,7 +20,8 @@ class References:
     def __init__(self, broken: Iterable[BrokenReference]) -> None:
         self._by_asset: dict[str, list[BrokenReference]] = defaultdict(list)
         for reference in broken:
-            self._by_asset[reference.asset].append(reference)
+            if not reference.routine:
+                self._by_asset[reference.asset].append(reference)
 
     def broken_by(self, change: SchemaChange) -> list[BrokenReference]:
         """One without a column counts on the table's whole row, as an INSERT without a list of columns does."""
@@ -50,7 +51,7 @@ class References:
                 was, now = before.get(reader), after.get(reader)
                 is_old = was and now and was.properties.get(FULLY_TRACED) is False and was.definition == now.definition
                 (old if is_old else of_queries[reader]).append(reference)
-            elif not reference.reader:
+            elif not (reference.reader or reference.possible):  # SQL that was not traced gives one for each word.
                 is_new = reference.asset in after and not _was_named(reference, before.get(reference.asset))
                 (of_routines[reference.asset] if is_new else old).append(reference)
         found = [_change(uri, listed, is_new=True) for uri, listed in of_queries.items()]

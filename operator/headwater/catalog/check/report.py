@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.check.baseline import Baseline, find_baseline
 from headwater.catalog.check.consumers import Consumers, without_followers
-from headwater.catalog.check.coverage import left_out, no_baseline
+from headwater.catalog.check.coverage import left_out, no_baseline, unknown_readers
 from headwater.catalog.check.references import References, lacking_for_lineage
 from headwater.catalog.check.statements import broken_statements, unmet_expectations
 from headwater.catalog.declarers import declarers_named
@@ -20,8 +20,9 @@ from headwater.model.base import abridged
 from headwater.model.compatibility import versions
 from headwater.model.compatibility.allowlist import allows, change_id
 from headwater.model.compatibility.base import Setting
+from headwater.model.compatibility.routines import left_behind, routine_changes
 from headwater.model.databases import FailOn
-from headwater.model.declaration import Asset, BrokenReference, Declaration, is_only_read
+from headwater.model.declaration import Asset, BrokenReference, Declaration, is_only_read, was_read_whole
 from headwater.model.redaction.records import redact_record
 from headwater.model.responses.check import NO_BASELINE, ChangeKind, CheckReport, SchemaChange
 from headwater.model.scans import Unseen, keep_unseen
@@ -56,7 +57,7 @@ def check_declaration(
         identity: redact_record(asset).model_copy(update={"uri": resolver.resolve(normalise_uri(asset.uri))})
         for identity, asset in (corrected or {}).items()
     }
-    references = References(_resolved(reference, resolver) for reference in declaration.broken_references)
+    broken = [_resolved(reference, resolver) for reference in declaration.broken_references]
     baseline, before, after = _versions(connection, declaration, selection, {replaces, *also_replaces}, unseen)
 
     graph = ColumnGraph(connection)
@@ -67,9 +68,11 @@ def check_declaration(
     later = Setting(declaration.role_sets, after.keys() if is_scan else ())
     found += [*versions.compare_all(before, after, earlier, later), *unmet.changes]
     found += lacking_for_lineage(graph, new, own=after)
+    references = References([*broken, *left_behind(before, after)])
     unexplained, old_faults = references.unexplained(found, before, after)
     consumers = Consumers(connection, graph, before, after, references, baseline.declarers if selection else None)
     found = without_followers(consumers.add_to([*found, *unexplained]), after)
+    found += routine_changes(before, after, broken)
     found = [_named(change, graph, within_database=bool(selection)) for change in found]
     changes, unused = _apply_allowlist(sorted(found, key=_sort_key), {*allow} - {NO_BASELINE})
 
@@ -79,6 +82,7 @@ def check_declaration(
         *stale_notes(connection, baseline.declarers),
         *left_out(before, after, baseline.outside, unseen),
         *versions.not_compared(before, after, earlier, later),
+        *unknown_readers(changes),
     ]
     if not compared:
         not_compared.insert(0, no_baseline(connection, after, selection))
@@ -127,7 +131,7 @@ def _versions(
     only_read = {uri for uri, asset in after.items() if is_only_read(asset)}
     after = {uri: asset for uri, asset in after.items() if uri not in only_read}
     # A partial schema, such as a data frame's, is not a new version of what others have read of the table.
-    read = {uri for uri, asset in after.items() if selection or (asset.schema_ and asset.schema_.complete)}
+    read = {uri for uri, asset in after.items() if selection or was_read_whole(asset)}
     baseline = find_baseline(connection, read, selection, replaces)
     before = {uri: asset for uri, asset in baseline.elsewhere.items() if uri in read} | baseline.assets
     before = {uri: asset for uri, asset in before.items() if not (uri in only_read or is_only_read(asset))}

@@ -45,7 +45,7 @@ def broken_statements(
         declarer = statement.declarer
         if (uri, declarer.key) not in active:
             continue
-        stated = corrected.get(declarer.identity, statement.body)
+        stated = corrected.get(declarer.identity) or _without_namespace(corrected, declarer, uri) or statement.body
         broken, already = _false_clauses(uri, statement, stated, baseline, after)
         inherited = of_asset[uri] if declarer.workspace == assets[uri].workspace else []
         changes += [
@@ -63,6 +63,12 @@ def broken_statements(
         if already:
             notes.append(f"Already untrue before this change: {declarer.identity} states {', and '.join(already)}.")
     return changes, notes
+
+
+def _without_namespace(corrected: Mapping[str, Asset], declarer: Declarer, uri: str) -> Asset | None:
+    """A file often leaves its namespace to Kustomize or Flux. Then its name and its table tell which object it is."""
+    asset = corrected.get(f"{declarer.kind}/default/{declarer.name}")
+    return asset if asset and uri in map(normalise_uri, [asset.uri, *asset.previous_uris]) else None
 
 
 def _false_clauses(
