@@ -10,7 +10,7 @@ from headwater.extractors.databases.metadata import Metadata, RelationRow, group
 from headwater.extractors.databases.sql_text import requalify
 from headwater.extractors.sql.scope import Table
 from headwater.model.selection import Selection
-from headwater.model.uri import Uri
+from headwater.model.uri import Uri, parse_uri
 
 
 class Naming:
@@ -21,6 +21,8 @@ class Naming:
         self._adapter = load_adapter(metadata.engine)
         self._engine, self.dialect = platform.engine, platform.dialect.name
         self._server = replace(selection.database, name="")
+        self.database = selection.production
+        self._without_exclusions = Selection(production=selection.production, exclude=selection.exclude)
         self._proxy_database, self._database = metadata.database, selection.database.parts[0]
         self._schemas = {proxy_schema: selection.schemas[0]} if proxy_schema else {}
         self._ignores_case = self._engine.case == "ignored"
@@ -54,6 +56,18 @@ class Naming:
         search_path = [*self._adapter.own_schemas(view), self._platform.default_schema, self._platform.system_schema]
         uris = (self._uri(self._proxy_database, schema, name[0]) for schema in search_path)
         return next((self._tables[uri] for uri in uris if uri in self._tables), None)
+
+    def schema(self, name: str) -> str:
+        return self._schemas.get(name, name)
+
+    def is_same_schema(self, name: str, other: str) -> bool:
+        """Either may be the proxy's name or production's. In an engine without schemas, they are databases."""
+        own = {self._proxy_database: self._database} if not self._platform.has_schemas else self._schemas
+        return self._is_same(own.get(name, name), own.get(other, other))
+
+    def is_excluded(self, uri: str) -> bool:
+        table = parse_uri(uri)
+        return self.database in table.prefixes() and not self._without_exclusions.covers(table)
 
     def sql(self, text: str) -> str:
         """SQL of the proxy as production would print it."""

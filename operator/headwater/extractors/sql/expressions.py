@@ -10,9 +10,9 @@ from headwater.extractors.sql.inputs import NOTHING, Inputs, Usage, merge_inputs
 from headwater.extractors.sql.scope import Scope, Tracer
 
 # sqlglot reads these as columns.
-_KEYWORDS = {"current_role", "current_schema", "current_catalog", "session_user", "system_user", "user", "sysdate"}
-_KEYWORDS |= {"utc_date", "utc_time", "utc_timestamp", "rownum"}
-_KEYWORDS |= {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name"}  # BigQuery's
+KEYWORDS = {"current_role", "current_schema", "current_catalog", "session_user", "system_user", "user", "sysdate"}
+KEYWORDS |= {"utc_date", "utc_time", "utc_timestamp", "rownum"}
+KEYWORDS |= {"_table_suffix", "_partitiontime", "_partitiondate", "_file_name"}  # BigQuery's
 _PICKS = (exp.AnyValue, exp.ArgMax, exp.ArgMin)
 _AROUND_THE_VALUE = (exp.ArrayAgg, exp.IgnoreNulls, exp.Limit, exp.Order, exp.HavingMax, *_PICKS)
 
@@ -22,6 +22,8 @@ def inputs_of(tracer: Tracer, node: exp.Expr, scope: Scope) -> Inputs:
         node = node.this
     if isinstance(node, exp.Anonymous) and node.name == "rollup_group_item":  # MySQL prints a key WITH ROLLUP so.
         node = node.expressions[0]
+    if known := tracer.resolve(node, scope):
+        return tracer.reference(known)
     if isinstance(node, exp.Column):
         return tracer.reference(_column(node, scope))
     if isinstance(node, exp.Dot) and not isinstance(node.expression, exp.Func) and (copy := _dotted(node, scope)):
@@ -76,7 +78,9 @@ def _inputs_within(tracer: Tracer, root: exp.Expr, scope: Scope) -> Iterator[Inp
     while pending:
         node = pending.pop()
         tracer.spend(1)
-        if isinstance(node, exp.Column):
+        if node is not root and (known := tracer.resolve(node, scope)):
+            yield known
+        elif isinstance(node, exp.Column):
             yield _column(node, scope)
         elif isinstance(node, exp.Query):
             yield _subquery(tracer, node, scope)
@@ -145,7 +149,7 @@ def _column(node: exp.Column, scope: Scope) -> Inputs:
             return missing_column(parts[-1], parts[-2])
         if row := scope.row(parts):
             return replace(row.through(node), fields=row.fields)
-        if len(parts) == 1 and parts[0].lower() in _KEYWORDS and not node.this.args.get("quoted"):
+        if len(parts) == 1 and parts[0].lower() in KEYWORDS and not node.this.args.get("quoted"):
             return NOTHING
     return scope.column(parts[0]).inside(*parts[1:]).through(node) if len(parts) > 1 else scope.column(parts[0])
 

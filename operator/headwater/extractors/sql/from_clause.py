@@ -92,6 +92,8 @@ def _item(tracer: Tracer, node: exp.Expr, scope: Scope) -> tuple[list[Source], R
         relation = _named(tracer, node, name, scope)
         if version := node.args.get("version"):  # FOR SYSTEM_TIME AS OF orders.time
             relation = relation.limited_by(indirect_inputs(tracer, [version], scope, "join"))
+    elif known := tracer.resolve_table(node, scope):
+        relation, name = known, ((inner.expression if isinstance(inner, exp.Dot) else inner).name.lower(),)
     else:
         call = node if isinstance(node, exp.Unnest) or inner is None else inner
         relation, name, names = _function(tracer, call, scope, names), (call.name.lower(),), []

@@ -1,6 +1,6 @@
 """The source columns that a value, or a set of rows, is made from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,10 @@ Usage = Literal["join", "filter", "group", "sort", "order"]
 
 class UntraceableError(Exception):
     """Nothing can be said of any column. The message says why, and quotes no SQL."""
+
+
+class CountError(UntraceableError):
+    """Two lists of columns that must be equally long are not."""
 
 
 class SourceColumn(NamedTuple):
@@ -31,6 +35,8 @@ class Inputs:
     """The fields of a struct that the query itself made. Empty once it is not known which input went where."""
     missing: frozenset[str] = frozenset()
     """The names that no table in reach has as a column."""
+    stored: frozenset[SourceColumn] = frozenset()
+    """The columns that it is, as read from a table or a row of its type. To name it is to need them."""
 
     def through(self, expression: exp.Expr) -> "Inputs":
         return replace(self, flows=dict.fromkeys(self.flows, expression), fields=None if self.fields is None else {})
@@ -80,3 +86,17 @@ def merge_inputs(parts: Iterable[Inputs]) -> Inputs:
         reasons |= part.unresolved
         missing |= part.missing
     return Inputs(flows, frozenset(indirect), frozenset(reasons), fields, frozenset(missing))
+
+
+def either(versions: Sequence[Inputs]) -> Inputs:
+    """A value that is one of these. Structs with the same fields are merged field by field."""
+    known = [one for one in versions if one.size() or one.stored or one.fields]
+    if len(known) == 1:
+        return known[0]
+    merged = replace(merge_inputs(versions), stored=frozenset().union(*(one.stored for one in known)))
+    # One without flows is a NULL, which at most has a condition.
+    structs = [one.fields or {} for one in known if one.flows or one.fields]
+    if not structs or not structs[0] or any(list(fields) != list(structs[0]) for fields in structs):
+        return merged
+    nulls = [one for one in known if not one.flows and not one.fields]
+    return replace(merged, fields={name: either([*(one[name] for one in structs), *nulls]) for name in structs[0]})

@@ -3,7 +3,8 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -43,18 +44,30 @@ class Traced:
     """What could not be traced, and why."""
 
 
-def trace(sql: str, *, dialect: str, target: str, columns: Sequence[str], find: TableLookup, reads: Reads) -> Traced:
+def trace(
+    sql: str,
+    *,
+    dialect: str,
+    target: str,
+    columns: Sequence[str],
+    find: TableLookup,
+    reads: Reads,
+    tracer: Tracer | None = None,
+) -> Traced:
     """The lineage of a query or a CREATE VIEW. SQL that cannot be followed gives a gap, never an error.
 
     `columns` are the target's, in the order of the select list. `find` gets one to three parts of a name: unquoted
     ones folded where the engine folds them (PostgreSQL, Snowflake), and otherwise as written (MySQL, SQL Server).
     `reads` is what the engine says that the query depends on, as columns by URI; all of it ends up on an edge.
+    `tracer` is one that knows more than the query, such as the functions that it calls.
     """
 
     def by_position(relation: Relation) -> Outputs:
         return dict(zip(columns, _aligned(relation, len(columns)), strict=True))
 
-    return _follow(Tracer(find, query, stars_are_fixed=True), sql, dialect, target, columns, reads, by_position)
+    return _follow(
+        tracer or Tracer(find, query, stars_are_fixed=True), sql, dialect, target, columns, reads, by_position
+    )
 
 
 @dataclass
@@ -135,12 +148,26 @@ def match_columns(names: Sequence[str], actual: Sequence[str]) -> dict[str, str]
     return found | {ours[0]: theirs[0] for ours, theirs in pairs.values() if len(ours) == len(theirs) == 1}
 
 
+def edges_into(target: str, tables: set[str], outputs: Outputs, rows: Inputs, rules: Rules) -> list[Edge]:
+    """An edge from each of the tables to a target whose columns and rows have these inputs."""
+    return _edges(target, tables, outputs, _mappings(outputs, rules), rows, set(), set())
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    token = _tracing.set(True)
+    try:
+        yield
+    finally:
+        _tracing.reset(token)
+
+
+@quietly()
 def _follow(
     tracer: Tracer, sql: str, dialect: str, target: str, columns: Sequence[str], reads: Reads, outputs_of: _OutputsOf
 ) -> Traced:
     """`outputs_of` finds the target's columns in the query's result. If there is no result, `columns` are untraced."""
     tokens: list[Token] = []
-    quiet = _tracing.set(True)
     try:
         rules = rules_of(dialect)
         tokens = tokenize_query(sql, rules)
@@ -151,13 +178,11 @@ def _follow(
         gap = _gap(outputs, rows.unresolved | tracer.missing)
         idle = set() if gap else tracer.referenced - tracer.deciding
     except Exception as error:  # sqlglot raises all kinds for SQL that it half understands.
-        reason = _reason(error)
+        reason = reason_of(error)
         outputs, rows, direct = dict.fromkeys(columns, unresolved(reason)), NOTHING, defaultdict(list)
         gap, idle = f"no column could be traced: {reason}", set()
         for name in table_names(tokens, rules) if tokens else ():
             tracer.table(name)
-    finally:
-        _tracing.reset(quiet)
     referenced = tracer.referenced | {SourceColumn(uri, column) for uri, read in reads.items() for column in read}
     edges = _edges(target, tracer.tables | set(reads), outputs, direct, rows, referenced, idle)
     return Traced(edges, gap)
@@ -238,7 +263,7 @@ def _aligned(relation: Relation, count: int) -> list[Inputs]:
     return [head.at(position) for position in range(count - len(tail))] + tail
 
 
-def _reason(error: Exception) -> str:
+def reason_of(error: Exception) -> str:
     if isinstance(error, UntraceableError):
         return str(error)
     return "the query is nested too deeply" if isinstance(error, RecursionError) else "the SQL was not understood"

@@ -8,7 +8,16 @@ from sqlglot import exp
 from headwater.extractors.sql.dialects import Rules
 from headwater.extractors.sql.expressions import indirect_inputs, inputs_of
 from headwater.extractors.sql.from_clause import column_list, joined, may_return_rows, values
-from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, Usage, merge_inputs, unresolved
+from headwater.extractors.sql.inputs import (
+    NOTHING,
+    CountError,
+    Inputs,
+    UntraceableError,
+    Usage,
+    either,
+    merge_inputs,
+    unresolved,
+)
 from headwater.extractors.sql.relation import UNKNOWN_STAR, Member, Output, Relation, UnknownColumns
 from headwater.extractors.sql.scope import Scope, Tracer
 
@@ -18,7 +27,7 @@ _GROUPINGS = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.
 
 def query(tracer: Tracer, node: exp.Expr, scope: Scope) -> Relation:
     if with_ := node.args.get("with_"):
-        scope = _with(tracer, with_, scope)
+        scope = with_ctes(tracer, with_, scope)
     if isinstance(node, exp.Select):
         return _select(tracer, node, scope)
     if isinstance(node, exp.SetOperation):
@@ -46,7 +55,7 @@ def _select(tracer: Tracer, node: exp.Select, outer: Scope) -> Relation:
     members: list[Member] = []
     for projection in node.expressions:
         earlier = replace(scope, aliases=Relation(tuple(members))) if rules.traits.aliases_are_reusable else scope
-        members += (added := _project(tracer, projection, earlier))
+        members += (added := project(tracer, projection, earlier))
         if any(map(may_return_rows, projection.find_all(exp.Func))):
             tracer.decide_rows(Relation(added).whole_row())
     if clause("kind") or clause("for_"):  # SELECT AS STRUCT and FOR XML make one value of them all.
@@ -111,7 +120,7 @@ def _leaves(node: exp.Expr) -> Iterator[exp.Expr]:
         yield node
 
 
-def _project(tracer: Tracer, node: exp.Expr, scope: Scope) -> list[Member]:
+def project(tracer: Tracer, node: exp.Expr, scope: Scope) -> list[Member]:
     spelled = scope.rules.spelled
     if isinstance(node, exp.Star):
         return _expand_star(tracer, node, scope.joined, scope)
@@ -132,7 +141,7 @@ def _unpacked(tracer: Tracer, node: exp.Expr, scope: Scope) -> list[Member]:
     if isinstance(node, exp.Dot) and node.is_star:
         star, struct = node.expression, inputs_of(tracer, node.this, scope)
     elif isinstance(node, exp.Column) and node.is_star and len(node.parts) == 2:
-        star, struct = node.this, scope.column(node.table)
+        star, struct = node.this, tracer.resolve(node, scope) or scope.column(node.table)
     else:
         return []
     fields = [Output(name, inputs) for name, inputs in (struct.fields or {}).items()]
@@ -194,7 +203,9 @@ class _Cte:
             while isinstance(anchor, exp.SetOperation) and self._may_recur(anchor):
                 anchor = anchor.this
             with_ = body.args.get("with_")
-            self._relation = self._evaluate(anchor, _with(self._tracer, with_, self._scope) if with_ else self._scope)
+            self._relation = self._evaluate(
+                anchor, with_ctes(self._tracer, with_, self._scope) if with_ else self._scope
+            )
         # Each round carries the inputs one step further, as when two columns swap places.
         while True:
             before, self._relation = self._relation, self._evaluate(self._node.this, self._scope)
@@ -214,7 +225,7 @@ def _size(relation: Relation) -> int:
     return relation.rows.size() + sum(member.inputs.size() for member in relation.members)
 
 
-def _with(tracer: Tracer, node: exp.With, scope: Scope) -> Scope:
+def with_ctes(tracer: Tracer, node: exp.With, scope: Scope) -> Scope:
     rules, ctes = scope.rules, dict(scope.ctes)
     whole = replace(scope, ctes=ctes)
     defined = []
@@ -254,11 +265,11 @@ def _set_operations(tracer: Tracer, node: exp.SetOperation, scope: Scope) -> Rel
 
 def _by_position(left: Relation, right: Relation) -> list[Member]:
     if not left.unknown and not right.unknown and len(left.members) != len(right.members):
-        raise UntraceableError("the sides of a set operation differ in their number of columns")
+        raise CountError("the sides of a set operation differ in their number of columns")
     aligned = left.members.index(left.unknown[0]) if left.unknown else len(left.members)
     others = [right.at(position) if position < aligned else UNKNOWN_STAR for position in range(len(left.members))]
     pairs = zip(left.members, others, strict=True)
-    return [replace(member, inputs=merge_inputs([member.inputs, other])) for member, other in pairs]
+    return [replace(member, inputs=either([member.inputs, other])) for member, other in pairs]
 
 
 def _by_name(left: Relation, right: Relation, rules: Rules) -> list[Member]:

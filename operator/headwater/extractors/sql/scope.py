@@ -142,6 +142,14 @@ class Tracer:
             self._relations[name] = self._look_up(name)
         return self._relations[name]
 
+    def resolve(self, node: exp.Expr, scope: Scope) -> Inputs | None:  # noqa: ARG002
+        """The inputs of an expression that needs more than the query to be understood, such as a variable."""
+        return None
+
+    def resolve_table(self, node: exp.Expr, scope: Scope) -> Relation | None:  # noqa: ARG002
+        """The same for a function in FROM."""
+        return None
+
     def reference(self, inputs: Inputs) -> Inputs:
         self.spend(1 + len(inputs.flows) + len(inputs.indirect))
         self.referenced.update(inputs.flows)
@@ -162,10 +170,16 @@ class Tracer:
         if table is None:
             self.missing.add(reason := f"table {'.'.join(name)} is not known")
             return Relation([UnknownColumns(unresolved(reason))])
-        if uri := table.uri:
-            self.tables.add(uri)
-        if table.columns is None:
-            return Relation([UnknownColumns(NOTHING, uri)])
-        listed = [Output(name, Inputs({SourceColumn(uri, name): None}) if uri else NOTHING) for name in table.columns]
-        # The unknown ones come first, so that no column is found by its position.
-        return Relation([UnknownColumns(NOTHING, uri), *listed] if table.has_more else listed)
+        if table.uri:
+            self.tables.add(table.uri)
+        return relation_of(table)
+
+
+def relation_of(table: Table) -> Relation:
+    listed = []
+    for name in table.columns or ():
+        own = frozenset([SourceColumn(table.uri, name)] if table.uri else ())
+        listed.append(Output(name, Inputs(dict.fromkeys(own), stored=own)))
+    # The unknown ones come first, so that no column is found by its position.
+    is_open = table.has_more or table.columns is None
+    return Relation([UnknownColumns(NOTHING, table.uri), *listed] if is_open else listed)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from headwater.extractors.sql.dialects import Flink, Rules
@@ -138,10 +139,18 @@ def _postgres(tokens: list[Token], sql: str) -> Iterator[Token]:
             yield _token(token, TokenType.VAR, "pg_catalog")
             yield _token(token, TokenType.DOT, ".")
             yield _token(token, TokenType.VAR, token.text)
+        elif words[index - 2] == "::" and word.isidentifier() and token.token_type not in Parser.TYPE_TOKENS:
+            yield _token(token, TokenType.VAR, token.text)  # A table's type, whose name may be a keyword.
+        elif word == "INSERT" and (following[:1] == ["INTO"] or _is_merge_action(words, index - 1)):
+            yield token
         elif word in _NOT_RESERVED or (word in ("CUBE", "ROLLUP", "IF") and following[:1] != ["("]):
             yield _token(token, TokenType.VAR, token.text)
         else:
             yield token
+
+
+def _is_merge_action(words: list[str], index: int) -> bool:
+    return words[index - 1] == "THEN" and words[index + 1 : index + 2] in (["("], ["VALUES"], ["DEFAULT"])
 
 
 def _is_spelled_out(before: list[str]) -> bool:

@@ -1,0 +1,196 @@
+"""The state of one run through a routine: its variables, and what it has used and written so far."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple
+
+from headwater.extractors.databases.routines.names import Name, Names, Path
+from headwater.extractors.databases.routines.rows import RoutineId, RoutineRow
+from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, either, merge_inputs
+from headwater.extractors.sql.relation import Output, Relation, UnknownColumns
+from headwater.extractors.sql.scope import Table
+
+MAX_TEXTS = 16
+"""The strings that one variable is known to choose from."""
+
+
+class Variable(NamedTuple):
+    value: Inputs = NOTHING
+    type: str = ""
+    row_type: Table | None = None
+    texts: frozenset[str] = frozenset()
+    """All the strings that it may hold. Empty if they are not known."""
+
+    def or_else(self, other: "Variable") -> "Variable":
+        if other is self:
+            return self
+        texts = self.texts | other.texts if self.texts and other.texts else frozenset()
+        return self._replace(value=either([self.value, other.value]), texts=few(texts))
+
+    def state(self) -> tuple[object, ...]:
+        return state_of(self.value), self.texts
+
+
+class Missing(NamedTuple):
+    uri: str
+    column: str | None = None
+    possible: bool = False
+
+
+@dataclass
+class Usage:
+    """What a routine uses, with all that it calls."""
+
+    tables: set[str] = field(default_factory=set)
+    named: set[SourceColumn] = field(default_factory=set)
+    by_position: set[SourceColumn] = field(default_factory=set)
+    possible: set[str] = field(default_factory=set)
+    """The tables that SQL names which could not be traced."""
+    missing: set[Missing] = field(default_factory=set)
+    calls: set[RoutineId] = field(default_factory=set)
+    missing_calls: set[str] = field(default_factory=set)
+    untraced: set[str] = field(default_factory=set)
+    """The reasons."""
+    leaks: set[str] = field(default_factory=set)
+    """The tables whose values may be written to a table that is not known."""
+
+    def add(self, other: "Usage") -> None:
+        for one in fields(self):
+            getattr(self, one.name).update(getattr(other, one.name))
+
+
+@dataclass
+class Write:
+    """All that one routine writes to one table."""
+
+    columns: dict[str, Inputs] = field(default_factory=dict)
+    rows: Inputs = NOTHING
+    tables: set[str] = field(default_factory=set)
+    """Those that it reads for that."""
+    possible: set[str] = field(default_factory=set)
+    """Those that it may read, in SQL that could not be traced."""
+
+
+@dataclass
+class Shared:
+    """What the frames of one database have in common."""
+
+    names: Names
+    call: Callable[[RoutineRow, Mapping[int, Variable]], tuple[Inputs, Usage]]
+    """Gives a routine's result for these arguments, by the positions of its parameters."""
+    writes: dict[tuple[str, str], Write] = field(default_factory=dict)
+    """By the table's URI and the routine's label."""
+    temporary: dict[str, Relation] = field(default_factory=dict)
+    spliced: dict[str, Variable] = field(default_factory=dict)
+    """The values that were quoted into the text of a statement, by the name that stands for each."""
+
+
+@dataclass
+class Frame:
+    shared: Shared
+    label: str
+    path: Path
+    is_bound: bool = False
+    """The server has found each name, so one that is not found here is not missing."""
+    variables: dict[str, Variable] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    labels: set[str] = field(default_factory=set)
+    """The names of the routine and its blocks, which may qualify a variable."""
+    transition_tables: dict[str, Relation] = field(default_factory=dict)
+    condition: Inputs = NOTHING
+    """What decides whether the current step runs."""
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def names(self) -> Names:
+        return self.shared.names
+
+    def locate(self, parts: Name) -> tuple[str, Name] | None:
+        """The variable that a dotted name begins with, and the fields that follow."""
+        for start in (1, 0) if len(parts) > 1 and parts[0] in self.labels else (0,):
+            name = self.names.rules.column_key(parts[start])
+            if (name := self.aliases.get(name, name)) in self.variables:
+                return name, parts[start + 1 :]
+        return None
+
+    def writing(self, uri: str) -> Write:
+        return self.shared.writes.setdefault((uri, self.label), Write())
+
+    def write(self, uri: str, columns: Mapping[str, Inputs], rows: Inputs, tables: Iterable[str] = ()) -> None:
+        write = self.writing(uri)
+        for name, inputs in columns.items():
+            write.columns[name] = merge_inputs([write.columns.get(name, NOTHING), inputs])
+        write.rows = merge_inputs([write.rows, rows])
+        is_open = rows.unresolved or any(inputs.unresolved for inputs in columns.values())
+        write.tables.update(tables, self.usage.tables if is_open else ())
+
+    def lacks(self, uris: Iterable[str], column: str | None = None, *, possible: bool = False) -> None:
+        if not self.is_bound:
+            self.usage.missing.update(Missing(uri, column, possible) for uri in uris)
+
+    def fit(
+        self, given: Relation, names: Sequence[str], uri: str | None = None, *, may_lack: bool, may_exceed: bool = False
+    ) -> dict[str, Inputs]:
+        """Gives each of `names`, which are the columns of `uri` if there is one, the value in its position."""
+        if given.unknown:
+            return {name: given.at(position) for position, name in enumerate(names)}
+        for output, name in zip(given.outputs, names, strict=False):
+            if output.name != name:  # Columns of the same name move together.
+                self.usage.by_position.update(output.inputs.stored, [SourceColumn(uri, name)] if uri else ())
+        surplus = len(given.outputs) - len(names)
+        if (surplus > 0 and not may_exceed) or (surplus < 0 and not may_lack):
+            starred = {source for output in given.outputs for source in output.inputs.stored} - self.usage.named
+            self.lacks({*(source.uri for source in starred), *filter(None, [uri])})
+        return {name: output.inputs for name, output in zip(names, given.outputs, strict=False)}
+
+    def as_row(self, value: Inputs, row_type: Table, *, is_strict: bool = False) -> Inputs:
+        """The value as one of that type. To name one of its fields is then to name the table's column."""
+        uri, columns = row_type.uri, row_type.columns or ()
+        parts = dict.fromkeys(columns, replace(value, fields=None))
+        if value.fields:
+            parts = self.fit(as_relation(value), columns, uri, may_lack=not is_strict, may_exceed=not is_strict)
+        self.usage.tables.update(filter(None, [uri]))
+        stored = {name: frozenset([SourceColumn(uri, name)] if uri else ()) for name in columns}
+        return struct({name: replace(parts.get(name, NOTHING), stored=stored[name]) for name in columns})
+
+
+def few(texts: frozenset[str]) -> frozenset[str]:
+    return texts if len(texts) <= MAX_TEXTS else frozenset()
+
+
+def struct(parts: Mapping[str, Inputs]) -> Inputs:
+    return replace(merge_inputs(parts.values()), fields=parts)
+
+
+def row_of(relation: Relation) -> Inputs:
+    """A row as one value. Its columns need no names, and may share them."""
+    if relation.unknown:
+        return replace(relation.whole_row(), fields={})
+    parts: dict[str, Inputs] = {}
+    for number, output in enumerate(relation.outputs, 1):
+        parts[output.name if output.name and output.name not in parts else f"f{number}"] = output.inputs
+    return struct(parts)
+
+
+def as_relation(value: Inputs) -> Relation:
+    if not value.fields:
+        return Relation([UnknownColumns(replace(value, fields=None))])
+    return Relation([Output(name, inputs) for name, inputs in value.fields.items()])
+
+
+def under(value: Inputs, condition: Inputs) -> Inputs:
+    """The value, and each of its fields, with what decides whether it is there."""
+    if not condition.indirect and not condition.unresolved:
+        return value
+    return replace(
+        value,
+        indirect=value.indirect | condition.indirect,
+        unresolved=value.unresolved | condition.unresolved,
+        fields=value.fields and {name: under(part, condition) for name, part in value.fields.items()},
+    )
+
+
+def state_of(value: Inputs) -> tuple[object, ...]:
+    """Equal for two values with the same inputs."""
+    parts = value.fields and tuple((name, state_of(part)) for name, part in value.fields.items())
+    return frozenset(value.flows), value.indirect, value.unresolved, value.stored, parts or None

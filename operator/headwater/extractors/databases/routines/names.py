@@ -1,0 +1,118 @@
+"""Finds the tables, row types and routines that a body names. Unlike a view's, its names are resolved when it runs."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from headwater.extractors.databases.metadata import Metadata, RelationRow, group_by
+from headwater.extractors.databases.naming import Naming
+from headwater.extractors.databases.routines.rows import RoutineRow
+from headwater.extractors.sql.dialects import rules_of
+from headwater.extractors.sql.scope import Table
+from headwater.model.platforms import platform_of
+
+Name = tuple[str, ...]
+
+
+class Path(NamedTuple):
+    """Where a name without a schema is looked for."""
+
+    schemas: Sequence[str | None]
+    is_callers: bool = False
+    """The caller decides, so these are only the likeliest."""
+
+
+class Names:
+    def __init__(self, metadata: Metadata, naming: Naming) -> None:
+        self.rules = rules_of(naming.dialect)
+        self.built_in = metadata.routines.built_in
+        self.relations = {row.relation: row for row in metadata.relations}
+        self.routines = {row.routine: row for row in metadata.routines.routines}
+        self._naming, self._database, self._platform = naming, metadata.database, platform_of(metadata.engine)
+        self._relations_by_name = group_by(metadata.relations, lambda row: row.name.lower())
+        self._routines_by_name = group_by(
+            (row for row in self.routines.values() if row.kind not in ("trigger", "event")),
+            lambda row: self.rules.column_key(row.name),
+        )
+        self._row_types = group_by(metadata.routines.row_types.items(), lambda item: item[0][1])
+        self.tables: dict[str, Table] = {}
+        """Those that have been found, by URI."""
+
+    def path(self, routine: RoutineRow | None = None) -> Path:
+        """Without a routine, that of the SQL which the server printed."""
+        if not self._platform.has_schemas:
+            return Path([None])
+        default, system = self._platform.default_schema, self._platform.system_schema
+        if routine is None or routine.is_bound:
+            return Path([default, system])
+        if routine.search_path is not None:
+            return Path([*(name for name in routine.search_path if name not in ("", "$user", "pg_temp")), system])
+        is_own_first = self.rules.family == "tsql"
+        return Path([*([routine.schema_name] * is_own_first), default, routine.schema_name, system], is_callers=True)
+
+    def table_of(self, relation: RelationRow) -> Table | None:
+        return self._look_up(self._database, relation.schema_name, relation.name)[1]
+
+    def table(self, name: Name, path: Path) -> Table | None:
+        found = next((table for _, table in self._places(name, path) if table), None)
+        if not found and path.is_callers and len(name) == 1:
+            return next(self.namesakes(name), None)
+        return found
+
+    def namesakes(self, name: Name) -> Iterator[Table]:
+        """The tables that it could mean on any search path."""
+        for row in self._relations_by_name.get(name[-1].lower(), ()):
+            is_same = self.rules.stored_table_key(row.name) == self.rules.stored_table_key(name[-1])
+            schema = row.schema_name or self._database
+            is_there = len(name) == 1 or self._naming.is_same_schema(schema, name[-2])
+            if is_same and is_there and not row.is_internal and (table := self.table_of(row)):
+                yield table
+
+    def places(self, name: Name, path: Path) -> set[str]:
+        """The URIs that a table which is not there could have had."""
+        own = path._replace(schemas=[name for name in path.schemas if not name or name != self._platform.system_schema])
+        return {uri for uri, _ in self._places(name, own)}
+
+    def row_type(self, name: Name, path: Path) -> Table | None:
+        """A table, or a composite type, which has no URI."""
+        for (schema, _), fields in self._row_types.get(name[-1], ()):
+            if len(name) == 1 or self._naming.is_same_schema(schema, name[-2]):
+                return (len(name) == 1 and self.table(name, path._replace(is_callers=False))) or Table(None, fields)
+        return self.table(name, path) if name[-1].lower() in self._relations_by_name else None
+
+    def called(self, name: Name, path: Path) -> list[RoutineRow]:
+        """Each overload."""
+        alike = self._routines_by_name.get(self.rules.column_key(name[-1]), [])
+        schemas = path.schemas if len(name) == 1 else name[-2:-1]
+        found = [
+            row
+            for row in alike
+            if any(
+                self._naming.is_same_schema(row.schema_name or self._database, one or self._database) for one in schemas
+            )
+        ]
+        return found or (alike if path.is_callers and len(name) == 1 and name[0] not in self.built_in else [])
+
+    def is_routine(self, word: str) -> bool:
+        return any(spelling in self._routines_by_name for spelling in (word, word.lower()))
+
+    def qualified(self, row: RoutineRow | RelationRow) -> str:
+        return ".".join(filter(None, (row.schema_name and self._naming.schema(row.schema_name), row.name)))
+
+    def label(self, routine: RoutineRow) -> str:
+        """Its kind and name, and the types that tell it from its overloads."""
+        types = ", ".join(self._naming.sql(one.type) for one in routine.parameters if one.mode != "out")
+        return f"{routine.kind} {self.qualified(routine)}" + (f"({types})" if self.rules.family == "postgres" else "")
+
+    def _places(self, name: Name, path: Path) -> Iterator[tuple[str, Table | None]]:
+        if len(name) == 1:
+            yield from (self._look_up(self._database, schema, name[0]) for schema in path.schemas)
+        elif self._platform.has_schemas:
+            yield self._look_up(*(self._database, *name)[-3:])
+        else:
+            yield self._look_up(name[-2], None, name[-1])
+
+    def _look_up(self, database: str, schema: str | None, name: str) -> tuple[str, Table | None]:
+        uri, table = self._naming.table(database, schema, name)
+        if table and table.uri:
+            self.tables[table.uri] = table
+        return uri, table

@@ -1,0 +1,298 @@
+"""Runs each of a database's routines, triggers and rules, and the calls between them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from sqlglot import exp
+
+from headwater.extractors.databases.routines.blocks import read_body
+from headwater.extractors.databases.routines.frame import (
+    Frame,
+    Shared,
+    Usage,
+    Variable,
+    as_relation,
+    row_of,
+    state_of,
+    struct,
+    under,
+)
+from headwater.extractors.databases.routines.mentions import mention
+from headwater.extractors.databases.routines.names import Names
+from headwater.extractors.databases.routines.resolver import Resolver
+from headwater.extractors.databases.routines.rows import RoutineId, RoutineRow, TriggerRow
+from headwater.extractors.databases.routines.run import Runner
+from headwater.extractors.databases.routines.tokens import Tokens, starts, text_of, tokenize
+from headwater.extractors.databases.routines.writes import statement
+from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, either, merge_inputs, unresolved
+from headwater.extractors.sql.lineage import reason_of
+from headwater.extractors.sql.parse import parse, tokenize_query
+from headwater.extractors.sql.relation import Relation
+from headwater.extractors.sql.scope import Scope, Table, relation_of
+
+MAX_CALLS = 2_000
+"""Runs of routines that one routine may lead to."""
+
+_COMPILED = ("c", "internal")
+_SPECIAL_VARIABLES = (
+    "found",
+    "sqlstate",
+    "sqlerrm",
+    "tg_when",
+    "tg_level",
+    "tg_relid",
+    "tg_nargs",
+    "tg_argv",
+    "tg_tag",
+)
+_SPECIAL_VARIABLES += ("tg_event", "tg_op", "tg_name", "tg_table_name", "tg_relname", "tg_table_schema")
+_HINTS = {"LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE"}
+
+Arguments = Mapping[int, Variable]
+
+
+class _Running:
+    """A call that has not returned. One that leads back to it gets its result so far, and adds to its arguments."""
+
+    def __init__(self, arguments: Arguments) -> None:
+        self.arguments, self.result, self.is_recursive = dict(arguments), NOTHING, False
+
+    def state(self) -> tuple[object, ...]:
+        return state_of(self.result), *((at, one.state()) for at, one in sorted(self.arguments.items()))
+
+
+class Program:
+    def __init__(self, names: Names) -> None:
+        self.shared = Shared(names, self._call)
+        self._names = names
+        self._steps, self._parse = cache(read_body), cache(self._parse_statement)
+        self._done: dict[tuple[object, ...], tuple[Inputs, Usage]] = {}
+        self._running: dict[RoutineId, _Running] = {}
+        self._calls = 0
+
+    def start(self, label: str, routine: RoutineRow | None = None) -> Frame:
+        """A frame that nothing has called. Without a routine, it is for SQL that the server printed."""
+        self.shared.temporary.clear()
+        self._calls = 0
+        return self._frame(label, routine)
+
+    def run_routine(self, routine: RoutineRow) -> tuple[Inputs, Usage]:
+        """As a client would call it. A row that is passed to it is taken to be one of its type's table."""
+        tracer = Resolver(self.start(""), statement)
+        types = {at: tracer.row_type(one.type) for at, one in enumerate(routine.parameters) if one.mode != "out"}
+        return self._call(routine, {at: Variable(row_of(relation_of(table))) for at, table in types.items() if table})
+
+    def run_expressions(self, label: str, table: Table, name: Sequence[str], sql: str) -> tuple[Inputs, Usage]:
+        """Expressions that belong to a table, and can name its columns."""
+        frame, relation = self.start(label), relation_of(table)
+        frame.variables = dict.fromkeys(("new", "old"), Variable(row_of(relation)))  # As in a trigger's WHEN.
+        scope = Scope(self._names.rules, sources=[(tuple(name), relation)], joined=relation)
+        try:
+            found = Resolver(frame, statement).query(self._parse(f"SELECT {sql}"), scope)
+        except Exception as error:  # sqlglot raises all kinds for SQL that it half understands.
+            return mention(frame, f"{name[-1]} {sql}", reason_of(error)), frame.usage
+        return under(found.whole_row(), found.rows), frame.usage
+
+    def write(self, label: str, usage: Usage, uri: str, columns: Mapping[str, Inputs], rows: Inputs) -> None:
+        replace(self._frame(label, None), usage=usage).write(uri, columns, rows, usage.tables)
+
+    def run_rule(self, label: str, table: Table, definition: str) -> Usage:
+        frame = self.start(label)
+        frame.variables = dict.fromkeys(("new", "old"), Variable(row_of(relation_of(table))))
+        self._run_body(Runner(frame, definition, self._parse), frame, definition, "rule")
+        return frame.usage
+
+    def run_trigger(self, label: str, table: Table, trigger: TriggerRow) -> Usage:
+        routine, relation = self._names.routines.get(trigger.routine), relation_of(table)
+        frame, row = self.start(label, routine), row_of(relation)
+        frame.variables |= dict.fromkeys(("new", "old"), Variable(row, row_type=table)) | self._facts_of(trigger)
+        frame.transition_tables = dict.fromkeys(trigger.transition_tables, relation)
+        tracer = Resolver(frame, statement)
+        watched = merge_inputs(tracer.column_of(relation, name) for name in trigger.columns)
+        frame.condition = watched.as_indirect("filter")
+        if trigger.condition:
+            when, usage = self.run_expressions(label, table, ("new",), trigger.condition)
+            frame.condition = merge_inputs([frame.condition, when.as_indirect("filter")])
+            frame.usage.add(usage)
+        if routine is None or routine.language in _COMPILED:
+            stored = self._compiled_trigger(trigger, tracer, relation)
+        else:
+            stored = self._trigger_body(frame, routine, trigger, table)
+        if trigger.changes_row and table.uri:
+            own = {output.name: state_of(output.inputs) for output in relation.outputs}
+            frame.write(
+                table.uri, {name: one for name, one in stored.items() if own.get(name) != state_of(one)}, NOTHING
+            )
+        return frame.usage
+
+    def _facts_of(self, trigger: TriggerRow) -> dict[str, Variable]:
+        """One function may serve many tables, and ask which it is running for."""
+        if self._names.rules.family != "postgres":
+            return {}
+        table = self._names.relations[trigger.relation]
+        facts = {"tg_op": trigger.events, "tg_name": [trigger.name], "tg_table_schema": [str(table.schema_name)]}
+        if table.sub_type != "PartitionedTable":  # There it is the partition's.
+            facts |= dict.fromkeys(("tg_table_name", "tg_relname"), [table.name])
+        facts |= {f"tg_argv[{number}]": [argument] for number, argument in enumerate(trigger.arguments)}
+        return {name: Variable(texts=frozenset(texts)) for name, texts in facts.items()}
+
+    def _compiled_trigger(self, trigger: TriggerRow, tracer: Resolver, relation: Relation) -> dict[str, Inputs]:
+        """Such a function learns its columns from the trigger's arguments."""
+        if trigger.function_name.startswith("tsvector_update_trigger") and len(trigger.arguments) > 2:
+            target, configuration, *texts = trigger.arguments
+            texts += [configuration] if trigger.function_name.endswith("_column") else []
+            tracer.column_of(relation, target)
+            value = merge_inputs(tracer.column_of(relation, name) for name in texts)
+            call = exp.Anonymous(this=trigger.function_name, expressions=[exp.column(name) for name in texts])
+            return {target: value.through(call)} if relation.listed(target, tracer.rules) else {}
+        for name in trigger.arguments:
+            if relation.listed(name, tracer.rules):
+                tracer.column_of(relation, name)
+            else:
+                tracer.frame.lacks({source.uri for source in relation.whole_row().flows}, name, possible=True)
+        return {}
+
+    def _trigger_body(
+        self, frame: Frame, routine: RoutineRow, trigger: TriggerRow, table: Table
+    ) -> Mapping[str, Inputs]:
+        """Gives the row that a BEFORE trigger leaves to be stored."""
+        runner = Runner(frame, routine.body or "", self._parse)
+        if routine.kind != "trigger":
+            frame.usage.calls.add(routine.routine)
+        with runner.watching() as seen:
+            more = " ".join(("new", *trigger.arguments))
+            is_traced = self._run_body(runner, frame, routine.body, routine.language, more)
+        if not is_traced and trigger.changes_row and table.uri:
+            frame.writing(table.uri).possible |= frame.usage.possible
+        returned = [result.at(0) for result, _ in runner.returned if result.members and result.at(0).flows]
+        rows = returned if self._names.rules.family == "postgres" else [seen["new"].value]
+        return either([frame.as_row(row, table, is_strict=True) for row in rows]).fields or {}
+
+    def _call(self, routine: RoutineRow, arguments: Arguments) -> tuple[Inputs, Usage]:
+        if running := self._running.get(routine.routine):
+            running.is_recursive = True
+            for at, argument in arguments.items():
+                running.arguments[at] = running.arguments.get(at, Variable()).or_else(argument)
+            return running.result, Usage(calls={routine.routine})
+        running = _Running(arguments)
+        key, had_tables = (routine.routine, running.state()), bool(self.shared.temporary)
+        if key in self._done and not had_tables:
+            return self._done[key]
+        self._calls += 1
+        if self._calls > MAX_CALLS:
+            raise UntraceableError("it makes too many calls")
+        self._running[routine.routine], state = running, None
+        try:
+            while state is None or (running.is_recursive and state != running.state()):
+                state = running.state()
+                result, usage = self._result(routine, dict(running.arguments))
+                running.result = either([running.result, result]) if running.is_recursive else result
+        finally:
+            del self._running[routine.routine]
+        usage.calls.add(routine.routine)
+        if not (had_tables or self.shared.temporary or usage.calls & self._running.keys()):
+            self._done[key] = running.result, usage
+        return running.result, usage
+
+    def _result(self, routine: RoutineRow, arguments: Arguments) -> tuple[Inputs, Usage]:
+        frame = self._frame(self._names.label(routine), routine)
+        given = replace(merge_inputs(one.value for one in arguments.values()), fields=None)
+        if routine.language in _COMPILED:
+            results = [given]
+            for part in filter(None, map(self._names.routines.get, routine.parts)):
+                result, usage = self._call(part, dict.fromkeys(range(len(part.parameters)), Variable(given)))
+                results.append(result)
+                frame.usage.add(usage)
+            return replace(merge_inputs(results), fields=None), frame.usage
+
+        key = self._names.rules.column_key
+        named = [(key(one.name) or f"${at + 1}", one) for at, one in enumerate(routine.parameters)]
+        outputs = [name for name, one in named if one.mode in ("out", "inout")]
+        runner, is_sql = Runner(frame, routine.body or "", self._parse, outputs), routine.language == "sql"
+        # Its parameters' types were printed by the server, and SQL counts only the inputs.
+        path, frame.path = frame.path, self._names.path()
+        for at, (name, parameter) in enumerate(named):
+            if not (is_sql and parameter.mode == "out"):
+                runner.declare(name, parameter.type, arguments.get(at))
+        numbered = [name for name, one in named if not (is_sql and one.mode == "out")]
+        frame.aliases = {f"${number}": name for number, name in enumerate(numbered, 1)}
+        frame.path = path
+        if routine.returns == "trigger":  # No table has it, so nothing is known of its rows.
+            frame.variables |= dict.fromkeys(("new", "old"), Variable())
+        if not self._run_body(runner, frame, routine.body, routine.language):
+            return merge_inputs([given, unresolved(f"{frame.label} is not followed")]), frame.usage
+        if not is_sql:
+            runner.return_outputs()
+        results = [
+            under(self._shaped(frame, routine, outputs, relation), merge_inputs([relation.rows, condition]))
+            for relation, condition in runner.returned
+        ]
+        return either(results), frame.usage
+
+    def _shaped(self, frame: Frame, routine: RoutineRow, outputs: list[str], relation: Relation) -> Inputs:
+        """What a routine returns, in the form that it declares."""
+        if routine.returns == "void" or not relation.members:
+            return NOTHING
+        row_type = Resolver(frame, statement).row_type(routine.returns)
+        is_one = len(relation.members) == 1 and not relation.unknown
+        value = relation.members[0].inputs if is_one else row_of(relation)
+        if len(outputs) > 1 or (outputs and routine.kind == "procedure"):
+            given = as_relation(value) if is_one and len(outputs) > 1 else relation
+            parts = frame.fit(given, outputs, may_lack=False)
+            return struct({name: replace(parts.get(name, NOTHING), stored=frozenset()) for name in outputs})
+        if row_type:
+            return frame.as_row(value, row_type, is_strict=True)
+        if routine.returns == "record" or relation.unknown:
+            return value
+        return frame.fit(relation, [""], may_lack=False, may_exceed=routine.kind == "procedure")[""]
+
+    def _run_body(self, runner: Runner, frame: Frame, body: str | None, language: str, more: str = "") -> bool:
+        """Whether it could be split into steps. If not, it may use whatever it names, and `more` too."""
+        reason = f"it is written in {language}" if body is not None else "the user may not read it"
+        try:
+            if body is not None and (steps := self._steps(body, language)) is not None:
+                runner.run(steps)
+                return True
+        except Exception as error:  # A body that the server has not checked may be anything.
+            reason = reason_of(error)
+        mention(frame, f"{body or ''} {more}", reason)
+        return False
+
+    def _frame(self, label: str, routine: RoutineRow | None) -> Frame:
+        frame = Frame(self.shared, label, self._names.path(routine), is_bound=routine is None or routine.is_bound)
+        if routine:
+            frame.labels.add(routine.name)
+        if routine and routine.language == "plpgsql":
+            frame.variables = dict.fromkeys(_SPECIAL_VARIABLES, Variable())
+        return frame
+
+    def _parse_statement(self, sql: str) -> exp.Expr:
+        rules = self._names.rules
+        if rules.family != "tsql":
+            sql = text_of(_without_options(tokenize(sql, rules.family)))
+        tokens = tokenize_query(sql, rules) if not sql[:6].upper().startswith(("CREATE", "ALTER")) else []
+        if not tokens:
+            raise UntraceableError("it changes the schema")
+        try:
+            return parse(tokens, sql, rules)
+        except UntraceableError:  # Its line and column would not be the body's.
+            raise UntraceableError("a statement could not be parsed") from None
+
+
+def _without_options(tokens: Tokens) -> Tokens:
+    """Leaves out what sqlglot does not know of a statement that writes, none of which names a column."""
+    if starts(tokens, "REPLACE"):
+        tokens = [tokens[0]._replace(text="INSERT", key="INSERT"), *tokens[1:]]
+    kept, at = [], 0
+    while at < len(tokens):
+        rest = tokens[at : at + 4]
+        if starts(rest, "OVERRIDING") and starts(rest[2:], "VALUE"):
+            at += 3
+        elif starts(rest, "WHERE", "CURRENT", "OF"):
+            at += 4
+        else:
+            is_hint = len(kept) == 1 and tokens[0].key != "SELECT" and rest[0].key in _HINTS
+            kept += [] if is_hint else rest[:1]
+            at += 1
+    return kept

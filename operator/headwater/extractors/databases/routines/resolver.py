@@ -1,0 +1,323 @@
+"""Traces one statement of a routine. Beside a view's names, it knows variables, rows as values, and calls."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from sqlglot import exp
+
+from headwater.extractors.databases.routines.frame import Frame, Variable, as_relation, row_of, struct, under
+from headwater.extractors.databases.routines.mentions import mention
+from headwater.extractors.databases.routines.names import Name
+from headwater.extractors.databases.routines.rows import RoutineRow
+from headwater.extractors.databases.routines.texts import TextFinder, variable_name
+from headwater.extractors.databases.routines.tokens import dotted, tokenize
+from headwater.extractors.sql.dialects import Rules
+from headwater.extractors.sql.expressions import KEYWORDS, inputs_of
+from headwater.extractors.sql.inputs import NOTHING, Inputs, either, merge_inputs, missing_column, unresolved
+from headwater.extractors.sql.queries import project
+from headwater.extractors.sql.relation import Output, Relation, UnknownColumns
+from headwater.extractors.sql.scope import Scope, Table, TableLookup, Tracer
+
+_RUNS_A_TEXT = re.compile(r"dblink(?:_exec|_open|_send_query)?|crosstab\d?|connectby|(?:query|table)_to_xml\w*|ts_stat")
+_FILLS_A_ROW = re.compile(r"(?:jsonb?_)?populate_record(?:set)?")
+# PostgreSQL's grammar has these, and its catalog does not.
+_SYNTAX = {"coalesce", "nullif", "greatest", "least", "row", "array", "any", "some", "all", "grouping", "exists"}
+
+Arguments = Sequence[tuple[str | None, exp.Expr]]
+"""Each with the name of its parameter, if it is passed by name."""
+
+
+class Resolver(Tracer):
+    def __init__(
+        self, frame: Frame, query: Callable[[Any, exp.Expr, Scope], Relation], find: TableLookup | None = None
+    ) -> None:
+        super().__init__(find or partial(frame.names.table, path=frame.path), query, stars_are_fixed=frame.is_bound)
+        self.proposed = Relation()
+        """The row that an INSERT could not add, as it has the key of another."""
+        self.frame = frame
+        self.rules = frame.names.rules
+
+    def table(self, name: Name) -> Relation:
+        frame = self.frame
+        if own := frame.transition_tables.get(".".join(name)) or frame.shared.temporary.get(temporary_name(name)):
+            return own
+        if not frame.is_bound and not frame.names.table(name, frame.path):
+            frame.lacks(frame.names.places(name, frame.path))
+        relation = super().table(name)
+        frame.usage.tables |= self.tables
+        if len(name) == 1 and frame.path.is_callers:  # On another caller's path, it is another schema's.
+            others = {table.uri for table in frame.names.namesakes(name) if table.uri} - self.tables
+            frame.usage.possible |= others
+        return relation
+
+    def reference(self, inputs: Inputs) -> Inputs:
+        for name in inputs.missing:  # As in USING.
+            self.frame.lacks(self.tables, name)
+        return super().reference(inputs)
+
+    def resolve(self, node: exp.Expr, scope: Scope) -> Inputs | None:
+        if isinstance(node, exp.Column):
+            return self._column(node, scope)
+        if isinstance(node, exp.Parameter | exp.Placeholder):
+            name = variable_name(node, self.frame) or ("?",)
+            return self._variable(name) or (None if name[0].startswith("$") else NOTHING)
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier | exp.Star):
+            if self.rules.family != "postgres":
+                return None
+            row = inputs_of(self, node.this, scope)
+            return self._star(row) if node.is_star else self.field(row, self.rules.spelled(node.expression))
+        if isinstance(node, exp.Cast) and (row_type := self._row_type(node.to)):
+            return self.frame.as_row(inputs_of(self, node.this, scope), row_type, is_strict=True)
+        if self.rules.family == "postgres" and (row := self._row(node, scope)):
+            return row
+        call = call_in(node, self.rules)
+        return call and self._call(node, *call, scope)
+
+    def resolve_table(self, node: exp.Expr, scope: Scope) -> Relation | None:
+        called = node.this if isinstance(node, exp.Table | exp.Lateral) else None
+        if not called or not (call := call_in(called, self.rules)):
+            return None
+        name, arguments = call
+        name = (self.rules.spelled(node.args["db"]), *name) if node.args.get("db") else name
+        alias = node.args.get("alias")
+        own_name = self.rules.spelled(alias.this) if alias and alias.this else name[-1]
+        routines = self.frame.names.called(name, self.frame.path)
+        if value := self._call(called, name, arguments, scope):
+            outputs = [one.name for row in routines for one in row.parameters if one.mode in ("out", "inout")]
+            is_row = value.fields is not None or not routines or any(row.returns == "record" for row in routines)
+            relation = as_relation(value) if is_row else Relation([Output(next(iter(outputs), "") or own_name, value)])
+            shared = frozenset.intersection(*(member.inputs.indirect for member in relation.members))
+            rows = Inputs(indirect=shared, unresolved=value.unresolved)
+        elif name[-1] in self.frame.names.built_in:
+            value = merge_inputs(inputs_of(self, argument, scope) for _, argument in arguments).through(called)
+            columns, value = self.frame.names.built_in[name[-1]], replace(value, fields=None)
+            members = (
+                [UnknownColumns(value)] if columns is None else [Output(one, value) for one in columns or [own_name]]
+            )
+            relation, rows = Relation(members), value.as_indirect("join")
+        else:
+            return None
+        counter = [Output("ordinality", NOTHING)] if node.args.get("ordinality") and not relation.unknown else []
+        return Relation([*relation.members, *counter], rows)
+
+    def column_of(self, relation: Relation, name: str) -> Inputs:
+        """A column that must be there."""
+        if found := relation.column(name, self.rules):
+            return self._named(found)
+        return self._lacking(name, _tables_of(relation.outputs) or self.tables)
+
+    def field(self, row: Inputs, *path: str) -> Inputs:
+        for name in path:
+            if row.fields:
+                relation = as_relation(row)
+                found = relation.column(name, self.rules) or self._attribute(row, name)
+                row = self._named(found) if found else self._lacking(name, _tables_of(relation.outputs))
+                continue
+            # It has been in an array or the like, and nothing tells any more which input is which field.
+            self.frame.usage.named.update(source for source in row.flows if source.column == name)
+            if row.fields is not None and all(source.column != name for source in row.flows):
+                self.frame.lacks({source.uri for source in row.flows}, name, possible=True)
+            row = replace(row, fields=None, stored=frozenset())
+        return row
+
+    def bind(self, routine: RoutineRow, arguments: Arguments) -> dict[int, list[exp.Expr]] | None:
+        """The arguments of each parameter, by its position. None if the call cannot mean this routine."""
+        takes_outputs = routine.kind == "procedure" and len(arguments) == len(routine.parameters)
+        inputs = [at for at, one in enumerate(routine.parameters) if one.mode != "out" or takes_outputs]
+        by_name = {routine.parameters[at].name: at for at in inputs}
+        is_variadic = bool(inputs) and routine.parameters[inputs[-1]].mode == "variadic"
+        bound: dict[int, list[exp.Expr]] = {}
+        for number, (name, argument) in enumerate(arguments):
+            if name not in by_name if name else (number >= len(inputs) and not is_variadic):
+                return None
+            bound.setdefault(by_name[name] if name else inputs[min(number, len(inputs) - 1)], []).append(argument)
+        return bound if len(bound) >= len(inputs) - routine.defaults else None
+
+    def texts(self, scope: Scope) -> TextFinder:
+        return TextFinder(self.frame, lambda node: inputs_of(self, node, scope))
+
+    def _column(self, node: exp.Column, scope: Scope) -> Inputs:
+        parts = variable_name(node, self.frame) or ()
+        if node.is_star:
+            relation = scope.relation(parts)
+            return row_of(relation) if relation else self._star(self._variable(parts) or unresolved("a * is not known"))
+        for length in range(len(parts) - 1, 0, -1):
+            if relation := scope.relation(parts[:length]):
+                if parts[length] in self.rules.traits.system_columns and not relation.listed(parts[length], self.rules):
+                    return NOTHING
+                is_listed = relation.unknown or relation.listed(parts[length], self.rules)
+                found = None if is_listed else self._attribute(row_of(relation), parts[length])
+                return self.field(found or self.column_of(relation, parts[length]), *parts[length + 1 :])
+        name = parts[0]
+        is_listed = scope.lists(name) or any(one.aliases.listed(name, self.rules) for one in scope.outwards())
+        variable_wins = len(parts) > 1 or self.rules.family == "mysql" or not is_listed
+        if variable_wins and (value := self._variable(parts)):
+            return value
+        if not is_listed and (relation := scope.relation(parts)):
+            return row_of(relation)
+        is_keyword = name.lower() in (*KEYWORDS, "default", *self.rules.traits.system_columns)
+        if not is_listed and is_keyword:
+            return NOTHING
+        tables = _tables_of(output for one in scope.outwards() for output in one.joined.outputs)
+        if found := scope.bare(name):
+            if not is_listed:  # It is taken for one of the columns that are not known.
+                self.frame.lacks(tables, name, possible=True)
+            return self.field(self._named(found), *parts[1:])
+        return self._lacking(name, tables or self.tables) if len(parts) == 1 else unresolved(f"{name} is not known")
+
+    def _variable(self, parts: Name) -> Inputs | None:
+        if spliced := self.frame.shared.spliced.get(parts[0]):
+            return spliced.value
+        found = self.frame.locate(parts)
+        return found and self.field(self.frame.variables[found[0]].value, *found[1])
+
+    def _named(self, column: Inputs) -> Inputs:
+        self.frame.usage.named |= column.stored
+        return column
+
+    def _lacking(self, name: str, tables: Iterable[str]) -> Inputs:
+        self.frame.lacks(tables, name)
+        return replace(missing_column(name), missing=frozenset()) if self.frame.is_bound else NOTHING
+
+    def _star(self, row: Inputs) -> Inputs:
+        return replace(row, fields=row.fields or {})
+
+    def _attribute(self, row: Inputs, name: str) -> Inputs | None:
+        """PostgreSQL reads t.f as f(t) if t has no such column."""
+        for routine in self.frame.names.called((name,), self.frame.path):
+            row_type = routine.parameters and self.row_type(routine.parameters[0].type)
+            if row_type and list(row_type.columns or ()) == list(row.fields or ()):
+                return self._result(routine, {0: Variable(row)})
+        return None
+
+    def row_type(self, text: str) -> Table | None:
+        tokens = tokenize(text, self.rules.family)
+        name = dotted(tokens) if tokens and self.rules.family == "postgres" else ()
+        return self.frame.names.row_type(name, self.frame.names.path()) if len(tokens) == 2 * len(name) - 1 else None
+
+    def _row_type(self, type_: exp.Expr) -> Table | None:
+        if self.rules.family != "postgres" or not (kind := type_.args.get("kind")):
+            return None
+        parts = kind.flatten() if isinstance(kind, exp.Dot) else [kind] if isinstance(kind, exp.Identifier) else []
+        name = tuple(map(self.rules.spelled, parts))
+        return self.frame.names.row_type(name, self.frame.path) if name else None
+
+    def _row(self, node: exp.Expr, scope: Scope) -> Inputs | None:
+        """ROW(…), and a choice between rows, such as coalesce(new, old)."""
+        function = node.name.lower() if isinstance(node, exp.Anonymous) else None
+        if function == "row" or isinstance(node, exp.Tuple):
+            return row_of(Relation([member for part in node.expressions for member in project(self, part, scope)]))
+        if function == "coalesce":
+            choices, tests = node.expressions, []
+        elif isinstance(node, exp.Case):
+            choices = [*(arm.args["true"] for arm in node.args["ifs"]), *filter(None, [node.args.get("default")])]
+            tests = [*filter(None, [node.this]), *(arm.this for arm in node.args["ifs"])]
+        else:
+            return None
+        rows = [self._column(one, scope) if isinstance(one, exp.Column) else NOTHING for one in choices]
+        if not rows or not all(row.fields for row in rows):
+            return None
+        chosen = merge_inputs(inputs_of(self, test, scope) for test in tests).as_indirect("filter")
+        return under(either(rows), chosen)
+
+    def _call(self, node: exp.Expr, name: Name, arguments: Arguments, scope: Scope) -> Inputs | None:
+        """None for a function that only computes with its arguments."""
+        names = self.frame.names
+        candidates = [(row, self.bind(row, arguments)) for row in names.called(name, self.frame.path)]
+        fitting = [(row, bound) for row, bound in candidates if bound is not None or row.parts]
+        is_built_in = name[-1] in names.built_in or name[-1] in _SYNTAX
+        if self.rules.family != "postgres":
+            is_built_in = name[-1].upper() in ("VALUES", *self.rules.dialect.parser_class.FUNCTIONS)
+        if not fitting:
+            if not is_built_in and not self.frame.is_bound:
+                self.frame.usage.missing_calls.add(".".join(name))
+            return self._built_in(name[-1], [argument for _, argument in arguments], scope)
+        values = {id(argument): inputs_of(self, argument, scope) for _, argument in arguments}
+        whole = replace(merge_inputs(values.values()), fields=None)
+        finder = self.texts(scope)
+
+        def passed(given: list[exp.Expr]) -> Variable:
+            is_text = len(given) == 1 and not scope.joined.members
+            texts = finder.texts(given[0]) if is_text or isinstance(given[0], exp.Literal) else frozenset[str]()
+            return Variable(either([values[id(one)] for one in given]), texts=texts if len(given) == 1 else frozenset())
+
+        calls = [
+            (row, {0: Variable(whole)} if row.parts else {at: passed(given) for at, given in (bound or {}).items()})
+            for row, bound in fitting
+        ]
+        calls = [call for call in calls if self._takes(*call)] or calls
+        results = [self._result(*call) for call in calls]
+        result = either([*results, *([whole] if name[-1] in names.built_in else [])])
+        return _through(result, node)
+
+    def _takes(self, routine: RoutineRow, arguments: dict[int, Variable]) -> bool:
+        """Whether each row goes to a parameter of its own type. Overloads are told apart by no other types."""
+        for at, argument in arguments.items():
+            row_type = None if routine.parts else self.row_type(routine.parameters[at].type)
+            tables = _tables_of(as_relation(argument.value).outputs)
+            if row_type and row_type.uri and tables and row_type.uri not in tables:
+                return False
+        return True
+
+    def _result(self, routine: RoutineRow, arguments: dict[int, Variable]) -> Inputs:
+        result, usage = self.frame.shared.call(routine, arguments)
+        self.frame.usage.add(usage)
+        if self.frame.is_bound:  # A view's edges list all that it needs.
+            self.tables |= usage.tables
+            self.referenced |= usage.named
+            self.deciding |= usage.named if usage.untraced else set()
+        return result
+
+    def _built_in(self, name: str, arguments: list[exp.Expr], scope: Scope) -> Inputs | None:
+        if name.upper() in ("VALUES", "VALUE") and self.proposed.members:
+            return self.column_of(self.proposed, arguments[0].name)
+        if _RUNS_A_TEXT.fullmatch(name):
+            given = merge_inputs(inputs_of(self, argument, scope) for argument in arguments)
+            text = " ".join(
+                one.name for argument in arguments for one in argument.walk() if not one.args.get("expressions")
+            )
+            result = mention(self.frame, text, f"it passes SQL to {name}")
+            self.tables |= self.frame.usage.possible
+            return merge_inputs([given, result])
+        if _FILLS_A_ROW.fullmatch(name) and len(arguments) == 2:
+            row, document = (inputs_of(self, argument, scope) for argument in arguments)
+            document = replace(document, fields=None)
+            parts = {
+                key: replace(merge_inputs([part, document]), stored=part.stored)
+                for key, part in (row.fields or {}).items()
+            }
+            return struct(parts) if parts else merge_inputs([row, document])
+        return None
+
+
+def temporary_name(name: Name) -> str:
+    return ".".join(name).removeprefix("pg_temp.")
+
+
+def call_in(node: exp.Expr, rules: Rules) -> tuple[Name, Arguments] | None:
+    """The name and the arguments of a call."""
+    schema: Name = ()
+    if isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier | exp.Column):
+        schema, node = (rules.spelled(node.this),), node.expression
+    if not isinstance(node, exp.Anonymous):
+        return None
+    name = rules.spelled(
+        node.this if isinstance(node.this, exp.Identifier) else exp.to_identifier(node.name, quoted=False)
+    )
+    arguments: Arguments = [
+        (rules.spelled(one.this), one.expression) if isinstance(one, exp.Kwarg | exp.PropertyEQ) else (None, one)
+        for one in node.expressions
+    ]
+    return (*schema, name), arguments
+
+
+def _through(value: Inputs, node: exp.Expr) -> Inputs:
+    parts = value.fields and {name: _through(part, node) for name, part in value.fields.items()}
+    return replace(value.through(node), fields=parts)
+
+
+def _tables_of(outputs: Iterable[Output]) -> set[str]:
+    return {source.uri for output in outputs for source in output.inputs.stored}

@@ -1,0 +1,323 @@
+"""Runs a routine's steps on inputs in place of values. Every branch is taken, and a loop runs until nothing changes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from headwater.extractors.databases.routines import steps
+from headwater.extractors.databases.routines.frame import Frame, Variable, as_relation, row_of, state_of, struct, under
+from headwater.extractors.databases.routines.mentions import mention, use_names
+from headwater.extractors.databases.routines.resolver import Resolver, call_in, temporary_name
+from headwater.extractors.databases.routines.steps import Run, Steps, Target
+from headwater.extractors.databases.routines.texts import Texts, variable_name
+from headwater.extractors.databases.routines.tokens import Tokens, cut, dotted, find, split, starts, text_of, tokenize
+from headwater.extractors.databases.routines.writes import statement
+from headwater.extractors.sql.inputs import NOTHING, CountError, Inputs, either, merge_inputs
+from headwater.extractors.sql.lineage import reason_of
+from headwater.extractors.sql.relation import Output, Relation, UnknownColumns
+from headwater.extractors.sql.scope import Scope
+
+_NAME_NOTHING = {"COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "START", "SET", "RESET", "NOTIFY", "LISTEN", "UNLISTEN"}
+_NAME_NOTHING |= {"DEALLOCATE", "DISCARD", "SHOW", "LOAD", "FLUSH", "CHECKPOINT"}
+_MOVE_NOTHING = {
+    "TRUNCATE",
+    "REFRESH",
+    "LOCK",
+    "ANALYZE",
+    "ANALYSE",
+    "REINDEX",
+    "CLUSTER",
+    "COMMENT",
+    "GRANT",
+    "REVOKE",
+}
+_MOVE_NOTHING |= {"DROP", "OPTIMIZE"}
+_CONSTRAINTS = {"PRIMARY", "UNIQUE", "CHECK", "FOREIGN", "CONSTRAINT", "EXCLUDE", "INDEX"}
+_DYNAMIC = "it puts SQL together as it runs"
+
+Variables = dict[str, Variable]
+
+
+class Result(NamedTuple):
+    relation: Relation = Relation()
+    texts: Texts = frozenset()
+    truth: bool | None = None
+
+
+class Runner:
+    def __init__(self, frame: Frame, body: str, parse: Callable[[str], exp.Expr], outputs: Sequence[str] = ()) -> None:
+        self._frame, self._body, self._parse, self._outputs = frame, body, parse, outputs
+        self._rules = frame.names.rules
+        self._watchers: list[Variables] = []
+        self._exits = 0
+        self.returned: list[tuple[Relation, Inputs]] = []
+        """Each result, with what decides whether it is returned."""
+
+    def run(self, found: Steps) -> bool:
+        """Whether every way through them leaves before their end."""
+        return any(self._step(step) for step in found)
+
+    def return_outputs(self) -> None:
+        if self._outputs:
+            outputs = [Output(name, self._frame.variables[name].value) for name in self._outputs]
+            self.returned.append((Relation(outputs), self._frame.condition))
+
+    @contextmanager
+    def watching(self) -> Iterator[Variables]:
+        """Yields all that each variable has held since now."""
+        self._watchers.append(dict(self._frame.variables))
+        try:
+            yield self._watchers[-1]
+        finally:
+            self._watchers.pop()
+
+    def declare(self, name: str, type_: str, given: Variable | None = None) -> None:
+        frame, tokens = self._frame, tokenize(type_, self._rules.family)
+        named, row_type = dotted(tokens) if tokens else (), None
+        suffix = text_of(tokens[2 * len(named) - 1 :]).upper().replace("\n", "")
+        tracer = Resolver(frame, statement)
+        if suffix.startswith("%TYPE") and (like := frame.locate(named)):
+            tracer.field(frame.variables[like[0]].value, *like[1])
+            type_, row_type = ("", None) if like[1] else frame.variables[like[0]][1:3]
+        elif suffix.startswith("%TYPE") and len(named) > 1:
+            tracer.column_of(tracer.table(named[:-1]), named[-1])
+        elif named and (suffix == "%ROWTYPE" or (not suffix and self._rules.family == "postgres")):
+            row_type = frame.names.row_type(named, frame.path)
+            if suffix and not row_type:
+                type_ = "record"
+                if not frame.locate(named):  # In MariaDB it may be a cursor.
+                    tracer.table(named)
+        variable = (given or Variable())._replace(type=type_.lower(), row_type=row_type)
+        frame.variables[name] = (
+            variable._replace(value=frame.as_row(variable.value, row_type)) if row_type else variable
+        )
+        frame.aliases.pop(name, None)
+
+    def _step(self, step: steps.Step) -> bool:
+        frame = self._frame
+        match step:
+            case Run():
+                self._run(step)
+            case steps.Declare():
+                self.declare(step.name, step.type)
+            case steps.Alias():
+                frame.aliases[step.name] = frame.aliases.get(step.of, step.of)
+            case steps.Choice():
+                return self._choose(step)
+            case steps.Loop():
+                self._loop(step.steps)
+            case steps.Block():
+                self._block(step)
+            case steps.ReturnOutputs():
+                self.return_outputs()
+            case steps.Exit():
+                self._exits += 1
+                return True
+        return False
+
+    def _choose(self, choice: steps.Choice) -> bool:
+        frame, exits = self._frame, self._exits
+        start, outer, ends = frame.variables, frame.condition, []
+        for condition, arm in (*choice.arms, (None, ())):
+            frame.variables = dict(start)
+            test = self._statement(f"SELECT {condition}") if condition else Result(truth=True)
+            if test.truth is None:
+                frame.condition = merge_inputs([frame.condition, _decided_by(test.relation)])
+            if test.truth is not False and not self.run(arm):
+                ends.append(frame.variables)
+            if test.truth:
+                break
+        frame.variables = _merged(ends or [start])
+        if exits == self._exits:  # Otherwise what follows runs only if no arm has left.
+            frame.condition = outer
+        return not ends
+
+    def _loop(self, body: Steps) -> None:
+        frame, outer, state = self._frame, self._frame.condition, None
+        with self.watching() as seen:
+            while state != (state := self._state(seen)):
+                frame.variables = dict(seen)
+                self.run(body)
+        frame.variables, frame.condition = _merged([seen, frame.variables]), outer
+
+    def _state(self, variables: Variables) -> tuple[object, ...]:
+        tables = [(state_of(row_of(table)), state_of(table.rows)) for table in self._frame.shared.temporary.values()]
+        return {name: one.state() for name, one in variables.items()}, tables, state_of(self._frame.condition)
+
+    def _block(self, block: steps.Block) -> None:
+        frame, exits = self._frame, self._exits
+        declared = {step.name for step in block.steps if isinstance(step, steps.Declare)}
+        hidden = {name: frame.variables[name] for name in declared & frame.variables.keys()}
+        handlers = [step for step in block.steps if isinstance(step, steps.Handler)]
+        frame.labels.update(filter(None, [block.label]))
+        with self.watching() as seen:
+            self.run(block.steps)
+            if handlers or exits != self._exits:  # It may have been left at any point.
+                frame.variables = _merged([seen, frame.variables])
+            for handler in handlers:
+                self.run(handler.steps)
+                frame.variables = _merged([seen, frame.variables])
+        frame.variables |= hidden
+
+    def _run(self, step: Run) -> None:
+        frame = self._frame
+        result = self._statement(step.sql)
+        if step.using is not None:
+            result = self._execute(result, step.using)
+        relation = result.relation
+        if step.returns:
+            self.returned.append((relation, frame.condition))
+        if step.decides:
+            decided = _decided_by(relation) if step.is_expression else relation.rows
+            frame.condition = merge_inputs([frame.condition, decided])
+        if not step.is_expression and "found" in frame.variables:
+            self._store("found", Variable(relation.rows))
+        if not step.into:
+            return
+        first = frame.locate(step.into[0])
+        variable = frame.variables[first[0]] if first and not first[1] else Variable()
+        takes_row = len(step.into) == 1 and (variable.row_type or variable.type in ("record", "refcursor"))
+        if step.is_expression or (
+            takes_row and variable.row_type and len(relation.members) == 1 and relation.at(0).fields
+        ):
+            values = [relation.members[0].inputs if relation.members else NOTHING]
+        elif takes_row:
+            values = [row_of(relation)]
+        else:
+            names = [f"{number}" for number in range(len(step.into))]
+            fitted = frame.fit(relation, names, may_lack=self._is_lenient, may_exceed=self._is_lenient)
+            values = [fitted.get(name, NOTHING) for name in names]
+        for target, value in zip(step.into, values, strict=False):
+            self._assign(target, under(value, relation.rows), result.texts if step.is_expression else frozenset())
+
+    @property
+    def _is_lenient(self) -> bool:
+        """Whether INTO may have more or fewer variables than the query has columns."""
+        return self._rules.family == "postgres"
+
+    def _assign(self, target: Target, value: Inputs, texts: Texts = frozenset()) -> None:
+        frame, value = self._frame, under(value, self._frame.condition)
+        if target[0].startswith("@"):
+            frame.variables.setdefault(target[0], Variable())
+        if not (found := frame.locate(target)):
+            return
+        name, path = found
+        variable = frame.variables[name]
+        if not path:
+            value = frame.as_row(value, variable.row_type) if variable.row_type else value
+            self._store(name, variable._replace(value=value, texts=texts))
+            return
+        old = Resolver(frame, statement).field(variable.value, path[0])
+        parts = dict(variable.value.fields or {})
+        for output in as_relation(variable.value).listed(path[0], self._rules):
+            parts[output.name] = replace(merge_inputs([old, value]) if path[1:] else value, stored=old.stored)
+        self._store(name, variable._replace(value=struct(parts) if parts else merge_inputs([variable.value, value])))
+
+    def _store(self, name: str, variable: Variable) -> None:
+        self._frame.variables[name] = variable
+        for seen in self._watchers:
+            seen[name] = seen.get(name, variable).or_else(variable)
+
+    def _execute(self, text: Result, using: Sequence[str]) -> Result:
+        """Dynamic SQL whose text is known is traced like any other."""
+        frame = self._frame
+        values = [self._statement(f"SELECT {one}").relation for one in using]
+        if not text.texts:
+            strings = [token.text for token in tokenize(self._body, self._rules.family) if token.kind == "string"]
+            strings += (one for variable in frame.variables.values() for one in sorted(variable.texts))
+            given = [text.relation.whole_row(), *(one.whole_row() for one in values)]
+            return _untraced(mention(frame, " ".join(strings), _DYNAMIC, given))
+        variables, aliases = frame.variables, frame.aliases
+        passed = {f"${number}": Variable(under(one.at(0), one.rows)) for number, one in enumerate(values, 1)}
+        passed["?"] = Variable(merge_inputs(one.value for one in passed.values()))
+        frame.variables, frame.aliases = {name: one for name, one in variables.items() if name[0] == "@"} | passed, {}
+        results = []
+        for sql in sorted(text.texts):
+            parts = split(tokenize(sql, self._rules.family), ";")
+            results += [self._statement(text_of(part)).relation for part in parts][-1:]
+        frame.variables, frame.aliases = variables, aliases
+        if len(results) == 1:
+            return Result(results[0])
+        return Result(as_relation(either([row_of(one) for one in results])).limited_by(*(one.rows for one in results)))
+
+    def _statement(self, sql: str) -> Result:
+        frame, tokens = self._frame, tokenize(sql, self._rules.family)
+        key = tokens[0].key if tokens else ""
+        tracer, scope = Resolver(frame, statement), Scope(self._rules)
+        if key in _NAME_NOTHING and not starts(tokens, "LOAD", "DATA"):
+            return Result()
+        if key in _MOVE_NOTHING or starts(tokens, "CREATE", "INDEX") or starts(tokens, "CREATE", "UNIQUE"):
+            use_names(frame, sql, set(), may_be_gone=key == "DROP")
+            return Result()
+        try:
+            if key == "CREATE" and (at := find(tokens, "TABLE")) < 4:
+                self._create_table(tokens[at + 1 :], tracer, is_temporary=tokens[at - 1].key.startswith("TEMP"))
+                return Result()
+            node = self._parse(f"SELECT {text_of(tokens[1:])}" if key == "CALL" else sql)
+            relation = tracer.query(node, scope)
+            if key == "CALL":
+                self._assign_outputs(node.expressions[0], relation.at(0), tracer)
+            if isinstance(node, exp.Select) and len(node.expressions) == 1 and not node.args.get("from_"):
+                finder = tracer.texts(scope)
+                return Result(relation, finder.texts(node.expressions[0]), finder.truth(node.expressions[0]))
+            return Result(relation)
+        except Exception as error:  # sqlglot raises all kinds for SQL that it half understands.
+            if isinstance(error, CountError):
+                frame.lacks(tracer.tables)
+            return _untraced(mention(frame, sql, reason_of(error)))
+
+    def _assign_outputs(self, node: exp.Expr, result: Inputs, tracer: Resolver) -> None:
+        name, arguments = call_in(node, self._rules) or ((node.name,), ())
+        for routine in self._frame.names.called(name, self._frame.path):
+            if not arguments:  # MySQL needs no brackets.
+                self._frame.usage.add(self._frame.shared.call(routine, {})[1])
+            for at, given in (tracer.bind(routine, arguments) or {}).items():
+                parameter, target = routine.parameters[at], variable_name(given[0], self._frame)
+                if target and parameter.mode in ("out", "inout"):
+                    self._assign(target, (result.fields or {}).get(self._rules.column_key(parameter.name), result))
+
+    def _create_table(self, tokens: Tokens, tracer: Resolver, *, is_temporary: bool) -> None:
+        """A table that the database does not have lives only as long as the run."""
+        frame, tokens = self._frame, tokens[3:] if starts(tokens, "IF", "NOT", "EXISTS") else tokens
+        name = dotted(tokens) if self._rules.family == "postgres" else tuple(one.text.strip("`") for one in tokens[:1])
+        rest = tokens[2 * len(name) - 1 :]
+        start = find(rest, "AS", "SELECT")
+        head, query = rest[:start], rest[start + starts(rest[start:], "AS") :]
+        if starts(query[-2:], "WITH", "DATA") or starts(query[-3:], "WITH", "NO", "DATA"):
+            query = query[: -2 - starts(query[-2:], "NO")]
+        columns: list[str] = []
+        for part in split(cut(head[1:], ")")[0]) if starts(head, "(") else [head] * starts(head, "LIKE"):
+            if starts(part, "LIKE"):
+                columns += (output.name for output in tracer.table(dotted(part[1:])).outputs)
+            elif part[0].key not in _CONSTRAINTS and not (part[0].key == "KEY" and self._rules.family == "mysql"):
+                columns.append(part[0].name)
+        relation = Relation([Output(column, NOTHING) for column in columns])
+        if query:
+            relation = tracer.query(self._parse(text_of(query)), Scope(self._rules)).renamed(columns)
+        table = None if is_temporary else frame.names.table(name, frame.path)
+        if table and table.uri:
+            outputs = {
+                output.name: output.inputs for output in relation.outputs if output.name in (table.columns or ())
+            }
+            frame.write(table.uri, outputs, relation.rows, tracer.tables)
+        else:
+            frame.shared.temporary[temporary_name(name)] = relation.limited_by(frame.condition)
+
+
+def _untraced(inputs: Inputs) -> Result:
+    return Result(Relation([UnknownColumns(inputs)], inputs))
+
+
+def _decided_by(relation: Relation) -> Inputs:
+    return merge_inputs([relation.whole_row().as_indirect("filter"), relation.rows])
+
+
+def _merged(versions: Sequence[Variables]) -> Variables:
+    merged = dict(versions[0])
+    for version in versions[1:]:
+        for name, variable in version.items():
+            merged[name] = merged.get(name, variable).or_else(variable)
+    return merged

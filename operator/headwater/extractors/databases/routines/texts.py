@@ -1,0 +1,129 @@
+"""What is known of a string before a routine runs: the text of dynamic SQL, and a trigger's table and operation."""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import product
+from math import prod
+
+from sqlglot import exp
+
+from headwater.extractors.databases.migrations.script import quoted
+from headwater.extractors.databases.routines.frame import MAX_TEXTS, Frame, Variable
+from headwater.extractors.sql.inputs import Inputs
+
+Texts = frozenset[str]
+"""All the strings that an expression may give. Empty if they are not known."""
+
+_UNKNOWN: Texts = frozenset()
+_MAX_LENGTH = 100_000
+_SPECIFIER = re.compile(r"%(?:(\d+)\$)?([sIL%])")
+_NUMBER = re.compile(
+    r"(?:tiny|small|medium|big)?int(?:eger|\d)?\b|numeric|decimal|real|double|float|bool", re.IGNORECASE
+)
+
+
+class TextFinder:
+    def __init__(self, frame: Frame, inputs_of: Callable[[exp.Expr], Inputs]) -> None:
+        self._frame, self._inputs_of = frame, inputs_of
+
+    def texts(self, node: exp.Expr) -> Texts:
+        while isinstance(node, exp.Paren | exp.Cast):
+            node = node.this
+        if isinstance(node, exp.Literal | exp.RawString | exp.ByteString):
+            return frozenset([node.name])
+        if isinstance(node, exp.DPipe):
+            return _joined(map(self._piece, node.flatten()))
+        if isinstance(node, exp.Concat):
+            return _joined(map(self._piece, node.expressions))
+        if isinstance(node, exp.Anonymous) and node.expressions:
+            return self._call(node.name.lower(), node.expressions)
+        variable = self._variable(node)
+        return variable.texts if variable else _UNKNOWN
+
+    def truth(self, node: exp.Expr) -> bool | None:
+        """None if it depends on the data."""
+        node = node.unnest() if isinstance(node, exp.Paren) else node
+        if isinstance(node, exp.And | exp.Or):
+            decisive, parts = isinstance(node, exp.Or), {self.truth(part) for part in node.flatten()}
+            return decisive if decisive in parts else None if None in parts else not decisive
+        if isinstance(node, exp.Not):
+            return None if (inner := self.truth(node.this)) is None else not inner
+        if isinstance(node, exp.EQ | exp.NEQ | exp.In) and _is_of_trigger(node.this):
+            ours, others = (
+                self.texts(node.this),
+                [self.texts(one) for one in node.expressions or [node.expression] if one],
+            )
+            theirs = _UNKNOWN.union(*others)
+            is_same = ours <= theirs and all(len(texts) == 1 for texts in others)
+            if ours and others and all(others) and (is_same or ours.isdisjoint(theirs)):
+                return is_same != isinstance(node, exp.NEQ)
+        return None
+
+    def _variable(self, node: exp.Expr) -> Variable | None:
+        if isinstance(node, exp.Bracket) and _is_of_trigger(node.this):
+            return self._frame.variables.get(f"tg_argv[{node.expressions[0].name}]")
+        name = variable_name(node, self._frame)
+        found = self._frame.locate(name) if name else None
+        return self._frame.variables[found[0]] if found and not found[1] else None
+
+    def _piece(self, node: exp.Expr) -> Texts:
+        """A number in the text of a statement can only be a value."""
+        variable = self._variable(node.this if isinstance(node, exp.Cast) else node)
+        return self._value(node) if variable and _NUMBER.match(variable.type) else self.texts(node)
+
+    def _value(self, node: exp.Expr) -> Texts:
+        """A name that stands for the value."""
+        name = node.meta.setdefault("spliced", f"?{len(self._frame.shared.spliced) + 1}")
+        self._frame.shared.spliced[name] = Variable(self._inputs_of(node))
+        return frozenset([exp.to_identifier(name, quoted=True).sql(self._frame.names.rules.dialect)])
+
+    def _identifier(self, node: exp.Expr) -> Texts:
+        return frozenset(quoted(text, '"') for text in self.texts(node))
+
+    def _call(self, function: str, arguments: list[exp.Expr]) -> Texts:
+        if function in ("quote_literal", "quote_nullable", "quote"):
+            return self._value(arguments[0])
+        if function == "quote_ident":
+            return self._identifier(arguments[0])
+        if function == "concat":
+            return _joined(map(self._piece, arguments))
+        if function == "format" and self._frame.names.rules.family == "postgres":
+            found = [self._formatted(pattern, arguments[1:]) for pattern in self.texts(arguments[0])]
+            return _UNKNOWN.union(*found) if all(found) else _UNKNOWN
+        return _UNKNOWN
+
+    def _formatted(self, pattern: str, arguments: list[exp.Expr]) -> Texts:
+        pieces, at, position = [], 0, 0
+        for found in _SPECIFIER.finditer(pattern):
+            pieces.append(frozenset([pattern[at : found.start()] + "%" * (found[2] == "%")]))
+            at = found.end()
+            if found[2] != "%":
+                position = int(found[1] or position + 1)
+                if not 0 < position <= len(arguments):
+                    return _UNKNOWN
+                pieces.append(
+                    {"s": self._piece, "I": self._identifier, "L": self._value}[found[2]](arguments[position - 1])
+                )
+        return _joined([*pieces, frozenset([pattern[at:]])])
+
+
+def variable_name(node: exp.Expr, frame: Frame) -> tuple[str, ...] | None:
+    """The parts of what may be a variable: a column's name, $1 or @name."""
+    if isinstance(node, exp.Parameter):
+        return (("$" if frame.names.rules.family == "postgres" else "@") + node.name.lower(),)
+    if isinstance(node, exp.Column):
+        return tuple(frame.names.rules.spelled(part) for part in node.parts if not isinstance(part, exp.Star))
+    return None
+
+
+def _is_of_trigger(node: exp.Expr) -> bool:
+    """Only these are compared. Whether two other strings are equal depends on their type and collation."""
+    column = node.find(exp.Column)
+    return bool(column and column.name.lower().startswith("tg_"))
+
+
+def _joined(pieces: Iterable[Texts]) -> Texts:
+    listed = list(pieces)
+    if not 0 < prod(map(len, listed)) <= MAX_TEXTS or sum(max(map(len, texts)) for texts in listed) > _MAX_LENGTH:
+        return _UNKNOWN
+    return frozenset(map("".join, product(*listed)))
