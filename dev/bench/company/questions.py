@@ -116,11 +116,13 @@ def impact(node: Node, column: str, most: int = MAX_NODES) -> Question:
         hit |= level
 
     def is_right(answer: Any) -> bool:
-        found = {(reported["uri"], reported["column"]) for reported in answer["hits"]}
+        # One hit for a whole asset stands for the columns that it lists, and maybe for the asset too.
+        found = {(one["uri"], name) for one in answer["hits"] for name in one["columns"] or [one["column"]]}
+        wholes = {(one["uri"], None) for one in answer["hits"] if one["columns"]}
         expected = {(asset.uri, name) for asset, name in hit}
         if len(hit) > MAX_NODES:
-            return answer["truncated"] and len(found) == MAX_NODES and found < expected
-        return found == expected
+            return answer["truncated"] and len(found) <= MAX_NODES <= len(found | wholes) and found < expected
+        return found <= expected <= found | wholes
 
     return Question("impact", {"uri": node.uri, "column": column}, is_right, min(len(hit), MAX_NODES))
 

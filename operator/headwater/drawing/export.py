@@ -12,7 +12,7 @@ from headwater.drawing.network_scene import describe_link, network_scene
 from headwater.drawing.svg import printable, read_static, render, render_viewer, svg_file
 from headwater.model.base import Record
 from headwater.model.entries import StatedRoles
-from headwater.model.lineage import Carried, ColumnFlow, Direction, mapping_workspaces
+from headwater.model.lineage import Carried, Direction, mapping_workspaces
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import Detail, ExportFormat, FullGraph
 
@@ -179,20 +179,20 @@ def _flows(network: Network, numbers: dict[str, int], direction: Direction) -> d
             for target in carried
         ]
 
-    for edge in network.graph.edges:
-        if edge.type == "Data":
-            near, far = (edge.from_, edge.to) if direction == "downstream" else (edge.to, edge.from_)
-            flow = ColumnFlow(edge, columns.names[near], direction, homes.get)
-            flows[numbers[near]][numbers[far]] = {
-                "mapped": flow.is_mapped,
-                "possible": edge.possible,
-                "jobs": flow.jobs,
-                "workspaces": sorted(flow.workspaces),
-                "mappedBy": sorted(mapping_workspaces(edge)),
-                "isFromHome": flow.is_from_home,
-                "farHome": homes.get(far),
-                "fromWhole": as_json(far, flow.carries(None)),
-                "fromAny": as_json(far, flow.carries("")),
-                "from": [(name, as_json(far, named)) for name in columns.of(near) if (named := flow.naming(name))],
-            }
+    for edge in network.data_edges:
+        near, far = (edge.from_, edge.to) if direction == "downstream" else (edge.to, edge.from_)
+        flow = network.flow(edge, direction)
+        flows[numbers[near]][numbers[far]] = {
+            "mapped": flow.is_mapped,
+            "possible": edge.possible,
+            "jobs": flow.jobs,
+            "workspaces": sorted(flow.workspaces),
+            "mappedBy": sorted(mapping_workspaces(edge)),
+            "isFromHome": flow.is_from_home,
+            "farHome": homes.get(far),
+            "fromWhole": as_json(far, flow.carries(None)),
+            "fromAny": as_json(far, flow.from_any),
+            "fromUnnamed": as_json(far, flow.from_unnamed),
+            "from": [(name, as_json(far, named)) for name in columns.of(near) if (named := flow.from_column(name))],
+        }
     return flows

@@ -1,5 +1,6 @@
 """A graph as plain nodes and links, for export. At full detail it also has sources, schemas, columns and principals."""
 
+import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,12 +8,20 @@ from typing import Literal
 
 from headwater.drawing.labels import name_and_location, short_name
 from headwater.model.access import is_in_schema, role_server, scope_text
+from headwater.model.base import unique
 from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import ANY_COLUMN
 from headwater.model.declarer import Origin
 from headwater.model.entries import EdgeEntry, StatedRoles
 from headwater.model.grants import Grant
-from headwater.model.lineage import named_columns
+from headwater.model.lineage import (
+    ColumnFlow,
+    Direction,
+    is_mapped_by_hand,
+    maps_namesakes,
+    named_columns,
+    unaccounted_columns,
+)
 from headwater.model.responses.assets import AssetView, Graph
 from headwater.model.responses.lineage import NetworkLink, Node
 from headwater.model.schema import Column
@@ -26,7 +35,9 @@ class Network:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.data_edges = [edge for edge in (*graph.edges, *graph.self_edges) if edge.type == "Data"]
         self.columns = _Columns(graph)
+        self._homes = {asset.uri: asset.workspace for asset in graph.assets}
         self.nodes = {asset.uri: _asset_node(asset) for asset in graph.assets}
         self.links = [
             NetworkLink(from_=edge.from_, to=edge.to, kind="trigger" if edge.type == "Trigger" else _kind(edge, "data"))
@@ -39,8 +50,19 @@ class Network:
             self._add_parents(asset)
             for name in self.columns.of(asset.uri):
                 self.column(asset.uri, name)
-        for edge in self.graph.edges:
+        for edge in (*self.graph.edges, *self.graph.self_edges):
             self.add_links(self._column_links(edge))
+
+    def flow(self, edge: EdgeEntry, direction: Direction) -> ColumnFlow:
+        unaccounted = self._unaccounted[edge.to] if is_mapped_by_hand(edge) else ()
+        return ColumnFlow(edge, direction, self.columns.names.__getitem__, self._homes.get, unaccounted)
+
+    @functools.cached_property
+    def _unaccounted(self) -> dict[str, list[str]]:
+        inputs = defaultdict(list)
+        for edge in self.data_edges:
+            inputs[edge.to].append(edge)
+        return {uri: unaccounted_columns(uri, edges, self.columns.names.__getitem__) for uri, edges in inputs.items()}
 
     def add_links(self, links: Iterable[NetworkLink]) -> None:
         self.links += list({link.compact_json(): link for link in links}.values())
@@ -70,16 +92,22 @@ class Network:
         self.nodes[node.id] = node
 
     def _column_links(self, edge: EdgeEntry) -> Iterator[NetworkLink]:
+        def end(uri: str, column: str | None) -> str:
+            return uri if column in (None, ANY_COLUMN) else self.column(uri, str(column))
+
         for direct in edge.columns:
-            tail, head = self.column(edge.from_, direct.from_), self.column(edge.to, direct.to)
-            yield NetworkLink(from_=tail, to=head, kind=_kind(edge, "mapped"), transformation=direct.transformation)
+            pairs = [(direct.from_, direct.to)]
+            if maps_namesakes(direct):
+                pairs = list(self.columns.namesakes(edge)) or pairs
+            for near, far in pairs:
+                tail, head = end(edge.from_, near), end(edge.to, far)
+                yield NetworkLink(from_=tail, to=head, kind=_kind(edge, "mapped"), transformation=direct.transformation)
         for indirect in edge.indirect_columns:
-            tail = self.column(edge.from_, indirect.from_)
-            head = self.column(edge.to, indirect.to) if indirect.to else edge.to
+            tail, head = end(edge.from_, indirect.from_), end(edge.to, indirect.to)
             yield NetworkLink(from_=tail, to=head, kind=_kind(edge, "indirect"), transformation=indirect.transformation)
         for untraced in edge.untraced_columns:
-            head = edge.to if untraced == ANY_COLUMN else self.column(edge.to, untraced)
-            yield NetworkLink(from_=edge.from_, to=head, kind="possible")
+            if (head := end(edge.to, untraced)) != edge.from_:
+                yield NetworkLink(from_=edge.from_, to=head, kind="possible")
 
 
 def _kind(edge: EdgeEntry, certain: _Kind) -> _Kind:
@@ -96,10 +124,26 @@ class _Columns:
             for asset in graph.assets
         }
         self._undeclared: dict[str, dict[str, str]] = {asset.uri: {} for asset in graph.assets}
-        for edge in graph.edges:
+        for edge in (*graph.edges, *graph.self_edges):
             for uri in (edge.from_, edge.to):
                 for written in named_columns(edge, uri):
                     self.spelling(uri, written)
+        # An asset without a complete schema gets names from both sides, and passes them along a chain of copies.
+        copies, known = [edge for edge in graph.edges if any(map(maps_namesakes, edge.columns))], -1
+        while (count := sum(map(len, self._undeclared.values()))) > known:
+            known = count
+            for edge in copies:
+                for near, far in list(self.namesakes(edge)):
+                    self.spelling(edge.from_, near)
+                    self.spelling(edge.to, far)
+
+    def namesakes(self, edge: EdgeEntry) -> Iterator[tuple[str, str]]:
+        """The pairs of columns that a mapping from `*` to `*` stands for."""
+        ends = self.names[edge.from_], self.names[edge.to]
+        for name in unique([*self.of(edge.from_), *self.of(edge.to)]):
+            near, far = (names.namesake(name) or (None if names.is_complete else name) for names in ends)
+            if near and far:
+                yield near, far
 
     def spelling(self, uri: str, written: str) -> str:
         """The column's name as its schema spells it, or else as it was first written."""

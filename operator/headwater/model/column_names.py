@@ -40,7 +40,7 @@ class ColumnNames:
 
     def __init__(self, uri: Uri, schema: Schema | None) -> None:
         self._uri = uri
-        self._schema = schema
+        self.schema = schema
         self._ignores_case = ignores_case(uri)
         self._actual = {column.name for column in schema.columns} if schema else set()
 
@@ -67,11 +67,28 @@ class ColumnNames:
 
     def lacks(self, written: str) -> bool:
         """Whether the column is certainly absent. That takes a complete schema, which does not cover fields of JSON."""
-        return bool(self._schema and self._schema.complete) and not self.overlapping(written)
+        return self.is_complete and not self.overlapping(written)
+
+    def namesake(self, name: str) -> str | None:
+        """The listed column that another asset's column of this name means. Their engines may differ in case."""
+        spelled = self.spelling(name)
+        return spelled if self.overlapping(spelled) else self._by_lower.get(name.lower())
+
+    @property
+    def listed(self) -> list[str]:
+        return [column.name for column in self.schema.columns] if self.schema else []
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.schema and self.schema.complete)
 
     def near_miss(self, written: str) -> str | None:
-        lowered = {name.lower(): name for name in sorted(self._actual)}
+        lowered = self._by_lower
         return next((lowered[name] for name in difflib.get_close_matches(written.lower(), lowered, n=1)), None)
+
+    @functools.cached_property
+    def _by_lower(self) -> dict[str, str]:
+        return {name.lower(): name for name in sorted(self._actual)}
 
     @functools.cached_property
     def _by_folded(self) -> dict[str, str]:
@@ -80,7 +97,7 @@ class ColumnNames:
     @functools.cached_property
     def _within(self) -> dict[str, list[Column]]:
         within = defaultdict(list)
-        for column in self._schema.columns if self._schema else ():
+        for column in self.schema.columns if self.schema else ():
             key = self.key(column.name)
             for name in (key, *enclosing(key)):
                 within[name].append(column)

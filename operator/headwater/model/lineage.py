@@ -1,8 +1,8 @@
 """Column lineage over one edge: what it carries from a column, or from a whole asset, to its other end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
 
 from headwater.model.column_names import ColumnNames, enclosing
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, IndirectColumn
@@ -16,6 +16,13 @@ Direction = Literal["upstream", "downstream"]
 STRENGTH: tuple[How, ...] = ("flows", "joins-or-filters", "names", "triggers")
 """Strongest first."""
 
+Effect = Literal["breaks", "values", "rows", "names", "triggers", "carries"]
+EFFECTS: tuple[Effect, ...] = get_args(Effect)
+"""What a change does to something downstream, worst first. docs/lineage.md explains them."""
+
+NamesOf = Callable[[str], ColumnNames]
+_Mapping = ColumnMapping | IndirectColumn
+
 
 class Carried(NamedTuple):
     """What a column at the near end of an edge leads to."""
@@ -24,40 +31,62 @@ class Carried(NamedTuple):
     """At the far end. None stands for all of that asset."""
     certain: bool = True
     how: How = "flows"
-    mapping: ColumnMapping | IndirectColumn | None = None
+    mapping: _Mapping | None = None
     untraced: str | None = None
     """The untraced column that makes it possible."""
+    is_copy: bool = False
+    """The far end takes whichever columns are there, and so works without this one."""
 
 
 class ColumnFlow:
     def __init__(
-        self, edge: EdgeEntry, names: ColumnNames, direction: Direction, home_of: Callable[[str], str | None]
+        self,
+        edge: EdgeEntry,
+        direction: Direction,
+        names_of: NamesOf,
+        home_of: Callable[[str], str | None],
+        unaccounted: Sequence[str] = (),
     ) -> None:
-        """`names` are those of the near end, from which the edge is crossed."""
+        """`unaccounted` are as `unaccounted_columns` gives them. Only they or a `*` need the far end's names."""
         self.edge = edge
         self._home_of = home_of
         self.is_mapped = is_mapped(edge)
-        self._names = names
+        self._is_downstream = is_downstream = direction == "downstream"
+        near_uri, self._far_uri = (edge.from_, edge.to) if is_downstream else (edge.to, edge.from_)
+        self._names_of, self._names = names_of, names_of(near_uri)
         self._all: list[Carried] = []
-        self._from_any: list[Carried] = []
-        self._from_unnamed: list[Carried] = []
+        self.from_any: list[Carried] = [] if self.is_mapped else [Carried(None, certain=False)]
+        """What every column leads to."""
+        self.from_unnamed: list[Carried] = []
+        """What a column leads to if nothing does because of its name."""
         self._from: dict[str, list[Carried]] = defaultdict(list)
         self._from_inside: dict[str, list[Carried]] = defaultdict(list)
 
-        is_downstream = direction == "downstream"
-        mappings: list[ColumnMapping | IndirectColumn] = [*edge.columns, *edge.indirect_columns]
-        for mapping in mappings:
+        for mapping in edge.columns:
             near, far = (mapping.from_, mapping.to) if is_downstream else (mapping.to, mapping.from_)
-            self._index(near, Carried(far, not edge.possible, how_of(mapping), mapping))
+            if ANY_COLUMN not in (near, far):
+                is_copy = (edge.passes_on or edge.copies_schema) and self._is_copy(mapping)
+                self._index(near, Carried(far, not edge.possible, "flows", mapping, None, is_copy))
+            elif near != far:
+                for name in self._every_far_column() if far == ANY_COLUMN else [far]:
+                    self._index(_column_or_all(near), Carried(_column_or_all(name), not edge.possible, mapping=mapping))
+        for use in edge.indirect_columns:
+            source, target = _column_or_all(use.from_), _column_or_all(use.to)
+            start, end = (source, target) if is_downstream else (target, source)
+            self._index(start, Carried(end, not edge.possible, how_of(use), use))
+        self._namesakes = next(filter(maps_namesakes, edge.columns), None)
+        if self._namesakes:
+            self._index_namesakes()
+        self._index_unaccounted([name for name in unaccounted if name not in edge.untraced_columns])
         is_partial = ANY_COLUMN not in edge.untraced_columns and not self._maps_for(edge.unmapped_by)
         for untraced in [*edge.untraced_columns, ANY_COLUMN] if is_partial else edge.untraced_columns:
             if untraced == ANY_COLUMN:
                 # Any input may have further uses, but an output that is mapped has no further inputs.
                 self._all.append(more := Carried(None, False, untraced=ANY_COLUMN))
-                (self._from_any if is_downstream else self._from_unnamed).append(more)
+                (self.from_any if is_downstream else self.from_unnamed).append(more)
                 continue
-            near, far = (None, untraced) if is_downstream else (untraced, None)
-            self._index(near, Carried(far, False, untraced=untraced))
+            start, end = (None, untraced) if is_downstream else (untraced, None)
+            self._index(start, Carried(end, False, untraced=untraced))
 
     @property
     def how(self) -> How:
@@ -104,9 +133,14 @@ class ColumnFlow:
             # Whatever is done with the columns, one asset reads the other.
             whole = Carried(None, not self.edge.possible)
             return self._all if any(carried.mapping for carried in self._all) else [whole, *self._all]
-        if not self.is_mapped:
-            return [Carried(None, certain=False)]
-        return [*(self.naming(column) or self._from_unnamed), *self._from_any]
+        return [*(self.from_column(column) or self.from_unnamed), *self.from_any]
+
+    def from_column(self, column: str) -> list[Carried]:
+        """What a column leads to because of its name."""
+        found = self.naming(column)
+        if self._namesakes and not any(carried.mapping is self._namesakes for carried in found):
+            found += self._to_namesake(column)
+        return found
 
     def naming(self, column: str) -> list[Carried]:
         """What is carried by the mappings that name this column, a field inside it, or what it is a field of."""
@@ -116,15 +150,94 @@ class ColumnFlow:
             found += self._from.get(outer, ())
         return found + self._from_inside.get(key, [])
 
+    def _is_copy(self, mapping: ColumnMapping) -> bool:
+        if mapping.transformation:
+            return False
+        if self.edge.passes_on:
+            # A table's primary key is the key of its messages, on which those who read them rely.
+            return not (self._names.schema and mapping.from_ in self._names.schema.primary_key)
+        # Beside `schemaFrom`, another declarer may have found a query that names the column.
+        return mapping.from_ == mapping.to and sum(who.standing != "replica" for who in self.edge.declarers) == 1
+
+    def _every_far_column(self) -> list[str]:
+        far = self._names_of(self._far_uri)
+        return far.listed if far.is_complete else [*far.listed, ANY_COLUMN]
+
+    def _index_namesakes(self) -> None:
+        far = self._names_of(self._far_uri)
+        unlisted = [] if self._names.is_complete else [name for name in far.listed if not self._names.namesake(name)]
+        found = [(name, carried) for name in (*self._names.listed, *unlisted) for carried in self._to_namesake(name)]
+        for name, carried in found:
+            self._index(name, carried)
+        if not (self._names.is_complete or far.is_complete):
+            self._all.append(Carried(None, not self.edge.possible, mapping=self._namesakes))
+
+    def _to_namesake(self, column: str) -> Iterator[Carried]:
+        far, mapping = self._names_of(self._far_uri), self._namesakes
+        listed = far.namesake(column)
+        if mapping and (listed or not far.is_complete):
+            # A column that is mapped by its name may have been renamed on the way.
+            is_mapped_too = any(carried.how == "flows" for carried in self._from.get(self._names.key(column), ()))
+            certain = not self.edge.possible and bool(listed or not is_mapped_too)
+            yield Carried(listed or column, certain, mapping=mapping, is_copy=not mapping.transformation)
+
+    def _index_unaccounted(self, columns: Sequence[str]) -> None:
+        """Each may come from its namesake. If it has none, it may come from any column that no mapping names."""
+        own = {self._names_of(self.edge.to).key(name) for name in self.edge.own_columns} if columns else set()
+        for column in columns:
+            if self._names_of(self.edge.to).key(column) in own:
+                continue
+            namesake = self._names_of(self.edge.from_).namesake(column)
+            carried = Carried(column if self._is_downstream else namesake, False, untraced=column)
+            if near := namesake if self._is_downstream else column:
+                self._index(near, carried)
+            else:
+                self._all.append(carried)
+                self.from_unnamed.append(carried)
+
     def _index(self, near: str | None, carried: Carried) -> None:
         self._all.append(carried)
         if near is None:
-            self._from_any.append(carried)
+            self.from_any.append(carried)
             return
         key = self._names.key(near)
         self._from[key].append(carried)
         for outer in enclosing(key):
             self._from_inside[outer].append(carried)
+
+
+def _column_or_all(name: str | None) -> str | None:
+    return None if name == ANY_COLUMN else name
+
+
+def maps_namesakes(mapping: ColumnMapping) -> bool:
+    return mapping.from_ == mapping.to == ANY_COLUMN
+
+
+def has_star(edge: EdgeEntry) -> bool:
+    """Whether what it carries depends on the columns of both its ends."""
+    return any(ANY_COLUMN in (mapping.from_, mapping.to) for mapping in edge.columns)
+
+
+def is_mapped_by_hand(edge: EdgeEntry) -> bool:
+    """Such mappings stay as they are when a column is added, unlike those that are traced or copied."""
+    is_declared = edge.mapped_by_hand or all(declarer.origin == "declared" for declarer in edge.declarers)
+    return is_declared and is_mapped(edge) and not edge.copies_schema and edge.from_ != edge.to
+
+
+def unaccounted_columns(uri: str, inputs: Iterable[EdgeEntry], names_of: NamesOf) -> list[str]:
+    """The asset's columns to which no mapping of these edges leads."""
+    names, fed = names_of(uri), set[str]()
+    for edge in inputs:
+        fed.update(mapping.to for mapping in edge.indirect_columns if mapping.to)
+        for mapping in edge.columns:
+            if maps_namesakes(mapping):
+                source = names_of(edge.from_)
+                fed.update(name for name in names.listed if not source.is_complete or source.namesake(name))
+            else:
+                fed.update(names.listed if mapping.to == ANY_COLUMN else [mapping.to])
+    accounted = {column.name for name in fed for column in names.overlapping(name)}
+    return [name for name in names.listed if name not in accounted]
 
 
 def mapping_workspaces(edge: EdgeEntry) -> set[str]:
@@ -133,7 +246,7 @@ def mapping_workspaces(edge: EdgeEntry) -> set[str]:
 
 def named_columns(edge: EdgeEntry, uri: str) -> list[str]:
     """The columns that an edge names at one of its ends."""
-    mappings: list[ColumnMapping | IndirectColumn] = [*edge.columns, *edge.indirect_columns]
+    mappings: list[_Mapping] = [*edge.columns, *edge.indirect_columns]
     named = [mapping.from_ for mapping in mappings] if uri == edge.from_ else []
     if uri == edge.to:
         named += [*(mapping.to for mapping in mappings if mapping.to), *edge.untraced_columns]

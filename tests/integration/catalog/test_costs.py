@@ -57,7 +57,8 @@ def test_no_write_or_query_scans_a_table(catalog):
 
     scans = catalog.table_scans(sent)
     assert len(scans) > 30
-    assert [(query, steps) for query, steps in scans if steps] == []
+    # Whether an answer is stale is read from two tables that have one row for each operator.
+    assert {query.partition("FROM ")[2].split()[0] for query, steps in scans if steps} <= {"troubles", "sweeps"}
 
 
 @pytest.mark.parametrize("width", [1, 8])
@@ -80,4 +81,4 @@ def test_the_queries_of_a_question_do_not_depend_on_the_width_of_its_answer(cata
         "search": queries(catalog.search, "id"),
         "lineage": queries(catalog.lineage, first, depth=5),
         "impact": queries(catalog.impact, first, "id"),
-    } == {"show": 16, "search": 10, "lineage": 13, "impact": 15}
+    } == {"show": 19, "search": 10, "lineage": 13, "impact": 17}

@@ -124,7 +124,7 @@ def test_a_report_says_how_far_how_and_via_what(catalog):
         (1, "x:b", "q", "flows", True, "x:a.p"),
         (1, "x:f", None, "joins-or-filters", True, "x:a.p"),
         (2, "x:c", "r", "flows", True, "x:b.q"),
-        (2, "x:g", "z", "joins-or-filters", True, "x:f"),
+        (2, "x:g", None, "joins-or-filters", True, "x:f"),
         (2, "x:board", None, "flows", False, "x:c.r"),
     ]
     assert [(affected.owner, affected.assets, affected.certain) for affected in report.owners] == [

@@ -115,14 +115,17 @@ def test_users_text_stays_text(awkward_names, page, show):
 
 
 def random_declaration(seed, islands=12):
-    """Small graphs with cycles, pipelines, nested fields, and every kind of edge."""
+    """Small graphs with cycles, pipelines, nested fields, and every kind of edge and mapping."""
     chance, columns, assets, edges = random.Random(seed), ["a", "b", "b.c"], [], []
     for island in range(islands):
         uris = [f"app://host/{island}-{number}" for number in range(5)]
-        assets += (asset(uri, *columns, type=chance.choice(["Dataset", "Dataset", "Pipeline"])) for uri in uris)
-        for near, far in sorted({tuple(chance.sample(uris, 2)) for _ in range(8)}):
-            mappings = [chance.choices(columns, k=2) for _ in range(chance.choice([0, 0, 1, 2]))]
-            indirect = [{"from": chance.choice(columns)}] * (chance.random() < 0.15)
+        for uri in uris:
+            listed = {"columns": [{"name": name} for name in columns], "complete": chance.random() < 0.5}
+            assets.append(asset(uri, schema=listed, type=chance.choice(["Dataset", "Dataset", "Pipeline"])))
+        for near, far in sorted({tuple(chance.choices(uris, k=2)) for _ in range(9)}):
+            mappings = [chance.choices([*columns, "*"], k=2) for _ in range(chance.choice([0, 0, 1, 2]))]
+            mappings += [("*", "*")] * (chance.random() < 0.1)
+            indirect = [{"from": chance.choice(columns), "only_named": chance.random() < 0.5}] * (chance.random() < 0.2)
             untraced = [chance.choice(columns)] * (chance.random() < 0.15)
             edges.append(edge(near, far, *mappings, indirect_columns=indirect, untraced_columns=untraced))
     return {"assets": assets, "edges": edges}

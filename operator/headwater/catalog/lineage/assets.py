@@ -9,11 +9,12 @@ from sqlalchemy import Connection, select
 
 from headwater.catalog.db.tables import declarers, edges, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, declarer_from
+from headwater.catalog.drift.stored import with_missing_table
 from headwater.catalog.lineage.graph import ColumnGraph, EdgeReader, far_end, merge_parallel_edges
-from headwater.catalog.lineage.notes import asset_warnings, inherited_tags, unknown_columns
+from headwater.catalog.lineage.notes import asset_warnings, inherited_tags, staleness_warnings, unknown_columns
 from headwater.catalog.query.assets import all_plain_assets, asset_owners, plain_asset, plain_assets
 from headwater.catalog.source_rules import SourceRules
-from headwater.model.declaration import Asset, Edge
+from headwater.model.declaration import Asset
 from headwater.model.entries import EdgeEntry
 from headwater.model.lineage import Direction
 from headwater.model.merge.attribution import stated_by
@@ -52,7 +53,7 @@ def plain_lineage(
             visited |= frontier
             level += 1
     views = sorted([start, *plain_assets(connection, reached - {start.uri})], key=lambda asset: asset.uri)
-    graph = _graph(connection, views, found, edge_reader.unmatched)
+    graph = _graph(connection, views, found, edge_reader)
     return plain_copy(Graph, graph, truncated=truncated, notes=asset_warnings(connection, start.uri))
 
 
@@ -60,21 +61,22 @@ def whole_graph(connection: Connection) -> Graph:
     edge_reader = EdgeReader(connection)
     stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
     found = [expanded for edge in stored for expanded in edge_reader.expand(edge)]
-    return as_record(Graph, _graph(connection, all_plain_assets(connection), found, edge_reader.unmatched))
+    return as_record(Graph, _graph(connection, all_plain_assets(connection), found, edge_reader))
 
 
 def _graph(
-    connection: Connection, views: list[Plain[AssetView]], found: list[Plain[EdgeEntry]], unmatched: list[Plain[Edge]]
+    connection: Connection, views: list[Plain[AssetView]], found: list[Plain[EdgeEntry]], reader: EdgeReader
 ) -> Plain[Graph]:
     parallel: dict[tuple[str, str, str], list[Plain[EdgeEntry]]] = defaultdict(list)
     for edge in found:
         same_ends = parallel[edge.from_, edge.to, edge.type]
         if edge not in same_ends:  # One on a cycle is found in both directions.
             same_ends.append(edge)
-    by_ends = {(edge.from_, edge.to, edge.type): edge for edge in unmatched}
+    by_ends = {(edge.from_, edge.to, edge.type): edge for edge in reader.unmatched}
     return plain(Graph)(
         assets=views,
         edges=[merge_parallel_edges(parallel[key]) for key in sorted(parallel)],
+        self_edges=[reader.self_edges[view.uri] for view in views if view.uri in reader.self_edges],
         unmatched=[by_ends[key] for key in sorted(by_ends)],
         owners=asset_owners(connection, views),
     )
@@ -82,7 +84,7 @@ def _graph(
 
 def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
     found = plain_asset(connection, uri)
-    asset = as_record(AssetView, found)
+    asset = with_missing_table(connection, as_record(AssetView, found))
     downstream = ColumnGraph(connection, known=[found])
     upstream = downstream.reversed()
     for graph in (upstream, downstream):
@@ -95,7 +97,7 @@ def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
         stated_by=stated_by(asset, _statements_about(connection, asset.uri), rules),
         unknown_columns=unknown_columns(downstream, asset.uri),
         inherited=inherited_tags(upstream, asset),
-        notes=asset_warnings(connection, asset.uri),
+        notes=[*asset_warnings(connection, asset.uri), *staleness_warnings(connection, [asset])],
     )
 
 

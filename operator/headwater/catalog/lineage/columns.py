@@ -52,10 +52,12 @@ def plain_column_lineage(
     arrivals[start.uri].append(Hop(start, start, Carried(start.column), True, "flows", 0))
     for hop in (hop for _, found in walks for hop in found.hops):
         arrivals[hop.far.uri].append(hop)
+    within = {hop.far.uri for _, found in walks for hop in found.hops if hop.near.uri == hop.far.uri}
     views = downstream.views(arrivals)
     return plain(ColumnLineage)(
         assets=[_path_asset(view, arrivals[view.uri]) for view in views],
         edges=_edges(walks, arrivals.keys()),
+        self_edges=[downstream.edge_reader.self_edges[uri] for uri in sorted(within)],
         owners=asset_owners(connection, views),
         truncated=any(found.truncated for _, found in walks),
         notes=[*graph_warnings(connection, downstream, start.uri), *column_warnings(graphs[0], *start)],

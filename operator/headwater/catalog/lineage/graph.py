@@ -15,8 +15,15 @@ from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import AssetType, Edge
 from headwater.model.entries import AssetEntry, Contribution, EdgeEntry
 from headwater.model.errors import NotFoundError
-from headwater.model.lineage import ColumnFlow, Direction, mapping_workspaces
-from headwater.model.merge.edges import unite_columns
+from headwater.model.lineage import (
+    ColumnFlow,
+    Direction,
+    has_star,
+    is_mapped_by_hand,
+    mapping_workspaces,
+    unaccounted_columns,
+)
+from headwater.model.merge.edges import is_mapped, unite_columns
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
 from headwater.model.uri import WILDCARD
@@ -48,6 +55,7 @@ class ColumnGraph:
         """The assets that have taken over the consumers of a name that is held apart, each with that name."""
         self.narrowed: set[str] = set()
         """The assets whose home's mappings stand for another workspace's edge without columns."""
+        self._unaccounted: dict[str, list[str]] = {}
         self._aliases = AliasResolver(connection)
 
     def reversed(self) -> "ColumnGraph":
@@ -62,9 +70,7 @@ class ColumnGraph:
         missing = {uri for uri in uris if uri not in self.flows}
         self.load_assets(missing)
         for uri in missing:
-            asset = self.assets.get(uri)
-            if uri not in self.names:
-                self.names[uri] = ColumnNames(uri_of(uri), asset.schema_ if asset else None)
+            self.names_of(uri)
             self.flows[uri] = {}
         parallel: dict[tuple[str, str], list[Plain[EdgeEntry]]] = defaultdict(list)
         for edge in (*self.edge_reader.edges_from(missing, self.direction), *self._edges_of_other_names(missing)):
@@ -74,17 +80,43 @@ class ColumnGraph:
             else:
                 self.triggers[near].add(far)
         merged = {ends: merge_parallel_edges(parallel[ends]) for ends in sorted(parallel)}
+        by_hand = {ends: edge for ends, edge in merged.items() if is_mapped_by_hand(edge)}
         self.load_assets(
-            edge.to for (near, _), edge in merged.items() if edge.unmapped_by or self.type_of(near) == "Pipeline"
+            far if needs_schema else edge.to
+            for (near, far), edge in merged.items()
+            if (needs_schema := (near, far) in by_hand or has_star(edge))
+            or edge.unmapped_by
+            or self.type_of(near) == "Pipeline"
         )
+        self._find_unaccounted(by_hand.values())
         for (near, far), edge in merged.items():
-            flow = self.flows[near][far] = ColumnFlow(edge, self.names[near], self.direction, self.home_of)
+            unaccounted = self._unaccounted.get(edge.to, ()) if (near, far) in by_hand else ()
+            flow = self.flows[near][far] = ColumnFlow(edge, self.direction, self.names_of, self.home_of, unaccounted)
             if flow.needs_home_for(edge.unmapped_by) and flow.is_from_home:
                 self.narrowed.add(edge.to)
         for uri in missing.intersection(self.edge_reader.self_edges):
-            self.within[uri] = ColumnFlow(
-                self.edge_reader.self_edges[uri], self.names[uri], self.direction, self.home_of
-            )
+            edge = self.edge_reader.self_edges[uri]
+            self.within[uri] = ColumnFlow(edge, self.direction, self.names_of, self.home_of)
+
+    def names_of(self, uri: str) -> ColumnNames:
+        """The asset must have been read."""
+        if uri not in self.names:
+            asset = self.assets.get(uri)
+            self.names[uri] = ColumnNames(uri_of(uri), asset.schema_ if asset else None)
+        return self.names[uri]
+
+    def _find_unaccounted(self, by_hand: Iterable[Plain[EdgeEntry]]) -> None:
+        """Where an edge leaves columns of its target out, the target's other inputs may account for them."""
+        new = (edge for edge in by_hand if edge.to not in self._unaccounted)
+        inputs: dict[str, list[Plain[EdgeEntry]]] = {
+            edge.to: [] for edge in new if unaccounted_columns(edge.to, [edge], self.names_of)
+        }
+        for edge in self.edge_reader.edges_from(inputs, "upstream") if inputs else ():
+            inputs[edge.to] += [edge] if edge.type == "Data" else []
+        self.load_assets(edge.from_ for edges_in in inputs.values() for edge in edges_in if has_star(edge))
+        for uri, edges_in in inputs.items():
+            within = filter(None, [self.edge_reader.self_edges.get(uri)])
+            self._unaccounted[uri] = unaccounted_columns(uri, [*edges_in, *within], self.names_of)
 
     def flows_from(self, uri: str, column: str | None) -> Mapping[str, ColumnFlow]:
         """The edges that a column, or else the whole asset, may cross, by their far end."""
@@ -167,7 +199,10 @@ class ColumnGraph:
         return (asset.type if asset else None) or "Dataset"
 
     def owners(self, uris: Collection[str]) -> dict[str, list[str]]:
-        """By URI. An asset with no home, such as a placeholder, gets the owners of the workspaces that link to it."""
+        """By URI. An asset with no home, such as a placeholder, gets the owners of the workspaces that link to it.
+
+        If those have none, it gets those of the pipelines that write it.
+        """
         assets = self.views(uris)
         owners = asset_owners(self._connection, assets)
         homeless = {asset.uri for asset in assets if asset.placeholder or not (owners[asset.uri] or asset.workspace)}
@@ -181,6 +216,10 @@ class ColumnGraph:
         of_workspace = workspace_owners(self._connection, {workspace for _, workspace in linking})
         for uri, workspace in linking:
             owners[uri] = sorted({*owners[uri], *of_workspace.get(workspace, ())})
+        unowned = {uri for uri in homeless if not owners[uri]}
+        for near, flows in self.flows.items() if unowned else ():
+            for uri in unowned.intersection(flows) if self.type_of(near) == "Pipeline" else ():
+                owners[uri] = sorted({*owners[uri], *owners.get(near, self.assets[near].owners)})
         return owners
 
 
@@ -245,5 +284,9 @@ def merge_parallel_edges(parallel: list[Plain[EdgeEntry]]) -> Plain[EdgeEntry]:
     declarers = sorted(ordered_union(edge.declarers for edge in alike), key=Contribution.compact_json)
     mapping = {workspace for edge in alike for workspace in mapping_workspaces(edge)}
     unmapped_by = sorted({declarer.workspace for declarer in declarers} - mapping) if mapping else []
-    merged = alike[0].model_copy(update=unite_columns(alike) | {"declarers": declarers, "unmapped_by": unmapped_by})
+    by_hand = all(map(is_mapped_by_hand, filter(is_mapped, alike))) and any(
+        who.origin != "declared" for who in declarers
+    )
+    provenance = {"declarers": declarers, "unmapped_by": unmapped_by, "mapped_by_hand": by_hand and bool(mapping)}
+    merged = alike[0].model_copy(update=unite_columns(alike) | provenance)
     return read_plain(EdgeEntry, merged.compact_json())

@@ -1,15 +1,17 @@
 """The notes that lineage adds to an answer: inherited tags, unknown columns, and warnings of what may be missing."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import unmerged_aliases
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.walk import Node, Walk, WalkOptions, walk
+from headwater.catalog.query.staleness import stale_notes
 from headwater.model.base import abridged, unique
 from headwater.model.declaration import ANY_COLUMN
-from headwater.model.lineage import named_columns
+from headwater.model.entries import AssetEntry
+from headwater.model.lineage import has_star, named_columns
 from headwater.model.responses.assets import AssetView, Inheritance, InheritedTag, UnknownColumn
 
 MAX_DEPTH = 20
@@ -42,6 +44,8 @@ def _fed_columns(upstream: ColumnGraph, asset: AssetView) -> list[Node]:
     """The columns that a mapping leads to, whether or not the schema lists them, unless it proves them absent."""
     names, flows = upstream.names[asset.uri], upstream.flows_from(asset.uri, ANY_COLUMN).values()
     mapped = sorted({mapping.to for flow in flows for mapping in flow.edge.columns})
+    if ANY_COLUMN in mapped:
+        mapped = sorted({*mapped, *names.listed, *_namesakes(upstream, asset.uri)} - {ANY_COLUMN})
     fed = {column.name for name in mapped for column in names.overlapping(name)}
     listed = asset.schema_.columns if asset.schema_ else []
     columns = {names.key(column.name): column.name for column in listed if column.name in fed}
@@ -49,6 +53,11 @@ def _fed_columns(upstream: ColumnGraph, asset: AssetView) -> list[Node]:
         if not names.lacks(name):
             columns.setdefault(names.key(name), name)
     return [Node(asset.uri, name) for name in columns.values()]
+
+
+def _namesakes(upstream: ColumnGraph, uri: str) -> Iterator[str]:
+    for far, flow in upstream.flows[uri].items():
+        yield from upstream.names_of(far).listed if has_star(flow.edge) else ()
 
 
 def _untraced_inputs(upstream: ColumnGraph, uri: str, walks: list[Walk]) -> list[str]:
@@ -98,6 +107,12 @@ def asset_warnings(connection: Connection, uri: str) -> list[str]:
         _held_apart(uri, name, "What is stated under it is not in this answer.")
         for name in unmerged_aliases(connection, uri)
     ]
+
+
+def staleness_warnings(connection: Connection, assets: Iterable[AssetEntry]) -> list[str]:
+    return stale_notes(
+        connection, (who.name for asset in assets for who in asset.declarers if who.standing != "replica")
+    )
 
 
 def graph_warnings(connection: Connection, graph: ColumnGraph, start: str | None = None) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from headwater.catalog.lineage.graph import ColumnGraph
-from headwater.model.lineage import STRENGTH, Carried, ColumnFlow, How
+from headwater.model.lineage import EFFECTS, STRENGTH, Carried, ColumnFlow, Effect, How
 
 
 class Node(NamedTuple):
@@ -34,6 +34,10 @@ class Hop(NamedTuple):
     certain: bool
     how: How
     distance: int
+    effect: Effect = "values"
+    """Of the path, and so never `breaks`."""
+    is_direct: bool = False
+    """It leaves the start, or a mere copy of it."""
 
 
 class PipelineCrossing(NamedTuple):
@@ -51,6 +55,7 @@ class _Step(NamedTuple):
     how: How = "flows"
     entrance: Node | None = None
     """In a pipeline, the node before it."""
+    effect: Effect = "carries"
 
 
 def walk(graph: ColumnGraph, starts: Collection[Node], options: WalkOptions) -> dict[Node, "Walk"]:
@@ -81,14 +86,18 @@ class Walk:
         self.hops: list[Hop] = []
         self.crossings: list[PipelineCrossing] = []
         self.truncated = False
+        self.is_cut_by_depth = False
 
     def advance(self) -> None:
         arriving, self.frontier = self.frontier, []
         self._distance += 1
-        for near, carried, (written, certain, how, entrance) in arriving:
+        for before, carried, (written, certain, how, entrance, passed) in arriving:
             node = self._normalise(written)
-            step = _Step(node, certain, how, entrance if self._graph.type_of(node.uri) == "Pipeline" else None)
-            hop = Hop(near, node, carried, certain, how, self._distance)
+            kind = self._graph.type_of(node.uri)
+            # A dashboard or a model is no copy: it uses what it gets.
+            effect = "values" if passed == "carries" and kind not in ("Dataset", "Pipeline") else passed
+            step = _Step(node, certain, how, entrance if kind == "Pipeline" else None, effect)
+            hop = Hop(before.node, node, carried, certain, how, self._distance, effect, before.effect == "carries")
             if self.start in (node, Node(node.uri)):
                 self.hops.append(hop)
             elif not self._options.unaffected(node) and (checked := self._check_pipeline(hop, step.entrance)):
@@ -97,9 +106,12 @@ class Walk:
                     return
                 self.hops.append(checked)
                 self.reached[node] = min(self.reached.get(node, checked), checked, key=_rank)
-                if step not in self._seen and self._continues(step):
+                if step not in self._seen and (step.how == "flows" or self._options.follow != "values"):
                     self._seen.add(step)
                     self.frontier += self._onward(step)
+        if self._distance == self._options.depth:
+            self.is_cut_by_depth = any(step.node not in self.reached for _, _, step in self.frontier)
+            self.frontier = []
 
     def _normalise(self, node: Node) -> Node:
         """Give each column one spelling, now that its asset is loaded."""
@@ -109,10 +121,7 @@ class Walk:
         names = self._graph.names[uri]
         return Node(uri, self._spellings.setdefault((uri, names.key(column)), names.spelling(column)))
 
-    def _continues(self, step: _Step) -> bool:
-        return self._distance != self._options.depth and (step.how == "flows" or self._options.follow != "values")
-
-    def _onward(self, step: _Step) -> Iterator[tuple[Node, Carried, _Step]]:
+    def _onward(self, step: _Step) -> Iterator[tuple[_Step, Carried, _Step]]:
         uri, column = step.node
         mapped = set(self._graph.mapped_outputs(step.entrance.uri, uri) if step.entrance else ())
         flows = [(far, flow) for far, flow in self._graph.flows_from(uri, column).items() if far not in mapped]
@@ -124,7 +133,11 @@ class Walk:
             stays = step.how != "flows" and not (column and carried.how == "names")
             certain, how = step.certain and carried.certain, step.how if stays else carried.how
             entrance = step.entrance or (step.node if far != uri else None)
-            yield step.node, carried, _Step(Node(far, carried.column), certain, how, entrance)
+            yield (
+                step,
+                carried,
+                _Step(Node(far, carried.column), certain, how, entrance, _effect(step.effect, column, carried)),
+            )
 
     def _carries(self, flow: ColumnFlow, column: str | None) -> list[Carried]:
         if self._options.follow == "assets":
@@ -148,10 +161,27 @@ class Walk:
             return hop
         if carried:
             _, best = min(carried, key=lambda pair: (not pair[1].certain, STRENGTH.index(pair[1].how)))
-            return hop._replace(certain=was_certain and best.certain, how=best.how if hop.how == "flows" else hop.how)
+            before: Effect = "carries" if hop.is_direct else hop.effect
+            effect = min((_effect(before, entrance.column, mapping) for _, mapping in carried), key=EFFECTS.index)
+            how = best.how if hop.how == "flows" else hop.how
+            return hop._replace(certain=was_certain and best.certain, how=how, effect=effect)
         flow_in = direct.get(pipeline)
         is_accounted_for = len(mapped) == len(self._graph.flows[pipeline]) and not (flow_in and flow_in.is_mapped)
         return None if is_accounted_for and self._graph.tells_all_of(entrance.uri, pipeline) else hop
+
+
+def _effect(before: Effect, column: str | None, carried: Carried) -> Effect:
+    """The effect of a path, once it has crossed one more edge from this column."""
+    if before == "carries" and column and carried.is_copy and carried.certain:
+        return "carries"
+    if carried.how == "triggers" or before == "triggers":
+        return "triggers"
+    if carried.how == "names" and (column or before != "rows"):
+        return "names"
+    if before in ("rows", "names"):
+        return before
+    # A filter that bears on one column, as in its subquery, changes that column's values.
+    return "values" if carried.how == "flows" or carried.column else "rows"
 
 
 def _rank(hop: Hop) -> tuple[bool, int, int]:

@@ -1,4 +1,4 @@
-"""Lineage as text: a tree for `headwater lineage`, and a table with the owners to tell for `headwater impact`."""
+"""Lineage as text: a tree for `headwater lineage`, and tables with the owners to tell for `headwater impact`."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from headwater.cli.output.assets import type_label
 from headwater.cli.output.terminal import Span, one_line, print_lines, print_notes, table_lines
-from headwater.model.base import abridged, counted
+from headwater.model.base import abridged, counted, unique
 from headwater.model.declaration import Edge
 from headwater.model.lineage import STRENGTH, Direction
 from headwater.model.responses.assets import Graph
+from headwater.model.responses.impact_sections import Section, impact_sections
 from headwater.model.responses.lineage import ColumnLineage, ColumnRef, ImpactHit, ImpactReport
 
 _MAPPINGS_SHOWN = 4
@@ -116,36 +117,61 @@ def _tree_lines(root: _Node) -> Iterator[list[Span]]:
 
 
 def print_impact(report: ImpactReport, *, depth: int | None) -> None:
-    if not report.hits:
+    if report.hits or report.dependents:
+        sections = impact_sections(report)
+        print_lines([_summary(report, depth), *_section_lines(report, sections), *_owner_lines(report, sections)])
+    elif report.complete:
         print_lines([f"Nothing in the catalog is known to depend on {report}."])
     else:
-        _print_hits(report, depth)
+        print_lines([f"Whether anything depends on {report} is not known."])
+    if report.gaps:
+        print_lines(["", ("Incomplete", "bold"), *((f"  {gap}", "yellow") for gap in report.gaps)])
     print_notes(report.notes)
 
 
-def _print_hits(report: ImpactReport, depth: int | None) -> None:
+def _summary(report: ImpactReport, depth: int | None) -> list[Span]:
     assets = {hit.uri for hit in report.hits}
     possible = assets - {hit.uri for hit in report.hits if hit.certain}
-    summary = f" reaches {counted(len(assets), 'asset')}"
+    summary = f" reaches {counted(len(assets), 'asset' if assets else 'other asset')}"
     summary += f" within {counted(depth, 'step')}" if depth else ""
     summary += f", {len(possible)} of them only possibly." if possible else "."
-    headings = ["STEPS", "ASSET", *(["COLUMN"] if report.column else []), "TYPE", "HOW", "OWNERS", "VIA"]
-    table = table_lines(headings, (_hit_row(hit, with_column=bool(report.column)) for hit in report.hits))
-    print_lines([[(str(report), "bold"), summary], "", *table, "", ("Tell", "bold"), *_owner_lines(report)])
-    if report.truncated:
-        print_notes([f"Cut off at the nearest {len(report.hits)}. There are more, maybe with other owners."])
+    return [(str(report), "bold"), summary]
+
+
+def _section_lines(report: ImpactReport, sections: list[Section]) -> Iterator[Span | list[Span]]:
+    for section in sections:
+        if section.hits or section.connectors:
+            yield from ("", (section.title, "bold"))
+        if section.hits:
+            with_column = any(hit.column for hit in section.hits)
+            headings = ["STEPS", "ASSET", *(["COLUMN"] if with_column else []), "TYPE", "HOW", "OWNERS", "VIA"]
+            yield from table_lines(headings, (_hit_row(hit, with_column=with_column) for hit in section.hits))
+        if section.connectors:
+            yield f"Through {abridged(section.connectors)}", "dim"
+    if report.dependents:
+        yield from ("", ("Routines, triggers and policies", "bold"))
+        rows = (
+            [one.name, one.uri, ", ".join(one.columns), "names" if one.certain else "possible", ", ".join(one.owners)]
+            for one in report.dependents
+        )
+        yield from table_lines(["NAME", "ASSET", "COLUMNS", "HOW", "OWNERS"], rows)
 
 
 def _hit_row(hit: ImpactHit, *, with_column: bool) -> list[str | None]:
-    how = hit.how.replace("-", " ")
+    how = "readers unknown" if hit.readers_unknown else hit.how.replace("-", " ")
     if not hit.certain:
         how = "possible" if hit.how == "flows" else f"possible: {how}"
     column = [hit.column] if with_column else []
     return [str(hit.distance), hit.uri, *column, hit.type, how, ", ".join(hit.owners), str(hit.via)]
 
 
-def _owner_lines(report: ImpactReport) -> Iterator[Span]:
-    for affected in report.owners:
-        yield f"  {affected.owner}{'' if affected.certain else ' (possible)'}: {abridged(affected.assets)}"
-    if report.unowned:
-        yield f"  No owner is known for {abridged(report.unowned)}", "yellow"
+def _owner_lines(report: ImpactReport, sections: list[Section]) -> Iterator[Span]:
+    yield from ("", ("Tell", "bold")) if report.owners or report.unowned else ()
+    order = {uri: place for place, uri in enumerate(unique(hit.uri for one in sections for hit in one.hits))}
+    for section in (section for section in sections if section.owners):
+        yield f"  {section.title}", "dim"
+        for affected in section.owners:
+            assets = sorted(affected.assets, key=lambda uri: order.get(uri, len(order)))
+            yield f"    {affected.owner}{'' if affected.certain else ' (possible)'}: {abridged(assets)}"
+    if unowned := sorted(report.unowned, key=lambda uri: order.get(uri, len(order))):
+        yield f"  No owner is known for {abridged(unowned)}", "yellow"

@@ -13,25 +13,28 @@ function columnPath(directions, isPipeline, startNode, startColumn) {
     if (column !== null) found.columns.set(column, found.columns.get(column) || certain);
   };
   const carries = (flow, column) =>
-    column === null ? flow.fromWhole : [...(flow.from.find(([name]) => name === column)?.[1] ?? []), ...flow.fromAny];
+    column === null
+      ? flow.fromWhole
+      : [...(flow.from.find(([name]) => name === column)?.[1] ?? flow.fromUnnamed), ...flow.fromAny];
 
   const place = (step) => step && JSON.stringify([step.node, step.column]);
 
   const start = { node: startNode, column: startColumn, certain: true, entrance: null };
   reach(start, true);
   directions.forEach((flows, downstream) => {
-    const onward = (node) => Object.keys(flows[node] ?? {}).map(Number);
+    const onward = (node) => Object.keys(flows[node] ?? {}).map(Number).filter((far) => far !== node);
+    const between = (near, far) => (near === far ? undefined : flows[near]?.[far]);
     const answersFor = (direct, wayOn) =>
       direct?.mapped &&
       (!direct.possible || wayOn.possible) &&
       (!direct.jobs.length || direct.jobs.some((job) => wayOn.jobs.includes(job))) &&
       (direct.isFromHome || wayOn.workspaces.every((workspace) => direct.mappedBy.includes(workspace)));
     const tellsAllOf = (wayIn, pipeline) => {
-      const writing = Object.values(flows[pipeline]).flatMap((wayOn) => wayOn.workspaces);
+      const writing = onward(pipeline).flatMap((far) => flows[pipeline][far].workspaces);
       return !wayIn || writing.includes(wayIn.farHome) || wayIn.workspaces.every((one) => writing.includes(one));
     };
     const mappedPast = (entrance, pipeline) =>
-      onward(pipeline).filter((far) => answersFor(flows[entrance.node][far], flows[pipeline][far]));
+      onward(pipeline).filter((far) => answersFor(between(entrance.node, far), flows[pipeline][far]));
     const cross = (near, far, certain, values) =>
       hops.push({ from: downstream ? near : far, to: downstream ? far : near, certain, flows: values });
 
@@ -47,17 +50,19 @@ function columnPath(directions, isPipeline, startNode, startColumn) {
       );
       for (const { exit, sure } of ways) cross({ node, column: null }, { node: exit, column: null }, sure, true);
       if (certain || ways.length) return certain || ways.some((way) => way.sure);
-      const isAccountedFor = exits.length === onward(node).length && !direct[node]?.mapped;
-      return isAccountedFor && tellsAllOf(direct[node], node) ? null : false;
+      const isAccountedFor = exits.length === onward(node).length && !between(entrance.node, node)?.mapped;
+      return isAccountedFor && tellsAllOf(between(entrance.node, node), node) ? null : false;
     };
 
     const seen = new Set();
     const queue = [start];
     for (const near of queue) {
       const answered = near.entrance ? mappedPast(near.entrance, near.node) : [];
-      for (const node of onward(near.node).filter((far) => !answered.includes(far))) {
+      // Only a column crosses an edge from an asset to itself.
+      const within = near.column !== null && flows[near.node]?.[near.node] ? [near.node] : [];
+      for (const node of [...onward(near.node).filter((far) => !answered.includes(far)), ...within]) {
         for (const [column, sure, values] of carries(flows[near.node][node], near.column)) {
-          const entrance = isPipeline(node) ? (near.entrance ?? near) : null;
+          const entrance = isPipeline(node) ? (near.entrance ?? (node === near.node ? null : near)) : null;
           const far = { node, column, certain: near.certain && sure, entrance };
           const isStart = node === startNode && column === startColumn;
           const certain = isStart ? far.certain : judged(far);

@@ -33,11 +33,20 @@ def _trace_debezium(trace: Trace, scheme: str) -> None:
             row = Records.of(uri, _topic(settings, database, name), schema)
             kept = [column for column, _ in row.fields if columns(f"{'.'.join(name)}.{column}")]
             fields = [(column, f"{state}.{column}") for column in kept for state in ("before", "after")]
+            row = row.keyed_by(_message_key(settings, ".".join(name), [column for column, _ in row.fields]))
             trace.produce(transforms.apply(replace(row, fields=fields)))
         if not trace.lookup(str(database)) and not settings.filter("table").is_plain:
             gap = f"its patterns need the tables of {database}, which the catalog lacks; scan that database"
             trace.gaps.append(gap)
             trace.inputs += [] if tables else _wildcard_uris(settings, database)
+
+
+def _message_key(settings: Settings, table: str, columns: list[str]) -> list[str]:
+    """The columns that a setting such as `public.orders:id,day;public.users:id` makes the key of a table's messages."""
+    entries = (entry.rpartition(":") for entry in settings.get("message.key.columns").split(";"))
+    keys = [names for tables, _, names in entries if tables and RegexFilter([tables.strip()], ignores_case=True)(table)]
+    patterns = [name.strip() for names in keys for name in names.split(",")]
+    return list(filter(RegexFilter(patterns, ignores_case=True), columns)) if patterns else []
 
 
 def _databases(settings: Settings, scheme: str) -> list[Uri]:
@@ -126,7 +135,9 @@ def _trace_jdbc_source(trace: Trace) -> None:
     if not (tables or known):
         trace.gaps.append(f"it needs the tables of {database.uri}, which the catalog lacks; scan that database")
     for uri, name in sorted(tables.items()):
-        trace.produce(transforms.apply(Records.of(uri, settings.get("topic.prefix") + name, known.get(uri))))
+        row = Records.of(uri, settings.get("topic.prefix") + name, known.get(uri))
+        offsets = [*settings.get_list("incrementing.column.name"), *settings.get_list("timestamp.column.name")]
+        trace.produce(transforms.apply(row.keyed_by(offsets)))
 
 
 def _trace_query(trace: Trace, database: JdbcDatabase) -> None:
@@ -149,7 +160,8 @@ def _trace_query(trace: Trace, database: JdbcDatabase) -> None:
         records = Records(edge.from_, settings.require("topic.prefix"), fields, not edge.untraced_columns)
         trace.produce(transforms.apply(records))
         indirect = [column.model_copy(update={"to": None}) for column in edge.indirect_columns]
-        trace.routes[-1] = trace.routes[-1].model_copy(update={"indirect_columns": indirect})
+        indirect += trace.routes[-1].indirect_columns
+        trace.routes[-1] = trace.routes[-1].model_copy(update={"indirect_columns": indirect, "passes_on": False})
 
 
 def _trace_mirror(trace: Trace) -> None:
@@ -202,6 +214,7 @@ def _trace_jdbc_sink(trace: Trace) -> None:
             raise InvalidInputError("it names each table by what a record holds")
         uri = database.table(name, is_quoted=is_quoted)
         row = unwrap(records) if is_debezium else records
+        row = row.keyed_by(settings.get_list("primary.key.fields", "pk.fields"))
         row = replace(row, fields=[pair for pair in row.fields if not kept or top_level(pair[1]) in kept])
         spell = engine.fold if engine and not is_quoted else str
         trace.routes.append(row.edge_to(uri, trace.lookup(str(database.uri)).get(uri), spell))
@@ -233,10 +246,11 @@ def _trace_s3_sink(trace: Trace) -> None:
     for records in map(trace.transforms().apply, consumed):
         start = f"{bucket}/{_start_of_keys(settings, records.topic)}"
         found = {uri: schema for uri, schema in trace.lookup(bucket).items() if uri.startswith(start)}
+        keyed = records.keyed_by([*settings.get_list("partition.field.name"), *settings.get_list("timestamp.field")])
         for uri, schema in (found or {normalise_uri(start.rstrip("-")): None}).items():
             # Aiven's sink wraps each value in a record of its own.
             wraps = "aiven" in trace.connector.full_class and settings.is_true("format.output.envelope", default=True)
-            trace.routes.append((records.untraced() if wraps else records).edge_to(uri, schema))
+            trace.routes.append((keyed.untraced() if wraps else keyed).edge_to(uri, schema))
 
 
 def _start_of_keys(settings: Settings, topic: str) -> str:

@@ -43,9 +43,10 @@ class Trace:
         """Adds the route from the records' input to their topic."""
         uri = self.topic_uri(records.topic)
         self.routes.append(edge := records.edge_to(uri, self.lookup(self.kafka).get(uri)))
-        names = [column.name for column in self.written[uri].columns] if uri in self.written else []
-        names = ordered_union([names, (mapping.to for mapping in edge.columns)])
-        self.written[uri] = Schema(columns=[Column(name=name) for name in names])
+        before = self.written.get(uri, Schema(complete=True))
+        names = ordered_union([(column.name for column in before.columns), (mapping.to for mapping in edge.columns)])
+        complete = before.complete and bool(edge.columns) and not edge.untraced_columns
+        self.written[uri] = Schema(complete=complete, columns=[Column(name=name) for name in names])
 
     def topics(self, name_filter: RegexFilter, cluster: str | None = None) -> Iterator[Records]:
         """The records of each topic that the catalog, the worker or another connector knows of."""

@@ -1,12 +1,14 @@
 """Single message transforms: how each changes a record's topic and fields."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from headwater.extractors.kafka_connect.config import Settings
 from headwater.extractors.sdk.java_regex import JavaRegex
+from headwater.model.base import unique
 from headwater.model.column_names import enclosing
-from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge
+from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
 from headwater.model.errors import InvalidInputError
 from headwater.model.schema import Schema
 
@@ -18,6 +20,9 @@ _KEEP_NAMES = frozenset(
     }
 )
 _ROUTE_BY_CONTENT = ("TimestampRouter", "MessageTimestampRouter", "ContentBasedRouter", "EventRouter", "ExtractTopic")
+_KEY_SETTINGS = {"ValueToKey": "fields", "ExtractField": "field", "PartitionRouting": "partition.payload.fields"}
+_FIELD_SETTINGS = ("field", "fields", "spec", "renames", "include", "whitelist")
+_ENVELOPE = frozenset({"before", "after"})
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,10 @@ class Records:
     """Each column of the input, with a field of the value that holds it now."""
     is_complete: bool = False
     """Whether `fields` lists every field that comes from the input."""
+    keys: tuple[str, ...] = ()
+    """The input's columns that a setting makes a key of, or routes by. No record gets through without them."""
+    named: tuple[str, ...] = ()
+    """Those that a transform works on."""
 
     @classmethod
     def of(cls, input: str, topic: str, schema: Schema | None) -> "Records":
@@ -43,6 +52,14 @@ class Records:
     def inside(self, outer: str) -> "Records":
         return self.renamed(lambda name: name.removeprefix(f"{outer}.") if name.startswith(f"{outer}.") else None)
 
+    def columns_in(self, names: Collection[str]) -> list[str]:
+        """The input's columns that these fields hold. Some settings leave out Debezium's envelope."""
+        paths = {*names, *(f"after.{name.removeprefix('change.')}" for name in names)}
+        return unique(column for column, name in self.fields if paths & ({name, *enclosing(name)} - _ENVELOPE))
+
+    def keyed_by(self, names: Collection[str]) -> "Records":
+        return replace(self, keys=(*self.keys, *self.columns_in(names)))
+
     def untraced(self) -> "Records":
         return replace(self, fields=[], is_complete=False)
 
@@ -52,11 +69,19 @@ class Records:
         named = [(column, spell(name)) for column, name in self.fields]
         fitting = [(column, name) for column, name in named if present is None or present & {name, *enclosing(name)}]
         is_complete = self.is_complete and dict(fitting).keys() == dict(named).keys()
+        indirect = [IndirectColumn(from_=column, transformation="key") for column in unique(self.keys)]
+        indirect += (
+            IndirectColumn(from_=column, to=name, transformation="transform", only_named=True)
+            for column, name in fitting
+            if column in self.named
+        )
         return Edge(
             from_=self.input,
             to=output,
             columns=[ColumnMapping(from_=column, to=name) for column, name in fitting],
+            indirect_columns=indirect if fitting else [],
             untraced_columns=[ANY_COLUMN] if fitting and not is_complete else [],
+            passes_on=bool(fitting),
         )
 
 
@@ -77,6 +102,8 @@ class Transforms:
     def apply(self, records: Records) -> Records:
         for transform in self._chain:
             kind, applies = _kind(transform), self._applies(transform, records.topic)
+            if applies is not False:
+                records = _with_named_columns(records, transform)
             if applies is False or kind in _KEEP_NAMES or transform.get("type").endswith("$Key"):
                 continue
             changed = _RULES[kind](records, transform) if kind in _RULES else records.untraced()
@@ -95,6 +122,17 @@ class Transforms:
         if _kind(predicate) == "TopicNameMatches":
             return JavaRegex(predicate.require("pattern")).matches(topic) != negated
         return None
+
+
+def _with_named_columns(records: Records, transform: Settings) -> Records:
+    kind = _kind(transform)
+    if kind in _KEY_SETTINGS and (kind != "ExtractField" or transform.get("type").endswith("$Key")):
+        return records.keyed_by(transform.get_list(_KEY_SETTINGS[kind]))
+    if kind == "Filter" and (condition := transform.get("condition", "filter.condition")):
+        return records.keyed_by(re.findall(r"\w+", condition))
+    # A list has items such as `total`, `total:int64` or `total:amount`.
+    names = [item.partition(":")[0].strip() for key in _FIELD_SETTINGS for item in transform.get_list(key)]
+    return replace(records, named=(*records.named, *records.columns_in(names)))
 
 
 def top_level(name: str) -> str:

@@ -12,7 +12,7 @@ from headwater.extractors.openlineage.facts import MAX_FACTS, by_aspect
 from headwater.extractors.openlineage.naming import is_storage, job_uri, plain_job_uri
 from headwater.model.base import digest
 from headwater.model.column_names import enclosing
-from headwater.model.declaration import Asset, Declaration, Edge, EdgeType
+from headwater.model.declaration import ANY_COLUMN, Asset, Declaration, Edge, EdgeType
 from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.job_runs import JobRun
 from headwater.model.merge.edges import unite_columns
@@ -178,6 +178,6 @@ def _untraced(lineage: dict[str, Any], columns: list[dict[str, Any]]) -> list[st
     """The columns that the facet does not mention, which does not prove that nothing feeds them."""
     traced = {name.lower() for name in lineage["traced"]}
     holding = traced | {outer for name in traced for outer in enclosing(name)}
-    names = (column["name"] for column in columns)
+    names = (column["name"] for column in columns if ANY_COLUMN not in traced)
     silent = (name for name in names if name.lower() not in holding and traced.isdisjoint(enclosing(name.lower())))
     return sorted({*silent, *lineage["lost"]})

@@ -34,6 +34,8 @@ def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
         "columns": _unite(ordered_union(edge.columns for edge in edges)),
         "indirect_columns": _unite(ordered_union(edge.indirect_columns for edge in edges)),
         "untraced_columns": sorted(untraced),
+        "own_columns": sorted(ordered_union(edge.own_columns for edge in edges)),
+        "passes_on": {edge.passes_on for edge in edges if is_mapped(edge)} == {True},
         "copies_schema": any(edge.copies_schema for edge in edges),
         "possible": not certain,
     }

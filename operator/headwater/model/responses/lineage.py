@@ -7,7 +7,7 @@ from headwater.model.declaration import AssetType
 from headwater.model.declarer import Origin
 from headwater.model.entries import EdgeEntry
 from headwater.model.grants import Privilege
-from headwater.model.lineage import Direction, How
+from headwater.model.lineage import Direction, Effect, How
 from headwater.model.responses.assets import AssetView, Graph
 from headwater.model.responses.check import Hit
 
@@ -71,6 +71,26 @@ class ImpactHit(Hit):
     via: ColumnRef
     """The last place before it on that way."""
     transformation: str | None = None
+    effect: Effect = "values"
+    """The worst that any certain way does to it, or any way if none is certain."""
+    columns: list[str] = []
+    """Where only rows could change or a column is only named, one hit stands for the asset, and so for these."""
+    sub_type: str | None = None
+    readers_unknown: bool = False
+    """It is a copy, and nothing shows who reads it."""
+
+
+class AffectedDependent(Record):
+    """A routine, trigger or policy that names the column, or one that the column reaches."""
+
+    name: str
+    uri: str
+    """The table that it uses."""
+    columns: list[str] = []
+    certain: bool = True
+    """False if not all of it could be traced, or if the column is only possibly reached."""
+    owners: list[str] = []
+    """The table's."""
 
 
 class AffectedOwner(Record):
@@ -78,6 +98,8 @@ class AffectedOwner(Record):
     assets: list[str]
     certain: bool
     """Whether any of these assets is certainly hit."""
+    effect: Effect = "values"
+    """The worst among those that are certainly hit, or else among all."""
 
 
 class ImpactReport(ColumnRef):
@@ -89,6 +111,11 @@ class ImpactReport(ColumnRef):
     truncated: bool = False
     notes: list[str] = []
     """Why the answer may be missing something, in words."""
+    dependents: list[AffectedDependent] = []
+    complete: bool = False
+    """Whether nothing is known to be missing from the answer. Otherwise `notes` and `gaps` say why."""
+    gaps: list[str] = []
+    """What could not be read or followed, in words."""
 
 
 class Node(Record):

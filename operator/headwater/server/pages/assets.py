@@ -17,6 +17,7 @@ from headwater.model.errors import NotFoundError
 from headwater.model.lineage import named_columns
 from headwater.model.responses.access import as_csv
 from headwater.model.responses.assets import AssetView
+from headwater.model.responses.impact_sections import impact_sections
 from headwater.model.uri import Uri, parse_uri
 from headwater.server.dependencies import Catalog, PositiveInt
 from headwater.server.pages.errors import GoneError
@@ -54,7 +55,11 @@ def show_impact(request: Request, catalog: Catalog, uri: str, column: FieldText 
         asset = get_asset(connection, name)
         report = impact_of(connection, name, column or None)
         columns = column_names(connection, asset)
-    return render(request, "impact.html", asset=asset, columns=columns, report=report, page=page)
+    sections = impact_sections(report)
+    rows = [(section, hit) for section in sections for hit in section.hits]
+    return render(
+        request, "impact.html", asset=asset, columns=columns, report=report, sections=sections, rows=rows, page=page
+    )
 
 
 @router.get("/access")
@@ -97,6 +102,7 @@ def column_names(connection: Connection, asset: AssetView) -> list[str]:
     columns = {names.key(column.name): column.name for column in (asset.schema_.columns if asset.schema_ else ())}
     if not (asset.schema_ and asset.schema_.complete):
         edges = [edge for direction in DIRECTIONS for edge in reader.edges_from([asset.uri], direction)]
+        edges += reader.self_edges.values()
         for name in sorted({name for edge in edges for name in named_columns(edge, asset.uri)}):
             columns.setdefault(names.key(name), name)
     return list(columns.values())

@@ -20,6 +20,7 @@ from headwater.model.uri import normalise_uri
 from headwater.resources.base import ManifestModel
 from headwater.resources.data_asset import SchemaSpec
 from headwater.resources.fields import Endpoint, Endpoints, Line, Name, Text, UriField
+from headwater.resources.lineage_link import ColumnMappingSpec
 from headwater.server.sync.change_report import SyncLog
 
 MAX_OBJECTS = 100_000
@@ -96,6 +97,7 @@ class SyncedSource(ManifestModel):
 class SyncedLineage(ManifestModel):
     from_: Endpoint
     to: Endpoint
+    columns: Annotated[list[ColumnMappingSpec], Field(max_length=20_000, fail_fast=True)] = []
 
 
 class Payload(ManifestModel):
@@ -122,7 +124,7 @@ class Translation:
             edges += [Edge(from_=asset.uri, to=uri) for uri in asset.lineages.to]
         for index, lineage in enumerate(payload.lineages):
             with _errors_at(f"lineages[{index}]"):
-                edges.append(Edge(from_=lineage.from_, to=lineage.to))
+                edges.append(Edge(**lineage.to_dict()))
         self.declaration = Declaration(
             sources=[body for body in self._bodies.values() if isinstance(body, Source)],
             assets=[body for body in self._bodies.values() if isinstance(body, Asset)],
