@@ -203,6 +203,8 @@ class BrokenReference(Record):
     """Or else the name of the routine."""
     routine: str | None = None
     """What is not there, if it is a routine that is called. `asset` is then its database."""
+    words: list[str] = []
+    """Of SQL that could not be traced, in lower case. Any may name what is gone. `asset` is then the database."""
     possible: bool = False
 
 

@@ -35,6 +35,7 @@ _SHOW_THROUGH_VIEWS: _Kinds = _CHANGE_VALUES | {
 _REMOVE_A_NAME: _Kinds = frozenset({"asset-moved", "column-dropped", "column-renamed"})
 _CHANGE_A_TYPE: _Kinds = frozenset({"type-changed", "type-narrowed", "type-unknown", "values-removed"})
 _BREAK_WRITERS: _Kinds = _CHANGE_A_TYPE | {"asset-dropped", "column-dropped"}
+_STREAMS = ("kafka", "flink", "decodable")
 _NO_IMPACT = Impact([], False)
 
 
@@ -106,8 +107,10 @@ class Consumers:
 
         breaking, unverified = change.breaking, change.unverified
         if change.kind == "capture-broken":
-            breaking = any(parse_uri(hit.uri).scheme == "kafka-connect" for hit in others)
-            readers, unverified = others, bool(others)  # What else copies the table may capture its changes too.
+            schemes = {parse_uri(hit.uri).scheme for hit in others}
+            readers, breaking = others, "kafka-connect" in schemes
+            # What else streams or copies the table may capture its changes too.
+            unverified = not schemes.isdisjoint(_STREAMS) or any(hit.carries for hit in others)
         elif change.kind == "grant-revoked":
             breaking = is_granted = bool(change.principals) and not unverified
         elif change.is_harmless and (references or writers):

@@ -51,7 +51,7 @@ class References:
                 was, now = before.get(reader), after.get(reader)
                 is_old = was and now and was.properties.get(FULLY_TRACED) is False and was.definition == now.definition
                 (old if is_old else of_queries[reader]).append(reference)
-            elif not (reference.reader or reference.possible):  # SQL that was not traced gives one for each word.
+            elif not (reference.reader or reference.possible):  # Only a drop gives a possible one any weight.
                 is_new = reference.asset in after and not _was_named(reference, before.get(reference.asset))
                 (of_routines[reference.asset] if is_new else old).append(reference)
         found = [_change(uri, listed, is_new=True) for uri, listed in of_queries.items()]

@@ -68,7 +68,7 @@ def check_declaration(
     later = Setting(declaration.role_sets, after.keys() if is_scan else ())
     found += [*versions.compare_all(before, after, earlier, later), *unmet.changes]
     found += lacking_for_lineage(graph, new, own=after)
-    references = References([*broken, *left_behind(before, after)])
+    references = References([*broken, *left_behind(before, after, broken)])
     unexplained, old_faults = references.unexplained(found, before, after)
     consumers = Consumers(connection, graph, before, after, references, baseline.declarers if selection else None)
     found = without_followers(consumers.add_to([*found, *unexplained]), after)
@@ -81,7 +81,7 @@ def check_declaration(
     not_compared = [
         *stale_notes(connection, baseline.declarers),
         *left_out(before, after, baseline.outside, unseen),
-        *versions.not_compared(before, after, earlier, later),
+        *versions.not_compared(before, after),
         *unknown_readers(changes),
     ]
     if not compared:
