@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 
+from headwater.catalog.drift.stored import drifted_since
 from headwater.catalog.history import Position, changes_since
 from headwater.catalog.state.jobs import finished_runs
 from headwater.controller.context import Context
@@ -30,12 +31,14 @@ async def poll_history(context: Context, position: Position | None) -> None:
     That is how a claim is taken over and how drift shows, also when another cluster or the API made the change.
     `position` is the last change seen, and None while the catalog is unavailable.
     """
+    drift_version = 0
     while True:
         await asyncio.sleep(_HISTORY_SECONDS)
         try:
             if position is None:
                 await context.catalog.open()
             changes = await context.catalog.read(changes_since, position)
+            drift_version, drifted = await context.catalog.read(drifted_since, drift_version)
         except CatalogUnavailableError as error:
             if position is not None:
                 log.warning("%s", error)
@@ -47,7 +50,7 @@ async def poll_history(context: Context, position: Position | None) -> None:
         if position is None or changes.was_rewound:
             context.resync_requested.set()
         position = changes.latest
-        for declarer in changes.affected_declarers:
+        for declarer in (*changes.affected_declarers, *drifted):
             if declarer.cluster == context.cluster:
                 context.queue.add(Key.from_declarer(declarer))
         if changes.workspaces and any(hold.workspace in changes.workspaces for hold in context.holds.values()):

@@ -7,7 +7,7 @@ import logging
 from headwater.catalog.state.operator import MAX_NOT_READY, Trouble, not_ready_objects, store_not_ready
 from headwater.controller.context import Context
 from headwater.controller.runtime.cache import CachedObject, resource_of
-from headwater.controller.runtime.conditions import READY, Outcome, find_condition, next_status
+from headwater.controller.runtime.conditions import READY, SCHEMA_IN_SYNC, Outcome, find_condition, next_status
 from headwater.controller.runtime.holds import as_trouble
 from headwater.model.errors import CatalogUnavailableError
 
@@ -17,11 +17,12 @@ _REPORT_DEBOUNCE_SECONDS = 2
 
 
 async def update_status(context: Context, obj: CachedObject, outcome: Outcome) -> None:
-    """Patch the status if it has changed, and record an Event if Ready or its reason has."""
+    """Patch the status if it has changed, and record an Event if Ready or its reason has, or if drift has begun."""
     status = next_status(obj, outcome)
     if status == obj.status:
         return
     before, after = find_condition(obj.status, READY), find_condition(status, READY)
+    was_in_sync, in_sync = (find_condition(one, SCHEMA_IN_SYNC) for one in (obj.status, status))
     patch = [
         {"op": "test", "path": "/metadata/uid", "value": obj.uid},  # Never patch a new object of the same name.
         {"op": "add", "path": "/status", "value": status},
@@ -38,6 +39,8 @@ async def update_status(context: Context, obj: CachedObject, outcome: Outcome) -
     if (before.get("status"), before.get("reason")) != (after["status"], after["reason"]):
         log.info("%s: %s", after["reason"], after["message"], extra={"object": str(obj.key)})
         context.events.record(obj, after["reason"], after["message"])
+    if in_sync.get("status") == "False" != was_in_sync.get("status"):
+        context.events.record(obj, in_sync["reason"], in_sync["message"])
 
 
 async def report_not_ready_objects(context: Context) -> None:
@@ -48,7 +51,8 @@ async def report_not_ready_objects(context: Context) -> None:
         await asyncio.sleep(_REPORT_DEBOUNCE_SECONDS)
         context.statuses_changed.clear()
         not_ready = [obj for obj in context.cache if find_condition(obj.status, READY).get("status") == "False"]
-        not_ready.sort(key=lambda obj: obj.key)
+        # Those that run Jobs come first, since answers warn of their stale tables by this list.
+        not_ready.sort(key=lambda obj: (not obj.key.job_declarer_key(scope.cluster), obj.key))
         report = [_report_entry(scope.cluster, obj) for obj in not_ready[:MAX_NOT_READY]]
         held = sorted(context.holds)[: MAX_NOT_READY - len(report)]
         report += (as_trouble(context.settings, key, context.holds[key]) for key in held)

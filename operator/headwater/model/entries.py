@@ -11,6 +11,9 @@ from headwater.model.grants import GrantSource, StatedGrant
 
 Standing = Literal["active", "orphaned", "replica", "conflict"]
 
+CODE_OWNERS = "codeOwners"
+"""The property for those whom CODEOWNERS names. Unlike `owners`, they take nobody's place."""
+
 
 class Contribution(Record):
     """One declarer's part in an entry. Those that stand as `replica` or `conflict` add nothing to it."""
@@ -31,9 +34,13 @@ class Drift(Record):
     column: str | None = None
     stated: JsonValue = None
     shown: JsonValue = None
+    message: str | None = None
+    """For a name that leads nowhere: what is known of it. `shown` then is the name that was probably meant."""
 
     def __str__(self) -> str:
         """Takes no side: either of the two may be the one that is out of date."""
+        if self.message:
+            return f"{self.declarer} {self.message}"
         if self.field == "schemaFrom" and self.shown is None:
             return f"{self.declarer} takes its schema from {self.stated}, which has none of its own in the catalog"
         if self.field == "exists" and self.stated:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from headwater.model.base import Record, digest
-from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
+from headwater.model.declaration import Asset, Declaration, Edge, RoleSet, view_kind
 from headwater.model.schema import Schema
 from headwater.model.statement import Body, split_by_subject
 from headwater.model.uri import normalise_uri, parse_uri
@@ -16,7 +16,7 @@ KnownSchemas = Mapping[str, Schema | None]
 SchemaLookup = Callable[[str], KnownSchemas]
 """The assets that the catalog has under a prefix, by the names that they would have under that one."""
 
-Part = Literal["asset", "schema", "definition", "properties", "grants"]
+Part = Literal["asset", "schema", "definition", "properties", "grants", "dependents"]
 
 _FIELDS: dict[Part, tuple[str, ...]] = {
     "schema": ("schema_",),
@@ -99,19 +99,31 @@ def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unse
     def completed(uri: str, asset: Asset) -> Asset:
         fields = [field for part, names in _FIELDS.items() if is_unseen(uri, part) for field in names]
         more = {"properties": earlier[uri].properties | asset.properties} if is_unseen(uri, "properties") else {}
-        return asset.model_copy(update={field: getattr(earlier[uri], field) for field in fields} | more)
+        known = [*earlier[uri].dependents, *asset.dependents] if is_unseen(uri, "dependents") else asset.dependents
+        dependents = {"dependents": list({one.name: one for one in known}.values())}
+        return asset.model_copy(update={field: getattr(earlier[uri], field) for field in fields} | more | dependents)
 
     # A view's edges come from its definition.
     same_inputs = kept.keys() | {uri for uri in now.keys() & earlier.keys() if is_unseen(uri, "definition")}
     edges = [edge for edge in found.edges if edge.to not in same_inputs]
     routes = set(map(id, part_by_pipeline(before, lambda pipeline: pipeline.uri in kept).edges)) if kept else set()
     edges += (edge for edge in before.edges if edge.to in same_inputs or edge.from_ in kept or id(edge) in routes)
+    # What leads into a table comes from a routine, which may still be there.
+    written = {uri for uri, asset in now.items() if not view_kind(asset.sub_type) and is_unseen(uri, "dependents")}
+    traced = {(edge.from_, edge.to) for edge in edges}
+    edges += (
+        edge
+        for edge in before.edges
+        if edge.to in written and edge.from_ in now and (edge.from_, edge.to) not in traced
+    )
     roles = {role_set.uri: role_set for role_set in found.role_sets}
     for role_set in before.role_sets:
         if is_unseen(role_set.uri, "grants") or (role_set.uri not in roles and is_unseen(role_set.uri, "asset")):
             roles[role_set.uri] = role_set
     assets = [completed(uri, asset) if uri in earlier else asset for uri, asset in now.items()]
-    return Declaration(assets=[*assets, *kept.values()], edges=edges, role_sets=list(roles.values()))
+    return found.model_copy(
+        update={"assets": [*assets, *kept.values()], "edges": edges, "role_sets": [*roles.values()]}
+    )
 
 
 def part_by_asset(

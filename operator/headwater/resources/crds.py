@@ -9,6 +9,7 @@ from headwater.resources.kinds import Kind
 
 _Schema = dict[str, Any]
 _READY = '.status.conditions[?(@.type=="Ready")]'
+_IN_SYNC = '.status.conditions[?(@.type=="SchemaInSync")].status'
 
 
 def crd(kind: Kind) -> _Schema:
@@ -101,6 +102,7 @@ def _printer_columns(kind: Kind) -> list[_Schema]:
     return [
         *own,
         {"name": "Ready", "type": "string", "jsonPath": f"{_READY}.status"},
+        *([{"name": "InSync", "type": "string", "jsonPath": _IN_SYNC}] if issubclass(kind.spec, MemberSpec) else []),
         {"name": "Status", "type": "string", "jsonPath": f"{_READY}.message"},
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
     ]

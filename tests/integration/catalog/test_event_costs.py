@@ -30,7 +30,7 @@ def test_a_batch_of_events_takes_a_fixed_number_of_queries(catalog):
         costs.append((new, unchanged, changed))
     assert costs[0] == costs[1]
     assert unchanged == (4, 4)
-    assert max(new, changed) <= 21
+    assert max(new, changed) <= 22
 
 
 def test_the_facts_of_a_superseded_run_are_read_only_when_an_event_of_it_comes(catalog):

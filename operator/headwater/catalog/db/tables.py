@@ -161,6 +161,32 @@ aliases = Table(
     Index("aliases_by_is_prefix", "is_prefix"),
 )
 
+# The parts of databases in which a declarer lists every table.
+selections = Table(
+    "selections",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("declarer", Key, nullable=False),
+    Column("production", Key, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("selections_by_declarer", "declarer"),
+    Index("selections_by_production", "production"),
+)
+
+# What a manifest names of an asset that is not there.
+manifest_drift = Table(
+    "manifest_drift",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("declarer", Key, nullable=False),
+    Column("subject", Key, nullable=False),
+    Column("document", Text),  # NULL once it has cleared.
+    Column("version", BigInteger, nullable=False),  # Rises with each change, for the operator to follow.
+    Index("manifest_drift_by_declarer", "declarer"),
+    Index("manifest_drift_by_subject", "subject"),
+    Index("manifest_drift_by_version", "version"),
+)
+
 history = Table(
     "history",
     metadata,

@@ -18,12 +18,14 @@ from headwater.catalog.db.tables import (
     assets,
     declarers,
     edges,
+    manifest_drift,
     search_index,
     sources,
     statements,
     workspaces,
 )
 from headwater.catalog.declarers import has_declarer
+from headwater.catalog.drift.stored import drift_about
 from headwater.catalog.query.assets import count_links, get_assets, lies_under
 from headwater.catalog.search.suggestions import did_you_mean
 from headwater.catalog.state.operator import Trouble, not_ready_objects
@@ -173,9 +175,15 @@ def list_not_ready(connection: Connection, *, offset: int = 0, limit: int = 100)
 
 def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit: int = 100) -> responses.ConcernPage:
     rows = connection.execute(_flagged(flag).order_by("key", "kind").offset(offset).limit(limit + 1)).all()
-    concerns = []
-    for row in rows[:limit]:
-        entry = Provenance.model_validate_json(row.document, extra="ignore")
+    page, concerns = rows[:limit], []
+    stored = {
+        kind: load_rows(connection, table, [row.key for row in page if row.kind == kind])
+        for kind, table in ENTRY_TABLES.items()
+    }
+    of_manifests = drift_about(connection, stored["asset"])
+    for row in page:
+        document = stored[row.kind].get(row.key, {}).get("document")
+        entry = Provenance.model_validate_json(document or "{}", extra="ignore")
         concerns.append(
             responses.Concern(
                 kind=row.kind,
@@ -183,20 +191,20 @@ def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit:
                 workspace=entry.workspace,
                 claimant=entry.claimant,
                 in_conflict=[declarer.name for declarer in entry.declarers if declarer.standing == "conflict"],
-                drift=entry.drift,
+                drift=entry.drift + (of_manifests[row.key] if row.kind == "asset" else []),
             )
         )
     return responses.ConcernPage(concerns=concerns, next=offset + limit if len(rows) > limit else None)
 
 
 def _flagged(flag: Flag) -> sa.CompoundSelect[*tuple[Any, ...]]:
-    return sa.union_all(
-        *(
-            select(sa.literal(kind).label("kind"), table.c.key, table.c.document).where(table.c[flag])
-            for kind, table in ENTRY_TABLES.items()
-            if flag in table.c
-        )
-    )
+    queries = [
+        select(sa.literal(kind).label("kind"), table.c.key).where(table.c[flag])
+        for kind, table in ENTRY_TABLES.items()
+        if flag in table.c
+    ]
+    named = select(sa.literal("asset"), manifest_drift.c.subject).where(manifest_drift.c.document.is_not(None))
+    return sa.union(*queries, *([named] if flag == "drifts" else []))
 
 
 def list_placeholders(

@@ -9,7 +9,16 @@ from sqlalchemy import Connection, exists, select
 
 from headwater.catalog.aliases import AliasIndex
 from headwater.catalog.db.sql import Lookup
-from headwater.catalog.db.tables import EDGE_ENDS, ENTRY_TABLES, assets, declarers, edges, search_index, statements
+from headwater.catalog.db.tables import (
+    EDGE_ENDS,
+    ENTRY_TABLES,
+    assets,
+    declarers,
+    edges,
+    manifest_drift,
+    search_index,
+    statements,
+)
 from headwater.catalog.search.index import index_assets
 from headwater.catalog.write.propagate import schema_dependents
 from headwater.catalog.write.unit_of_work import UnitOfWork
@@ -38,6 +47,7 @@ _FINGERPRINTED = [
         ),
     )
 ]
+_FINGERPRINTED.append(Lookup(select(manifest_drift.c.declarer, manifest_drift.c.document), manifest_drift.c.declarer))
 _DANGLING_INDEX_KEYS = select(search_index.c.key).where(~exists().where(assets.c.key == search_index.c.key))
 
 

@@ -7,6 +7,7 @@ A reconciler or a route builds a `Write`, and `replace_declarations` stores it i
 3. Swap the declarer's old statements for the new ones, and merge each subject's statements into its entry.
 4. Save the rows that differ.
 5. Propagate the change to others, if it moved a Source's rule, an alias, or a schema that `schemaFrom` takes.
+6. Look again at the manifests that name what has changed.
 
 It compares with the stored rows themselves, so repeating a write also repairs a catalog that was edited or restored.
 """
@@ -18,19 +19,24 @@ from sqlalchemy import Connection
 
 from headwater.catalog.aliases import AliasIndex, AliasResolver
 from headwater.catalog.declarers import get_declarers
+from headwater.catalog.drift.stored import update_drift
 from headwater.catalog.write.propagate import Name, declarers_using, schema_dependents, subjects_under
 from headwater.catalog.write.statements import stored_bodies
 from headwater.catalog.write.unit_of_work import UnitOfWork
+from headwater.model.base import abridged
+from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer, DeletionPolicy, GitLocation
-from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry
+from headwater.model.entries import AssetEntry, Drift, EdgeEntry, Entry, RolesEntry, SourceEntry
 from headwater.model.merge.source_rules import Right
 from headwater.model.redaction import redact
 from headwater.model.redaction.records import redact_record
 from headwater.model.responses.assets import Change
 from headwater.model.statement import ResolvedStatement, Subject, split_by_subject
+from headwater.model.uri import parse_uri
 
 _MAX_ALIAS_ROUNDS = 8
+_MAX_CLAUSES = 3
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,17 @@ class WriteResult:
     """What an object gives as `Write.held_since`, to get the same place in a catalog that was emptied."""
     overruled_by: Declarer | None = None
     """The same object in another cluster, if that says something else and counts in its place."""
+    missing: list[Drift] = field(default_factory=list)
+    """The tables and columns that a manifest names, and that are not there."""
+
+    @property
+    def drift(self) -> list[str]:
+        """A clause on each thing that is not as the declarer has it, to follow its name."""
+        clauses = [str(one.message) for one in self.missing]
+        for entry in self.entries.values():
+            if isinstance(entry, AssetEntry) and self.declarer.kind == "DataAsset":
+                clauses += (_clause(one, entry) for one in entry.drift if one.declarer == self.declarer.key)
+        return clauses
 
     @property
     def conflict(self) -> str | None:
@@ -75,7 +92,12 @@ class WriteResult:
 
     @property
     def warning(self) -> str | None:
-        """A sentence on what is stored, but counts for less than the declarer would expect."""
+        """Sentences on what is stored, but is not so, or counts for less than the declarer would expect."""
+        drift = abridged([f"It {clause}" for clause in self.drift], _MAX_CLAUSES, ". ").replace("?. ", "? ")
+        return ". ".join(filter(None, [self._demotion, drift])) or None
+
+    @property
+    def _demotion(self) -> str | None:
         if self.overruled_by:
             return f"The cluster {self.overruled_by.cluster} declares this differently, and its version counts"
         for entry in self.entries.values():
@@ -85,6 +107,12 @@ class WriteResult:
                 if all(declarer.workspace != entry.workspace for declarer in entry.declarers):
                     return f"It is not the home of what lies under {_refusal(source, self.declarer, 'claim')}"
         return None
+
+
+def _clause(drift: Drift, entry: AssetEntry) -> str:
+    is_absent = drift.field == "exists" and drift.stated
+    meant = is_absent and ColumnNames(parse_uri(entry.uri), entry.schema_).near_miss(str(drift.column))
+    return str(drift).removeprefix(f"{drift.declarer} ") + (f"; did you mean {meant}?" if meant else "")
 
 
 def _refusal(source: str, declarer: Declarer, right: Right) -> str:
@@ -99,6 +127,19 @@ def replace_declarations(connection: Connection, writes: Sequence[Write]) -> lis
         if names := names | _propagate_rules(connection, unit, write, result, results):
             _propagate_aliases(connection, names, write, result)
     _propagate_schemas(connection, writes, results)
+    missing = update_drift(
+        connection,
+        [write.declarer for write in writes],
+        {
+            write.declarer.key: [redact_record(part) for part in write.declaration.selections]
+            for write in writes
+            if write.declaration and (write.declarer.origin == "derived" or write.declarer.scans)
+        },
+        [change for result in results for change in result.changes],
+        [change for result in results for change in result.propagated],
+    )
+    for result in results:
+        result.missing = missing.get(result.declarer.key, [])
     return results
 
 

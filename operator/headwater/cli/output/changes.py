@@ -52,7 +52,7 @@ def _report_lines(report: Report) -> list[Span]:
     for outcome in report.outcomes:
         if outcome.message or outcome.reason not in ("Synced", "Retracted"):
             text = ": ".join(filter(None, [outcome.declarer, outcome.reason, outcome.message]))
-            lines.append((text, "red" if outcome.is_finding else "dim"))
+            lines.append((text, "red" if outcome.is_finding else "yellow" if outcome.reason == "Synced" else "dim"))
     counts = ", ".join(f"{count} {action}" for action, count in sorted(Counter(_net_actions(report.changes)).items()))
     summary = f"{counts or 'No changes'}{' (dry run; nothing was written)' if report.dry_run else ''}."
     return [*lines, (summary, "bold")]

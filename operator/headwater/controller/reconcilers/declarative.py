@@ -17,7 +17,7 @@ from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, SYNCED, Condition, Outcome, Reason, State
 from headwater.controller.seniority import held_since, to_remember
 from headwater.model.declarer import Declarer
-from headwater.model.entries import AssetEntry, SourceEntry
+from headwater.model.entries import AssetEntry, Drift, SourceEntry
 from headwater.model.merge.aliases import aliases_of
 from headwater.resources.base import Spec
 from headwater.resources.data_asset import DataAssetSpec
@@ -30,12 +30,13 @@ async def reconcile_data_asset(context: Context, obj: CachedObject, declarer: De
     # The entry is the merge of what all declarers say of the asset, not only this manifest.
     asset = next(entry for entry in written.entries.values() if isinstance(entry, AssetEntry))
     outcome = await claim_outcome(context, written, asset)
-    in_sync = _schema_in_sync(asset, spec) if outcome.state is State.READY else None
+    in_sync = _schema_in_sync(written, asset, spec) if outcome.state is State.READY else None
     return replace(outcome, conditions={SCHEMA_IN_SYNC: in_sync})
 
 
 async def reconcile_lineage_link(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
-    return synced(await write_declaration(context, obj, declarer, spec))
+    written = await write_declaration(context, obj, declarer, spec)
+    return replace(synced(written), conditions={SCHEMA_IN_SYNC: _drift(written, [])})
 
 
 async def reconcile_workspace(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
@@ -80,12 +81,18 @@ async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntr
     return with_warning(Outcome(State.READY, Reason.SYNCED, message, fields), written)
 
 
-def _schema_in_sync(asset: AssetEntry, spec: DataAssetSpec) -> Condition | None:
+def _schema_in_sync(written: WriteResult, asset: AssetEntry, spec: DataAssetSpec) -> Condition | None:
     """Whether the manifest's columns agree with the complete schema, such as the one from a database."""
-    if asset.drift:
-        return Condition("False", "Drift", ". ".join(map(str, asset.drift)))
+    if drift := _drift(written, asset.drift):
+        return drift
     if spec.schema_ is None and spec.schema_from is None:
         return None
     if asset.schema_ and asset.schema_.complete:
         return Condition("True", "InSync", "The stated schema agrees with the complete one.")
     return Condition("Unknown", "NothingToCompare", "No complete schema of this asset is in the catalog.")
+
+
+def _drift(written: WriteResult, of_asset: list[Drift]) -> Condition | None:
+    key = written.declarer.key
+    found = [*(f"{key} {clause}" for clause in written.drift), *(str(one) for one in of_asset if one.declarer != key)]
+    return Condition("False", "Drift", ". ".join(found).replace("?. ", "? ")) if found else None

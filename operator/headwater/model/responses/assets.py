@@ -123,6 +123,8 @@ class Graph(Record):
     """Patterns are expanded: every end is one of `assets`."""
     unmatched: list[Edge] = []
     """Links whose pattern matches no asset yet."""
+    self_edges: list[EdgeEntry] = []
+    """Those with one asset at both ends, which map some of its columns to others. They are not among `edges`."""
     owners: dict[str, list[str]] = {}
     """By URI: the asset's own, else its Source's, else its home workspace's."""
     truncated: bool = False

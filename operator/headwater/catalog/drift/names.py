@@ -1,0 +1,161 @@
+"""Finds the names in manifests that lead nowhere. docs/manifests.md says when a table is known to be missing."""
+
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from msgspec import DecodeError
+from sqlalchemy import Connection, select
+
+from headwater.catalog.db.sql import Lookup, starts_with, uri_of
+from headwater.catalog.db.tables import assets, declarers, statements
+from headwater.catalog.drift.past import new_asset_name, new_column_name, past_changes
+from headwater.catalog.drift.selections import readers_of
+from headwater.catalog.search.suggestions import neighbours
+from headwater.model.base import abridged, unique
+from headwater.model.column_names import ColumnNames
+from headwater.model.declaration import ANY_COLUMN, Asset, Edge, is_only_read
+from headwater.model.declarer import OPENLINEAGE, Declarer
+from headwater.model.entries import AssetEntry, Drift
+from headwater.model.search.suggestions import closest_uri
+from headwater.model.structs import Plain, plain, read_plain
+from headwater.model.uri import is_pattern, normalise_endpoint
+
+MANIFEST_KINDS = ("DataAsset", "LineageLink")
+LIVE_MANIFEST = (declarers.c.key == statements.c.declarer, declarers.c.kind.in_(MANIFEST_KINDS), ~declarers.c.orphaned)
+
+_STATED = Lookup(
+    select(*statements.c["declarer", "kind", "subject", "body"]).where(*LIVE_MANIFEST), statements.c.declarer
+)
+_DOCUMENTS = Lookup(select(assets.c.key, assets.c.document), assets.c.key)
+_DAMAGE = contextlib.suppress(DecodeError)
+"""A row that was damaged by hand must not keep a write from repairing it."""
+_DECLARERS_OF = Lookup(
+    select(statements.c.subject, statements.c.declarer).where(statements.c.kind == "asset"), statements.c.subject
+)
+
+
+def find_drift(connection: Connection, keys: Collection[str]) -> dict[tuple[str, str], list[Drift]]:
+    """By the key of a manifest's declarer, and the URI of the asset that it names."""
+    named: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for declarer, kind, subject, body in _STATED.rows(connection, keys):
+        with _DAMAGE:
+            for uri, columns in _names_in(kind, subject, body):
+                named[declarer, uri].update(column for column in columns if ANY_COLUMN not in column)
+    entries = {}
+    for uri, document in _DOCUMENTS.rows(connection, {uri for _, uri in named}):
+        with _DAMAGE:
+            entries[uri] = read_plain(AssetEntry, document) if document else plain(AssetEntry)(uri=uri)
+    missing = _MissingAssets(connection, entries)
+    names = functools.cache(lambda uri: ColumnNames(uri_of(uri), entries[uri].schema_))
+    lacking = {
+        (declarer, uri): sorted(filter(names(uri).lacks, columns))
+        for (declarer, uri), columns in named.items()
+        if columns and uri in entries
+    }
+    past = past_changes(connection, {uri for (_, uri), columns in lacking.items() if columns})
+
+    def column_drift(declarer: str, uri: str, column: str) -> Drift:
+        renamed = new_column_name(past[uri], names(uri).spelling(column))
+        meant = renamed if renamed and not names(uri).lacks(renamed) else names(uri).near_miss(column)
+        advice = "" if not meant else f"; it may now be {meant}" if meant == renamed else f"; did you mean {meant}?"
+        message = f"names the column {column}, which {uri} lacks{advice}"
+        return Drift(declarer=declarer, field="column", column=column, stated=column, shown=meant, message=message)
+
+    found = {}
+    for declarer, uri in named:
+        if verdict := missing.verdict(uri):
+            found[declarer, uri] = [
+                Drift(declarer=declarer, field="uri", stated=uri, shown=verdict[1], message=verdict[0])
+            ]
+        elif absent := lacking.get((declarer, uri)):
+            found[declarer, uri] = [column_drift(declarer, uri, column) for column in absent]
+    return found
+
+
+def _names_in(kind: str, subject: str, body: str) -> Iterator[tuple[str, list[str]]]:
+    """Each asset that a statement names, with its columns. The merge compares a stated schema and `schemaFrom`."""
+    if kind == "asset":
+        yield subject, [column for grant in read_plain(Asset, body).grants or () for column in grant.columns]
+        return
+    edge = read_plain(Edge, body)
+    inputs = [one.from_ for one in edge.columns] + [one.from_ for one in edge.indirect_columns]
+    outputs = [one.to for one in edge.columns] + [one.to for one in edge.indirect_columns if one.to]
+    for end, columns in ((edge.from_, inputs), (edge.to, outputs + edge.untraced_columns + edge.own_columns)):
+        if not (is_pattern(end) or edge.copies_schema):
+            yield normalise_endpoint(end), columns
+
+
+class _MissingAssets:
+    """Tells which of some assets are known not to exist."""
+
+    def __init__(self, connection: Connection, entries: dict[str, Plain[AssetEntry]]) -> None:
+        self._connection = connection
+        self._unread = {uri: entry for uri, entry in entries.items() if not _was_read(entry)}
+        self._readers = readers_of(connection, self._unread)
+        self._past = past_changes(connection, self._unread)
+        self._near = neighbours(
+            connection, [uri for uri, own in self._readers.items() if any(one.covers for one in own)]
+        )
+        self._stating = defaultdict(set)
+        for uri, declarer in _DECLARERS_OF.rows(connection, set().union(*self._near.values())):
+            self._stating[uri].add(declarer)
+        self._is_whole = functools.cache(self._has_whole_table)
+        self.verdict = functools.cache(self._verdict)
+
+    def _verdict(self, uri: str) -> tuple[str, str | None] | None:
+        """A clause on why the asset is missing, and the one that was probably meant. None if it may exist."""
+        if not (entry := self._unread.get(uri)):
+            return None
+        readers = {reader.declarer.key for reader in self._readers[uri]}
+        extractors = {one.name for one in entry.declarers if one.origin != "declared"}
+        if readers & extractors:
+            return None
+        listing = self._listing(uri)
+        keys = unique(declarer.key for declarer in listing)
+        drop = next((change for change in self._past[uri] if change.is_drop), None)
+        # A reader of the database may only have narrowed its selection.
+        if drop and (drop.declarer in keys or not (drop.declarer in readers or extractors)):
+            if not (renamed := new_asset_name(self._connection, drop)):
+                return f"names {uri}, which is gone from {drop.declarer}", None
+            advice = f"if it was renamed to {renamed}, give that URI to a DataAsset, with the old one in previousUris"
+            return f"names {uri}, which is gone from {drop.declarer}; {advice}", renamed
+
+        near = closest_uri(uri, [other for other in self._near.get(uri, ()) if self._stating[other] & {*keys}])
+        # Migrations list only their own service's tables.
+        is_another_service = extractors or (
+            entry.claimant and entry.workspace not in {one.workspace for one in listing}
+        )
+        in_their_schema = any(self._is_whole(key, uri_of(uri).stems()[-1]) for key in keys)
+        if near or any(declarer.scans for declarer in listing) or (in_their_schema and not is_another_service):
+            advice = f"; did you mean {near}?" if near else ""
+            return f"names {uri}, which is not among the tables of {abridged(keys)}{advice}", near
+        return None
+
+    def _listing(self, uri: str) -> list[Declarer]:
+        """Those that would list the table. One set of migrations that ran only in part may hide it from the others."""
+        covering = [one.declarer for one in self._readers[uri] if one.covers and not one.declarer.orphaned]
+        whole = [declarer for declarer in covering if self._is_whole(declarer.key, uri_of(uri).stems()[0])]
+        return whole if whole == covering else [declarer for declarer in whole if declarer.scans]
+
+    def _has_whole_table(self, declarer: str, stem: str) -> bool:
+        """What a declarer could not run or see marks all its tables, so one unmarked table shows that it saw all."""
+        own = (statements.c.declarer == declarer, statements.c.kind == "asset", starts_with(statements.c.subject, stem))
+        with (
+            _DAMAGE,
+            self._connection.execute(
+                select(statements.c.body).where(*own), execution_options={"yield_per": 10}
+            ) as rows,
+        ):
+            tables = (read_plain(Asset, body) for (body,) in rows)
+            return any(table.schema_ and table.schema_.complete and not table.gaps for table in tables)
+        return False
+
+
+def _was_read(entry: Plain[AssetEntry]) -> bool:
+    """Whether an extractor has seen all of it. A dbt source or a job's events may name a table long after it went."""
+    is_complete = entry.schema_ and entry.schema_.complete and not entry.schema_from and not is_only_read(entry)
+    return bool(is_complete) and any(
+        one.origin != "declared" and not one.name.startswith(f"{OPENLINEAGE}/") for one in entry.declarers
+    )

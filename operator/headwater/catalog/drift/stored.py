@@ -1,0 +1,110 @@
+"""Keeps each manifest's drift in the catalog, so that reading it costs nothing.
+
+A write looks again only at the manifests that name what it changed. Drift that has cleared stays as an empty row until
+its manifest is written again, so that the operator learns of that too.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, func, or_, select
+
+from headwater.catalog.aliases import AliasResolver
+from headwater.catalog.db.sql import Lookup, starts_with, store_rows, uri_of
+from headwater.catalog.db.tables import EDGE_ENDS, declarers, edges, manifest_drift, statements
+from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
+from headwater.catalog.drift.names import LIVE_MANIFEST, MANIFEST_KINDS, find_drift
+from headwater.catalog.drift.selections import store_selections
+from headwater.model.base import digest
+from headwater.model.declarer import OPENLINEAGE, Declarer
+from headwater.model.entries import Drift
+from headwater.model.responses.assets import AssetView, Change
+from headwater.model.selection import Selection
+
+_DRIFT_LIST = TypeAdapter(list[Drift])
+_MANIFESTS = select(statements.c.declarer).distinct().where(*LIVE_MANIFEST)
+_NAMING = [
+    (_MANIFESTS.where(statements.c.kind == "asset"), statements.c.subject),
+    *((_MANIFESTS.where(statements.c.subject == edges.c.key), end) for end in EDGE_ENDS),
+]
+"""Queries for manifests, each with the column that has a URI which they name."""
+_NAMING_ANY_OF = [Lookup(query, column) for query, column in _NAMING]
+_BY_DECLARER = Lookup(select(manifest_drift), manifest_drift.c.declarer)
+_BY_SUBJECT = Lookup(
+    select(manifest_drift).where(manifest_drift.c.document.is_not(None)).order_by(manifest_drift.c.declarer),
+    manifest_drift.c.subject,
+)
+_NEWEST = select(func.coalesce(func.max(manifest_drift.c.version), 0))
+
+
+def update_drift(
+    connection: Connection,
+    written: Iterable[Declarer],
+    selections: Mapping[str, Sequence[Selection]],
+    changes: Sequence[Change],
+    propagated: Sequence[Change],
+) -> dict[str, list[Drift]]:
+    """Call it after writes. Returns the drift of the manifests that they concern, by the declarer's key."""
+    own = {declarer.key for declarer in written if declarer.kind in MANIFEST_KINDS}
+    reshaped = [change for change in (*changes, *propagated) if change.kind == "asset" and _bears_on_names(change)]
+    # An alias moves the ends of edges.
+    moved = (end for change in propagated if change.target for end in (change.subject, change.target))
+    # Events come often, and can only show that something exists. So they need only look at what drifts already.
+    reported = {change.subject for change in reshaped if change.declarer.startswith(f"{OPENLINEAGE}/")}
+    reshaped = [change for change in reshaped if not change.declarer.startswith(f"{OPENLINEAGE}/")]
+    uris = {*(change.subject for change in reshaped), *moved}
+    keys = own | {key for lookup in _NAMING_ANY_OF for (key,) in lookup.rows(connection, uris)}
+    keys |= {row.declarer for row in _BY_SUBJECT.rows(connection, reported)}
+    for database in store_selections(connection, selections, {change.declarer for change in reshaped} - own):
+        keys |= _naming_tables_in(connection, database)
+
+    found = find_drift(connection, keys)
+    before = {row.key: row._asdict() for row in _BY_DECLARER.rows(connection, keys)}
+    after = {key: row | {"document": None} for key, row in before.items() if row["declarer"] not in own}
+    by_declarer: dict[str, list[Drift]] = defaultdict(list)
+    for (declarer, uri), drift in sorted(found.items()):
+        by_declarer[declarer] += drift
+        key, document = digest([declarer, uri]), _DRIFT_LIST.dump_json(drift, exclude_defaults=True).decode()
+        after[key] = before.get(key, {}) | {"key": key, "declarer": declarer, "subject": uri, "document": document}
+    if differing := [row for key, row in after.items() if row != before.get(key)]:
+        # The clock keeps the version of a deleted row from being used again.
+        version = max(connection.scalars(_NEWEST).one() + 1, time.time_ns() // 1000)
+        for row in differing:
+            row["version"] = version
+    store_rows(connection, manifest_drift, before, after)
+    return by_declarer
+
+
+def _bears_on_names(change: Change) -> bool:
+    return any(one.path.startswith(("schema", "declarers", "gaps", "workspace")) for one in change.differences)
+
+
+def _naming_tables_in(connection: Connection, database: str) -> set[str]:
+    names = {database, AliasResolver(connection).resolve_prefix(database)}
+    stems = [stem for name in names for stem in uri_of(name).stems_below()]
+    queries = (query.where(or_(*(starts_with(column, stem) for stem in stems))) for query, column in _NAMING)
+    return {key for query in queries for key in connection.scalars(query)}
+
+
+def drift_about(connection: Connection, uris: Collection[str]) -> dict[str, list[Drift]]:
+    found: dict[str, list[Drift]] = defaultdict(list)
+    for row in _BY_SUBJECT.rows(connection, uris):
+        found[row.subject] += _DRIFT_LIST.validate_json(row.document)
+    return found
+
+
+def with_missing_table(connection: Connection, asset: AssetView) -> AssetView:
+    """Adds to the asset's drift that manifests name it though it is not there."""
+    missing = [drift for drift in drift_about(connection, [asset.uri])[asset.uri] if not drift.column]
+    return asset.model_copy(update={"drift": [*asset.drift, *missing]})
+
+
+def drifted_since(connection: Connection, seen: int) -> tuple[int, list[Declarer]]:
+    """The newest version, and the manifests whose drift has come, changed or gone since the one that was `seen`."""
+    newest = connection.scalars(_NEWEST).one()
+    if newest <= seen:
+        return newest, []
+    query = select(*DECLARER_COLUMNS).distinct().join(manifest_drift, manifest_drift.c.declarer == declarers.c.key)
+    return newest, list(map(declarer_from, connection.execute(query.where(manifest_drift.c.version > seen)).mappings()))
