@@ -7,6 +7,8 @@ import pytest
 
 from headwater.controller.jobs.diagnosis import diagnose_failure, diagnose_stuck
 from headwater.controller.jobs.job import Job
+from headwater.resources.database_proxy import DatabaseProxySpec
+from tests.support.manifests import database_proxy
 
 JOB = Job({"metadata": {"namespace": "shop", "uid": "1"}})
 CRASHED = {"terminated": {"exitCode": 2, "reason": "Error", "message": "No room"}}
@@ -36,3 +38,59 @@ def test_a_crashed_database_shows_at_every_moment(state, last_state):
 
 def test_a_database_that_stops_with_its_pod_has_not_crashed():
     assert asyncio.run(diagnose_stuck(cluster_with_database(0, STOPPED, {}), JOB)) is None
+
+
+FRAME = '  File "/usr/lib/python3/site-packages/sqlalchemy/engine/base.py", line 1967, in _exec\n    self.run(\n'
+MISSING = 'relation "invoices" does not exist'
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        (
+            f"{FRAME * 30}sqlalchemy.exc.ProgrammingError: {MISSING}\n\n[SQL: select 1]\n(Background on this error: x)",
+            f"sqlalchemy.exc.ProgrammingError: {MISSING}",
+        ),
+        (
+            f"{FRAME}psycopg.errors.UndefinedTable: first\n\nThe above exception was the direct cause:\n\n"
+            f'Traceback (most recent call last):\n  File "/app/shop/migrations/0002_b.py", line 7, in fill\n{FRAME}'
+            "shop.models.DoesNotExist: not in postgres://app:hunter2@db/shop with s3cr3t",
+            "/app/shop/migrations/0002_b.py:7: shop.models.DoesNotExist: not in postgres://app:***@db/shop with ***",
+        ),
+        (
+            "StandardError: An error has occurred, this and all later migrations canceled:\n\n"
+            f"PG::UndefinedTable: ERROR:  {MISSING}\n/app/db/migrate/2_add.rb:3:in `change'\nTasks: TOP => db:migrate",
+            f"/app/db/migrate/2_add.rb:3: PG::UndefinedTable: ERROR:  {MISSING}",
+        ),
+        (
+            f"ERROR: Migration V2__b.sql failed\nSQL State  : 42P01\nError Code : 0\nMessage    : ERROR: {MISSING}"
+            "\nLocation   : /flyway/sql/V2__b.sql (/flyway/sql/V2__b.sql)\nLine       : 4\nStatement  : select 1\n",
+            f"/flyway/sql/V2__b.sql:4: ERROR: {MISSING}",
+        ),
+        (
+            'Exception in thread "main" java.lang.RuntimeException: failed\n\tat A.main(A.java:1)\n'
+            f"Caused by: java.sql.SQLException: {MISSING}\n  Hint: Create it.\n\t... 1 more",
+            f"java.sql.SQLException: {MISSING} Hint: Create it.",
+        ),
+        (
+            f"\x1b[31merror: {MISSING}\x1b[0m\n    at up (/app/migrations/2_b.js:1:9) {{\n  severity: 'ERROR'\n}}\n"
+            "npm error command failed",
+            f"/app/migrations/2_b.js:1: error: {MISSING}",
+        ),
+        (
+            f"panic: pq: {MISSING}\n\ngoroutine 1 [running]:\nmain.main()\n\t/app/main.go:9 +0x25\nexit status 2",
+            f"panic: pq: {MISSING}",
+        ),
+    ],
+    ids=["alembic", "django", "rails", "flyway", "jvm", "node", "go"],
+)
+def test_a_failed_container_is_known_by_its_exception(output, expected):
+    state = {"terminated": {"exitCode": 1, "message": output[-2048:]}}
+    spec = {"containers": [{"env": [{"name": "API_TOKEN", "value": "s3cr3t"}]}]}
+
+    async def pods(*_, **__):
+        yield {"metadata": {}, "spec": spec, "status": {"containerStatuses": [{"name": "app", "state": state}]}}
+
+    proxy = DatabaseProxySpec.model_validate(database_proxy()["spec"])
+    cause = asyncio.run(diagnose_failure(SimpleNamespace(list=pods), JOB, proxy))
+    assert str(cause) == f"{expected} (container app ended with exit code 1)"

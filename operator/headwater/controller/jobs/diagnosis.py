@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from headwater.controller.jobs.database_sidecar import DATABASE_CONTAINER
+from headwater.controller.jobs.error_output import find_error
 from headwater.controller.jobs.guard import not_enforced
 from headwater.controller.jobs.job import Job, pod_of
 from headwater.controller.jobs.proxy_pod import STEP_CONTAINERS, client_container_name
@@ -23,6 +24,8 @@ _IMAGE_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "
 _LOST_REASONS = ("Unknown", "ContainerStatusUnknown")
 _SECRET_VARIABLE = re.compile("PASS|PWD|SECRET|TOKEN|KEY", re.IGNORECASE)
 _MAX_MESSAGE_LENGTH = 1500
+_LOG_TAIL_BYTES = 2048
+"""How much of a log the kubelet keeps as a termination message."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,11 @@ def _container_failure(name: str, terminated: Object, pod: Object, proxy: Databa
             reason = permanent if failure.cause == "input" else Reason.JOB_FAILED
             return Cause(reason, failure.message, failure.file, failure.line)
     elif name != client_container_name(proxy.migrations):  # One of the user's containers.
+        if found := find_error(_masked(message, pod)):
+            ended = f"(container {name} ended with exit code {code})"
+            return Cause(
+                Reason.MIGRATION_FAILED, f"{found.message[:_MAX_MESSAGE_LENGTH]} {ended}", found.file, found.line
+            )
         hint = "" if message else f" See `kubectl logs {pod['metadata']['name']} -c {name}`."
         return Cause(Reason.MIGRATION_FAILED, summary + hint)
     elif error := read_failure(proxy.engine, code, message):  # The database's client, on an error in the SQL.
@@ -145,13 +153,21 @@ def _container_failure(name: str, terminated: Object, pod: Object, proxy: Databa
 
 
 def _termination_message(terminated: Object, pod: Object) -> str:
-    """The end of the message, with the values of the pod's secret-looking variables masked."""
-    message = terminated.get("message", "")
+    """As many of its last lines as fit."""
+    message = _masked(terminated.get("message", ""), pod).strip()
+    end = message[-_MAX_MESSAGE_LENGTH:]
+    return end if end == message else end.partition("\n")[2] or end
+
+
+def _masked(message: str, pod: Object) -> str:
+    """Also the values of the pod's secret-looking variables."""
+    if len(message.encode()) >= _LOG_TAIL_BYTES:  # The cut may have left a part of a secret, which would not be found.
+        message = message.partition("\n")[2] or message.partition(" ")[2]
     for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
         for variable in container.get("env", ()):
             if _SECRET_VARIABLE.search(variable["name"]) and variable.get("value"):
                 message = message.replace(variable["value"], "***")
-    return redact(message)[-_MAX_MESSAGE_LENGTH:].strip()
+    return redact(message)
 
 
 def _container_statuses(pod: Object) -> list[Object]:
