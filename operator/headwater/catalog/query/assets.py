@@ -4,6 +4,7 @@ The `plain_` functions return records that skip validation, for answers that rea
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
@@ -13,7 +14,8 @@ from headwater.catalog.db.sql import AnyRow, Lookup, siblings, uri_of
 from headwater.catalog.db.tables import assets, declarers, edges, sources, statements, workspaces
 from headwater.catalog.search.suggestions import did_you_mean
 from headwater.model.base import first_set, ordered_union, unique
-from headwater.model.entries import AssetEntry, SourceEntry, WorkspaceEntry
+from headwater.model.declarer import SCAN
+from headwater.model.entries import CODE_OWNERS, AssetEntry, SourceEntry, WorkspaceEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.responses.assets import AssetPage, AssetView, WorkspaceCounts
 from headwater.model.schema import Column, Schema
@@ -136,14 +138,16 @@ def asset_owners(connection: Connection, assets: Collection[Plain[AssetView]]) -
     """Whom to ask about each asset, by URI. Another workspace can add to those that the home names, but replace none.
 
     An asset without owners has those of its home's Source, else of its home, else of the nearest Source that has any.
+    Failing all that, it has those of whoever registered it. Those whom CODEOWNERS names come after these.
     """
     heirs = [asset for asset in assets if asset.foreign_owners or not asset.owners]
     chains = {source: uri_of(source).prefixes() for source in {asset.source for asset in heirs}}
     rows = _SOURCES.rows(connection, {prefix for chain in chains.values() for prefix in chain})
     declared = {key: read_plain(SourceEntry, document) for key, document in rows}
     guests = {asset.uri: _declaring_guests(asset) for asset in heirs}
+    scanning = {asset.uri: _scanning_workspaces(asset) for asset in heirs}
     homes = (asset.workspace for asset in heirs if asset.workspace)
-    of_workspace = workspace_owners(connection, {*homes}.union(*guests.values()))
+    of_workspace = workspace_owners(connection, {*homes}.union(*guests.values(), *scanning.values()))
 
     @functools.cache
     def inherited(source: str, home: str | None) -> list[str]:
@@ -154,8 +158,16 @@ def asset_owners(connection: Connection, assets: Collection[Plain[AssetView]]) -
     owners = {asset.uri: asset.owners for asset in assets}
     for asset in heirs:
         of_guests = (of_workspace.get(guest, []) for guest in guests[asset.uri] if not asset.owners)
-        owners[asset.uri] = ordered_union([inherited(asset.source, asset.workspace), asset.owners, *of_guests])
+        of_code = map(str, named) if isinstance(named := asset.properties.get(CODE_OWNERS), list) else ()
+        known = ordered_union([inherited(asset.source, asset.workspace), asset.owners, *of_guests])
+        of_scans = (of_workspace.get(workspace, []) for workspace in scanning[asset.uri] if not known)
+        owners[asset.uri] = ordered_union([known, *of_scans, of_code])
     return owners
+
+
+def _scanning_workspaces(asset: Plain[AssetView]) -> list[str]:
+    """Those that have registered an asset with no home, such as a connector."""
+    return [] if asset.workspace else [one.workspace for one in asset.declarers if one.name.startswith(f"{SCAN}/")]
 
 
 def _declaring_guests(asset: Plain[AssetView]) -> list[str]:
@@ -166,7 +178,15 @@ def _declaring_guests(asset: Plain[AssetView]) -> list[str]:
 
 
 def workspace_owners(connection: Connection, names: Collection[str]) -> Mapping[str, list[str]]:
-    return {key: read_plain(WorkspaceEntry, document).owners for key, document in _WORKSPACES.rows(connection, names)}
+    """A bare name, as registrations have, takes the owners of the Workspace object of that name."""
+    bare, namesakes = [name for name in names if "/" not in name], defaultdict(list)
+    for key in connection.scalars(select(workspaces.c.key)) if bare else ():
+        namesakes[key.partition("/")[2]].append(key)
+    # Among several, only a namespace of that name too shows which is meant.
+    objects = {name: namesakes[name][0] if len(namesakes[name]) == 1 else f"{name}/{name}" for name in bare}
+    rows = _WORKSPACES.rows(connection, {*names, *objects.values()})
+    owners = {key: read_plain(WorkspaceEntry, document).owners for key, document in rows}
+    return {name: owners.get(name) or owners.get(objects.get(name, name), []) for name in names}
 
 
 def count_workspace(connection: Connection, workspace: str) -> WorkspaceCounts:

@@ -8,7 +8,7 @@ import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -124,15 +124,20 @@ class Inputs:
 
     def has_replaced(self, links: Sequence[Link]) -> bool:
         """Whether an asset's link leads to a file that this run reads, or to one that was deleted."""
+        for repository, path in self._link_targets(links):
+            return repository.root / path in self._absolute or bool(self.deleted([f"{repository.address}:{path}"]))
+        return False
+
+    def linked(self, links: Sequence[Link]) -> list[Path]:
+        """The files in this run's repositories that an asset's links lead to."""
+        return [repository.root / path for repository, path in self._link_targets(links)]
+
+    def _link_targets(self, links: Sequence[Link]) -> Iterator[tuple[Repository, str]]:
         for repository in self._known.values():
             start = file_url(repository.address, "", None)
             for link in links:
                 if link.url.startswith(start):
-                    path = unquote(re.split("[#&]", link.url.removeprefix(start))[0])
-                    return repository.root / path in self._absolute or bool(
-                        self.deleted([f"{repository.address}:{path}"])
-                    )
-        return False
+                    yield repository, unquote(re.split("[#&]", link.url.removeprefix(start))[0])
 
     @cached_property
     def _absolute(self) -> set[Path]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
@@ -179,6 +179,8 @@ class Options(BaseModel):
     listed_last: ClassVar[tuple[str, ...]] = ()
     _interface: Interface = "command"
 
+    owner: Annotated[list[Annotated[str, Field(max_length=256)]], Metavar("NAME")] = []
+    """Whom to ask about what is found, where its files name nobody. Repeatable."""
     force: Annotated[bool, OnlyIn("command", "python")] = False
     """Store a result that has under half of what it had before."""
 
@@ -186,6 +188,12 @@ class Options(BaseModel):
     def interface(self) -> Interface:
         """Where the user wrote the options, so that an error in a run can spell a setting as that user would."""
         return self._interface
+
+    @property
+    def asset_owners(self) -> list[str]:
+        """Those of `owner`, unless an extractor has an option of its own under that name."""
+        is_common = type(self).model_fields["owner"].description == Options.model_fields["owner"].description
+        return unique(filter(None, map(str.strip, self.owner))) if is_common else []
 
     def __eq__(self, other: object) -> bool:
         """The same options are equal, wherever they were written."""
@@ -197,7 +205,7 @@ class Options(BaseModel):
     @classmethod
     def describe(cls, interface: Interface | None = None) -> list[Option]:
         """The options that an interface offers, in the order of the help."""
-        names = sorted(cls.model_fields, key=lambda name: (name == "force", name in cls.listed_last))
+        names = sorted(cls.model_fields, key=lambda name: (name == "force", name == "owner", name in cls.listed_last))
         options = (Option(name, cls.model_fields[name]) for name in names)
         return [option for option in options if interface is None or option.is_in(interface)]
 

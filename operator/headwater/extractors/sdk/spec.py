@@ -3,12 +3,12 @@
 import contextlib
 import importlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args, get_origin
 
 from headwater.extractors.sdk.credentials import CredentialSet
 from headwater.extractors.sdk.options import Options, Positional, Variadic
-from headwater.model.errors import UnavailableError
+from headwater.model.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
     from headwater.extractors.sdk.plan import Plan
@@ -61,6 +61,8 @@ class ExtractorSpec:
         return self.prepare.startswith("headwater.")
 
     def plan(self, options: Options) -> "Plan":
+        from headwater.extractors.sdk.owners import with_owners
+
         module, _, function = self.prepare.partition(":")
         with needs_extra(self.extra):
             prepare = getattr(importlib.import_module(module), function, None)
@@ -69,7 +71,12 @@ class ExtractorSpec:
                 f"The extractor {self.name} names the function {self.prepare}, which does not exist."
             )
         plan: Plan = prepare(options)
-        return plan
+        owners = options.asset_owners
+        if owners and plan.events:
+            raise UsageError("Events take no --owner; their jobs name owners in the facet ownership.")
+        return replace(
+            plan, run=lambda context: with_owners(plan.run(context), owners, plan.inputs, annotates=self.annotates)
+        )
 
 
 @contextlib.contextmanager
