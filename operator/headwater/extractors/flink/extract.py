@@ -12,9 +12,11 @@ from pydantic import JsonValue
 
 from headwater.extractors.flink.cluster import scan_jobs
 from headwater.extractors.flink.lineage import Tracer
-from headwater.extractors.flink.parser import FlinkTable, Insert, Job, Name, Script, table_uri
+from headwater.extractors.flink.parser import Insert, Job, Script, table_uri
 from headwater.extractors.flink.spec import FlinkOptions
 from headwater.extractors.flink.storage import Storage, storage_of
+from headwater.extractors.flink.tables import FlinkTable
+from headwater.extractors.flink.tokens import Name
 from headwater.extractors.sdk.fields import system_uri
 from headwater.extractors.sdk.files import FileSearch
 from headwater.extractors.sdk.git import Repository
@@ -54,6 +56,9 @@ def _declare_scripts(
     uri: str, inputs: Inputs, name_filter: NameFilter, repository: Repository | None, context: Context
 ) -> Extraction:
     scripts = {file: Script(file) for file in with_progress(inputs.paths, "Reading files")}
+    if altering := [file for file, script in scripts.items() if script.alters_others]:
+        defined = _shared_tables(scripts.values())
+        scripts |= {file: Script(file, defined) for file in altering}
     if not any(script.tables or script.jobs for script in scripts.values()):
         raise InvalidInputError(f"No CREATE TABLE or INSERT is in {abridged([str(file) for file in scripts])}.")
     builder = _Builder(uri, _shared_tables(scripts.values()), context)

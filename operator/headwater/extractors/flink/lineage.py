@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from headwater.extractors.flink.parser import FlinkTable, Insert, Name, full_name
+from headwater.extractors.flink.parser import Insert, full_name
+from headwater.extractors.flink.tables import FlinkTable
+from headwater.extractors.flink.tokens import Name
 from headwater.extractors.sql.lineage import trace, trace_by_name
 from headwater.extractors.sql.scope import Table
 from headwater.model.base import ordered_union, unique

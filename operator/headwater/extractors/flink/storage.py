@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from headwater.extractors.flink.parser import FlinkTable
+from headwater.extractors.flink.tables import FlinkTable
 from headwater.extractors.sdk.java_regex import JavaRegex
 from headwater.extractors.sdk.naming import JdbcDatabase, server_uri
 from headwater.model.errors import InvalidInputError

@@ -130,3 +130,49 @@ def test_a_broken_script_is_named_and_stores_nothing(cli, register, script, caus
     assert result.code == 1
     assert cause in result.err
     assert assets(cli) == {}
+
+
+def kafka_table(name, columns="a INT, b INT", kind="TABLE", topic=None):
+    options = f"'connector' = 'kafka', 'topic' = '{topic or name}', 'properties.bootstrap.servers' = 'broker:9092'"
+    return f"CREATE {kind} {name} ({columns}) WITH ({options});"
+
+
+@pytest.mark.parametrize(
+    ("change", "topic", "inputs"),
+    [
+        ("ALTER TABLE t SET ('topic' = 'new');", "new", "ab"),
+        ("ALTER TABLE IF EXISTS default_database.t RENAME a TO c;", "t", "cb"),
+        ("ALTER TABLE t ADD c INT FIRST; ALTER TABLE t DROP b;", "t", "ca"),
+        ("ALTER TABLE t ADD (c INT AFTER a, PRIMARY KEY (a) NOT ENFORCED); ALTER TABLE t DROP (a);", "t", "cb"),
+        ("ALTER TABLE t MODIFY a BIGINT COMMENT 'x' AFTER b; ALTER TABLE t DROP PRIMARY KEY;", "t", "ba"),
+        ("ALTER TABLE t ADD PARTITION (a = 1); ALTER TABLE t DROP WATERMARK;", "t", "ab"),
+        (f"{kafka_table('u')} ALTER TABLE t RENAME TO old; ALTER TABLE u RENAME TO t;", "u", "ab"),
+        (f"DROP TABLE t; {kafka_table('t', kind='TABLE IF NOT EXISTS', topic='new')}", "new", "ab"),
+    ],
+)
+@pytest.mark.parametrize("files", [1, 2], ids=["in one file", "after an init script"])
+def test_an_insert_reads_a_table_as_it_was_last_altered(cli, register, change, topic, inputs, files):
+    scripts = [kafka_table("t") + kafka_table("sink", "x INT, y INT"), f"{change} INSERT INTO sink SELECT * FROM t;"]
+    assert register(*scripts if files == 2 else ["".join(scripts)]).err == ""
+    assert routes(cli) == {
+        (f"kafka://broker:9092/{topic}", "kafka://broker:9092/sink"): set(zip(inputs, "xy", strict=True))
+    }
+
+
+def test_each_job_keeps_the_tables_and_views_of_its_time(cli, register):
+    tables = "".join(kafka_table(name, "a INT") for name in "tuxyz") + kafka_table(
+        "t", "a INT", "TEMPORARY TABLE", "temp"
+    )
+    jobs = """CREATE VIEW v AS SELECT a FROM t; INSERT INTO x SELECT a FROM v;
+        DROP TEMPORARY TABLE t; INSERT INTO y SELECT a FROM v;
+        ALTER VIEW v AS SELECT a FROM u; INSERT INTO z SELECT a FROM v;"""
+    assert register(tables + jobs).err == ""
+    ends = {tuple(uri.rpartition("/")[2] for uri in pair) for pair in routes(cli)}
+    assert ends == {("temp", "x"), ("t", "y"), ("u", "z")}
+
+
+@pytest.mark.parametrize("change", ["RESET ('topic')", "REPOINT AT new"])
+def test_a_change_that_leaves_the_storage_unknown_says_so(cli, register, change):
+    result = register(f"{kafka_table('t')}{kafka_table('u')} ALTER TABLE t {change}; INSERT INTO u SELECT * FROM t;")
+    assert "so its storage is not known" in result.err
+    assert "kafka://broker:9092/t" not in assets(cli)
