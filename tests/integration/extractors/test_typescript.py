@@ -209,3 +209,13 @@ def test_the_compiler_is_installed_on_first_use(project, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert project.events({"src/a.ts": 'import { track } from "./track"; track("a");'}, *BY_PARAMETER) == {"a": {}}
     assert "Installing TypeScript 6" in project.notes
+
+
+def test_calls_in_tests_do_not_count(project):
+    names = {"src/app.ts": "Paid", "src/app.test.ts": "A", "src/__tests__/b.ts": "B", "tests/c.ts": "C"}
+    files = {
+        path: f'import {{ track }} from "{"../" * path.count("/")}src/track"; track("{name}");'
+        for path, name in names.items()
+    }
+    assert list(project.events(files, *BY_PARAMETER)) == ["Paid"]
+    assert sorted(project.events({}, *BY_PARAMETER, "--include-tests")) == ["A", "B", "C", "Paid"]

@@ -1,6 +1,7 @@
 """The judge of what a change refuses is the real validator."""
 
 import copy
+import json
 import random
 
 import pytest
@@ -207,3 +208,46 @@ def test_a_change_that_passes_refuses_nothing():
             old, new = Validator(before), Validator(after)
             assert not [value for value in values if old.is_valid(value) and not new.is_valid(value)], (before, after)
     assert rounds / 4 < passed < rounds * 3 / 4
+
+
+def one_of(*branches):
+    return {"oneOf": list(branches)}
+
+
+def test_a_one_of_that_comes_to_overlap_never_passes_and_any_other_new_branch_does():
+    branches = [
+        *(STRING, INTEGER, NUMBER, {"type": "boolean"}, {"enum": ["a", 1]}, {"const": "bb"}),
+        *(INTEGER | {"minimum": 1}, NUMBER | {"exclusiveMaximum": 1}, STRING | {"minLength": 2}),
+        *(record("kind", kind={"const": kind}) for kind in ("cash", "card")),
+        record("kind", kind=STRING),
+        {"type": "array"},
+    ]
+    documents = ["", "a", "bb", "ccc", 0, 1, 2, 0.5, 1.5, True, [], *({"kind": one} for one in ("cash", "card", "x"))]
+    rng, outcomes = random.Random(15), []
+    for _ in range(150):
+        first, *others = rng.sample(branches, 3)
+        before, after = {rng.choice(["oneOf", "oneOf", "anyOf"]): others}, one_of(*others, first)
+        outcomes.append(
+            any(Validator(before).is_valid(one) and not Validator(after).is_valid(one) for one in documents)
+        )
+        assert bool(breaking(record(x=before), record(x=after))) == outcomes[-1], (before, after)
+    assert set(outcomes) == {True, False}
+
+
+def test_patterns_that_may_overlap_are_unverified():
+    a, b = (STRING | {"pattern": pattern} for pattern in ("^a", "b$"))
+    assert [(one.breaking, one.unverified) for one in changes(one_of(a, NULL), one_of(a, b, NULL))] == [(False, True)]
+
+
+def test_an_overlap_that_was_there_or_not_recorded_is_no_change():
+    def either(**more):
+        return record(a=STRING, b=STRING, **more) | one_of({"required": ["a"]}, {"required": ["b"]})
+
+    assert [one.kind for one in changes(either(), either(c=STRING)) if one.breaking or one.unverified] == []
+    now = read(one_of(INTEGER, NUMBER))
+    graph = json.loads(now.facts["jsonShapes"])
+    del graph["oneOf"]
+    assert list(json_schema_changes(now.model_copy(update={"facts": {"jsonShapes": json.dumps(graph)}}), now)) == []
+    assert breaking(record(x={"anyOf": [INTEGER, NUMBER]}), record(x=one_of(INTEGER, NUMBER))) == {
+        ("checks-tightened", "x")
+    }

@@ -11,7 +11,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from headwater.extractors.code.options import KEY_STEP
-from headwater.extractors.code.project import is_excluded
+from headwater.extractors.code.project import FileFilter
 from headwater.extractors.code.values import ANYTHING, Shape, Value, all_items, merge_records
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.inputs import is_blank
@@ -91,7 +91,7 @@ def refuse_unread(
     root: Path,
     repository: Repository,
     broken: Collection[str],
-    exclude: Sequence[str],
+    is_left_out: FileFilter,
 ) -> None:
     """Raises if a file that sent an event is still the project's, and sends it no more only since it was not read.
 
@@ -113,7 +113,7 @@ def refuse_unread(
             "is empty": is_blank(file),
         }
         for cause in filter(causes.get, causes):
-            if file.is_relative_to(root) and not is_excluded(in_project, exclude):
+            if file.is_relative_to(root) and not is_left_out(in_project):
                 raise InvalidInputError(
                     f"{in_project} sent the event {event}, and {cause}; restore, delete or exclude it."
                 )

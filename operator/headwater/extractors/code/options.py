@@ -37,3 +37,4 @@ EventNameKey = Annotated[
 ExcludedFiles = Annotated[
     Exclude, Metavar("GLOB"), Field(description="Leave out the calls in these files. Repeatable.")
 ]
+IncludeTests = Annotated[bool, Field(description="Also count the calls in tests, which are otherwise left out.")]

@@ -1,7 +1,8 @@
 """A project's root, its URI, and the source files that are its own."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -9,6 +10,12 @@ from headwater.extractors.sdk.git import Repository, find_repository
 from headwater.model.errors import UsageError
 
 _THIRD_PARTY_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+_TEST = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|__mocks__|e2e|cypress)/"
+    r"|(?:^|/)(?:test_[^/]*|[^/]*_test|tests|conftest)\.py$|[.-](?:test|spec)\.[cm]?[jt]sx?$|\.(?:cy|stories)\.[jt]sx?$"
+)
+
+FileFilter = Callable[[PurePosixPath], bool]
 
 
 def find_project(root: Path, repository_url: str | None) -> tuple[Path, Repository]:
@@ -39,6 +46,11 @@ def project_files(root: Path, suffixes: tuple[str, ...]) -> Iterator[PurePosixPa
         )
         files = (Path(folder, name) for name in sorted(names) if name.endswith(suffixes))
         yield from (PurePosixPath(file.relative_to(root).as_posix()) for file in files if file.is_file())
+
+
+def left_out_by(globs: Sequence[str], *, include_tests: bool) -> FileFilter:
+    """Whether a file's calls do not count. A call in a test would keep alive an event that is no longer emitted."""
+    return lambda path: is_excluded(path, globs) or (not include_tests and bool(_TEST.search(str(path))))
 
 
 def is_excluded(path: PurePosixPath, globs: Sequence[str]) -> bool:

@@ -57,7 +57,15 @@ class Union:
     branches: tuple[Subschema, ...]
 
 
-Alternative = tuple[Part | Unresolved | Union, ...]
+@dataclass(frozen=True)
+class Branch:
+    """Marks the alternatives that come from one branch of a part's oneOf. It demands nothing."""
+
+    of: Part
+    index: int
+
+
+Alternative = tuple[Part | Unresolved | Union | Branch, ...]
 
 
 class Subschemas:
@@ -67,6 +75,7 @@ class Subschemas:
         self._resolver = resolver
         self._expanded: dict[Part, list[Alternative]] = {}
         self._expanding: set[Part] = set()
+        self.has_unions = False
         self.hidden_beside: dict[str, None] = {}
         """The references whose sibling `properties` or `required` their draft ignores."""
 
@@ -94,7 +103,7 @@ class Subschemas:
             if keyword in part.location.contents:
                 return (part.location.contents[keyword],)
             inner = [*self._targets(part), *(self.at(member, part) for member in part.keywords.get("allOf", ()))]
-            for branches in self._unions(part):  # A union of null and one branch has that branch's.
+            for _, branches in self._unions(part):  # A union of null and one branch has that branch's.
                 parts = [branch for branch in branches if isinstance(branch, Part)]
                 others = [branch for branch in parts if branch.keywords != {"type": "null"}]
                 inner += others if len(others) == 1 else []
@@ -122,15 +131,20 @@ class Subschemas:
                 found = self._combine(found, [self.at(member, part)])
             if part.keywords.keys() - _COMBINING:
                 found = [(*alternative, part) for alternative in found]
-            for branches in self._unions(part):
-                found = self._combine(found, branches)
+            for keyword, branches in self._unions(part):
+                found = self._combine(found, branches, part if keyword == "oneOf" else None)
+                self.has_unions = True
             self._expanded[part] = found
             self._expanding.remove(part)
         return self._expanded[part]
 
-    def _combine(self, found: list[Alternative], branches: Sequence[Subschema]) -> list[Alternative]:
+    def _combine(
+        self, found: list[Alternative], branches: Sequence[Subschema], one_of: Part | None = None
+    ) -> list[Alternative]:
         """Each alternative so far, joined with each alternative of a union of these branches."""
         listed = [self._expand(branch) for branch in branches]
+        if one_of:
+            listed = [[(*one, Branch(one_of, index)) for one in own] for index, own in enumerate(listed)]
         more = ordered_union(listed)
         is_multiplied = min(len(found), len(more)) > 1 and len(found) * len(more) > _MAX_COMBINATIONS
         # Unions of unions can double at each level. One long list is no danger.
@@ -146,10 +160,10 @@ class Subschemas:
                 target = self._resolver.follow(ref, part.location.scope, () if keyword == "$ref" else part.entered)
                 yield Unresolved(ref) if target is None else self.at(target, part)
 
-    def _unions(self, part: Part) -> Iterator[list[Subschema]]:
+    def _unions(self, part: Part) -> Iterator[tuple[str, list[Subschema]]]:
         for keyword in ("anyOf", "oneOf"):
             if keyword in part.keywords:
-                yield [self.at(branch, part) for branch in part.keywords[keyword]]
+                yield keyword, [self.at(branch, part) for branch in part.keywords[keyword]]
 
 
 class Compiled:
@@ -160,6 +174,7 @@ class Compiled:
         self._variants = [Variant()]
         self._numbers: dict[frozenset[object] | str, int | None] = {"{}": 0}
         self._shapes: dict[tuple[Subschema, ...], Shape] = {}
+        self._one_of: dict[str, list[list[Shape]]] = {}
         self._pending: deque[tuple[int, Alternative]] = deque()
         self.declarations: dict[tuple[int, str], list[Subschema]] = {}
         """Where each property of each variant is declared, and so described."""
@@ -169,12 +184,19 @@ class Compiled:
             is_cut = len(self._variants) > max_variants and number not in shape
             more = {"is_cut": True} if is_cut else self._children(number, alternative)
             self._variants[number] = self._variants[number].model_copy(update=more)
-        self.graph = Graph(root=shape, variants=self._variants)
+        self.graph = Graph(root=shape, variants=self._variants, one_of=self._one_of if subschemas.has_unions else None)
 
     def _shape(self, together: Sequence[Subschema]) -> Shape:
         if (key := tuple(together)) not in self._shapes:
-            numbers = map(self._number, self.subschemas.alternatives(together))
-            self._shapes[key] = unique(number for number in numbers if number is not None)
+            numbers, unions = [], dict[Part, dict[int, Shape]]()
+            for marked in self.subschemas.alternatives(together):
+                if (number := self._number(tuple(one for one in marked if not isinstance(one, Branch)))) is not None:
+                    numbers.append(number)
+                    for branch in (one for one in marked if isinstance(one, Branch)):
+                        unions.setdefault(branch.of, {}).setdefault(branch.index, []).append(number)
+            self._shapes[key] = unique(numbers)
+            if exclusive := [list(map(unique, branches.values())) for branches in unions.values() if len(branches) > 1]:
+                self._one_of[shapes.key_of(self._shapes[key])] = exclusive
         return self._shapes[key]
 
     def _number(self, alternative: Alternative) -> int | None:

@@ -120,6 +120,7 @@ def _asset(compiled: Compiled, schema: Schema, definition: str | None, file: Pat
         links=[repository.link(file)],
         properties=properties,
         schema_=schema,
+        gaps=["Its schema is too large to be compared in full."] * any(one.is_cut for one in compiled.graph.variants),
     )
 
 

@@ -11,6 +11,7 @@ from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sdk.spec import needs_extra
 from headwater.model.base import abridged, digest
+from headwater.model.compatibility.protobuf_types import ENUM
 from headwater.model.declaration import SCHEMA_FORMAT, Asset
 from headwater.model.errors import InvalidInputError
 
@@ -53,6 +54,7 @@ class SchemaRegistry:
                 found = _extract(format, files, Repository("registry/subjects", root)).files[files[0].name].assets
             except InvalidInputError as error:
                 raise InvalidInputError(" ".join(str(error).replace(f"{root}/", "").split())) from None
+        found = [one for one in found if one.sub_type != ENUM]
         if not found:
             raise InvalidInputError("it is no record or message, so it has no columns")
         facts = asset.properties | {SCHEMA_FORMAT: format, "schemaSubject": subject, "schemaVersion": latest.version}

@@ -1,4 +1,7 @@
-"""The Protobuf extractor: one asset for each top-level message, with its nested fields as columns."""
+"""The Protobuf extractor: one asset for each top-level message, with its nested fields as columns.
+
+A file without messages has one for each enum instead.
+"""
 
 import re
 import textwrap
@@ -22,6 +25,8 @@ from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested,
 from headwater.extractors.sdk.plan import Extraction, Plan, by_file
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged, first_set
+from headwater.model.compatibility.protobuf import value_type
+from headwater.model.compatibility.protobuf_types import ENUM, UNUSED_TYPES
 from headwater.model.declaration import Asset
 from headwater.model.schema import Column, Schema
 
@@ -53,13 +58,15 @@ def extract_protobuf(
     compiled = _compile(list(given), roots, environment or UserCodeOptions().environment())
     for file, (messages, name) in zip(with_progress(given.values(), "Compiling files"), compiled, strict=True):
         top_level = messages.top_level(name)
-        assets[repository.path_of(file)] = [_asset(message, messages, file, repository) for message in top_level]
+        others = messages.other_types(name)
+        own = [_asset(type, messages, file, repository) for type in top_level or others]
+        assets[repository.path_of(file)] = _with_unused(own, others, messages) if top_level else own
         extendable += [message.full_name for message in top_level if message.extension_ranges]
     guessed = [str(display_path(root)) for root in roots.guessed]
     empty = [path for path in assets if not assets[path]]
     notes = {
         "Imports were taken from {}; --import-root overrides that.": guessed,
-        "No message is defined in {}; an enum counts only in the messages that use it.": empty,
+        "No message or enum is defined in {}.": empty,
         "The extensions of {} are not listed or checked.": extendable,
     }
     return by_file(assets, [note.format(abridged(sorted(names))) for note, names in notes.items() if names])
@@ -72,13 +79,26 @@ def _compile(files: list[Path], roots: ImportRoots, environment: dict[str, str])
         yield from ((messages, name) for name in names)
 
 
-def _asset(message: Descriptor, messages: "_Messages", file: Path, repository: Repository) -> Asset:
+def _with_unused(assets: list[Asset], types: list[Descriptor | EnumDescriptor], messages: "_Messages") -> list[Asset]:
+    """Keeps with a file's first message those of its other types that no field lists, or nothing would compare them."""
+    schemas, unused = [asset.schema_ or Schema() for asset in assets], dict[str, JsonValue]()
+    listed = {value_type(column) for schema in schemas for column in schema.columns if not column.cut}
+    for type in types:
+        if type.full_name not in listed:
+            schema = messages.schema(type)
+            unused[type.full_name] = schema.compact_dict()
+            listed.update(value_type(column) for column in schema.columns if not column.cut)
+    first = schemas[0].model_copy(update={"facts": schemas[0].facts | {UNUSED_TYPES: unused}})
+    return [assets[0].model_copy(update={"schema_": first}), *assets[1:]] if unused else assets
+
+
+def _asset(message: Descriptor | EnumDescriptor, messages: "_Messages", file: Path, repository: Repository) -> Asset:
     line, comment = messages.lines[message.full_name], messages.comments[message.full_name]
     is_deprecated = message.GetOptions().deprecated or message.file.GetOptions().deprecated
     return Asset(
         uri=repository.uri("protobuf", file, message.full_name),
         type="Dataset",
-        sub_type="Protobuf message",
+        sub_type=ENUM if isinstance(message, EnumDescriptor) else "Protobuf message",
         display_name=message.full_name,
         description=comment and fitted(comment),
         links=[repository.link(file, line)],
@@ -100,7 +120,10 @@ class _Messages:
         self._fields = cache(self._read_fields)
 
     def _add(self, file: pb2.FileDescriptorProto) -> None:
-        names = {}
+        names: dict[tuple[int, ...], str] = {
+            (file.ENUM_TYPE_FIELD_NUMBER, index): f"{file.package}.{enum.name}".lstrip(".")
+            for index, enum in enumerate(file.enum_type)
+        }
         for name, path, message in _messages_in(file, file.package):
             names[path], self._declared[name] = name, message
             for index, field in enumerate(message.field):
@@ -114,7 +137,17 @@ class _Messages:
     def top_level(self, file_name: str) -> list[Descriptor]:
         return list(self._pool.FindFileByName(file_name).message_types_by_name.values())
 
-    def schema(self, message: Descriptor) -> Schema:
+    def other_types(self, file_name: str) -> list[Descriptor | EnumDescriptor]:
+        """The nested messages, outer ones first, and then all enums."""
+        messages, enums = self.top_level(file_name), [*self._pool.FindFileByName(file_name).enum_types_by_name.values()]
+        for message in messages:
+            messages += (inner for inner in message.nested_types if not inner.GetOptions().map_entry)
+            enums += message.enum_types
+        return [*(message for message in messages if message.containing_type), *enums]
+
+    def schema(self, message: Descriptor | EnumDescriptor) -> Schema:
+        if isinstance(message, EnumDescriptor):
+            return Schema(complete=True, checks=[_enum_check(message)], facts=_enum_facts(message))
         return Schema(complete=True, columns=flatten(self._nested(message)), facts=_reserved(message))
 
     def _nested(self, message: Descriptor, step: str = "") -> Nested:
@@ -136,7 +169,7 @@ class _Messages:
         facts = {"number": field.number, "oneof": oneof, "jsonName": _custom_json_name(declared), **_value_facts(value)}
         checks = [f"oneof {oneof}"] if oneof else []
         if value.enum_type:
-            checks.append(f"one of {abridged([member.name for member in value.enum_type.values], _MAX_SHOWN_VALUES)}")
+            checks.append(_enum_check(value.enum_type))
         column = Column(
             name=field.name,
             type=type,
@@ -177,12 +210,20 @@ def _type_name(field: FieldDescriptor) -> str:
 def _value_facts(value: FieldDescriptor) -> dict[str, JsonValue]:
     """The facts about an enum or a message that is a field's value."""
     if enum := value.enum_type:
-        values: JsonValue = {member.name: member.number for member in enum.values}
-        return {"kind": "enum", "values": values, "closed": enum.is_closed, **_reserved(enum)}
+        return _enum_facts(enum)
     if message := value.message_type:
         kind = "group" if value.type == FieldDescriptor.TYPE_GROUP else "message"
         return {"kind": kind, "wellKnown": message.full_name in _WELL_KNOWN, **_reserved(message)}
     return {}
+
+
+def _enum_facts(enum: EnumDescriptor) -> dict[str, JsonValue]:
+    values: JsonValue = {member.name: member.number for member in enum.values}
+    return {"kind": "enum", "values": values, "closed": enum.is_closed, **_reserved(enum)}
+
+
+def _enum_check(enum: EnumDescriptor) -> str:
+    return f"one of {abridged([member.name for member in enum.values], _MAX_SHOWN_VALUES)}"
 
 
 def _reserved(type: Descriptor | EnumDescriptor) -> dict[str, JsonValue]:

@@ -223,7 +223,8 @@ def _presence_changes(within: str, was: AvroField | None, now: AvroField | None)
     if was and now and was.name != now.name:
         backward = not (now.has_default or was.name in now.aliases)
         forward = not (was.has_default or now.name in was.aliases)
-        yield _finding("column-renamed", within + was.name, f"Renamed to {now.name}", backward, forward)
+        renamed = _finding("column-renamed", within + was.name, f"Renamed to {now.name}", backward, forward)
+        yield renamed._replace(renamed_to=within + now.name)
     elif was and not now:
         what = "Dropped; old readers get its default" if was.has_default else "Dropped, and it had no default"
         yield _finding("column-dropped", within + was.name, what, False, not was.has_default)
@@ -254,6 +255,9 @@ def _type_changes(
         yield _finding("values-added", path, f"Symbols added: {abridged(added)}", False, "symbol" in forward.faults)
     if lost := [later.name for earlier, later in backward.records if earlier.type != later.type == "unresolved"]:
         yield Finding("columns-unknown", path, f"{abridged(lost)} can no longer be resolved", True)
+    elif new_to_us := [later.name for earlier, later in backward.records if "unresolved" == earlier.type != later.type]:
+        message = f"Not compared, since {abridged(new_to_us)} could not be resolved before"
+        yield Finding("not-compared", path, message, unverified=True)
 
 
 def _nested_records(

@@ -73,7 +73,16 @@ class _Field:
 
 
 def protobuf_changes(before: Schema, after: Schema) -> Iterator[Finding]:
-    return _message_changes(_as_tree(before), _as_tree(after))
+    old, new = _as_tree(before), _as_tree(after)
+    if old.facts.kind != new.facts.kind:
+        return iter([Finding("type-changed", None, f"{'No longer' if old.facts.values else 'Now'} an enum", True)])
+    changes = _enum_changes(old, new) if old.facts.kind == "enum" else _message_changes(old, new)
+    return (change._replace(column=change.column or None) for change in changes)
+
+
+def value_type(column: Column) -> str:
+    """The type of a field's values, without `repeated` or the map around it."""
+    return _Field(column, _Facts()).value
 
 
 def _as_tree(schema: Schema) -> _Field:
@@ -137,7 +146,7 @@ def _field_changes(old: _Field, new: _Field) -> Iterator[Finding]:
     path, before, after = old.path, old.column, new.column
     if old.name != new.name:
         message = f"Renamed to {new.name}: the binary encoding stays the same, but not what reads by name"
-        yield Finding("column-renamed", path, message)
+        yield Finding("column-renamed", path, message, renamed_to=path.removesuffix(old.name) + new.name)
     elif old.facts.json_name != new.facts.json_name:
         yield Finding("definition-changed", path, f"json_name changed: {_ONLY_JSON}")
     if before.description != after.description:
@@ -163,6 +172,10 @@ def _field_changes(old: _Field, new: _Field) -> Iterator[Finding]:
         yield from _enum_changes(old, new)
     elif old.is_listed and new.is_listed:
         yield from _message_changes(old, new)
+    elif old.is_listed and after.cut in ("depth", "size"):
+        yield Finding(
+            "not-compared", path, "Its fields are no longer listed, so they were not compared", unverified=True
+        )
 
 
 def _default(field: _Field) -> str:

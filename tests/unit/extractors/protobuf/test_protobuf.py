@@ -174,11 +174,8 @@ def test_a_comment_may_hold_any_bytes(assets):
 
 
 def test_what_is_passed_over_is_noted(found):
-    assert found.files["enums.proto"].assets == []
-    assert found.notes == [
-        "No message is defined in enums.proto; an enum counts only in the messages that use it.",
-        "The extensions of Old are not listed or checked.",
-    ]
+    assert [asset.display_name for asset in found.files["enums.proto"].assets] == ["shop.Alone"]
+    assert found.notes == ["The extensions of Old are not listed or checked."]
 
 
 def test_messages_that_all_hold_each_other_are_cut(tmp_path):

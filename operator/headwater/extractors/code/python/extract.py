@@ -1,14 +1,14 @@
 """Finds each call of a Python project's emitter, and follows a thin wrapper out to its own callers."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from mypy import nodes, types
 
 from headwater.extractors.code.events import Emission, NameKey, declare_events, refuse_unread
-from headwater.extractors.code.project import find_project, is_excluded, path_in_project, project_uri
+from headwater.extractors.code.project import FileFilter, find_project, left_out_by, path_in_project, project_uri
 from headwater.extractors.code.python.calls import Bindings, bind
 from headwater.extractors.code.python.evaluator import Analysis, Evaluator
 from headwater.extractors.code.python.flow import Flow
@@ -35,29 +35,32 @@ def prepare(options: PythonOptions) -> Plan:
     root, repository = find_project(options.project_root, options.repository)
     file, function = path_in_project(root, options.emitter_file_path), options.emitter_function
     uri = project_uri("python", root, repository)
+    is_left_out = left_out_by(options.exclude, include_tests=options.include_tests)
 
     def run(context: Context) -> Extraction:
         project, broken = check_project(root)
-        warnings = list(_check_broken_files(broken, file, function, options.exclude))
+        warnings = list(_check_broken_files(broken, file, function, is_left_out))
         emitter = _find_emitter(project, file, function, options.emitter_payload_parameter)
-        search = _Search(root, project, NameKey(options.event_name_key), options.exclude)
+        search = _Search(root, project, NameKey(options.event_name_key), is_left_out)
         emissions = list(search.emissions(emitter, options.emitter_payload_parameter))
         found = declare_events(uri, emissions, repository, [*repository.notes, *warnings])
-        refuse_unread(context.earlier(), found, root, repository, {str(one.path) for one in broken}, options.exclude)
+        refuse_unread(context.earlier(), found, root, repository, {str(one.path) for one in broken}, is_left_out)
         return found
 
     inputs = Inputs([root / file], (), repository, detail_in(root / file, function), names_assets=True)
     return Plan(f"{uri}?{function}", run, inputs=inputs)
 
 
-def _check_broken_files(broken: list[BrokenFile], path: PurePosixPath, name: str, exclude: list[str]) -> Iterator[str]:
+def _check_broken_files(
+    broken: list[BrokenFile], path: PurePosixPath, name: str, is_left_out: FileFilter
+) -> Iterator[str]:
     """Yields warnings. A broken file that may call the emitter is an error, or its events would be retracted."""
     call = re.compile(rf"\b{re.escape(name.rpartition('.')[2])}\(")
     for file in broken:
         cause = located(file.cause, str(file.path), file.line)
         if file.path == path:
             raise InvalidInputError(cause)
-        if not is_excluded(file.path, exclude):
+        if not is_left_out(file.path):
             if call.search(file.text):
                 raise InvalidInputError(f"{cause}; it may call the emitter, so mend or exclude it")
             yield f"{cause}; the file was passed over."
@@ -86,8 +89,8 @@ def _find_emitter(project: Project, path: PurePosixPath, name: str, parameter: s
 
 
 class _Search:
-    def __init__(self, root: Path, project: Project, key: NameKey, exclude: Sequence[str]) -> None:
-        self._root, self._project, self._key, self._exclude = root, project, key, exclude
+    def __init__(self, root: Path, project: Project, key: NameKey, is_left_out: FileFilter) -> None:
+        self._root, self._project, self._key, self._is_left_out = root, project, key, is_left_out
         self._analysis = Analysis(project, Shapes(project), key.key, self._returned)
         self._emitting: set[nodes.CallExpr] = set()
         self._entered: set[nodes.FuncDef] = set()
@@ -101,7 +104,7 @@ class _Search:
         for call in with_progress(self._calls_to(emitter), "Following calls"):
             yield from self._follow(call, partial(payload, call), (emitter,))
         for call, reason in _unresolved_calls(self._project, emitter):
-            if not is_excluded(call.scope.path, self._exclude):
+            if not self._is_left_out(call.scope.path):
                 yield Emission(self._root / call.scope.path, call.expression.line, ANYTHING, EMPTY, reason)
 
     def _calls_to(self, function: nodes.FuncDef) -> list[Call]:
@@ -110,7 +113,7 @@ class _Search:
             if call.expression not in self._emitting:
                 self._emitting.add(call.expression)
                 self._unbound.pop(call.scope, None)
-        return [call for call in calls if not (_calls_overridden(call) or is_excluded(call.scope.path, self._exclude))]
+        return [call for call in calls if not (_calls_overridden(call) or self._is_left_out(call.scope.path))]
 
     def _follow(
         self, call: Call, payload: _Payload, within: tuple[nodes.FuncDef, ...], site: Call | None = None

@@ -7,6 +7,7 @@ from headwater.extractors.code.options import (
     EmitterFunction,
     EventNameKey,
     ExcludedFiles,
+    IncludeTests,
     PayloadParameter,
 )
 from headwater.extractors.sdk.fields import ProjectRoot, RepositoryUrl
@@ -23,6 +24,7 @@ class PythonOptions(Options):
     emitter_payload_parameter: PayloadParameter[str]
     event_name_key: EventNameKey[str]
     exclude: ExcludedFiles = []
+    include_tests: IncludeTests = False
     repository: RepositoryUrl = None
 
 

@@ -14,7 +14,15 @@ from typing import Any
 import platformdirs
 
 from headwater.extractors.code.events import Emission, NameKey, declare_events, refuse_unread
-from headwater.extractors.code.project import find_project, is_excluded, path_in_project, project_files, project_uri
+from headwater.extractors.code.project import (
+    FileFilter,
+    find_project,
+    is_excluded,
+    left_out_by,
+    path_in_project,
+    project_files,
+    project_uri,
+)
 from headwater.extractors.code.typescript.spec import TypeScriptOptions
 from headwater.extractors.code.values import ANYTHING, Member, Shape, Value
 from headwater.extractors.sdk.inputs import Inputs, detail_in
@@ -36,12 +44,13 @@ def prepare(options: TypeScriptOptions) -> Plan:
     root, repository = find_project(options.project_root, options.repository)
     key = NameKey(options.event_name_key) if options.event_name_key else None
     uri = project_uri("typescript", root, repository)
+    is_left_out = left_out_by(options.exclude, include_tests=options.include_tests)
 
     def run(context: Context) -> Extraction:
-        emissions, warnings = _find_emissions(root, options, key)
+        emissions, warnings = _find_emissions(root, options, key, is_left_out)
         found = declare_events(uri, emissions, repository, [*repository.notes, *warnings])
         broken = {warning.partition(":")[0] for warning in warnings}  # Each is a syntax error, after FILE:LINE.
-        refuse_unread(context.earlier(), found, root, repository, broken, options.exclude)
+        refuse_unread(context.earlier(), found, root, repository, broken, is_left_out)
         return found
 
     emitter = root / path_in_project(root, options.emitter_file_path) if options.emitter_file_path else root
@@ -50,7 +59,9 @@ def prepare(options: TypeScriptOptions) -> Plan:
     return Plan(f"{uri}?{options.library or options.emitter_function}", run, inputs=inputs)
 
 
-def _find_emissions(root: Path, options: TypeScriptOptions, key: NameKey | None) -> tuple[list[Emission], list[str]]:
+def _find_emissions(
+    root: Path, options: TypeScriptOptions, key: NameKey | None, is_left_out: FileFilter
+) -> tuple[list[Emission], list[str]]:
     """The emissions, and warnings for the user."""
     emitter_file = options.emitter_file_path
     paths = [path for path in project_files(root, _SUFFIXES) if not is_excluded(path, _BUILT)]
@@ -59,7 +70,7 @@ def _find_emissions(root: Path, options: TypeScriptOptions, key: NameKey | None)
     request = {
         "root": str(root),
         "files": [str(root / path) for path in paths],
-        "excluded": [str(root / path) for path in paths if is_excluded(path, options.exclude)],
+        "excluded": [str(root / path) for path in paths if is_left_out(path)],
         "library": options.library,
         "emitterFile": emitter_file and str(root / path_in_project(root, emitter_file)),
         "emitterFunction": options.emitter_function,

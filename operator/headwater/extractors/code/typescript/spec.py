@@ -10,6 +10,7 @@ from headwater.extractors.code.options import (
     EmitterFunction,
     EventNameKey,
     ExcludedFiles,
+    IncludeTests,
     PayloadParameter,
 )
 from headwater.extractors.sdk.environment import UserCodeOptions
@@ -32,6 +33,7 @@ class TypeScriptOptions(UserCodeOptions):
     """The emitter's parameter that takes the event's name."""
     event_name_key: EventNameKey[str | None] = None
     exclude: ExcludedFiles = []
+    include_tests: IncludeTests = False
     repository: RepositoryUrl = None
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from headwater.model.base import abridged, ordered_union, unique
 from headwater.model.column_names import path_to
 from headwater.model.compatibility.base import Finding, default_and_comment_changes
+from headwater.model.compatibility.json_schema.overlap import Overlap, new_overlap
 from headwater.model.compatibility.json_schema.shape import (
     ANYTHING,
     LIMITS,
@@ -43,6 +44,7 @@ class Difference(NamedTuple):
     message: str
     breaking: bool = False
     property: str | None = None
+    unverified: bool = False
 
 
 class Inside(NamedTuple):
@@ -108,7 +110,7 @@ def _walk(before: Graph, after: Graph, added_columns: set[str]) -> Iterator[Find
                 found = Difference("checks-tightened", "Checks added", True)  # The field itself was there before.
             where = [*{"[]": ["items"], "{}": ["values"]}.get(steps[-2:], []), *visit.contexts]
             message = f"{found.message} ({', '.join(where)})" if where else found.message
-            yield Finding(found.kind, column or None, message, found.breaking)
+            yield Finding(found.kind, column or None, message, found.breaking, found.unverified)
 
 
 def _joined(findings: Iterator[Finding]) -> Iterator[Finding]:
@@ -117,7 +119,7 @@ def _joined(findings: Iterator[Finding]) -> Iterator[Finding]:
     for finding in findings:
         groups.setdefault((finding.kind, finding.column), []).append(finding)
     for group in groups.values():
-        group.sort(key=lambda finding: not finding.breaking)
+        group.sort(key=lambda finding: (not finding.breaking, not finding.unverified))
         messages = unique(finding.message for finding in group)
         yield group[0]._replace(message=abridged(messages, separator=". "))
 
@@ -131,9 +133,16 @@ class _ShapeComparison:
 
     def compare(self, old: Shape, new: Shape) -> _Found:
         earlier, later = self._before.of(old), self._after.of(new)
+        is_cut = any(variant.is_cut for variant in earlier + later)
+        overlap, shared = new_overlap(self._before, old, self._after, [] if is_cut else new, self._similarity)
+        if overlap:
+            is_sure = overlap == Overlap.YES
+            message = f"Some {shared} that was valid {'now fits' if is_sure else 'may now fit'} two branches of a oneOf"
+            yield Difference("checks-tightened", f"{message}, which refuses it", is_sure, unverified=not is_sure)
         if self._similarity.in_before(old) == self._similarity.in_after(new) or not earlier:
             return
-        if any(variant.is_cut for variant in earlier + later):
+        if is_cut:
+            yield Difference("not-compared", "Not compared: the schema is too large from here on", unverified=True)
             return
         lost = [set(ordered_union(variant.unresolved for variant in side)) for side in (earlier, later)]
         if lost[0] != lost[1]:

@@ -79,6 +79,8 @@ class Graph(Record):
     root: Shape
     variants: list[Variant]
     """The first accepts anything."""
+    one_of: dict[str, list[list[Shape]]] | None = None
+    """By `key_of` a shape: the branches of each oneOf in it. None if it has no union, or that was not recorded."""
 
     @functools.cached_property
     def texts(self) -> dict[Hashable, Any]:
@@ -87,6 +89,14 @@ class Graph(Record):
 
     def of(self, shape: Shape) -> list[Variant]:
         return [self.variants[number] for number in shape]
+
+    def exclusive(self, shape: Shape) -> list[list[Shape]]:
+        """The unions in a shape that refuse a value which fits several of their branches."""
+        return self.one_of.get(key_of(shape), []) if self.one_of else []
+
+
+def key_of(shape: Shape) -> str:
+    return ",".join(map(str, shape))
 
 
 def family(type_: str) -> str:

@@ -14,12 +14,14 @@ class Similarity:
     def __init__(self, before: Graph, after: Graph) -> None:
         # In each round, variants keep one colour only if what they hold had the same colours in the round before.
         graphs = (before, after)
+        if before.one_of is None:  # Only what both have recorded can differ.
+            graphs = (before, after.model_copy(update={"one_of": None}))
         colours = _numbered([[_own(variant) for variant in graph.variants] for graph in graphs])
         self._rounds = [colours]
         while True:
             colours = _numbered(
                 [
-                    [(own[at], _held(variant, own.__getitem__)) for at, variant in enumerate(graph.variants)]
+                    [(own[at], _held(graph, variant, own.__getitem__)) for at, variant in enumerate(graph.variants)]
                     for graph, own in zip(graphs, colours, strict=True)
                 ]
             )
@@ -49,9 +51,12 @@ def _own(variant: Variant) -> Hashable:
     return rest, values, frozenset(variant.required), frozenset(variant.properties)
 
 
-def _held(variant: Variant, colour: Callable[[int], int]) -> Hashable:
+def _held(graph: Graph, variant: Variant, colour: Callable[[int], int]) -> Hashable:
     def of(*shapes: Shape) -> Hashable:
-        return tuple(frozenset(map(colour, shape)) for shape in shapes)
+        return tuple((frozenset(map(colour, shape)), *map(branches, graph.exclusive(shape))) for shape in shapes)
+
+    def branches(union: list[Shape]) -> Hashable:
+        return len(union), frozenset(frozenset(map(colour, branch)) for branch in union)
 
     return (
         of(variant.others, variant.items, *variant.prefix),
