@@ -15,7 +15,10 @@ from headwater.model.entries import AssetEntry, StatedRoles
 from headwater.model.grants import (
     DATA_PRIVILEGES,
     PUBLIC,
+    REPLICATION,
     ROW_WRITES,
+    SERVER_FILES,
+    SUPERUSERS_UNKNOWN,
     Grant,
     GrantSource,
     Member,
@@ -112,6 +115,11 @@ class _Entitlement(NamedTuple):
     sources: tuple[GrantSource, ...]
     basis: Literal["grant", "owner", "superuser"]
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether it is a privilege of the kind that a query needs."""
+        return self.basis != "superuser" and self.grant.scope not in (REPLICATION, SERVER_FILES)
+
 
 class EffectiveAccess:
     """The principals that can use one asset, and by which grants and roles."""
@@ -168,7 +176,9 @@ class EffectiveAccess:
 
     def gaps(self) -> list[str]:
         """Why the roles of its system may not be all."""
-        return ordered_union(account.gaps for account in self._trusted)
+        gaps = ordered_union(account.gaps for account in self._trusted)
+        are_stated = any(role.superuser for account in self._trusted for role in account.roles)
+        return [gap for gap in gaps if not (gap == SUPERUSERS_UNKNOWN and are_stated)]
 
     def held(self, columns: Collection[str], *, dormant: bool = False) -> Held:
         """What grants let each principal do to these columns. With `dormant`, even without the use of the schema."""
@@ -176,7 +186,7 @@ class EffectiveAccess:
         uses: Uses = {(privilege, name): True for privilege in _BY_COLUMN for name in names}
         uses |= {("delete", None): True, ("truncate", None): True}
         held: Held = set()
-        for entitlement in (one for one in self._entitlements() if one.basis != "superuser"):
+        for entitlement in (one for one in self._entitlements() if one.is_checked):
             grantee, covered = entitlement.grant.principal, self._covered(entitlement.grant, uses)
             is_limited = grantee == PUBLIC and not self._may_use_schema(PUBLIC) and not dormant
             for role in self._schema_users if is_limited else [grantee]:
@@ -229,7 +239,7 @@ class EffectiveAccess:
             uses, notes = self._after_denials(acting, entitlement, uses)
         if not uses:
             return None
-        if entitlement.basis != "superuser":
+        if entitlement.is_checked:
             notes += self._caveats(acting, entitlement)
         return _access(principal, path, entitlement, uses, exposure, notes)
 

@@ -15,6 +15,12 @@ DATA_PRIVILEGES: tuple[Privilege, ...] = ("read", *ROW_WRITES, "truncate")
 PUBLIC = "PUBLIC"
 """The principal that stands for everybody who can connect."""
 
+REPLICATION, SERVER_FILES = "replication", "the files of the server"
+"""The scopes of a right to read that runs no query, so that neither schemas nor policies limit it."""
+
+SUPERUSERS_UNKNOWN = "The brokers do not tell who is in super.users, and those need no ACL."
+"""A gap among a system's roles that its Source closes, by stating a superuser."""
+
 _MEANINGS: dict[str, tuple[Privilege, ...]] = {
     **{privilege: (privilege,) for privilege in PRIVILEGES},
     "select": ("read",),

@@ -141,3 +141,14 @@ def test_queries_do_not_grow_with_the_answer(catalog):
         return len(sent)
 
     assert queries_for(1) == queries_for(40)
+
+
+def test_a_declarers_gap_or_a_routine_with_unknown_callers_makes_it_incomplete(catalog):
+    routine = {"name": "procedure mail", "columns": ["email"], "runsAs": "root"}
+    catalog.describe(scan(), grants=[], schema=schema("email", "id", complete=True), dependents=[routine])
+    assert ask(catalog, column="id").complete
+    report = ask(catalog, column="email")
+    assert not report.complete
+    assert report.notes == [f"The procedure mail runs as root and uses {ORDERS}. Who may call it is not known."]
+    catalog.describe(scan(), grants=[], gaps=["A migration was skipped."])
+    assert (ask(catalog).complete, ask(catalog).notes) == (False, ["A migration was skipped."])

@@ -135,7 +135,7 @@ def store(mysql_or_mariadb, monkeypatch):
         CREATE TABLE orders (id int PRIMARY KEY, total int); CREATE TABLE secrets (id int, pin int);
         CREATE TABLE old (id int); CREATE VIEW totals AS SELECT total FROM orders;
         GRANT SELECT (total) ON orders TO {store.clerk};
-        GRANT SELECT, SHOW VIEW ON {store.name}.* TO {store.scanner};
+        GRANT SELECT, SHOW VIEW, TRIGGER, EVENT, EXECUTE ON {store.name}.* TO {store.scanner};
         {"".join(f"GRANT SELECT ON mysql.{table} TO {store.scanner};" for table in store.on_grants)}
     """)
     sign_in(monkeypatch, store.scanner, PASSWORD)
@@ -157,7 +157,9 @@ def test_mysql_never_loses_what_it_may_no_longer_see(cli, store):
     assert result.code == 0
     assert "may not see all of" in result.err
     assert "grants are not known" in result.err
-    assert cli.export() == before
+    after = cli.export()
+    assert any("may not list" in gap for asset in after["assets"] for gap in asset["gaps"])
+    assert after | {"assets": [asset | {"gaps": []} for asset in after["assets"]]} == before
     assert cli.json("check", *store.flags)["changes"] == []
 
 

@@ -98,6 +98,48 @@ def test_every_answer_equals_has_column_privilege(migrated, seed):
     assert outcomes == {(True, True), (False, True), (False, False)}
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_check_names_those_whom_the_server_no_longer_or_newly_lets_read(cli, server, seed):
+    chance, database = random.Random(seed), server.create_database()
+    roles, tables, columns = [f"r{n}" for n in range(16)], [f"t{n}" for n in range(5)], ["a", "b", "c"]
+    flags = ["postgres", "--host=db", "--db=shop", "--proxy-host=127.0.0.1", f"--proxy-port={server.port}"]
+
+    def readers_after(statements):
+        server.client("psql", "--quiet", "--set=ON_ERROR_STOP=1", database, stdin=";".join(statements))
+        with contextlib.closing(psycopg2.connect(server.url(database))) as connection:
+            cursor = connection.cursor()
+            cursor.execute(
+                """SELECT DISTINCT r, t, c FROM unnest(%s) r, unnest(%s) t, unnest(%s) c, pg_roles o
+                   WHERE (o.rolname = r OR pg_has_role(r, o.oid, 'SET'))
+                     AND has_column_privilege(o.oid, t, c, 'SELECT')""",
+                [roles, tables, columns],
+            )
+            return set(cursor)
+
+    statements = [
+        one for one in random_grants(chance, roles, tables, columns) if "SUPER" not in one and "PUBLIC" not in one
+    ]
+    before = readers_after(statements)
+    cli.ok("register", *flags, f"--proxy-db={database}")
+    undone = [one for one in statements if one.startswith("GRANT") and chance.random() < 0.3]
+    edits = [one.partition(" WITH ")[0].replace("GRANT", "REVOKE").replace(" TO ", " FROM ") for one in undone]
+    after = readers_after([*edits, *(f"GRANT SELECT (b) ON {table} TO {chance.choice(roles)}" for table in tables)])
+    changes = json.loads(cli("check", *flags, f"--proxy-db={database}", "-o", "json").out)["changes"]
+
+    def named(kind):
+        return {
+            (principal, change["asset"].rpartition(".")[2], column)
+            for change in changes
+            if change["kind"] == kind
+            for principal in change["principals"]
+            for column in ([change["column"]] if change["column"] else columns)
+        }
+
+    assert before - after
+    assert named("grant-revoked") >= before - after
+    assert named("grant-added") == after - before != set()
+
+
 VIEWS = {
     "plain": "AS SELECT id, email FROM orders",
     "nested": "AS SELECT email AS address FROM plain",

@@ -8,6 +8,7 @@ from dev.servers.kafka import PASSWORDS, Kafka
 from dev.shell import free_port, wait_for
 from tests.support.extractors.kafka import allow, allow_scanning, create_topics
 from tests.support.extractors.scans import assets, let_in, rest_server, sign_in, types
+from tests.support.manifests import source, workspace
 from tests.support.network import HOST, OTHER_HOST
 
 pytestmark = pytest.mark.slow
@@ -76,6 +77,15 @@ def test_acls_are_literal_prefixed_wildcard_or_denials(cli, scan):
     assert let_in(cli, f"{CLUSTER}/shop.carts") == {"User:mirror"}
     assert let_in(cli, f"{CLUSTER}/shop.refunds") == {"User:billing", "User:mirror", "PUBLIC"}
     assert let_in(cli, f"{CLUSTER}/audit") == set()
+
+
+def test_access_is_not_complete_while_the_brokers_withhold_their_superusers(cli, apply, scan):
+    cli.ok("register", *scan)
+    report = cli.json("access", f"{CLUSTER}/shop.carts")
+    assert not report["complete"]
+    assert report["notes"] == ["The brokers do not tell who is in super.users, and those need no ACL."]
+    assert apply(workspace(), source("kafka", CLUSTER, roles=[{"name": "User:admin", "superuser": True}])).code == 0
+    assert cli.json("access", f"{CLUSTER}/shop.carts")["complete"]
 
 
 def test_include_and_exclude(cli, scan):

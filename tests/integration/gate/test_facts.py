@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from headwater.extractors.databases.table_facts import FactBuilder
+from tests.support.extractors.databases import record_no_table_facts
 from tests.support.manifests import data_asset, lineage_link, workspace
 
 SHOP = "postgres://db:5432/shop"
@@ -217,6 +217,7 @@ def test_a_rename_is_shown_as_one_and_a_drop_with_an_add_is_not(shop):
         CREATE TABLE users (gone int, id int PRIMARY KEY, email text UNIQUE, nick text, age int);
         ALTER TABLE users DROP gone; CREATE TABLE notes (id int, body text); CREATE TABLE prices (id int, cents int);
         CREATE TABLE purchases (id int, total numeric, day date); CREATE TABLE log (at date); CREATE TABLE a (id int);
+        CREATE VIEW buyers AS SELECT email, total FROM users JOIN purchases ON day > now();
     """)
     assert shop.check("""
         ALTER TABLE users RENAME email TO email_address; ALTER TABLE users RENAME id TO key;
@@ -230,6 +231,7 @@ def test_a_rename_is_shown_as_one_and_a_drop_with_an_add_is_not(shop):
         "column-added:notes.body_text": "passes",
         "expression-changed:prices.cents": "passes",
         "asset-added:b": "passes",
+        "definition-changed:buyers": "passes",
     }
     assert {name: change["renamedTo"] for name, change in shop.changes.items() if change["renamedTo"]} == {
         "column-dropped:users.email": "email_address",
@@ -245,9 +247,11 @@ CARTS = "CREATE TABLE carts (id int PRIMARY KEY, owner varchar(9) NOT NULL UNIQU
 
 
 @pytest.mark.parametrize("server", ["postgres", "mysql", "mariadb"])
-def test_a_table_replaced_by_a_view_of_the_same_rows_passes(cli, server, request):
+def test_a_table_replaced_by_a_view_of_the_same_rows_passes(cli, apply, server, request):
     database = Shop(cli, "postgres" if server == "postgres" else "mysql", request.getfixturevalue(server))
-    database.register(CARTS)
+    database.register(f"{CARTS} CREATE TABLE items (cart int, FOREIGN KEY (cart) REFERENCES carts (id));")
+    carts = f"{SHOP}.public.carts" if server == "postgres" else "mysql://db/shop.carts"
+    assert apply(workspace(), lineage_link(carts, "metabase://bi/board")).code == 0
     found = database.check("""
         ALTER TABLE carts RENAME TO baskets; ALTER TABLE baskets RENAME COLUMN owner TO customer;
         CREATE VIEW carts AS SELECT id, customer AS owner, total FROM baskets;
@@ -287,7 +291,7 @@ def test_a_changed_view_says_which_columns_or_that_its_rows_changed(shop):
 
 def test_a_baseline_without_these_facts_shows_no_change_and_says_what_it_lacks(shop, cli, monkeypatch):
     with monkeypatch.context() as as_released:
-        as_released.setattr(FactBuilder, "added_to", lambda self, schema, *more: schema)
+        record_no_table_facts(as_released)
         shop.register("""
             CREATE TYPE mood AS ENUM ('ok'); CREATE UNLOGGED TABLE t (mood mood, name text COLLATE "C");
             ALTER TABLE t ENABLE ROW LEVEL SECURITY, REPLICA IDENTITY NOTHING; CREATE TABLE plain (id int);

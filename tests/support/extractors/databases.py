@@ -2,6 +2,7 @@
 
 from headwater import extract
 from headwater.extractors.databases.adapter import Session
+from headwater.extractors.databases.table_facts import FactBuilder
 from tests.support.extractors.running import run
 
 _ROWS = Session.rows
@@ -24,6 +25,11 @@ def flows(extraction, database):
         for edge in extraction.declaration.edges
         for column in edge.columns
     }
+
+
+def record_no_table_facts(monkeypatch):
+    """As release 0.1.0 did."""
+    monkeypatch.setattr(FactBuilder, "added_to", lambda self, schema, *more: schema)
 
 
 def count_queries(monkeypatch):

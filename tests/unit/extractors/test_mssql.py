@@ -9,6 +9,7 @@ from headwater.extractors.databases.declaration import declare
 from headwater.extractors.databases.metadata import CheckRow, DependencyRow, ForeignKeyRow, KeyRow, RelationRow, RoleRow
 from headwater.extractors.databases.mssql import extract, grants, routines
 from headwater.extractors.databases.mssql.extract import SysColumn
+from headwater.model.compatibility.tables.facts import table_facts
 from headwater.model.selection import Selection
 from tests.support.access import ask, catalog_with
 from tests.support.extractors.databases import flows, tables_read
@@ -95,6 +96,7 @@ class WrittenRows:
         extract.PREDICATES: [(3, "Tenant", 0, None, "([dbo].[is_mine]([Id]))"), (3, "Tenant", 1, None, "(1=1)")],
         extract.COLLATIONS: [("Latin1_General_CI_AS", "SQL_Latin1_General_CP1_CI_AS")],
         routines.ROUTINES: [],
+        routines.SEES_ALL: [(1,)],
     }
 
     tuples = Session.tuples
@@ -138,6 +140,14 @@ def test_permissions_fixed_roles_and_denials_decide_who_reads(tmp_path):
         ("db_datareader", "grant on the database"),
         ("dba", "superuser"),
     ]
+
+
+def test_a_security_policy_is_recorded_with_its_predicates():
+    facts = table_facts(found().declaration.assets[0].schema_)
+    assert (facts.row_security, [(one.name, one.using, one.check) for one in facts.policies]) == (
+        "forced",
+        [("Tenant", "[dbo].[is_mine]([Id])", None), ("Tenant (block all)", None, "1=1")],
+    )
 
 
 def test_an_encrypted_view_keeps_its_table_edges():

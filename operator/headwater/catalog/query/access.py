@@ -59,7 +59,7 @@ def access(
     truncated = walk.truncated or len(rows) > limit
     warnings = [*graph_warnings(connection, graph, start.uri), *found.warnings(write=write)]
     warnings += (f"Nobody has stated what the view {view} reads." for view in unique(walk.unresolved))
-    remarks = []
+    remarks: list[str] = []
     if write:
         for table, inputs in walk.inputs.items():
             # A trigger may write with its owner's privileges.

@@ -17,7 +17,16 @@ from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration, Edge, RoleSet
 from headwater.model.errors import InvalidInputError
-from headwater.model.grants import DATA_PRIVILEGES, PUBLIC, Grant, Privilege, Role, WideGrant, sorted_privileges
+from headwater.model.grants import (
+    DATA_PRIVILEGES,
+    PUBLIC,
+    SUPERUSERS_UNKNOWN,
+    Grant,
+    Privilege,
+    Role,
+    WideGrant,
+    sorted_privileges,
+)
 from headwater.model.scans import SchemaLookup, Unseen
 
 _PRIVILEGES: dict[AclOperation, tuple[Privilege, ...]] = {
@@ -140,8 +149,7 @@ class _Acls:
         principals = {_principal(binding) for binding in self._bindings} - {PUBLIC}
         unbound = set(superusers or ())
         roles = [Role(name=name, superuser=name in unbound) for name in sorted(principals | unbound)]
-        gap = "The brokers do not tell who is in super.users, and those need no ACL."
-        return RoleSet(uri=uri, roles=roles, grants=wide, gaps=[gap] if superusers is None else [])
+        return RoleSet(uri=uri, roles=roles, grants=wide, gaps=[SUPERUSERS_UNKNOWN] if superusers is None else [])
 
 
 def _grants(bindings: Iterable[AclBinding]) -> list[Grant]:

@@ -9,15 +9,16 @@ from headwater.model.compatibility.base import Finding, Setting
 from headwater.model.compatibility.events import event_changes
 from headwater.model.compatibility.json_schema.compare import json_schema_changes
 from headwater.model.compatibility.json_schema.shape import SHAPES_FACT
-from headwater.model.compatibility.protobuf import protobuf_changes, with_unused_types
-from headwater.model.compatibility.tables.capture import capture_changes
+from headwater.model.compatibility.protobuf import protobuf_changes
+from headwater.model.compatibility.protobuf_types import with_unused_types
+from headwater.model.compatibility.tables.capture import capture_changes, publication_names
 from headwater.model.compatibility.tables.columns import schema_changes
 from headwater.model.compatibility.tables.facts import column_facts, table_facts
 from headwater.model.compatibility.tables.grants import GrantRules
 from headwater.model.compatibility.tables.policies import policy_changes
-from headwater.model.compatibility.tables.renames import renamed_tables
+from headwater.model.compatibility.tables.renames import renamed_tables, with_new_references
 from headwater.model.compatibility.tables.views import definition_changes, replacement_changes, seen_through
-from headwater.model.declaration import SCHEMA_FORMAT, Asset, view_kind
+from headwater.model.declaration import SCHEMA_FORMAT, Asset, view_kind, was_read_whole
 from headwater.model.responses.check import SchemaChange
 from headwater.model.schema import SITES, Schema, is_expectation
 from headwater.model.uri import Uri, full_name, parse_uri
@@ -38,34 +39,45 @@ def compare_all(
     before: Mapping[str, Asset], after: Mapping[str, Asset], earlier: Setting = _ALONE, later: Setting = _ALONE
 ) -> Iterator[SchemaChange]:
     """Compares two sets of assets. One that moved to another file keeps its old URI, by which lineage knows it."""
-    after = with_unused_types(before, after)
+    before, after = with_unused_types(before, after)
     dropped, added = before.keys() - after.keys(), after.keys() - before.keys()
     moved = _moved_schemas(dropped, added)
     for old, new in moved.items():
         yield SchemaChange(kind="asset-moved", asset=old, message=f"Moved to {new}")
     renamed = renamed_tables({uri: before[uri] for uri in dropped}, {uri: after[uri] for uri in added})
-    grants = GrantRules(earlier, later)
-    for uri in sorted((before.keys() | after.keys()) - {*moved.values(), *renamed.values()}):
-        was, now = before.get(uri), after.get(moved.get(uri, uri))
-        if was and now:
-            scanned = uri in earlier.scanned, uri in later.scanned
-            found = list(capture_changes(was, now, has_drift=scanned == (True, False)))
-            found += grants.changes(uri, was, now)
-            if not view_kind(was.sub_type) and (seen := seen_through(now, after)):
-                source, schema = seen
-                found += replacement_changes(was, source, schema, is_new=source in added)
-                now = now.model_copy(update={"schema_": schema, "description": after[source].description})
-            else:
-                found += definition_changes(was, now)
-            found += _content_changes(parse_uri(uri), was, now, scanned)
-        elif was and uri in renamed:
-            message = f"Renamed to {parse_uri(renamed[uri]).name}"
-            found = [Finding("asset-dropped", None, message, breaking=True, renamed_to=renamed[uri])]
-        elif was:
-            found = [Finding("asset-dropped", None, f"{was.sub_type or 'Asset'} dropped{_last_sites(was)}", True)]
-        else:
-            found = [Finding("asset-added", None, f"{after[uri].sub_type or 'Asset'} added")]
-        yield from (SchemaChange(asset=uri, **finding._asdict()) for finding in found)
+    for old, new in renamed.items():
+        message = f"Renamed to {parse_uri(new).name}"
+        yield SchemaChange(kind="asset-dropped", asset=old, message=message, breaking=True, renamed_to=new)
+    for uri in sorted(dropped - moved.keys() - renamed.keys()):
+        message = f"{before[uri].sub_type or 'Asset'} dropped{_last_sites(before[uri])}"
+        yield SchemaChange(kind="asset-dropped", asset=uri, message=message, breaking=True)
+    for uri in sorted(added - {*moved.values(), *renamed.values()}):
+        yield SchemaChange(kind="asset-added", asset=uri, message=f"{after[uri].sub_type or 'Asset'} added")
+
+    pairs = {uri: (before[uri], after[moved.get(uri, uri)]) for uri in sorted(before) if uri in after or uri in moved}
+    replaced = {
+        uri: seen
+        for uri, (was, now) in pairs.items()
+        if not view_kind(was.sub_type) and (seen := seen_through(now, after))
+    }
+    successors = renamed | {uri: source for uri, (source, _) in replaced.items() if source in added}
+    grants, published = GrantRules(earlier, later), publication_names(after.values())
+    found: dict[str, list[Finding]] = {}
+    for uri, (was, now) in pairs.items():
+        scanned = uri in earlier.scanned, uri in later.scanned
+        found[uri] = list(capture_changes(was, now, published if scanned == (True, False) else None))
+        found[uri] += grants.changes(uri, was, now)
+        if uri in replaced:
+            source, schema = replaced[uri]
+            found[uri] += replacement_changes(was, source, schema, is_new=uri in successors)
+            now = now.model_copy(update={"schema_": schema, "description": after[source].description})
+        found[uri] += _content_changes(parse_uri(uri), with_new_references(was, successors), now, scanned)
+
+    names = {(one.column, one.renamed_to) for some in found.values() for one in some if one.column and one.renamed_to}
+    names |= {(parse_uri(old).parts[-1], parse_uri(new).parts[-1]) for old, new in successors.items()}
+    for uri, (was, now) in pairs.items():
+        found[uri] += () if uri in replaced else definition_changes(was, now, names)
+        yield from (SchemaChange(asset=uri, **finding._asdict()) for finding in found[uri])
 
 
 def compare_versions(uri: Uri, before: Asset, after: Asset) -> list[SchemaChange]:
@@ -73,9 +85,7 @@ def compare_versions(uri: Uri, before: Asset, after: Asset) -> list[SchemaChange
     return list(compare_all({str(uri): before}, {str(uri): after}))
 
 
-def not_compared(
-    before: Mapping[str, Asset], after: Mapping[str, Asset], earlier: Setting, later: Setting
-) -> list[str]:
+def not_compared(before: Mapping[str, Asset], after: Mapping[str, Asset]) -> list[str]:
     """What one version says nothing of, as sentences. That is no change, but it may hide one."""
     unrecorded, ungranted = [], []
     for uri in sorted(before.keys() & after.keys()):
@@ -107,7 +117,7 @@ def _content_changes(uri: Uri, before: Asset, after: Asset, scanned: tuple[bool,
     """The URI's scheme picks the rules."""
     if before.description != after.description:
         yield Finding("comment-changed", None, "Comment changed")
-    old, new = _schema(before, is_scanned=scanned[0]), _schema(after, is_scanned=scanned[1])
+    old, new = _schema(before), _schema(after)
     if is_expectation(old) and is_expectation(new):  # Each lists all that the program counts on.
         old, new = (schema.model_copy(update={"complete": True}) for schema in (old, new))
     are_known = all(side.complete or SHAPES_FACT in side.facts or SITES in side.facts for side in (old, new))
@@ -120,10 +130,10 @@ def _content_changes(uri: Uri, before: Asset, after: Asset, scanned: tuple[bool,
         yield from policy_changes(was, now)
 
 
-def _schema(asset: Asset, *, is_scanned: bool) -> Schema:
+def _schema(asset: Asset) -> Schema:
     """Where some migrations were skipped, the schema is still all that the others make. Its gaps say the rest."""
     schema = asset.schema_ or Schema()
-    is_whole = not schema.complete and asset.gaps and not is_scanned and table_facts(schema)
+    is_whole = was_read_whole(asset) and not schema.complete and table_facts(schema)
     return schema.model_copy(update={"complete": True}) if is_whole else schema
 
 

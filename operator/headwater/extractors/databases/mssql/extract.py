@@ -13,7 +13,7 @@ import pymssql
 from headwater.extractors.databases import metadata
 from headwater.extractors.databases.adapter import Adapter, Address, ClosedDatabaseError, Session, read_error
 from headwater.extractors.databases.mssql.grants import read_permissions
-from headwater.extractors.databases.mssql.routines import read_routines
+from headwater.extractors.databases.mssql.routines import SEES_ALL, read_routines
 from headwater.extractors.databases.sql_text import strip_brackets
 from headwater.model.base import unique
 from headwater.model.compatibility.tables.facts import Policy, TableFacts
@@ -36,7 +36,7 @@ class SqlServerAdapter(Adapter):
     def hidden_tables(self, address: Address, found: list[Asset], known: Callable[[], set[str]]) -> set[str]:
         """Without this permission, the system views silently leave out what the user has no right to."""
         with _session(address) as session:
-            sees_all = all(session.rows(bool, "SELECT HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'VIEW DEFINITION')"))
+            sees_all = all(session.rows(bool, SEES_ALL))
         return set() if sees_all else {*known(), *(asset.uri for asset in found)}
 
     def own_schemas(self, view: metadata.RelationRow) -> list[str | None]:

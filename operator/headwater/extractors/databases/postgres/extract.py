@@ -12,7 +12,7 @@ from headwater.extractors.databases.postgres.routines import read_routines
 from headwater.extractors.databases.postgres.table_facts import collation_name, read_table_facts, read_types
 from headwater.extractors.databases.postgres.tls import tls_settings
 from headwater.model.errors import UnavailableError
-from headwater.model.grants import ROW_WRITES, Security, parse_privileges
+from headwater.model.grants import REPLICATION, ROW_WRITES, SERVER_FILES, Security, parse_privileges
 
 # Types, defaults and views are printed according to settings that a migration may have changed. They are set in the
 # transaction, since a pooler refuses them at the start and would hand them on to others.
@@ -217,7 +217,7 @@ WHERE held.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE', 'TRUNCATE'
 GROUP BY c.oid, held.grantee, held.attname
 UNION ALL
 SELECT NULL, {_name("oid")}, ARRAY['SELECT'], NULL,
-       CASE WHEN rolreplication THEN 'replication' ELSE 'the server''s files' END
+       CASE WHEN rolreplication THEN '{REPLICATION}' ELSE '{SERVER_FILES}' END
 FROM pg_roles
 WHERE (rolreplication AND NOT rolsuper) OR rolname IN ('pg_read_server_files', 'pg_execute_server_program')
 """

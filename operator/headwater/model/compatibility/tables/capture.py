@@ -1,6 +1,6 @@
 """Changes that stop change data capture, or thin what it gets. They break only where something captures the table."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from headwater.model.base import abridged
 from headwater.model.compatibility.base import Finding
@@ -8,8 +8,15 @@ from headwater.model.compatibility.tables.facts import TableFacts, table_facts
 from headwater.model.declaration import Asset, view_kind
 
 
-def capture_changes(before: Asset, after: Asset, *, has_drift: bool) -> Iterator[Finding]:
-    """`has_drift` says that `before` is production's, where settings are made by hand or by the connector."""
+def publication_names(tables: Iterable[Asset]) -> set[str]:
+    return {one.name for table in tables if (facts := table_facts(table.schema_)) for one in facts.publications}
+
+
+def capture_changes(before: Asset, after: Asset, migrated: Collection[str] | None) -> Iterator[Finding]:
+    """`migrated` is given if `before` is production's, where people and connectors make settings of their own.
+
+    It has the publications that the migrations make.
+    """
     new = table_facts(after.schema_)
     if not (new and before.schema_ and after.schema_) or view_kind(before.sub_type):
         return
@@ -18,27 +25,28 @@ def capture_changes(before: Asset, after: Asset, *, has_drift: bool) -> Iterator
     if view_kind(after.sub_type):
         losses = ["It is now a view, whose changes cannot be captured"]
     else:
-        losses = list(_losses(old, new, {column.name for column in before.schema_.columns}, has_drift)) if old else []
+        losses = list(_losses(old, new, {column.name for column in before.schema_.columns}, migrated)) if old else []
         if not keeps_key and new.replica_identity in (None, "default"):
             losses.append("It no longer has the primary key by which captured rows are told apart")
     if losses:
         yield Finding("capture-broken", None, ". ".join(losses))
-    elif old and not has_drift and (gains := list(_gains(old, new))):
+    elif old and migrated is None and (gains := list(_gains(old, new))):
         yield Finding("definition-changed", None, ". ".join(gains))
 
 
-def _losses(old: TableFacts, new: TableFacts, columns: set[str], has_drift: bool) -> Iterator[str]:
+def _losses(old: TableFacts, new: TableFacts, columns: set[str], migrated: Collection[str] | None) -> Iterator[str]:
     if new.unlogged and not old.unlogged:
         yield "It is now unlogged, so its changes cannot be captured"
     was, now = old.replica_identity, new.replica_identity
-    if was != now and was != "nothing" and now != "full" and not (has_drift and now == "default"):
+    if was != now and was != "nothing" and now != "full" and (migrated is None or now != "default"):
         effect = "updates and deletes do not say which row they change" if now == "nothing" else None
         effect = effect or ("the old values are not captured" if was == "full" else "rows have another key")
         yield f"Replica identity changed from {was} to {now}, so {effect}"
     published = {publication.name: publication for publication in new.publications}
     for earlier in old.publications:
         if not (later := published.get(earlier.name)):
-            yield from [] if has_drift else [f"It left the publication {earlier.name}"]
+            if migrated is None or earlier.name in migrated:
+                yield f"It left the publication {earlier.name}"
             continue
         lost = [f"{operation}s" for operation in earlier.operations if operation not in later.operations]
         lost += [f"the column {name}" for name in later.withheld if name in columns and name not in earlier.withheld]

@@ -9,9 +9,12 @@ from headwater.model.compatibility.base import Finding, Setting
 from headwater.model.compatibility.tables.facts import table_facts
 from headwater.model.declaration import Asset
 from headwater.model.entries import AssetEntry, StatedRoles
-from headwater.model.grants import PUBLIC, GrantSource, Privilege, StatedGrant, sorted_privileges
+from headwater.model.grants import PUBLIC, Grant, GrantSource, Privilege, StatedGrant, sorted_privileges
 from headwater.model.responses.check import ChangeKind
 from headwater.model.uri import normalise_uri
+
+DBT_PLACEMENT = "dbt.placement"
+"""Among the properties of a dbt model that was stored since its grants are read."""
 
 _ONE_SOURCE = dict(GrantSource(declarer="", workspace="", origin="observed"))
 
@@ -24,7 +27,8 @@ class GrantRules:
         self._have_same_roles = self._earlier.accounts == self._later.accounts
 
     def changes(self, uri: str, before: Asset, after: Asset) -> Iterator[Finding]:
-        if before.grants is None or after.grants is None or (before.grants == after.grants and self._have_same_roles):
+        granted = [_stated(before), _stated(after)]
+        if None in granted or (granted[0] == granted[1] and self._have_same_roles):
             return
         old, new = ([one.name for one in side.schema_.columns] if side.schema_ else [] for side in (before, after))
         columns = [name for name in old if name in new]
@@ -41,10 +45,12 @@ class GrantRules:
             holders = {holder for role in named for holder in self._earlier.roles.holders(role)}
             lost = {use for use in lost if use[0] in holders}
         yield from _findings("grant-revoked", lost, columns)
-        if was_scanned or not is_scanned:
+        # A baseline without the facts was also stored before some kinds of membership were read.
+        knew_less = table_facts(after.schema_) and not table_facts(before.schema_) and granted[0] == granted[1]
+        if (was_scanned or not is_scanned) and not knew_less:
             # A grant that waits only for the use of the schema is worth knowing of too.
-            granted = _beyond(has.held(columns, dormant=True), had.held(columns, dormant=True))
-            yield from _findings("grant-added", granted | _beyond(usable, used), columns)
+            given = _beyond(has.held(columns, dormant=True), had.held(columns, dormant=True))
+            yield from _findings("grant-added", given | _beyond(usable, used), columns)
 
 
 class _Side:
@@ -58,6 +64,11 @@ class _Side:
     def access(self, uri: str, asset: Asset) -> EffectiveAccess:
         grants = [StatedGrant(**dict(grant), **_ONE_SOURCE) for grant in asset.grants or ()]
         return EffectiveAccess(AssetEntry(uri=uri, schema_=asset.schema_, grants=grants), self.accounts, self.roles, ())
+
+
+def _stated(asset: Asset) -> list[Grant] | None:
+    """A dbt model without a `grants` config gives none, whatever others give on its table."""
+    return [] if asset.grants is None and DBT_PLACEMENT in asset.properties else asset.grants
 
 
 def _beyond(these: Held, those: Held) -> Held:

@@ -1,7 +1,8 @@
 """Pairs what was dropped with what was added, where that looks like a rename. It breaks readers all the same."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import SequenceMatcher
 
 from headwater.model.compatibility.tables.facts import column_facts, table_facts
@@ -9,6 +10,7 @@ from headwater.model.declaration import Asset, view_kind
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import parse_uri
 
+_WORD = re.compile(r"""'(?:[^']|'')*'|\w+|[^\s"`]""")
 _SIMILAR = 0.7
 _SHARED_COLUMNS = 0.75
 _MAX_PAIRS = 10_000
@@ -84,6 +86,31 @@ def renamed_tables(dropped: Mapping[str, Asset], added: Mapping[str, Asset]) -> 
             if is_alike and is_near and (share >= 0.5 if by_name else share >= _SHARED_COLUMNS and shared > 1):
                 scores[uri, other] = share + by_name / 10
     return _best_pairs(scores)
+
+
+def with_new_references(table: Asset, successors: Mapping[str, str]) -> Asset:
+    """A foreign key follows its table to a new name, which is no change of the key."""
+    schema = table.schema_
+    if not (schema and any(key.references in successors for key in schema.foreign_keys)):
+        return table
+    keys = [
+        key.model_copy(update={"references": successors.get(key.references, key.references)})
+        for key in schema.foreign_keys
+    ]
+    return table.model_copy(update={"schema_": schema.model_copy(update={"foreign_keys": keys})})
+
+
+def only_follows(before: str, after: str, renames: Collection[tuple[str, str]]) -> bool:
+    """Whether two queries differ in nothing but these old and new names.
+
+    >>> only_follows("SELECT t.email FROM t", "SELECT t.mail AS email FROM t", [("email", "mail")])
+    True
+    """
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    for index in reversed(range(len(new) - 2) if renames else ()):  # It keeps its old name by an alias.
+        if index + 2 < len(new) and new[index + 1].upper() == "AS" and (new[index + 2], new[index]) in renames:
+            del new[index + 1 : index + 3]
+    return len(old) == len(new) and all(pair[0] == pair[1] or pair in renames for pair in zip(old, new, strict=True))
 
 
 def _tables(assets: Mapping[str, Asset]) -> dict[str, set[tuple[str, str | None]]]:

@@ -6,13 +6,17 @@ from headwater.model.compatibility.base import Finding
 from headwater.model.compatibility.expressions import expression_changes
 from headwater.model.compatibility.tables.columns import from_to
 from headwater.model.compatibility.tables.facts import STORED, TABLE, column_facts, table_facts
+from headwater.model.compatibility.tables.renames import only_follows
 from headwater.model.declaration import Asset, view_kind
 from headwater.model.schema import Column, Schema
 from headwater.model.uri import parse_uri
 
 
-def definition_changes(before: Asset, after: Asset) -> Iterator[Finding]:
+def definition_changes(before: Asset, after: Asset, renames: Collection[tuple[str, str]]) -> Iterator[Finding]:
+    """`renames` are the old and new names of all tables and columns that were renamed at the same time."""
     found = list(expression_changes(before, after))
+    if found and renames and before.definition and only_follows(before.definition, after.definition or "", renames):
+        found = [finding for finding in found if finding.kind != "expression-changed"]
     yield from found
     was, now = table_facts(before.schema_), table_facts(after.schema_)
     if was and now and set(was.parents) != set(now.parents):
