@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import psycopg2
 
 # Each type takes the first two of these that it can.
-_LITERALS = ("1", "0", "2000", "2001", "2022-03-01", "2022-04-01", "{}", "{1}", "0" * 32, "1" * 32, "::1", "::2")
+_LITERALS = ("0.1", "1.2", "1", "0", "2000", "2001", "2022-03-01", "2022-04-01", "{}", "{1}", "0" * 32, "1" * 32, "::1")
 _NAMING_ERRORS = "42"
 """The class of SQLSTATE that has undefined columns, tables and functions, and lists of the wrong length."""
 
@@ -16,9 +16,9 @@ USERS = """n.nspname !~ '^pg_|^information_schema$'
     AND NOT EXISTS (SELECT FROM pg_depend e WHERE e.objid = o.oid AND e.deptype = 'e')"""
 _RELATIONS = f"""
 SELECT o.oid::regclass::text, o.relkind, o.relrowsecurity,
-       array_agg(ARRAY[quote_ident(a.attname), a.atttypid::regtype::text] ORDER BY a.attnum)
+       array_agg(ARRAY[quote_ident(a.attname), format_type(a.atttypid, a.atttypmod)] ORDER BY a.attnum)
            FILTER (WHERE a.attgenerated = '' AND a.attidentity <> 'a'),
-       o.relhasrules OR EXISTS (
+       EXISTS (SELECT FROM pg_rewrite WHERE ev_class = o.oid AND ev_type <> '1') OR EXISTS (
            SELECT FROM pg_trigger WHERE NOT tgisinternal
            AND tgrelid IN (SELECT o.oid UNION SELECT relid FROM pg_partition_tree(o.oid)))
 FROM pg_class o JOIN pg_namespace n ON n.oid = o.relnamespace
@@ -83,7 +83,8 @@ class Exercise:
             yield f"insert {name}", emptied + self._insert(name, columns)
             yield f"insert defaults {name}", f"{emptied}INSERT INTO {name} DEFAULT VALUES"
             if reacts:
-                yield f"insert false {name}", emptied + self._insert(name, columns, flags=1)
+                yield f"insert false {name}", emptied + self._insert(name, columns, second={"boolean"})
+                yield f"insert another {name}", self._insert(name, columns, second={type_ for _, type_ in columns})
                 yield f"delete {name}", f"DELETE FROM {name}"
                 for column, type_ in columns:
                     there, back = (f"UPDATE {name} SET {column} = {value}" for value in reversed(self._values(type_)))
@@ -93,9 +94,10 @@ class Exercise:
                 call = f"{name}({', '.join(self._values(type_)[which] for type_ in types)})"
                 yield f"call {name}{types} {which}", f"CALL {call}" if kind == "p" else f"SELECT {call}::text"
 
-    def _insert(self, table: str, columns: list[list[str]], flags: int = 0) -> str:
+    def _insert(self, table: str, columns: list[list[str]], second: Collection[str] = ()) -> str:
+        """Columns of the types in `second` get their second value."""
         names = ", ".join(name for name, _ in columns)
-        values = ", ".join(self._values(type_)[flags if type_ == "boolean" else 0] for _, type_ in columns)
+        values = ", ".join(self._values(type_)[type_ in second] for _, type_ in columns)
         return f"INSERT INTO {table} " + (f"({names}) VALUES ({values})" if columns else "DEFAULT VALUES")
 
     def _find_values(self, type_: str) -> tuple[str, str]:

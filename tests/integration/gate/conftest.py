@@ -6,8 +6,8 @@ import pytest
 class Service:
     """A service whose migrations run on a real PostgreSQL, and stand for postgres://db/shop."""
 
-    def __init__(self, cli, postgres, folders):
-        self._cli, self._postgres, self._folders = cli, postgres, folders
+    def __init__(self, cli, postgres, folder):
+        self._cli, self._postgres, self._folder = cli, postgres, folder
         self._merged = []
 
     def merge(self, sql):
@@ -25,7 +25,9 @@ class Service:
         return report | {"changes": {change["id"]: change for change in report["changes"]}}
 
     def proxy(self, *more):
-        folder = self._folders.mktemp("migrations")
+        folder = self._folder
+        for earlier in folder.iterdir():
+            earlier.unlink()
         for number, sql in enumerate([*self._merged, *more], 1):
             (folder / f"{number}.sql").write_text(sql)
         address = ["--proxy-host", "127.0.0.1", "--proxy-port", self._postgres.port]
@@ -34,4 +36,4 @@ class Service:
 
 @pytest.fixture
 def service(cli, postgres, psql_on_path, tmp_path_factory):
-    return Service(cli, postgres, tmp_path_factory)
+    return Service(cli, postgres, tmp_path_factory.mktemp("migrations"))

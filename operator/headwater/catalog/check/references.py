@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.model.base import abridged, unique
 from headwater.model.column_names import ColumnNames
-from headwater.model.declaration import ANY_COLUMN, FULLY_TRACED, Asset, BrokenReference
+from headwater.model.declaration import ANY_COLUMN, Asset, BrokenReference
 from headwater.model.lineage import named_columns
 from headwater.model.responses.check import ChangeKind, SchemaChange
 from headwater.model.uri import parse_uri
@@ -47,10 +47,7 @@ class References:
             if (reference.reader, reference.dependent, reference.column) in done:
                 continue
             if not reference.dependent:
-                reader = str(reference.reader)
-                was, now = before.get(reader), after.get(reader)
-                is_old = was and now and was.properties.get(FULLY_TRACED) is False and was.definition == now.definition
-                (old if is_old else of_queries[reader]).append(reference)
+                of_queries[str(reference.reader)].append(reference)
             elif not (reference.reader or reference.possible):  # Only a drop gives a possible one any weight.
                 is_new = reference.asset in after and not _was_named(reference, before.get(reference.asset))
                 (of_routines[reference.asset] if is_new else old).append(reference)
@@ -82,6 +79,8 @@ def _change(uri: str, references: list[BrokenReference], *, is_new: bool) -> Sch
 def _text(reference: BrokenReference) -> str:
     user = reference.dependent or parse_uri(str(reference.reader)).name
     table = parse_uri(reference.asset).name
+    if reference.column and reference.asset == reference.reader:
+        return f"{user} names {reference.column}, which none of its inputs has"
     if reference.column:
         return f"{user} names {reference.column}, which {table} does not have"
     return f"{user} counts on {table}, which is missing or has other columns"
