@@ -77,6 +77,21 @@ def mariadb() -> Path:
 
 
 @functools.cache
+def actionlint() -> Path:
+    """With shellcheck, which it runs on a workflow's scripts."""
+    return from_conda("actionlint", ("actionlint 1.7.*", "shellcheck")) / "bin"
+
+
+@functools.cache
+def sqitch() -> list[str]:
+    """Its command. It runs on the machine's Perl."""
+    root = _from_debian("sqitch", ("sqitch", "libdbd-pg-perl", "libdbd-mysql-perl"))
+    modules = [root / "usr/share/perl5", *root.glob("usr/lib/*-linux-gnu/perl5/*")]
+    libraries = os.pathsep.join(map(str, root.glob("usr/lib/*-linux-gnu")))
+    return ["env", f"LD_LIBRARY_PATH={libraries}", "perl", *(f"-I{path}" for path in modules), f"{root}/usr/bin/sqitch"]
+
+
+@functools.cache
 def minio() -> Path:
     return from_conda("minio", ("minio-server",)) / "bin"
 

@@ -15,6 +15,7 @@ nav:
       - sync.md
   - Use the catalog:
       - check.md
+      - ci.md
       - lineage.md
       - access.md
       - search.md

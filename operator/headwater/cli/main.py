@@ -1,4 +1,4 @@
-"""Lists the commands, and turns errors into a message and an exit code."""
+"""Lists the commands, and runs the one that is asked for."""
 
 import atexit
 import functools
@@ -12,8 +12,9 @@ from typing import Annotated
 import typer
 
 from headwater import __version__
-from headwater.cli.commands import backup, check, doctor, manifests, operator, query, register, token
-from headwater.cli.options import CatalogOption, ExitCode
+from headwater.cli.commands import backup, check, ci, doctor, manifests, operator, query, register, token
+from headwater.cli.errors import report_error
+from headwater.cli.options import CatalogOption
 from headwater.config import CATALOG_VARIABLE
 from headwater.model import errors
 
@@ -21,15 +22,9 @@ _YOUNG_OBJECTS = 50_000
 """Parsed JSON has many objects and no cycles. By default, the collector would look for some after every 700."""
 _YOUNG_COLLECTIONS = 200
 """Before it looks at older objects again. What a command has kept for a while, it mostly keeps to its end."""
-_EXIT_CODES = {
-    errors.UsageError: ExitCode.USAGE,
-    errors.InvalidInputError: ExitCode.FINDING,
-    errors.NotFoundError: ExitCode.FINDING,
-    errors.RefusedError: ExitCode.FINDING,
-}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-for commands in (manifests, query, operator, doctor, backup):
+for commands in (manifests, query, operator, doctor, backup, ci):
     app.add_typer(commands.app)
 app.add_typer(register.app, name="register")
 app.add_typer(check.app, name="check")
@@ -68,8 +63,4 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _parser()(arguments, prog_name="headwater")
     except errors.HeadwaterError as error:
-        from headwater.cli.output.terminal import printable
-
-        lines = error.args if isinstance(error, errors.ProblemsError) else [str(error)]
-        print("Error:", "\n".join(map(printable, lines)), file=sys.stderr)
-        sys.exit(next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), ExitCode.UNABLE))
+        sys.exit(report_error(error))

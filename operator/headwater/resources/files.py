@@ -41,6 +41,8 @@ class ManifestSet:
     """How many objects were of other API groups."""
     warnings: list[str] = field(default_factory=list)
     """What was not checked: another API group's object with one of our kinds' names, or an unknown extractor."""
+    config_maps: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
+    """Those among the skipped, by namespace and name. A DatabaseProxy may have its migrations in one."""
     _defined_at: dict[str, str] = field(default_factory=dict)
 
     def read(self, file: str, stream: BinaryIO) -> None:
@@ -74,6 +76,9 @@ class ManifestSet:
             raise InvalidObjectError([FieldProblem((), "not a Kubernetes object; give it apiVersion and kind")])
         if not _is_ours(value):
             self.skipped += 1
+            if value.get("kind") == "ConfigMap" and isinstance(metadata := value.get("metadata"), dict):
+                namespace = metadata.get("namespace") or self.default_namespace
+                self.config_maps[str(namespace), str(metadata.get("name"))] = value
             if str(value.get("kind")) in KINDS:
                 self.warnings.append(f"{location}: skipped a {value['kind']} of {value['apiVersion']}, not of {GROUP}")
             return

@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+DATABASE_IMAGES = {
+    "postgres": "postgres:17",
+    "mysql": "mysql:8.4",
+    "mariadb": "mariadb:11.4",
+    "mssql": "mcr.microsoft.com/mssql/server:2022-latest",
+}
+"""For a DatabaseProxy that names no image."""
+
 
 def _dns_label(text: str) -> str:
     from headwater.resources.fields import DNS_LABEL
@@ -118,10 +126,10 @@ def operator(
     metrics_listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics here.")] = None,
     job_image: Annotated[str | None, typer.Option(help="Headwater's own image, for Jobs.")] = None,
     result_url: Annotated[str | None, typer.Option(help="The server's address as a Job's pod sees it.")] = None,
-    postgres_image: DatabaseImage = "postgres:17",
-    mysql_image: DatabaseImage = "mysql:8.4",
-    mariadb_image: DatabaseImage = "mariadb:11.4",
-    mssql_image: DatabaseImage = "mcr.microsoft.com/mssql/server:2022-latest",
+    postgres_image: DatabaseImage = DATABASE_IMAGES["postgres"],
+    mysql_image: DatabaseImage = DATABASE_IMAGES["mysql"],
+    mariadb_image: DatabaseImage = DATABASE_IMAGES["mariadb"],
+    mssql_image: DatabaseImage = DATABASE_IMAGES["mssql"],
     job_pull_secret: PullSecrets = None,
     job_pod_template: JobPodTemplate = "{}",
     job_user_ids: UserIds = True,

@@ -41,14 +41,19 @@ def _startup_probe(*command: str) -> Object:
     return {"exec": {"command": list(command)}, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 300}
 
 
+def _quoted(text: str | None) -> str:
+    return quote(text or "", safe="")
+
+
 def _url(scheme: str, address: Address) -> str:
-    database = quote(address.database, safe="")
-    return f"{scheme}://{address.user}:{address.password}@{address.host}:{address.port}/{database}"
+    database = _quoted(address.database)
+    return f"{scheme}://{_quoted(address.user)}:{_quoted(address.password)}@{address.host}:{address.port}/{database}"
 
 
 def _jdbc_url(driver: str, address: Address) -> str:
-    database = quote(address.database, safe="")
-    return f"jdbc:{driver}://{address.host}:{address.port}/{database}?user={address.user}&password={address.password}"
+    database = _quoted(address.database)
+    login = f"user={_quoted(address.user)}&password={_quoted(address.password)}"
+    return f"jdbc:{driver}://{address.host}:{address.port}/{database}?{login}"
 
 
 def _postgres_server(image: str, address: Address) -> Object:
@@ -92,7 +97,7 @@ def _mysql_server(image: str, address: Address, *, extra_options: tuple[str, ...
 def _mysql_variables(address: Address, *, driver: str, jdbc_options: str = "") -> dict[str, str]:
     return {
         "MYSQL_PORT": str(address.port),
-        "MYSQL_PASSWORD": str(address.password),
+        "MYSQL_PASSWORD": address.password or "",
         "DATABASE_URL": _url("mysql", address),
         "JDBC_URL": _jdbc_url(driver, address) + jdbc_options,
     }

@@ -1,0 +1,1 @@
+"""`headwater ci`: what the GitHub action and the GitLab template run."""

@@ -1,0 +1,1 @@
+"""Runs the GitHub action and the GitLab template without either host."""
