@@ -14,7 +14,8 @@ from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import quote, urlsplit
 
-from headwater.extractors.databases.migrations.folder import SETTINGS_PATTERNS, find_project, read_project
+from headwater.extractors.databases.migrations.folder import NEARBY_PATTERNS, find_project, read_project
+from headwater.extractors.databases.migrations.outcome import Outcome
 from headwater.extractors.sdk.user_code import name_for_this_user
 from headwater.job import contract
 from headwater.job.contract import GitTask, JobTask
@@ -43,7 +44,7 @@ def run(task: JobTask) -> None:
     if source.whole:
         Path(contract.REPOSITORY_FOLDER, ".git").mkdir()  # It marks the root, to which paths are relative.
     print(f"Fetched {commit}")
-    hand_over(commit=commit, notes=notes)
+    hand_over(commit=commit, notes=notes, outcome=Outcome(gaps=notes))
     Path(contract.TERMINATION_LOG).write_text(commit, encoding="utf-8")
 
 
@@ -123,7 +124,7 @@ def project_files(source: GitTask, folder: Path, found: Path, environment: Mappi
             git("sparse-checkout", "add", *patterns)
 
     above = (_pattern(parent).removesuffix("/\\.") for parent in found.relative_to(folder).parents)
-    add([f"{parent}/{name}" for parent in above for name in SETTINGS_PATTERNS])
+    add([f"{parent}/{name}" for parent in above for name in NEARBY_PATTERNS])
     project = find_project(found, folder)
     add([_pattern(part.relative_to(folder)) for part in project.parts])
     if any(_symlinks_in(part) for part in project.parts):

@@ -20,4 +20,6 @@ def run(task: ProxyTask) -> None:
     for name in plan.passed_over:
         print(f"Passed over {name}")
     write_script(plan, task.engine, task.address(), Path(contract.WORK_FOLDER), contract.TERMINATION_LOG)
-    hand_over(database=plan.database, notes=[*read_handover().notes, *plan.notes, *plan.remarks], outcome=plan.outcome)
+    fetched = read_handover()
+    outcome = plan.outcome.model_copy(update={"gaps": [*fetched.outcome.gaps, *plan.outcome.gaps]})
+    hand_over(database=plan.database, notes=[*fetched.notes, *plan.notes, *plan.remarks], outcome=outcome)

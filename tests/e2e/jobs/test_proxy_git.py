@@ -13,8 +13,9 @@ from tests.support.manifests import database_proxy, secret, source, workspace
 pytestmark = pytest.mark.usefixtures("node")
 
 
-def from_git(name, url=git_server.HTTPS, secret_name="https", *, spec=None, **place):
+def from_git(name, url=git_server.HTTPS, secret_name="https", *, spec=None, skips_code=False, **place):
     migrations = {"git": {"url": url, "secretRef": {"name": secret_name}} | place}
+    migrations |= {"skipCodeMigrations": True} if skips_code else {}
     return database_proxy(name, f"postgres://db/{name}", migrations=migrations, **spec or {})
 
 
@@ -30,12 +31,17 @@ def test_https_and_ssh_with_a_folder_a_file_and_a_branch_that_moves(namespace, g
     first = git.commit(files)
     namespace.apply(
         *(workspace(), secret("https", **git.https_secret), secret("ssh", **git.ssh_secret)),
-        from_git("moving", ref="main", path="db [1]/", spec={"interval": "2s"}),
+        from_git("moving", ref="main", path="db [1]/", spec={"interval": "2s"}, skips_code=True),
+        from_git("strict", ref=first, path="db [1]/"),
         from_git("pinned", git_server.SSH, "ssh", ref=first, path="shared/b.sql"),
     )
     assert (namespace.wait("hwdb/pinned")["commit"], namespace.wait("hwdb/moving")["commit"]) == (first, first)
     before = namespace.wait("hwdb/moving")
     assert "V3__C.java" in before["notes"][0]
+    assert "V3__C.java: is a migration in code" in str(namespace.wait("hwdb/strict", "MigrationFailed")["conditions"])
+    namespace.kubectl("delete", "hwdb/strict")
+    partial = [(asset.schema_.complete, len(asset.gaps)) for asset in catalog.export().assets]
+    assert partial == [(False, 1), (False, 1), (True, 0)]
 
     second = git.commit({"db [1]/V4__d.sql": "CREATE TABLE d ()"})
     namespace.kubectl("wait", "hwdb/moving", f"--for=jsonpath={{.status.commit}}={second}", "--timeout=90s")

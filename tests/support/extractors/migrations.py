@@ -19,6 +19,18 @@ def plan(files, engine="postgres", **recipe):
     return plan_migrations(encoded, Recipe(**recipe), engine)
 
 
+def ran(planned):
+    """The user's files, in order."""
+    return [step.file for step in planned.steps if "." in step.file]
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder
+
+
 def migrate(planned, engine, port, database, user, password=None, host="127.0.0.1"):
     run_plan(planned, engine, Address(host, port, database, user, password), UserCodeOptions().environment())
 

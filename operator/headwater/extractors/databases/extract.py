@@ -19,7 +19,6 @@ from headwater.extractors.databases.migrations.side_effects import changed_datab
 from headwater.extractors.databases.options import DatabaseOptions, ProxyOptions
 from headwater.extractors.databases.scan import included_by, plan_scan
 from headwater.extractors.sdk.credentials import CredentialSet
-from headwater.extractors.sdk.git import checkout_root
 from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.databases import EngineName, Recipe
@@ -62,7 +61,7 @@ def plan_proxy(
     migration_plan, root = None, Path()
     if migrations:
         with _locating_errors(migrations):
-            root, files = read_project(find_project(migrations, checkout_root(migrations.absolute())))
+            root, files = read_project(find_project(migrations))
         root = root if migrations.is_absolute() else Path(os.path.relpath(root))
         with _locating_errors(root):
             migration_plan = plan_migrations(files, recipe, engine)
@@ -100,7 +99,7 @@ def _read_proxy(
     context: Context,
     environment: dict[str, str],
 ) -> Extraction:
-    _refuse_production(address, selection.database)
+    refuse_production(address, selection.database)
     adapter = load_adapter(engine)
     before = adapter.read_metadata(address)
     if plan is None:
@@ -171,7 +170,7 @@ def _first_table(metadata: Metadata) -> str | None:
     return min(names, default=None)
 
 
-def _refuse_production(proxy: Address, production: Uri) -> None:
+def refuse_production(proxy: Address, production: Uri) -> None:
     """Compares names only. To resolve production's name would already be to reach for it."""
     host, _, port = str(production.authority).rpartition(":")
     hosts = {name.lower().strip("[].") for name in (host, proxy.host)}

@@ -94,3 +94,18 @@ def test_a_mode_that_only_older_servers_know_is_left_out(on_mysql):
 def test_the_tools_own_tables_can_be_made(on_mysql):
     tables = "goose_db_version, flyway_schema_history, _prisma_migrations, __diesel_schema_migrations"
     assert on_mysql({"1.sql": f"DROP TABLE {tables}"}) == []
+
+
+def test_flyways_callbacks_share_the_session_and_keep_their_lines(on_mysql):
+    files = {
+        "flyway.conf": "flyway.schemas=shop\nflyway.initSql=SET @name = 'c'",
+        "beforeEachMigrate.sql": "DELIMITER //\nSET sql_mode = 'ANSI_QUOTES'//",
+        "V1__a.sql": TABLE.replace(" t ", ' "t" ') + ROUTINES,
+        "afterEachMigrate.sql": "SET @sql = concat('ALTER TABLE t ADD ', @name, ' int');\nEXECUTE_IT",
+    }
+    with refused(r"^afterEachMigrate.sql:2: You have an error"):
+        on_mysql(files)
+    files["afterEachMigrate.sql"] = files["afterEachMigrate.sql"].replace(
+        "EXECUTE_IT", "PREPARE s FROM @sql; EXECUTE s"
+    )
+    assert on_mysql(files) == ["t.a", "t.b", "t.c"]

@@ -38,3 +38,12 @@ def test_a_failed_login_is_not_the_migrations_fault():
 def test_another_server_is_refused():
     with refused(r"1.sql:2: connects to a server"):
         plan({"1.sql": "GO\n:CONNECT db.example\n"}, "mssql")
+
+
+def test_lines_stay_the_files_own_after_a_callback(tmp_path, monkeypatch):
+    (tmp_path / "sqlcmd").write_text(STAND_IN)
+    (tmp_path / "sqlcmd").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    files = {"beforeEachMigrate.sql": "SELECT 1\nGO\n", "V1__a.sql": "SELECT 1\nGO\nSELECT 2\nSELECT * FROM nonesuch"}
+    with refused(r"^V1__a.sql:4: Invalid object name"):
+        migrate(plan(files, "mssql"), "mssql", 1433, "shop", "sa", "secret")

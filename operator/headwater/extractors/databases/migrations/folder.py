@@ -1,29 +1,30 @@
 """Reads the migrations from disk, with the settings and the code that their tool would find around them."""
 
 import hashlib
+import itertools
 import os
 import re
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from headwater.extractors.databases.migrations.layout import file_name
 from headwater.extractors.databases.migrations.script import MigrationError
 from headwater.extractors.databases.migrations.tools import flyway, flyway_settings, supabase
+from headwater.extractors.sdk.git import checkout_root
 from headwater.model.base import digest, unique
 
 MAX_FILES = 20_000
 MAX_MEBIBYTES = 64
 
-SETTINGS_PATTERNS = (
-    *flyway_settings.OWN_FILES,
-    *flyway_settings.SPRING_FILES,
-    *flyway_settings.VARIANTS,
-    supabase.CONFIG,
-)
-"""All that `find_project` reads in the folders above the migrations."""
+_SETTINGS = (*flyway_settings.OWN_FILES, *flyway_settings.SPRING_FILES, *flyway_settings.VARIANTS)
+_CLASS_FOLDERS = ("java", "kotlin", "scala", "groovy")
+_CLASSES = tuple(f"{language}/**/{start}__*.*" for language in _CLASS_FOLDERS for start in ("V[0-9]*", "R"))
+NEARBY_PATTERNS = (*_SETTINGS, *_CLASSES, supabase.CONFIG)
+"""All that `find_project` looks for in the folders above the migrations."""
 
 _LIKE_FLYWAY = re.compile(r"[A-Za-z]+_?\d|.*__")
-_CLASS_FOLDERS = ("java", "kotlin", "scala", "groovy")
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,30 @@ class Project:
     """Files and folders under the root. Some may not exist."""
 
 
-def find_project(path: Path, top: Path | None) -> Project:
-    """The migrations, and what belongs to them in the folders above, up to `top`."""
-    path = Path(os.path.normpath(path.absolute()))
+def find_project(path: Path, within: Path | None = None) -> Project:
+    """The migrations, and what belongs to them in the folders above. With `within`, nothing outside it is read."""
+    path = path.resolve() if ".." in path.parts else path.absolute()
     if not path.is_dir():
         return Project(path.parent, [path])
-    above = [folder for folder in path.parents if not top or folder.is_relative_to(top)]
-    if above and path.name == "migrations" and supabase.config_file(_read_some(path.parent, [supabase.CONFIG], top)):
+    top = within or checkout_root(path)
+    # Anybody may have put a file into a folder such as /tmp.
+    unshared = itertools.takewhile(lambda folder: not folder.stat().st_mode & stat.S_ISVTX, path.parents)
+    above = [folder for folder in unshared if not top or folder.is_relative_to(top)]
+    if above and path.name == "migrations" and supabase.config_file(_read_some(above[0], [supabase.CONFIG], within)):
         return Project(path.parent, [path, path.parent / supabase.CONFIG, path.parent / supabase.ROLES])
-    is_like_flyway = any(_LIKE_FLYWAY.match(name.rpartition("/")[2]) for name in _list([path], path, top))
-    if not is_like_flyway or _read_some(path, flyway_settings.OWN_FILES, top):
+    names = list(_list([path], path, within))
+    if not any(_LIKE_FLYWAY.match(file_name(name)) for name in names):
         return Project(path, [path])
-    root, parts = next(
-        ((folder, found) for folder in above if (found := _flyway_parts(path, folder, top))), (path, [path])
-    )
+    root, parts = path, [path]
+    for folder in above if set(names).isdisjoint(flyway_settings.OWN_FILES) else ():
+        if found := _flyway_parts(path, names, folder, within):
+            root, parts = folder, found
+            break
+    # Maven and Gradle keep the migrations that are classes in a tree beside the others.
     if resources := next((folder for folder in above[:-1] if folder.parts[-2:] == ("main", "resources")), None):
         packages = [part.relative_to(resources) for part in parts if resources in part.parents and not part.is_file()]
         parts += [resources.parent / language / package for package in packages for language in _CLASS_FOLDERS]
+        parts += [file for pattern in _CLASSES for file in resources.parent.glob(pattern)]
         root = min(root, resources.parent)
     return Project(root, parts)
 
@@ -73,32 +81,32 @@ def visible(files: Mapping[str, bytes]) -> list[str]:
     return [name for name in sorted(files) if not any(part.startswith(".") for part in name.split("/"))]
 
 
-def _flyway_parts(path: Path, folder: Path, top: Path | None) -> list[Path]:
+def _flyway_parts(path: Path, names: list[str], folder: Path, within: Path | None) -> list[Path]:
     """If the folder has settings for these migrations: the migrations, those settings, and their other locations."""
-    files = _read_some(folder, SETTINGS_PATTERNS, top)
+    files = _read_some(folder, _SETTINGS, within)
     if not (file := flyway_settings.settings_file(files)):
         return []
     parts = [path, folder / file, *(folder / name for name in files if flyway_settings.is_variant(name))]
     try:
         settings = flyway_settings.read_settings(files, {})
-        locations, callbacks = (
-            [flyway.location_path(item) for item in settings.items(name)] for name in ("locations", "callbackLocations")
-        )
+        locations, callbacks = settings.items("locations"), settings.items("callbackLocations")
     except MigrationError:  # The plan has the user's placeholders, and reports what is still wrong.
         return parts
     relative = path.relative_to(folder).as_posix()
     if not locations:
         return parts if folder == path.parent or re.search(r"(?:^sql|db/migration)(?:/|$)", relative) else []
-    own = [f"{relative}/{name}" for name in _list([path], path, top)]
-    if not any(flyway.in_location(location, own) for location in locations):
+    own = [f"{relative}/{name}" for name in names]
+    # A container may mount the folder beside the settings under any name.
+    is_mounted = folder == path.parent and all(location.startswith("filesystem:/") for location in locations)
+    if not is_mounted and not any(flyway.in_location(location, own) for location in locations):
         return []
-    others = (re.sub(r"[^/]*[*?].*", "", location) for location in (*locations, *callbacks))
+    others = (re.sub(r"[^/]*[*?].*", "", flyway.location_path(location)) for location in (*locations, *callbacks))
     return unique([*parts, *(folder / other for other in others if other and not other.startswith((".", "/")))])
 
 
-def _read_some(folder: Path, patterns: Sequence[str], top: Path | None) -> dict[str, bytes]:
+def _read_some(folder: Path, patterns: Sequence[str], within: Path | None) -> dict[str, bytes]:
     found = [file for pattern in patterns for file in folder.glob(pattern) if file.is_file()]
-    return {name: file.read_bytes() for name, file in _list(found, folder, top).items()}
+    return {name: file.read_bytes() for name, file in _list(found, folder, within).items()}
 
 
 def _list(parts: Sequence[Path], root: Path, within: Path | None) -> dict[str, Path]:

@@ -128,7 +128,10 @@ def arrange(
 def is_undo(name: str, names: Collection[str]) -> bool:
     """A name like 2_drill_down.sql is an undo file only beside its 2_drill_up.sql or 2_drill.sql."""
     twins = {_UNDO_SUFFIX.sub(ending, name) for ending in (r"\1up", "")} - {name}
-    return not file_name(name).startswith("R__") and (bool(_UNDO.search(name)) or any(twin in names for twin in twins))
+    goes_up = file_name(name).startswith("R__") or (
+        ".up." in file_name(name) and not _UNDO.search(f"{folder_of(name)}/")
+    )
+    return not goes_up and (bool(_UNDO.search(name)) or any(twin in names for twin in twins))
 
 
 def for_engine(names: list[str], preferred: Sequence[set[str]]) -> list[str]:

@@ -11,8 +11,8 @@ from headwater.model.uri import parse_uri
 class Outcome(Record):
     gaps: list[str] = []
     """These hold for every table, and make its schema partial."""
-    gaps_by_table: dict[str, list[str]] = {}
-    """By its name in lower case, without a schema."""
+    gaps_of_tables: dict[str, set[str]] = {}
+    """Each holds only for the tables of these names, in lower case and in any schema."""
     foreign: list[str] = []
     """As in Layout."""
 
@@ -23,8 +23,8 @@ class Outcome(Record):
         """Lineage to and from the foreign tables stays, since the team's migrations made it."""
 
         def is_own(uri: str) -> bool:
-            *_, schema, table = (None, None, "", *parse_uri(uri).parts)
-            return not self.is_foreign(schema, str(table))
+            parts = parse_uri(uri).parts
+            return len(parts) < 2 or not self.is_foreign(*parts[-2:])
 
         declaration = found.declaration
         own = {
@@ -35,6 +35,7 @@ class Outcome(Record):
         return replace(found, declaration=declaration.model_copy(update=own))
 
     def _with_gaps(self, asset: Asset) -> Asset:
-        gaps = [*self.gaps, *self.gaps_by_table.get(parse_uri(asset.uri).parts[-1].lower(), ())]
+        name = parse_uri(asset.uri).parts[-1].lower()
+        gaps = [*self.gaps, *(gap for gap, tables in self.gaps_of_tables.items() if name in tables)]
         schema = asset.schema_.model_copy(update={"complete": False}) if asset.schema_ and self.gaps else asset.schema_
         return asset.model_copy(update={"gaps": [*asset.gaps, *gaps], "schema_": schema})

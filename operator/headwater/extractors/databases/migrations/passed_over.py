@@ -27,7 +27,7 @@ _REGISTERS_ITSELF = re.compile(
 _TEST = re.compile(r"(?:_test\.go|\.(?:test|spec|d)\.[cm]?[jt]s|(?:Test|IT)\.(?:java|kt))$")
 _SQL = re.compile(r"\.(\w*sql|ddl)(\.(?!(?:conf|md|bak|orig|old|disabled)$)\w+)?$", re.IGNORECASE)
 _DESCRIPTION = re.compile(r"\.(ya?ml|xml|hcl|cql)$", re.IGNORECASE)
-_CHANGES_SCHEMA = re.compile(rb"\b(?:CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|CALL|DO|EXEC\w*)\s", re.IGNORECASE)
+_CHANGES_SCHEMA = re.compile(rb"\b(?:CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|CALL|EXEC\w*)\s|\bDO\s+\$", re.IGNORECASE)
 # What tools write for themselves, or run only in development.
 _NO_MIGRATION = re.compile(r"(?:schema|structure|seeds?)\.sql", re.IGNORECASE)
 _MAX_NAMED = 20
@@ -36,7 +36,6 @@ _MAX_NAMED = 20
 def account_for(
     passed_over: list[str],
     files: Mapping[str, bytes],
-    ran: Collection[str],
     layout: Layout,
     tool: MigrationFormat,
     dialect: MigrationDialect,
@@ -45,7 +44,8 @@ def account_for(
 ) -> tuple[list[str], list[str]]:
     """Remarks and gaps. Migrations that are code are refused, unless they are to be skipped."""
     ours, unused = set(formats.for_engine(list(files), dialect.labels)), set(layout.unused)
-    folders = {folder_of(name) for name in ran if name in files}
+    ran = {step.file for step in layout.steps} & files.keys()
+    folders, stems = set(map(folder_of, ran)), set(map(_stem, ran))
     # Where each migration has a folder, a folder beside those is a migration too.
     parents = {folder_of(folder) for folder in folders if has_version(file_name(folder))}
 
@@ -65,11 +65,17 @@ def account_for(
         )
 
     def may_have_run(name: str) -> bool:
+        if file_name(name) == "up.yaml":  # Hasura's early form, which also holds what is not about the schema.
+            return b"run_sql" in files[name]
         if _DESCRIPTION.search(name):
             return is_among_migrations(name) and has_version("/".join(name.split("/")[-2:]))
         is_found = is_among_migrations(name) or tool in ("flyway", "numbered")  # These look in sub-folders too.
         has_ddl = _SQL.search(name) and _CHANGES_SCHEMA.search(files[name].replace(b"\0", b""))
         return bool(is_found and has_ddl and not _NO_MIGRATION.fullmatch(file_name(name)))
+
+    def is_only_named_so(name: str) -> bool:
+        """Most tools would run 3_import.mysql.sql on any engine, unless a build picks one of several such files."""
+        return tool not in ("numbered", "golang-migrate") and folder_of(name) in folders and _stem(name) not in stems
 
     programs, doubtful = list(layout.programs), []
     # By folder, so that a misnamed migration does not get lost among fixtures.
@@ -78,7 +84,7 @@ def account_for(
     for name in passed_over:
         if formats.is_undo(name, files):
             harmless["undo files"].append(name)
-        elif name not in ours:
+        elif name not in ours and not is_only_named_so(name):
             harmless["files for other engines"].append(name)
         elif name in unused:
             harmless["other files"].append(name)
@@ -105,6 +111,10 @@ def account_for(
         *(_passed_over(kind, names) for kind, names in harmless.items() if names),
     ]
     return notes, gaps
+
+
+def _stem(name: str) -> str:
+    return name.rsplit(".", 2)[0]
 
 
 def _code_error(programs: list[str], files: Collection[str]) -> MigrationError:

@@ -1,7 +1,6 @@
 """The migration plan: which files of a folder to run, in which order, and what to create before them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -50,39 +49,25 @@ def plan_migrations(files: Mapping[str, bytes] | None, recipe: Recipe, engine: E
         return MigrationPlan(bootstrap, [])
     files = {name: files[name] for name in visible(files)}
     tool, layout = _arrange(files, recipe, dialect)
-    is_supabase = engine == "postgres" and (tool == "supabase" or supabase.is_assumed(layout.steps, bootstrap))
+    is_supabase = engine == "postgres" and (
+        tool == "supabase" or supabase.is_assumed([*bootstrap, *layout.setup, *layout.steps])
+    )
     if is_supabase:
         layout = supabase.on_platform(layout, bootstrap, files, dialect)
 
-    ran = {step.file for step in layout.steps}
-    passed_over = sorted(files.keys() - ran - {*layout.settings})
-    passed_notes, gaps = account_for(
-        passed_over, files, ran, layout, tool, dialect, skips_code=recipe.skip_code_migrations
-    )
-    gaps += layout.gaps
+    passed_over = sorted(files.keys() - {step.file for step in layout.steps} - {*layout.settings})
+    passed, missing = account_for(passed_over, files, layout, tool, dialect, skips_code=recipe.skip_code_migrations)
     migrations = [dialect.confine(dialect.make_portable(step, is_dump=tool == "dump")) for step in layout.steps]
-    # These start each file afresh. Flyway puts back the search path and the role, which is all there is on PostgreSQL.
-    is_reset = (
-        tool in ("sqitch", "supabase")
-        or (tool, engine) == ("flyway", "postgres")
-        or (is_supabase and tool == "numbered")
-    )
-    migrations, leaks = (migrations, []) if is_reset else find_leaks(migrations)
-    gaps_by_table = defaultdict(list)
-    for leak in leaks:
-        for table in {name.lower() for name in leak.tables}:
-            gaps_by_table[table].append(leak.reason)
-
+    migrations, leaks = find_leaks(migrations, tool)
     target = find_target_database(migrations)
-    written = [*bootstrap, *layout.setup, *target.steps]
-    prerequisites, created_notes = dialect.prerequisites(written)
-    history = history_table_steps(
-        [*bootstrap, *target.steps], tool, dialect, migrations[0].session if migrations else ""
-    )
+    prerequisites, created = dialect.prerequisites([*bootstrap, *layout.setup, *target.steps])
+    session = migrations[0].session if migrations else ""
+    history = history_table_steps([*bootstrap, *target.steps], tool, dialect, session)
     steps = [*bootstrap, *layout.setup, *prerequisites, *history, *target.steps]
-    notes = [*gaps, *(leak.reason for leak in leaks), *layout.warnings]
-    remarks = [*([supabase.remark(files)] if is_supabase else []), *created_notes, *passed_notes]
-    outcome = Outcome(gaps=gaps, gaps_by_table=gaps_by_table, foreign=layout.foreign)
+
+    outcome = Outcome(gaps=[*missing, *layout.gaps], gaps_of_tables=leaks, foreign=layout.foreign)
+    notes = [*outcome.gaps, *leaks, *layout.warnings]
+    remarks = [*([supabase.remark(files)] if is_supabase else []), *created, *passed]
     return MigrationPlan(steps, passed_over, tool, target.name, target.needed, target.assumed, notes, remarks, outcome)
 
 

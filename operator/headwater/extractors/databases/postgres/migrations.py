@@ -37,15 +37,15 @@ _CREATES_SCHEMA = re.compile(
 _ALWAYS_THERE = re.compile(r"public|information_schema|pg_.*")
 
 _SETS = (
-    r"(?:\A|;)\s*(?P<verb>SET|RESET)\s+(?:SESSION\s+(?!AUTH))?"
-    r"""(?:search_path\b|SCHEMA\b|ALL\b|(?P<role>ROLE|SESSION\s+AUTHORIZATION)\b)\s*(?:TO\b|=)?(?P<value>[^;]*)"""
+    rf"(?:\A|;)\s*(?P<stored>ALTER\s+(?:DATABASE|ROLE|USER)\s+{NAME}\s+(?:IN\s+DATABASE\s+{NAME}\s+)?)?"
+    r"(?P<verb>SET|RESET)\s+(?:SESSION\s+(?!AUTH))?(?:search_path|SCHEMA|ALL|(?P<role>ROLE|SESSION\s+AUTHORIZATION))\b"
+    r"\s*(?:TO\b|=)?(?P<value>[^;]*)"
 )
 _SET_CONFIG = re.compile(
     r"\bset_config\s*\(\s*'search_path'\s*,\s*(?P<value>[^;]{1,500}?)\s*,\s*false\s*\)", re.IGNORECASE
 )
-_DEFAULT_VALUE = re.compile(
-    r"""DEFAULT|NONE|['"]*(?:\$user['"]*\s*,\s*['"]*)?public['"]*(?:\s*,\s*pg_catalog)?""", re.IGNORECASE
-)
+# A dump leaves the search path empty. A file that relied on one could not have run after it in the same session.
+_AS_IF_UNSET = re.compile(r"|''|DEFAULT|NONE", re.IGNORECASE)
 
 
 class PostgresDialect(MigrationDialect):
@@ -80,15 +80,16 @@ class PostgresDialect(MigrationDialect):
         return f"SELECT set_config('search_path', {path}, false);"
 
     def lasting_settings(self, step: Step) -> Iterator[Setting]:
+        def setting(position: int, name: str, value: str) -> Setting:
+            return Setting(position, name, None if _AS_IF_UNSET.fullmatch(value) else value)
+
         for found in step.find(_SETS):
-            name = "role" if found["role"] else "search_path"
-            value = step.sql[slice(*found.span("value"))].strip() if found["verb"].upper() == "SET" else "DEFAULT"
-            yield Setting(found.start("verb"), name, None if _DEFAULT_VALUE.fullmatch(value) else value)
-        # Also in a string, which a DO block is.
+            name = "role" if found["role"] else "default search_path" if found["stored"] else "search_path"
+            value = step.without_comments[slice(*found.span("value"))].strip()
+            yield setting(found.start("verb"), name, value)
         for found in _SET_CONFIG.finditer(step.without_comments):
             if step.kind_at(found.start()) == "code" or _is_in_do_block(step, found.start()):
-                value = found["value"]
-                yield Setting(found.start(), "search_path", None if _DEFAULT_VALUE.fullmatch(value) else value)
+                yield setting(found.start(), "search_path", found["value"])
 
     def create_extension(self, name: str) -> str:
         return f"CREATE EXTENSION IF NOT EXISTS {self.quote(name)} CASCADE;"

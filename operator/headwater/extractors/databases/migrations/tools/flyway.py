@@ -10,7 +10,12 @@ from headwater.extractors.databases.migrations.dialect import MigrationDialect
 from headwater.extractors.databases.migrations.directives import follow_directives
 from headwater.extractors.databases.migrations.layout import Layout, by_version, file_name, version_numbers
 from headwater.extractors.databases.migrations.script import MigrationError, Step, script_text
-from headwater.extractors.databases.migrations.tools.flyway_settings import FlywaySettings, properties, read_settings
+from headwater.extractors.databases.migrations.tools.flyway_settings import (
+    OWN_FILES,
+    FlywaySettings,
+    properties,
+    read_settings,
+)
 from headwater.model.base import unique
 from headwater.model.databases import Recipe
 from headwater.model.redaction import redact
@@ -19,6 +24,7 @@ _VERSION = r"\d+(?:[._]\d+)*"
 _PER_STATEMENT = ("beforeEachMigrateStatement", "afterEachMigrateStatement")
 _EVENT = r"(?:before|after)[A-Z][A-Za-z]+|createSchema"
 _SCRIPT_SETTINGS = ("executeInTransaction", "encoding", "placeholderReplacement", "shouldExecute")
+_CLASS_SUFFIXES = (".java", ".kt", ".scala", ".groovy")
 _ONLY_SETTINGS = re.compile(r"(?:\s*(?:SET|RESET)\s[^;]*+;?)*+\s*", re.IGNORECASE)
 
 
@@ -67,16 +73,32 @@ def location_path(location: str) -> str:
     return posixpath.normpath(path.partition("{vendor}")[0] or ".")
 
 
+def in_location(location: str, files: Collection[str], folder: str = "", *, is_moved: bool = False) -> list[str]:
+    """A relative location starts from `folder`.
+
+    Of a path in a container, or one that `is_moved` to another working directory, the longest end that is here counts.
+    """
+    path = location_path(location)
+    if not location.startswith("filesystem:"):
+        patterns = [f"(?:.*/)?{_folder_pattern(path.strip('/'))}"]
+    else:
+        parts = path.split("/")
+        starts = range(len(parts) if is_moved or path.startswith("/") else 1)
+        patterns = [_folder_pattern(posixpath.join(folder, *parts[start:])) for start in starts if parts[start]]
+    matching = ([name for name in files if re.match(pattern, name)] for pattern in patterns)
+    return next(filter(None, matching), [])
+
+
 def arrange(names: list[str], files: Mapping[str, bytes], recipe: Recipe, dialect: MigrationDialect) -> Layout:
-    """`names` are the files to consider if the settings name no locations."""
+    """`names` are the files to consider unless the settings say which."""
     settings = read_settings(files, recipe.placeholders)
     located, gaps = _located(settings.items("locations"), files, settings)
-    if located is None or "{vendor}" in settings.text("locations"):
-        by_default = in_location(posixpath.join(settings.folder, "sql"), files) if settings.file else []
-        searched = located or by_default or list(files)
-        found = parse_names(sorted({*searched} & {*names}), settings)
+    if located and "{vendor}" not in settings.text("locations"):
+        found = parse_names(located, settings)
     else:
-        searched, found = located, parse_names(located, settings)
+        found = parse_names(sorted({*(located or names)} & {*names}), settings)
+    if not settings.text("locations") and settings.file.endswith(OWN_FILES):
+        found = parse_names(in_location("filesystem:sql", found, settings.folder), settings) or found
     if callback_locations := settings.items("callbackLocations"):
         callbacks, more_gaps = _located(callback_locations, files, settings)
         found = {name: parsed for name, parsed in found.items() if not parsed.is_callback}
@@ -93,9 +115,7 @@ def arrange(names: list[str], files: Mapping[str, bytes], recipe: Recipe, dialec
         if step.file in found and found[step.file].kind in _PER_STATEMENT and not _ONLY_SETTINGS.fullmatch(step.code)
     ]
     # Classes are found by their package, which lies in another tree than the SQL.
-    elsewhere = {
-        name for name in files.keys() - {*searched} if not name.endswith((".java", ".kt", ".scala", ".groovy"))
-    }
+    elsewhere = {name for name in files.keys() - {*(located or files)} if not name.endswith(_CLASS_SUFFIXES)}
     return Layout(
         steps=steps,
         setup=run.setup(),
@@ -107,31 +127,20 @@ def arrange(names: list[str], files: Mapping[str, bytes], recipe: Recipe, dialec
     )
 
 
-def _located(
-    locations: list[str], files: Collection[str], settings: FlywaySettings
-) -> tuple[list[str] | None, list[str]]:
-    """The files in the locations, and gaps. None if there are none, as where the settings lie among the files."""
-    found = {
-        location: in_location(posixpath.join(settings.folder, location_path(location)), files) for location in locations
-    }
-    missing = [location for location, names in found.items() if not names]
-    if len(locations) == len(missing) == 1:
-        return None, []
+def _located(locations: list[str], files: Collection[str], settings: FlywaySettings) -> tuple[list[str], list[str]]:
+    """The files in the locations, and gaps. There are none where the settings lie among the migrations themselves."""
+    is_moved = not any(in_location(location, files, settings.folder) for location in locations)
+    found = {location: in_location(location, files, settings.folder, is_moved=is_moved) for location in locations}
+    missing = [location for location, names in found.items() if not names and len(locations) > 1]
     gaps = [f"{settings.file} names the location {redact(location)}, whose files are not here" for location in missing]
-    return [name for names in found.values() for name in names] or None, gaps
+    return [name for names in found.values() for name in names], gaps
 
 
-def in_location(path: str, files: Collection[str]) -> list[str]:
-    """A location may be a path in a container or on a class path, so the longest end of it that is here counts."""
-    parts = [part for part in posixpath.normpath(path).split("/") if part not in ("", ".", "..")]
+def _folder_pattern(path: str) -> str:
     wildcards = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
-    for start in range(len(parts) or 1):
-        folder = re.sub(r"\*\*|.", lambda char: wildcards.get(char[0], re.escape(char[0])), "/".join(parts[start:]))
-        for anchor in ("", "(?:.*/)?"):
-            pattern = re.compile(f"{anchor}{folder}/" if folder else "")
-            if found := [name for name in files if pattern.match(name)]:
-                return found
-    return []
+    folder = posixpath.normpath(path)
+    pattern = re.sub(r"\*\*|.", lambda found: wildcards.get(found[0], re.escape(found[0])), folder)
+    return "" if folder == "." else f"{pattern}/"
 
 
 class _Run:

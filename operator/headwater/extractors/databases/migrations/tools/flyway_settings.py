@@ -50,6 +50,8 @@ _VARIABLE = re.compile(r"\$\{(?:env\.)?(?P<name>[\w.-]+)(?::(?P<default>[^}]*))?
 _CREDENTIAL = re.compile(
     r"(?:pass(?:word|wd|phrase)?|pwd?|secret|token|credentials?|(?:api|access|private|secret)\W?_?key)$"
 )
+_MAVEN_VARIABLE = re.compile(r"(?<=\s)@([\w.-]+)@")
+_FOR_A_PROFILE = {"spring.config.activate.on-profile", "spring.profiles"}
 _WITHHELD = "Withheld_1"
 _MAX_VALUES = 10_000
 
@@ -159,25 +161,34 @@ def _mentions_flyway(content: bytes) -> bool:
 
 
 def _read(name: str, content: bytes, environment: str | None) -> tuple[dict[str, str], list[str]]:
-    prefix = "spring.flyway." if file_name(name).startswith("application") else "flyway."
-    if not name.endswith((".toml", ".yml", ".yaml")):
-        return _under(prefix, properties(name, content)), []
-    text = script_text(name, content)
+    values = _parse(name, content) if name.endswith((".toml", ".yml", ".yaml")) else properties(name, content)
+    if name.endswith(".toml"):
+        return _in_environment(name, values, environment)
+    return _of_spring(values) if file_name(name).startswith("application") else _under("flyway.", values), []
+
+
+def _parse(name: str, content: bytes) -> dict[str, str]:
+    text, is_toml = script_text(name, content), name.endswith(".toml")
     try:
-        documents = [tomllib.loads(text)] if name.endswith(".toml") else list(yaml.safe_load_all(text))
+        documents = [tomllib.loads(text)] if is_toml else list(yaml.safe_load_all(_MAVEN_VARIABLE.sub(r"${\1}", text)))
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         line = re.search(r"\bline (\d+)", str(error))
         raise MigrationError(
-            f"is not valid {'TOML' if name.endswith('.toml') else 'YAML'}", name, int(line[1]) if line else 0
+            f"is not valid {'TOML' if is_toml else 'YAML'}", name, int(line[1]) if line else 0
         ) from None
-    values: dict[str, str] = {}
-    for document in documents:
-        flat = dict(_flatten(name, document))
-        if not any(
-            key.startswith(("spring.config.activate.", "spring.profiles")) and "active" not in key for key in flat
-        ):
-            values |= flat
-    return _in_environment(name, values, environment) if name.endswith(".toml") else (_under(prefix, values), [])
+    flat = [dict(_flatten(name, document)) for document in documents]
+    return {key: value for values in flat if _FOR_A_PROFILE.isdisjoint(values) for key, value in values.items()}
+
+
+def _of_spring(values: Mapping[str, str]) -> dict[str, str]:
+    """A value may name another setting. By default Flyway connects as the application does."""
+
+    def other(found: re.Match[str]) -> str:
+        name = found["name"]
+        return found[0] if name not in values else _WITHHELD if _CREDENTIAL.search(name.lower()) else values[name]
+
+    own = {"url": values.get("spring.datasource.url", "")} | _under("spring.flyway.", values)
+    return {key: _VARIABLE.sub(other, value) for key, value in own.items()}
 
 
 def _in_environment(name: str, values: Mapping[str, str], asked: str | None) -> tuple[dict[str, str], list[str]]:

@@ -20,18 +20,19 @@ _OLD_INIT_BEFORE = 20211209000000
 
 _USES_PLATFORM = re.compile(
     r"""\b(?:auth"?\."?(?:users\b|(?:uid|jwt|role|email)"?\s*\()|storage"?\."?(?:objects|buckets)\b"""
-    r"""|supabase_(?:realtime|auth_admin|admin|vault|functions)\b|service_role\b)""",
+    r"""|supabase_(?:realtime|auth_admin|admin|vault|functions)\b)""",
     re.IGNORECASE,
 )
 _USES_EXTENSIONS = re.compile(r"""\bSCHEMA\s+"?extensions\b|\bextensions"?\."?\w+"?\s*\(""", re.IGNORECASE)
 _CREATES = r"""\bCREATE\s+(?:OR\s+REPLACE\s+)?{}\s+(?:IF\s+NOT\s+EXISTS\s+)?"?{}\b"""
 _OWN_PLATFORM = re.compile(
     _CREATES.format(
-        "(?:SCHEMA|TABLE|FUNCTION|ROLE|USER)",
-        r"""(?:(?:auth|storage)(?!"?\.)|auth"?\."?(?:users|uid)|storage"?\."?(?:objects|buckets)|service_role)""",
+        "(?:SCHEMA|TABLE|VIEW|FUNCTION)",
+        r"""(?:(?:auth|storage)(?!"?\.)|auth"?\."?(?:users|uid)|storage"?\."?(?:objects|buckets))""",
     ),
     re.IGNORECASE,
 )
+_OWN_EXTENSIONS = re.compile(_CREATES.format("SCHEMA", "extensions"), re.IGNORECASE)
 _HOSTED_EXTENSION = re.compile(
     r"\b(?:CREATE\s+EXTENSION(?:\s+IF\s+NOT\s+EXISTS)?|(?:COMMENT\s+ON|DROP|ALTER)\s+EXTENSION)\s+"
     rf""""?(?:{"|".join(platform.HOSTED_EXTENSIONS)})\b[^;]*""",
@@ -57,15 +58,13 @@ def arrange(names: list[str], files: Mapping[str, bytes]) -> Layout:
     return Layout([*roles, *order], [config] if config else [], unused=unused)
 
 
-def is_assumed(steps: list[Step], bootstrap: list[Step]) -> bool:
+def is_assumed(steps: list[Step]) -> bool:
     """Whether migrations, of any tool, use what only Supabase has, and nothing creates that."""
-    if any(_OWN_PLATFORM.search(step.without_comments) for step in (*bootstrap, *steps)):
-        return False
-    if any(_USES_PLATFORM.search(step.without_comments) for step in steps):
-        return True
-    creates_schema = re.compile(_CREATES.format("SCHEMA", "extensions"), re.IGNORECASE)
-    uses_schema = any(_USES_EXTENSIONS.search(step.without_comments) for step in steps)
-    return uses_schema and not any(creates_schema.search(step.without_comments) for step in (*bootstrap, *steps))
+
+    def has(pattern: re.Pattern[str]) -> bool:
+        return any(pattern.search(step.without_comments) for step in steps)
+
+    return (has(_USES_PLATFORM) or (has(_USES_EXTENSIONS) and not has(_OWN_EXTENSIONS))) and not has(_OWN_PLATFORM)
 
 
 def on_platform(layout: Layout, bootstrap: list[Step], files: Mapping[str, bytes], dialect: MigrationDialect) -> Layout:
@@ -80,6 +79,10 @@ def on_platform(layout: Layout, bootstrap: list[Step], files: Mapping[str, bytes
         *(
             _unless(f"to_regclass('{name}')", f"CREATE TABLE {name} ({columns})")
             for name, columns in platform.TABLES.items()
+        ),
+        *(
+            _unless(f"to_regtype('{name}')", f"CREATE TYPE {name} AS ({fields})")
+            for name, fields in platform.TYPES.items()
         ),
         *(_function(signature, rest) for signature, rest in platform.FUNCTIONS.items()),
         _unless(

@@ -1,4 +1,4 @@
-"""A stand-in for what a Supabase database has before its first migration: names and types, but no behaviour."""
+"""A stand-in for what a Supabase database has before its first migration: mostly names and types."""
 
 _API_ROLES = "anon, authenticated, service_role"
 
@@ -15,6 +15,7 @@ OWN_SCHEMAS = (
     "cron",
     "net",
     "pgsodium",
+    "pgmq",
     "graphql",
     "graphql_public",
     "supabase_functions",
@@ -25,7 +26,7 @@ SCHEMAS = ("auth", "storage", "extensions", *OWN_SCHEMAS)
 EXTENSIONS = ("uuid-ossp", "pgcrypto")
 HOSTED_EXTENSIONS = (
     *("pg_graphql", "pgjwt", "supabase_vault", "pgsodium", "pg_net", "pg_cron", "pg_stat_statements", "pgaudit"),
-    *("hypopg", "index_advisor", "plpgsql_check", "pgtap"),
+    *("hypopg", "index_advisor", "plpgsql_check", "pgtap", "http", "pg_tle", "pgmq"),
 )
 """A plain server lacks these or cannot load them, and no table is made of their types. They are not created."""
 
@@ -126,12 +127,14 @@ TABLES = {
     "supabase_migrations.schema_migrations": _columns("version text PRIMARY KEY", text="name", texts="statements"),
 }
 
+TYPES = {
+    "extensions.http_header": "field varchar, value varchar",
+    "extensions.http_request": "method text, uri varchar, headers extensions.http_header[], content_type varchar, "
+    "content varchar",
+    "extensions.http_response": "status int, content_type varchar, headers extensions.http_header[], content varchar",
+}
 _REQUEST = "params jsonb = NULL, headers jsonb = NULL, timeout_milliseconds int = NULL"
 _RESULTS = {
-    "auth.uid()": "uuid",
-    "auth.role()": "text",
-    "auth.email()": "text",
-    "auth.jwt()": "jsonb",
     "storage.foldername(name text)": "text[]",
     "storage.filename(name text)": "text",
     "storage.extension(name text)": "text",
@@ -142,8 +145,27 @@ _RESULTS = {
     "cron.unschedule(job anyelement)": "boolean",
     f"net.http_get(url text, {_REQUEST})": "bigint",
     f"net.http_post(url text, body jsonb = NULL, {_REQUEST})": "bigint",
+    "extensions.http(request extensions.http_request)": "extensions.http_response",
+    "extensions.http_get(uri varchar)": "extensions.http_response",
+    "extensions.http_post(uri varchar, content varchar, content_type varchar)": "extensions.http_response",
+    "extensions.http_header(field varchar, value varchar)": "extensions.http_header",
+    "pgmq.create(queue_name text)": "text",
+    "pgmq.send(queue_name text, msg jsonb, delay int = 0)": "bigint",
 }
+# A migration that writes rows may set these to act as a user.
+_CLAIMS = "nullif(current_setting('request.jwt.claims', true), '')::jsonb"
+
+
+def _claim(name: str, result: str) -> str:
+    value = f"coalesce(nullif(current_setting('request.jwt.claim.{name}', true), ''), {_CLAIMS} ->> '{name}')"
+    return f"{result} LANGUAGE sql STABLE AS $$SELECT {value}::{result}$$"
+
+
 FUNCTIONS = {
+    "auth.jwt()": f"jsonb LANGUAGE sql STABLE AS $$SELECT {_CLAIMS}$$",
+    "auth.uid()": _claim("sub", "uuid"),
+    "auth.role()": _claim("role", "text"),
+    "auth.email()": _claim("email", "text"),
     **{signature: f"{result} LANGUAGE sql STABLE AS 'SELECT NULL::{result}'" for signature, result in _RESULTS.items()},
     "supabase_functions.http_request()": "trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
 }
