@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from dev.dbt import dbt
-from tests.support.extractors.dbt import columns_of, flows, hits
+from tests.support.extractors.dbt import changes_of, columns_of, flows, hits
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +20,8 @@ def test_a_run_of_dbt_postgres(cli, postgres, tmp_path):
     project, database = shutil.copytree(PROJECTS / "shop", tmp_path / "shop"), postgres.create_database()
     postgres.client("psql", "--dbname", database, "--command", ORDERS)
     output = {"type": "postgres", "host": "127.0.0.1", "port": postgres.port, "user": "postgres", "password": ""}
-    profile = {"target": "prod", "outputs": {"prod": output | {"dbname": database, "schema": "dw"}}}
+    outputs = {name: output | {"dbname": database, "schema": name.replace("prod", "dw")} for name in ("prod", "pr_123")}
+    profile = {"target": "prod", "outputs": outputs}
     (project / "profiles.yml").write_text(yaml.safe_dump({"shop": profile}))
     dbt("postgres", project, "build")
     dbt("postgres", project, "docs", "generate")
@@ -83,6 +84,36 @@ def test_a_run_of_dbt_postgres(cli, postgres, tmp_path):
     assert len(cli.export()["assets"]) == len(export["assets"])
     assert flows(cli.export()) == flows(export)
     assert cli.json("check", *flags, "--target", "prod", "--warehouse", "postgres://db")["changes"] == []
+
+    # A pull request is compiled for a schema of its own, where nothing is built, and reads production's models.
+    def check(*arguments):
+        dbt("postgres", project, "compile", "--target", "pr_123", "--target-path", "pr", *arguments)
+        given = [
+            *flags[:2],
+            project / "pr/manifest.json",
+            *flags[3:],
+            "--target",
+            "prod",
+            "--warehouse",
+            "postgres://db",
+        ]
+        return json.loads(cli("check", *given, "-o", "json").out)
+
+    unchanged = check()
+    assert (unchanged["changes"], unchanged["notCompared"]) == ([], [])
+    for file, old, new in (
+        ("daily", "count(order_id)", "count(order_id) * 100"),
+        ("buyers_v2", "select", "{{ config(schema='people') }} select"),
+        ("in_euros", "b.price / cents", "(b.price / cents)::text"),
+        ("revenue", "c.code", "c.cod"),
+    ):
+        path = project / f"models/{file}.sql"
+        path.write_text(path.read_text().replace(old, new))
+    assert changes_of(check("--select", "state:modified", "--defer", "--state", "target")) == {
+        *("expression-changed daily_orders.orders", "asset-dropped buyers_v2"),
+        *("expression-changed in_euros.euros", "type-changed in_euros.euros"),
+        *("reference-broken revenue", "expression-changed revenue"),
+    }
 
 
 def test_a_manifest_of_dbt_decodable(cli, tmp_path):

@@ -143,6 +143,12 @@ def test_a_misspelt_column_fails(register, check, fail_on):
     assert "emial" in change["message"]
 
 
+def test_a_misspelt_column_fails_in_a_model_that_had_a_gap(register, check):
+    register(project(f"{STAGED} where pseudo_column"))
+    [change] = failures(check(project(f"{STAGED} where pseudo_column and emial")))
+    assert (change["kind"], "pseudo_column" in change["message"]) == ("reference-broken", False)
+
+
 def test_a_column_that_the_same_change_adds_is_not_missing(register, check):
     register(project())
     report = check(project(STAGED.replace("amount", "amount, phone"), f"{MART}, phone"))

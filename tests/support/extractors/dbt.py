@@ -1,6 +1,7 @@
 """Small manifests and catalog files in dbt's shapes, and short forms of what was found in them."""
 
 import json
+import re
 
 from headwater import extract
 from tests.support.extractors.running import run
@@ -71,7 +72,7 @@ def extracted(folder, *nodes, **settings):
 
 
 def _built_columns(text):
-    pairs = [column.strip().partition(" ") for column in text.split(",")]
+    pairs = [column.strip().partition(" ") for column in re.split(r",(?!\d)", text)]
     return {name: {"name": name, "type": kind or "int", "index": at} for at, (name, _, kind) in enumerate(pairs)}
 
 

@@ -22,7 +22,7 @@ from headwater.extractors.sql.fingerprints import fingerprints
 from headwater.extractors.sql.qualified import TypedTable, qualified
 from headwater.extractors.sql.quiet import quietly
 from headwater.model.compatibility.expressions import EXPRESSION_CHANGED, TYPE_BEFORE, UNREADABLE
-from headwater.model.declaration import ANY_COLUMN, Asset, Declaration
+from headwater.model.declaration import Asset, Declaration
 from headwater.model.schema import Column, Schema
 
 _Types = dict[str, str | None]
@@ -60,7 +60,7 @@ class Changes:
         for key in self._lineage.of:  # Parents come first.
             node = self._project.nodes[key]
             uri, pipeline = self._project.output_uri(node), self._project.own_uri(node)
-            if not assets[uri].schema_:
+            if node.is_ephemeral or not assets[uri].schema_:  # Its SQL is part of its children's.
                 continue
             assets[uri], is_equivalent = self._changed(node, assets[uri], is_needed=key in needed)
             if self._is_check and is_equivalent:
@@ -150,7 +150,7 @@ class Changes:
         facts = {EXPRESSION_CHANGED: True} if None in differing else {}
         is_lost = not schema.complete and any(name not in settled for name in was)
         if was and is_edited and (is_lost or not is_comparable):
-            facts = {EXPRESSION_CHANGED: UNREADABLE}
+            facts = {EXPRESSION_CHANGED: self._is_built_for_the_change(node) or UNREADABLE}
         schema = schema.model_copy(
             update={"columns": columns, "facts": schema.facts | (facts if self._is_check else {})}
         )
@@ -204,12 +204,8 @@ class Changes:
         return inferred.type if inferred and is_refuted else stated
 
     def _reached_by_new_types(self, node: Node) -> set[str]:
-        traced, found = self._lineage.of[node.unique_id], set()
-        for edge in traced.edges:
-            if retyped := self._retyped.get(edge.from_):
-                found |= {mapping.to for mapping in edge.columns if mapping.from_ in retyped}
-                found |= {name for name in edge.untraced_columns if name != ANY_COLUMN and name not in traced.not_given}
-        return found
+        edges = self._lineage.of[node.unique_id].edges
+        return {one.to for edge in edges for one in edge.columns if one.from_ in self._retyped.get(edge.from_, ())}
 
     def _key(self, name: str, reading: _Reading) -> str:
         """A catalog file may spell a column in another case than the SQL."""
@@ -218,8 +214,8 @@ class Changes:
 
     def _read(self, node: Node, sql: str | None, types: Mapping[str, _Types]) -> _Reading:
         """Without `sql`, it reads the model's template."""
-        named: dict[str, list[str]] = {}
-        for edge in self._lineage.of[node.unique_id].edges:
+        traced, named = self._lineage.of[node.unique_id], dict[str, list[str]]()
+        for edge in traced.edges:
             named[edge.from_] = [one.from_ for one in edge.columns] + [one.from_ for one in edge.indirect_columns]
 
         def find(name: Name) -> TypedTable:
@@ -233,7 +229,7 @@ class Changes:
             with quietly():
                 version = node.model_copy(update={"compiled_code": sql or ""})
                 query = qualified(query_of(version, self._project), self._rules, find)
-                return _Reading(fingerprints(query), inferred_types(query))
+                return _Reading(fingerprints(query, map(self._rules.column_key, traced.columns)), inferred_types(query))
         except Exception:  # sqlglot raises all kinds for SQL that it half understands.
             return _Reading()
 

@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator
 from headwater.extractors.dbt.code import NO_CODE, Code
 from headwater.extractors.dbt.incremental import incremental_sql
 from headwater.extractors.dbt.manifest import BuiltRelation, Catalog, Manifest, Node
-from headwater.extractors.dbt.placement import PLACEMENT, placements
+from headwater.extractors.dbt.placement import placements
 from headwater.extractors.dbt.project import Project
-from headwater.extractors.dbt.queries import definition_of, from_template, is_uncompiled
+from headwater.extractors.dbt.queries import definition_of, from_template, is_same_sql, is_uncompiled
 from headwater.extractors.sql.inputs import UntraceableError
 from headwater.model.base import abridged
+from headwater.model.compatibility.tables.grants import DBT_PLACEMENT
 from headwater.model.declaration import Asset, Declaration
 
 _CHECKSUM = "dbt.checksum"
@@ -74,7 +75,9 @@ class Earlier:
             with contextlib.suppress(UntraceableError):
                 return from_template(node.model_copy(update={"raw_code": stored.definition}), self._project)
             return None
-        if self._has_same_code(node) or PLACEMENT not in stored.properties:  # It may be as compiled for a first run.
+        if (
+            self._has_same_code(node) or DBT_PLACEMENT not in stored.properties
+        ):  # It may be as compiled for a first run.
             return incremental_sql(stored.definition, node, self._project) or stored.definition
         return stored.definition
 
@@ -100,7 +103,7 @@ class Earlier:
         """The asset with the properties that the next registration will need."""
         key, project = str(asset.properties.get("dbt.id")), self._project
         marks = {_CHECKSUM: self._checksums[key]} if key in self._checksums and key not in self.unverified else {}
-        marks |= {PLACEMENT: self._placements[key]} if key in self._placements else {}
+        marks |= {DBT_PLACEMENT: self._placements[key]} if key in self._placements else {}
         nodes = project.by_relation.get(asset.uri, [])
         if project.built(*nodes) or (nodes and key in self._built):
             marks[_COLUMNS] = _SQL if key in self.outdated else _CATALOG
@@ -140,10 +143,13 @@ class Earlier:
         if stored is None or node.resource_type == "source":
             return stored is not None
         if node.compiled_code and _is_compiled(stored, node):  # This also sees a changed var().
-            is_incremental = node.materialized == "incremental" and self._has_same_code(node)
-            versions = (stored.definition or "", node.compiled_code) if is_incremental else ()
-            is_first_run = {incremental_sql(sql, node, self._project) is None for sql in versions}
-            return stored.definition == definition_of(node) or len(is_first_run) > 1
+            if stored.definition == (sql := definition_of(node)):
+                return True
+            if not self._has_same_code(node):
+                return is_same_sql(stored.definition, sql, self._project)
+            registered = incremental_sql(stored.definition or "", node, self._project)
+            is_first_run = {registered is None, incremental_sql(node.compiled_code, node, self._project) is None}
+            return len(is_first_run) > 1 or is_same_sql(registered or stored.definition, sql, self._project)
         return before[:1] == now[:1] if before else node.resource_type == "seed"
 
     def _compiled(self) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,8 @@
 dbt leaves `{% if is_incremental() %}` out where the table does not exist yet, as in a pull request's schema.
 """
 
+import re
+
 import jinja2
 from jinja2 import nodes as jinja
 
@@ -28,7 +30,8 @@ def incremental_sql(compiled: str, node: Node, project: Project) -> str | None:
     """None if it was compiled for a first run, and the rest takes more Jinja than `render` knows."""
     if node.materialized != "incremental" or node.language != "sql" or "is_incremental" not in node.raw_code:
         return compiled
-    if any(name and name in compiled for name in (node.relation_name, project.warehouse.in_sql(project.name_of(node)))):
+    own = r"\W?\.\W?".join(map(re.escape, project.name_of(node)[-2:]))
+    if re.search(rf"(?<![\w$]){own}(?![\w$])", compiled, re.IGNORECASE):
         return compiled
     try:
         parts = _flat(TEMPLATES.parse(node.raw_code).body)

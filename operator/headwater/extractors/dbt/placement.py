@@ -13,10 +13,8 @@ from headwater.extractors.dbt.manifest import Constraint, Manifest, Node
 from headwater.extractors.dbt.project import Project
 from headwater.extractors.dbt.warehouse import Name
 from headwater.model.base import digest
+from headwater.model.compatibility.tables.grants import DBT_PLACEMENT
 from headwater.model.declaration import Asset, Declaration
-
-PLACEMENT = "dbt.placement"
-"""Three digests: of the settings that name a relation, as rendered and as written, and of the macros that do."""
 
 _SETTINGS = ("database", "schema", "alias", "target_database", "target_schema")
 _SET_BY_TARGET = re.compile(rf"\b({'|'.join(_SETTINGS)})\s*=([^,\n]{{0,200}}\b(?:target\.|env_var|generate_)[^,\n]*)")
@@ -31,7 +29,7 @@ class Relocated(NamedTuple):
 
 
 def placements(project: Project, manifest: Manifest) -> dict[str, str]:
-    """The property `PLACEMENT`, by unique id."""
+    """Digests of the settings that name a relation, rendered and as written, and of such macros."""
     macros = digest(_naming_macros(manifest).values())[:8]
 
     def of(node: Node) -> str:
@@ -70,13 +68,13 @@ def matched(manifest: Manifest, project: Project, registered: Declaration) -> Re
     elsewhere = [node for node in tables if fold(project.name_of(node)[:-1]) not in production]
     if not elsewhere:
         return Relocated(manifest, [])
-    recorded = {key: str(asset.properties.get(PLACEMENT, now.get(key))).split("-") for key, asset in stored.items()}
+    recorded = {key: str(asset.properties.get(DBT_PLACEMENT, now.get(key))).split("-") for key, asset in stored.items()}
     if any(recorded[node.unique_id][-1] != now[node.unique_id].split("-")[-1] for node in elsewhere):
         advice = "If this is a pull request's own schema, say where its models will be with --schema-map."
         return Relocated(manifest, [f"A macro that names relations has changed, so names count as they are. {advice}"])
 
     settled = [node for node in tables if _keeps_settings(node, stored[node.unique_id], project, now[node.unique_id])]
-    if not any(PLACEMENT in asset.properties for asset in stored.values()):
+    if not any(DBT_PLACEMENT in asset.properties for asset in stored.values()):
         settled = _without_a_lost_schema(settled, project, was)
     names = {}
     has_own_aliases = "alias" in _naming_macros(manifest)
@@ -114,7 +112,7 @@ def _naming_macros(manifest: Manifest) -> dict[str, str]:
 
 
 def _keeps_settings(node: Node, stored: Asset, project: Project, placement: str) -> bool:
-    if recorded := stored.properties.get(PLACEMENT):
+    if recorded := stored.properties.get(DBT_PLACEMENT):
         return any(old == new for old, new in zip(str(recorded).split("-")[:2], placement.split("-"), strict=False))
     # Without a record, a setting must at least show in the registered name.
     name = project.warehouse.name_in(stored.uri)

@@ -3,6 +3,7 @@
 import jinja2
 from jinja2 import nodes as jinja
 from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import TokenType
 
 from headwater.extractors.dbt.manifest import Node, as_dict, as_strings
 from headwater.extractors.dbt.project import Project, resolve_call
@@ -35,6 +36,25 @@ def query_of(node: Node, project: Project) -> str:
 def definition_of(node: Node) -> str | None:
     """The SQL as it is stored."""
     return safe_text(node.compiled_code or node.raw_code, 256 * 1024, is_sql=True)
+
+
+def is_same_sql(one: str | None, other: str | None, project: Project) -> bool:
+    """Whether they differ at most in layout, comments, quotes and the case that the engine ignores."""
+    warehouse = project.warehouse
+
+    def words(sql: str) -> list[str]:
+        tokens = rules_of(warehouse.dialect).dialect.tokenize(sql)
+        return [
+            warehouse.exact(token.text, token.token_type == TokenType.IDENTIFIER)
+            if token.token_type == TokenType.IDENTIFIER or token.text == sql[token.start : token.end + 1]
+            else sql[token.start : token.end + 1]
+            for token in tokens
+        ]
+
+    try:
+        return one == other or words(one or "") == words(other or "")
+    except TokenError:
+        return False
 
 
 def is_uncompiled(node: Node, project: Project) -> bool:

@@ -1,13 +1,14 @@
 """Infers the types of a query's columns with sqlglot, and says how far each can be trusted."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.optimizer.annotate_types import TypeAnnotator
 from sqlglot.optimizer.scope import Scope
 
 from headwater.extractors.sql.dialects import Rules
-from headwater.extractors.sql.qualified import Qualified, parse_type, projections
+from headwater.extractors.sql.postgres_types import postgres_annotator
+from headwater.extractors.sql.qualified import Qualified, parse_type, unsized
 
 _T = exp.DType
 _FAMILIES = {
@@ -27,10 +28,9 @@ class Inferred(NamedTuple):
 
 def inferred_types(query: Qualified) -> dict[str, Inferred]:
     """By column, without those whose type is not known."""
-    rules = query.rules
-    metadata = rules.dialect.EXPRESSION_METADATA | (_POSTGRES if rules.dialect == "postgres" else {})
-    TypeAnnotator(query.schema, metadata).annotate(query.root.expression)
-    found = {name: _inferred(query, query.root, name) for name in projections(query.root)}
+    annotator = postgres_annotator if query.rules.dialect == "postgres" else TypeAnnotator
+    annotator(query.schema).annotate(query.root.expression)
+    found = {name: _inferred(query, query.root, name) for name in query.selected(query.root)}
     return {name: one for name, one in found.items() if one}
 
 
@@ -60,7 +60,7 @@ def _family(type_: exp.DataType, rules: Rules) -> str:
 def _inferred(query: Qualified, scope: Scope, name: str) -> Inferred | None:
     """Follows copies to where the value is made."""
     dialect = query.rules.dialect
-    while isinstance(scope.expression, exp.Select) and (node := projections(scope).get(name)):
+    while isinstance(scope.expression, exp.Select) and (node := query.selected(scope).get(name)):
         node = node.unalias().unnest()
         if isinstance(node, exp.Cast):
             return Inferred(node.to.sql(dialect).lower(), True)
@@ -71,10 +71,9 @@ def _inferred(query: Qualified, scope: Scope, name: str) -> Inferred | None:
         if not (isinstance(source, Scope) and isinstance(source.expression, exp.Query)):
             if not node.type or any(part.is_type(_T.UNKNOWN, _T.NULL) for part in node.type.find_all(exp.DataType)):
                 return None
-            unsized = node.type if node.type.args.get("nested") else exp.DataType(this=node.type.this)
-            return Inferred(unsized.sql(dialect).lower(), False)
+            return Inferred(unsized(node.type).sql(dialect).lower(), False)
         scope, name = source, node.name
-    if isinstance(scope.expression, exp.SetOperation) and name in (names := [*projections(scope)]):
+    if isinstance(scope.expression, exp.SetOperation) and name in (names := [*query.selected(scope)]):
         return _of_set_operation(query, scope, name, names.index(name))
     return None
 
@@ -84,7 +83,7 @@ def _of_set_operation(query: Qualified, scope: Scope, name: str, position: int) 
     pending, found = [scope], []
     while pending:
         side = pending.pop()
-        selected = projections(side)
+        selected = query.selected(side)
         own = name if scope.expression.args.get("by_name") else next(iter([*selected][position:]), "")
         if side.set_operation_scopes:
             pending += side.set_operation_scopes
@@ -95,20 +94,3 @@ def _of_set_operation(query: Qualified, scope: Scope, name: str, position: int) 
         return None
     agree = all(is_same_type(one, known[0].type, query.rules) for one in known)
     return Inferred(known[0].type, known[-1].is_exact) if agree else None
-
-
-def _by_argument(results: dict[exp.DType, exp.DType]) -> dict[str, Any]:
-    def annotate(annotator: TypeAnnotator, node: exp.Expr) -> None:
-        given = node.this.type
-        node.type = exp.DataType(this=results.get(given.this, _T.UNKNOWN) if given else _T.UNKNOWN)
-
-    return {"annotator": annotate}
-
-
-# Where PostgreSQL differs from what sqlglot assumes.
-_SAME = {kind: kind for kind in (_T.DECIMAL, _T.DOUBLE, _T.INTERVAL)}
-_WHOLE = (_T.SMALLINT, _T.INT, _T.BIGINT)
-_POSTGRES: dict[type[exp.Expr], dict[str, Any]] = {
-    exp.Avg: _by_argument(_SAME | dict.fromkeys(_WHOLE, _T.DECIMAL) | {_T.FLOAT: _T.DOUBLE}),
-    exp.Sum: _by_argument(_SAME | dict.fromkeys(_WHOLE, _T.BIGINT) | {_T.BIGINT: _T.DECIMAL, _T.FLOAT: _T.FLOAT}),
-}

@@ -3,14 +3,13 @@
 They follow a value through CTEs and subqueries, so layout, comments, aliases and the names of CTEs do not count.
 """
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Collection, Iterable, Iterator
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
 from headwater.extractors.sql.dialects import rules_of
-from headwater.extractors.sql.qualified import Qualified, TypedTable, projections, qualified
+from headwater.extractors.sql.qualified import Qualified, TypedTable, qualified
 from headwater.extractors.sql.quiet import quietly
 from headwater.model.base import digest
 from headwater.model.compatibility.expressions import EXPRESSION
@@ -39,15 +38,21 @@ def with_fingerprints(schema: Schema, sql: str, dialect: str) -> Schema:
     return schema.model_copy(update={"columns": columns, "facts": schema.facts | {EXPRESSION: rows}})
 
 
-def fingerprints(query: Qualified) -> dict[str | None, str]:
-    """By column. None stands for the rows."""
+def fingerprints(query: Qualified, more: Iterable[str] = ()) -> dict[str | None, str]:
+    """By column, with None for the rows. `more` are columns that may be behind a * that could not be expanded."""
     digests = _Digests(query)
     for scope in query.scopes.values():  # In order, so that a long chain of CTEs is not a deep one.
         digests.rows(scope)
-        for name in digests.selected(scope):
+        for name in query.selected(scope):
             digests.value(scope, name)
-    columns = {name: digests.value(query.root, name) for name in projections(query.root)}
-    return {None: digests.rows(query.root), **columns}
+    rows, names = digests.rows(query.root), [*query.selected(query.root)]
+    if _stars(query.root):
+        rows, names = _short(rows, digests.value(query.root, "*")), [*names, *more]
+    return {None: rows} | {name: digests.value(query.root, name) for name in names}
+
+
+def _stars(scope: Scope) -> list[exp.Expr]:
+    return [one for one in scope.expression.selects if one.is_star] if isinstance(scope.expression, exp.Query) else []
 
 
 def _short(*parts: str) -> str:
@@ -58,7 +63,7 @@ class _Digests:
     def __init__(self, query: Qualified) -> None:
         self._query = query
         self._known: dict[tuple[int, str | None], str] = {}
-        self.selected = cache(projections)
+        self._selected = query.selected
 
     def rows(self, source: _Source) -> str:
         return self._once(source, None)
@@ -97,7 +102,7 @@ class _Digests:
     def _deciding(self, scope: Scope) -> list[str]:
         """The outputs whose values decide which rows there are, though no clause names them."""
         distinct, group = scope.expression.args.get("distinct"), scope.expression.args.get("group")
-        selected, with_ = self.selected(scope), scope.expression.find_ancestor(exp.With)
+        selected, with_ = self._selected(scope), scope.expression.find_ancestor(exp.With)
         may_recur = isinstance(scope.expression, exp.SetOperation) and with_ and with_.recursive
         if may_recur or distinct is True or (distinct and not distinct.args.get("on")):
             return [*selected]
@@ -107,25 +112,35 @@ class _Digests:
     def _value(self, source: _Source, name: str) -> str:
         if isinstance(source, exp.Table) or not isinstance(source.expression, _QUERIES):
             return _short(self.rows(source), name)
-        selected, node = self.selected(source), source.expression
+        selected, node = self._selected(source), source.expression
         if isinstance(node, exp.SetOperation):
             at = [*selected].index(name) if name in selected and not node.args.get("by_name") else None
-            sides = [(side, [*self.selected(side)]) for side in source.set_operation_scopes]
+            sides = [(side, [*self._selected(side)]) for side in source.set_operation_scopes]
             return _short(
                 *(self.value(side, name if at is None or at >= len(names) else names[at]) for side, names in sides)
             )
-        return self._node(selected[name], source) if name in selected else self._in_any_source(name, source)
+        if name in selected:
+            return self._node(selected[name], source)
+        stars = _stars(source)
+        behind = self._in_sources(name, source, [star.text("table") for star in stars])
+        changes = [part for star in stars for one in star.find_all(exp.Star) for part in self._arguments(one, source)]
+        return _short(behind, *changes) if changes else behind
 
-    def _in_any_source(self, name: str, scope: Scope) -> str:
-        """A column that is not known to be in one source, as behind a * that could not be expanded."""
-        found = [self.value(source, name) for _, source in scope.selected_sources.values()]
+    def _in_sources(self, name: str, scope: Scope, aliases: Collection[str] = ("",)) -> str:
+        """A column whose source is not known: one of those with these aliases. An empty one stands for all."""
+        sources = [one for alias, (_, one) in scope.selected_sources.items() if alias in aliases or "" in aliases]
+        listing = [one for one in sources if isinstance(one, Scope) and name in self._selected(one)]
+        found = [self.value(source, name) for source in listing or sources]
         return found[0] if len(found) == 1 else _short(name, *found)
 
     def _column(self, column: exp.Column, scope: Scope) -> str:
         if not (found := self._query.source_of(column, scope)):
-            if not column.table and column.name in self.selected(scope) and not self._is_selected(column, scope):
-                return self.value(scope, column.name)  # ORDER BY names an output.
-            return self._in_any_source(column.name, scope)
+            clause, output = self._part_of(column, scope), self._selected(scope).get(column.name)
+            if not output or output is clause:
+                return self._in_sources(column.name, scope)
+            value, in_sources = self.value(scope, column.name), self._in_sources(column.name, scope)
+            is_output = isinstance(clause, exp.Order | exp.Distinct) or value == in_sources
+            return value if is_output else _short(value, in_sources)
         reader, source = found
         value = self.value(source, column.name)
         # The two sides of a self-join compute the same, and only their place tells them apart.
@@ -136,10 +151,11 @@ class _Digests:
         ]
         return _short(value, str(twins.index(column.table))) if column.table in twins[1:] else value
 
-    def _is_selected(self, node: exp.Expr, scope: Scope) -> bool:
+    def _part_of(self, node: exp.Expr, scope: Scope) -> exp.Expr:
+        """The output or the clause that it is in."""
         while node.parent and node.parent is not scope.expression:
             node = node.parent
-        return node.arg_key == "expressions"
+        return node
 
     def _node(self, node: exp.Expr, scope: Scope) -> str:
         while isinstance(node, exp.Alias | exp.Paren):
@@ -151,7 +167,7 @@ class _Digests:
             more = [*self._arguments(node, scope, "this")] if isinstance(node, exp.Table | exp.Subquery) else []
             return _short(rows, *more) if more else rows
         if isinstance(node, exp.Query) and (inner := self._query.scopes.get(id(node.unnest()))):
-            return _short(self.rows(inner), *(self.value(inner, name) for name in self.selected(inner)))
+            return _short(self.rows(inner), *(self.value(inner, name) for name in self._selected(inner)))
         if isinstance(node, exp.Connector):  # Not recursive: a long chain of ORs is as deep as it is long.
             return _short(node.key, *sorted(self._node(part, scope) for part in node.flatten()))
         if isinstance(node, exp.Window) and (name := node.alias):

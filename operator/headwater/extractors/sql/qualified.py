@@ -1,10 +1,12 @@
-"""A query as sqlglot's optimizer wants it: each * expanded, and each column qualified with its source."""
+"""A query as sqlglot's optimizer wants it: each * expanded and each column qualified, as far as is known."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlglot import exp
+from sqlglot.errors import OptimizeError
 from sqlglot.optimizer.qualify_columns import qualify_columns
 from sqlglot.optimizer.qualify_tables import qualify_tables
 from sqlglot.optimizer.scope import Scope, traverse_scope
@@ -35,6 +37,15 @@ class Qualified:
     tables: Mapping[str, TypedTable]
     """By the name that stands for each in the query. The names of their columns are `Rules.column_key`s."""
     schema: MappingSchema
+    _selected: dict[Scope, dict[str, exp.Expr]] = field(default_factory=dict)
+
+    def selected(self, scope: Scope) -> dict[str, exp.Expr]:
+        """The select list, by the names that its readers use. Of a set operation, the first one."""
+        if scope not in self._selected:
+            selects = scope.expression.selects if isinstance(scope.expression, exp.Query) else []
+            names = [*scope.outer_columns, *(one.alias_or_name for one in selects[len(scope.outer_columns) :])]
+            self._selected[scope] = {name: one for name, one in zip(names, selects, strict=False) if not one.is_star}
+        return self._selected[scope]
 
     def source_of(self, column: exp.Column, scope: Scope) -> tuple[Scope, exp.Table | Scope] | None:
         """What the column's qualifier names, and the scope that reads it."""
@@ -69,13 +80,14 @@ def qualified(sql: str, rules: Rules, find: TypedLookup) -> Qualified:
             table.set("this", exp.to_identifier(name, quoted=True))
 
     typed: dict[str, object] = {
-        name: {column: parse_type(type_, rules) for column, type_ in table.types.items()}
+        name: {column: unsized(parse_type(type_, rules)) for column, type_ in table.types.items()}
         for name, table in tables.items()
         if table.types
     }
     schema = MappingSchema(typed, dialect=rules.dialect, normalize=False)
     query = qualify_tables(query, dialect=rules.dialect)
-    query = qualify_columns(query, schema, allow_partial_qualification=True, max_nodes=MAX_STEPS)
+    with suppress(OptimizeError):  # It gives up on some names where a table's columns are not known.
+        query = qualify_columns(query.copy(), schema, allow_partial_qualification=True, max_nodes=MAX_STEPS)
     scopes = traverse_scope(query)
     return Qualified(rules, scopes[-1], {id(scope.expression): scope for scope in scopes}, tables, schema)
 
@@ -87,8 +99,6 @@ def parse_type(written: str | None, rules: Rules) -> exp.DataType:
         return exp.DataType.build("unknown")
 
 
-def projections(scope: Scope) -> dict[str, exp.Expr]:
-    """The select list, by the names that its readers use. Of a set operation, the first one."""
-    selects = scope.expression.selects if isinstance(scope.expression, exp.Query) else []
-    names = [*scope.outer_columns, *(one.alias_or_name for one in selects[len(scope.outer_columns) :])]
-    return {name: one for name, one in zip(names, selects, strict=False) if not one.is_star}
+def unsized(type_: exp.DataType) -> exp.DataType:
+    """sqlglot would give any expression the type of an input that has a size."""
+    return type_ if type_.args.get("nested") else exp.DataType(this=type_.this)

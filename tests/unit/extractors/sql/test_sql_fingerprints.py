@@ -12,6 +12,8 @@ from headwater.model.schema import Column, Schema
 TABLES = {"t": dict.fromkeys("abk"), "u": dict.fromkeys("ck")}
 TWICE = "with x as (select a, k from t where b = 1), y as (select a, k from t where b = 2) select {}.a from x, y"
 TREE = "with recursive r as (select a, 0 as n from t union all select a, n + {} from r where n < 9) select a, n from r"
+OPEN = "with f as (select p.*, a + {} as y from p) select * from f"
+UNPLACED = "select a + {} as x, x * 2 as y, z from p join q using (k) where z in (select w from p, q)"
 
 
 @pytest.mark.parametrize(
@@ -58,11 +60,17 @@ TREE = "with recursive r as (select a, 0 as n from t union all select a, n + {} 
         ),
         ("select a from (select distinct a, b from t) s", "select a from (select distinct a, k from t) s", "rows"),
         ("select k from t", "select k from u", "k rows"),
+        (OPEN.format(1), OPEN.format(2), "y"),
+        ("select p.* from p, q", "select q.* from p, q", "y rows"),
+        (UNPLACED.format(1), UNPLACED.format(2), "x y"),
+        ("select t.a from other t where t.b", "select a from other where b", ""),
     ],
 )
 def test_what_an_edit_changes(before, after, changed):
     old, new = (
-        fingerprints(qualified(sql, rules_of("postgres"), lambda name: TypedTable(name[-1], TABLES.get(name[-1], {}))))
+        fingerprints(
+            qualified(sql, rules_of("postgres"), lambda name: TypedTable(name[-1], TABLES.get(name[-1], {}))), ["y"]
+        )
         for sql in (before, after)
     )
     assert {name or "rows" for name in old if old[name] != new[name]} == set(changed.split())

@@ -53,6 +53,7 @@ class Hooks:
         """By unique id. on-run-start and on-run-end are nodes of their own."""
         self.grants: dict[str, list[Grant]] = defaultdict(list)
         """By the URI of one of the project's relations."""
+        self._granted: set[str] = set()
         for node in (*project.builders, *project.of_type("operation")):
             for kind, template in _hooks_of(node):
                 try:
@@ -97,6 +98,8 @@ class Hooks:
         if _ALTER.match(words):
             self._alter(statement, node, kind)
             return
+        if isinstance(statement, exp.Select) and not statement.find(exp.Anonymous, exp.Into) and UNKNOWN not in words:
+            return
         if isinstance(statement, exp.Drop) and all(map(self._is_scratch, statement.find_all(exp.Table))):
             return
         if not statement or any(UNKNOWN in table.sql().lower() for table in statement.find_all(exp.Table)):
@@ -126,7 +129,9 @@ class Hooks:
         if UNKNOWN in text:
             self._gap(node, f"{kind} grants access, and it is not known on what or to whom.")
             return
-        # sqlglot does not parse ALL TABLES IN SCHEMA, or a list of tables.
+        if text in self._granted:  # Each model may grant on all of its schema.
+            return
+        # sqlglot does not parse ALL TABLES IN SCHEMA.
         wide = re.subn(r"(?i)\bon\s+(?:all|future)\s+(?:tables|views)\s+in\s+schema\b", "on schema", text)
         statement = self._rules.dialect.parse(wide[0])[0]
         if not isinstance(statement, exp.Grant):
@@ -149,11 +154,12 @@ class Hooks:
                 principal = principal_of(who.name, self._project.warehouse, is_quoted=who.this.quoted)
                 for uri in uris:
                     self.grants[uri].append(Grant(principal=principal, privileges=privileges, columns=columns))
+        self._granted.add(text)
 
 
 def _may_change_columns(words: str) -> bool:
     """A masking policy or a tag is set with ALTER COLUMN or MODIFY COLUMN too."""
-    rest = re.sub(r"\bmodify column \S+ (un)?set (masking policy|tag)\b.*", "", words)
+    rest = re.sub(r"\bmodify column \S+ (un)?set (masking policy|tag)\b.*|\bowner to \S+", "", words)
     return UNKNOWN in rest or bool(_CHANGES_COLUMNS.search(re.sub(r"\([^()]*\)", "()", rest)))
 
 
