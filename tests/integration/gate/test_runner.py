@@ -36,9 +36,10 @@ def assets(cli):
     return {asset["uri"].removeprefix(SHOP): asset for asset in cli.export()["assets"]}
 
 
-def test_flyways_callback_sets_the_search_path(cli, headwater):
-    result = headwater("register", SHIPS | {"beforeEachMigrate.sql": "CREATE SCHEMA yard;\nSET search_path TO yard"})
-    assert (result.code, result.err, list(assets(cli))) == (0, "", ["yard.ships"])
+@pytest.mark.parametrize("creation", ["CREATE SCHEMA yard;", ""])
+def test_flyways_callback_sets_the_search_path(cli, headwater, creation):
+    result = headwater("register", SHIPS | {"beforeEachMigrate.sql": f"{creation} SET search_path TO yard"})
+    assert (result.code, "Made the schema yard" in result.err, list(assets(cli))) == (0, not creation, ["yard.ships"])
 
 
 @pytest.mark.parametrize("folder", ["", "sql"])

@@ -27,6 +27,7 @@ ENVIRONMENTS = '[environments.dev]\nschemas = ["sandbox"]\n[environments.live]\n
             "---\nspring.config.activate.on-profile: test\nspring.flyway.schemas: test",
             {},
         ),
+        ("flyway.conf", "flyway.initSql=SET search_path TO yard, public", {}),
         ("README.md", "", {"flyway:defaultSchema": "yard"}),
     ],
 )
@@ -89,7 +90,7 @@ def test_what_production_may_do_otherwise_is_noted(files, note):
     ("files", "complaint"),
     [
         ({"flyway.conf": "flyway.schemas=${S}"}, "takes schemas from the variable S; set the placeholder S"),
-        ({"flyway.conf": "flyway.target=next"}, "flyway.conf: its target depends on what production has run"),
+        ({"flyway.conf": "flyway.target=next"}, "flyway.conf: its target must be a version or latest"),
         ({"flyway.conf": "flyway.createSchemas=maybe"}, "createSchemas must be true or false"),
         (
             {"flyway.conf": "flyway.callbacks=com.acme.Grants"},
@@ -99,6 +100,7 @@ def test_what_production_may_do_otherwise_is_noted(files, note):
         ({"flyway.toml": '\npassword = hunter2"'}, "^flyway.toml:2: is not valid TOML$"),
         ({"application.yml": "flyway: a\n  password: hunter2: x"}, "^application.yml:2: is not valid YAML$"),
         ({"application.yml": "flyway: &a {b: *a}"}, "has over 10,000 settings"),
+        ({"flyway.conf": "flyway.initSql=\\! true"}, "Flyway's initSql:1: runs a program"),
         ({"V1__a.sql.conf": "executeInTransactions=false"}, "V1__a.sql.conf: may set only executeInTransaction,"),
     ],
 )

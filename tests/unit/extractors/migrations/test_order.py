@@ -29,6 +29,7 @@ DBMATE = "-- migrate:up\n"
         ),
         ("golang-migrate", "", "1_a.postgres.up.sql 2_b.up.sql", "1_a.mysql.up.sql 1_a.up.sql 2_b.sqlite3.up.sql"),
         ("goose", GOOSE, "2_b.sql 10_c.sql", "3_code.go"),
+        ("goose", GOOSE, "1_a.up.sql 2_b.up.sql", ""),
         ("dbmate", DBMATE, "migrations/10_a.sql migrations/9_b.sql", "schema.sql"),
         ("prisma", "", "0_init/migration.sql 10_a/migration.sql 9_b/migration.sql", "migration_lock.toml"),
         (

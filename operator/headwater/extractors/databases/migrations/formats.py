@@ -57,7 +57,8 @@ def detect_format(names: list[str], files: Mapping[str, bytes], recipe: Recipe) 
     up_files = [name for name in versioned if _UP_FILE.fullmatch(file_name(name))]
     for tool, mark in _MARKS.items():
         # Without its zero bytes, UTF-16 reads like the others.
-        if any(mark.search(files[name].replace(b"\0", b"")) for name in _numbered({*names} - {*up_files})):
+        marked = {name for name in _numbered(names) if mark.search(files[name].replace(b"\0", b""))}
+        if marked and (marked - {*up_files} or len(marked) == len(up_files)):
             return tool
     like_flyway = [
         name

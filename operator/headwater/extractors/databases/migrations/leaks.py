@@ -47,7 +47,7 @@ def find_leaks(steps: list[Step], tool: MigrationFormat) -> tuple[list[Step], di
                 )
                 reached[reason] |= tables
         result.append(_also_searching(step, inherited["search_path"][1]) if "search_path" in inherited else step)
-        for position, name, new in own:
+        for position, name, new in {found.name: found for found in own}.values():
             inherited.pop(name, None)
             lasting.pop(name, None)
             if new is not None:

@@ -27,7 +27,11 @@ class Outcome(Record):
             return len(parts) < 2 or not self.is_foreign(*parts[-2:])
 
         declaration = found.declaration
+        excluded = [name if "." in name else f"{name}.*" for name in self.foreign]
         own = {
+            "selections": [
+                part.model_copy(update={"exclude": [*part.exclude, *excluded]}) for part in declaration.selections
+            ],
             "assets": [self._with_gaps(asset) for asset in declaration.assets if is_own(asset.uri)],
             "edges": [edge for edge in declaration.edges if is_own(edge.from_) or is_own(edge.to)],
             "broken_references": [name for name in declaration.broken_references if is_own(name.asset)],

@@ -142,6 +142,16 @@ def quoted(text: str, quote: str = "'") -> str:
     return quote + text.replace(quote, quote * 2) + quote
 
 
+def first_schema(search_path: str) -> str:
+    """Where PostgreSQL creates a table, or nothing if that cannot be told.
+
+    >>> [first_schema(path) for path in ('Yard, public', '"Yard"', "'yard, public'", '"$user", public', "f(x)")]
+    ['yard', 'Yard', 'yard', '', '']
+    """
+    found = re.match(r"""'?(?:"(?P<quoted>[^"$]+)"|(?P<plain>\w+))'?\s*(?:,|$)""", search_path)
+    return found["quoted"] or found["plain"].lower() if found else ""
+
+
 def blank(text: str) -> str:
     return "\n".join(" " * len(line) for line in text.split("\n"))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from headwater.extractors.databases.migrations import script
 from headwater.extractors.databases.migrations.bootstrap import missing_role_steps
 from headwater.extractors.databases.migrations.dialect import INCLUDES_A_FILE, RUNS_A_PROGRAM, MigrationDialect, Setting
-from headwater.extractors.databases.migrations.script import NAME, Edit, Step, lexer, quoted
+from headwater.extractors.databases.migrations.script import NAME, Edit, Step, first_schema, lexer, quoted
 from headwater.extractors.databases.migrations.target_database import DatabaseEvent, create_drop_events, table_events
 
 _NOT_CODE = rf"""
@@ -138,8 +138,12 @@ def _missing_schemas(steps: list[Step]) -> dict[str, str]:
     first_use: dict[str, str] = {}
     for step in steps:
         # A schema that a dump fills and does not create is an extension's, which wants to make it itself.
-        for found in () if _FIRST_OBJECT.search(step.sql) else step.find(_FILLS_SCHEMA):
-            name = step.name_at(found.span("schema"))
+        if _FIRST_OBJECT.search(step.sql):
+            continue
+        # With one schema on the search path, no table could be made without it.
+        paths = (found.value or "" for found in step.dialect.lasting_settings(step) if found.name == "search_path")
+        only = [first_schema(path) for path in paths if "," not in path]
+        for name in filter(None, [*only, *(step.name_at(found.span("schema")) for found in step.find(_FILLS_SCHEMA))]):
             if name.lower() not in created and not _ALWAYS_THERE.fullmatch(name) and "${" not in name:
                 first_use.setdefault(name, step.file)
     return first_use

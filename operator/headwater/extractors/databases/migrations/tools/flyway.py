@@ -9,7 +9,7 @@ from headwater.extractors.databases.migrations import preprocess
 from headwater.extractors.databases.migrations.dialect import MigrationDialect
 from headwater.extractors.databases.migrations.directives import follow_directives
 from headwater.extractors.databases.migrations.layout import Layout, by_version, file_name, version_numbers
-from headwater.extractors.databases.migrations.script import MigrationError, Step, script_text
+from headwater.extractors.databases.migrations.script import MigrationError, Step, first_schema, script_text
 from headwater.extractors.databases.migrations.tools.flyway_settings import (
     OWN_FILES,
     FlywaySettings,
@@ -151,8 +151,11 @@ class _Run:
         self.warnings: list[str] = []
         self._schemas = settings.items("schemas")
         self._creates_schemas = settings.flag("createSchemas", default=True)
+        self._initial = Step("Flyway's initSql", settings.text("initSql") or settings.text("initSqls"), dialect)
         given = settings.given.get("flyway:defaultSchema")
-        self._schema = given or settings.text("defaultSchema") or next(iter(self._schemas), settings.schema_in_url)
+        self._schema = (
+            given or settings.text("defaultSchema") or next(iter(self._schemas), "") or self._current_schema()
+        )
         self._values = self._placeholders()
         self._found = {name: parsed for name, parsed in found.items() if self._should_execute(name)}
         self._session = dialect.use_schema(self._schema) if self._schema else ""
@@ -174,9 +177,8 @@ class _Run:
 
         def migrations(names: list[str]) -> Iterator[Step]:
             for name in names:
-                first, *others = [*before, self._load(name), *after]
-                yield first
-                yield from (replace(step, joins=True) for step in others)
+                session = [*before, self._load(name), *after]
+                yield from (replace(step, joins=index > 0) for index, step in enumerate(session))
 
         steps = [
             *self._callbacks("afterConnect"),
@@ -189,9 +191,16 @@ class _Run:
             *migrations(repeatable),
             *self._callbacks("afterMigrateApplied", "afterMigrate", "afterMigrateOperationFinish"),
         ]
-        initial = self._settings.text("initSql") or self._settings.text("initSqls")
-        session = "\n;".join(filter(None, [initial, self._session]))
-        return [replace(step, session=session) for step in steps]
+        steps = [replace(step, session=self._session) for step in steps]
+        if not self._initial.sql:
+            return steps
+        initial = replace(self._initial, sql=f"{self._initial.sql}\n;{self._session}", session=self._session)
+        return [part for step in steps for part in ([step] if step.joins else [initial, replace(step, joins=True)])]
+
+    def _current_schema(self) -> str:
+        """That of a new connection, if the settings choose one."""
+        paths = [found.value for found in self._dialect.lasting_settings(self._initial) if found.name == "search_path"]
+        return first_schema((paths and paths[-1]) or self._settings.search_path_in_url)
 
     def _versioned(self) -> list[str]:
         def version(name: str) -> tuple[int, ...]:
@@ -210,7 +219,7 @@ class _Run:
             )
         elif target not in ("", "latest"):
             raise MigrationError(
-                "its target depends on what production has run; set a version, or latest", self._settings.file
+                "its target must be a version or latest; others depend on what has run", self._settings.file
             )
         return baselines[-1:] + [name for name in versioned if not baselines or version(name) > version(baselines[-1])]
 

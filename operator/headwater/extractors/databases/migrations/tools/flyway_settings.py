@@ -91,11 +91,10 @@ class FlywaySettings:
         return re.sub(r"(?:^|/)conf$", "", folder_of(self.file))
 
     @property
-    def schema_in_url(self) -> str:
+    def search_path_in_url(self) -> str:
         found = re.search(r"[?&]currentSchema=([^&]+)", self._expand(self.values.get("url", "")))
-        setting = FlywaySettings(self.file, {"currentSchema": unquote(found[1]) if found else ""}, self.given)
-        first = setting.text("currentSchema").partition(",")[0].strip()
-        return first.strip('"') if first.startswith('"') else first.lower()
+        only = FlywaySettings(self.file, {"currentSchema": unquote(found[1]) if found else ""}, self.given)
+        return only.text("currentSchema")
 
     @property
     def placeholders(self) -> dict[str, str]:
