@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tests.support.extractors.dbt import DB, changes_of, columns_of, flows, hits, model, node, source, write_project
-from tests.support.manifests import data_asset, workspace
 
 RAW = "source.shop.raw"
 STAGED = "select id, email, amount from dw.s.raw"
@@ -60,6 +59,11 @@ def test_an_unchanged_project_shows_no_change(register, check, registered, built
     register(nodes, built=registered)
     report = check(nodes, built=built)
     assert (report["changes"], report["notCompared"]) == ([], [])
+
+
+def test_a_catalog_file_that_is_older_than_the_registration_drops_nothing(register, check):
+    register(project())
+    assert check(project(), built=BUILT | dict.fromkeys(("stg", "wide"), "id integer, email text"))["changes"] == []
 
 
 @pytest.mark.parametrize("built", [BUILT, None])
@@ -266,15 +270,16 @@ def test_a_hook_that_names_a_dropped_column_is_its_consumer(register, check):
     assert change["dependents"] == ["a hook of stg"]
 
 
-def test_a_changed_python_model_is_unverified(register, check):
+@pytest.mark.parametrize("built", [BUILT, None])
+def test_a_changed_python_model_is_unverified(register, check, built):
     def nodes(code):
         return project(code, language="python", raw_code=code)
 
-    register(nodes("def model(dbt, session): return one"))
-    report = check(nodes("def model(dbt, session): return one"))
+    register(nodes("def model(dbt, session): return one"), built=built)
+    report = check(nodes("def model(dbt, session): return one"), built=built)
     assert (report["passed"], report["changes"]) == (True, [])
     assert "written in Python" in " ".join(report["notCompared"])
-    report = check(nodes("def model(dbt, session): return other"))
+    report = check(nodes("def model(dbt, session): return other"), built=built)
     assert (report["passed"], changes_of(report)) == (False, {"not-compared stg"})
 
 
@@ -290,7 +295,7 @@ def test_a_hook_that_moves_values_gives_lineage(cli, register):
     assert "log.who" in hits(cli, f"{DB}raw", "email")
 
 
-def test_meta_and_grants_are_kept(cli, apply, register, check):
+def test_meta_and_grants_are_kept(cli, register, check):
     columns = [{"name": "email", "meta": {"contains_pii": True}}, {"name": "id", "config": {"meta": {"key": "yes"}}}]
     hook = "grant select (id) on {{ this }} to Auditor"
     register(project(columns=columns, **hooked(hook, grants={"select": ["reporter"]}, meta={"tier": 1})))
@@ -303,6 +308,7 @@ def test_meta_and_grants_are_kept(cli, apply, register, check):
     for column, readers in (("email", {"reporter"}), ("id", {"reporter", "auditor"})):
         access = cli.json("access", f"{DB}stg", "--column", column)
         assert ({row["principal"] for row in access["access"]}, access["complete"]) == (readers, False)
-    assert apply(workspace(), data_asset("stg", f"{DB}stg")).code == 0
-    [change] = failures(check(project(columns=columns)))[-1:]
-    assert change["kind"] == "grant-revoked"
+    report = check(project(columns=columns, **hooked(hook, grants={"select": ["public"]})))
+    assert (report["passed"], changes_of(report)) == (True, {"grant-added stg"})
+    [change] = failures(check(project(columns=columns, **hooked(hook))))
+    assert (change["kind"], change["principals"]) == ("grant-revoked", ["reporter"])

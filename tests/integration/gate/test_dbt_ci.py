@@ -117,3 +117,44 @@ def test_a_mapping_that_is_none_is_refused(cli, tmp_path):
 def test_a_first_run_is_registered_with_what_later_runs_read(cli, tmp_path):
     cli.ok("register", *write_project(tmp_path, *project("prod")))
     assert "daily" in hits(cli, "postgres://db/dw.prod.stg", "seen")
+
+
+def test_a_catalog_file_of_the_pull_requests_own_build_gives_the_types(cli, tmp_path):
+    def flags(schema, sql):
+        given = write_project(tmp_path, model("a", sql, schema=schema), built={"a": "x text"})
+        catalog = json.loads((tmp_path / "catalog.json").read_text())
+        catalog["nodes"]["model.shop.a"]["metadata"] = {"database": "dw", "schema": schema}
+        (tmp_path / "catalog.json").write_text(json.dumps(catalog))
+        return given
+
+    cli.ok("register", *flags("prod", "select 'a' as x"))
+    for schema, unknown in (("pr_123", set()), ("prod", {"type-unknown a.x"})):
+        report = cli.json("check", *flags(schema, "select tidy('a') as x"))
+        assert changes_of(report) == {"expression-changed a.x", *unknown}
+
+
+def test_one_schema_for_all_and_a_changed_naming_macro(cli, tmp_path):
+    """As dbt's generate_schema_name_for_env names them."""
+
+    def flags(schemas, macro="one"):
+        models = [model(name, "select 1 as x", schema=schemas or name, config={"schema": name}) for name in "ab"]
+        given, file = write_project(tmp_path, *models), tmp_path / "manifest.json"
+        macros = {"m": {"name": "generate_schema_name", "package_name": "shop", "macro_sql": macro}}
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"macros": macros}))
+        return given
+
+    cli.ok("register", *flags(None))
+    assert cli.json("check", *flags("pr_123"))["changes"] == []
+    result = cli("check", *flags("pr_123", macro="other"))
+    assert (result.code, "--schema-map" in result.out) == (1, True)
+
+
+def test_grants_that_depend_on_the_target_are_not_compared(cli, tmp_path):
+    def flags(schema, role):
+        written = {"grants": {"select": "{{ target.name }}_reader"}}
+        a = model("a", "select 1 as x", schema=schema, config={"grants": {"select": role}}, unrendered_config=written)
+        return write_project(tmp_path, a)
+
+    cli.ok("register", *flags("prod", "prod_reader"))
+    report = cli.json("check", *flags("pr_123", "ci_reader"))
+    assert (report["changes"], "grants depend on the target" in report["notCompared"][0]) == ([], True)

@@ -6,6 +6,7 @@ counts only for the columns that the change leaves alone.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pydantic import JsonValue
 
@@ -36,6 +37,32 @@ class _Reading:
     types: Mapping[str, Inferred] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class _Edit:
+    """A model as it is registered, and as it is now."""
+
+    old: _Reading
+    new: _Reading
+    is_edited: bool
+    reached: set[str]
+    """The columns that take values from one whose type changes."""
+
+    @property
+    def is_comparable(self) -> bool:
+        return bool(self.old.digests and self.new.digests)
+
+    @property
+    def is_equivalent(self) -> bool:
+        return not self.is_edited or (self.is_comparable and [*self.old.digests.items()] == [*self.new.digests.items()])
+
+    @cached_property
+    def differing(self) -> set[str | None]:
+        """The columns that are computed differently, and None if the rows are."""
+        old, new = self.old.digests, self.new.digests
+        is_known = self.is_edited and self.is_comparable
+        return {key for key in (*old, *new) if is_known and old.get(key) != new.get(key)}
+
+
 class Changes:
     def __init__(self, project: Project, lineage: Lineage, earlier: Earlier, *, is_check: bool) -> None:
         self._project, self._lineage, self._earlier, self._is_check = project, lineage, earlier, is_check
@@ -51,7 +78,7 @@ class Changes:
     def applied(self, declaration: Declaration) -> Declaration:
         """With the types that the models will have and, in a check, with what is computed differently."""
         assets = {asset.uri: asset for asset in declaration.assets}
-        if not (self._earlier.assets or self._is_check) or not self._project.warehouse.is_dialect_known:
+        if not (self._earlier.assets or self._is_check):
             return declaration
         for uri, asset in assets.items():
             self._note_stated(uri, asset)
@@ -60,10 +87,10 @@ class Changes:
         for key in self._lineage.of:  # Parents come first.
             node = self._project.nodes[key]
             uri, pipeline = self._project.output_uri(node), self._project.own_uri(node)
-            if node.is_ephemeral or not assets[uri].schema_:  # Its SQL is part of its children's.
+            if node.is_ephemeral:  # Its SQL is part of its children's.
                 continue
             assets[uri], is_equivalent = self._changed(node, assets[uri], is_needed=key in needed)
-            if self._is_check and is_equivalent:
+            if self._is_check and is_equivalent and pipeline in self._earlier.assets:
                 definition = self._earlier.assets[pipeline].definition
                 assets[pipeline] = assets[pipeline].model_copy(update={"definition": definition})
         for node in self._project.builders:
@@ -95,7 +122,7 @@ class Changes:
         now, was = _types_of(asset), _types_of(self._earlier.assets.get(uri))
         key = str(asset.properties.get("dbt.id"))
         is_changed = key in self._earlier.affected and bool(was)
-        self._after[uri], self._before[uri] = now, was if is_changed else now
+        self._after[uri], self._before[uri] = now, was if is_changed else dict(now)
         if is_changed and key not in self._lineage.of:  # A seed.
             self._retyped[uri] = {name for name, type_ in now.items() if was.get(name, type_) != type_}
 
@@ -109,54 +136,53 @@ class Changes:
 
     def _changed(self, node: Node, asset: Asset, *, is_needed: bool) -> tuple[Asset, bool]:
         """The model's relation, and whether its SQL means what the registered SQL does."""
-        uri, schema, earlier = asset.uri, asset.schema_ or Schema(), self._earlier
-        was, is_edited = _types_of(earlier.assets.get(uri)), earlier.is_edited(node)
-        settled = {column.name: self._settled_type(node, column, was.get(column.name)) for column in schema.columns}
-        reached = self._reached_by_new_types(node)
-        is_compared = is_edited or bool(reached)
-        is_read = is_compared or (is_needed and not all(settled.values()))
-        new = (
-            self._read(node, definition_of(node) if node.compiled_code else None, self._after)
-            if is_read
-            else _Reading()
-        )
-        old = self._read(node, earlier.sql(node), self._before) if is_compared and earlier.sql(node) else _Reading()
-        is_comparable = bool(old.digests and new.digests)
-        differing = {key for key in (*old.digests, *new.digests) if old.digests.get(key) != new.digests.get(key)}
-        differing = differing if is_edited and is_comparable else set()
+        schema, stored = asset.schema_ or Schema(), self._earlier.assets.get(asset.uri)
+        was = _types_of(stored)
+        lacks_types = not all(self._settled_type(node, one, was.get(one.name)) for one in schema.columns)
+        edit = self._edit_of(node, needs_types=is_needed and lacks_types)
+        self._retyped[asset.uri] = set()
+        columns = [self._column(node, column, was, edit) for column in schema.columns]
 
-        columns, self._retyped[uri] = [], set()
-        for column in schema.columns:
-            name, key = column.name, self._key(column.name, new)
-            facts: dict[str, JsonValue] = {EXPRESSION_CHANGED: True} if key in differing and name in was else {}
-            type_, before = settled[name], was.get(name) or _text(old.types.get(key))
-            is_touched = key in differing or name in reached
-            if name in was and is_touched and (key in new.digests or not new.digests):
-                type_ = self._new_type(node, column, before, old.types.get(key), new.types.get(key))
-                if not type_ and uri in self._failing:
-                    type_ = settled[name]
-                elif not type_ or type_ != before:
-                    self._retyped[uri].add(name)
-                    facts[TYPE_BEFORE] = before
-                elif not was[name]:
-                    type_ = settled[name]
-            elif name not in was and self._is_check:
-                type_ = self._first_type(type_, new.types.get(key))
-            self._after[uri][name] = type_ or (None if name in self._retyped[uri] else _text(new.types.get(key)))
-            if name in self._before[uri]:
-                self._before[uri][name] = before if name in self._retyped[uri] else self._after[uri][name]
-            columns.append(column.model_copy(update={"type": type_, "facts": facts if self._is_check else {}}))
-
-        facts = {EXPRESSION_CHANGED: True} if None in differing else {}
-        is_lost = not schema.complete and any(name not in settled for name in was)
-        if was and is_edited and (is_lost or not is_comparable):
+        facts: dict[str, JsonValue] = {EXPRESSION_CHANGED: True} if None in edit.differing else {}
+        may_have_lost = not schema.complete and not was.keys() <= _types_of(asset).keys()
+        if stored and edit.is_edited and (may_have_lost or not edit.is_comparable):
             facts = {EXPRESSION_CHANGED: self._is_built_for_the_change(node) or UNREADABLE}
         schema = schema.model_copy(
             update={"columns": columns, "facts": schema.facts | (facts if self._is_check else {})}
         )
-        is_registered = self._project.own_uri(node) in earlier.assets
-        is_equivalent = not is_edited or (is_comparable and not differing and [*old.digests] == [*new.digests])
-        return asset.model_copy(update={"schema_": schema}), is_registered and is_equivalent
+        return asset.model_copy(update={"schema_": schema if schema != Schema() else None}), edit.is_equivalent
+
+    def _edit_of(self, node: Node, *, needs_types: bool) -> _Edit:
+        """SQL is read only where something depends on it, so that the cost follows the size of the change."""
+        edges, is_edited = self._lineage.of[node.unique_id].edges, self._earlier.is_edited(node)
+        reached = {one.to for edge in edges for one in edge.columns if one.from_ in self._retyped.get(edge.from_, ())}
+        old = new = _Reading()
+        if is_edited or reached or needs_types:
+            new = self._read(node, definition_of(node) if node.compiled_code else None, self._after)
+        if (is_edited or reached) and (sql := self._earlier.sql(node)):
+            old = self._read(node, sql, self._before)
+        return _Edit(old, new, is_edited, reached)
+
+    def _column(self, node: Node, column: Column, was: _Types, edit: _Edit) -> Column:
+        uri, name, key = self._project.output_uri(node), column.name, self._key(column.name, edit.new)
+        old, new = edit.old.types.get(key), edit.new.types.get(key)
+        type_, before = self._settled_type(node, column, was.get(name)), was.get(name) or _text(old)
+        facts: dict[str, JsonValue] = {EXPRESSION_CHANGED: True} if key in edit.differing else {}
+        is_given = key in edit.new.digests or not edit.new.digests  # Or else it is only kept from earlier runs.
+        if name not in was:
+            type_ = self._first_type(type_, new) if self._is_check else type_
+        elif is_given and (key in edit.differing or name in edit.reached):
+            coming = self._new_type(node, column, before, old, new)
+            if coming != before if coming else uri not in self._failing:
+                type_, facts[TYPE_BEFORE] = coming, before
+                self._retyped[uri].add(name)
+            elif was[name]:
+                type_ = before
+        is_retyped = name in self._retyped[uri]
+        self._after[uri][name] = type_ if is_retyped else type_ or _text(new)
+        if name in self._before[uri]:
+            self._before[uri][name] = before if is_retyped else self._after[uri][name]
+        return column.model_copy(update={"type": type_, "facts": facts if self._is_check else {}})
 
     def _settled_type(self, node: Node, column: Column, registered: str | None) -> str | None:
         """The type of a column that the change leaves alone. The warehouse and the docs spell types differently."""
@@ -165,7 +191,7 @@ class Changes:
         is_built, was_built = self._earlier.is_in_catalog_file(node), self._earlier.was_in_catalog_file(node)
         if not self._is_check:
             return column.type if is_built or not self._earlier.has_warehouse_types(node) else registered or column.type
-        is_alike = was_built if is_built else not self._earlier.has_warehouse_types(node)
+        is_alike = was_built and column.type if is_built else not self._earlier.has_warehouse_types(node)
         return column.type if is_alike else registered or column.type
 
     def _new_type(
@@ -202,10 +228,6 @@ class Changes:
             stated and inferred and inferred.is_exact and not is_same_family(inferred.type, stated, self._rules)
         )
         return inferred.type if inferred and is_refuted else stated
-
-    def _reached_by_new_types(self, node: Node) -> set[str]:
-        edges = self._lineage.of[node.unique_id].edges
-        return {one.to for edge in edges for one in edge.columns if one.from_ in self._retyped.get(edge.from_, ())}
 
     def _key(self, name: str, reading: _Reading) -> str:
         """A catalog file may spell a column in another case than the SQL."""

@@ -150,7 +150,11 @@ class Earlier:
             registered = incremental_sql(stored.definition or "", node, self._project)
             is_first_run = {registered is None, incremental_sql(node.compiled_code, node, self._project) is None}
             return len(is_first_run) > 1 or is_same_sql(registered or stored.definition, sql, self._project)
-        return before[:1] == now[:1] if before else node.resource_type == "seed"
+        return (
+            before[:1] == now[:1]
+            if before
+            else node.resource_type == "seed" or stored.definition == definition_of(node)
+        )
 
     def _compiled(self) -> Iterator[tuple[str, str]]:
         for node in self._project.builders:

@@ -43,7 +43,7 @@ def principal_of(written: str, warehouse: Warehouse, *, is_quoted: bool = False)
 
 def configured_grants(node: Node, warehouse: Warehouse) -> tuple[list[Grant], list[str]]:
     """The grants in the node's config, and the gaps that privileges of unknown meaning leave."""
-    grants, gaps = [], []
+    grants, gaps = list[Grant](), []
     for key, given in as_dict(node.config.get("grants")).items():
         if (privileges := privileges_of(word := key.removeprefix("+"))) is None:
             gaps.append(f"It grants {safe_name(word)}, and what that allows is not known.")

@@ -143,9 +143,14 @@ class Lineage:
     def _coming(self, node: Node, traced: NamedLineage) -> list[str]:
         """The columns that the relation has once it is built again."""
         effects, stored = self.hooks.of[node.unique_id], self._earlier.assets.get(self._project.output_uri(node))
-        if node.unique_id not in self._earlier.affected:
-            return [name for name in traced.columns if name not in effects.dropped]
         registered = [column.name for column in stored.schema_.columns] if stored and stored.schema_ else []
+        if node.unique_id not in self._earlier.affected:
+            # The change leaves it alone, so a catalog file that is older or says more than the registration is no news.
+            available = {*traced.columns, *traced.not_stored}
+            is_known = stored and stored.schema_ and stored.schema_.complete
+            names = [name for name in registered if name in available and is_known]
+            news = (name for name in traced.columns if not is_known or name not in traced.not_given)
+            return [name for name in ordered_union([names, news]) if name not in effects.dropped]
         is_incremental, kept = node.materialized == "incremental", set[str]()
         appends = is_incremental and node.config.get("on_schema_change") == "append_new_columns"
         if node.resource_type == "snapshot" or appends:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from headwater.model.column_types import type_change
 from headwater.model.compatibility.base import Finding
 from headwater.model.declaration import Asset
-from headwater.model.schema import Column
+from headwater.model.schema import Column, Schema
 from headwater.model.uri import parse_uri
 
 EXPRESSION = "expression"
@@ -20,24 +20,25 @@ TYPE_BEFORE = "typeBefore"
 
 def expression_changes(before: Asset, after: Asset) -> Iterator[Finding]:
     """A digest that one side lacks was not recorded, which is no change."""
-    if not (before.schema_ and after.schema_):
-        return
-    earlier = {column.name: column for column in before.schema_.columns}
-    pairs = [(earlier[column.name], column) for column in after.schema_.columns if column.name in earlier]
-    for old, new in [(before.schema_, after.schema_), *pairs]:
-        digests = old.facts.get(EXPRESSION), new.facts.get(EXPRESSION)
+    old, new = before.schema_ or Schema(), after.schema_ or Schema()
+    earlier = {column.name: column for column in old.columns}
+    pairs = [(earlier[column.name], column) for column in new.columns if column.name in earlier]
+
+    def differs(was: Column | Schema, now: Column | Schema) -> bool:
+        digests = was.facts.get(EXPRESSION), now.facts.get(EXPRESSION)
         # Another version of the parser may give the same text another digest.
-        differs = all(digests) and digests[0] != digests[1] and before.definition != after.definition
-        if new.facts.get(EXPRESSION_CHANGED) == UNREADABLE:
-            if after.schema_.complete or not before.schema_.complete:  # Or else its columns are reported as unknown.
-                message = "Its code changed and cannot be compared, so its columns and types may have too"
-                yield Finding("not-compared", None, message, unverified=True)
-        elif differs or new.facts.get(EXPRESSION_CHANGED):
-            if isinstance(old, Column):
-                yield Finding("expression-changed", old.name, "Computed differently")
-            else:
-                yield Finding("expression-changed", None, "Its inputs, joins, filters or grouping changed")
+        is_other = all(digests) and digests[0] != digests[1] and before.definition != after.definition
+        return is_other or now.facts.get(EXPRESSION_CHANGED) is True
+
+    if differs(old, new):
+        yield Finding("expression-changed", None, "Its inputs, joins, filters or grouping changed")
+    # One that is no longer complete is reported as columns-unknown.
+    if new.facts.get(EXPRESSION_CHANGED) == UNREADABLE and (new.complete or not old.complete):
+        message = "Its code changed and cannot be compared, so its columns and types may have too"
+        yield Finding("not-compared", None, message, unverified=True)
     for was, now in pairs:
+        if differs(was, now):
+            yield Finding("expression-changed", was.name, "Computed differently")
         if not was.type and TYPE_BEFORE in now.facts:  # A type that was registered is compared like any other.
             yield from _inferred_type_change(now, parse_uri(after.uri).scheme)
 

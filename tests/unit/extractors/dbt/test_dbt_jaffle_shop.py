@@ -95,6 +95,17 @@ def test_with_the_catalog_file(cli, folder, flags):
     cli.ok("validate", "-f", "-", stdin=cli.ok("register", *flags, "-o", "yaml"))
 
 
+@pytest.mark.parametrize("is_registered_with_types", [True, False])
+def test_a_pull_requests_own_schema(cli, folder, flags, tmp_path, is_registered_with_types):
+    types = ["--catalog-file", folder / "catalog.json"]
+    cli.ok("register", *flags, *types * is_registered_with_types)
+    text = (folder / "manifest.json").read_text()
+    text = text.replace('"analytics"', '"pr_123"').replace('\\"analytics\\"', '\\"pr_123\\"')
+    (own := tmp_path / "manifest.json").write_text(text)
+    for given in (types, []):
+        assert cli.json("check", *flags[:2], own, *flags[3:], *given)["changes"] == []
+
+
 def test_without_it_the_sql_gives_the_same_lineage(cli, flags):
     cli.ok("register", *flags, "--dry-run")
     assert cli.uris() == []
