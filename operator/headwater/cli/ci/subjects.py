@@ -167,7 +167,7 @@ class ProxySubject(Subject):
     def steps(self) -> list[tuple[Path, Step]]:
         if self._inputs.command or not self.source:
             return []
-        root, files = read_project(find_project(self.source, checkout_root(self.source.absolute())))
+        root, files = read_project(find_project(self.source))
         return [(root / step.file, step) for step in plan_migrations(files, self.spec.recipe, self.spec.engine).steps]
 
     @contextlib.contextmanager
