@@ -88,7 +88,8 @@ def sqitch() -> list[str]:
     root = _from_debian("sqitch", ("sqitch", "libdbd-pg-perl", "libdbd-mysql-perl"))
     modules = [root / "usr/share/perl5", *root.glob("usr/lib/*-linux-gnu/perl5/*")]
     libraries = os.pathsep.join(map(str, root.glob("usr/lib/*-linux-gnu")))
-    return ["env", f"LD_LIBRARY_PATH={libraries}", "perl", *(f"-I{path}" for path in modules), f"{root}/usr/bin/sqitch"]
+    variables = f"LD_LIBRARY_PATH={libraries}", f"PERL5LIB={os.pathsep.join(map(str, modules))}"
+    return ["env", *variables, f"{root}/usr/bin/sqitch"]
 
 
 @functools.cache
