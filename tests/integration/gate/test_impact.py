@@ -220,6 +220,7 @@ def test_routines_that_name_a_column_on_the_way_are_listed(register, cli):
     ("stated", "flags", "gap"),
     [
         ({"assets": [{"uri": "x:t", "gaps": ["V2.java was skipped."]}]}, (), "x:t: V2.java was skipped."),
+        ({"assets": [{"uri": "x:u", "gaps": ["A hook."]}], "edges": [edge("x:t", "x:u", "b>b")]}, (), "x:u: A hook."),
         ({"edges": [edge("x:t", "x:u")]}, (), "What these use is not fully traced: x:u."),
         ({"edges": [edge("x:t", "x:u.*", "a>a")]}, (), "Links lead to patterns that match no asset yet: x:u.*."),
         ({"edges": [edge("x:t", "x:u", "*>*")]}, (), "Nothing shows who reads these copies: x:u."),
@@ -258,6 +259,12 @@ def test_a_star_makes_each_column_flow_into_its_namesake_as_schemas_change(regis
     assert effects("x:a", "phone") == {}
     register(a="id total phone", b="id total loaded phone")
     assert effects("x:a", "phone") == {"b.phone": "carries", "board.phone": "breaks"}
+
+
+def test_a_copy_breaks_if_its_own_trigger_names_the_column(register, link, effects):
+    register(a="id total", assets=[{"uri": "x:b", "dependents": [{"name": "trigger t", "columns": ["total"]}]}])
+    link("x:a", "x:b", "*>*")
+    assert (effects("x:a", "id"), effects("x:a", "total")) == ({"b.id": "carries"}, {"b.total": "breaks"})
 
 
 def test_a_star_needs_no_schema_and_passes_tags_on(apply, link, cli, effects, inputs):

@@ -94,6 +94,21 @@ def test_a_copy_is_no_consumer_once_its_readers_are_known(connect, drop, apply):
     assert drop("total") == (False, {*carriers, f"{COPY}+", BOARD})
 
 
+def test_a_flink_job_on_the_topic_consumes_only_the_columns_that_it_uses(connect, drop, cli, tmp_path):
+    connect(cdc=DEBEZIUM)
+    kafka = "'properties.bootstrap.servers' = 'broker:9092'"
+    (tmp_path / "doubling.sql").write_text(
+        f"""SET 'pipeline.name' = 'doubling';
+        CREATE TABLE orders (id INT, total INT, note STRING)
+        WITH ('connector' = 'kafka', 'topic' = 'cdc.public.orders', 'format' = 'debezium-json', {kafka});
+        CREATE TABLE revenue (amount INT) WITH ('connector' = 'kafka', 'topic' = 'revenue', 'format' = 'json', {kafka});
+        INSERT INTO revenue SELECT total * 2 FROM orders"""
+    )
+    cli.ok("register", "flink", "--files", tmp_path / "doubling.sql")
+    assert drop("note") == (True, {f"{CDC}+", f"{TOPIC}+"})
+    assert drop("total") == (False, {f"{CDC}+", f"{TOPIC}+", "flink://default/doubling", f"{KAFKA}/revenue"})
+
+
 @pytest.fixture
 def effects(cli):
     def of(column=None):

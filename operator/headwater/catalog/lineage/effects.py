@@ -1,11 +1,11 @@
 """What a change does to each thing that a walk has reached. docs/lineage.md states the rules."""
 
-from collections import defaultdict
+import functools
 from typing import Literal, NamedTuple
 
 from headwater.catalog.db.sql import uri_of
 from headwater.catalog.lineage.graph import ColumnGraph
-from headwater.catalog.lineage.walk import Hop, Node, Walk
+from headwater.catalog.lineage.walk import Node, Walk
 from headwater.model.declarer import SCAN
 from headwater.model.lineage import EFFECTS, STRENGTH, Effect, How
 
@@ -16,7 +16,6 @@ Readers = Literal["known", "unlisted", "unknown"]
 class Outcome(NamedTuple):
     effect: Effect
     how: How
-    """The strongest of all paths."""
     readers: Readers = "known"
 
     @property
@@ -25,32 +24,40 @@ class Outcome(NamedTuple):
         return self.effect == "carries" and self.readers != "unknown"
 
 
+_Ranked = tuple[tuple[bool, bool, int, int], Outcome]
+"""The worst is the least."""
+
+
 def outcomes(graph: ColumnGraph, found: Walk) -> dict[Node, Outcome]:
     """For each node, the worst that a certain path does, else a possible one. It only carries if all paths do."""
-    arrivals: dict[Node, list[Hop]] = defaultdict(list)
+    worst: dict[Node, _Ranked] = {}
     for hop in found.hops:
-        arrivals[hop.far].append(hop)
-    return {node: _outcome(graph, node, arrivals[node]) for node in found.reached}
+        ranked = _ranked(hop.effect, hop.how, hop.certain, hop.is_direct)
+        if ranked < worst.setdefault(hop.far, ranked):
+            worst[hop.far] = ranked
+    judged = ((node, worst[node][1]) for node in found.reached)
+    return {node: _of_copy(graph, node) if outcome.effect == "carries" else outcome for node, outcome in judged}
 
 
-def _outcome(graph: ColumnGraph, node: Node, hops: list[Hop]) -> Outcome:
-    uses = [hop for hop in hops if hop.effect != "carries"]
-    if not uses:
-        if _is_required(graph, node):
-            return Outcome("breaks", "flows")
-        return Outcome("carries", "flows", _readers(graph, node.uri))
-    uses = [hop for hop in uses if hop.certain] or uses
-    effects: list[Effect] = ["breaks" if hop.is_direct and hop.effect != "triggers" else hop.effect for hop in uses]
-    return Outcome(min(effects, key=EFFECTS.index), min((hop.how for hop in uses), key=STRENGTH.index))
+@functools.cache
+def _ranked(passed: Effect, how: How, certain: bool, is_direct: bool) -> _Ranked:
+    effect = "breaks" if is_direct and passed not in ("carries", "triggers") else passed
+    return (effect == "carries", not certain, EFFECTS.index(effect), STRENGTH.index(how)), Outcome(effect, how)
 
 
-def _is_required(graph: ColumnGraph, node: Node) -> bool:
-    """Whether a table with a schema of its own refuses the rows that come without this column."""
-    asset = graph.assets[node.uri]
-    if not node.column or asset.schema_from or not uri_of(node.uri).engine:
-        return False
-    columns = (column for column in graph.names[node.uri].overlapping(node.column) if column.name == node.column)
-    return any(column.nullable is False and not (column.default or column.generated) for column in columns)
+def _of_copy(graph: ColumnGraph, node: Node) -> Outcome:
+    if node.column and _needs(graph, node.uri, node.column):
+        return Outcome("breaks", "flows")
+    return Outcome("carries", "flows", _readers(graph, node.uri))
+
+
+def _needs(graph: ColumnGraph, uri: str, name: str) -> bool:
+    """Whether a routine uses the copy's column, or a table's own schema refuses the rows that come without it."""
+    asset, names = graph.assets[uri], graph.names[uri]
+    if any(one.possible or names.key(name) in map(names.key, one.columns) for one in asset.dependents):
+        return True
+    columns = names.overlapping(name) if uri_of(uri).engine and not asset.schema_from else []
+    return any(one.name == name and one.nullable is False and not (one.default or one.generated) for one in columns)
 
 
 def _readers(graph: ColumnGraph, uri: str) -> Readers:

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
+from headwater.catalog.db.sql import Lookup
+from headwater.catalog.db.tables import assets
 from headwater.catalog.lineage.assets import MAX_ASSETS
 from headwater.catalog.lineage.effects import Outcome, outcomes
 from headwater.catalog.lineage.graph import ColumnGraph
@@ -19,6 +21,7 @@ from headwater.model.responses.lineage import AffectedDependent, AffectedOwner, 
 from headwater.model.structs import Plain, as_record, plain
 from headwater.model.uri import Uri
 
+_WITH_GAPS = Lookup(select(assets.c.key).where(assets.c.document.contains('"gaps":["')), assets.c.key)
 _MAX_GAPS_OF_ASSETS = 10
 _OF_THE_WHOLE_ASSET = ("rows", "names")
 """These effects are the same for all of an asset's columns."""
@@ -58,7 +61,7 @@ def plain_impact(
     ]
     gaps = [
         *staleness_warnings(connection, (graph.assets[uri] for uri in uris)),
-        *_stated_gaps(graph, uris),
+        *_stated_gaps(connection, graph, uris),
         *_gaps_of_walk(graph, found, hits, affected),
     ]
     return plain(ImpactReport)(
@@ -141,13 +144,16 @@ def _dependents(
                 yield uri, dependent.name, named, certain
 
 
-def _stated_gaps(graph: ColumnGraph, uris: list[str]) -> list[str]:
-    """One declarer's gap is often that of all its assets."""
-    by_text = defaultdict(list)
-    for uri in uris:
+def _stated_gaps(connection: Connection, graph: ColumnGraph, uris: list[str]) -> list[str]:
+    """Those of the assets' other readers count too, since their mappings may be what is wrong."""
+    readers = {far for uri in uris for far in graph.flows[uri]}
+    unread = readers - graph.assets.keys()
+    graph.load_assets([uri for (uri,) in _WITH_GAPS.rows(connection, unread)] if unread else [])
+    by_text = defaultdict(list)  # One declarer's gap is often that of all its assets.
+    for uri in unique([*uris, *sorted(readers.intersection(graph.assets))]):
         for gap in graph.assets[uri].gaps:
             by_text[gap].append(uri)
-    gaps = [f"{abridged(assets)}: {gap}" for gap, assets in by_text.items()]
+    gaps = [f"{abridged(having)}: {gap}" for gap, having in by_text.items()]
     more = len(gaps) - _MAX_GAPS_OF_ASSETS
     return [*gaps[:_MAX_GAPS_OF_ASSETS], f"These assets have {more} more gaps."] if more > 1 else gaps
 
@@ -155,10 +161,13 @@ def _stated_gaps(graph: ColumnGraph, uris: list[str]) -> list[str]:
 def _gaps_of_walk(
     graph: ColumnGraph, found: Walk, hits: list[Plain[ImpactHit]], dependents: list[Plain[AffectedDependent]]
 ) -> Iterator[str]:
-    untraced = {hop.far.uri for hop in found.reached.values() if not hop.carried.certain and hop.how != "triggers"}
+    # An untraced column adds nothing to an asset whose rows are certainly all that could change.
+    possible = {hit.uri for hit in hits if not hit.certain}
+    doubts = (hop for hop in found.hops if not (hop.certain or hop.carried.certain) and hop.effect != "triggers")
+    untraced = [hop.far.uri for hop in doubts if hop.effect == "values" or hop.far.uri in possible]
     visited = {found.start.uri, *(hit.uri for hit in hits)}
     lists = {
-        "What these use is not fully traced": [hit.uri for hit in hits if not hit.certain and hit.uri in untraced],
+        "What these use is not fully traced": untraced,
         "These may use it too, but could not be traced": [one.name for one in dependents if not one.certain],
         "Nothing shows who reads these copies": [hit.uri for hit in hits if hit.readers_unknown and not hit.carries],
         "No scan has listed the consumers of": [hit.uri for hit in hits if hit.readers_unknown and hit.carries],
@@ -187,8 +196,8 @@ def _affected_owners(
     owners = []
     for owner, own in by_owner.items():
         *_, effect = min(own, key=lambda one: (one[2] == "carries", not one[1], EFFECTS.index(one[2])))
-        assets, certain = unique(uri for uri, _, _ in own), any(certain for _, certain, _ in own)
-        owners.append(plain(AffectedOwner)(owner=owner, assets=assets, certain=certain, effect=effect))
+        uris, certain = unique(uri for uri, _, _ in own), any(certain for _, certain, _ in own)
+        owners.append(plain(AffectedOwner)(owner=owner, assets=uris, certain=certain, effect=effect))
     return sorted(owners, key=lambda affected: (not affected.certain, affected.owner))
 
 

@@ -105,7 +105,8 @@ class Walk:
                     self.truncated, self.frontier = True, []
                     return
                 self.hops.append(checked)
-                self.reached[node] = min(self.reached.get(node, checked), checked, key=_rank)
+                if (best := self.reached.setdefault(node, checked)) is not checked:
+                    self.reached[node] = min(best, checked, key=_rank)
                 if step not in self._seen and (step.how == "flows" or self._options.follow != "values"):
                     self._seen.add(step)
                     self.frontier += self._onward(step)
