@@ -61,7 +61,8 @@ CALLED = {
     "cursors": (
         plpgsql("""declare one no scroll cursor (k int) for select a from src where id = k; two refcursor; v text;
             begin for r in one(k := 1) loop insert into dst (id, x) values (1, r.a); end loop;
-            open two for select id, b from src; fetch next from two into found, v; close two; update dst set y = v; end"""),
+            open two for select id, b from src; fetch next from two into found, v;
+            close two; update dst set y = v; end"""),
         BOTH,
     ),
     "%ROWTYPE and %TYPE": (
@@ -98,7 +99,8 @@ CALLED = {
     ),
     "temporary tables": (
         plpgsql("""begin create temp table one on commit drop as select id, a from src;
-            create temporary table if not exists two (k int, v text, primary key (k)); insert into two select id, b from src;
+            create temporary table if not exists two (k int, v text, primary key (k));
+            insert into two select id, b from src;
             insert into dst select id, a, v from one join pg_temp.two on k = id; drop table two; end"""),
         BOTH,
     ),
@@ -123,7 +125,8 @@ CALLED = {
         BOTH,
     ),
     "a procedure's outputs": (
-        "create procedure get(out p text, inout q text) language plpgsql as $$ begin select a, b into p, q from src; end $$;"
+        "create procedure get(out p text, inout q text) language plpgsql"
+        " as $$ begin select a, b into p, q from src; end $$;"
         + plpgsql("declare v text; w text; begin call get(v, w); insert into dst values (1, v, w); end"),
         BOTH,
     ),
@@ -153,6 +156,12 @@ CALLED = {
             q := format('insert into %I (id, x) values (%s, %L)', t, 1, r.a); execute q;
             execute 'update ' || quote_ident(t) || ' set y = $1' using r.b; end"""),
         BOTH,
+    ),
+    "a temporary table that another call made": (
+        plpgsql("begin create temp table kept as select id, a from src; end", "start() returns void")
+        + plpgsql("begin insert into dst select * from kept; end")
+        + "select start();",
+        A_TO_X,
     ),
     "a write to a view": (
         "create view v as select id, x as p from dst;" + sql("insert into v select id, a from src"),
@@ -256,7 +265,8 @@ def test_a_view_is_followed_into_functions_aggregates_and_operators(postgres):
         + sql("select * from src", "everything() returns setof src")
         + sql("select $1 || (select b from src)", "step(text, text) returns text")
         + sql("select $1 in (select a from src)", "is_known(text, text) returns bool")
-        + """create aggregate glue(text) (sfunc = step, stype = text); create operator ?! (function = is_known, leftarg = text, rightarg = text);
+        + """create aggregate glue(text) (sfunc = step, stype = text);
+        create operator ?! (function = is_known, leftarg = text, rightarg = text);
         create view scalar as select a_of(id) as v from other; create view whole as select e.b as v from everything() e;
         create view glued as select glue(c) as v from other; create view tested as select c ?! c as v from other;""",
     )

@@ -60,6 +60,7 @@ def print_asset(asset: AssetDetail) -> None:
         "Profile of the sampled rows": [f"{name}: {words}" for name, words in profiles if words],
         "Inherited tags": list(_inherited_lines(asset.inherited)) if schema or asset.inherited.tags else [],
         "Definition": (asset.definition or "").expandtabs(4).splitlines(),
+        "Used in its database by": list(_dependent_lines(asset)),
         "Grants on the asset itself; `headwater access` tells who is let in": list(_grant_lines(asset)),
         "Drift": [(str(drift), "yellow") for drift in asset.drift],
         "Columns that lineage names and the schema lacks": list(_unknown_column_lines(asset)),
@@ -144,6 +145,15 @@ def _inherited_lines(inherited: Inheritance) -> Iterator[Span]:
         yield f"Not known for what comes from {abridged(inherited.unknown_from)}: the columns are not traced.", "dim"
     if inherited.truncated:
         yield "The lineage is too large to follow to its end, so there may be more.", "yellow"
+
+
+def _dependent_lines(asset: AssetDetail) -> Iterator[Span]:
+    rows = [
+        (one.name, ", ".join([*one.columns, *(["possibly any"] if one.possible else [])]), one.runs_as)
+        for one in asset.dependents
+    ]
+    if rows:
+        yield from table_lines(("NAME", "COLUMNS", "RUNS AS"), rows)
 
 
 def _grant_lines(asset: AssetDetail) -> Iterator[Span]:

@@ -45,6 +45,12 @@ def is_same_type(inferred: Inferred, stated: str, rules: Rules) -> bool:
     return (is_unsized and family == _family(theirs, rules)) or ours.sql(rules.dialect) == theirs.sql(rules.dialect)
 
 
+def is_doubtful(inferred: Inferred, rules: Rules) -> bool:
+    """sqlglot takes most fractions for floats, where most engines keep decimals. Only PostgreSQL's are corrected."""
+    is_float = _family(parse_type(inferred.type, rules), rules) == "float"
+    return is_float and not inferred.is_exact and rules.dialect != "postgres"
+
+
 def is_same_family(one: str, other: str, rules: Rules) -> bool:
     return _family(parse_type(one, rules), rules) == _family(parse_type(other, rules), rules)
 

@@ -148,6 +148,7 @@ def _join(tracer: Tracer, left: Relation, right: Relation, join: exp.Join, rules
     for name in names:
         missing = missing_column(name)
         ours, theirs = left.column(name, rules) or missing, right.column(name, rules) or missing
+        tracer.named.update(ours.stored, theirs.stored)
         both = tracer.reference(merge_inputs([ours, theirs]))
         rows.append(both.as_indirect("join"))
         shared[rules.column_key(name)] = Output(name, {"RIGHT": theirs, "FULL": both}.get(join.side, ours))

@@ -124,6 +124,8 @@ class Tracer:
         self.tables: set[str] = set()
         self.referenced: set[SourceColumn] = set()
         """Every column that the query names, whether or not its result depends on it."""
+        self.named: set[SourceColumn] = set()
+        """Those that USING names. A subclass may add the others that stand in the text, and not just behind a *."""
         self.deciding: set[SourceColumn] = set()
         """Those that bear on which rows there are even if no outer query uses them, as under DISTINCT."""
         self.outermost: exp.Expr | None = None
@@ -142,11 +144,11 @@ class Tracer:
             self._relations[name] = self._look_up(name)
         return self._relations[name]
 
-    def resolve(self, node: exp.Expr, scope: Scope) -> Inputs | None:  # noqa: ARG002
+    def resolve(self, node: exp.Expr, scope: Scope) -> Inputs | None:
         """The inputs of an expression that needs more than the query to be understood, such as a variable."""
         return None
 
-    def resolve_table(self, node: exp.Expr, scope: Scope) -> Relation | None:  # noqa: ARG002
+    def resolve_table(self, node: exp.Expr, scope: Scope) -> Relation | None:
         """The same for a function in FROM."""
         return None
 

@@ -6,10 +6,12 @@ One without a digest is compared as a part of its table. A baseline that has non
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from headwater.model.base import abridged, unique
 from headwater.model.declaration import Asset, BrokenReference, Dependent
 from headwater.model.responses.check import SchemaChange
+from headwater.model.uri import parse_uri
 
 CALLS = "calls"
 """The property of a view that lists the routines which it calls, directly or not."""
@@ -42,39 +44,55 @@ def routine_changes(before: Assets, after: Assets, broken: Sequence[BrokenRefere
     yield from map(_joined, found.values())
 
 
-def left_behind(before: Assets, after: Assets) -> Iterator[BrokenReference]:
-    """What a routine that has not changed has lost. The new version alone does not always show it.
+def left_behind(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[BrokenReference]:
+    """What routines have lost where the new version alone does not show it, and the views that fail with them."""
+    readers = defaultdict(list)
+    for uri, asset in after.items():
+        for label in _calls(asset):
+            readers[label].append(uri)
+    for reference in (*_lost_by_unchanged(before, after), *_lost_by_untraced(before, after, broken)):
+        yield reference
+        yield from (reference.model_copy(update={"reader": uri}) for uri in readers.get(str(reference.dependent), ()))
 
-    A name may now mean a variable or another table's column, and a value in some position may land in another column.
-    """
+
+def _lost_by_unchanged(before: Assets, after: Assets) -> Iterator[BrokenReference]:
+    """A name may now mean a variable or another table's column, and a value may now land in another column."""
     current = _by_name(after)
     for uri, table in before.items():
         later = after.get(uri)
-        for was in table.dependents:
+        old, new = _columns(table), _columns(later)
+        positions = {one.name: one.by_position for one in later.dependents} if later else {}
+        for was in table.dependents if old != new else ():
             if not was.digest or was.name not in current or current[was.name].digest != was.digest:
                 continue
-            lost = BrokenReference(asset=uri, dependent=was.name, possible=was.possible)
-            if later is None:
-                yield lost
-                continue
-            had, has = _columns(table), _columns(later)
-            yield from (lost.model_copy(update={"column": name}) for name in was.columns if name in had - has)
-            now = next((one.by_position for one in later.dependents if one.name == was.name), [])
-            if had != has and not _is_renamed(was.by_position, now, table, later):
-                yield lost.model_copy(update={"possible": False})
+            for name in [name for name in was.columns if name in old and name not in new] if later else [None]:
+                yield BrokenReference(asset=uri, column=name, dependent=was.name, possible=was.possible)
+            if later and was.by_position != positions.get(was.name, []) and not _is_renamed(old, new):
+                yield BrokenReference(asset=uri, dependent=was.name)
 
 
-def _is_renamed(was: list[str], now: list[str], table: Asset, later: Asset) -> bool:
-    """Whether the same columns are taken by position, if need be under new names."""
-    old, new = ([column.name for column in one.schema_.columns] if one.schema_ else [] for one in (table, later))
-    is_in_place = len(old) == len(new) and all(
+def _lost_by_untraced(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[BrokenReference]:
+    """Any word of SQL that could not be traced may be a dropped table, or a dropped column of one that it names."""
+    words = {str(reference.dependent): set(reference.words) for reference in broken if reference.words}
+    for uri, table in before.items() if words else ():
+        if later := after.get(uri):
+            gone, users = set(_columns(table)) - set(_columns(later)), [one.name for one in later.dependents]
+        else:
+            gone, users = {parse_uri(uri).parts[-1]}, list(words)
+        for name, user in product(sorted(gone), users):
+            if name.lower() in words.get(user, ()):
+                yield BrokenReference(asset=uri, column=name if later else None, dependent=user, possible=True)
+
+
+def _is_renamed(old: list[str], new: list[str]) -> bool:
+    """Whether each column has kept its place."""
+    return len(old) == len(new) and all(
         a == b or (a not in new and b not in old) for a, b in zip(old, new, strict=True)
     )
-    return was == now or is_in_place
 
 
-def _columns(asset: Asset) -> set[str]:
-    return {column.name for column in asset.schema_.columns} if asset.schema_ else set()
+def _columns(asset: Asset | None) -> list[str]:
+    return [column.name for column in asset.schema_.columns] if asset and asset.schema_ else []
 
 
 def _by_name(assets: Assets) -> dict[str, Dependent]:
@@ -85,8 +103,12 @@ def _known(asset: Asset) -> Iterator[str]:
     """The routines that the asset tells of."""
     for dependent in asset.dependents:
         yield from (dependent.name, *dependent.calls)
-    calls = asset.properties.get(CALLS)
-    yield from map(str, calls if isinstance(calls, list) else ())
+    yield from _calls(asset)
+
+
+def _calls(view: Asset) -> list[str]:
+    listed = view.properties.get(CALLS)
+    return [str(label) for label in listed] if isinstance(listed, list) else []
 
 
 def _callers_of_missing(gone: set[str], broken: Sequence[BrokenReference]) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-"""Reads SQL Server's procedures, functions and triggers in one query."""
+"""Reads SQL Server's procedures, functions and triggers."""
 
 from headwater.extractors.databases.adapter import Session
 from headwater.extractors.databases.routines.rows import RoutineRow, Routines, TriggerRow
@@ -10,8 +10,10 @@ def read_routines(session: Session) -> Routines:
         routines.append(RoutineRow(routine, schema, name, kind, "T-SQL", body, runs_as=runs_as))
         if kind == "trigger":
             triggers.append(TriggerRow(table, name, routine, name, changes_row=False, events=()))
-    return Routines(routines, triggers)
+    return Routines(routines, triggers, unlisted=[] if all(session.rows(bool, SEES_ALL)) else ["routines"])
 
+
+SEES_ALL = "SELECT HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'VIEW DEFINITION')"
 
 # One that is encrypted, or written in .NET, has no definition. The principal -2 is the owner.
 ROUTINES = """

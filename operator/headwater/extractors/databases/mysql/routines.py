@@ -1,13 +1,18 @@
 """Reads the functions, procedures, triggers and events of MySQL and MariaDB, with one query for each kind."""
 
 import re
+from itertools import pairwise
 
 from headwater.extractors.databases.adapter import Session
 from headwater.extractors.databases.metadata import group_by
 from headwater.extractors.databases.mysql.grants import matches_database
 from headwater.extractors.databases.routines.rows import Parameter, RoutineRow, Routines, TriggerRow
+from headwater.extractors.databases.routines.tokens import tokenize
 
 _GRANT = re.compile(r"GRANT (?P<held>.*?) ON (?:\*|`(?P<database>(?:[^`]|``)*)`)\.\* TO ")
+_APOSTROPHE = re.compile(r"(?<=[a-z])'(?=(?:s|t|re|ve|ll)\b)")
+_ESCAPED_APOSTROPHE = re.compile(r"(?<=[a-z])''(?=[a-z])")
+_INTRODUCER = re.compile(r"_\w+|[NXB]")
 _SHOWN_BY = {
     "triggers": {"TRIGGER"},
     "events": {"EVENT"},
@@ -17,10 +22,13 @@ _SHOWN_BY = {
 
 def read_routines(session: Session, database: str) -> Routines:
     parameters = group_by(session.tuples(_PARAMETERS), lambda row: row[:2])
-    held = _privileges(session, database)
+    held, is_mariadb = _privileges(session, database), any(session.rows(bool, "SELECT version() LIKE '%MariaDB%'"))
 
     def routine(kind: str, name: str, body: str | None, language: str, definer: str | None) -> RoutineRow:
         listed = [Parameter(*row[2:]) for row in parameters[kind, name]]
+        if body and language == "psm":
+            body = body if is_mariadb else _APOSTROPHE.sub("''", body.replace("\\", "\\\\"))
+            language = "SQL whose quotes the server does not show" if _is_garbled(body, is_mariadb) else language
         return RoutineRow(f"{kind} {name}", None, name, kind, language, body or None, listed, runs_as=definer)
 
     routines, triggers = session.rows(routine, _ROUTINES), []
@@ -32,6 +40,18 @@ def read_routines(session: Session, database: str) -> Routines:
     routines += (routine("event", name, body, "psm", None) for name, body in session.tuples(_EVENTS))
     unlisted = [kind for kind, enough in _SHOWN_BY.items() if held.isdisjoint({"ALL PRIVILEGES", *enough})]
     return Routines(routines, triggers, unlisted=unlisted)
+
+
+def _is_garbled(body: str, is_mariadb: bool) -> bool:
+    """MySQL lists a body without the escapes in its strings, so that what is code may look like a string."""
+    tokens = tokenize(body, "mysql")
+    strings = (_ESCAPED_APOSTROPHE.sub("", token.text[1:-1]) for token in tokens if token.kind == "string")
+    if any(token.key in ("'", '"') for token in tokens) or (not is_mariadb and any("''" in text for text in strings)):
+        return True
+    return any(
+        {one.kind, next_.kind} == {"string", "word"} and not next_.is_spaced and not _INTRODUCER.fullmatch(one.key)
+        for one, next_ in pairwise(tokens)
+    )
 
 
 def _privileges(session: Session, database: str) -> set[str]:

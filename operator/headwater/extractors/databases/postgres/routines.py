@@ -99,7 +99,8 @@ WHERE {_is_users("pg_operator", "o")}
 _TRIGGERS = """
 SELECT json_build_object(
     'relation', t.tgrelid::bigint, 'name', t.tgname, 'routine', t.tgfoid::bigint, 'function_name', p.proname,
-    'bits', t.tgtype, 'definition', pg_get_triggerdef(t.oid), 'arguments', encode(t.tgargs, 'hex'),
+    'definition', pg_get_triggerdef(t.oid) || CASE t.tgenabled WHEN 'D' THEN ' DISABLED' ELSE '' END,
+    'bits', t.tgtype, 'arguments', encode(t.tgargs, 'hex'),
     'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.tgrelid AND attnum = ANY (t.tgattr::int2[])),
     'transition_tables', array_remove(ARRAY[t.tgoldtable, t.tgnewtable], NULL))
 FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid

@@ -4,7 +4,7 @@ As in the servers' own grammars, only the control structures are parsed here. Th
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from headwater.extractors.databases.routines import steps
 from headwater.extractors.databases.routines.steps import Choice, Declare, Exit, Loop, Run, Step, Steps, Target
@@ -79,6 +79,8 @@ def _dynamic(tokens: Tokens) -> Run:
 class _Reader(ABC):
     """What the two languages share."""
 
+    loops_declare_rows = False
+
     def __init__(self, tokens: Tokens) -> None:
         self.text = Cursor(tokens)
         self._cursors: dict[str, tuple[list[str], Tokens]] = {}
@@ -125,24 +127,17 @@ class _Reader(ABC):
         self._cursors[tokens[0].name] = [one[0].name for one in split(head[1:-1])], query
         return Declare(tokens[0].name, "refcursor")
 
-    def rows(self, source: Tokens) -> Iterator[Step]:
-        """The steps that run a query or a declared cursor. The last one gives the rows."""
-        if starts(source, "EXECUTE"):
-            yield _dynamic(source[1:])
-        elif source and source[0].name in self._cursors:
+    def rows(self, source: Tokens, into: Sequence[Target] = (), *, decides: bool = False) -> Iterator[Step]:
+        """The steps that run a query or a declared cursor. Without variables for its rows, they are returned."""
+        query = source
+        if source and source[0].name in self._cursors:
             parameters, query = self._cursors[source[0].name]
             for name, argument in zip(parameters, split(source[2:-1]), strict=False):
                 label, named = cut(argument, ":=", "=>")
                 yield Declare(label[0].name if named else name, "")
                 yield _value(named or argument, dotted(label) if named else (name,))
-            yield Run(text_of(query))
-        else:
-            yield Run(text_of(source))
-
-    def with_rows(self, source: Tokens, **fields: object) -> list[Step]:
-        *before, last = self.rows(source)
-        assert isinstance(last, Run)
-        return [*before, last._replace(**fields)]  # type: ignore[arg-type]
+        run = _dynamic(query[1:]) if starts(query, "EXECUTE") else Run(text_of(query))
+        yield run._replace(into=into, returns=not into, decides=decides)
 
     def for_loop(self, head: Tokens) -> Loop:
         variables, source = cut(head, "IN")
@@ -152,19 +147,19 @@ class _Reader(ABC):
             bounds = ", ".join(filter(None, map(text_of, (low, *cut(high, "BY")))))
             start = [Declare(targets[0][0], "integer"), Run(f"SELECT COALESCE({bounds})", targets, True, decides=True)]
         else:
-            is_own = source[0].name in self._cursors or isinstance(self, _MySql)
+            is_own = source[0].name in self._cursors or self.loops_declare_rows
             start = [Declare(targets[0][0], "record")] if is_own else []
-            start += self.with_rows(source, into=targets, decides=True)
+            start += self.rows(source, targets, decides=True)
         return Loop([*start, *self.until_end()])
 
     def simple(self, tokens: Tokens) -> Steps:
         """A statement that holds no others."""
         key, rest = tokens[0].key, tokens[1:]
         if key == "OPEN":
-            return self.with_rows(cut(rest, "FOR")[1] or rest, into=[(rest[0].name,)])
+            return [*self.rows(cut(rest, "FOR")[1] or rest, [(rest[0].name,)])]
         if key == "FETCH":
-            source, into = cut(rest, "INTO")
-            return [Run(f"SELECT {source[-1].text}.*", _targets(into))]
+            source, variables = cut(rest, "INTO")
+            return [Run(f"SELECT {source[-1].text}.*", _targets(variables))]
         if key == "RETURN":
             return [_value(rest)._replace(returns=True) if rest else steps.ReturnOutputs(), Exit()]
         if key in ("CLOSE", "MOVE", "GET", "NULL"):
@@ -245,13 +240,15 @@ class _PlPgSql(_Reader):
             values = [*split(message)[1:], *(cut(option, "=", ":=")[1] for option in split(options))]
             return [*map(_value, values), *([] if rest and rest[0].key in _WARNINGS else [Exit()])]
         if starts(tokens, "RETURN", "QUERY"):
-            return self.with_rows(rest[1:], returns=True)
+            return [*self.rows(rest[1:])]
         if starts(tokens, "RETURN", "NEXT"):
             return super().simple([tokens[0], *rest[1:]])[:1]
         return super().simple(tokens)
 
 
 class _MySql(_Reader):
+    loops_declare_rows = True
+
     def statement(self) -> Steps:
         text = self.text
         if text.peek(1) == ":":

@@ -44,8 +44,14 @@ class Usage:
     tables: set[str] = field(default_factory=set)
     named: set[SourceColumn] = field(default_factory=set)
     by_position: set[SourceColumn] = field(default_factory=set)
+    shown: set[SourceColumn] = field(default_factory=set)
+    """What its caller gets to see."""
     possible: set[str] = field(default_factory=set)
     """The tables that SQL names which could not be traced."""
+    words: set[str] = field(default_factory=set)
+    """All in such SQL of its own."""
+    twins: set[tuple[str, str]] = field(default_factory=set)
+    """A table that it uses, and one that the same name means on another search path."""
     missing: set[Missing] = field(default_factory=set)
     calls: set[RoutineId] = field(default_factory=set)
     missing_calls: set[str] = field(default_factory=set)
@@ -54,9 +60,9 @@ class Usage:
     leaks: set[str] = field(default_factory=set)
     """The tables whose values may be written to a table that is not known."""
 
-    def add(self, other: "Usage") -> None:
-        for one in fields(self):
-            getattr(self, one.name).update(getattr(other, one.name))
+    def add(self, called: "Usage") -> None:
+        for name in (one.name for one in fields(self) if one.name != "words"):
+            getattr(self, name).update(getattr(called, name))
 
 
 @dataclass
@@ -81,6 +87,10 @@ class Shared:
     writes: dict[tuple[str, str], Write] = field(default_factory=dict)
     """By the table's URI and the routine's label."""
     temporary: dict[str, Relation] = field(default_factory=dict)
+    temporary_uses: int = 0
+    """A call during which this grows may give another result the next time."""
+    left_over: dict[str, Relation] = field(default_factory=dict)
+    """The temporary tables of earlier runs. A client may call one routine to make a table, and another to read it."""
     spliced: dict[str, Variable] = field(default_factory=dict)
     """The values that were quoted into the text of a statement, by the name that stands for each."""
 
@@ -139,8 +149,7 @@ class Frame:
                 self.usage.by_position.update(output.inputs.stored, [SourceColumn(uri, name)] if uri else ())
         surplus = len(given.outputs) - len(names)
         if (surplus > 0 and not may_exceed) or (surplus < 0 and not may_lack):
-            starred = {source for output in given.outputs for source in output.inputs.stored} - self.usage.named
-            self.lacks({*(source.uri for source in starred), *filter(None, [uri])})
+            self.usage.missing.update(map(Missing, {*tables_of(given.outputs), *filter(None, [uri])}))
         return {name: output.inputs for name, output in zip(names, given.outputs, strict=False)}
 
     def as_row(self, value: Inputs, row_type: Table, *, is_strict: bool = False) -> Inputs:
@@ -152,6 +161,11 @@ class Frame:
         self.usage.tables.update(filter(None, [uri]))
         stored = {name: frozenset([SourceColumn(uri, name)] if uri else ()) for name in columns}
         return struct({name: replace(parts.get(name, NOTHING), stored=stored[name]) for name in columns})
+
+
+def tables_of(outputs: Iterable[Output]) -> set[str]:
+    """The tables whose columns these are, as a * or a row's type gave them."""
+    return {source.uri for output in outputs for source in output.inputs.stored}
 
 
 def few(texts: frozenset[str]) -> frozenset[str]:

@@ -1,42 +1,32 @@
 """Adds to a database's declaration what its routines, triggers, rules, policies and generated columns do."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from headwater.extractors.databases.metadata import Metadata, RelationId, RelationRow, group_by
 from headwater.extractors.databases.naming import Naming
+from headwater.extractors.databases.routines.dependents import User, broken_references, dependents_of
 from headwater.extractors.databases.routines.edges import edges_of, through_views, united
 from headwater.extractors.databases.routines.frame import Usage
 from headwater.extractors.databases.routines.names import Names
 from headwater.extractors.databases.routines.program import Program
 from headwater.extractors.databases.routines.resolver import Resolver
-from headwater.extractors.databases.routines.rows import RoutineRow
+from headwater.extractors.databases.routines.rows import UseRow
 from headwater.extractors.databases.routines.writes import statement
 from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sql.inputs import NOTHING, SourceColumn
 from headwater.extractors.sql.lineage import Traced, quietly, trace
 from headwater.extractors.sql.scope import Table
-from headwater.model.base import abridged, digest
+from headwater.model.base import abridged
 from headwater.model.compatibility.routines import CALLS
-from headwater.model.declaration import Asset, BrokenReference, ColumnMapping, Dependent, Edge
+from headwater.model.declaration import Asset, ColumnMapping, Dependent, Edge
 
 _WORD = re.compile(r"""[^\W\d][\w$]*|(?<=["`[])[^"`[\]]+(?=["`\]]\s*\()""")
+_MAKES_TABLE = re.compile(r"\btemp(?:orary)?\s+table\b", re.IGNORECASE)
 _GENERATED = re.compile(r"always as (\(.*\))", re.DOTALL)
-
-
-class _User(NamedTuple):
-    """Something that uses tables."""
-
-    label: str
-    usage: Usage
-    definition: str | None = None
-    """None for what is compared as a part of its table."""
-    routine: RoutineRow | None = None
-    reveals: frozenset[SourceColumn] = frozenset()
-    """What reaches its result."""
 
 
 class RoutineLineage:
@@ -44,7 +34,8 @@ class RoutineLineage:
         self._metadata, self._found, self._naming = metadata, metadata.routines, naming
         self._names = Names(metadata, naming)
         self._program = Program(self._names)
-        self._uses = group_by(self._found.uses, lambda row: row[:3])
+        self._uses: dict[tuple[object, ...], list[UseRow]] = group_by(self._found.uses, lambda row: row[:3])
+        self._users: list[User] = []
         self._views: dict[str, Usage] = {}
 
     def trace_view(self, view: RelationRow, sql: str, **arguments: Any) -> Traced:
@@ -54,13 +45,13 @@ class RoutineLineage:
             return trace(sql, **arguments)
         frame = self._program.start(f"view {self._names.qualified(view)}")
         traced = trace(sql, **arguments, tracer=Resolver(frame, statement, arguments["find"]))
-        target, unseen = arguments["target"], Usage()
-        with quietly():
-            for row in recorded:  # An operator or a cast calls a function without naming it.
-                if row.routine in self._names.routines.keys() - frame.usage.calls:
-                    unseen.add(self._program.run_routine(self._names.routines[row.routine])[1])
+        target, unseen = arguments["target"], Usage(calls=set(frame.usage.calls))
+        with quietly():  # An operator or a cast calls a function without naming it.
+            self._add_recorded(unseen, "view", view.relation, None)
         frame.usage.add(unseen)
         self._views[target] = frame.usage
+        if frame.usage.words:  # The server knows nothing of the SQL in a string.
+            self._users.append(User(frame.label, frame.usage))
         untraced = [Edge(from_=uri, to=target, untraced_columns=arguments["columns"]) for uri in sorted(unseen.tables)]
         gap = "it reads tables through an operator or a cast, which is not followed" if untraced else None
         return Traced([*traced.edges, *untraced], traced.gap or gap)
@@ -68,7 +59,7 @@ class RoutineLineage:
     def added_to(self, found: Extraction) -> Extraction:
         declaration = found.declaration
         with quietly():
-            users = [*self._routines(), *self._triggers(), *self._attached(), *self._expressions()]
+            users = [*self._users, *self._routines(), *self._triggers(), *self._attached(), *self._expressions()]
         selected = {asset.uri for asset in declaration.assets}
         edges = [*edges_of(self._program.shared.writes, self._names.rules), *self._inherited()]
         edges = through_views(edges, declaration.edges, self._views_that_pass_writes())
@@ -79,7 +70,7 @@ class RoutineLineage:
         ]
         dependents, gaps = defaultdict(list), defaultdict(list)
         for user in users:
-            for uri, dependent in self._dependents(user):
+            for uri, dependent in dependents_of(user, self._names, self._naming):
                 dependents[uri].append(dependent)
             for uri in user.usage.leaks:
                 gaps[uri].append(user.label)
@@ -88,7 +79,10 @@ class RoutineLineage:
         update = {
             "assets": assets,
             "edges": [*declaration.edges, *edges],
-            "broken_references": [*declaration.broken_references, *self._broken(users)],
+            "broken_references": [
+                *declaration.broken_references,
+                *broken_references(users, self._views, self._names, self._naming.database),
+            ],
         }
         notes = [
             f"{user.label[0].upper()}{user.label[1:]} may use whatever it names: {abridged(sorted(reasons), 2, '; ')}."
@@ -107,37 +101,37 @@ class RoutineLineage:
         table = row and self._names.table_of(row)
         return (row, table) if row and table and table.uri else None
 
-    def _with_recorded(self, usage: Usage, *key: object) -> Usage:
-        """With what the server has recorded, which holds even where the SQL could not be parsed."""
-        whole = Usage()
-        whole.add(usage)
+    def _add_recorded(self, usage: Usage, *key: object) -> None:
+        """Adds what the server has recorded, which holds even where the SQL could not be parsed."""
         for row in self._uses.get(key, ()):
             if row.relation and (found := self._table(row.relation)):
-                whole.tables.add(uri := str(found[1].uri))
-                whole.named.update([SourceColumn(uri, row.column_name)] if row.column_name else ())
-            elif row.routine in self._names.routines.keys() - whole.calls:
-                whole.add(self._program.run_routine(self._names.routines[row.routine])[1])
-        return whole
+                usage.tables.add(uri := str(found[1].uri))
+                usage.named.update([SourceColumn(uri, row.column_name)] if row.column_name else ())
+            elif row.routine in self._names.routines and row.routine not in usage.calls:
+                usage.add(self._program.run_routine(self._names.routines[row.routine]))
 
-    def _routines(self) -> Iterator[_User]:
-        """A trigger's function is run for each of its triggers."""
+    def _routines(self) -> Iterator[User]:
+        """A trigger's function is run for each of its triggers. Those that make a table go before its readers."""
         attached = {trigger.routine for trigger in self._found.triggers}
-        for routine in self._found.routines:
+        for routine in sorted(self._found.routines, key=lambda row: not _MAKES_TABLE.search(row.body or "")):
             if routine.routine not in attached and routine.kind != "operator":
-                result, usage = self._program.run_routine(routine)
-                usage = self._with_recorded(usage, "routine", routine.routine, None)
-                yield _User(self._names.label(routine), usage, "", routine, frozenset(result.flows))
+                usage = self._program.run_routine(routine)
+                self._add_recorded(usage, "routine", routine.routine, None)
+                yield User(self._names.label(routine), usage, "", routine)
 
-    def _triggers(self) -> Iterator[_User]:
+    def _triggers(self) -> Iterator[User]:
+        sharing = Counter(trigger.routine for trigger in self._found.triggers)
         for trigger in self._found.triggers:
             if found := self._table(trigger.relation):
-                label = f"trigger {trigger.name} on {self._names.qualified(found[0])}"
+                label, uri = f"trigger {trigger.name} on {self._names.qualified(found[0])}", str(found[1].uri)
                 usage = self._program.run_trigger(label, found[1], trigger)
-                usage.tables.add(str(found[1].uri))
+                usage.tables.add(uri)
+                if sharing[trigger.routine] > 1:  # What its table lacks may stand in a branch for another.
+                    usage.missing = {one._replace(possible=one.possible or one.uri == uri) for one in usage.missing}
                 own = self._names.routines.get(trigger.routine)
-                yield _User(label, usage, trigger.definition + (own.body or "" if own else ""))
+                yield User(label, usage, trigger.definition + (own.body or "" if own else ""))
 
-    def _attached(self) -> Iterator[_User]:
+    def _attached(self) -> Iterator[User]:
         for row in self._found.attached:
             if not (found := self._table(row.relation)) or not row.sql:
                 continue
@@ -149,11 +143,11 @@ class RoutineLineage:
                 value, usage = self._program.run_expressions(label, table, [relation.name], row.sql)
                 if row.kind == "policy":
                     self._program.write(label, usage, uri, {}, value.as_indirect("filter"))
-            usage = self._with_recorded(usage, row.kind, row.relation, row.name)
+            self._add_recorded(usage, row.kind, row.relation, row.name)
             usage.tables.add(uri)
-            yield _User(label, usage, row.sql if row.kind == "rule" else None)
+            yield User(label, usage, row.sql if row.kind == "rule" else None)
 
-    def _expressions(self) -> Iterator[_User]:
+    def _expressions(self) -> Iterator[User]:
         """Generated columns, and the defaults and checks that call a routine."""
         expressions: list[tuple[RelationId, str, str | None, str]] = []
         for column in self._metadata.columns:
@@ -176,7 +170,7 @@ class RoutineLineage:
                     self._program.write(label, usage, str(table.uri), {name: value}, NOTHING)
                 if usage.calls:
                     usage.tables.add(str(table.uri))
-                    yield _User(label, usage)
+                    yield User(label, usage)
 
     def _inherited(self) -> Iterator[Edge]:
         """A query of the parent also gives the rows of its children."""
@@ -197,53 +191,6 @@ class RoutineLineage:
         )
         return {str(table.uri) for _, table in filter(None, views)}
 
-    def _dependents(self, user: _User) -> Iterator[tuple[str, Dependent]]:
-        usage, routine = user.usage, user.routine
-        called = [self._names.routines[key] for key in usage.calls]
-        calls = sorted({self._names.label(row) for row in called} - {user.label})
-        texts = sorted(f"{row.name} {row.search_path} {row.runs_as} {row.body}" for row in called)
-        fingerprint = None if user.definition is None else digest(map(self._naming.sql, [user.definition, *texts]))
-        gone = {SourceColumn(one.uri, one.column) for one in usage.missing if one.column and not one.possible}
-        named, by_position = (
-            group_by(sorted(sources), lambda one: one.uri) for sources in (usage.named | gone, usage.by_position)
-        )
-        runs_as = routine.runs_as if routine and routine.returns != "trigger" else None
-        # Through a *, whoever may call it reads columns that it does not name.
-        whole = {source.uri for source in user.reveals - usage.named} if runs_as else set()
-        for uri in sorted(
-            usage.tables | usage.possible | named.keys() | {one.uri for one in usage.missing if not one.possible}
-        ):
-            taken = {source.column for source in by_position[uri]}
-            table = self._names.tables.get(uri)
-            yield (
-                uri,
-                Dependent(
-                    name=user.label,
-                    columns=[source.column for source in named[uri]],
-                    by_position=[name for name in (table and table.columns) or () if name in taken],
-                    possible=uri in usage.possible | whole,
-                    runs_as=runs_as,
-                    callers=list(routine.callers) if routine and runs_as else [],
-                    calls=calls,
-                    digest=fingerprint,
-                ),
-            )
-
-    def _broken(self, users: Sequence[_User]) -> Iterator[BrokenReference]:
-        """A view fails as a whole with a routine that it calls."""
-        by_routine = {user.routine.routine: user for user in users if user.routine}
-        needs: list[tuple[_User, str | None]] = [(user, None) for user in users]
-        needs += (
-            (by_routine[key], uri)
-            for uri, usage in self._views.items()
-            for key in sorted(usage.calls & by_routine.keys())
-        )
-        for user, reader in needs:
-            for uri, column, possible in sorted(user.usage.missing, key=str):
-                yield BrokenReference(asset=uri, column=column, reader=reader, dependent=user.label, possible=possible)
-            for name in sorted(user.usage.missing_calls):
-                yield BrokenReference(asset=self._naming.database, reader=reader, dependent=user.label, routine=name)
-
     def _hidden(self) -> list[str]:
         """What the user may not read could use any table."""
         bodies = [self._names.label(row) for row in self._found.routines if row.body is None]
@@ -258,7 +205,10 @@ class RoutineLineage:
             if leaks
             else []
         )
-        update: dict[str, object] = {"dependents": dependents, "gaps": [*asset.gaps, *gaps, *hidden]}
+        update: dict[str, object] = {
+            "dependents": sorted(dependents, key=lambda one: one.name),
+            "gaps": [*asset.gaps, *gaps, *hidden],
+        }
         if (usage := self._views.get(asset.uri)) and usage.calls:
             calls = sorted(self._names.label(self._names.routines[key]) for key in usage.calls)
             update["properties"] = asset.properties | {CALLS: calls}

@@ -1,16 +1,21 @@
 """Finds the tables, row types and routines that a body names. Unlike a view's, its names are resolved when it runs."""
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from headwater.extractors.databases.metadata import Metadata, RelationRow, group_by
+from headwater.extractors.databases.metadata import ColumnRow, KeyRow, Metadata, RelationId, RelationRow, group_by
 from headwater.extractors.databases.naming import Naming
 from headwater.extractors.databases.routines.rows import RoutineRow
 from headwater.extractors.sql.dialects import rules_of
+from headwater.extractors.sql.inputs import SourceColumn
 from headwater.extractors.sql.scope import Table
 from headwater.model.platforms import platform_of
 
 Name = tuple[str, ...]
+
+_COUNTS = re.compile(r"^nextval\(| as identity$")
 
 
 class Path(NamedTuple):
@@ -24,6 +29,7 @@ class Path(NamedTuple):
 class Names:
     def __init__(self, metadata: Metadata, naming: Naming) -> None:
         self.rules = rules_of(naming.dialect)
+        self._metadata = metadata
         self.built_in = metadata.routines.built_in
         self.relations = {row.relation: row for row in metadata.relations}
         self.routines = {row.routine: row for row in metadata.routines.routines}
@@ -55,17 +61,45 @@ class Names:
     def table(self, name: Name, path: Path) -> Table | None:
         found = next((table for _, table in self._places(name, path) if table), None)
         if not found and path.is_callers and len(name) == 1:
-            return next(self.namesakes(name), None)
+            return next((self.tables[uri] for uri in self.namesakes(name)), None)
         return found
 
-    def namesakes(self, name: Name) -> Iterator[Table]:
-        """The tables that it could mean on any search path."""
+    def twins(self, name: Name, path: Path) -> list[str]:
+        """What it means on other callers' paths. A routine is taken to be for its own schema's tables."""
+        if len(name) > 1 or not path.is_callers:
+            return []
+        own = Path([schema for schema in path.schemas if schema != self._platform.default_schema])
+        return [] if self.table(name, own) == self.table(name, path) else list(self.namesakes(name))
+
+    def namesakes(self, name: Name) -> Iterator[str]:
+        """The URIs of the tables that it could mean on any search path."""
         for row in self._relations_by_name.get(name[-1].lower(), ()):
             is_same = self.rules.stored_table_key(row.name) == self.rules.stored_table_key(name[-1])
-            schema = row.schema_name or self._database
-            is_there = len(name) == 1 or self._naming.is_same_schema(schema, name[-2])
-            if is_same and is_there and not row.is_internal and (table := self.table_of(row)):
-                yield table
+            is_there = len(name) == 1 or self._naming.is_same_schema(row.schema_name or self._database, name[-2])
+            if is_same and is_there and not row.is_internal and (table := self.table_of(row)) and table.uri:
+                yield table.uri
+
+    def key_columns(self, uri: str) -> set[SourceColumn]:
+        return {SourceColumn(uri, row.column_name) for row in self._keys[uri]}
+
+    def sequence_owners(self, name: str) -> set[SourceColumn]:
+        """The columns with which a sequence of that name would be dropped."""
+        columns = self._counters[name.rpartition(".")[2].strip('"')]
+        return {SourceColumn(uri, row.name) for row in columns if (uri := self._uri_of(row.relation))}
+
+    @cached_property
+    def _keys(self) -> dict[str | None, list[KeyRow]]:
+        return group_by(self._metadata.keys, lambda row: self._uri_of(row.relation))
+
+    @cached_property
+    def _counters(self) -> dict[str, list[ColumnRow]]:
+        """By the name that PostgreSQL gives the sequence of a serial or identity column."""
+        counting = (row for row in self._metadata.columns if _COUNTS.search(f"{row.default_value} {row.generation}"))
+        return group_by(counting, lambda row: f"{self.relations[row.relation].name}_{row.name}_seq")
+
+    def _uri_of(self, relation: RelationId) -> str | None:
+        table = self.table_of(self.relations[relation]) if relation in self.relations else None
+        return table.uri if table else None
 
     def places(self, name: Name, path: Path) -> set[str]:
         """The URIs that a table which is not there could have had."""

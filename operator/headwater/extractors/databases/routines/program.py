@@ -16,14 +16,15 @@ from headwater.extractors.databases.routines.frame import (
     row_of,
     state_of,
     struct,
+    tables_of,
     under,
 )
-from headwater.extractors.databases.routines.mentions import mention
+from headwater.extractors.databases.routines.mentions import mention, use_names
 from headwater.extractors.databases.routines.names import Names
 from headwater.extractors.databases.routines.resolver import Resolver
 from headwater.extractors.databases.routines.rows import RoutineId, RoutineRow, TriggerRow
 from headwater.extractors.databases.routines.run import Runner
-from headwater.extractors.databases.routines.tokens import Tokens, starts, text_of, tokenize
+from headwater.extractors.databases.routines.tokens import Token, Tokens, starts, text_of, tokenize
 from headwater.extractors.databases.routines.writes import statement
 from headwater.extractors.sql.inputs import NOTHING, Inputs, UntraceableError, either, merge_inputs, unresolved
 from headwater.extractors.sql.lineage import reason_of
@@ -33,20 +34,12 @@ from headwater.extractors.sql.scope import Scope, Table, relation_of
 
 MAX_CALLS = 2_000
 """Runs of routines that one routine may lead to."""
+MAX_DEPTH = 20
+"""Calls within calls."""
 
 _COMPILED = ("c", "internal")
-_SPECIAL_VARIABLES = (
-    "found",
-    "sqlstate",
-    "sqlerrm",
-    "tg_when",
-    "tg_level",
-    "tg_relid",
-    "tg_nargs",
-    "tg_argv",
-    "tg_tag",
-)
-_SPECIAL_VARIABLES += ("tg_event", "tg_op", "tg_name", "tg_table_name", "tg_relname", "tg_table_schema")
+_SPECIAL_VARIABLES = ["found", "sqlstate", "sqlerrm", "tg_when", "tg_level", "tg_relid", "tg_nargs", "tg_argv"]
+_SPECIAL_VARIABLES += ["tg_tag", "tg_event", "tg_op", "tg_name", "tg_table_name", "tg_relname", "tg_table_schema"]
 _HINTS = {"LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE"}
 
 Arguments = Mapping[int, Variable]
@@ -73,15 +66,21 @@ class Program:
 
     def start(self, label: str, routine: RoutineRow | None = None) -> Frame:
         """A frame that nothing has called. Without a routine, it is for SQL that the server printed."""
+        self.shared.left_over |= self.shared.temporary
         self.shared.temporary.clear()
         self._calls = 0
         return self._frame(label, routine)
 
-    def run_routine(self, routine: RoutineRow) -> tuple[Inputs, Usage]:
+    def run_routine(self, routine: RoutineRow) -> Usage:
         """As a client would call it. A row that is passed to it is taken to be one of its type's table."""
         tracer = Resolver(self.start(""), statement)
         types = {at: tracer.row_type(one.type) for at, one in enumerate(routine.parameters) if one.mode != "out"}
-        return self._call(routine, {at: Variable(row_of(relation_of(table))) for at, table in types.items() if table})
+        result, usage = self._call(
+            routine, {at: Variable(row_of(relation_of(table))) for at, table in types.items() if table}
+        )
+        whole = Usage(shown=set(result.flows), words=usage.words)
+        whole.add(usage)
+        return whole
 
     def run_expressions(self, label: str, table: Table, name: Sequence[str], sql: str) -> tuple[Inputs, Usage]:
         """Expressions that belong to a table, and can name its columns."""
@@ -119,6 +118,8 @@ class Program:
             stored = self._compiled_trigger(trigger, tracer, relation)
         else:
             stored = self._trigger_body(frame, routine, trigger, table)
+        if frame.usage.untraced and table.uri:
+            frame.usage.possible.add(table.uri)
         if trigger.changes_row and table.uri:
             own = {output.name: state_of(output.inputs) for output in relation.outputs}
             frame.write(
@@ -133,11 +134,11 @@ class Program:
         table = self._names.relations[trigger.relation]
         facts = {"tg_op": trigger.events, "tg_name": [trigger.name], "tg_table_schema": [str(table.schema_name)]}
         if table.sub_type != "PartitionedTable":  # There it is the partition's.
-            facts |= dict.fromkeys(("tg_table_name", "tg_relname"), [table.name])
+            facts |= {"tg_table_name": [table.name], "tg_relname": [table.name]}
         facts |= {f"tg_argv[{number}]": [argument] for number, argument in enumerate(trigger.arguments)}
         return {name: Variable(texts=frozenset(texts)) for name, texts in facts.items()}
 
-    def _compiled_trigger(self, trigger: TriggerRow, tracer: Resolver, relation: Relation) -> dict[str, Inputs]:
+    def _compiled_trigger(self, trigger: TriggerRow, tracer: Resolver, relation: Relation) -> Mapping[str, Inputs]:
         """Such a function learns its columns from the trigger's arguments."""
         if trigger.function_name.startswith("tsvector_update_trigger") and len(trigger.arguments) > 2:
             target, configuration, *texts = trigger.arguments
@@ -146,11 +147,7 @@ class Program:
             value = merge_inputs(tracer.column_of(relation, name) for name in texts)
             call = exp.Anonymous(this=trigger.function_name, expressions=[exp.column(name) for name in texts])
             return {target: value.through(call)} if relation.listed(target, tracer.rules) else {}
-        for name in trigger.arguments:
-            if relation.listed(name, tracer.rules):
-                tracer.column_of(relation, name)
-            else:
-                tracer.frame.lacks({source.uri for source in relation.whole_row().flows}, name, possible=True)
+        use_names(tracer.frame, " ".join(trigger.arguments), tables_of(relation.outputs))
         return {}
 
     def _trigger_body(
@@ -176,12 +173,14 @@ class Program:
                 running.arguments[at] = running.arguments.get(at, Variable()).or_else(argument)
             return running.result, Usage(calls={routine.routine})
         running = _Running(arguments)
-        key, had_tables = (routine.routine, running.state()), bool(self.shared.temporary)
-        if key in self._done and not had_tables:
+        key, uses = (routine.routine, running.state()), self.shared.temporary_uses
+        if key in self._done:
             return self._done[key]
         self._calls += 1
-        if self._calls > MAX_CALLS:
-            raise UntraceableError("it makes too many calls")
+        if self._calls > MAX_CALLS or len(self._running) >= MAX_DEPTH:
+            reason = "it leads to too many calls"
+            given = merge_inputs([*(one.value for one in arguments.values()), unresolved(reason)])
+            return given, Usage(calls={routine.routine}, untraced={reason}, leaks={one.uri for one in given.flows})
         self._running[routine.routine], state = running, None
         try:
             while state is None or (running.is_recursive and state != running.state()):
@@ -191,7 +190,9 @@ class Program:
         finally:
             del self._running[routine.routine]
         usage.calls.add(routine.routine)
-        if not (had_tables or self.shared.temporary or usage.calls & self._running.keys()):
+        # A result that rests on an unfinished call may yet grow. One that is not traced says so already.
+        is_final = usage.untraced or usage.calls.isdisjoint(self._running)
+        if is_final and uses == self.shared.temporary_uses:
             self._done[key] = running.result, usage
         return running.result, usage
 
@@ -256,6 +257,8 @@ class Program:
                 return True
         except Exception as error:  # A body that the server has not checked may be anything.
             reason = reason_of(error)
+        if body and self._names.rules.family == "tsql":
+            body = text_of(tokenize(body, "tsql"))  # Without its comments.
         mention(frame, f"{body or ''} {more}", reason)
         return False
 
@@ -284,7 +287,8 @@ def _without_options(tokens: Tokens) -> Tokens:
     """Leaves out what sqlglot does not know of a statement that writes, none of which names a column."""
     if starts(tokens, "REPLACE"):
         tokens = [tokens[0]._replace(text="INSERT", key="INSERT"), *tokens[1:]]
-    kept, at = [], 0
+    kept: list[Token] = []
+    at = 0
     while at < len(tokens):
         rest = tokens[at : at + 4]
         if starts(rest, "OVERRIDING") and starts(rest[2:], "VALUE"):

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from headwater.extractors.databases.routines.frame import Frame, Variable, as_relation, row_of, struct, under
+from headwater.extractors.databases.routines.frame import Frame, Variable, as_relation, row_of, struct, tables_of, under
 from headwater.extractors.databases.routines.mentions import mention
 from headwater.extractors.databases.routines.names import Name
 from headwater.extractors.databases.routines.rows import RoutineRow
@@ -16,6 +16,7 @@ from headwater.extractors.databases.routines.texts import TextFinder, variable_n
 from headwater.extractors.databases.routines.tokens import dotted, tokenize
 from headwater.extractors.sql.dialects import Rules
 from headwater.extractors.sql.expressions import KEYWORDS, inputs_of
+from headwater.extractors.sql.from_clause import column_list
 from headwater.extractors.sql.inputs import NOTHING, Inputs, either, merge_inputs, missing_column, unresolved
 from headwater.extractors.sql.queries import project
 from headwater.extractors.sql.relation import Output, Relation, UnknownColumns
@@ -37,20 +38,25 @@ class Resolver(Tracer):
         super().__init__(find or partial(frame.names.table, path=frame.path), query, stars_are_fixed=frame.is_bound)
         self.proposed = Relation()
         """The row that an INSERT could not add, as it has the key of another."""
-        self.frame = frame
+        self.frame, self.named = frame, frame.usage.named
         self.rules = frame.names.rules
 
     def table(self, name: Name) -> Relation:
-        frame = self.frame
-        if own := frame.transition_tables.get(".".join(name)) or frame.shared.temporary.get(temporary_name(name)):
+        frame, shared, short = self.frame, self.frame.shared, temporary_name(name)
+        table = frame.names.table(name, frame.path)
+        if not table and not frame.is_bound and short in shared.left_over:
+            shared.temporary.setdefault(short, shared.left_over[short])
+        shared.temporary_uses += short in shared.temporary or not (table or short in frame.transition_tables)
+        if own := frame.transition_tables.get(short) or shared.temporary.get(short):
             return own
-        if not frame.is_bound and not frame.names.table(name, frame.path):
+        if not table:
             frame.lacks(frame.names.places(name, frame.path))
+        elif table.uri:
+            frame.usage.twins.update(
+                (table.uri, uri) for uri in frame.names.twins(name, frame.path) if uri != table.uri
+            )
         relation = super().table(name)
         frame.usage.tables |= self.tables
-        if len(name) == 1 and frame.path.is_callers:  # On another caller's path, it is another schema's.
-            others = {table.uri for table in frame.names.namesakes(name) if table.uri} - self.tables
-            frame.usage.possible |= others
         return relation
 
     def reference(self, inputs: Inputs) -> Inputs:
@@ -71,9 +77,10 @@ class Resolver(Tracer):
             return self._star(row) if node.is_star else self.field(row, self.rules.spelled(node.expression))
         if isinstance(node, exp.Cast) and (row_type := self._row_type(node.to)):
             return self.frame.as_row(inputs_of(self, node.this, scope), row_type, is_strict=True)
-        if self.rules.family == "postgres" and (row := self._row(node, scope)):
-            return row
-        call = call_in(node, self.rules)
+        if self.rules.family == "postgres" and (made := self._row(node, scope)):
+            return made
+        is_part = isinstance(node.parent, exp.Dot) and node.arg_key == "expression"
+        call = None if is_part else call_in(node, self.rules)
         return call and self._call(node, *call, scope)
 
     def resolve_table(self, node: exp.Expr, scope: Scope) -> Relation | None:
@@ -81,7 +88,6 @@ class Resolver(Tracer):
         if not called or not (call := call_in(called, self.rules)):
             return None
         name, arguments = call
-        name = (self.rules.spelled(node.args["db"]), *name) if node.args.get("db") else name
         alias = node.args.get("alias")
         own_name = self.rules.spelled(alias.this) if alias and alias.this else name[-1]
         routines = self.frame.names.called(name, self.frame.path)
@@ -89,6 +95,8 @@ class Resolver(Tracer):
             outputs = [one.name for row in routines for one in row.parameters if one.mode in ("out", "inout")]
             is_row = value.fields is not None or not routines or any(row.returns == "record" for row in routines)
             relation = as_relation(value) if is_row else Relation([Output(next(iter(outputs), "") or own_name, value)])
+            if alias and alias.find(exp.ColumnDef):  # These must be just as many as the function gives.
+                self.frame.fit(relation, column_list(node, self.rules), may_lack=False)
             shared = frozenset.intersection(*(member.inputs.indirect for member in relation.members))
             rows = Inputs(indirect=shared, unresolved=value.unresolved)
         elif name[-1] in self.frame.names.built_in:
@@ -107,17 +115,17 @@ class Resolver(Tracer):
         """A column that must be there."""
         if found := relation.column(name, self.rules):
             return self._named(found)
-        return self._lacking(name, _tables_of(relation.outputs) or self.tables)
+        return self._lacking(name, tables_of(relation.outputs) or self.tables)
 
     def field(self, row: Inputs, *path: str) -> Inputs:
         for name in path:
             if row.fields:
                 relation = as_relation(row)
                 found = relation.column(name, self.rules) or self._attribute(row, name)
-                row = self._named(found) if found else self._lacking(name, _tables_of(relation.outputs))
+                row = self._named(found) if found else self._lacking(name, tables_of(relation.outputs))
                 continue
             # It has been in an array or the like, and nothing tells any more which input is which field.
-            self.frame.usage.named.update(source for source in row.flows if source.column == name)
+            self.named.update(source for source in row.flows if source.column == name)
             if row.fields is not None and all(source.column != name for source in row.flows):
                 self.frame.lacks({source.uri for source in row.flows}, name, possible=True)
             row = replace(row, fields=None, stored=frozenset())
@@ -148,8 +156,8 @@ class Resolver(Tracer):
             if relation := scope.relation(parts[:length]):
                 if parts[length] in self.rules.traits.system_columns and not relation.listed(parts[length], self.rules):
                     return NOTHING
-                is_listed = relation.unknown or relation.listed(parts[length], self.rules)
-                found = None if is_listed else self._attribute(row_of(relation), parts[length])
+                may_have = relation.unknown or relation.listed(parts[length], self.rules)
+                found = None if may_have else self._attribute(row_of(relation), parts[length])
                 return self.field(found or self.column_of(relation, parts[length]), *parts[length + 1 :])
         name = parts[0]
         is_listed = scope.lists(name) or any(one.aliases.listed(name, self.rules) for one in scope.outwards())
@@ -161,7 +169,7 @@ class Resolver(Tracer):
         is_keyword = name.lower() in (*KEYWORDS, "default", *self.rules.traits.system_columns)
         if not is_listed and is_keyword:
             return NOTHING
-        tables = _tables_of(output for one in scope.outwards() for output in one.joined.outputs)
+        tables = tables_of(output for one in scope.outwards() for output in one.joined.outputs)
         if found := scope.bare(name):
             if not is_listed:  # It is taken for one of the columns that are not known.
                 self.frame.lacks(tables, name, possible=True)
@@ -175,8 +183,8 @@ class Resolver(Tracer):
         return found and self.field(self.frame.variables[found[0]].value, *found[1])
 
     def _named(self, column: Inputs) -> Inputs:
-        self.frame.usage.named |= column.stored
-        return column
+        self.named |= column.stored
+        return replace(column, stored=frozenset())
 
     def _lacking(self, name: str, tables: Iterable[str]) -> Inputs:
         self.frame.lacks(tables, name)
@@ -229,8 +237,6 @@ class Resolver(Tracer):
         candidates = [(row, self.bind(row, arguments)) for row in names.called(name, self.frame.path)]
         fitting = [(row, bound) for row, bound in candidates if bound is not None or row.parts]
         is_built_in = name[-1] in names.built_in or name[-1] in _SYNTAX
-        if self.rules.family != "postgres":
-            is_built_in = name[-1].upper() in ("VALUES", *self.rules.dialect.parser_class.FUNCTIONS)
         if not fitting:
             if not is_built_in and not self.frame.is_bound:
                 self.frame.usage.missing_calls.add(".".join(name))
@@ -257,7 +263,7 @@ class Resolver(Tracer):
         """Whether each row goes to a parameter of its own type. Overloads are told apart by no other types."""
         for at, argument in arguments.items():
             row_type = None if routine.parts else self.row_type(routine.parameters[at].type)
-            tables = _tables_of(as_relation(argument.value).outputs)
+            tables = tables_of(as_relation(argument.value).outputs)
             if row_type and row_type.uri and tables and row_type.uri not in tables:
                 return False
         return True
@@ -274,6 +280,8 @@ class Resolver(Tracer):
     def _built_in(self, name: str, arguments: list[exp.Expr], scope: Scope) -> Inputs | None:
         if name.upper() in ("VALUES", "VALUE") and self.proposed.members:
             return self.column_of(self.proposed, arguments[0].name)
+        if name in ("nextval", "currval", "setval") and arguments and (sequence := arguments[0].find(exp.Literal)):
+            self.named |= self.frame.names.sequence_owners(sequence.name)
         if _RUNS_A_TEXT.fullmatch(name):
             given = merge_inputs(inputs_of(self, argument, scope) for argument in arguments)
             text = " ".join(
@@ -302,6 +310,8 @@ def call_in(node: exp.Expr, rules: Rules) -> tuple[Name, Arguments] | None:
     schema: Name = ()
     if isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier | exp.Column):
         schema, node = (rules.spelled(node.this),), node.expression
+    elif isinstance(node.parent, exp.Table) and node.parent.db:
+        schema = (rules.spelled(node.parent.args["db"]),)
     if not isinstance(node, exp.Anonymous):
         return None
     name = rules.spelled(
@@ -317,7 +327,3 @@ def call_in(node: exp.Expr, rules: Rules) -> tuple[Name, Arguments] | None:
 def _through(value: Inputs, node: exp.Expr) -> Inputs:
     parts = value.fields and {name: _through(part, node) for name, part in value.fields.items()}
     return replace(value.through(node), fields=parts)
-
-
-def _tables_of(outputs: Iterable[Output]) -> set[str]:
-    return {source.uri for output in outputs for source in output.inputs.stored}

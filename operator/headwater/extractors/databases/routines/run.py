@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -12,7 +13,7 @@ from headwater.extractors.databases.routines.frame import Frame, Variable, as_re
 from headwater.extractors.databases.routines.mentions import mention, use_names
 from headwater.extractors.databases.routines.resolver import Resolver, call_in, temporary_name
 from headwater.extractors.databases.routines.steps import Run, Steps, Target
-from headwater.extractors.databases.routines.texts import Texts, variable_name
+from headwater.extractors.databases.routines.texts import Texts, is_spliced_whole, variable_name
 from headwater.extractors.databases.routines.tokens import Tokens, cut, dotted, find, split, starts, text_of, tokenize
 from headwater.extractors.databases.routines.writes import statement
 from headwater.extractors.sql.inputs import NOTHING, CountError, Inputs, either, merge_inputs
@@ -21,20 +22,9 @@ from headwater.extractors.sql.relation import Output, Relation, UnknownColumns
 from headwater.extractors.sql.scope import Scope
 
 _NAME_NOTHING = {"COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "START", "SET", "RESET", "NOTIFY", "LISTEN", "UNLISTEN"}
-_NAME_NOTHING |= {"DEALLOCATE", "DISCARD", "SHOW", "LOAD", "FLUSH", "CHECKPOINT"}
-_MOVE_NOTHING = {
-    "TRUNCATE",
-    "REFRESH",
-    "LOCK",
-    "ANALYZE",
-    "ANALYSE",
-    "REINDEX",
-    "CLUSTER",
-    "COMMENT",
-    "GRANT",
-    "REVOKE",
-}
-_MOVE_NOTHING |= {"DROP", "OPTIMIZE"}
+_NAME_NOTHING |= {"DEALLOCATE", "DISCARD", "SHOW", "LOAD", "FLUSH", "CHECKPOINT", "DROP"}
+_MOVE_NOTHING = {"TRUNCATE", "REFRESH", "LOCK", "ANALYZE", "ANALYSE", "REINDEX", "CLUSTER", "OPTIMIZE"}
+_MOVE_NOTHING |= {"COMMENT", "GRANT", "REVOKE"}
 _CONSTRAINTS = {"PRIMARY", "UNIQUE", "CHECK", "FOREIGN", "CONSTRAINT", "EXCLUDE", "INDEX"}
 _DYNAMIC = "it puts SQL together as it runs"
 
@@ -137,10 +127,15 @@ class Runner:
 
     def _loop(self, body: Steps) -> None:
         frame, outer, state = self._frame, self._frame.condition, None
+        start, rounds = frame.variables, 0
         with self.watching() as seen:
             while state != (state := self._state(seen)):
                 frame.variables = dict(seen)
                 self.run(body)
+                for name, before in start.items():  # A text that grows with each round has no end.
+                    if seen[name].texts != before.texts and rounds:
+                        seen[name] = seen[name]._replace(texts=frozenset())
+                start, rounds = dict(seen), rounds + 1
         frame.variables, frame.condition = _merged([seen, frame.variables]), outer
 
     def _state(self, variables: Variables) -> tuple[object, ...]:
@@ -176,6 +171,8 @@ class Runner:
         if not step.is_expression and "found" in frame.variables:
             self._store("found", Variable(relation.rows))
         if not step.into:
+            if self._rules.family == "mysql" and not step.is_expression:  # The client gets its rows.
+                frame.usage.shown.update(relation.whole_row().flows)
             return
         first = frame.locate(step.into[0])
         variable = frame.variables[first[0]] if first and not first[1] else Variable()
@@ -213,7 +210,7 @@ class Runner:
         old = Resolver(frame, statement).field(variable.value, path[0])
         parts = dict(variable.value.fields or {})
         for output in as_relation(variable.value).listed(path[0], self._rules):
-            parts[output.name] = replace(merge_inputs([old, value]) if path[1:] else value, stored=old.stored)
+            parts[output.name] = replace(merge_inputs([old, value]) if path[1:] else value, stored=output.inputs.stored)
         self._store(name, variable._replace(value=struct(parts) if parts else merge_inputs([variable.value, value])))
 
     def _store(self, name: str, variable: Variable) -> None:
@@ -225,7 +222,8 @@ class Runner:
         """Dynamic SQL whose text is known is traced like any other."""
         frame = self._frame
         values = [self._statement(f"SELECT {one}").relation for one in using]
-        if not text.texts:
+        scripts = {sql: tokenize(sql, self._rules.family) for sql in sorted(text.texts)}
+        if not scripts or not all(starmap(is_spliced_whole, scripts.items())):
             strings = [token.text for token in tokenize(self._body, self._rules.family) if token.kind == "string"]
             strings += (one for variable in frame.variables.values() for one in sorted(variable.texts))
             given = [text.relation.whole_row(), *(one.whole_row() for one in values)]
@@ -235,9 +233,8 @@ class Runner:
         passed["?"] = Variable(merge_inputs(one.value for one in passed.values()))
         frame.variables, frame.aliases = {name: one for name, one in variables.items() if name[0] == "@"} | passed, {}
         results = []
-        for sql in sorted(text.texts):
-            parts = split(tokenize(sql, self._rules.family), ";")
-            results += [self._statement(text_of(part)).relation for part in parts][-1:]
+        for tokens in scripts.values():
+            results += [self._statement(text_of(part)).relation for part in split(tokens, ";")][-1:]
         frame.variables, frame.aliases = variables, aliases
         if len(results) == 1:
             return Result(results[0])
@@ -250,7 +247,7 @@ class Runner:
         if key in _NAME_NOTHING and not starts(tokens, "LOAD", "DATA"):
             return Result()
         if key in _MOVE_NOTHING or starts(tokens, "CREATE", "INDEX") or starts(tokens, "CREATE", "UNIQUE"):
-            use_names(frame, sql, set(), may_be_gone=key == "DROP")
+            use_names(frame, sql)
             return Result()
         try:
             if key == "CREATE" and (at := find(tokens, "TABLE")) < 4:
@@ -304,6 +301,7 @@ class Runner:
             }
             frame.write(table.uri, outputs, relation.rows, tracer.tables)
         else:
+            frame.shared.temporary_uses += 1
             frame.shared.temporary[temporary_name(name)] = relation.limited_by(frame.condition)
 
 

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from itertools import product
 from math import prod
 
 from sqlglot import exp
 
 from headwater.extractors.databases.migrations.script import quoted
-from headwater.extractors.databases.routines.frame import MAX_TEXTS, Frame, Variable
+from headwater.extractors.databases.routines.frame import MAX_TEXTS, Frame, Variable, few
+from headwater.extractors.databases.routines.tokens import Tokens
 from headwater.extractors.sql.inputs import Inputs
 
 Texts = frozenset[str]
 """All the strings that an expression may give. Empty if they are not known."""
 
 _UNKNOWN: Texts = frozenset()
+_LIKE = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 _MAX_LENGTH = 100_000
+_SPLICED = re.compile(r'["`]\?\d+["`]')
 _SPECIFIER = re.compile(r"%(?:(\d+)\$)?([sIL%])")
 _NUMBER = re.compile(
     r"(?:tiny|small|medium|big)?int(?:eger|\d)?\b|numeric|decimal|real|double|float|bool", re.IGNORECASE
@@ -35,6 +39,10 @@ class TextFinder:
             return _joined(map(self._piece, node.flatten()))
         if isinstance(node, exp.Concat):
             return _joined(map(self._piece, node.expressions))
+        if isinstance(node, exp.Case) and node.args.get("default"):
+            return _any_of(
+                [self.texts(one) for one in (*(arm.args["true"] for arm in node.args["ifs"]), node.args["default"])]
+            )
         if isinstance(node, exp.Anonymous) and node.expressions:
             return self._call(node.name.lower(), node.expressions)
         variable = self._variable(node)
@@ -48,16 +56,32 @@ class TextFinder:
             return decisive if decisive in parts else None if None in parts else not decisive
         if isinstance(node, exp.Not):
             return None if (inner := self.truth(node.this)) is None else not inner
-        if isinstance(node, exp.EQ | exp.NEQ | exp.In) and _is_of_trigger(node.this):
-            ours, others = (
-                self.texts(node.this),
-                [self.texts(one) for one in node.expressions or [node.expression] if one],
-            )
-            theirs = _UNKNOWN.union(*others)
-            is_same = ours <= theirs and all(len(texts) == 1 for texts in others)
-            if ours and others and all(others) and (is_same or ours.isdisjoint(theirs)):
-                return is_same != isinstance(node, exp.NEQ)
-        return None
+        if not isinstance(node, exp.EQ | exp.NEQ | exp.In | exp.Like | exp.Is) or not _is_of_trigger(node.this):
+            return None
+        found = (
+            self._is_null(node.this)
+            if isinstance(node.expression, exp.Null) and isinstance(node, exp.Is)
+            else self._matches(node)
+        )
+        return None if found is None else found != bool(isinstance(node, exp.NEQ) or node.args.get("negate"))
+
+    def _is_null(self, node: exp.Expr) -> bool | None:
+        """An argument that the trigger does not give is null."""
+        is_argument = isinstance(node, exp.Bracket) and node.expressions[0].is_int
+        return (
+            not self._variable(node) if is_argument and self._frame.variables.get("tg_name", Variable()).texts else None
+        )
+
+    def _matches(self, node: exp.Expr) -> bool | None:
+        ours, others = self.texts(node.this), [self.texts(one) for one in node.expressions or [node.expression] if one]
+        if not others or any(len(texts) != 1 for texts in others) or "\\" in min(others[0]):
+            return None
+        theirs = _UNKNOWN.union(*others)
+        if isinstance(node, exp.Like):
+            answers = {fnmatchcase(text, pattern.translate(_LIKE)) for text in ours for pattern in theirs}
+        else:
+            answers = {text in theirs for text in ours}
+        return answers.pop() if len(answers) == 1 else None
 
     def _variable(self, node: exp.Expr) -> Variable | None:
         if isinstance(node, exp.Bracket) and _is_of_trigger(node.this):
@@ -85,11 +109,12 @@ class TextFinder:
             return self._value(arguments[0])
         if function == "quote_ident":
             return self._identifier(arguments[0])
+        if function in ("lower", "upper"):
+            return frozenset(map(str.lower if function == "lower" else str.upper, self.texts(arguments[0])))
         if function == "concat":
             return _joined(map(self._piece, arguments))
         if function == "format" and self._frame.names.rules.family == "postgres":
-            found = [self._formatted(pattern, arguments[1:]) for pattern in self.texts(arguments[0])]
-            return _UNKNOWN.union(*found) if all(found) else _UNKNOWN
+            return _any_of([self._formatted(pattern, arguments[1:]) for pattern in self.texts(arguments[0])])
         return _UNKNOWN
 
     def _formatted(self, pattern: str, arguments: list[exp.Expr]) -> Texts:
@@ -107,6 +132,14 @@ class TextFinder:
         return _joined([*pieces, frozenset([pattern[at:]])])
 
 
+def is_spliced_whole(sql: str, tokens: Tokens) -> bool:
+    """Whether each value stands by itself, and is no part of a name or a string, as a year in a table's name is."""
+    alone = sum(token.kind == "name" and bool(_SPLICED.fullmatch(token.text)) for token in tokens)
+    return alone == len(_SPLICED.findall(sql)) and not re.search(
+        rf"[\w.]{_SPLICED.pattern}|{_SPLICED.pattern}[\w.]", sql
+    )
+
+
 def variable_name(node: exp.Expr, frame: Frame) -> tuple[str, ...] | None:
     """The parts of what may be a variable: a column's name, $1 or @name."""
     if isinstance(node, exp.Parameter):
@@ -120,6 +153,10 @@ def _is_of_trigger(node: exp.Expr) -> bool:
     """Only these are compared. Whether two other strings are equal depends on their type and collation."""
     column = node.find(exp.Column)
     return bool(column and column.name.lower().startswith("tg_"))
+
+
+def _any_of(choices: list[Texts]) -> Texts:
+    return few(_UNKNOWN.union(*choices)) if all(choices) else _UNKNOWN
 
 
 def _joined(pieces: Iterable[Texts]) -> Texts:

@@ -39,7 +39,7 @@ class Target:
         self.relation = tracer.table(name)
         self._is_temporary = temporary_name(name) in tracer.frame.shared.temporary
         table = None if self._is_temporary else tracer.frame.names.table(name, tracer.frame.path)
-        self._uri = table.uri if table else None
+        self.uri = table.uri if table else None
         self._is_missing = not table and not self._is_temporary
 
     def column(self, name: str) -> str | None:
@@ -55,11 +55,11 @@ class Target:
             columns = {column: values.get(name, NOTHING) for name in names if (column := self.column(name))}
         elif self.relation.unknown:
             columns = {}
-            if self._uri:
-                frame.writing(self._uri).possible |= {source.uri for source in given.whole_row().flows}
+            if self.uri:
+                frame.writing(self.uri).possible |= {source.uri for source in given.whole_row().flows}
         else:
             may_lack = self._tracer.rules.family == "postgres" or not given.members
-            columns = frame.fit(given, [one.name for one in self.relation.outputs], self._uri, may_lack=may_lack)
+            columns = frame.fit(given, [one.name for one in self.relation.outputs], self.uri, may_lack=may_lack)
         if self._is_missing:  # Another routine may have made it, and may copy it anywhere.
             frame.usage.leaks |= {source.uri for source in given.whole_row().flows}
         self.write(columns, merge_inputs([given.rows, frame.condition]))
@@ -74,8 +74,8 @@ class Target:
 
     def write(self, columns: Mapping[str, Inputs], rows: Inputs) -> None:
         frame = self._tracer.frame
-        if self._uri:
-            frame.write(self._uri, columns, rows, self._tracer.tables)
+        if self.uri:
+            frame.write(self.uri, columns, rows, self._tracer.tables)
         elif self._is_temporary:
             before = frame.shared.temporary[temporary_name(self._name)]
             flat = merge_inputs(columns.values())
@@ -133,6 +133,8 @@ def _on_conflict(
     keys = [*(node.args.get("conflict_keys") or []), node.args.get("index_predicate")]
     keys = [exp.Column(this=key) if isinstance(key, exp.Identifier) else key for key in keys]
     rows = indirect_inputs(tracer, keys, scope, "filter")
+    if node.args.get("constraint") and target.uri:  # It goes with any of its columns.
+        tracer.named |= tracer.frame.names.key_columns(target.uri)
     sources = [*scope.sources, (("excluded",), proposed)]
     if isinstance(source, exp.Values) and source.alias:  # MySQL's VALUES (…) AS new.
         renamed = proposed.renamed(column_list(source, scope.rules))
