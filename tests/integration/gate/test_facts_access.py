@@ -98,6 +98,18 @@ def test_who_may_call_a_function_with_its_owners_privileges_possibly_reads(shop)
     assert "runs as postgres, and may change" in shop.report["notes"][0]
 
 
+def test_a_table_that_a_trigger_fills_is_not_said_to_have_no_writer(shop):
+    shop.scan("""
+        CREATE TABLE pay (id int); CREATE TABLE log (id int);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+            AS 'BEGIN INSERT INTO log VALUES (new.id); RETURN new; END';
+        CREATE TRIGGER t AFTER INSERT ON pay FOR EACH ROW EXECUTE FUNCTION note();
+    """)
+    shop.ask("log", "--write")
+    assert not shop.report["complete"]
+    assert f"is filled from {shop.uri}.public.pay" in str(shop.report["notes"])
+
+
 def test_a_generated_column_shows_its_input(shop):
     shop.scan("""
         CREATE ROLE mailer§;
@@ -192,13 +204,13 @@ def test_copies_with_more_readers_are_named(cli, declare):
         table("people", hr),
         table("open", {"principal": "PUBLIC", **READ}),
         table("closed", hr),
-        *(link("people", "open", ssn="ssn"), link("people", "closed", pay="pay"), link("people", "vague", age="age")),
+        link("people", "open", ssn="ssn"),
+        link("people", "closed", pay="pay"),
     )
-    reports = {name: cli.json("access", "dw://x/people", f"--column={name}") for name in ("ssn", "pay", "age")}
+    reports = {name: cli.json("access", "dw://x/people", f"--column={name}") for name in ("ssn", "pay")}
     assert {name: (report["complete"], report["notes"]) for name, report in reports.items()} == {
         "ssn": (False, ["Its copies have more readers: PUBLIC, in dw://x/open. Add --downstream to list them."]),
         "pay": (True, []),
-        "age": (True, ["Its copies may have more readers: the grants on dw://x/vague are not known."]),
     }
 
 

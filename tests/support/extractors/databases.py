@@ -44,8 +44,8 @@ def assert_views_are_traced(export):
     columns = {asset["uri"]: {column["name"] for column in asset["schema"]["columns"]} for asset in export["assets"]}
     views = {asset["uri"] for asset in export["assets"] if asset["subType"].endswith("View") and asset["definition"]}
     assert views == {asset["uri"] for asset in export["assets"] if asset["subType"].endswith("View")}
-    assert views == {edge["to"] for edge in export["edges"] if edge["columns"]} != set()
-    for edge in export["edges"]:
-        assert not edge.get("untracedColumns")
+    assert {edge["to"] for edge in export["edges"] if edge["columns"]} >= views != set()
+    for edge in export["edges"]:  # Triggers give edges into tables too.
+        assert not (edge["to"] in views and edge.get("untracedColumns"))
         assert {link["from"] for link in edge["columns"] + edge.get("indirectColumns", [])} <= columns[edge["from"]]
         assert {link["to"] for link in edge["columns"]} <= columns[edge["to"]]

@@ -59,16 +59,12 @@ def access(
     truncated = walk.truncated or len(rows) > limit
     warnings = [*graph_warnings(connection, graph, start.uri), *found.warnings(write=write)]
     warnings += (f"Nobody has stated what the view {view} reads." for view in unique(walk.unresolved))
-    remarks: list[str] = []
-    if write:
-        for table, inputs in walk.inputs.items():
-            # A trigger may write with its owner's privileges.
-            is_inside = any(graph.assets[one].dependents for one in inputs)
-            filled = f"{table} is filled from {abridged(unique(inputs))}, whose writers are not listed."
-            (warnings if is_inside else remarks).append(filled)
-    elif not downstream:
-        more, unread = _in_copies(connection, graph, start.uri, column, found)
-        warnings, remarks = warnings + more, unread
+    warnings += (
+        f"{table} is filled from {abridged(unique(inputs))}, whose writers may change it through a trigger."
+        for table, inputs in walk.triggering.items()
+    )
+    if not (write or downstream):
+        warnings += _in_copies(connection, graph, start.uri, column, found)
     key = graph.names[start.uri].key
     is_granted = column and key(column) in {key(name) for grant in start.grants or () for name in grant.columns}
     return AccessReport(
@@ -82,7 +78,7 @@ def access(
         from_migrations=from_migrations,
         unknown_members=[UnknownMembers(principal=name, source=source) for source, name in sorted(found.undescribed)],
         truncated=truncated,
-        notes=[*warnings, *remarks, *column_warnings(graph, start.uri, None if is_granted else column)],
+        notes=[*warnings, *column_warnings(graph, start.uri, None if is_granted else column)],
     )
 
 
@@ -141,27 +137,19 @@ def _columns_read(exposure: Exposure) -> list[str | None]:
     return [column for privilege, column in exposure.uses if privilege == "read"]
 
 
-def _in_copies(
-    connection: Connection, graph: ColumnGraph, start: str, column: str | None, found: _Found
-) -> tuple[list[str], list[str]]:
-    """Sentences on the copies that have more readers than were found, and on those whose readers are not known."""
+def _in_copies(connection: Connection, graph: ColumnGraph, start: str, column: str | None, found: _Found) -> list[str]:
+    """A sentence, if the copies of the data are known to have readers beside those that were found."""
     walk = ExposureWalk(graph, start, column, downstream=True)
     walk.read()
     exposures = [exposure for exposure in walk.exposures() if exposure.uri not in found.assets]
-    if not exposures:
-        return [], []
-    copies = _Found(connection, graph, start, exposures, MAX_ROWS)
+    rows = _Found(connection, graph, start, exposures, MAX_ROWS).rows if exposures else []
     listed = {row.principal for row in found.rows if row.certain}
-    more = [row for row in copies.rows if row.principal not in listed]
-    unknown = [uri for uri, asset in copies.assets.items() if not asset.grants_from]
-    advice = "Add --downstream to list them."
-    if more:
-        names = sorted({row.principal for row in more}, key=lambda name: (name != PUBLIC, name))
-        places = abridged(unique(row.uri for row in more))
-        return [f"Its copies have more readers: {abridged(names)}, in {places}. {advice}"], []
-    return [], [
-        f"Its copies may have more readers: the grants on {abridged(unknown)} are not known."
-    ] if unknown else []
+    more = [row for row in rows if row.principal not in listed]
+    if not more:
+        return []
+    names = sorted({row.principal for row in more}, key=lambda name: (name != PUBLIC, name))
+    places = abridged(unique(row.uri for row in more))
+    return [f"Its copies have more readers: {abridged(names)}, in {places}. Add --downstream to list them."]
 
 
 def all_roles(connection: Connection) -> list[StatedRoles]:

@@ -39,8 +39,8 @@ class ExposureWalk:
         self._ways: dict[str, dict[_Use, tuple[bool, _Trail]]] = defaultdict(dict)
         self._parents: dict[str, list[str]] = {}
         self.truncated = False
-        self.inputs: dict[str, list[str]] = {}
-        """After `write`: each table that holds the data, with the assets from which that is filled."""
+        self.triggering: dict[str, list[str]] = {}
+        """After `write`: each table with those inputs that have triggers or routines, which may run as their owner."""
         self.unresolved: list[str] = []
         """After `write`: the views whose inputs nobody has stated."""
 
@@ -105,8 +105,8 @@ class ExposureWalk:
             if is_shown or far == step.uri or step.uri in self._parents_of(far):
                 for one in carried:  # What only filters or joins changes which values show.
                     yield _Step(far, one.column, certain=step.certain and one.certain and one.how == "flows")
-            elif carried:
-                self.inputs.setdefault(step.uri, []).append(far)
+            elif carried and self._graph.assets[far].dependents:
+                self.triggering.setdefault(step.uri, []).append(far)
 
     @cached_property
     def _upstream(self) -> ColumnGraph:
