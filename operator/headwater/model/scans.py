@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from headwater.model.base import Record, digest
 from headwater.model.declaration import Asset, Declaration, Edge, RoleSet, view_kind
-from headwater.model.schema import Schema
+from headwater.model.schema import Column, Schema
 from headwater.model.statement import Body, split_by_subject
 from headwater.model.uri import normalise_uri, parse_uri
 
@@ -98,6 +98,8 @@ def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unse
 
     def completed(uri: str, asset: Asset) -> Asset:
         fields = [field for part, names in _FIELDS.items() if is_unseen(uri, part) for field in names]
+        if "definition" in fields and _columns(asset) == _columns(earlier[uri]):
+            fields.append("schema_")  # Some of its facts come from the definition.
         more = {"properties": earlier[uri].properties | asset.properties} if is_unseen(uri, "properties") else {}
         known = [*earlier[uri].dependents, *asset.dependents] if is_unseen(uri, "dependents") else asset.dependents
         dependents = {"dependents": list({one.name: one for one in known}.values())}
@@ -124,6 +126,10 @@ def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unse
     return found.model_copy(
         update={"assets": [*assets, *kept.values()], "edges": edges, "role_sets": [*roles.values()]}
     )
+
+
+def _columns(asset: Asset) -> list[Column]:
+    return [column.model_copy(update={"facts": {}}) for column in asset.schema_.columns] if asset.schema_ else []
 
 
 def part_by_asset(

@@ -54,6 +54,8 @@ class LineageLinkSpec(MemberSpec):
     """Downstream columns whose inputs are not known. Any upstream column may feed them."""
     own_columns: Annotated[list[Name], Field(max_length=20_000)] = []
     """Downstream columns that no upstream column feeds, such as the time of loading."""
+    passes_on: bool = False
+    """What moves the data takes whichever columns are there, as a connector does, so it works without any one."""
     # After the columns, which its validator needs.
     to: Endpoint
     """The URI of the downstream asset. A trailing * matches every asset under a prefix, now and later."""

@@ -65,6 +65,6 @@ def test_category_short_names_columns_selection_and_explain(namespace):
     assert len(namespace.kubectl("get", "headwater", "-o", "name").split()) == 4
     assert len(namespace.kubectl("get", "hwws,hwsrc,hwda,hwll,hwdb", "-o", "name").split()) == 4
     heading, row = namespace.kubectl("get", "hwda", "--field-selector=spec.workspace=other").splitlines()
-    assert heading.split() == ["NAME", "WORKSPACE", "URI", "READY", "STATUS", "AGE"]
+    assert heading.split() == ["NAME", "WORKSPACE", "URI", "READY", "INSYNC", "STATUS", "AGE"]
     assert row.split()[:3] == ["other", "other", "x:a"]
     assert "Whether it may be null." in namespace.kubectl("explain", "dataasset.spec.schema.columns.nullable")

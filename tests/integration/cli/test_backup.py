@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy
 
 from dev import ROOT
-from tests.support.catalog import declarer, opened
+from tests.support.catalog import declarer, opened, proxy, schema
 from tests.support.catalog_state import Leader, expect_job, finish_job, report_not_ready
 from tests.support.extractors.openlineage import event, send
 from tests.support.server import app_client
@@ -65,6 +65,9 @@ def test_every_table_arrives_and_the_catalog_works_on(cli, source, target, file)
         expect_job(catalog, declarer("db", kind="DatabaseProxy"), "job-1")
         finish_job(catalog, declarer("db", kind="DatabaseProxy"), "job-1")
         report_not_ready(catalog)
+        table = {"uri": "postgres://old/shop.public.bills", "schema": schema("id", complete=True)}
+        catalog.declare(proxy("old"), assets=[table], selections=[{"production": "postgres://old/shop"}])
+        catalog.describe(declarer("typo"), "postgres://old/shop.public.bill")
     assert [name for name, found in content(source).items() if not found] == []
 
     assert "1 token" in cli.ok("backup", file, "--catalog", source)

@@ -65,6 +65,11 @@ def test_an_event_that_only_a_test_still_emits_is_dropped(emitting):
     assert emitting.run("check", "--include-tests").code == 0
 
 
+def test_unchanged_events_leave_nothing_uncompared(emitting):
+    emitting.events({"app.py": sending({"_type": "Paid"})})
+    assert json.loads(emitting.run("check", "-o", "json").out)["notCompared"] == []
+
+
 def test_a_field_that_can_no_longer_be_read_is_unverified(emitting):
     emitting.events({"app.py": sending("{'_type': 'Paid', 'sum': 1, 'by': {'id': 1}}")})
     emitting.write({"app.py": sending("{'_type': 'Paid', 'sum': anything, 'by': {**anything}}")})

@@ -68,7 +68,7 @@ def _is_kept(trait, was, now):
         case "values":
             return not old or not new or all(value in new for value in old)
         case "rules":
-            return set(new or ()) <= set(old or ())
+            return all(any(f"{rule} || ".startswith(f"{one} || ") for one in old or ()) for rule in new or ())
         case "aliases" | "variables" | "bases" | "fields":
             return set(old or ()) <= set(new or ())
         case "always" | "repeats" | "position" | "open":

@@ -25,6 +25,7 @@ TIGHTER = [
     ({"bases": ["Exception", "HeadwaterError"]}, {"bases": ["Exception"]}),
     ({"fields": ["a", "b"]}, {"fields": ["a"]}),
     ({"rules": []}, {"rules": ["self.a != self.b"]}),
+    ({"rules": ["self.a || self.b"]}, {"rules": ["self.a"]}),
 ]
 DIFFERENT = [({"default": 1}, {"default": 2}), ({}, {"default": 0}), ({"takes": 0}, {}), ({"exit": 1}, {"exit": 2})]
 

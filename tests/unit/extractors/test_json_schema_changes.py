@@ -234,6 +234,13 @@ def test_a_one_of_that_comes_to_overlap_never_passes_and_any_other_new_branch_do
     assert set(outcomes) == {True, False}
 
 
+def test_a_branch_beside_unresolved_ones_is_unverified():
+    remote = [{"$ref": f"https://acme.io/{name}.json"} for name in "ab"]
+    assert [(one.breaking, one.unverified) for one in changes(one_of(*remote), one_of(*remote, NULL))] == [
+        (False, True)
+    ]
+
+
 def test_patterns_that_may_overlap_are_unverified():
     a, b = (STRING | {"pattern": pattern} for pattern in ("^a", "b$"))
     assert [(one.breaking, one.unverified) for one in changes(one_of(a, NULL), one_of(a, b, NULL))] == [(False, True)]

@@ -93,13 +93,13 @@ class WriteResult:
     @property
     def warning(self) -> str | None:
         """Sentences on what is stored, but is not so, or counts for less than the declarer would expect."""
-        drift = abridged([f"It {clause}" for clause in self.drift], _MAX_CLAUSES, ". ").replace("?. ", "? ")
-        return ". ".join(filter(None, [self._demotion, drift])) or None
-
-    @property
-    def _demotion(self) -> str | None:
         if self.overruled_by:
             return f"The cluster {self.overruled_by.cluster} declares this differently, and its version counts"
+        drift = abridged([f"It {clause}" for clause in self.drift], _MAX_CLAUSES, ". ").replace("?. ", "? ")
+        return ". ".join(filter(None, [self._as_guest, drift])) or None
+
+    @property
+    def _as_guest(self) -> str | None:
         for entry in self.entries.values():
             if isinstance(entry, AssetEntry) and (source := entry.source_refusing(self.declarer.key)):
                 if self.declarer.scans:

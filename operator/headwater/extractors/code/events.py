@@ -16,7 +16,7 @@ from headwater.extractors.code.values import ANYTHING, Shape, Value, all_items, 
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.inputs import is_blank
 from headwater.extractors.sdk.nested_fields import ITEMS, Field, Nested, flatten
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.plan import Context, Extraction
 from headwater.model.base import counted, unique
 from headwater.model.declaration import Asset, Declaration, Link
 from headwater.model.errors import InvalidInputError
@@ -61,7 +61,9 @@ class NameKey:
         return ((_inside(event, self.key), event) for event in payload)
 
 
-def declare_events(uri: str, emissions: Sequence[Emission], repository: Repository, notes: Sequence[str]) -> Extraction:
+def declare_events(
+    uri: str, emissions: Sequence[Emission], repository: Repository, notes: Sequence[str], context: Context
+) -> Extraction:
     def site(emission: Emission) -> str:
         return f"{repository.path_of(emission.file)}:{emission.line}"
 
@@ -80,8 +82,9 @@ def declare_events(uri: str, emissions: Sequence[Emission], repository: Reposito
         f"Found {counted(len(sites), 'call site')} and resolved {len(sites) - len(unresolved)}: "
         f"{counted(len(assets), 'event')}, with a type for {typed} of {counted(len(types), 'field')}."
     )
-    # The summary comes first, since a status holds only so many.
-    all_notes = [summary, *notes, *(f"{at}: {why}." for at, why in unresolved.items())]
+    # The summary comes first, since a status holds only so many. A check lists only what may hide a change.
+    all_notes = [summary] if context.mode == "register" else []
+    all_notes += [*notes, *(f"{at}: {why}." for at, why in unresolved.items())]
     return Extraction(Declaration(assets=assets), all_notes)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from headwater.extractors.sdk.files import read_text
+from headwater.extractors.sdk.files import decode, read_bytes
 from headwater.extractors.sdk.git import absolute, checkout_root
 from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.plan import Extraction
@@ -71,8 +71,10 @@ def _owners_of(file: Path, root: Path, rules: list[_Rule]) -> list[str]:
 
 
 def _read_rules(root: Path) -> list[_Rule]:
-    file = next((root / place for place in _PLACES if (root / place).is_file()), None)
-    return list(_rules(read_text(file).splitlines())) if file else []
+    """A link is not followed, since it could lead out of the checkout."""
+    files = (root / place for place in _PLACES)
+    file = next((file for file in files if file.is_file() and file.resolve() == file), None)
+    return list(_rules(decode(read_bytes(file), errors="replace").splitlines())) if file else []
 
 
 def _rules(lines: Iterable[str]) -> Iterator[_Rule]:

@@ -43,7 +43,7 @@ def prepare(options: PythonOptions) -> Plan:
         emitter = _find_emitter(project, file, function, options.emitter_payload_parameter)
         search = _Search(root, project, NameKey(options.event_name_key), is_left_out)
         emissions = list(search.emissions(emitter, options.emitter_payload_parameter))
-        found = declare_events(uri, emissions, repository, [*repository.notes, *warnings])
+        found = declare_events(uri, emissions, repository, [*repository.notes, *warnings], context)
         refuse_unread(context.earlier(), found, root, repository, {str(one.path) for one in broken}, is_left_out)
         return found
 

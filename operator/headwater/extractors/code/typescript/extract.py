@@ -48,7 +48,7 @@ def prepare(options: TypeScriptOptions) -> Plan:
 
     def run(context: Context) -> Extraction:
         emissions, warnings = _find_emissions(root, options, key, is_left_out)
-        found = declare_events(uri, emissions, repository, [*repository.notes, *warnings])
+        found = declare_events(uri, emissions, repository, [*repository.notes, *warnings], context)
         broken = {warning.partition(":")[0] for warning in warnings}  # Each is a syntax error, after FILE:LINE.
         refuse_unread(context.earlier(), found, root, repository, broken, is_left_out)
         return found

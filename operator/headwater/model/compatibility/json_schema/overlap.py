@@ -84,6 +84,8 @@ def _covers(wide: _Branch, narrow: _Branch, type_: str) -> bool:
     own, other = wide.variant, narrow.variant
     if type_ not in own.types or not _is_among(_values([other]), _values([own])):
         return False
+    if not {*own.unresolved} <= {*other.unresolved}:
+        return False
     if type_ == "object":
         return {*own.required} <= {*other.required} and all(
             _is_among(_values(narrow.graph.of(other.properties.get(name, [0]))), _values(wide.graph.of(shape)))

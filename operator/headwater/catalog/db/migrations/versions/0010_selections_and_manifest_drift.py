@@ -16,9 +16,10 @@ def upgrade() -> None:
         sa.Column("declarer", KEY, nullable=False),
         sa.Column("production", KEY, nullable=False),
         sa.Column("document", sa.Text, nullable=False),
+        if_not_exists=True,
     )
-    op.create_index("selections_by_declarer", "selections", ["declarer"])
-    op.create_index("selections_by_production", "selections", ["production"])
+    op.create_index("selections_by_declarer", "selections", ["declarer"], if_not_exists=True)
+    op.create_index("selections_by_production", "selections", ["production"], if_not_exists=True)
     op.create_table(
         "manifest_drift",
         sa.Column("key", KEY, primary_key=True),
@@ -26,6 +27,7 @@ def upgrade() -> None:
         sa.Column("subject", KEY, nullable=False),
         sa.Column("document", sa.Text),
         sa.Column("version", sa.BigInteger, nullable=False),
+        if_not_exists=True,
     )
     for column in ("declarer", "subject", "version"):
-        op.create_index(f"manifest_drift_by_{column}", "manifest_drift", [column])
+        op.create_index(f"manifest_drift_by_{column}", "manifest_drift", [column], if_not_exists=True)
