@@ -4,8 +4,7 @@ import json
 from itertools import permutations
 from random import Random
 
-from headwater.model.column_types import type_change
-from tests.support.extractors.dbt import model, source, write_project
+from tests.support.extractors.dbt import breaks_readers, model, source, write_project
 
 COLUMNS = "i integer, b bigint, s smallint, n numeric(9,2), f double precision, t text, v varchar(20), d date"
 COLUMNS += ", ts timestamp, tz timestamptz, j jsonb, ok boolean, u uuid"
@@ -52,8 +51,7 @@ def test_no_change_of_type_passes_as_harmless_and_none_is_made_up(cli, postgres,
     wrong = [
         (old, actual[old], new, actual[new])
         for at, (old, new) in enumerate(pairs)
-        if f"c{at}" not in unverified
-        and (f"c{at}" in breaking) != (type_change(actual[old], actual[new], "postgres") in ("changed", "narrowed"))
+        if f"c{at}" not in unverified and (f"c{at}" in breaking) != breaks_readers(actual[old], actual[new])
     ]
     assert wrong == []
     assert len(unverified) < len(pairs) / 5

@@ -102,6 +102,17 @@ def test_a_type_that_cannot_be_inferred_is_unverified(register, check, built, em
     assert not report["passed"]
 
 
+@pytest.mark.parametrize(
+    ("expression", "kinds"),
+    [("n * 100", []), ("n::int", []), ("n::varchar", ["type-changed"]), ("n * 1.1", ["type-unknown"])],
+)
+def test_snowflakes_numbers(register, check, expression, kinds):
+    settings = {"built": {"raw": "N NUMBER", "a": "N NUMBER"}, "adapter": "snowflake", "warehouse": "snowflake://o-a"}
+    register([source("raw"), model("a", "select n from dw.s.raw")], **settings)
+    report = check([source("raw"), model("a", f"select {expression} as n from dw.s.raw")], **settings)
+    assert [change["kind"] for change in failures(report)] == kinds
+
+
 def test_a_registration_without_a_catalog_file_does_not_keep_a_changed_type(cli, register, check):
     register(project())
     changed = project("select id::text as id, email, amount from dw.s.raw")

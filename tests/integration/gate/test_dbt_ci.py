@@ -1,13 +1,10 @@
 """A dbt project that was compiled for a pull request: in a schema of its own, and for a first run."""
 
 import json
-import os
 
 import pytest
 
-from headwater import api
-from headwater.client import ApiClient
-from tests.support.extractors.dbt import changes_of, extracted, hits, model, source, write_project
+from tests.support.extractors.dbt import changes_of, extracted, hits, model, source, store, write_project
 
 DAILY = """select id, at from {{ ref('stg') }}
 {% if is_incremental() %} where seen > (select max(at) from {{ this }}) {% endif %}"""
@@ -42,14 +39,19 @@ def project(target, *, database="dw", stg="id, at, seen", deferred=None, built_b
     return [node | {"database": database} for node in nodes]
 
 
+def with_naming_macro(flags, code):
+    macros = {"m": {"name": "generate_schema_name", "package_name": "shop", "macro_sql": code}}
+    flags[2].write_text(json.dumps(json.loads(flags[2].read_text()) | {"macros": macros}))
+    return flags
+
+
 @pytest.fixture(params=["registered now", "registered by 0.1.0"])
 def check(request, cli, tmp_path):
     stated = extracted(tmp_path, *project("prod", built_before=True)).declaration.compact_dict()
     for asset in stated["assets"] if "0.1.0" in request.param else ():
         asset["properties"].pop("dbt.placement", None)
     stated["edges"] = [edge for edge in stated["edges"] if edge["from"] != edge["to"] or "0.1.0" not in request.param]
-    with ApiClient(os.environ["HEADWATER_CATALOG"], None) as client:
-        client.register(api.Registration(workspace="default", type="dbt", name="shop.prod", declaration=stated))
+    store(stated)
     return lambda nodes, *flags: json.loads(cli("check", *write_project(tmp_path, *nodes), *flags, "-o", "json").out)
 
 
@@ -138,10 +140,7 @@ def test_one_schema_for_all_and_a_changed_naming_macro(cli, tmp_path):
 
     def flags(schemas, macro="one"):
         models = [model(name, "select 1 as x", schema=schemas or name, config={"schema": name}) for name in "ab"]
-        given, file = write_project(tmp_path, *models), tmp_path / "manifest.json"
-        macros = {"m": {"name": "generate_schema_name", "package_name": "shop", "macro_sql": macro}}
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"macros": macros}))
-        return given
+        return with_naming_macro(write_project(tmp_path, *models), macro)
 
     cli.ok("register", *flags(None))
     assert cli.json("check", *flags("pr_123"))["changes"] == []
@@ -158,3 +157,22 @@ def test_grants_that_depend_on_the_target_are_not_compared(cli, tmp_path):
     cli.ok("register", *flags("prod", "prod_reader"))
     report = cli.json("check", *flags("pr_123", "ci_reader"))
     assert (report["changes"], "grants depend on the target" in report["notCompared"][0]) == ([], True)
+
+
+def test_a_source_that_depends_on_the_target(cli, tmp_path):
+    def flags(schema):
+        raw = source("raw", schema=f"{schema}_raw", unrendered_schema="{{ env_var('RAW') }}")
+        a = model("a", f"select x from dw.{schema}_raw.raw", schema=schema[:2], after=["source.shop.raw"])
+        return write_project(tmp_path, raw, a)
+
+    cli.ok("register", *flags("live"))
+    assert cli.json("check", *flags("sample"))["changes"] == []
+
+
+def test_a_model_moves_with_its_folder_where_a_macro_names_by_folder(cli, tmp_path):
+    def flags(schema, folder):
+        a = model("a", "select 1 as x", schema=schema, original_file_path=f"models/{folder}/a.sql")
+        return with_naming_macro(write_project(tmp_path, a), "{{ node.fqn[1] }}")
+
+    cli.ok("register", *flags("sales", "sales"))
+    assert [cli("check", *flags("pr_123", folder)).code for folder in ("sales", "finance")] == [0, 1]

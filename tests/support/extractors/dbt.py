@@ -1,9 +1,12 @@
 """Small manifests and catalog files in dbt's shapes, and short forms of what was found in them."""
 
 import json
+import os
 import re
 
-from headwater import extract
+from headwater import api, extract
+from headwater.client import ApiClient
+from headwater.model.column_types import type_change
 from tests.support.extractors.running import run
 
 DB = "postgres://db:5432/dw.s."
@@ -69,6 +72,16 @@ def extracted(folder, *nodes, **settings):
         flag.removeprefix("--").replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)
     }
     return run(extract.dbt(options.pop("manifest"), **options))
+
+
+def store(declaration):
+    """As the project's registration, and exactly as given."""
+    with ApiClient(os.environ["HEADWATER_CATALOG"], None) as client:
+        client.register(api.Registration(workspace="default", type="dbt", name="shop.prod", declaration=declaration))
+
+
+def breaks_readers(old_type, new_type):
+    return type_change(old_type, new_type, "postgres") in ("changed", "narrowed")
 
 
 def _built_columns(text):

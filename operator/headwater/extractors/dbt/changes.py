@@ -17,7 +17,7 @@ from headwater.extractors.dbt.manifest import Node
 from headwater.extractors.dbt.project import Project
 from headwater.extractors.dbt.queries import definition_of, query_of
 from headwater.extractors.dbt.warehouse import Name
-from headwater.extractors.sql.column_types import Inferred, inferred_types, is_same_family, is_same_type
+from headwater.extractors.sql.column_types import Inferred, inferred_types, is_doubtful, is_same_family, is_same_type
 from headwater.extractors.sql.dialects import rules_of
 from headwater.extractors.sql.fingerprints import fingerprints
 from headwater.extractors.sql.qualified import TypedTable, qualified
@@ -211,7 +211,7 @@ class Changes:
             return None
         if before and (new == old or is_same_type(new, before, rules)):
             return before
-        is_misjudged = before and old and not is_same_family(old.type, before, rules)
+        is_misjudged = is_doubtful(new, rules) or (before and old and not is_same_family(old.type, before, rules))
         return new.type if new.is_exact or (self._is_check and not is_misjudged) else None
 
     def _is_built_for_the_change(self, node: Node) -> bool:

@@ -104,6 +104,8 @@ class Node(_Described):
     maturity: str = ""
     owner: dict[str, Any] = {}
     unrendered_config: dict[str, Any] = {}
+    unrendered_database: str = ""
+    unrendered_schema: str = ""
     deferred: bool = False
     """Before dbt 1.8, a node that --defer took from production's manifest."""
     production_name: tuple[str, ...] = ()

@@ -30,11 +30,17 @@ class Relocated(NamedTuple):
 
 def placements(project: Project, manifest: Manifest) -> dict[str, str]:
     """Digests of the settings that name a relation, rendered and as written, and of such macros."""
-    macros = digest(_naming_macros(manifest).values())[:8]
+    code = _naming_macros(manifest).values()
+    macros, words = digest(code)[:8], set(re.findall(r"\w+", " ".join(code)))
 
     def of(node: Node) -> str:
         written = node.config | node.unrendered_config | dict(_SET_BY_TARGET.findall(node.raw_code))
-        return "-".join([*(digest([_settings(config)])[:8] for config in (node.config, written)), macros])
+        # A macro may name a relation by more than its settings.
+        folder = node.original_file_path.replace("\\", "/").rpartition("/")[0]
+        others = dict.fromkeys(("fqn", "path", "original_file_path"), folder)
+        others |= {"tags": str(node.all_tags), "meta": str(sorted(node.all_meta.items())), "group": node.group}
+        used = [value for word, value in others.items() if word in words]
+        return "-".join([*(digest([_settings(config), *used])[:8] for config in (node.config, written)), macros])
 
     return {node.unique_id: of(node) for node in _tables(project)}
 
@@ -85,7 +91,9 @@ def matched(manifest: Manifest, project: Project, registered: Declaration) -> Re
     schemas = _Schemas(project, names)
     for node in project.with_relations:
         name = project.name_of(node)
-        if node.unique_id not in names and fold(name) != fold(was.get(node.unique_id, ())):
+        if node.unique_id in was and "{" in node.unrendered_database + node.unrendered_schema:
+            names[node.unique_id] = (*was[node.unique_id][:-1], name[-1])  # A source that each target has elsewhere.
+        elif node.unique_id not in names and fold(name) != fold(was.get(node.unique_id, ())):
             names[node.unique_id] = (*schemas.of(node), name[-1])
     return Relocated(_renamed(manifest, project, names), [])
 

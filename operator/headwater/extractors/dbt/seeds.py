@@ -27,7 +27,7 @@ def seed_headers(nodes: Iterable[Node], package: str | None, folder: Path) -> di
                 names = next(csv.reader(lines, delimiter=str(node.config.get("delimiter") or ",")[0]), [])
             except csv.Error as error:
                 raise file_error(file, f"line 1: {error}") from None
-            found[node.unique_id] = [name for name in names if name]
+            found[node.unique_id] = [name.strip() for name in names if name.strip()]
     return found
 
 

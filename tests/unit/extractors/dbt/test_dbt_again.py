@@ -1,13 +1,10 @@
 """What a parsed manifest or a partial catalog file does not tell stays as it was registered."""
 
 import json
-import os
 
 import pytest
 
-from headwater import api
-from headwater.client import ApiClient
-from tests.support.extractors.dbt import DB, columns_of, extracted, flows, hits, model, source, write_project
+from tests.support.extractors.dbt import DB, columns_of, extracted, flows, hits, model, source, store, write_project
 
 BUILT = {"raw": "id, email text, note text", "clean": "id, email text", "mart": "id, email text", "other": "note text"}
 RAW = "source.shop.raw"
@@ -89,8 +86,7 @@ def test_what_was_registered_without_checksums_stays_as_possible(cli, register, 
     for asset in stated["assets"]:
         asset["properties"].pop("dbt.checksum")
         asset["properties"].pop("dbt.columnsFrom", None)
-    with ApiClient(os.environ["HEADWATER_CATALOG"], None) as client:
-        client.register(api.Registration(workspace="default", type="dbt", name="shop.prod", declaration=stated))
+    store(stated)
     before = flows(cli.export())
     for _ in range(2):
         register(*nodes())
