@@ -2,7 +2,9 @@
 
 import pytest
 
+from headwater import extract
 from tests.support.extractors.databases import flows, read_as_production
+from tests.support.extractors.running import run
 
 pytestmark = pytest.mark.servers
 
@@ -76,6 +78,12 @@ CALLED = {
             begin insert into dst (id, x) values (1, v); select b into v from src; raise exception 'no %', v;
             exception when others then insert into dst (id, y) values (2, v); end; end"""),
         f"{BOTH}, src.a -> dst.y",
+    ),
+    "a variable that an inner block hides": (
+        plpgsql("""<<top>> declare v text := (select a from src); w text; begin
+            declare v text := (select c from other); w text; begin top.w := top.v; w := v; end;
+            insert into dst values (1, w); end"""),
+        A_TO_X,
     ),
     "RETURNING and a CTE that writes": (
         sql("""with gone as (delete from only src s using other o where o.id = s.id returning s.*, o.c)
@@ -308,6 +316,16 @@ def test_what_cannot_be_traced_may_use_what_it_names(postgres):
     assert (edge(found, "src", "dst").possible, edge(found, "src", "dst").untraced_columns) == (True, ["*"])
     assert "Function public.run(text) may use whatever it names: it puts SQL together as it runs." in found.notes
     assert [asset.uri for asset in found.declaration.assets if asset.gaps] == [f"{SHOP}.other"]
+
+
+def test_a_server_that_hides_its_code_is_scanned_with_a_gap(postgres, monkeypatch):
+    database, _ = read(postgres, "revoke select on pg_proc from public;")
+    postgres.client("createuser", database)
+    monkeypatch.setenv("HEADWATER_SCAN_USERNAME", database)
+    found = run(extract.postgres(uri=f"postgres://127.0.0.1:{postgres.port}/{database}"))
+    postgres.client("dropuser", database)
+    gap = "The user may not list the database's routines, which may use any table."
+    assert [asset.gaps for asset in found.declaration.assets] == [[gap]] * 3
 
 
 def test_a_security_definer_has_its_callers_on_all_that_it_reaches(postgres):

@@ -75,6 +75,13 @@ def test_what_is_not_understood_may_use_what_it_names(language, body):
     assert used(declared("postgres", [function(body, language=language)])) == {"public.src": (["other"], True)}
 
 
+def test_no_credential_is_among_the_words_of_what_is_not_traced():
+    body = "begin perform dblink_exec('host=far password=hunter2', 'delete from src'); end"
+    words = {word for one in declared("postgres", [function(body)]).broken_references for word in one.words}
+    assert "src" in words
+    assert "hunter2" not in words
+
+
 def test_calls_that_double_at_each_level_or_never_end_are_all_traced():
     passed = [Parameter("v", "text")]
     bodies = [f"begin return f{(at + 1) % 60}(v) || f{(at + 1) % 60}(other) from src; end" for at in range(60)]

@@ -22,12 +22,15 @@ _SCHEMA_IN_PATH = re.compile(r'"((?:[^"]|"")*)"|([^\s,]+)')
 
 
 def read_routines(session: Session) -> Routines:
+    parents = session.tuples(_PARENTS)
+    if not all(session.rows(bool, _MAY_READ)):
+        return Routines(parents=parents, unlisted=["routines"])
     return Routines(
         routines=[*session.rows(_routine, _ROUTINES), *session.rows(_operator, _OPERATORS)],
         triggers=session.rows(_trigger, _TRIGGERS),
         attached=session.rows(AttachedRow, _ATTACHED),
         uses=session.rows(UseRow, _USES),
-        parents=session.tuples(_PARENTS),
+        parents=parents,
         row_types={(schema, name): fields for schema, name, fields in session.tuples(_ROW_TYPES)},
         built_in=dict(session.tuples(_BUILT_IN)),
     )
@@ -61,6 +64,9 @@ def _is_users(catalog: str, row: str) -> str:
     return f"""(n.nspname !~ '^pg_' AND n.nspname <> 'information_schema' AND NOT EXISTS (
         SELECT FROM pg_depend e WHERE e.classid = '{catalog}'::regclass AND e.objid = {row}.oid AND e.deptype = 'e'))"""
 
+
+# Some servers are set up to hide their code from users.
+_MAY_READ = "SELECT has_table_privilege(name, 'SELECT') FROM unnest(ARRAY['pg_proc', 'pg_trigger']) name"
 
 # A body in standard SQL is stored as a tree, and prosrc is then empty. Before PostgreSQL 14 there are none.
 _ROUTINES = f"""
@@ -168,5 +174,6 @@ FROM (SELECT p.proname, o.outputs, o.outputs <> '{{}}' OR t.typtype = 'b'
       CROSS JOIN LATERAL (SELECT ARRAY(SELECT name FROM unnest(p.proargnames, p.proargmodes) u(name, mode)
                                        WHERE mode IN ('o', 'b', 't'))) o(outputs)
       WHERE NOT {_is_users("pg_proc", "p")}) f(proname, outputs, is_fixed)
+WHERE EXISTS (SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE {_is_users("pg_proc", "p")})
 GROUP BY proname
 """

@@ -106,6 +106,8 @@ class Frame:
     aliases: dict[str, str] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
     """The names of the routine and its blocks, which may qualify a variable."""
+    hidden: dict[str, tuple[str, str | None]] = field(default_factory=dict)
+    """For a name that a block has declared again: where the outer variable is kept, and that block's label."""
     transition_tables: dict[str, Relation] = field(default_factory=dict)
     condition: Inputs = NOTHING
     """What decides whether the current step runs."""
@@ -119,6 +121,8 @@ class Frame:
         """The variable that a dotted name begins with, and the fields that follow."""
         for start in (1, 0) if len(parts) > 1 and parts[0] in self.labels else (0,):
             name = self.names.rules.column_key(parts[start])
+            if start and name in self.hidden and self.hidden[name][1] != parts[0]:
+                name = self.hidden[name][0]
             if (name := self.aliases.get(name, name)) in self.variables:
                 return name, parts[start + 1 :]
         return None

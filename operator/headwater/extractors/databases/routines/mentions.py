@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from headwater.extractors.databases.routines.frame import Frame, as_relation, tables_of
 from headwater.extractors.databases.routines.names import Name
 from headwater.extractors.sql.inputs import Inputs, SourceColumn, merge_inputs, unresolved
+from headwater.model.redaction import redact
 
 _WORD = r"[^\W\d][\w$]*"
 _QUOTES = '"`['
@@ -55,7 +56,8 @@ def use_names(frame: Frame, text: str, known: Collection[str] = ()) -> set[str]:
         columns = frame.names.tables[uri].columns or ()
         frame.usage.named.update(SourceColumn(uri, column) for column in columns if column.lower() in words)
     frame.usage.tables |= tables
-    frame.usage.words |= words
+    masked = redact(text)  # The words are sent to the catalog.
+    frame.usage.words |= words if masked == text else {part.lower() for _, name in _names(masked) for part in name}
     return tables
 
 

@@ -60,6 +60,8 @@ class Names:
 
     def table(self, name: Name, path: Path) -> Table | None:
         found = next((table for _, table in self._places(name, path) if table), None)
+        if not found and self.rules.family == "mysql":  # A server that ignores case stores names in lower case.
+            return next((table for _, table in self._places(tuple(map(str.lower, name)), path) if table), None)
         if not found and path.is_callers and len(name) == 1:
             return next((self.tables[uri] for uri in self.namesakes(name)), None)
         return found

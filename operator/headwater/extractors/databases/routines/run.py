@@ -145,7 +145,9 @@ class Runner:
     def _block(self, block: steps.Block) -> None:
         frame, exits = self._frame, self._exits
         declared = {step.name for step in block.steps if isinstance(step, steps.Declare)}
-        hidden = {name: frame.variables[name] for name in declared & frame.variables.keys()}
+        kept = {name: f"{name} {len(self._watchers)}" for name in declared & frame.variables.keys()}
+        frame.variables |= {key: frame.variables[name] for name, key in kept.items()}
+        hidden, frame.hidden = frame.hidden, frame.hidden | {name: (key, block.label) for name, key in kept.items()}
         handlers = [step for step in block.steps if isinstance(step, steps.Handler)]
         frame.labels.update(filter(None, [block.label]))
         with self.watching() as seen:
@@ -155,7 +157,8 @@ class Runner:
             for handler in handlers:
                 self.run(handler.steps)
                 frame.variables = _merged([seen, frame.variables])
-        frame.variables |= hidden
+        frame.variables |= {name: frame.variables.pop(key) for name, key in kept.items()}
+        frame.hidden = hidden
 
     def _run(self, step: Run) -> None:
         frame = self._frame
