@@ -187,7 +187,7 @@ def test_the_answer_leads_with_what_breaks_and_with_dashboards(register, cli):
     report = cli.json("impact", "x:t", "--column", "key")
     assert (report["complete"], report["hits"][-1]["columns"]) == (True, ["a", "b"])
     shown = page("/asset/impact?uri=x:t&column=key")
-    assert re.findall('<table aria-label="(.*?)"', shown) == ["Breaks", "Values change", "Only rows could change"]
+    assert re.findall('"What is hit: (.*?)"', shown) == ["Breaks", "Values change", "Only rows could change"]
 
 
 def test_routines_that_name_a_column_on_the_way_are_listed(register, cli):

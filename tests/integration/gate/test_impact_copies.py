@@ -157,6 +157,13 @@ def test_manifests_can_state_a_copy_but_a_dashboard_is_none(apply, drop, effects
     assert effects("note") == {COPY: "carries", "x:lake": "carries", BOARD: "breaks"}
 
 
+def test_a_connectors_lineage_still_only_carries_as_manifests(connect, cli, effects, tmp_path):
+    (tmp_path / "cdc.json").write_text(json.dumps({"name": "cdc", "config": DEBEZIUM}))
+    command = ("register", "kafka-connect", "--kafka", KAFKA, "--workspace", "shop", "--files", tmp_path / "cdc.json")
+    cli.ok("apply", "-n", "shop", "-f", "-", stdin=cli.ok(*command, "-o", "yaml"))
+    assert effects("note") == {CDC: "carries", TOPIC: "carries"}
+
+
 def test_schema_from_does_not_make_a_copy_of_a_view(service, apply, effects):
     service.merge("create table orders (id int); create view recent as select id from orders")
     apply(workspace(), data_asset("recent", view := ORDERS.replace("orders", "recent"), schemaFrom=ORDERS))
