@@ -229,7 +229,7 @@ def test_lineage_keeps_the_case_of_names_also_through_yaml(cli, register):
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
-        (["--format", "liquibase"], "one of 'flyway'"),
+        (["--format", "alembic"], "one of 'flyway'"),
         (["--placeholder", "owner"], "NAME=VALUE"),
         (["--bootstrap-role", "app"], "give that too"),
         (["--proxy-schema", "audit"], "name that one with --schema"),

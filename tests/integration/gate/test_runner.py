@@ -91,11 +91,8 @@ def test_supabase_needs_no_bootstrap_and_only_the_teams_tables_are_registered(cl
         assert headwater("register", {"20240101000000_notes.sql": SUPABASE}).code == 0
     found = assets(cli)
     # The view names auth.users, but nobody describes it.
-    assert {name: "schema" in asset for name, asset in found.items()} == {
-        "auth.users": False,
-        "public.authors": True,
-        "public.notes": True,
-    }
+    placeholders = {name: asset["placeholder"] for name, asset in found.items()}
+    assert placeholders == {"auth.users": True, "public.authors": False, "public.notes": False}
     assert found["public.notes"]["schema"]["foreignKeys"][0]["references"] == f"{SHOP}auth.users"
     assert {"anon", "authenticated"} <= {grant["principal"] for grant in found["public.notes"]["grants"]}
     assert (f"{SHOP}auth.users", f"{SHOP}public.authors") in [

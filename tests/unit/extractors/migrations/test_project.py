@@ -5,7 +5,9 @@ import os
 import pytest
 
 from dev.shell import run
+from headwater.extractors.databases.extract import prepare
 from headwater.extractors.databases.migrations.folder import find_project, read_project
+from headwater.extractors.sdk.registry import load_extractor
 from headwater.job.contract import GitTask
 from headwater.job.fetch import check_out, project_files
 from tests.support.extractors.migrations import refused, write_files
@@ -15,6 +17,8 @@ MAIN = "app/src/main"
 FILES = {
     "flyway.conf": "flyway.locations=filesystem:a/sql,filesystem:views",
     "c [1]/conf/flyway.toml": "",
+    "e/flyway.conf": "flyway.locations=filesystem:e/sql,filesystem:e/views",
+    **dict.fromkeys(("e/sql/V1__e.sql", "e/views/R__e.sql"), ""),
     "d/flyway.conf": "flyway.locations=filesystem:/flyway/sql",
     "supabase/config.toml": 'project_id = "a"',
     f"{MAIN}/resources/application.yml": "spring.flyway.schemas: yard",
@@ -52,6 +56,7 @@ def fetched(repository, path, folder):
         ("b/sql/V1__b.sql", "V1__b.sql"),
         ("goose", "1_a.sql"),
         ("c [1]/sql", "conf/flyway.toml sql/V1__c.sql"),
+        ("e/sql", "flyway.conf sql/V1__e.sql views/R__e.sql"),
         ("d/db", "db/V1__d.sql flyway.conf"),
         ("supabase/migrations", "config.toml migrations/1_a.sql roles.sql"),
         (
@@ -71,3 +76,11 @@ def test_the_command_and_the_job_read_the_same(repository, path, names, tmp_path
 def test_a_job_follows_no_link_to_settings_outside_the_repository(repository, tmp_path):
     with refused(r"flyway.conf: is a link that leads out"):
         fetched(repository, "linked/sql", tmp_path / "copy")
+
+
+def test_an_error_has_the_path_by_which_the_user_opens_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_files(tmp_path, {"db/flyway.conf": "", "db/sql/V1__a.sql": "\nDROP TABLE ${name}"}))
+    flags = {"--host": "db", "--db": "shop", "--proxy-host": "127.0.0.1", "--migrations": "db/sql"}
+    with refused("needs a value") as raised:
+        prepare(load_extractor("postgres").options.parse(flags, "command"))
+    assert (str(raised.value.path), raised.value.line) == ("db/sql/V1__a.sql", 2)

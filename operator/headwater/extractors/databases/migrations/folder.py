@@ -95,13 +95,16 @@ def _flyway_parts(path: Path, names: list[str], folder: Path, within: Path | Non
     relative = path.relative_to(folder).as_posix()
     if not locations:
         return parts if folder == path.parent or re.search(r"(?:^sql|db/migration)(?:/|$)", relative) else []
-    own = [f"{relative}/{name}" for name in names]
+    # Flyway may be started further up, and be told where its settings are.
+    for start in (folder, *folder.parents):
+        own = [(path / name).relative_to(start).as_posix() for name in names]
+        if any(flyway.in_location(location, own) for location in locations):
+            others = (re.sub(r"[^/]*[*?].*", "", flyway.location_path(other)) for other in (*locations, *callbacks))
+            found = (start / other for other in others if not other.startswith(".."))
+            return unique([*parts, *(other for other in found if folder in other.parents)])
     # A container may mount the folder beside the settings under any name.
     is_mounted = folder == path.parent and all(location.startswith("filesystem:/") for location in locations)
-    if not is_mounted and not any(flyway.in_location(location, own) for location in locations):
-        return []
-    others = (re.sub(r"[^/]*[*?].*", "", flyway.location_path(location)) for location in (*locations, *callbacks))
-    return unique([*parts, *(folder / other for other in others if other and not other.startswith((".", "/")))])
+    return parts if is_mounted else []
 
 
 def _read_some(folder: Path, patterns: Sequence[str], within: Path | None) -> dict[str, bytes]:
