@@ -23,6 +23,13 @@ _FLYWAY_ARTIFACTS = (
     "org.fusesource.jansi:jansi:2.4.2",
     "tools.jackson.dataformat:jackson-dataformat-toml:3.1.1",
 )
+_LIQUIBASE_ARTIFACTS = (
+    "org.liquibase:liquibase-core:4.33.0",
+    "info.picocli:picocli:4.7.7",
+    "org.postgresql:postgresql:42.7.7",
+    "org.mariadb.jdbc:mariadb-java-client:3.5.3",
+    "com.mysql:mysql-connector-j:9.3.0",
+)
 _DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>{}</dependency>"
 _EXCLUDE_ALL = "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
 
@@ -42,6 +49,13 @@ def flyway() -> Path:
         run(home() / "bin/jlink", "--add-modules=java.se", "--no-header-files", f"--output={folder}/java")
 
     return tools.cached(CACHE / "tools/flyway", "Flyway", " ".join([*alone, *_FLYWAY_ARTIFACTS]), make)
+
+
+def liquibase() -> list[str | Path]:
+    """Its command, which reports no usage, and takes its XML schemas from its own jar."""
+    offline = ("--analytics-enabled=false", "--secure-parsing=true")
+    main = "liquibase.integration.commandline.LiquibaseCommandLine"
+    return command(libraries("liquibase", _LIQUIBASE_ARTIFACTS), main, *offline)
 
 
 def libraries(name: str, artifacts: Sequence[str]) -> Path:

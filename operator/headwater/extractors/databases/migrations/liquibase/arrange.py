@@ -23,7 +23,7 @@ _MARKS = {".sql": HEADER, ".xml": re.compile(r"<(?:\w+:)?databaseChangeLog\b")} 
 )
 _HEAD = 2**16
 _NUMBERED = re.compile(r"[Vv]?\d(?!.*(?<![a-z])(?:down|undo|rollback|revert)(?![a-z])).*\.sql", re.IGNORECASE)
-_CHOOSE = "name the first changelog with changeLogFile in liquibase.properties, or with the placeholder liquibase.changeLogFile"
+_CHOOSE = "name the first changelog in liquibase.properties, or with the placeholder liquibase.changeLogFile"
 _HISTORY_COLUMNS = (
     "ID varchar(255) NOT NULL, AUTHOR varchar(255) NOT NULL, FILENAME varchar(255) NOT NULL, DATEEXECUTED {time} "
     "NOT NULL, ORDEREXECUTED int NOT NULL, EXECTYPE varchar(10) NOT NULL, MD5SUM varchar(35), "

@@ -135,7 +135,7 @@ class Changelog:
             raise MigrationError(f"includes {name} in a loop, or has too many includes", above.files[-1])
         self.used.add(name)
         root = self.parse(name)
-        if suffix(name) == ".sql" and HEADER.search(root.children[-1].children[-1].text or "" if root.children else ""):
+        if any(HEADER.search(sql.text or "") for node in root.children for sql in node.children if sql.name == "sql"):
             self.warnings.append(f'{name}: "--liquibase formatted sql" counts only as the first line of a file')
         scope = replace(above, files=(*above.files, name), properties=above.properties.new_child())
         quoting, logical_path = root.choice("objectQuotingStrategy", *QUOTING), root.get("logicalFilePath")
@@ -165,14 +165,20 @@ class Changelog:
             yield node.mapped(lambda text: self.expand(text, scope))
 
     def _narrowed(self, scope: Scope, node: Node) -> Scope:
-        context, labels = node.get("contextFilter", "context"), names_in(node.get("labels"))
-        self.filters["contextFilter"] |= {context} - {""}
-        self.filters["labelFilter"] |= set(labels)
+        context, labels = self._marks(node)
         is_chosen = not node.flag("ignore") and (not context or self.settings.is_in_context(node))
         return replace(scope, labels=(*scope.labels, *labels), is_chosen=scope.is_chosen and is_chosen)
 
+    def _marks(self, node: Node) -> tuple[str, list[str]]:
+        """Its context and its labels, which are also kept for the note on filters."""
+        context, labels = node.get("contextFilter", "context"), names_in(node.get("labels"))
+        self.filters["contextFilter"] |= {context} - {""}
+        self.filters["labelFilter"] |= set(labels)
+        return context, labels
+
     def _define(self, node: Node, scope: Scope) -> None:
         """A global property keeps its first value, and any other its last."""
+        self._marks(node)
         if not self.settings.chooses(node):
             return
         if node.get("file"):

@@ -107,7 +107,7 @@ class Database:
         return self.qualified(self.schema(node, attribute), node.require(attribute))
 
     def text(self, text: str) -> str:
-        return quoted(text if self.is_postgres else text.replace("\\", "\\\\"))
+        return quoted(text.replace("\\", "\\\\") if self.dialect.engine in ("mysql", "mariadb") else text)
 
     def type(self, written: str) -> str:
         found = _TYPE.fullmatch(written)

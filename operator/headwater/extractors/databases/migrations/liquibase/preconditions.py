@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from headwater.extractors.databases.migrations.liquibase.database import Database
 from headwater.extractors.databases.migrations.liquibase.settings import Settings, names_in
-from headwater.extractors.databases.migrations.liquibase.tree import Node
+from headwater.extractors.databases.migrations.liquibase.tree import PROPERTY, Node, needs_value
 from headwater.extractors.databases.migrations.script import Step, quoted
 
 _DOES_NOT_HOLD = "precondition does not hold"
@@ -78,6 +78,8 @@ class Preconditions:
         if on_fail == "WARN" or not (conditions := [self._condition(child) for child in node.rest()]):
             return []
         node.finish()
+        if on_error not in ("HALT", "WARN") and any(map(_may_stop_early, node.walk())):
+            raise node.unsupported(f"onError {on_error}, with a query that `or` or `not` may leave out,")
         condition = " AND ".join(conditions)
         block = quoted(f"BEGIN IF NOT ({condition}) THEN RAISE '{_DOES_NOT_HOLD}'; END IF; END")
         sql = _ASSERTIONS[self._engine].format(block=block, condition=condition, message=_DOES_NOT_HOLD)
@@ -149,9 +151,15 @@ class Preconditions:
     def _sql_check(self, node: Node) -> str:
         query = Step(node.file, node.get("sql") or node.text or "", self.database.dialect)
         sql = query.without_comments.strip().removesuffix(";")
-        if unknown := next(query.find(r"\$\{(.*?)\}"), None):
-            raise node.error(f"needs a value for {unknown[0]}; set the placeholder {unknown[1]}")
+        if unknown := PROPERTY.search(sql):
+            raise node.error(needs_value(unknown[1]))
         if not re.match(r"(?:SELECT|WITH)\b|\(", sql, re.IGNORECASE) or self.history_table in sql.lower():
             raise node.unsupported(f"a sqlCheck that is not a SELECT, or that reads {self.history_table},")
         expected = self.database.text(node.require("expectedResult"))
         return f"{_AS_TEXT[self._engine].format(sql)} = {expected}"
+
+
+def _may_stop_early(node: Node) -> bool:
+    """Liquibase then never sends the later queries, while here an error in one of them would decide."""
+    later = node.children[1:] if node.name in ("or", "not") else []
+    return any(each.name in ("sqlCheck", "rowCount", "tableIsEmpty") for child in later for each in child.walk())

@@ -7,10 +7,11 @@ from xml.parsers import expat
 
 import yaml
 
+from headwater.extractors.databases.migrations.preprocess import DATABASE
 from headwater.extractors.databases.migrations.script import MigrationError
 
 WAY_OUT = "run Liquibase itself against the proxy: as a container, or before a command without --migrations"
-PROPERTY = re.compile(r"\$\{([^${}]*)\}")
+PROPERTY = re.compile(rf"(?!{re.escape(DATABASE)})\$\{{([^${{}}]*)\}}")
 
 _MAX_DEPTH = 64
 _MAX_ALIASED = 100_000
@@ -157,8 +158,7 @@ def parse_yaml(file: str, text: str) -> Node:
         elif not value.tag.endswith(":null"):
             if node.text is not None:
                 raise node.unsupported(f"a list of values in {node.name}")
-            is_bool = value.tag.endswith(":bool")
-            node.text = str(value.value.lower() in ("true", "yes", "on")).lower() if is_bool else value.value
+            node.text = _scalar(value.tag.rpartition(":")[2], value.value)
             node.text_line = value.start_mark.line + 1 + (getattr(value, "style", "") in ("|", ">"))
 
     try:
@@ -174,6 +174,13 @@ def parse_yaml(file: str, text: str) -> Node:
         problem = getattr(error, "problem", None) or "it has a control character"
         raise MigrationError(f"is not valid {kind}: {problem}", file, mark.line + 1 if mark else 0) from None
     return _changelog(root) if root.children else root
+
+
+def _scalar(kind: str, written: str) -> str:
+    """As Liquibase has it, after YAML has made a value of it."""
+    if kind == "bool":
+        return str(written.lower() in ("true", "yes", "on")).lower()
+    return re.sub(r"^(-?\d+\.\d+?)0+$", r"\1", written) if kind == "float" else written
 
 
 def _changelog(document: Node) -> Node:

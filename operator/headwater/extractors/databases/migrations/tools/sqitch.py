@@ -59,12 +59,9 @@ class _Project:
         self.included: list[str] = []
         self.name, self.changes = _read_plan(self.plan, files[self.plan]) if self.plan in files else ("", [])
 
-    def scripts(self, kind: str) -> list[str]:
-        return [self._script(change, kind) for change in self.changes]
-
     def steps(self) -> Iterator[Step]:
-        for change, name in zip(self.changes, self.scripts("deploy"), strict=True):
-            if name not in self.files:
+        for change in self.changes:
+            if (name := self._script(change)) not in self.files:
                 raise MigrationError(f"the script {name} is not among the migrations", self.plan, change.line)
             first, *others = self._parts(name, ())
             yield replace(first, joins=False, session=self._session())
@@ -90,14 +87,14 @@ class _Project:
         values = (self._value(section, key) for section in (f"target.{self.target}", f"engine.{self.engine}", "core"))
         return next(filter(None, values), "")
 
-    def _script(self, change: _Change, kind: str) -> str:
+    def _script(self, change: _Change) -> str:
         if change.rework_tags:
-            folder = self._setting(f"reworked_{kind}_dir") or f"{self._setting('reworked_dir') or self.top}/{kind}"
+            folder = self._setting("reworked_deploy_dir") or f"{self._setting('reworked_dir') or self.top}/deploy"
         else:
-            folder = self._setting(f"{kind}_dir") or f"{self.top}/{kind}"
+            folder = self._setting("deploy_dir") or f"{self.top}/deploy"
         names = [f"{change.name}@{tag}" for tag in change.rework_tags] or [change.name]
         paths = [self._path(folder, f"{name}.{self._setting('extension') or 'sql'}") for name in names]
-        if kind == "deploy" and not any("/" in name for name in self.files):  # The keys of a ConfigMap.
+        if not any("/" in name for name in self.files):  # The keys of a ConfigMap.
             paths += [file_name(path) for path in paths]
         return next((path for path in paths if path in self.files), paths[0])
 
@@ -155,7 +152,7 @@ def arrange(files: Mapping[str, bytes], recipe: Recipe, dialect: MigrationDialec
     add(main)
     steps = [step for project in order for step in project.steps()]
     read = [name for project in order for name in (project.plan, project.config_file, *project.included)]
-    unused = [name for project in order for kind in ("revert", "verify") for name in project.scripts(kind)]
+    unused = list(files)  # Sqitch runs nothing that its plan does not name.
     return Layout(steps=steps, settings=[*read, *(step.file for step in steps)], unused=unused, warnings=missing)
 
 
@@ -246,9 +243,12 @@ def _read_config(name: str, content: bytes) -> dict[str, dict[str, str]]:
         if not (setting := _SETTING.fullmatch(line[heading.end() if heading else 0 :].replace("\\\n", ""))):
             raise MigrationError("is neither a section nor a setting", name, number)
         if setting["key"]:
-            section[setting["key"]] = re.sub(r'\\(.)|"', _unescaped, (setting["value"] or "").strip())
+            section[setting["key"]] = re.sub(r'\\.|"(?:\\.|[^"\\])*"', _unescaped, (setting["value"] or "").strip())
     return sections
 
 
 def _unescaped(found: re.Match[str]) -> str:
-    return {"n": "\n", "t": "\t"}.get(found[1], found[1] or "")
+    """Unlike Git, Sqitch keeps the backslash of a quote between quotes."""
+    if found[0].startswith('"'):
+        return re.sub(r"\\[nt\\]", _unescaped, found[0][1:-1])
+    return {"n": "\n", "t": "\t"}.get(found[0][1], found[0][1])

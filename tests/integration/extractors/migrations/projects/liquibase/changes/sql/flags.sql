@@ -1,0 +1,1 @@
+create view flags as select flag from ships;

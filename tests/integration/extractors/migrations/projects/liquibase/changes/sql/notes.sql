@@ -1,0 +1,2 @@
+create table notes (a varchar(${size}));
+insert into notes values ('a;b')

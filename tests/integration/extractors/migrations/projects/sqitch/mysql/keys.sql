@@ -1,0 +1,1 @@
+ALTER TABLE ships ADD PRIMARY KEY (id);

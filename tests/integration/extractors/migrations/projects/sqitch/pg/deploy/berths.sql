@@ -1,0 +1,2 @@
+CREATE TABLE berths (ship int REFERENCES app.ships);
+CREATE INDEX CONCURRENTLY ON berths (ship)

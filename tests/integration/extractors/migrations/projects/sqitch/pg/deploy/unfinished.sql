@@ -1,0 +1,2 @@
+BEGIN;
+DROP TABLE berths;

@@ -1,0 +1,4 @@
+BEGIN;
+CREATE SCHEMA app;
+SET search_path = app;
+COMMIT;

@@ -1,0 +1,1 @@
+ALTER TABLE app.ships ADD PRIMARY KEY (id);

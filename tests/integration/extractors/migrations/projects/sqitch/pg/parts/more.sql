@@ -1,0 +1,3 @@
+\if :{?width}
+ALTER TABLE :table ADD b char(:width);
+\endif
