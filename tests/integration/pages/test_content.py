@@ -112,3 +112,11 @@ def test_an_error_is_a_page(site, path, status, words):
     assert (response.status_code, response.headers["content-type"]) == (status, "text/html; charset=utf-8")
     assert words in text_of(response)
     assert "hunter2" not in response.text
+
+
+def test_a_table_lists_the_routines_that_use_it(site):
+    peek = {"name": "function <b>.peek()", "columns": ["iban"], "possible": True, "runsAs": "keeper"}
+    declaration = {"assets": [{"uri": "x:used", "dependents": [peek]}]}
+    registration = {"workspace": "shop", "type": "test", "name": "used", "declaration": declaration}
+    site.call("POST", "/registrations", site.token("shop"), json=registration).raise_for_status()
+    assert "function <b>.peek() runs as keeper iban possibly any" in text_of(site.http.get("/asset?uri=x:used"))

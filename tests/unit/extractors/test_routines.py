@@ -89,6 +89,14 @@ def test_calls_that_double_at_each_level_or_never_end_are_all_traced():
     assert [one.columns for one in by_uri(found)["postgres://db:5432/shop.public.src"].dependents] == [["other"]] * 60
 
 
+def test_a_loop_that_swaps_two_columns_for_ever_ends():
+    body = """begin create temp table a as select id, other from src; loop
+        create temp table b as select other as id, id as other from a; drop table a;
+        create temp table a as select * from b; drop table b; insert into dst (x) select id from a; end loop; end"""
+    (edge,) = declared("postgres", [function(body)]).edges
+    assert [mapping.from_ for mapping in edge.columns] == ["id", "other"]
+
+
 def test_a_name_without_a_schema_may_mean_each_schemas_table():
     found = declared("postgres", [function("begin perform other from src; end")], schemas=["public", "tenant"])
     assert used(found) == {"public.src": (["other"], False), "tenant.src": (["other"], True)}

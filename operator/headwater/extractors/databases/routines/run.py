@@ -67,7 +67,7 @@ class Runner:
     def declare(self, name: str, type_: str, given: Variable | None = None) -> None:
         frame, tokens = self._frame, tokenize(type_, self._rules.family)
         named, row_type = dotted(tokens) if tokens else (), None
-        suffix = text_of(tokens[2 * len(named) - 1 :]).upper().replace("\n", "")
+        suffix = text_of(tokens[2 * len(named) - 1 :]).upper().replace(" ", "")
         tracer = Resolver(frame, statement)
         if suffix.startswith("%TYPE") and (like := frame.locate(named)):
             tracer.field(frame.variables[like[0]].value, *like[1])
@@ -126,16 +126,16 @@ class Runner:
         return not ends
 
     def _loop(self, body: Steps) -> None:
-        frame, outer, state = self._frame, self._frame.condition, None
-        start, rounds = frame.variables, 0
+        frame, outer = self._frame, self._frame.condition
+        states: list[tuple[object, ...]] = []
         with self.watching() as seen:
-            while state != (state := self._state(seen)):
-                frame.variables = dict(seen)
+            while (state := self._state(seen)) not in states:
+                start, frame.variables = dict(seen), dict(seen)
                 self.run(body)
-                for name, before in start.items():  # A text that grows with each round has no end.
-                    if seen[name].texts != before.texts and rounds:
+                for name, before in start.items() if states else ():  # A text that grows with each round has no end.
+                    if seen[name].texts != before.texts:
                         seen[name] = seen[name]._replace(texts=frozenset())
-                start, rounds = dict(seen), rounds + 1
+                states.append(state)
         frame.variables, frame.condition = _merged([seen, frame.variables]), outer
 
     def _state(self, variables: Variables) -> tuple[object, ...]:
@@ -157,6 +157,7 @@ class Runner:
             for handler in handlers:
                 self.run(handler.steps)
                 frame.variables = _merged([seen, frame.variables])
+        frame.variables = {name: one for name, one in frame.variables.items() if name not in declared}
         frame.variables |= {name: frame.variables.pop(key) for name, key in kept.items()}
         frame.hidden = hidden
 
@@ -229,7 +230,7 @@ class Runner:
         if not scripts or not all(starmap(is_spliced_whole, scripts.items())):
             strings = [token.text for token in tokenize(self._body, self._rules.family) if token.kind == "string"]
             strings += (one for variable in frame.variables.values() for one in sorted(variable.texts))
-            given = [text.relation.whole_row(), *(one.whole_row() for one in values)]
+            given = [text.relation.whole_row(), *(one.at(0) for one in values)]
             return _untraced(mention(frame, " ".join(strings), _DYNAMIC, given))
         variables, aliases = frame.variables, frame.aliases
         passed = {f"${number}": Variable(under(one.at(0), one.rows)) for number, one in enumerate(values, 1)}
