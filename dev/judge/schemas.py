@@ -38,7 +38,7 @@ PATTERNS = (
     _VIEW + _function("RETURN (SELECT count(*) FROM {f}_v);"),
     _VIEW + _trigger("INSERT INTO {u} ({x}) VALUES (NEW.one);", "INSTEAD OF INSERT", on="{f}_v"),
     _sql("SELECT id, {a} FROM {t} ORDER BY {b}", "TABLE (id int, v int)")
-    + "CREATE MATERIALIZED VIEW {f}_m AS SELECT v FROM {f}(1);",
+    + "CREATE VIEW {f}_v AS SELECT v FROM {f}(1);",
     _sql("SELECT * FROM {t} WHERE {a} = k", "SETOF {t}"),
     _sql("SELECT r.{a} + (r).{b}", takes="r {t}"),
     _sql("WITH w AS (SELECT id, {a} FROM {t}) SELECT max(id) FROM w WHERE EXISTS (SELECT {x} FROM {u})"),
