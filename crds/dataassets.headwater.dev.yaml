@@ -31,6 +31,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: InSync
+      type: string
+      jsonPath: .status.conditions[?(@.type=="SchemaInSync")].status
     - name: Status
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message

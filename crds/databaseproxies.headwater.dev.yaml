@@ -34,6 +34,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: InSync
+      type: string
+      jsonPath: .status.conditions[?(@.type=="SchemaInSync")].status
     - name: Status
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -186,9 +189,14 @@ spec:
                   format:
                     enum:
                     - flyway
+                    - liquibase
+                    - sqitch
                     - golang-migrate
                     - goose
                     - dbmate
+                    - sql-migrate
+                    - atlas
+                    - supabase
                     - prisma
                     - diesel
                     - numbered
@@ -202,6 +210,10 @@ spec:
                     additionalProperties:
                       maxLength: 65536
                       type: string
+                  skipCodeMigrations:
+                    description: Go on without the migrations that are code, such as Java or Go. The tables' schemas
+                      are then partial.
+                    type: boolean
                   containers:
                     description: Run these, one after the other, in place of the built-in runner. They find any
                       files at /migrations.

@@ -34,6 +34,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: InSync
+      type: string
+      jsonPath: .status.conditions[?(@.type=="SchemaInSync")].status
     - name: Status
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -83,15 +86,6 @@ spec:
                 x-kubernetes-validations:
                 - message: must not hold a password
                   rule: '!self.matches(''://[^/:@ ]*:[^/ ]*@'')'
-              to:
-                description: The URI of the downstream asset. A trailing * matches every asset under a prefix, now
-                  and later.
-                maxLength: 2048
-                pattern: '^\s*[A-Za-z0-9][A-Za-z0-9.+-]*:'
-                type: string
-                x-kubernetes-validations:
-                - message: must not hold a password
-                  rule: '!self.matches(''://[^/:@ ]*:[^/ ]*@'')'
               type:
                 description: Data (the default) if values flow, Trigger if one end only starts the other.
                 enum:
@@ -103,12 +97,13 @@ spec:
                 items:
                   properties:
                     from:
-                      description: The column whose values flow.
+                      description: The column whose values flow, or * for all. From * to *, each flows into its
+                        namesake.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     to:
-                      description: The column that they flow into.
+                      description: The column that they flow into, or * for all.
                       maxLength: 1024
                       minLength: 1
                       type: string
@@ -141,6 +136,9 @@ spec:
                       maxLength: 65536
                       type: string
                       description: What it does, such as join or filter.
+                    onlyNamed:
+                      description: The consumer needs it to exist, but it decides no value and no row.
+                      type: boolean
                   required:
                   - from
                   type: object
@@ -154,6 +152,27 @@ spec:
                   type: string
                 maxItems: 20000
                 type: array
+              ownColumns:
+                description: Downstream columns that no upstream column feeds, such as the time of loading.
+                items:
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                maxItems: 20000
+                type: array
+              passesOn:
+                description: What moves the data takes whichever columns are there, as a connector does, so it works
+                  without any one.
+                type: boolean
+              to:
+                description: The URI of the downstream asset. A trailing * matches every asset under a prefix, now
+                  and later.
+                maxLength: 2048
+                pattern: '^\s*[A-Za-z0-9][A-Za-z0-9.+-]*:'
+                type: string
+                x-kubernetes-validations:
+                - message: must not hold a password
+                  rule: '!self.matches(''://[^/:@ ]*:[^/ ]*@'')'
               possible:
                 description: The edge may not exist. Whatever lies beyond it is then shown as possible, and not
                   as certain.
@@ -164,8 +183,10 @@ spec:
             - to
             type: object
             x-kubernetes-validations:
-            - message: an asset cannot be linked to itself; change from or to
-              rule: self.from != self.to
+            - message: an asset cannot be linked to itself, except to map its columns; change from or to
+              rule: self.from != self.to || (!has(self.type) || self.type == 'Data') && (has(self.columns) && size(self.columns)
+                > 0 || has(self.indirectColumns) && size(self.indirectColumns) > 0 || has(self.untracedColumns)
+                && size(self.untracedColumns) > 0)
           status:
             description: What the operator last saw.
             properties:

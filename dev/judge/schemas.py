@@ -29,7 +29,7 @@ def _trigger(body: str, when: str = "AFTER INSERT", each: str = "FOR EACH ROW", 
 _LOOKUP = _sql("SELECT {a} FROM {t} WHERE id = k")
 _VIEW = "CREATE VIEW {f}_v AS SELECT id, {a} AS one, {b} AS two FROM {t};"
 
-# {t} has the columns {a}, {b} and {c}, and another table {u} has {x} and {y}. {f} is a name of its own.
+# {t} has the columns {a}, {b}, {c} and {last}. Another table {u} has {x} and {y}. {f} is a name of its own.
 PATTERNS = (
     "CREATE VIEW {f} AS SELECT p.{a} AS one, q.{x} AS two FROM {t} p JOIN {u} q ON q.{y} = p.{b};",
     _LOOKUP + "CREATE VIEW {f}_v AS SELECT id, {f}({x}) AS found FROM {u};",
@@ -63,7 +63,9 @@ PATTERNS = (
     _function("EXECUTE 'SELECT max({a}) FROM {t} WHERE id = ' || k INTO n; RETURN n;"),
     "CREATE PROCEDURE {f}(k int) LANGUAGE sql AS $$ UPDATE {t} SET {a} = {b} + k $$;",
     "CREATE TABLE {f}_copy (id int, v int);" + _trigger("INSERT INTO {f}_copy VALUES (NEW.id, NEW.{a});"),
-    "CREATE TABLE {f}_copy (LIKE {t});" + _trigger("INSERT INTO {f}_copy SELECT OLD.*;", "AFTER DELETE"),
+    # A row that is too short is taken, with its values shifted. Only the NOT NULL makes that an error.
+    "CREATE TABLE {f}_copy (LIKE {t}); ALTER TABLE {f}_copy ALTER {last} SET NOT NULL;"
+    + _trigger("INSERT INTO {f}_copy SELECT OLD.*;", "AFTER DELETE"),
     _trigger("NEW.{a} := NEW.{b} + 1;", "BEFORE INSERT OR UPDATE"),
     _trigger("UPDATE {u} SET {x} = NEW.{a} WHERE {y} = OLD.id;", "AFTER UPDATE OF {b}"),
     _trigger("IF OLD.{a} < 0 THEN RAISE EXCEPTION 'negative'; END IF;", "BEFORE DELETE"),
@@ -91,7 +93,7 @@ def random_schema(seed: int, patterns: Sequence[str]) -> str:
     for number, pattern in enumerate(patterns):
         t, u = rng.sample(_TABLES, 2)
         names = dict(zip("abcxy", [*rng.sample(tables[t], 3), *rng.sample(tables[u], 2)], strict=True))
-        statements.append(pattern.format(f=f"f{number}", t=t, u=u, **names))
+        statements.append(pattern.format(f=f"f{number}", t=t, u=u, last=tables[t][-1], **names))
     return "\n".join(statements)
 
 

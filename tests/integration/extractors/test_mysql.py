@@ -138,4 +138,7 @@ def test_a_password_may_be_any_text(mariadb):
     mariadb.sql("CREATE TABLE t (a int); CREATE VIEW v AS SELECT a FROM t", database)
     found = read_as_production("mariadb", mariadb, database, proxy_user="olga", proxy_password="пароль")
     mariadb.sql("DROP USER olga@localhost")
-    assert found.notes == ["View shop.v: no column could be traced: the database does not show its definition."]
+    assert found.notes == [
+        "View shop.v: no column could be traced: the database does not show its definition.",
+        "The user may not list the database's triggers or events, which may use any table.",
+    ]

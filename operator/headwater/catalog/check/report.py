@@ -65,7 +65,8 @@ def check_declaration(
     unmet = unmet_expectations(connection, before, after)
     new = {uri: asset for uri, asset in after.items() if uri not in before}
     earlier = Setting(baseline.role_sets, baseline.scanned)
-    later = Setting(declaration.role_sets, after.keys() if is_scan else ())
+    roles = keep_unseen(Declaration.model_construct(role_sets=baseline.role_sets), declaration, unseen).role_sets
+    later = Setting(roles, after.keys() if is_scan else ())
     found += [*versions.compare_all(before, after, earlier, later), *unmet.changes]
     found += lacking_for_lineage(graph, new, own=after)
     references = References([*broken, *left_behind(before, after, broken)])
