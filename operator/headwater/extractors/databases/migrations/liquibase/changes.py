@@ -209,7 +209,8 @@ def _comments(table: str, columns: list[Node], database: Database) -> Iterator[s
 
 def _create_table(node: Node, database: Database) -> Iterator[str]:
     columns, table, kind = node.all("column"), database.table(node), node.get("tableType").upper()
-    definitions, foreign_keys, primary_key, options = [], [], [], ""
+    definitions, foreign_keys, options = [], [], ""
+    primary_key: list[str] = []
     key_name, key_options = "", ""
     unique: dict[str | int, list[str]] = {}
     for column in columns:
@@ -376,6 +377,7 @@ def _create_index(node: Node, database: Database) -> Iterator[str]:
     for column in node.all("column"):
         name = column.require("name")
         column.all("type")
+        database.value(column, "defaultValue")  # Generated changelogs repeat it here, to no effect.
         key = name if column.flag("computed", "(" in name) else database.name(name)
         keys.append(key + " DESC" * column.flag("descending"))
     start = fill("CREATE[ UNIQUE{unique:flag}] INDEX[ {indexName:name}] ON {tableName:table}", node, database)

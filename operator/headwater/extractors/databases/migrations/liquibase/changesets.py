@@ -68,7 +68,8 @@ class Translation:
         if self.default_schema:
             schema = Database(self.dialect, "", QUOTING[0]).name(self.default_schema).replace("'", "''")
             start = f"SELECT set_config('search_path', '{schema}, ' || current_setting('search_path'), false);"
-        started, within = [], {}
+        started = []
+        within: dict[str, str] = {}
         for step in steps:
             started.append(replace(step, session=" ".join([*self._session.values(), start, *within.values()]).strip()))
             within |= {name: sql for name, sql in raw_sql.session_settings(step) if "headwater" not in name}

@@ -62,7 +62,9 @@ _TYPE = re.compile(
     r"(?P<before>(?:\s[^(]*?)??)\s*(?P<size>\([^()]*\))?(?P<after>\s.*)?",
     re.IGNORECASE | re.DOTALL,
 )
-_NUMBER_TYPE = re.compile(r"(?:BIG|SMALL|MEDIUM)?INT|TINYINT[( ]|DECIMAL|numeric|FLOAT|REAL|DOUBLE", re.IGNORECASE)
+_NUMBER_TYPE = re.compile(
+    r"(?:(?:BIG|SMALL|MEDIUM)?INT|INTEGER|TINYINT(?=.)|DECIMAL|numeric|FLOAT|REAL|DOUBLE)(?![\w\[])"
+)
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)?[T ]?(\d\d:\d\d:\d\d[\d.]*)?")
 _KINDS_OF_VALUE = ("", "Boolean", "Numeric", "Date", "Computed", "SequenceNext", "SequenceCurrent")
@@ -139,12 +141,13 @@ class Database:
             sequence = self.qualified(self.default_schema, text)
             return f"{'nextval' if kind == 'SequenceNext' else 'currval'}({quoted(sequence)})"
         if kind == "Boolean":
-            return self._boolean(text) or text
+            return self._boolean(text) or (self._boolean("false") if prefix == "value" else text)
         if kind == "Date" and text and _DATE.fullmatch(text):
             return quoted(text.replace("T", " "))
         if kind == "Numeric" and _NUMBER.fullmatch(text):
-            return (self._boolean(text) if column_type == "BOOLEAN" else None) or re.sub(r"\.0+$", "", text)
-        return self.function(text) if text and text.lower() != "null" else None
+            number = re.sub(r"\.0+$", "", text)
+            return self._literal(number, column_type) if column_type else number
+        return self.function(text) if text and (kind == "Computed" or text.lower() != "null") else None
 
     def function(self, text: str) -> str:
         if not re.match(r"current_timestamp|current_datetime|now\(\)$", text, re.IGNORECASE):

@@ -137,7 +137,7 @@ def arrange(files: Mapping[str, bytes], recipe: Recipe, dialect: MigrationDialec
         raise MigrationError("Sqitch does not deploy to SQL Server")
     main, others = _projects(files, recipe, dialect)
     order: list[_Project] = []
-    missing = []
+    missing: list[str] = []
 
     def add(project: _Project) -> None:
         """After the projects that it needs."""

@@ -49,7 +49,7 @@
     </createTable>
   </changeSet>
   <changeSet id="rows" author="ana">
-    <insert tableName="ships"><column name="id" valueNumeric="1"/><column name="name">Ada</column></insert>
+    <insert tableName="ships"><column name="id" valueNumeric="1"/><column name="name">Ada</column><column name="sunk" valueBoolean="never"/></insert>
     <loadData tableName="ships" file="data/ships.csv" separator=";">
       <column header="title" name="name" type="STRING"/><column name="note" type="SKIP"/>
     </loadData>
@@ -99,7 +99,7 @@
     <addForeignKeyConstraint baseTableName="Berths" baseColumnNames="x" constraintName="fk_x" referencedTableName="cargo" referencedColumnNames="id" onDelete="SET NULL" onUpdate="CASCADE"/>
     <addLookupTable existingTableName="ships" existingColumnName="home_port" newTableName="ports" newColumnName="code" newColumnDataType="varchar(5)" constraintName="fk_port"/>
     <createIndex tableName="ships" indexName="ix_flag" unique="true"><column name="flag"/><column name="id" descending="true"/></createIndex>
-    <createIndex tableName="ships" indexName="ix_gone"><column name="built"/></createIndex>
+    <createIndex tableName="ships" indexName="ix_gone"><column name="built" defaultValueComputed="NULL"/></createIndex>
     <dropIndex tableName="ships" indexName="ix_gone"/>
     <createTable tableName="old"><column name="a" type="int"/></createTable>
     <renameTable oldTableName="old" newTableName="older"/>
@@ -134,6 +134,10 @@
       <column name="ticket" type="bigint" defaultValueSequenceNext="tickets"/>
       <column name="twice" type="int" defaultValueComputed="GENERATED ALWAYS AS (id * 2) STORED"/>
       <column name="token" type="uuid" defaultValue="gen_random_uuid()"/>
+      <column name="ratio" type="FLOAT8" defaultValueNumeric="0.0"/>
+      <column name="label" type="varchar(3)" defaultValueNumeric="1"/>
+      <column name="fee" type="decimal(9,2)" defaultValueComputed="NULL"/>
+      <column name="stay" type="interval" defaultValue="1 day"/>
       <column name="doc" type="jsonb" defaultValue="{}"/>
       <column name="ship" type="bigint"/>
     </createTable>
