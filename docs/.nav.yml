@@ -35,6 +35,8 @@ nav:
       - Overview: extractors/index.md
       - extractors/databases.md
       - extractors/migrations.md
+      - extractors/liquibase.md
+      - extractors/sqitch.md
       - extractors/schema-files.md
       - extractors/code.md
       - One page for each extractor:

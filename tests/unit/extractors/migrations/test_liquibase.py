@@ -1,5 +1,6 @@
 import pytest
 
+from headwater.extractors.databases.migrations.folder import find_project, read_project
 from tests.support.extractors.migrations import plan, refused
 
 HEADER = "--liquibase formatted sql\n"
@@ -172,3 +173,13 @@ def test_what_is_not_understood_is_refused(files, message):
 def test_a_misspelt_setting_is_refused():
     with refused("liquibase.contxt: is not a setting"):
         plan({"a.sql": formatted("a")}, placeholders={"liquibase.contxt": "prod"})
+
+
+@pytest.mark.parametrize(
+    ("named", "is_read"), [("classpath:db/a.sql", True), ("shop/resources/db/a.sql", True), ("other/a.sql", False)]
+)
+def test_settings_above_the_folder_count_if_they_name_its_changelog(tmp_path, named, is_read):
+    (folder := tmp_path / "resources/db").mkdir(parents=True)
+    (folder / "a.sql").write_text(f"{HEADER}--changeset ana:1 context:test\nselect 1")
+    (tmp_path / "liquibase.properties").write_text(f"changeLogFile={named}\ncontexts=prod")
+    assert ran(read_project(find_project(folder, tmp_path))[1]) == ([] if is_read else ["select 1;"])

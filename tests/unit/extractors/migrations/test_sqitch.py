@@ -1,5 +1,6 @@
 import pytest
 
+from headwater.extractors.databases.migrations.folder import find_project, read_project
 from tests.support.extractors.migrations import plan, refused
 
 
@@ -71,3 +72,11 @@ def test_placeholders_choose_a_target_and_win_over_its_variables():
 def test_refusals(files, message):
     with refused(message):
         plan({"deploy/a.sql": ""} | files)
+
+
+def test_settings_above_the_folder_count_if_they_name_its_plan(tmp_path):
+    (tmp_path / "db/deploy").mkdir(parents=True)
+    (tmp_path / "db/sqitch.plan").write_text(sqitch_plan("a"))
+    (tmp_path / "db/deploy/a.ddl").touch()
+    (tmp_path / "sqitch.conf").write_text("[core]\ntop_dir = db\nextension = ddl")
+    assert ran(read_project(find_project(tmp_path / "db", tmp_path))[1]) == ["db/deploy/a.ddl"]

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headwater.extractors.databases.migrations.layout import file_name
+from headwater.extractors.databases.migrations.liquibase import settings as liquibase_settings
 from headwater.extractors.databases.migrations.script import MigrationError
-from headwater.extractors.databases.migrations.tools import flyway, flyway_settings, supabase
+from headwater.extractors.databases.migrations.tools import flyway, flyway_settings, sqitch, supabase
 from headwater.extractors.sdk.git import checkout_root
 from headwater.model.base import digest, unique
 
@@ -21,7 +22,8 @@ MAX_MEBIBYTES = 64
 _SETTINGS = (*flyway_settings.OWN_FILES, *flyway_settings.SPRING_FILES, *flyway_settings.VARIANTS)
 _CLASS_FOLDERS = ("java", "kotlin", "scala", "groovy")
 _CLASSES = tuple(f"{language}/**/{start}__*.*" for language in _CLASS_FOLDERS for start in ("V[0-9]*", "R"))
-NEARBY_PATTERNS = (*_SETTINGS, *_CLASSES, supabase.CONFIG)
+_ARE_SETTINGS_FOR = {liquibase_settings.FILE: liquibase_settings.names_one_of, sqitch.CONFIG: sqitch.names_one_of}
+NEARBY_PATTERNS = (*_SETTINGS, *_CLASSES, supabase.CONFIG, *_ARE_SETTINGS_FOR)
 """All that `find_project` looks for in the folders above the migrations."""
 
 _LIKE_FLYWAY = re.compile(r"[A-Za-z]+_?\d|.*__")
@@ -46,6 +48,10 @@ def find_project(path: Path, within: Path | None = None) -> Project:
     if above and path.name == "migrations" and supabase.config_file(_read_some(above[0], [supabase.CONFIG], within)):
         return Project(path.parent, [path, path.parent / supabase.CONFIG, path.parent / supabase.ROLES])
     names = list(_list([path], path, within))
+    for folder in above if set(names).isdisjoint(_ARE_SETTINGS_FOR) else ():
+        for file, content in _read_some(folder, list(_ARE_SETTINGS_FOR), within).items():
+            if _ARE_SETTINGS_FOR[file](content, [(path / name).relative_to(folder).as_posix() for name in names]):
+                return Project(folder, [path, folder / file])
     if not any(_LIKE_FLYWAY.match(file_name(name)) for name in names):
         return Project(path, [path])
     root, parts = path, [path]

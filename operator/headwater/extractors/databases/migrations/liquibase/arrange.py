@@ -84,10 +84,13 @@ def _is_changelog(name: str, content: bytes) -> bool:
 def _roots(changelog: Changelog, found: list[str]) -> list[str]:
     """The changelog that the settings name, or the one that includes the others, or else all of them."""
     values = changelog.settings.values
-    if values.get("changelogfile"):
+    if written := values.get("changelogfile"):
         if name := changelog.find(values, "changelogfile"):
             return [name]
-        raise values.all("changelogfile")[0].error(f"{values.get('changelogfile')} is not among the migrations")
+        if len(fitting := [name for name in found if settings.may_name(written, name)]) == 1:
+            return fitting
+        cause = "could be any of several files" if fitting else "is not among the migrations"
+        raise values.all("changelogfile")[0].error(f"{written} {cause}")
     includes = {
         name: changelog.parse(name).all("include", "includeAll")
         for name in found

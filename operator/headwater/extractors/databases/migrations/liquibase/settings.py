@@ -80,12 +80,10 @@ def read_settings(
     given = [Node(key, f"the placeholder {key}", 0, value) for key, value in placeholders.items() if _PREFIX.match(key)]
     values, parameters = Node("", name or "", 0), {key.lower(): value for key, value in placeholders.items()}
     for entry in [*given, *(read_properties(name, files[name]) if name else ())]:
-        key, value = _PREFIX.sub("", entry.name), entry.text or ""
-        if parameter := _PARAMETER.fullmatch(key):
+        key, value = _key(entry.name), entry.text or ""
+        if parameter := _PARAMETER.fullmatch(_PREFIX.sub("", entry.name)):
             parameters.setdefault(parameter[1].lower(), value)
             continue
-        key = key.lower().replace("-", "")
-        key = _SYNONYMS.get(key, key)
         if key in _DEFAULTS and value.strip().lower() != _DEFAULTS[key]:
             raise entry.unsupported(f"the setting {entry.name}")
         if key in _READ:
@@ -93,6 +91,18 @@ def read_settings(
         elif key not in _DEFAULTS and not entry.line:
             raise entry.error("is not a setting of Liquibase that Headwater reads; check its spelling")
     return Settings(values, parameters, _DBMS.get(engine, engine))
+
+
+def names_one_of(content: bytes, files: Collection[str]) -> bool:
+    """Whether these settings start from one of the files."""
+    entries = (each for each in read_properties(FILE, content) if _key(each.name) == "changelogfile")
+    return any(may_name(each.text or "", file) for each in entries for file in files)
+
+
+def may_name(written: str, file: str) -> bool:
+    """A path may start from any folder of the search path."""
+    path = re.sub(r"^(?:classpath:|\.?/)*", "", written.strip())
+    return f"/{path}".endswith(f"/{file}") or file.endswith(f"/{path}")
 
 
 def read_properties(name: str, content: bytes) -> list[Node]:
@@ -107,6 +117,11 @@ def read_properties(name: str, content: bytes) -> list[Node]:
 
 def names_in(listed: str) -> list[str]:
     return [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def _key(name: str) -> str:
+    key = _PREFIX.sub("", name).lower().replace("-", "")
+    return _SYNONYMS.get(key, key)
 
 
 def _unescaped(found: re.Match[str]) -> str:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from headwater.extractors.databases.migrations.dialect import MigrationDialect
@@ -11,7 +11,7 @@ from headwater.extractors.databases.migrations.script import MigrationError, Ste
 from headwater.model.base import unique
 from headwater.model.databases import Recipe
 
-_CONFIG, _PLAN, _TARGET = "sqitch.conf", "sqitch.plan", "sqitch.target"
+CONFIG, _PLAN, _TARGET = "sqitch.conf", "sqitch.plan", "sqitch.target"
 _WAY_OUT = "run Sqitch itself against the proxy: as a container, or before a command without --migrations"
 _STAND_IN = "give a folder that holds both, or create what it needs in bootstrap.sql (--bootstrap-sql)"
 _ENGINES = {"postgres": "pg", "mysql": "mysql", "mariadb": "mysql"}
@@ -46,7 +46,7 @@ class _Change:
 class _Project:
     def __init__(self, folder: str, files: Mapping[str, bytes], recipe: Recipe, dialect: MigrationDialect) -> None:
         self.folder, self.files, self.dialect, self.engine = folder, files, dialect, _ENGINES[dialect.engine]
-        self.config_file = self._path(_CONFIG)
+        self.config_file = self._path(CONFIG)
         self.config = _read_config(self.config_file, files.get(self.config_file, b""))
         given = dict(recipe.placeholders)
         self.target = self._target(given.pop(_TARGET, ""))
@@ -129,7 +129,14 @@ class _Project:
 
 
 def recognises(files: Mapping[str, bytes]) -> bool:
-    return any(file_name(name) in (_PLAN, _CONFIG) for name in files)
+    return any(file_name(name) in (_PLAN, CONFIG) for name in files)
+
+
+def names_one_of(content: bytes, files: Collection[str]) -> bool:
+    """Whether these settings have one of the files for a plan."""
+    sections = _read_config(CONFIG, content).values()
+    plans = (each.get("plan_file") or f"{each.get('top_dir', '.')}/{_PLAN}" for each in sections)
+    return any(posixpath.normpath(plan) in files for plan in plans)
 
 
 def arrange(files: Mapping[str, bytes], recipe: Recipe, dialect: MigrationDialect) -> Layout:
@@ -160,10 +167,10 @@ def _projects(
     files: Mapping[str, bytes], recipe: Recipe, dialect: MigrationDialect
 ) -> tuple[_Project, dict[str, _Project]]:
     """The project to deploy, and by their names the others in the folder."""
-    configured = sorted({folder_of(name) for name in files if file_name(name) == _CONFIG})
+    configured = sorted({folder_of(name) for name in files if file_name(name) == CONFIG})
     found = [_Project(folder, files, recipe, dialect) for folder in configured]
     if found and not found[0].name and not found[0].folder:
-        raise MigrationError(f"its plan for {found[0].engine}, {found[0].plan}, is not among the migrations", _CONFIG)
+        raise MigrationError(f"its plan for {found[0].engine}, {found[0].plan}, is not among the migrations", CONFIG)
     plans = [name for name in sorted(files) if file_name(name) == _PLAN and name not in {each.plan for each in found}]
     found += [_Project(folder_of(name), files, recipe, dialect) for name in plans if folder_of(name) not in configured]
     # A project may have a folder for each engine.
