@@ -20,7 +20,7 @@ LANES ?= 6
 # Prints each part's output in one piece, where make is new enough.
 WHOLE_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: help demo demo-down test $(PARTS) quick without-cluster slow-servers code-images soak bench format generate constraints
+.PHONY: help demo demo-down test $(PARTS) quick without-cluster slow-servers code-images soak bench judge format generate constraints
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-17s %s\n", $$1, $$2}' Makefile
@@ -75,6 +75,9 @@ soak: $(INSTALLED) ## Random faults for MINUTES (30), from SEED (the time)
 
 bench: $(INSTALLED) ## The benchmarks of docs/performance.md, or ONLY some of them
 	@$(BIN)/python -m dev.bench $(ONLY)
+
+judge: $(INSTALLED) ## Drop each column of random schemas, or of the one in FILES, and compare the check with PostgreSQL
+	@$(BIN)/python -m dev.judge $(FILES)
 
 lint: $(INSTALLED) ## Lint, types and import layers
 	$(BIN)/ruff check

@@ -116,7 +116,7 @@ def test_a_check_says_which_files_it_did_not_see(cli, shop):
     write(shop / "money.avsc", record("shop.Money", cents="int"))
     assert notes("avro") == ""
     assert notes("avro/money.avsc").endswith("may use what changed: avro/order.avsc.")
-    assert "deleted ones were not looked for" in notes("avro", "--workspace", "ci")
+    assert notes("avro", "--workspace", "ci") == ""  # They are found in the workspace that has them.
 
 
 def test_a_move_is_compared_and_breaks_only_what_names_the_old_uri(cli, apply, shop):

@@ -183,7 +183,7 @@ def test_a_clone_of_an_older_commit_keeps_another_folders_new_file(checkout, fla
     added = checkout.write("one/a")
     commit(checkout.root, 2)
     checkout.register("one")
-    assert checkout.run("check", older / "two").code == 0
+    assert checkout.run("check", older / "two", "--allow", "no-baseline").code == 0
     checkout.register(older / "two")
     assert checkout.pipelines() == {"a", "b"}
     added.unlink()

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
@@ -179,7 +179,7 @@ class Options(BaseModel):
     listed_last: ClassVar[tuple[str, ...]] = ()
     _interface: Interface = "command"
 
-    owner: Annotated[list[Annotated[str, Field(max_length=256)]], Metavar("NAME")] = []
+    owner: Annotated[list[str], Metavar("NAME")] = []
     """Whom to ask about what is found, where its files name nobody. Repeatable."""
     force: Annotated[bool, OnlyIn("command", "python")] = False
     """Store a result that has under half of what it had before."""
