@@ -83,6 +83,8 @@ class Dependent(Record):
     """The routines that it calls, directly or not."""
     digest: str | None = None
     """Of its definition, and theirs."""
+    faults: list[str] = []
+    """Why it or they would fail when they run, apart from a missing table or column."""
 
 
 class Asset(Record):
@@ -205,6 +207,8 @@ class BrokenReference(Record):
     """What is not there, if it is a routine that is called. `asset` is then its database."""
     words: list[str] = []
     """Of SQL that could not be traced, in lower case. Any may name what is gone. `asset` is then the database."""
+    fault: str | None = None
+    """Why the routine would fail, if the table and the column are there. If it is due to no table, as for `words`."""
     possible: bool = False
 
 

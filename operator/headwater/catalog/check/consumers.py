@@ -11,8 +11,9 @@ from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import Impact, impact
 from headwater.catalog.lineage.walk import Node
 from headwater.catalog.query.assets import get_assets, workspace_owners
-from headwater.model.base import unique
+from headwater.model.base import abridged, unique
 from headwater.model.column_names import enclosing
+from headwater.model.compatibility.routines import calling_views
 from headwater.model.declaration import FULLY_TRACED, Asset
 from headwater.model.lineage import ColumnFlow
 from headwater.model.responses.check import ChangeKind, Hit, SchemaChange
@@ -36,7 +37,6 @@ _REMOVE_A_NAME: _Kinds = frozenset({"asset-moved", "column-dropped", "column-ren
 _CHANGE_A_TYPE: _Kinds = frozenset({"type-changed", "type-narrowed", "type-unknown", "values-removed"})
 _BREAK_WRITERS: _Kinds = _CHANGE_A_TYPE | {"asset-dropped", "column-dropped"}
 _STREAMS = ("kafka", "flink", "decodable")
-_NO_IMPACT = Impact([], False)
 
 
 @dataclass
@@ -52,7 +52,8 @@ class Consumers:
     def add_to(self, changes: list[SchemaChange]) -> list[SchemaChange]:
         """The changes with their hits and owners. One that is harmless by itself may break these."""
         followed = [change for change in changes if _is_followed(change)]
-        broken = {uri for change in changes for uri in self._failing_queries(change)}
+        failing = [self._failing_queries(change) for change in changes]
+        broken = {uri for queries in failing for uri in queries}
         changed = {
             _node(change) for change in followed if change.kind != "statement-broken" and not _shows_through(change)
         }
@@ -67,11 +68,11 @@ class Consumers:
         of_values = impact(self.graph, {_node(change) for change in followed if _shows_through(change)})
         not_consumers = working | (self.before.keys() - self.after.keys()) | self._kept_by_routines(broken)
 
-        def downstream(change: SchemaChange) -> Impact:
-            found = [_NO_IMPACT]
+        def downstream(change: SchemaChange, queries: Mapping[str, bool]) -> Impact:
+            found = []
             if _is_followed(change):
-                found = [(of_values if _shows_through(change) else of_shapes)[_node(change)]]
-            for reader, certain in self._failing_queries(change).items():
+                found.append((of_values if _shows_through(change) else of_shapes)[_node(change)])
+            for reader, certain in queries.items():
                 hits, truncated = of_shapes[Node(reader)]
                 hits = [self._hit(reader, how="names"), *hits]
                 found.append(
@@ -79,11 +80,16 @@ class Consumers:
                 )
             return _united(found)
 
-        return [self._judge(change, downstream(change), not_consumers) for change in changes]
+        return [
+            self._judge(change, downstream(change, queries), not_consumers)
+            for change, queries in zip(changes, failing, strict=True)
+        ]
 
     def _failing_queries(self, change: SchemaChange) -> dict[str, bool]:
         """The declaration's own views and models that would fail as a whole, each with whether that is certain."""
-        found = {}
+        found: dict[str, bool] = {}
+        for routine, certain in self._failing_routines(change).items():
+            found |= {uri: certain or found.get(uri, False) for uri in self._calling_views.get(routine, ())}
         if change.column and change.kind in _CHANGE_A_TYPE and not change.is_harmless:
             # No database has run a dbt model's comparison with the new type.
             self.graph.load([change.asset])
@@ -100,8 +106,7 @@ class Consumers:
         is_retyped = change.kind in _CHANGE_A_TYPE
         readers = [hit for hit in others if not hit.carries or (is_retyped and parse_uri(hit.uri).engine)]
         references = self.references.broken_by(change)
-        dependents = unique([*change.dependents, *(one.dependent for one in references if one.dependent)])
-        dependents += self._dependents_of_type(change)
+        dependents = list(self._failing_routines(change))
         writers = list(self._writers(change))
         grantees, is_granted = self._grantees(change)
 
@@ -123,14 +128,16 @@ class Consumers:
 
         consumed = bool(readers or truncated or references or dependents or writers or is_granted or change.declarer)
         hits = [*hits, *writers]
+        faults = unique(one.fault for one in references if one.fault)
         return change.model_copy(
             update={
+                "message": f"{change.message}, but {abridged(faults, 3, '; ')}" if faults else change.message,
                 "breaking": breaking,
                 "unverified": unverified and not breaking,
                 "consumed": change.consumed or consumed,
                 "hits": hits,
                 "truncated": truncated,
-                "dependents": dependents,
+                "dependents": dependents or change.dependents,
                 "principals": change.principals or grantees,
                 "owners": sorted({*change.owners, *(owner for hit in hits for owner in hit.owners)}),
             }
@@ -155,13 +162,20 @@ class Consumers:
         own = tuple(self.own_declarers or ())
         return all(declarer.name.endswith(own) for declarer in flow.edge.declarers)
 
-    def _dependents_of_type(self, change: SchemaChange) -> list[str]:
-        """The server does not look into a routine when a column that it uses gets another type."""
-        table = self.after.get(change.asset)
-        if not table or change.is_harmless or change.kind not in _CHANGE_A_TYPE:
-            return []
-        names = [change.column, *enclosing(change.column or "")]
-        return [one.name for one in table.dependents if one.possible or any(name in one.columns for name in names)]
+    def _failing_routines(self, change: SchemaChange) -> dict[str, bool]:
+        """Each with whether that is certain. The server does not look into one when its column gets another type."""
+        found = dict.fromkeys(change.dependents if change.consumed else (), change.breaking)
+        if change.kind in _CHANGE_A_TYPE and not change.is_harmless and (table := self.after.get(change.asset)):
+            names = {change.column, *enclosing(change.column or "")}
+            found |= {one.name: False for one in table.dependents if one.possible or names.intersection(one.columns)}
+        for one in self.references.broken_by(change):
+            if one.dependent:
+                found[one.dependent] = found.get(one.dependent) or not one.possible
+        return found
+
+    @cached_property
+    def _calling_views(self) -> dict[str, list[str]]:
+        return calling_views(self.after)
 
     def _writers(self, change: SchemaChange) -> Iterator[Hit]:
         """The jobs and other inputs that fill a database's table, if the change may refuse what they write."""
@@ -235,31 +249,30 @@ def without_followers(changes: list[SchemaChange], after: Mapping[str, Asset]) -
         if hit.certain and hit.how == "flows" and not hit.writes and hit.uri != change.asset
     }
     reached = {uri: index for (uri, _, kind), index in causes.items() if kind in ("column-dropped", "asset-dropped")}
-    dropped = {change.asset: index for index, change in enumerate(changes) if change.kind == "asset-dropped"}
-    kept: dict[int, SchemaChange] = dict(enumerate(changes))
+    dropped = {change.asset for change in changes if change.kind == "asset-dropped"}
+    groups = {index: [change] for index, change in enumerate(changes)}
+    absorbed_by: dict[int, int] = {}
     for index, change in enumerate(changes):
-        if (
-            change.asset in dropped
-            and change.asset.startswith("dbt:")
-            and change.hits
-            and change.hits[0].uri in dropped
-        ):
-            del kept[index]  # A model is also a pipeline, whose nearest hit is its own table.
+        if change.asset.startswith("dbt:") and change.hits and {change.asset, change.hits[0].uri} <= dropped:
+            del groups[index]  # A model is also a pipeline, whose nearest hit is its own table.
         if change.is_harmless or change.asset not in after or FULLY_TRACED not in after[change.asset].properties:
             continue
         is_whole = change.kind == "columns-unknown"
         cause = reached.get(change.asset) if is_whole else causes.get((change.asset, change.column, change.kind))
-        if cause is not None and cause in kept and (kept[cause].breaking or not change.breaking):
-            kept[cause] = _absorbing(kept[cause], kept.pop(index))
-            causes = {key: cause if value == index else value for key, value in causes.items()}
-            reached = {key: cause if value == index else value for key, value in reached.items()}
-    return list(kept.values())
+        while cause in absorbed_by:
+            cause = absorbed_by[cause]
+        if cause in groups and index in groups and cause != index and (changes[cause].breaking or not change.breaking):
+            groups[cause] += groups.pop(index)
+            absorbed_by[index] = cause
+    return [_as_one(group) if group[1:] else group[0] for group in groups.values()]
 
 
-def _absorbing(cause: SchemaChange, follower: SchemaChange) -> SchemaChange:
-    hits, truncated = _united(Impact(change.hits, change.truncated) for change in (cause, follower))
-    owners, consumed = sorted({*cause.owners, *follower.owners}), cause.consumed or follower.consumed
-    return cause.model_copy(update={"hits": hits, "truncated": truncated, "owners": owners, "consumed": consumed})
+def _as_one(changes: list[SchemaChange]) -> SchemaChange:
+    """The first, with the consumers of all."""
+    hits, truncated = _united(Impact(change.hits, change.truncated) for change in changes)
+    owners = sorted({owner for change in changes for owner in change.owners})
+    consumed = any(change.consumed for change in changes)
+    return changes[0].model_copy(update={"hits": hits, "truncated": truncated, "owners": owners, "consumed": consumed})
 
 
 def _united(impacts: Iterable[Impact]) -> Impact:
@@ -276,8 +289,7 @@ def _united(impacts: Iterable[Impact]) -> Impact:
 
 def _is_followed(change: SchemaChange) -> bool:
     may_break = not change.is_harmless or change.kind in _REMOVE_A_NAME | _CHANGE_VALUES | {"capture-broken"}
-    is_of_routine = change.kind == "reference-broken" and bool(change.dependents)
-    return may_break and change.kind not in _NOT_DOWNSTREAM and not is_of_routine
+    return may_break and change.kind not in _NOT_DOWNSTREAM and not change.dependents  # It is theirs, not the table's.
 
 
 def _shows_through(change: SchemaChange) -> bool:

@@ -6,12 +6,19 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.model.base import abridged, unique
 from headwater.model.column_names import ColumnNames
+from headwater.model.compatibility.tables.facts import table_facts
 from headwater.model.declaration import ANY_COLUMN, Asset, BrokenReference
 from headwater.model.lineage import named_columns
 from headwater.model.responses.check import ChangeKind, SchemaChange
 from headwater.model.uri import parse_uri
 
 _CHANGE_THE_ROW: frozenset[ChangeKind] = frozenset({"column-dropped", "column-added", "order-changed"})
+_CAUSE_FAULTS: frozenset[ChangeKind] = frozenset(
+    {
+        *("column-added", "column-dropped", "default-changed", "not-null-added"),
+        *("keys-changed", "primary-key-changed", "type-changed", "type-narrowed", "type-widened"),
+    }
+)
 
 
 class References:
@@ -19,18 +26,25 @@ class References:
 
     def __init__(self, broken: Iterable[BrokenReference]) -> None:
         self._by_asset: dict[str, list[BrokenReference]] = defaultdict(list)
-        for reference in broken:
-            if not reference.routine:
-                self._by_asset[reference.asset].append(reference)
+        self._by_column: dict[tuple[str, str, bool], list[BrokenReference]] = defaultdict(list)
+        for one in broken:
+            if not one.routine:
+                self._by_asset[one.asset].append(one)
+                self._by_column[one.asset, (one.column or "").lower(), bool(one.fault)].append(one)
 
     def broken_by(self, change: SchemaChange) -> list[BrokenReference]:
         """One without a column counts on the table's whole row, as an INSERT without a list of columns does."""
-        found = self._by_asset.get(change.asset, [])
         if change.kind == "asset-dropped":
-            return found
-        dropped = (change.column or "").lower() if change.kind == "column-dropped" else None
-        changes_row = change.kind in _CHANGE_THE_ROW and not change.renamed_to
-        return [one for one in found if (one.column.lower() == dropped if one.column else changes_row)]
+            return self._by_asset.get(change.asset, [])
+
+        def of(column: str | None, *, are_faults: bool = False) -> list[BrokenReference]:
+            return self._by_column.get((change.asset, (column or "").lower(), are_faults), [])
+
+        return [
+            *(of(change.column) if change.column and change.kind == "column-dropped" else ()),
+            *(of(None) if change.kind in _CHANGE_THE_ROW and not change.renamed_to else ()),
+            *(of(change.renamed_to or change.column, are_faults=True) if change.kind in _CAUSE_FAULTS else ()),
+        ]
 
     def unexplained(
         self, changes: Iterable[SchemaChange], before: Mapping[str, Asset], after: Mapping[str, Asset]
@@ -38,22 +52,32 @@ class References:
         """Those that no change accounts for, such as a typo: as changes if they are new, and otherwise as notes."""
         explained = [reference for change in changes for reference in self.broken_by(change)]
         # A name without a table's is listed for each table that it could be of.
-        done = {(reference.reader, reference.dependent, reference.column) for reference in explained}
-        knows_routines = any(asset.dependents for asset in before.values())
+        done = set(map(_identity, explained))
+        # The releases that record no routines record no such facts either.
+        knows_routines = any(one.dependents or (table_facts(one.schema_) and not one.gaps) for one in before.values())
         of_queries: dict[str, list[BrokenReference]] = defaultdict(list)
         of_routines: dict[str, list[BrokenReference]] = defaultdict(list)
+        homes: dict[str, str] = {}
         old: list[BrokenReference] = []
         for reference in (one for listed in self._by_asset.values() for one in listed):
-            if (reference.reader, reference.dependent, reference.column) in done:
+            if _identity(reference) in done:
                 continue
-            if not reference.dependent:
+            if reference.fault:  # It may be due to any of several tables, and is told of the first.
+                of_routines[homes.setdefault(reference.fault, reference.asset)].append(reference)
+            elif not reference.dependent:
                 of_queries[str(reference.reader)].append(reference)
             elif not (reference.reader or reference.possible):  # Only a drop gives a possible one any weight.
                 is_new = reference.asset in after and not _was_named(reference, before.get(reference.asset))
                 (of_routines[reference.asset] if is_new else old).append(reference)
+        told = {one.dependent for listed in of_routines.values() for one in listed if one.fault}
+        old = [one for one in old if one.dependent not in told]
         found = [_change(uri, listed, is_new=True) for uri, listed in of_queries.items()]
         found += (_change(uri, listed, is_new=knows_routines) for uri, listed in of_routines.items())
         return found, [f"Not caused by this change: {abridged(unique(map(_text, old)), 5, '; ')}."] if old else []
+
+
+def _identity(reference: BrokenReference) -> object:
+    return reference.fault or (reference.reader, reference.dependent, reference.column)
 
 
 def _was_named(reference: BrokenReference, table: Asset | None) -> bool:
@@ -77,6 +101,8 @@ def _change(uri: str, references: list[BrokenReference], *, is_new: bool) -> Sch
 
 
 def _text(reference: BrokenReference) -> str:
+    if reference.fault:
+        return reference.fault
     user = reference.dependent or parse_uri(str(reference.reader)).name
     table = parse_uri(reference.asset).name
     if reference.column and reference.asset == reference.reader:

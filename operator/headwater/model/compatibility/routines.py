@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 from headwater.model.base import abridged, unique
+from headwater.model.column_types import type_change
 from headwater.model.declaration import Asset, BrokenReference, Dependent
 from headwater.model.responses.check import SchemaChange
 from headwater.model.uri import parse_uri
@@ -22,11 +23,14 @@ Assets = Mapping[str, Asset]
 
 
 def routine_changes(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[SchemaChange]:
-    """At most one change for each table. A routine's is listed under the first of those that it used."""
+    """At most one change for each table. A routine's is listed under the first of those that it used.
+
+    A view that calls a changed routine may give other values, though its own query is the same.
+    """
     old, new = _by_name(before), _by_name(after)
-    places = {label: uri for uri in sorted(before, reverse=True) for label in _known(before[uri])}
-    remaining = {label for asset in after.values() for label in _known(asset)}
-    callers = _callers_of_missing(places.keys() - remaining, broken)
+    places, remaining = _places(before), _places(after)
+    callers = _callers_of_missing(places.keys() - remaining.keys(), broken)
+    doubtful = _callers_of_replaced(old, new, places.keys() - remaining.keys())
     found: dict[str, list[SchemaChange]] = defaultdict(list)
     for label, uri in sorted(places.items()):
         was, now = old.get(label), new.get(label)
@@ -34,6 +38,9 @@ def routine_changes(before: Assets, after: Assets, broken: Sequence[BrokenRefere
         if still := callers.get(label):
             message = f"{label} is gone, but {abridged(still)} still {'calls' if len(still) == 1 else 'call'} it"
             update = {"message": message, "breaking": True, "consumed": True, "dependents": still}
+        elif still := doubtful.get(label):
+            message = f"{label} has other types or another schema now, which {abridged(still)} may not expect"
+            update = {"message": message, "unverified": True, "consumed": True, "dependents": still}
         elif was and was.digest and not now and uri in after:
             update = {"message": f"{label} is gone, or no longer uses it", "unverified": True}
         elif was and now and was.digest and was.digest != now.digest:
@@ -42,17 +49,45 @@ def routine_changes(before: Assets, after: Assets, broken: Sequence[BrokenRefere
             continue
         found[uri].append(change.model_copy(update=update))
     yield from map(_joined, found.values())
+    for uri in sorted(before.keys() & after.keys()):
+        called = set(_calls(before[uri])) & set(_calls(after[uri])) & old.keys() & new.keys()
+        changed = sorted(label for label in called if old[label].digest != new[label].digest)
+        if changed and before[uri].definition == after[uri].definition:
+            message = f"It calls {abridged(changed)}, which changed"
+            yield SchemaChange(kind="expression-changed", asset=uri, message=message)
 
 
 def left_behind(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[BrokenReference]:
-    """What routines have lost where the new version alone does not show it, and the views that fail with them."""
+    """The new version's broken references without its old faults, and those that only the two versions show."""
+    yield from (one for one in broken if not (one.fault or one.routine))
+    yield from _lost_by_unchanged(before, after)
+    yield from _lost_by_untraced(before, after, broken)
+    yield from _new_faults(before, after, broken)
+
+
+def calling_views(after: Assets) -> dict[str, list[str]]:
+    """The views that run each routine, and so fail with it."""
     readers = defaultdict(list)
     for uri, asset in after.items():
         for label in _calls(asset):
             readers[label].append(uri)
-    for reference in (*_lost_by_unchanged(before, after), *_lost_by_untraced(before, after, broken)):
-        yield reference
-        yield from (reference.model_copy(update={"reader": uri}) for uri in readers.get(str(reference.dependent), ()))
+    return readers
+
+
+def _new_faults(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[BrokenReference]:
+    """One that is due to no table is put on the first that its routine uses. What is dropped is told apart."""
+    old = {fault for asset in before.values() for one in asset.dependents for fault in one.faults}
+    old |= {one.fault for one in broken if one.fault and one.asset in before and one.asset not in after}
+    places = _places(before) | _places(after)
+    gone = set(map(_short_name, _places(before).keys() - _places(after).keys()))
+    homes: dict[str, str] = {}
+    for one in broken:
+        if not one.fault or one.fault in old or (one.routine or "").lower().rpartition(".")[2] in gone:
+            continue
+        if one.asset in after:
+            yield one
+        elif one.dependent in places:
+            yield one.model_copy(update={"asset": homes.setdefault(one.fault, places[one.dependent]), "routine": None})
 
 
 def _lost_by_unchanged(before: Assets, after: Assets) -> Iterator[BrokenReference]:
@@ -61,14 +96,20 @@ def _lost_by_unchanged(before: Assets, after: Assets) -> Iterator[BrokenReferenc
     for uri, table in before.items():
         later = after.get(uri)
         old, new = _columns(table), _columns(later)
-        positions = {one.name: one.by_position for one in later.dependents} if later else {}
+        uses = {one.name: one for one in later.dependents} if later else {}
         for was in table.dependents if old != new else ():
             if not was.digest or was.name not in current or current[was.name].digest != was.digest:
                 continue
             for name in [name for name in was.columns if name in old and name not in new] if later else [None]:
                 yield BrokenReference(asset=uri, column=name, dependent=was.name, possible=was.possible)
-            if later and was.by_position != positions.get(was.name, []) and not _is_renamed(old, new):
+            now = uses.get(was.name, Dependent(name=was.name))
+            if later and was.by_position != now.by_position and not _is_renamed(old, new):
                 yield BrokenReference(asset=uri, dependent=was.name)
+            # A trigger's function may have named the column for the sake of its other tables.
+            if not (now.possible or now.faults or was.name.startswith("trigger ")):
+                for name in sorted({*now.columns} - {*was.columns} - {*old}):
+                    fault = f"{was.name} names {name}, which now means this column"
+                    yield BrokenReference(asset=uri, column=name, dependent=was.name, fault=fault)
 
 
 def _lost_by_untraced(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[BrokenReference]:
@@ -99,6 +140,40 @@ def _by_name(assets: Assets) -> dict[str, Dependent]:
     return {one.name: one for asset in assets.values() for one in asset.dependents}
 
 
+def _places(assets: Assets) -> dict[str, str]:
+    """The first asset that tells of each routine."""
+    return {label: uri for uri in sorted(assets, reverse=True) for label in _known(assets[uri])}
+
+
+def _short_name(label: str) -> str:
+    return label.partition("(")[0].replace(" ", ".", 1).rpartition(".")[2].lower()
+
+
+def _callers_of_replaced(
+    old: Mapping[str, Dependent], new: Mapping[str, Dependent], gone: set[str]
+) -> dict[str, list[str]]:
+    """Who now calls a namesake of each that is gone, which may not take the same arguments or be on its path."""
+    found = defaultdict(list)
+    for name in sorted(old.keys() & new.keys()):
+        was, now = old[name], new[name]
+        for label in gone.intersection(was.calls):
+            heirs = [one for one in now.calls if _short_name(one) == _short_name(label)]
+            in_place = [one for one in heirs if one.partition("(")[0] == label.partition("(")[0]]
+            is_moved = heirs and not in_place and was.digest == now.digest
+            if is_moved or (in_place and not any(_takes_as_much(label, one) for one in in_place)):
+                found[label].append(name)
+    return found
+
+
+def _takes_as_much(label: str, other: str) -> bool:
+    """
+    >>> [_takes_as_much("function f(integer)", f"function f({types})") for types in ("bigint, text", "uuid")]
+    [True, False]
+    """
+    ours, theirs = (filter(None, one.partition("(")[2][:-1].split(", ")) for one in (label, other))
+    return all(type_change(a, b, "postgres") in (None, "widened") for a, b in zip(ours, theirs, strict=False))
+
+
 def _known(asset: Asset) -> Iterator[str]:
     """The routines that the asset tells of."""
     for dependent in asset.dependents:
@@ -114,7 +189,7 @@ def _calls(view: Asset) -> list[str]:
 def _callers_of_missing(gone: set[str], broken: Sequence[BrokenReference]) -> dict[str, list[str]]:
     by_name = defaultdict(list)
     for reference in broken:
-        if reference.routine and reference.dependent:
+        if reference.routine and reference.dependent and not reference.fault:
             by_name[reference.routine.lower()].append(reference.dependent)
     names = {label: found[1].lower() for label in gone if (found := _NAME_IN_LABEL.match(label))}
     return {label: unique([*by_name[name], *by_name[name.rpartition(".")[2]]]) for label, name in names.items()}

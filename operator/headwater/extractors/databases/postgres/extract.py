@@ -143,8 +143,9 @@ ORDER BY a.attrelid, a.attnum
 
 # Every primary key and unique constraint has an index. A partial or expression index makes no column unique.
 _KEYS = """
-SELECT i.indrelid, i.indexrelid::text, i.indisprimary, a.attname
+SELECT i.indrelid, c.relname, i.indisprimary, a.attname
 FROM pg_index i
+JOIN pg_class c ON c.oid = i.indexrelid
 CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY AS u(number, position)
 JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = u.number
 WHERE i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL AND u.position <= i.indnkeyatts

@@ -33,6 +33,7 @@ def read_routines(session: Session) -> Routines:
         parents=parents,
         row_types={(schema, name): fields for schema, name, fields in session.tuples(_ROW_TYPES)},
         built_in=dict(session.tuples(_BUILT_IN)),
+        other_names={name for (name,) in session.tuples(_OTHER_NAMES)},
     )
 
 
@@ -82,6 +83,9 @@ SELECT json_build_object(
                    ORDER BY u.position),
     'returns', format_type(p.prorettype, NULL),
     'path', (SELECT substr(setting, 13) FROM unnest(p.proconfig) setting WHERE setting ^@ 'search_path='),
+    'variable_conflict', coalesce(
+        (SELECT substr(setting, 27) FROM unnest(p.proconfig) setting WHERE setting ^@ 'plpgsql.variable_conflict='),
+        current_setting('plpgsql.variable_conflict', true)),
     'runs_as', CASE WHEN p.prosecdef THEN pg_get_userbyid(p.proowner) END,
     'callers', ARRAY(SELECT CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE pg_get_userbyid(grantee)::text END
                      FROM aclexplode(coalesce(p.proacl, acldefault('f', p.proowner)))
@@ -163,6 +167,8 @@ JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdroppe
 WHERE c.relkind = 'c'
 GROUP BY n.nspname, c.relname
 """
+
+_OTHER_NAMES = "SELECT relname FROM pg_class WHERE relkind = 'S' UNION SELECT typname FROM pg_type"
 
 # No names stand for one plain value, and null for columns that depend on the call.
 _BUILT_IN = f"""

@@ -34,6 +34,7 @@ def dependents_of(user: User, names: Names, naming: Naming) -> Iterator[tuple[st
         runs_as=runs_as,
         callers=list(routine.callers) if routine and runs_as else [],
         calls=sorted({names.label(row) for row in called} - {user.label}),
+        faults=sorted({fault.text for fault in usage.faults}),
         digest=None if user.definition is None else digest(map(naming.sql, [user.definition, *bodies])),
     )
     gone = [one for one in usage.missing if not one.possible]
@@ -63,6 +64,15 @@ def broken_references(
             yield BrokenReference(asset=uri, column=column, dependent=user.label, possible=possible)
         for name in sorted(usage.missing_calls):  # If the server lists none of its own, it may be one of those.
             yield BrokenReference(asset=database, dependent=user.label, routine=name, possible=not names.built_in)
+        for fault in sorted(usage.faults):
+            yield BrokenReference(
+                asset=fault.uri or database,
+                column=fault.column or None,
+                dependent=user.label,
+                routine=fault.routine or None,
+                fault=fault.text,
+                possible=fault.possible,
+            )
         if usage.words:
             yield BrokenReference(asset=database, dependent=user.label, words=sorted(usage.words), possible=True)
     # A view fails as a whole with a routine that it calls.

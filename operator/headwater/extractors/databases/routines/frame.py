@@ -37,6 +37,15 @@ class Missing(NamedTuple):
     possible: bool = False
 
 
+class Fault(NamedTuple):
+    text: str
+    uri: str = ""
+    column: str = ""
+    routine: str = ""
+    """One that is called, and is not there."""
+    possible: bool = False
+
+
 @dataclass
 class Usage:
     """What a routine uses, with all that it calls."""
@@ -53,6 +62,7 @@ class Usage:
     twins: set[tuple[str, str]] = field(default_factory=set)
     """A table that it uses, and one that the same name means on another search path."""
     missing: set[Missing] = field(default_factory=set)
+    faults: set[Fault] = field(default_factory=set)
     calls: set[RoutineId] = field(default_factory=set)
     missing_calls: set[str] = field(default_factory=set)
     untraced: set[str] = field(default_factory=set)
@@ -102,6 +112,8 @@ class Frame:
     path: Path
     is_bound: bool = False
     """The server has found each name, so one that is not found here is not missing."""
+    conflicts: str = "use_column"
+    """What a name means that is both a column's and a variable's, in the words of PL/pgSQL's variable_conflict."""
     variables: dict[str, Variable] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
@@ -141,6 +153,13 @@ class Frame:
     def lacks(self, uris: Iterable[str], column: str | None = None, *, possible: bool = False) -> None:
         if not self.is_bound:
             self.usage.missing.update(Missing(uri, column, possible) for uri in uris)
+
+    def fails(
+        self, reason: str, causes: Iterable[tuple[str, str]] = (), *, routine: str = "", possible: bool = False
+    ) -> None:
+        """`causes` are the tables, each with a column or with "", to which a change may have led to this."""
+        text = f"{self.label} {reason}"
+        self.usage.faults.update(Fault(text, *one, routine, possible) for one in [*causes] or [("", "")])
 
     def fit(
         self, given: Relation, names: Sequence[str], uri: str | None = None, *, may_lack: bool, may_exceed: bool = False

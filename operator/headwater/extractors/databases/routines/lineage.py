@@ -18,7 +18,8 @@ from headwater.extractors.databases.routines.rows import UseRow
 from headwater.extractors.databases.routines.writes import statement
 from headwater.extractors.sdk.plan import Extraction
 from headwater.extractors.sql.inputs import NOTHING, SourceColumn
-from headwater.extractors.sql.lineage import Traced, quietly, trace
+from headwater.extractors.sql.lineage import Traced, trace
+from headwater.extractors.sql.quiet import quietly
 from headwater.extractors.sql.scope import Table
 from headwater.model.base import abridged
 from headwater.model.compatibility.routines import CALLS
@@ -26,6 +27,9 @@ from headwater.model.declaration import Asset, ColumnMapping, Dependent, Edge
 
 _WORD = re.compile(r"""[^\W\d][\w$]*|(?<=["`[])[^"`[\]]+(?=["`\]]\s*\()""")
 _MAKES_TABLE = re.compile(r"\btemp(?:orary)?\s+table\b", re.IGNORECASE)
+_ASKS_FOR_TABLE = re.compile(
+    r"\btg_(?!op\b)|\bexception\s+when\b|json|hstore|pg_attribute|information_schema", re.IGNORECASE
+)
 _GENERATED = re.compile(r"always as (\(.*\))", re.DOTALL)
 
 
@@ -128,9 +132,10 @@ class RoutineLineage:
                 label, uri = f"trigger {trigger.name} on {self._names.qualified(found[0])}", str(found[1].uri)
                 usage = self._program.run_trigger(label, found[1], trigger)
                 usage.tables.add(uri)
-                if sharing[trigger.routine] > 1:  # What its table lacks may stand in a branch for another.
-                    usage.missing = {one._replace(possible=one.possible or one.uri == uri) for one in usage.missing}
                 own = self._names.routines.get(trigger.routine)
+                if sharing[trigger.routine] > 1 and own and _ASKS_FOR_TABLE.search(own.body or ""):
+                    # What its table lacks may stand in a branch for another.
+                    usage.missing = {one._replace(possible=one.possible or one.uri == uri) for one in usage.missing}
                 yield User(label, usage, trigger.definition + (own.body or "" if own else ""))
 
     def _attached(self) -> Iterator[User]:

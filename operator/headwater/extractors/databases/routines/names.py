@@ -1,6 +1,7 @@
 """Finds the tables, row types and routines that a body names. Unlike a view's, its names are resolved when it runs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from headwater.model.platforms import platform_of
 Name = tuple[str, ...]
 
 _COUNTS = re.compile(r"^nextval\(| as identity$")
+_SETS_A_ROW = re.compile(r"\bnew\s*:?=|\binto\s+new\b(?!\.)|\breturn\s+(?!new\b)")
 
 
 class Path(NamedTuple):
@@ -31,6 +33,7 @@ class Names:
         self.rules = rules_of(naming.dialect)
         self._metadata = metadata
         self.built_in = metadata.routines.built_in
+        self.other_names = metadata.routines.other_names
         self.relations = {row.relation: row for row in metadata.relations}
         self.routines = {row.routine: row for row in metadata.routines.routines}
         self._naming, self._database, self._platform = naming, metadata.database, platform_of(metadata.engine)
@@ -84,6 +87,27 @@ class Names:
     def key_columns(self, uri: str) -> set[SourceColumn]:
         return {SourceColumn(uri, row.column_name) for row in self._keys[uri]}
 
+    def keys(self, uri: str) -> dict[str, set[str]] | None:
+        """The columns of each key, by its name. None for a view, and where an exclusion constraint may serve."""
+        if uri not in self._plain_tables or self._plain_tables[uri] in self._excluding:
+            return None
+        parts = group_by(self._keys[uri], lambda row: row.key_name)
+        return {name: {row.column_name for row in rows} for name, rows in parts.items()}
+
+    def column(self, source: SourceColumn) -> ColumnRow | None:
+        return self._columns.get(source)
+
+    def required_columns(self, uri: str) -> Iterator[str]:
+        """Those that an INSERT must give, since neither a default nor a trigger does."""
+        fillers = self._fillers[self._plain_tables[uri]] if uri in self._plain_tables else [None]
+        for name in () if None in fillers else self.tables[uri].columns or ():
+            row = self._columns.get(SourceColumn(uri, name))
+            if not row or row.nullable or row.default_value is not None or row.generation:
+                continue
+            has_own_default = row.type.startswith("enum(") or row.type in self._domains
+            if not has_own_default and not any(name.lower() in str(text) for text in fillers):
+                yield name
+
     def sequence_owners(self, name: str) -> set[SourceColumn]:
         """The columns with which a sequence of that name would be dropped."""
         columns = self._counters[name.rpartition(".")[2].strip('"')]
@@ -94,6 +118,38 @@ class Names:
         return group_by(self._metadata.keys, lambda row: self._uri_of(row.relation))
 
     @cached_property
+    def _columns(self) -> dict[SourceColumn, ColumnRow]:
+        uris = {key: self._uri_of(key) for key in self.relations}
+        return {SourceColumn(uri, row.name): row for row in self._metadata.columns if (uri := uris.get(row.relation))}
+
+    @cached_property
+    def _plain_tables(self) -> dict[str | None, RelationId]:
+        """By URI. A partition has its parent's, but may have keys of its own."""
+        tables = (row for row in self.relations.values() if row.is_asset and row.sub_type == "Table")
+        return {self._uri_of(row.relation): row.relation for row in tables}
+
+    @cached_property
+    def _excluding(self) -> set[RelationId]:
+        return {row.relation for row in self._metadata.checks if row.expression.startswith("EXCLUDE")}
+
+    @cached_property
+    def _domains(self) -> set[str]:
+        return {one.name for one in self._metadata.types if one.kind == "domain"}
+
+    @cached_property
+    def _fillers(self) -> dict[RelationId, list[str | None]]:
+        """The code that may set a new row's columns, in lower case. None for what may set any."""
+        found: dict[RelationId, list[str | None]] = defaultdict(list)
+        for trigger in self._metadata.routines.triggers:
+            if trigger.changes_row and "INSERT" in trigger.events:
+                own = self.routines.get(trigger.routine)
+                text = f"{trigger.definition} {own.body if own else ''}".lower()
+                found[trigger.relation].append(None if _SETS_A_ROW.search(text) else text)
+        for row in self._metadata.routines.attached:
+            found[row.relation] += [None] * (row.kind == "rule")
+        return found
+
+    @cached_property
     def _counters(self) -> dict[str, list[ColumnRow]]:
         """By the name that PostgreSQL gives the sequence of a serial or identity column."""
         counting = (row for row in self._metadata.columns if _COUNTS.search(f"{row.default_value} {row.generation}"))
@@ -102,6 +158,11 @@ class Names:
     def _uri_of(self, relation: RelationId) -> str | None:
         table = self.table_of(self.relations[relation]) if relation in self.relations else None
         return table.uri if table else None
+
+    def has_schema_of(self, name: Name) -> bool:
+        """If not, another tool makes that schema, and nothing is known of what it holds."""
+        schemas = self._metadata.schemas if self._platform.has_schemas else [self._database]
+        return len(name) == 1 or any(self._naming.is_same_schema(one, name[-2]) for one in schemas)
 
     def places(self, name: Name, path: Path) -> set[str]:
         """The URIs that a table which is not there could have had."""

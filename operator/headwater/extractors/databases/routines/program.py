@@ -1,5 +1,6 @@
 """Runs each of a database's routines, triggers and rules, and the calls between them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -40,6 +41,7 @@ MAX_DEPTH = 20
 _COMPILED = ("c", "internal")
 _SPECIAL_VARIABLES = ["found", "sqlstate", "sqlerrm", "tg_when", "tg_level", "tg_relid", "tg_nargs", "tg_argv"]
 _SPECIAL_VARIABLES += ["tg_tag", "tg_event", "tg_op", "tg_name", "tg_table_name", "tg_relname", "tg_table_schema"]
+_VARIABLE_CONFLICT = re.compile(r"#\s*variable_conflict\s+(\w+)", re.IGNORECASE)
 _HINTS = {"LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE"}
 
 Arguments = Mapping[int, Variable]
@@ -211,6 +213,8 @@ class Program:
         named = [(key(one.name) or f"${at + 1}", one) for at, one in enumerate(routine.parameters)]
         outputs = [name for name, one in named if one.mode in ("out", "inout")]
         runner, is_sql = Runner(frame, routine.body or "", self._parse, outputs), routine.language == "sql"
+        if routine.language == "plpgsql":
+            runner.result_types = [one.type for name, one in named if name in outputs] or [routine.returns]
         # Its parameters' types were printed by the server, and SQL counts only the inputs.
         path, frame.path = frame.path, self._names.path()
         for at, (name, parameter) in enumerate(named):
@@ -268,6 +272,10 @@ class Program:
             frame.labels.add(routine.name)
         if routine and routine.language == "plpgsql":
             frame.variables = dict.fromkeys(_SPECIAL_VARIABLES, Variable())
+            directive = _VARIABLE_CONFLICT.search(routine.body or "")
+            frame.conflicts = (directive[1] if directive else routine.variable_conflict or "error").lower()
+        elif self._names.rules.family == "mysql":
+            frame.conflicts = "use_variable"
         return frame
 
     def _parse_statement(self, sql: str) -> exp.Expr:

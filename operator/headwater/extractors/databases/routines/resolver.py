@@ -1,13 +1,20 @@
 """Traces one statement of a routine. Beside a view's names, it knows variables, rows as values, and calls."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from sqlglot import exp
 
+from headwater.extractors.databases.routines.faults import (
+    check_bare_name,
+    check_call,
+    lacks_other,
+    lacks_routine,
+    lacks_table,
+)
 from headwater.extractors.databases.routines.frame import Frame, Variable, as_relation, row_of, struct, tables_of, under
 from headwater.extractors.databases.routines.mentions import mention
 from headwater.extractors.databases.routines.names import Name
@@ -26,6 +33,10 @@ _RUNS_A_TEXT = re.compile(r"dblink(?:_exec|_open|_send_query)?|crosstab\d?|conne
 _FILLS_A_ROW = re.compile(r"(?:jsonb?_)?populate_record(?:set)?")
 # PostgreSQL's grammar has these, and its catalog does not.
 _SYNTAX = {"coalesce", "nullif", "greatest", "least", "row", "array", "any", "some", "all", "grouping", "exists"}
+_SYNTAX |= {"trim", "nchar", "rollup", "cube", "values", "treat", "merge_action", "localtime", "localtimestamp"}
+_SYNTAX |= {"current_time", "current_timestamp", "json", "json_array", "json_arrayagg", "json_objectagg", "json_exists"}
+_SYNTAX |= {"json_query", "json_value", "json_scalar", "json_serialize", "json_table", "xmlattributes", "xmlconcat"}
+_SYNTAX |= {"xmlelement", "xmlforest", "xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable"}
 
 Arguments = Sequence[tuple[str | None, exp.Expr]]
 """Each with the name of its parameter, if it is passed by name."""
@@ -50,7 +61,7 @@ class Resolver(Tracer):
         if own := frame.transition_tables.get(short) or shared.temporary.get(short):
             return own
         if not table:
-            frame.lacks(frame.names.places(name, frame.path))
+            lacks_table(frame, name)
         elif table.uri:
             frame.usage.twins.update(
                 (table.uri, uri) for uri in frame.names.twins(name, frame.path) if uri != table.uri
@@ -77,6 +88,10 @@ class Resolver(Tracer):
             return self._star(row) if node.is_star else self.field(row, self.rules.spelled(node.expression))
         if isinstance(node, exp.Cast) and (row_type := self._row_type(node.to)):
             return self.frame.as_row(inputs_of(self, node.this, scope), row_type, is_strict=True)
+        if isinstance(node, exp.Cast) and (kind := self._type_name(node.to)):
+            lacks_other(self.frame, "type", kind)
+        if isinstance(node, exp.JSONExtract | exp.JSONExtractScalar):
+            self._name_key(node, scope)
         if self.rules.family == "postgres" and (made := self._row(node, scope)):
             return made
         is_part = isinstance(node.parent, exp.Dot) and node.arg_key == "expression"
@@ -161,9 +176,11 @@ class Resolver(Tracer):
                 return self.field(found or self.column_of(relation, parts[length]), *parts[length + 1 :])
         name = parts[0]
         is_listed = scope.lists(name) or any(one.aliases.listed(name, self.rules) for one in scope.outwards())
-        variable_wins = len(parts) > 1 or self.rules.family == "mysql" or not is_listed
+        variable_wins = len(parts) > 1 or self.frame.conflicts == "use_variable" or not is_listed
         if variable_wins and (value := self._variable(parts)):
             return value
+        if len(parts) == 1:
+            check_bare_name(self.frame, name, scope)
         if not is_listed and (relation := scope.relation(parts)):
             return row_of(relation)
         is_keyword = name.lower() in (*KEYWORDS, "default", *self.rules.traits.system_columns)
@@ -174,7 +191,9 @@ class Resolver(Tracer):
             if not is_listed:  # It is taken for one of the columns that are not known.
                 self.frame.lacks(tables, name, possible=True)
             return self.field(self._named(found), *parts[1:])
-        return self._lacking(name, tables or self.tables) if len(parts) == 1 else unresolved(f"{name} is not known")
+        if len(parts) > 1:
+            return unresolved(f"{name} is not known")
+        return self._lacking(name, tables or self.tables, is_sure=bool(scope.joined.members))
 
     def _variable(self, parts: Name) -> Inputs | None:
         if spliced := self.frame.shared.spliced.get(parts[0]):
@@ -186,8 +205,16 @@ class Resolver(Tracer):
         self.named |= column.stored
         return replace(column, stored=frozenset())
 
-    def _lacking(self, name: str, tables: Iterable[str]) -> Inputs:
+    def _name_key(self, node: exp.Expr, scope: Scope) -> None:
+        """to_jsonb(new) ->> 'a' gives null without the column, and no error."""
+        call, key = call_in(node.this.unnest(), self.rules), node.expression.find(exp.Literal, exp.JSONPathKey)
+        if call and call[1] and key and call[0][-1] in ("to_jsonb", "to_json", "row_to_json", "hstore"):
+            self._named((inputs_of(self, call[1][0][1], scope).fields or {}).get(key.name, NOTHING))
+
+    def _lacking(self, name: str, tables: Collection[str], *, is_sure: bool = True) -> Inputs:
         self.frame.lacks(tables, name)
+        if is_sure and not tables and not self.frame.is_bound:  # Of a function's result, or of a composite type.
+            self.frame.fails(f"names {name}, which its row does not have")
         return replace(missing_column(name), missing=frozenset()) if self.frame.is_bound else NOTHING
 
     def _star(self, row: Inputs) -> Inputs:
@@ -207,11 +234,14 @@ class Resolver(Tracer):
         return self.frame.names.row_type(name, self.frame.names.path()) if len(tokens) == 2 * len(name) - 1 else None
 
     def _row_type(self, type_: exp.Expr) -> Table | None:
-        if self.rules.family != "postgres" or not (kind := type_.args.get("kind")):
-            return None
-        parts = kind.flatten() if isinstance(kind, exp.Dot) else [kind] if isinstance(kind, exp.Identifier) else []
-        name = tuple(map(self.rules.spelled, parts))
+        name = self._type_name(type_)
         return self.frame.names.row_type(name, self.frame.path) if name else None
+
+    def _type_name(self, type_: exp.Expr) -> Name:
+        """Empty for one that the parser knows."""
+        kind = type_.args.get("kind") if self.rules.family == "postgres" else None
+        parts = kind.flatten() if isinstance(kind, exp.Dot) else [kind] if isinstance(kind, exp.Identifier) else []
+        return tuple(map(self.rules.spelled, parts))
 
     def _row(self, node: exp.Expr, scope: Scope) -> Inputs | None:
         """ROW(…), and a choice between rows, such as coalesce(new, old)."""
@@ -239,7 +269,7 @@ class Resolver(Tracer):
         is_built_in = name[-1] in names.built_in or name[-1] in _SYNTAX
         if not fitting:
             if not is_built_in and not self.frame.is_bound:
-                self.frame.usage.missing_calls.add(".".join(name))
+                lacks_routine(self.frame, name)
             return self._built_in(name[-1], [argument for _, argument in arguments], scope)
         values = {id(argument): inputs_of(self, argument, scope) for _, argument in arguments}
         whole = replace(merge_inputs(values.values()), fields=None)
@@ -254,6 +284,8 @@ class Resolver(Tracer):
             (row, {0: Variable(whole)} if row.parts else {at: passed(given) for at, given in (bound or {}).items()})
             for row, bound in fitting
         ]
+        if not is_built_in and not any(row.parts for row, _ in calls):
+            check_call(self.frame, [(row, {at: one.value for at, one in given.items()}) for row, given in calls])
         calls = [call for call in calls if self._takes(*call)] or calls
         results = [self._result(*call) for call in calls]
         result = either([*results, *([whole] if name[-1] in names.built_in else [])])
@@ -281,7 +313,10 @@ class Resolver(Tracer):
         if name.upper() in ("VALUES", "VALUE") and self.proposed.members:
             return self.column_of(self.proposed, arguments[0].name)
         if name in ("nextval", "currval", "setval") and arguments and (sequence := arguments[0].find(exp.Literal)):
-            self.named |= self.frame.names.sequence_owners(sequence.name)
+            self.named |= (owners := self.frame.names.sequence_owners(sequence.name))
+            is_constant = isinstance(sequence.parent, exp.Cast) or sequence is arguments[0]
+            if is_constant and not owners and (tokens := tokenize(sequence.name, self.rules.family)):
+                lacks_other(self.frame, "sequence", dotted(tokens))
         if _RUNS_A_TEXT.fullmatch(name):
             given = merge_inputs(inputs_of(self, argument, scope) for argument in arguments)
             text = " ".join(

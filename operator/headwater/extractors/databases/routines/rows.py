@@ -1,6 +1,6 @@
 """What a database says about its routines and what runs them, in the same rows for every engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -34,6 +34,8 @@ class RoutineRow(NamedTuple):
     """The functions that an aggregate or an operator is made of."""
     is_bound: bool = False
     """The server parsed it when it was made, so its * stands for the columns of that time."""
+    variable_conflict: str | None = None
+    """PL/pgSQL's setting of that name, if the routine or the database has one."""
 
 
 class TriggerRow(NamedTuple):
@@ -85,6 +87,8 @@ class Routines:
     """The fields of each composite type, by its schema and name."""
     built_in: Mapping[str, Sequence[str] | None] = field(default_factory=dict)
     """The functions of the engine and its extensions, with the columns that they give in FROM if those are known."""
+    other_names: Collection[str] = ()
+    """Those of all sequences and types, without their schemas. Empty if they were not read."""
     unlisted: Sequence[str] = ()
     """The kinds, in the plural, of which the server may have shown the user only some."""
 

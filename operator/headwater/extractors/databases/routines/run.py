@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from headwater.extractors.databases.routines import steps
+from headwater.extractors.databases.routines.faults import check_returned
 from headwater.extractors.databases.routines.frame import Frame, Variable, as_relation, row_of, state_of, struct, under
 from headwater.extractors.databases.routines.mentions import mention, use_names
 from headwater.extractors.databases.routines.resolver import Resolver, call_in, temporary_name
@@ -43,6 +44,8 @@ class Runner:
         self._rules = frame.names.rules
         self._watchers: list[Variables] = []
         self._exits = 0
+        self.result_types: Sequence[str] = ()
+        """Those that the columns of a RETURN QUERY must have."""
         self.returned: list[tuple[Relation, Inputs]] = []
         """Each result, with what decides whether it is returned."""
 
@@ -169,6 +172,8 @@ class Runner:
         relation = result.relation
         if step.returns:
             self.returned.append((relation, frame.condition))
+        if step.returns and not step.is_expression and "union" not in step.sql.lower():  # That finds a common type.
+            check_returned(frame, relation, self.result_types)
         if step.decides:
             decided = _decided_by(relation) if step.is_expression else relation.rows
             frame.condition = merge_inputs([frame.condition, decided])
@@ -253,6 +258,9 @@ class Runner:
         if key in _MOVE_NOTHING or starts(tokens, "CREATE", "INDEX") or starts(tokens, "CREATE", "UNIQUE"):
             use_names(frame, sql)
             return Result()
+        if starts(tokens, "ALTER", "TABLE") and (name := temporary_name(dotted(tokens[2:]))) in frame.shared.temporary:
+            table = frame.shared.temporary[name]  # It may have other columns from now on.
+            frame.shared.temporary[name] = Relation([*table.outputs, UnknownColumns(NOTHING)], table.rows)
         try:
             if key == "CREATE" and (at := find(tokens, "TABLE")) < 4:
                 self._create_table(tokens[at + 1 :], tracer, is_temporary=tokens[at - 1].key.startswith("TEMP"))
@@ -272,7 +280,10 @@ class Runner:
 
     def _assign_outputs(self, node: exp.Expr, result: Inputs, tracer: Resolver) -> None:
         name, arguments = call_in(node, self._rules) or ((node.name,), ())
-        for routine in self._frame.names.called(name, self._frame.path):
+        routines = self._frame.names.called(name, self._frame.path)
+        if routines and all(tracer.bind(routine, arguments) is None for routine in routines):
+            self._frame.fails(f"calls {'.'.join(name)} with arguments that it does not take", routine=".".join(name))
+        for routine in routines:
             if not arguments:  # MySQL needs no brackets.
                 self._frame.usage.add(self._frame.shared.call(routine, {})[1])
             for at, given in (tracer.bind(routine, arguments) or {}).items():
@@ -290,12 +301,15 @@ class Runner:
         if starts(query[-2:], "WITH", "DATA") or starts(query[-3:], "WITH", "NO", "DATA"):
             query = query[: -2 - starts(query[-2:], "NO")]
         columns: list[str] = []
+        unknown = [UnknownColumns(NOTHING)] * (find(head, "INHERITS") < len(head))
         for part in split(cut(head[1:], ")")[0]) if starts(head, "(") else [head] * starts(head, "LIKE"):
             if starts(part, "LIKE"):
-                columns += (output.name for output in tracer.table(dotted(part[1:])).outputs)
+                like = tracer.table(dotted(part[1:]))
+                columns += (output.name for output in like.outputs)
+                unknown += [UnknownColumns(NOTHING)] * bool(like.unknown)
             elif part[0].key not in _CONSTRAINTS and not (part[0].key == "KEY" and self._rules.family == "mysql"):
                 columns.append(part[0].name)
-        relation = Relation([Output(column, NOTHING) for column in columns])
+        relation = Relation([*(Output(column, NOTHING) for column in columns), *unknown[:1]])
         if query:
             relation = tracer.query(self._parse(text_of(query)), Scope(self._rules)).renamed(columns)
         table = None if is_temporary else frame.names.table(name, frame.path)

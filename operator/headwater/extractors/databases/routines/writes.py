@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from headwater.extractors.databases.routines.faults import check_conflict, check_insert, check_stored
 from headwater.extractors.databases.routines.frame import as_relation, under
 from headwater.extractors.databases.routines.resolver import Resolver, temporary_name
 from headwater.extractors.sql.expressions import indirect_inputs, inputs_of
@@ -62,6 +63,8 @@ class Target:
             columns = frame.fit(given, [one.name for one in self.relation.outputs], self.uri, may_lack=may_lack)
         if self._is_missing:  # Another routine may have made it, and may copy it anywhere.
             frame.usage.leaks |= {source.uri for source in given.whole_row().flows}
+        if self.uri and not self.relation.unknown:
+            check_insert(frame, self.uri, columns)
         self.write(columns, merge_inputs([given.rows, frame.condition]))
         return columns
 
@@ -75,6 +78,7 @@ class Target:
     def write(self, columns: Mapping[str, Inputs], rows: Inputs) -> None:
         frame = self._tracer.frame
         if self.uri:
+            check_stored(frame, self.uri, columns)
             frame.write(self.uri, columns, rows, self._tracer.tables)
         elif self._is_temporary:
             before = frame.shared.temporary[temporary_name(self._name)]
@@ -133,8 +137,12 @@ def _on_conflict(
     keys = [*(node.args.get("conflict_keys") or []), node.args.get("index_predicate")]
     keys = [exp.Column(this=key) if isinstance(key, exp.Identifier) else key for key in keys]
     rows = indirect_inputs(tracer, keys, scope, "filter")
-    if node.args.get("constraint") and target.uri:  # It goes with any of its columns.
+    *parts, predicate = (key.this if isinstance(key, exp.Ordered) else key for key in keys)
+    if (constraint := node.args.get("constraint")) and target.uri:  # It goes with any of its columns.
         tracer.named |= tracer.frame.names.key_columns(target.uri)
+        check_conflict(tracer.frame, target.uri, (), scope.rules.spelled(constraint))
+    elif target.uri and parts and not predicate and all(isinstance(part, exp.Column) for part in parts):
+        check_conflict(tracer.frame, target.uri, [scope.rules.spelled(part.this) for part in parts if part], None)
     sources = [*scope.sources, (("excluded",), proposed)]
     if isinstance(source, exp.Values) and source.alias:  # MySQL's VALUES (…) AS new.
         renamed = proposed.renamed(column_list(source, scope.rules))
