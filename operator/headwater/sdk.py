@@ -7,7 +7,7 @@ from headwater.extractors.sdk.files import file_error, find_files, read_json, re
 from headwater.extractors.sdk.http import HttpClient
 from headwater.extractors.sdk.naming import NameFilter
 from headwater.extractors.sdk.options import FromSource, Metavar, OnlyIn, Options, Positional
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, Remark
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge
 from headwater.model.scans import Unseen
@@ -36,6 +36,7 @@ __all__ = [
     "Options",
     "Plan",
     "Positional",
+    "Remark",
     "ScanOptions",
     "Schema",
     "TlsOptions",

@@ -8,7 +8,7 @@ from headwater import api
 from headwater.client import ApiClient
 from headwater.config import from_options
 from headwater.extractors.sdk.options import Options
-from headwater.extractors.sdk.plan import Context, Plan
+from headwater.extractors.sdk.plan import Context, Plan, Remark
 from headwater.extractors.sdk.spec import ExtractorSpec
 from headwater.ingest.replacing import Target as Target
 from headwater.ingest.replacing import kept_assets, replacing
@@ -130,8 +130,9 @@ def check(
     report = client.check(request.model_copy(update=update))
     # A migration that was passed over may be the very one that breaks something, so reviewers must see it.
     said = [*found.notes, *(run.check_notes(found, report) if run else ())]
-    gaps = [note for note in said if not any(note.rstrip(".") in gap for gap in report.not_compared)]
-    update = {"not_compared": [*report.not_compared, *gaps], "notes": [*report.notes, *gaps]}
+    said = [note for note in said if not any(note.rstrip(".") in gap for gap in report.not_compared)]
+    gaps = [note for note in said if not isinstance(note, Remark)]
+    update = {"not_compared": [*report.not_compared, *gaps], "notes": [*report.notes, *map(str, said)]}
     return report.model_copy(update=update).with_changes(report.changes)
 
 
@@ -155,5 +156,5 @@ def _data_assets(manifests: "Iterable[Manifest]") -> dict[str, Asset]:
     for manifest in manifests:
         declarer = manifest.declarer(LOCAL_CLUSTER)
         if declarer.kind == "DataAsset" and (declaration := manifest.spec.declaration(declarer.workspace)):
-            found[declarer.identity] = declaration.assets[0]
+            found[f"{declarer.workspace}/{declarer.name}"] = declaration.assets[0]
     return found

@@ -10,7 +10,7 @@ from headwater.extractors.sdk.files import file_error
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.inputs import plan_files
 from headwater.extractors.sdk.nested_fields import Field, Nested, fitted, flatten
-from headwater.extractors.sdk.plan import Extraction, Plan, by_file
+from headwater.extractors.sdk.plan import Extraction, Plan, Remark, by_file
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged
 from headwater.model.compatibility.avro import AvroFacts, AvroField, Complex, Types, branches, leaves, type_text
@@ -37,7 +37,10 @@ def extract_avro(files: Sequence[Path], repository: Repository) -> Extraction:
     }
     notes = [*(note for parsed in schema_files for note in parsed.notes), *resolver.notes]
     if without := [path for path, found in assets.items() if not found]:
-        notes.append(f"No top-level record, and so no asset, in {abridged(without)}.")
+        note = f"No top-level record, and so no asset, in {abridged(without)}."
+        # A type is compared as a part of the records that use it.
+        types = [one for file in schema_files if not assets[repository.path_of(file.file)] for one in file.definitions]
+        notes.append(Remark(note) if resolver.used.issuperset(types) else note)
     return by_file(assets, notes)
 
 

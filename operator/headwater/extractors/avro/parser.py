@@ -147,6 +147,8 @@ class TypeResolver:
 
     def __init__(self, files: Iterable[SchemaFile]) -> None:
         self.notes: dict[str, None] = {}
+        self.used: set[str] = set()
+        """The full names of the types that the records so far refer to."""
         self._by_name: dict[str, list[Definition]] = defaultdict(list)
         self._resolved: dict[tuple[Definition, str], Definition | None] = {}
         self._folders = {}
@@ -165,6 +167,7 @@ class TypeResolver:
                     self._resolved[referrer, name] = self._find(name, referrer)
                 if name not in found and (target := self._resolved[referrer, name]):
                     found[name] = target
+                    self.used.add(target.type.name)
                     pending.append(target)
         return {name: found[name].type for name in sorted(found)}
 

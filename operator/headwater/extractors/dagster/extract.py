@@ -12,7 +12,7 @@ from headwater.extractors.dagster import definitions
 from headwater.extractors.dagster.definitions import CodeFinder, Node, find_metadata, metadata_text, read_metadata
 from headwater.extractors.dagster.spec import DagsterOptions
 from headwater.extractors.sdk.inputs import Inputs
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, Remark
 from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sdk.user_code import extract_object
 from headwater.model.base import abridged, ordered_union
@@ -55,9 +55,9 @@ def _extract(given: object, deployment: str, warehouse: str | None) -> Extractio
         for key, why in reasons.items():
             left_out[why].add(key)
     notes = naming.notes()
-    notes += (f"Metadata left out, as {why}: {abridged(sorted(keys))}." for why, keys in left_out.items())
+    notes += (Remark(f"Metadata left out, as {why}: {abridged(sorted(keys))}.") for why, keys in left_out.items())
     if elsewhere := [node.name for node in resolved if node.is_stub and node.checks]:
-        notes.append(f"Checks left out, as their assets are defined elsewhere: {abridged(elsewhere)}.")
+        notes.append(Remark(f"Checks left out, as their assets are defined elsewhere: {abridged(elsewhere)}."))
     if not assets:
         notes.append("The definitions hold no assets.")
     return Extraction(Declaration(assets=assets, edges=edges), notes)
@@ -81,7 +81,7 @@ class _Naming:
     def notes(self) -> list[str]:
         notes = [f"Listed under their keys, since {why}: {abridged(names)}." for why, names in self._unmatched.items()]
         if shared := sorted(set(self.shared.values())):
-            notes.append(f"Several assets name the same storage, so each is linked to it: {abridged(shared)}.")
+            notes.append(Remark(f"Several assets name the same storage, so each is linked to it: {abridged(shared)}."))
         return notes
 
     def uri(self, key: dagster.AssetKey) -> str:

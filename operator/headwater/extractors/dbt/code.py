@@ -44,10 +44,16 @@ class Code:
 
     def varies_only_by_run(self, node: Node) -> bool:
         """Whether the target or the time explains that the same code compiles differently, and no variable can."""
+        return any(map(_OF_THE_RUN.search, self._templates(node))) and not self.has_variables(node)
+
+    def has_variables(self, node: Node) -> bool:
+        """Their values are in no manifest, so only the compiled SQL shows when one changes."""
+        return any(map(_VARIABLE.search, self._templates(node)))
+
+    def _templates(self, node: Node) -> list[str]:
         ephemeral = [parent for parent in self._project.parents(node, past_ephemeral=True) if parent.is_ephemeral]
         texts = [one.raw_code for one in (node, *ephemeral)]
-        texts += [code for text in texts for name in self._calls_in(text) for code in self._behind(name)]
-        return any(map(_OF_THE_RUN.search, texts)) and not any(map(_VARIABLE.search, texts))
+        return texts + [code for text in texts for name in self._calls_in(text) for code in self._behind(name)]
 
     def _of_file(self, node: Node) -> list[str]:
         code = node.raw_code.replace("\r\n", "\n").strip()

@@ -14,6 +14,7 @@ from headwater.extractors.dbt.manifest import BuiltRelation, Catalog, Manifest, 
 from headwater.extractors.dbt.placement import placements
 from headwater.extractors.dbt.project import Project
 from headwater.extractors.dbt.queries import definition_of, from_template, is_same_sql, is_uncompiled
+from headwater.extractors.sdk.plan import Remark
 from headwater.extractors.sql.inputs import UntraceableError
 from headwater.model.base import abridged
 from headwater.model.compatibility.tables.grants import DBT_PLACEMENT
@@ -112,8 +113,11 @@ class Earlier:
         return asset.model_copy(update={"properties": asset.properties | marks})
 
     def uncompiled_notes(self) -> list[str]:
-        keys = (key for key in self._sql if not self._project.nodes[key].compiled_code)
-        return self._notes("Not compiled, so traced from the SQL that was last registered", keys)
+        """CI often compiles only what has changed. Where the code is the same and has no variable, so is the SQL."""
+        nodes, what = self._project.nodes, "Not compiled, so traced from the SQL that was last registered"
+        keys = {key for key in self._sql if not nodes[key].compiled_code}
+        doubtful = {key for key in keys if key in self.unverified or self._code.has_variables(nodes[key])}
+        return [*self._notes(what, doubtful), *map(Remark, self._notes(what, keys - doubtful))]
 
     def unbuilt_notes(self) -> list[str]:
         return self._notes("In no catalog file, so described as last registered", self._built)

@@ -16,7 +16,7 @@ from headwater.extractors.sdk.files import read_text
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.inputs import plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, MAX_COLUMNS, VALUES, Field, Nested, fitted, flatten
-from headwater.extractors.sdk.plan import Extraction, Plan, by_file
+from headwater.extractors.sdk.plan import Extraction, Plan, Remark, by_file
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged, first_set, ordered_union, unique
 from headwater.model.compatibility.json_schema import shape as shapes
@@ -49,7 +49,7 @@ def extract_json_schemas(files: Sequence[Path], repository: Repository) -> Extra
         cause = "it has no $schema, type, properties or the like"
         raise InvalidInputError(f"No JSON Schema is in {abridged(others)}: {cause}.")
     resolver = Resolver(schemas, lambda name: _load_referenced(name, repository))
-    notes = [f"Passed over, as it is no JSON Schema: {abridged(others)}."] if others else []
+    notes: list[str] = [Remark(f"Passed over, as it is no JSON Schema: {abridged(others)}.")] if others else []
     assets: dict[str, list[Asset]] = {name: [] for name in others}  # It may have been one.
     for document in with_progress(schemas, "Reading schemas"):
         assets[document.name], more_notes = read_schemas(resolver, document.name, repository)
@@ -73,7 +73,7 @@ def read_schemas(resolver: Resolver, name: str, repository: Repository) -> tuple
         schema = _Columns(compiled).schema(int(MAX_COLUMNS * share))
         assets.append(_asset(compiled, schema, definition, repository.root / name, repository))
         variants += compiled.graph.variants
-    return assets, [f"{name}: {note}" for note in _notes(variants, subschemas)]
+    return assets, [type(note)(f"{name}: {note}") for note in _notes(variants, subschemas)]
 
 
 def _load_referenced(name: str, repository: Repository) -> Document | None:
@@ -87,7 +87,8 @@ def _load_referenced(name: str, repository: Repository) -> Document | None:
 
 def _notes(variants: list[Variant], subschemas: Subschemas) -> Iterator[str]:
     if hidden := list(map(fitted, subschemas.hidden_beside)):
-        yield f"its draft ignores the properties and required that stand beside a $ref; use allOf: {abridged(hidden)}."
+        advice = "its draft ignores the properties and required that stand beside a $ref; use allOf"
+        yield Remark(f"{advice}: {abridged(hidden)}.")
     if unresolved := ordered_union(variant.unresolved for variant in variants):
         yield f"unresolved, as no file given has it and nothing is fetched: {abridged(unresolved)}."
     if any(variant.is_cut for variant in variants):

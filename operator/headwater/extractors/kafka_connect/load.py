@@ -15,6 +15,7 @@ from headwater.extractors.kafka_connect.config import Connector, Settings
 from headwater.extractors.sdk.files import file_error, read_json, read_text
 from headwater.extractors.sdk.http import HttpClient, ResponseModel
 from headwater.extractors.sdk.naming import NameFilter
+from headwater.extractors.sdk.plan import Remark
 from headwater.extractors.sdk.progress import with_progress
 from headwater.extractors.sdk.spec import needs_extra
 from headwater.model.base import abridged
@@ -67,9 +68,9 @@ def read_connectors(files: Sequence[Path], name_filter: NameFilter) -> tuple[dic
     if len(others) == len(files):
         raise InvalidInputError(f"No connector is in {abridged(others)}: it has no connector.class.")
     uses = Counter(connector.name for connectors in found.values() for connector in connectors)
-    notes = [f"Passed over, as it holds no connector: {abridged(others)}."] if others else []
+    notes: list[str] = [Remark(f"Passed over, as it holds no connector: {abridged(others)}.")] if others else []
     if shared := sorted(name for name, count in uses.items() if count > 1):
-        notes.append(f"Several connectors are called {abridged(shared)}, so each is named after its file too.")
+        notes.append(Remark(f"Several connectors are called {abridged(shared)}, so each is named after its file too."))
     connectors = {
         file: [
             replace(connector, name=f"{connector.name}@{file.resolve().parent.name}-{file.stem}")

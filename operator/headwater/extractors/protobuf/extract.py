@@ -22,7 +22,7 @@ from headwater.extractors.sdk.environment import UserCodeOptions
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.inputs import plan_files
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, fitted, flatten
-from headwater.extractors.sdk.plan import Extraction, Plan, by_file
+from headwater.extractors.sdk.plan import Extraction, Plan, Remark, by_file
 from headwater.extractors.sdk.progress import with_progress
 from headwater.model.base import abridged, first_set
 from headwater.model.compatibility.protobuf import value_type
@@ -65,11 +65,11 @@ def extract_protobuf(
     guessed = [str(display_path(root)) for root in roots.guessed]
     empty = [path for path in assets if not assets[path]]
     notes = {
-        "Imports were taken from {}; --import-root overrides that.": guessed,
-        "No message or enum is defined in {}.": empty,
+        Remark("Imports were taken from {}; --import-root overrides that."): guessed,
+        Remark("No message or enum is defined in {}."): empty,
         "The extensions of {} are not listed or checked.": extendable,
     }
-    return by_file(assets, [note.format(abridged(sorted(names))) for note, names in notes.items() if names])
+    return by_file(assets, [type(note)(note.format(abridged(sorted(names)))) for note, names in notes.items() if names])
 
 
 def _compile(files: list[Path], roots: ImportRoots, environment: dict[str, str]) -> Iterator[tuple["_Messages", str]]:

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from headwater.extractors.sdk.plan import Remark
 from headwater.model.declaration import Link
 from headwater.model.errors import UnavailableError, UsageError
 from headwater.model.redaction import redact
@@ -167,7 +168,7 @@ def _by_remote(root: Path) -> Repository:
     address = remote_address(_remote(root))
     host = address.partition("/")[0]
     alias = f"The remote's host is {host}. If that is an alias, other clones get other URIs; give --repository URL."
-    return Repository(address, root, notes=[] if "." in host else [alias])
+    return Repository(address, root, notes=[] if "." in host else [Remark(alias)])
 
 
 def absolute(file: Path) -> Path:

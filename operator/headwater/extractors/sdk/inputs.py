@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote
 
 from headwater.extractors.sdk.files import FileSearch, fixed_part, read_bytes, would_find
 from headwater.extractors.sdk.git import Repository, absolute, checkout_root, file_url, find_repository
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, Remark
 from headwater.model.base import abridged
 from headwater.model.declaration import Asset, Declaration, Link
 from headwater.model.errors import InvalidInputError, UnavailableError, UsageError
@@ -246,7 +246,7 @@ def reading_files(
                 raise search.not_found(pattern)
         if search.files or (is_merged and context.other_files):
             return extract(context)
-        return Extraction(Declaration(), [f"No file is left at {abridged(search.patterns)}."])
+        return Extraction(Declaration(), [Remark(f"No file is left at {abridged(search.patterns)}.")])
 
     return run
 

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from headwater.model.responses.schema_history import SchemaHistory
 
 
+class Remark(str):
+    """A note on something that can hide no change. Any other note keeps a check from giving its green tick."""
+
+
 @dataclass(frozen=True)
 class Extraction:
     declaration: Declaration
@@ -32,7 +36,7 @@ class Extraction:
         """The catalog masks credentials itself. But this is also printed, and sent over the network."""
         object.__setattr__(self, "declaration", redact_record(self.declaration))
         object.__setattr__(self, "files", {path: redact_record(part) for path, part in self.files.items()})
-        object.__setattr__(self, "notes", [redact(note) for note in self.notes])
+        object.__setattr__(self, "notes", [type(note)(redact(note)) for note in self.notes])
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.plan import Extraction, Remark
 from headwater.model.base import located
 from headwater.model.declaration import Declaration
 from headwater.model.errors import HeadwaterError, InvalidInputError, UnavailableError, UsageError
@@ -50,7 +50,8 @@ def extract_object(
         result = json.loads(file.read_bytes())
     if "error" in result:
         raise _ERRORS[result["kind"]](result["error"])
-    return Extraction(Declaration.model_validate(result["declaration"]), result["notes"])
+    notes = [Remark(note) if is_remark else note for note, is_remark in result["notes"]]
+    return Extraction(Declaration.model_validate(result["declaration"]), notes)
 
 
 def _main(reference: str, module: str, function: str, arguments: list[object], file: str) -> None:
@@ -61,7 +62,8 @@ def _main(reference: str, module: str, function: str, arguments: list[object], f
     try:
         with _imported(reference) as found:
             extraction = extract(found, *arguments)
-            result = {"declaration": extraction.declaration.compact_dict(), "notes": extraction.notes}
+            notes = [(note, isinstance(note, Remark)) for note in extraction.notes]
+            result = {"declaration": extraction.declaration.compact_dict(), "notes": notes}
     except _ERRORS as error:
         result = {"error": str(error), "kind": [isinstance(error, kind) for kind in _ERRORS].index(True)}
     Path(file).write_text(json.dumps(result))

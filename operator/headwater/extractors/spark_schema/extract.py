@@ -12,7 +12,7 @@ from pyspark.sql.types import ArrayType, DataType, MapType, StructField, StructT
 from headwater.extractors.sdk.files import FileSearch, file_error, parse_json, read_text
 from headwater.extractors.sdk.inputs import Inputs, reading_files
 from headwater.extractors.sdk.nested_fields import ITEMS, VALUES, Field, Nested, flatten
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, Remark
 from headwater.extractors.spark_schema.spec import SparkSchemaOptions
 from headwater.model.base import abridged, first_set, ordered_union
 from headwater.model.declaration import Asset, Declaration
@@ -38,7 +38,7 @@ def prepare(options: SparkSchemaOptions) -> Plan:
         found = _extract([*search.files, *context.other_files], options.uri)
         if others := [str(file) for file in context.other_files]:
             found.notes.append(
-                f"Merged with {abridged(others)}, registered before. Delete a file that no longer counts."
+                Remark(f"Merged with {abridged(others)}, registered before. Delete a file that no longer counts.")
             )
         return found
 

@@ -16,7 +16,7 @@ from headwater.extractors.s3.patterns import parse_key
 from headwater.extractors.sdk.git import Repository
 from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.naming import JdbcDatabase, server_uri, with_lineage
-from headwater.extractors.sdk.plan import Context, Extraction, Plan
+from headwater.extractors.sdk.plan import Context, Extraction, Plan, Remark
 from headwater.extractors.spark_schema.extract import schema_of_struct
 from headwater.model.base import abridged, counted, digest
 from headwater.model.declaration import Asset, ColumnMapping, Declaration, Edge, IndirectColumn
@@ -106,7 +106,7 @@ def _declare(job: Path, outputs: Sequence[Any], naming: _Naming, repository: Rep
     written = {naming.uri(*output["dataset"]) for output in outputs}
     edges += (Edge(from_=pipeline.uri, to=uri) for uri in sorted(written - {edge.to for edge in edges}))
     read = {route.from_ for route in routes}
-    notes = [f"The job wrote {counted(len(written), 'output')} from {counted(len(read), 'input')}."]
+    notes: list[str] = [Remark(f"The job wrote {counted(len(written), 'output')} from {counted(len(read), 'input')}.")]
     notes += [f"Not traced, as their values pass through Python: {abridged(untraced)}."] if untraced else []
     return Extraction(Declaration(assets=[*pipelines, *assets.values()], edges=edges), notes)
 
