@@ -153,7 +153,7 @@ class CheckRequest(Record):
     is_scan: bool = False
     """It was read from a running system, and not built from files."""
     corrected: dict[Annotated[Text, Field(max_length=1024)], Asset] = {}
-    """What DataAssets will state once the same change is merged, by identity, such as DataAsset/shop/orders."""
+    """What DataAssets will state once the same change is merged, by NAMESPACE/WORKSPACE/NAME."""
 
 
 class Retraction(Record):

@@ -22,6 +22,7 @@ from headwater.model.uri import normalise_uri, parse_uri
 _Clauses = dict[str | None, list[str]]
 """What would be false, by column."""
 
+_MENDED = "; the files of this check correct that"
 _NO_DECLARER = Declarer(kind="", name="", workspace="", origin="derived")
 
 
@@ -30,7 +31,7 @@ def broken_statements(
 ) -> tuple[list[SchemaChange], list[str]]:
     """The DataAssets whose schema the new declaration would make false, and notes on what was false already.
 
-    `corrected` has what DataAssets will state once the same change is merged, by their identity.
+    `corrected` has what DataAssets will state once the same change is merged, by their workspace and name.
     """
     documented = [(uri, statement) for uri, statement in baseline.documented if statement.body.schema_]
     assets = {asset.uri: asset for asset in get_assets(connection, {uri for uri, _ in documented})}
@@ -45,16 +46,21 @@ def broken_statements(
         declarer = statement.declarer
         if (uri, declarer.key) not in active:
             continue
-        stated = corrected.get(declarer.identity) or _without_namespace(corrected, declarer, uri) or statement.body
+        stated = _correction(corrected, declarer, uri) or statement.body
         broken, already = _false_clauses(uri, statement, stated, baseline, after)
+        # Anybody can put another team's manifest among the files. So that team is told, and may have to agree.
+        is_mended = not broken and not _is_at_home(declarer, baseline)
+        if is_mended:
+            broken, _ = _false_clauses(uri, statement, statement.body, baseline, after)
         inherited = of_asset[uri] if declarer.workspace == assets[uri].workspace else []
         changes += [
             SchemaChange(
                 kind="statement-broken",
                 asset=uri,
                 column=column,
-                message=f"{declarer.identity} states {', and '.join(clauses)}",
+                message=f"{declarer.identity} states {', and '.join(clauses)}" + _MENDED * is_mended,
                 breaking=True,
+                allowed=is_mended,
                 declarer=declarer.identity,
                 owners=statement.body.owners or inherited or of_workspace.get(declarer.workspace, []),
             )
@@ -65,10 +71,18 @@ def broken_statements(
     return changes, notes
 
 
-def _without_namespace(corrected: Mapping[str, Asset], declarer: Declarer, uri: str) -> Asset | None:
-    """A file often leaves its namespace to Kustomize or Flux. Then its name and its table tell which object it is."""
-    asset = corrected.get(f"{declarer.kind}/default/{declarer.name}")
+def _correction(corrected: Mapping[str, Asset], declarer: Declarer, uri: str) -> Asset | None:
+    """A file often leaves its namespace to Kustomize or Flux. Then its workspace, name and table tell which it is."""
+    if exact := corrected.get(f"{declarer.workspace}/{declarer.name}"):
+        return exact
+    asset = corrected.get(f"default/{declarer.workspace.rpartition('/')[2]}/{declarer.name}")
     return asset if asset and uri in map(normalise_uri, [asset.uri, *asset.previous_uris]) else None
+
+
+def _is_at_home(declarer: Declarer, baseline: Baseline) -> bool:
+    """Whether it is of the team whose declaration is checked. What is registered in `default` names no team."""
+    teams = {identity.split("/")[1] for identity in baseline.declarers}
+    return not teams or not teams.isdisjoint(["default", *declarer.workspace.split("/")])
 
 
 def _false_clauses(

@@ -62,7 +62,7 @@ def _needs(graph: ColumnGraph, uri: str, name: str) -> bool:
 
 def _readers(graph: ColumnGraph, uri: str) -> Readers:
     """What reads a copy is judged by itself. But a copy was made to be read, so having no reader proves nothing."""
-    if graph.flows[uri] or graph.type_of(uri) == "Pipeline":
+    if graph.flows[uri]:
         return "known"
     if uri_of(uri).scheme != "kafka":
         return "unknown"

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
@@ -12,7 +12,7 @@ from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
 from headwater.model.base import ordered_union
 from headwater.model.column_names import ColumnNames
-from headwater.model.declaration import AssetType, Edge
+from headwater.model.declaration import ANY_COLUMN, AssetType, Edge
 from headwater.model.entries import AssetEntry, Contribution, EdgeEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.lineage import (
@@ -23,7 +23,7 @@ from headwater.model.lineage import (
     mapping_workspaces,
     unaccounted_columns,
 )
-from headwater.model.merge.edges import is_mapped, unite_columns
+from headwater.model.merge.edges import common_own_columns, is_mapped, unite_columns
 from headwater.model.responses.assets import AssetView
 from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
 from headwater.model.uri import WILDCARD
@@ -55,7 +55,10 @@ class ColumnGraph:
         """The assets that have taken over the consumers of a name that is held apart, each with that name."""
         self.narrowed: set[str] = set()
         """The assets whose home's mappings stand for another workspace's edge without columns."""
-        self._unaccounted: dict[str, list[str]] = {}
+        self.accounted_by_others: set[str] = set()
+        """The assets with a column that a link leaves out, and that only a third workspace accounts for."""
+        self._inputs: dict[str, list[Plain[EdgeEntry]]] = {}
+        self._left_out: dict[Hashable, list[list[str]]] = {}
         self._aliases = AliasResolver(connection)
 
     def reversed(self) -> "ColumnGraph":
@@ -88,9 +91,9 @@ class ColumnGraph:
             or edge.unmapped_by
             or self.type_of(near) == "Pipeline"
         )
-        self._find_unaccounted(by_hand.values())
+        self._load_inputs(by_hand.values())
         for (near, far), edge in merged.items():
-            unaccounted = self._unaccounted.get(edge.to, ()) if (near, far) in by_hand else ()
+            unaccounted = self._unaccounted(edge) if (near, far) in by_hand else ()
             flow = self.flows[near][far] = ColumnFlow(edge, self.direction, self.names_of, self.home_of, unaccounted)
             if flow.needs_home_for(edge.unmapped_by) and flow.is_from_home:
                 self.narrowed.add(edge.to)
@@ -105,9 +108,9 @@ class ColumnGraph:
             self.names[uri] = ColumnNames(uri_of(uri), asset.schema_ if asset else None)
         return self.names[uri]
 
-    def _find_unaccounted(self, by_hand: Iterable[Plain[EdgeEntry]]) -> None:
+    def _load_inputs(self, by_hand: Iterable[Plain[EdgeEntry]]) -> None:
         """Where an edge leaves columns of its target out, the target's other inputs may account for them."""
-        new = (edge for edge in by_hand if edge.to not in self._unaccounted)
+        new = (edge for edge in by_hand if edge.to not in self._inputs)
         inputs: dict[str, list[Plain[EdgeEntry]]] = {
             edge.to: [] for edge in new if unaccounted_columns(edge.to, [edge], self.names_of)
         }
@@ -115,8 +118,33 @@ class ColumnGraph:
             inputs[edge.to] += [edge] if edge.type == "Data" else []
         self.load_assets(edge.from_ for edges_in in inputs.values() for edge in edges_in if has_star(edge))
         for uri, edges_in in inputs.items():
-            within = filter(None, [self.edge_reader.self_edges.get(uri)])
-            self._unaccounted[uri] = unaccounted_columns(uri, [*edges_in, *within], self.names_of)
+            self._inputs[uri] = [*edges_in, *filter(None, [self.edge_reader.self_edges.get(uri)])]
+
+    def _unaccounted(self, edge: Plain[EdgeEntry]) -> list[str]:
+        """The columns of the target that the edge may feed, though it does not map them.
+
+        Only the link's own workspace and the target's home can rule out a namesake. Anybody else could hide it.
+        """
+        inputs, mappers = self._inputs.get(edge.to, [edge]), mapping_workspaces(edge)
+        trusted = {self.home_of(edge.to), *(mappers if len(mappers) == 1 else ())}
+        key = edge.to, None if edge.to in self._inputs else edge.from_, frozenset(trusted)
+        if key not in self._left_out:
+            own = [one for one in inputs if mapping_workspaces(one) <= trusted]
+            self._left_out[key] = [unaccounted_columns(edge.to, some, self.names_of) for some in (inputs, own)]
+        unaccounted, by_trusted = map(list, self._left_out[key])
+        if unaccounted == by_trusted:
+            return unaccounted
+        names, source = self.names_of(edge.to), self.names_of(edge.from_)
+        same = [one.to for one in edge.columns if names.key(one.from_) == names.key(one.to)]
+        settled = set(map(names.key, [*unaccounted, *edge.own_columns, *same]))
+        for column in by_trusted:
+            if names.key(column) in settled:
+                continue
+            if not source.namesake(column):
+                self.accounted_by_others.add(edge.to)
+            elif ANY_COLUMN not in same:
+                unaccounted.append(column)
+        return unaccounted
 
     def flows_from(self, uri: str, column: str | None) -> Mapping[str, ColumnFlow]:
         """The edges that a column, or else the whole asset, may cross, by their far end."""
@@ -198,13 +226,13 @@ class ColumnGraph:
         asset = self.assets.get(uri)
         return (asset.type if asset else None) or "Dataset"
 
-    def owners(self, uris: Collection[str]) -> dict[str, list[str]]:
+    def owners(self, uris: Collection[str], *, assume: bool = True) -> dict[str, list[str]]:
         """By URI. An asset with no home, such as a placeholder, gets the owners of the workspaces that link to it.
 
-        If those have none, it gets those of the pipelines that write it.
+        If those have none, it gets those of the pipelines that write it. `assume` is as for `asset_owners`.
         """
         assets = self.views(uris)
-        owners = asset_owners(self._connection, assets)
+        owners = asset_owners(self._connection, assets, assume=assume)
         homeless = {asset.uri for asset in assets if asset.placeholder or not (owners[asset.uri] or asset.workspace)}
         linking = {
             (to, declarer.workspace)
@@ -213,7 +241,7 @@ class ColumnGraph:
             if to in homeless
             for declarer in flow.edge.declarers
         }
-        of_workspace = workspace_owners(self._connection, {workspace for _, workspace in linking})
+        of_workspace = workspace_owners(self._connection, {workspace for _, workspace in linking}, assume=assume)
         for uri, workspace in linking:
             owners[uri] = sorted({*owners[uri], *of_workspace.get(workspace, ())})
         unowned = {uri for uri in homeless if not owners[uri]}
@@ -287,6 +315,12 @@ def merge_parallel_edges(parallel: list[Plain[EdgeEntry]]) -> Plain[EdgeEntry]:
     by_hand = all(map(is_mapped_by_hand, filter(is_mapped, alike))) and any(
         who.origin != "declared" for who in declarers
     )
-    provenance = {"declarers": declarers, "unmapped_by": unmapped_by, "mapped_by_hand": by_hand and bool(mapping)}
+    own = common_own_columns([edge] for edge in alike)
+    provenance = {
+        "own_columns": own,
+        "declarers": declarers,
+        "unmapped_by": unmapped_by,
+        "mapped_by_hand": by_hand and bool(mapping),
+    }
     merged = alike[0].model_copy(update=unite_columns(alike) | provenance)
     return read_plain(EdgeEntry, merged.compact_json())

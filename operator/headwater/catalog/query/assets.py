@@ -4,7 +4,6 @@ The `plain_` functions return records that skip validation, for answers that rea
 """
 
 import functools
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
@@ -134,11 +133,14 @@ def schemas_under(connection: Connection, written: str) -> dict[str, Schema | No
     return schemas
 
 
-def asset_owners(connection: Connection, assets: Collection[Plain[AssetView]]) -> dict[str, list[str]]:
+def asset_owners(
+    connection: Connection, assets: Collection[Plain[AssetView]], *, assume: bool = True
+) -> dict[str, list[str]]:
     """Whom to ask about each asset, by URI. Another workspace can add to those that the home names, but replace none.
 
     An asset without owners has those of its home's Source, else of its home, else of the nearest Source that has any.
     Failing all that, it has those of whoever registered it. Those whom CODEOWNERS names come after these.
+    `assume` adds, as a last resort, the owners of any namespace's Workspace that is named like a bare workspace.
     """
     heirs = [asset for asset in assets if asset.foreign_owners or not asset.owners]
     chains = {source: uri_of(source).prefixes() for source in {asset.source for asset in heirs}}
@@ -147,7 +149,7 @@ def asset_owners(connection: Connection, assets: Collection[Plain[AssetView]]) -
     guests = {asset.uri: _declaring_guests(asset) for asset in heirs}
     scanning = {asset.uri: _scanning_workspaces(asset) for asset in heirs}
     homes = (asset.workspace for asset in heirs if asset.workspace)
-    of_workspace = workspace_owners(connection, {*homes}.union(*guests.values(), *scanning.values()))
+    of_workspace, of_namesakes = _workspace_owners(connection, {*homes}.union(*guests.values(), *scanning.values()))
 
     @functools.cache
     def inherited(source: str, home: str | None) -> list[str]:
@@ -161,7 +163,9 @@ def asset_owners(connection: Connection, assets: Collection[Plain[AssetView]]) -
         of_code = map(str, named) if isinstance(named := asset.properties.get(CODE_OWNERS), list) else ()
         known = ordered_union([inherited(asset.source, asset.workspace), asset.owners, *of_guests])
         of_scans = (of_workspace.get(workspace, []) for workspace in scanning[asset.uri] if not known)
-        owners[asset.uri] = ordered_union([known, *of_scans, of_code])
+        known = ordered_union([known, *of_scans])
+        names = [asset.workspace or "", *guests[asset.uri], *scanning[asset.uri]] if assume and not known else []
+        owners[asset.uri] = ordered_union([known, *(of_namesakes.get(name, []) for name in names), of_code])
     return owners
 
 
@@ -177,16 +181,28 @@ def _declaring_guests(asset: Plain[AssetView]) -> list[str]:
     return [declarer.workspace for declarer in asset.declarers if declarer.guest_of and declarer.origin != "observed"]
 
 
-def workspace_owners(connection: Connection, names: Collection[str]) -> Mapping[str, list[str]]:
-    """A bare name, as registrations have, takes the owners of the Workspace object of that name."""
-    bare, namesakes = [name for name in names if "/" not in name], defaultdict(list)
-    for key in connection.scalars(select(workspaces.c.key)) if bare else ():
-        namesakes[key.partition("/")[2]].append(key)
-    # Among several, only a namespace of that name too shows which is meant.
-    objects = {name: namesakes[name][0] if len(namesakes[name]) == 1 else f"{name}/{name}" for name in bare}
-    rows = _WORKSPACES.rows(connection, {*names, *objects.values()})
+def workspace_owners(connection: Connection, names: Collection[str], *, assume: bool = False) -> dict[str, list[str]]:
+    """A bare name, as registrations have, takes those of the Workspace of that name in its own namespace or `default`.
+
+    Without one, `assume` takes those of all its namesakes.
+    """
+    stated, of_namesakes = _workspace_owners(connection, names)
+    return {name: stated[name] or of_namesakes.get(name, []) for name in names} if assume else stated
+
+
+def _workspace_owners(
+    connection: Connection, names: Collection[str]
+) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """Those that are stated, and for each bare name those of every Workspace that is called so."""
+    namesakes: dict[str, list[str]] = {name: [] for name in names if "/" not in name}
+    for key in connection.scalars(select(workspaces.c.key).order_by(workspaces.c.key)) if namesakes else ():
+        namesakes.get(key.partition("/")[2], []).append(key)
+    rows = _WORKSPACES.rows(connection, {*names}.union(*namesakes.values()))
     owners = {key: read_plain(WorkspaceEntry, document).owners for key, document in rows}
-    return {name: owners.get(name) or owners.get(objects.get(name, name), []) for name in names}
+    return (
+        {name: first_set(map(owners.get, (name, f"{name}/{name}", f"default/{name}"))) or [] for name in names},
+        {name: ordered_union(owners.get(key, []) for key in keys) for name, keys in namesakes.items()},
+    )
 
 
 def count_workspace(connection: Connection, workspace: str) -> WorkspaceCounts:

@@ -8,7 +8,7 @@ from functools import cached_property
 from headwater.cli.ci.host import Host, HostError
 from headwater.cli.output.comment import code
 from headwater.model.base import abridged, unique
-from headwater.model.responses.check import CheckReport, SchemaChange
+from headwater.model.responses.check import CheckReport, Hit, SchemaChange
 
 UNOWNED = "unowned"
 """Stands for the owner of what has none, or of what lies past the hits that a report lists."""
@@ -76,8 +76,12 @@ def _needs_approval(change: SchemaChange) -> bool:
 
 
 def _owners(change: SchemaChange) -> list[str]:
-    is_unknown = change.truncated or not change.owners or any(not (hit.owners or hit.carries) for hit in change.hits)
+    is_unknown = change.truncated or not change.owners or any(map(_is_unowned, change.hits))
     return [*change.owners, *[UNOWNED] * is_unknown]
+
+
+def _is_unowned(hit: Hit) -> bool:
+    return not hit.carries and (not hit.owners or hit.owners_assumed)
 
 
 def _account(owner: str, accounts: Mapping[str, str]) -> str | None:
@@ -90,7 +94,7 @@ def _lines(
 ) -> list[str]:
     if not verdicts:
         return []
-    unowned = unique(hit.uri for change in needed for hit in change.hits if not (hit.owners or hit.carries))
+    unowned = unique(hit.uri for change in needed for hit in change.hits if _is_unowned(hit))
     names = {UNOWNED: f"{code(UNOWNED)}, for {abridged(list(map(code, unowned))) or 'what has no known owner'}"}
     items = [
         f"- {'☑️' if owner in approved else '⏳'} {names.get(owner) or code(owner)}: {verdicts[owner][1]}."

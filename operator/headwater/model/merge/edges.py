@@ -1,6 +1,6 @@
 """Unites the column mappings of several statements about one edge."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from headwater.model.base import ordered_union
@@ -39,6 +39,13 @@ def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
         "copies_schema": any(edge.copies_schema for edge in edges),
         "possible": not certain,
     }
+
+
+def common_own_columns(by_workspace: Iterable[Sequence[Edge]]) -> list[str]:
+    """Those on which all who map the edge agree, since each takes a possible hit away."""
+    mapping = (edges for edges in by_workspace if any(map(is_mapped, edges)))
+    lists = [{name for edge in edges for name in edge.own_columns} for edges in mapping]
+    return sorted(set.intersection(*lists)) if lists else []
 
 
 def _mappings(edge: Edge) -> list[ColumnMapping | IndirectColumn]:

@@ -8,7 +8,7 @@ from headwater.model.declaration import Asset, Edge, Link, RoleSet, Source, view
 from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry, SourceEntry, StatedRoles, WorkspaceEntry
 from headwater.model.grants import GrantSource, Security, StatedGrant, sorted_privileges
 from headwater.model.merge.drift import replica_drift
-from headwater.model.merge.edges import is_mapped, unite_columns
+from headwater.model.merge.edges import common_own_columns, is_mapped, unite_columns
 from headwater.model.merge.precedence import Ownership, Precedence, resolve_precedence
 from headwater.model.merge.schema_from import SchemaResolver, resolve_schema_from, with_copied_columns
 from headwater.model.merge.schemas import merge_schemas
@@ -157,6 +157,9 @@ def _merge_edge(key: str, precedence: Precedence[Edge], schema_of: SchemaResolve
     workspaces = [statement.declarer.workspace for statement in precedence.ranked]
     mapping = {workspace for workspace, edge in zip(workspaces, edges, strict=True) if is_mapped(edge)}
     origins = {statement.declarer.origin for statement in precedence.ranked if is_mapped(statement.body)}
+    own = common_own_columns(
+        [edge for workspace, edge in zip(workspaces, edges, strict=True) if workspace == one] for one in mapping
+    )
     return EdgeEntry(
         from_=from_,
         to=to,
@@ -164,7 +167,7 @@ def _merge_edge(key: str, precedence: Precedence[Edge], schema_of: SchemaResolve
         declarers=precedence.contributions,
         unmapped_by=sorted({*workspaces} - mapping) if mapping else [],
         mapped_by_hand=origins == {"declared"} and any(one.origin != "declared" for one in precedence.contributions),
-        **unite_columns(edges),
+        **unite_columns(edges) | {"own_columns": own},
     )
 
 

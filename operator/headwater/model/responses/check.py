@@ -63,6 +63,8 @@ class Hit(Record):
     """Without it, the whole asset."""
     type: AssetType = "Dataset"
     owners: list[str] = []
+    owners_assumed: bool = False
+    """They are only those of a Workspace with the name of its registration's, which any namespace can make."""
     certain: bool = True
     """False where the way to it leads over lineage whose columns are not known."""
     how: How = "flows"
