@@ -9,6 +9,7 @@ from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.check.baseline import Baseline, find_baseline
 from headwater.catalog.check.consumers import Consumers, without_followers
 from headwater.catalog.check.coverage import left_out, no_baseline, unknown_readers
+from headwater.catalog.check.jobs import with_job_changes
 from headwater.catalog.check.references import References, lacking_for_lineage
 from headwater.catalog.check.statements import broken_statements, unmet_expectations
 from headwater.catalog.declarers import declarers_named
@@ -68,13 +69,14 @@ def check_declaration(
     roles = keep_unseen(Declaration.model_construct(role_sets=baseline.role_sets), declaration, unseen).role_sets
     later = Setting(roles, after.keys() if is_scan else ())
     found += [*versions.compare_all(before, after, earlier, later), *unmet.changes]
+    if is_scan and not selection:
+        found = with_job_changes(connection, graph, found, before, declaration, {replaces, *also_replaces})
     found += lacking_for_lineage(graph, new, own=after)
-    references = References([*broken, *left_behind(before, after, broken)])
+    references = References(left_behind(before, after, broken))
     unexplained, old_faults = references.unexplained(found, before, after)
     consumers = Consumers(connection, graph, before, after, references, baseline.declarers if selection else None)
-    found = without_followers(consumers.add_to([*found, *unexplained]), after)
-    found += routine_changes(before, after, broken)
-    found = [_named(change, graph, within_database=bool(selection)) for change in found]
+    found = without_followers(consumers.add_to([*found, *unexplained, *routine_changes(before, after, broken)]), after)
+    found = [_named(change, graph, within_database=bool(selection)) for change in _with_assumed_owners(found, graph)]
     changes, unused = _apply_allowlist(sorted(found, key=_sort_key), {*allow} - {NO_BASELINE})
 
     stated = {uri for uri, statement in baseline.documented if statement.body.schema_}
@@ -85,6 +87,8 @@ def check_declaration(
         *versions.not_compared(before, after),
         *unknown_readers(changes),
     ]
+    if not all(change.is_harmless for change in changes):
+        not_compared += narrowing_warnings(graph, {hit.uri for change in changes for hit in change.hits})
     if not compared:
         not_compared.insert(0, no_baseline(connection, after, selection))
     elif not (before or unmet.compared):
@@ -97,7 +101,6 @@ def check_declaration(
     notes += _rename_advice(changes, baseline, corrected)
     notes += (f"The allowance {entry} matches no breaking change." for entry in unused)
     notes += graph_warnings(connection, graph)
-    notes += narrowing_warnings(graph, {hit.uri for change in changes for hit in change.hits})
     if cut := {change.place for change in changes if change.truncated}:
         notes.append(f"Only the nearest {MAX_HITS} hits, and their owners, are listed for {abridged(sorted(cut))}.")
 
@@ -155,12 +158,21 @@ def _named(change: SchemaChange, graph: ColumnGraph, *, within_database: bool) -
     return change.model_copy(update={"id": change_id(change, within_database=within_database), "message": message})
 
 
+def _with_assumed_owners(changes: list[SchemaChange], graph: ColumnGraph) -> Iterator[SchemaChange]:
+    owned = {hit.uri for change in changes for hit in change.hits if hit.owners}
+    named, stated = graph.owners(owned), graph.owners(owned, assume=False)
+    assumed = {uri for uri in named if named[uri] and not stated[uri]}
+    for change in changes:
+        hits = [hit.model_copy(update={"owners_assumed": True}) if hit.uri in assumed else hit for hit in change.hits]
+        yield change.model_copy(update={"hits": hits})
+
+
 def _apply_allowlist(changes: list[SchemaChange], allow: Collection[str]) -> tuple[list[SchemaChange], list[str]]:
     """Mark the allowed changes, and put them after their like. Also returns the entries that match nothing."""
     marked, used = [], set()
     for change in changes:
         matching = {entry for entry in allow if not change.is_harmless and allows(entry, change)}
-        marked.append(change.model_copy(update={"allowed": bool(matching)}))
+        marked.append(change.model_copy(update={"allowed": change.allowed or bool(matching)}))
         used |= matching
     marked.sort(key=lambda change: (not change.breaking, not change.unverified, change.allowed))
     return marked, sorted(set(allow) - used)

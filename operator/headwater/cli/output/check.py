@@ -15,23 +15,35 @@ def check_lines(report: CheckReport) -> Iterator[Line]:
         yield compared_with(report), "dim"
     yield from ((gap, "yellow") for gap in report.not_compared)
     yield ""
+    felt = {change.id for change in felt_changes(report)}
     for change in report.changes:
         if not change.is_harmless:
             yield from _serious_lines(change, report)
         elif report.has_baseline:
             yield [("harmless ", "dim"), f"{change.place}: {change.message}"]
-            yield from _hit_lines(change)
+            yield from _hit_lines(change) if change.id in felt else ()
     yield from ((f"Note: {note}", "yellow") for note in other_notes(report))
     yield report.summary, "bold green" if report.is_clear else "bold yellow" if report.passed else "bold red"
 
 
 def compared_with(report: CheckReport, quote: Callable[[str], str] = str) -> str:
-    declarers = abridged([quote(name) for name in report.baseline], 5) or "the catalog"
+    declarers = abridged([quote(name) for name in report.baseline], 2) or "the catalog"
     return f"Compared with {declarers}: {counted(report.compared, 'asset')}."
 
 
 def other_notes(report: CheckReport) -> list[str]:
     return [note for note in report.notes if note not in report.not_compared]
+
+
+def felt_changes(report: CheckReport) -> list[SchemaChange]:
+    """The harmless changes that have readers, unless a worse change of the same column lists those already."""
+    listed = {(one.asset, one.column, hit.uri) for one in report.changes if not one.is_harmless for hit in one.hits}
+
+    def is_news(change: SchemaChange) -> bool:
+        known = listed if change.kind == "expression-changed" else set()
+        return any((change.asset, change.column, hit.uri) not in known for hit in _without_twins(change.hits))
+
+    return [change for change in report.changes if change.is_harmless and is_news(change)]
 
 
 def verdict(change: SchemaChange, report: CheckReport) -> str:
@@ -77,7 +89,7 @@ class HitAsset:
 def hit_assets(hits: Iterable[Hit]) -> list[HitAsset]:
     """Dashboards and models, then tables, then jobs, and last what only carries. Otherwise the nearest first."""
     found: dict[tuple[str, ...], HitAsset] = {}
-    for hit in sorted(hits, key=lambda hit: (hit.carries, _TYPE_ORDER.get(hit.type, 1))):
+    for hit in sorted(_without_twins(list(hits)), key=lambda hit: (hit.carries, _TYPE_ORDER.get(hit.type, 1))):
         said = {
             hit.type: hit.type != "Dataset",
             "writes it": hit.writes,
@@ -86,5 +98,12 @@ def hit_assets(hits: Iterable[Hit]) -> list[HitAsset]:
         }
         remarks = [remark for remark, holds in said.items() if holds]
         asset = HitAsset(hit.uri, hit.certain, hit.carries, remarks, hit.owners)
-        found.setdefault((hit.uri, str(hit.carries), *remarks), asset).columns += filter(None, [hit.column])
+        column = hit.how != "joins-or-filters" and hit.column  # Other rows are the same for all of an asset's columns.
+        found.setdefault((hit.uri, str(hit.carries), *remarks), asset).columns += [column] if column else []
     return list(found.values())
+
+
+def _without_twins(hits: list[Hit]) -> list[Hit]:
+    """A dbt model is both a table and the pipeline that builds it. To name the table is enough."""
+    has_tables = any(hit.type == "Dataset" for hit in hits)
+    return [hit for hit in hits if not (has_tables and hit.type == "Pipeline" and hit.uri.startswith("dbt:"))]

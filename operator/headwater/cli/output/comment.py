@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from headwater.cli.output.check import HitAsset, compared_with, hit_assets, other_notes, verdict
+from headwater.cli.output.check import HitAsset, compared_with, felt_changes, hit_assets, other_notes, verdict
 from headwater.cli.output.terminal import printable
 from headwater.model.base import counted, unique
 from headwater.model.errors import HeadwaterError
@@ -21,7 +21,7 @@ _MAX_SQL_PIECES = 12
 # The words between a message's pieces of SQL.
 _AROUND_SQL = re.compile(
     r"(^Column added as |^(?:Type \w+|Default changed|Primary key changed) from | to (?!second|minute|hour|month)"
-    r"|^(?:Keys|Checks) changed: (?:added|removed) |; (?:added|removed) )"
+    r"| at (?=\S+:\d)|^(?:Keys|Checks) changed: (?:added|removed) |; (?:added|removed) )"
 )
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]+(?:'s)?[,.:;]?")
 _MARKS = {"fails": "❌", "warning": "⚠️", "allowed": "☑️"}
@@ -36,7 +36,7 @@ def as_comment(report: CheckReport, closing: Sequence[str] | None = None) -> str
     serious = [change for change in report.changes if not change.is_harmless]
     serious.sort(key=lambda change: not change.fails(report.fail_on))
     harmless = [change for change in report.changes if change.is_harmless]
-    felt = [change for change in harmless if change.hits]
+    felt = felt_changes(report)
 
     mark = "✅" if report.is_clear else "⚠️" if report.passed else "❌"
     title = [f"### {mark} Schema check · {report.summary}"]
@@ -49,7 +49,8 @@ def as_comment(report: CheckReport, closing: Sequence[str] | None = None) -> str
 
     table = _truncate([_row(change, report) for change in serious], room, "breaking change")
     values = _truncate(list(map(_values_item, felt)), room - _size(table), "change")
-    listed = [f"- {code(change.place)}: {_message(change)}" for change in harmless if not change.hits]
+    shown = {change.id for change in felt}
+    listed = [f"- {code(change.place)}: {_message(change)}" for change in harmless if change.id not in shown]
     folded = _truncate(listed, room - _size([*table, *values]), "harmless change")
     if table:
         table[:0] = [_table_row("", "Change", "Hits", "Owners"), _table_row(*["---"] * 4)]
@@ -128,10 +129,9 @@ def _how_to_accept(report: CheckReport) -> list[str]:
     failing = next((change for change in report.changes if change.fails(report.fail_on)), None)
     if not failing:
         return []
-    return [
-        f"Once its owners agree, accept a change by its id, as in {code(f'--allow {shlex.quote(failing.id)}')}, "
-        "or list the id in the DatabaseProxy's `spec.check.allow`."
-    ]
+    advice = f"Once its owners agree, accept a change by its id, as in {code(f'--allow {shlex.quote(failing.id)}')}"
+    is_of_database = failing.asset not in failing.id
+    return [advice + ", or list the id in the DatabaseProxy's `spec.check.allow`" * is_of_database + "."]
 
 
 def _folded(lines: list[str], summary: str) -> list[str]:
