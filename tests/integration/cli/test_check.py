@@ -64,7 +64,8 @@ def test_a_breaking_change_names_the_downstream_owners(check, sql, expected):
         {"uri": REVENUE, "column": "amount", "type": "Dataset", "owners": ["finance@acme.io"], "certain": True},
         {"uri": BOARD, "column": None, "type": "Dashboard", "owners": ["bi@acme.io"], "certain": False},
     ]
-    assert change["hits"] == [hit | {"how": "flows", "carries": False, "writes": False} for hit in hits]
+    usual = {"ownersAssumed": False, "how": "flows", "carries": False, "writes": False}
+    assert change["hits"] == [hit | usual for hit in hits]
 
 
 def test_a_data_asset_that_would_be_untrue_is_named_with_its_owners(check):

@@ -31,6 +31,8 @@ def test_sakila(cli, mysql_or_mariadb, public_data, production):
             target = f"{edge['to']}.{column['to']}".removeprefix(f"{database}.")
             inputs.setdefault(target, set()).add(f"{edge['from']}.{column['from']}".removeprefix(f"{database}."))
     views = [asset for asset in export["assets"] if asset["subType"] == "View"]
+    by_triggers = {name: inputs.pop(f"film_text.{name}") for name in ("film_id", "title", "description")}
+    assert by_triggers == {name: {f"film.{name}"} for name in by_triggers}
     assert len(inputs) == sum(len(view["schema"]["columns"]) for view in views) == 42
     assert inputs["customer_list.zip code"] == {"address.postal_code"}
     assert inputs["sales_by_store.total_sales"] == {"payment.amount"}

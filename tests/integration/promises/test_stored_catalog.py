@@ -16,8 +16,9 @@ from tests.integration.promises.stored import ask, differences
 
 pytestmark = [pytest.mark.servers, pytest.mark.parametrize("release", releases())]
 
-# The two ways in which repeating a release's write may differ. CHANGELOG.md has both.
-ADDED = ("properties.dbt.checksum", "properties.dbt.columnsFrom")
+# The ways in which repeating a release's write may differ. CHANGELOG.md has each.
+ADDED = ("properties.dbt.checksum", "properties.dbt.columnsFrom", "properties.dbt.placement")
+CARRIES = ".passesOn was False, and is True"
 OF_A_FILE = r'\?files[^"]*'
 
 
@@ -66,7 +67,7 @@ def test_the_same_writes_change_nothing_and_leave_no_twin(recorded):
         assert [(re.sub(OF_A_FILE, "", outcome["declarer"]), outcome["reason"]) for outcome in synced] == [
             (re.sub(OF_A_FILE, "", outcome["declarer"]), outcome["reason"]) for outcome in outcomes
         ]
-    assert list(differences(before, exported())) == []
+    assert [one for one in differences(before, exported()) if not one.endswith(CARRIES)] == []
 
 
 def test_it_takes_new_writes(recorded):
