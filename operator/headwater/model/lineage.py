@@ -88,6 +88,13 @@ class ColumnFlow:
             start, end = (None, untraced) if is_downstream else (untraced, None)
             self._index(start, Carried(end, False, untraced=untraced))
 
+    def add_near_misses(self) -> None:
+        """A mapping from a column that is not there possibly means the one that is spelt much like it."""
+        for carried in [one for one in self._all if one.mapping and one.mapping.from_ != ANY_COLUMN]:
+            written = carried.mapping.from_ if carried.mapping else ""
+            if self._names.lacks(written) and (meant := self._names.near_miss(written)):
+                self._index(meant, carried._replace(certain=False, is_copy=False))
+
     @property
     def how(self) -> How:
         """How the edge as a whole bears on its far end."""

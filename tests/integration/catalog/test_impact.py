@@ -65,7 +65,7 @@ def test_hand_written_names_match_by_the_engines_rule(catalog, hits):
     ]
     catalog.declare(link(), edges=edges)
     assert hits(ORDERS, "total") == [f"{warehouse}#amount", "x:c#a"]
-    assert hits(ORDERS, "Mixed") == []
+    assert hits(ORDERS, "Mixed") == ["snowflake://acme/DW.S.T#no?"]  # Only as a near miss.
     assert hits(ORDERS, "address") == [f"{warehouse}#city"]
     assert hits(ORDERS, "address.zip") == []
     assert hits(ORDERS, "total.cents")[0] == f"{warehouse}#amount"

@@ -10,7 +10,7 @@ from dev.shell import free_port
 from tests.support.ci.git_host import HEAD, TOKEN, GitHost
 from tests.support.ci.jobs import BOARD, ORDERS, Repository, as_an_operator, dashboard
 from tests.support.extractors.dbt import DB, model, write_project
-from tests.support.manifests import config_map
+from tests.support.manifests import config_map, with_metadata, workspace
 from tests.support.server import Server
 
 pytestmark = pytest.mark.servers
@@ -311,6 +311,16 @@ def test_every_owner_must_approve_and_what_is_unknown_does_not(project, host):
     host.failures = {"GET .*/(reviews|approvals)": 403}
     assert run("unowned=@acme/risk") == 1
     assert "the approvals cannot be read" in host.comment
+
+
+@on_github
+def test_a_workspace_that_is_only_named_like_a_registrations_cannot_accept(project, host, cli, apply, tmp_path):
+    reader = model("report", "select total from dw.s.orders", package="mart")
+    cli.ok("register", *write_project(tmp_path, reader, project_name="mart"), "--workspace", "mart")
+    host.review("Fay")
+    for namespace, code in [("other", 1), ("mart", 0)]:
+        assert apply(with_metadata(workspace("mart", owners=["@acme/finance"]), namespace=namespace)).code == 0
+        assert project.run(require_approval=True).code == code
 
 
 @on_github

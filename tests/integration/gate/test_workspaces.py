@@ -64,6 +64,11 @@ def test_a_third_workspaces_word_on_another_column_withholds_the_tick(drop_email
     assert drop_email(link("bi", ORDERS, COPY, "id>id", ownColumns=["mail"]))["notCompared"] == []
 
 
+@pytest.mark.parametrize(("upstream", "passed"), [(ORDERS, False), (f"{DB}*", True)])
+def test_a_misspelt_mapping_possibly_means_the_column_unless_it_is_a_patterns(drop_email, upstream, passed):
+    assert drop_email(link("bi", upstream, "metabase://bi/1", "emial>address"))["passed"] == passed
+
+
 def test_calling_a_copy_a_pipeline_tells_nothing_of_its_readers(drop_email):
     assert not drop_email(link("bi", ORDERS, COPY, "*>*"), of("other", data_asset(uri=COPY, type="Pipeline")))["passed"]
 

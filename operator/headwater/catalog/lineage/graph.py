@@ -92,9 +92,14 @@ class ColumnGraph:
             or self.type_of(near) == "Pipeline"
         )
         self._load_inputs(by_hand.values())
+        # A column that a pattern's link names may be a sibling's.
+        stored = self.edge_reader.stored.values() if by_hand and self.direction == "downstream" else ()
+        exact = by_hand.keys() & {(edge.from_, edge.to) for edge in stored}
         for (near, far), edge in merged.items():
             unaccounted = self._unaccounted(edge) if (near, far) in by_hand else ()
             flow = self.flows[near][far] = ColumnFlow(edge, self.direction, self.names_of, self.home_of, unaccounted)
+            if (near, far) in exact:
+                flow.add_near_misses()
             if flow.needs_home_for(edge.unmapped_by) and flow.is_from_home:
                 self.narrowed.add(edge.to)
         for uri in missing.intersection(self.edge_reader.self_edges):
