@@ -88,7 +88,7 @@ def test_the_number_of_queries_does_not_grow_with_the_tables(read, monkeypatch):
         assert len(read("".join(map(table.format, range(count))))) == 2 * count
         return len(sent)
 
-    assert queries_for(1) == queries_for(50) == 24
+    assert queries_for(1) == queries_for(50) == 25
 
 
 def test_a_view_reads_a_partitions_parent_and_tables_that_are_not_selected_but_no_catalog(extract):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from sqlalchemy import Connection
 
@@ -59,31 +59,53 @@ class Consumers:
         }
         working = {uri for uri, asset in self.after.items() if _is_view(asset) and Node(uri) not in changed} - broken
 
-        def is_unaffected(node: Node) -> bool:
+        def is_among(uris: Collection[str], node: Node) -> bool:
             columns = [node.column, *enclosing(node.column)] if node.column else []
-            return node.uri in working and not any(Node(node.uri, column) in changed for column in columns)
+            return node.uri in uris and not any(Node(node.uri, column) in changed for column in columns)
 
         shapes = {*(_node(change) for change in followed if not _shows_through(change)), *map(Node, broken)}
-        of_shapes = impact(self.graph, shapes, unaffected=is_unaffected)
+        of_shapes = impact(self.graph, shapes, unaffected=partial(is_among, working))
         of_values = impact(self.graph, {_node(change) for change in followed if _shows_through(change)})
-        not_consumers = working | (self.before.keys() - self.after.keys()) | self._kept_by_routines(broken)
+        kept = self._kept_by_routines(broken)
+        # A table that a routine fills keeps its shape. Its readers, also those behind views, get other values.
+        filled = {start: [hit for hit in found.hits if hit.uri in kept] for start, found in of_shapes.items()}
+        starts = [start for start, hits in filled.items() if hits]
+        for start, short in impact(self.graph, starts, unaffected=partial(is_among, working | kept)).items():
+            reached = {start.uri, *(hit.uri for hit in short.hits)}
+            near = reached.union(*(self.graph.flows.get(uri, ()) for uri in reached))
+            of_shapes[start], filled[start] = short, [hit for hit in filled[start] if hit.uri in near]
+        of_filled = impact(self.graph, {Node(hit.uri, hit.column) for hits in filled.values() for hit in hits})
+        not_consumers = working | kept | (self.before.keys() - self.after.keys())
 
-        def downstream(change: SchemaChange, queries: Mapping[str, bool]) -> Impact:
-            found = []
+        def judged(change: SchemaChange, queries: Mapping[str, bool]) -> SchemaChange:
+            found: list[Impact] = []
+            listed: list[Impact] = []
+            tables: list[Hit] = []
             if _is_followed(change):
                 found.append((of_values if _shows_through(change) else of_shapes)[_node(change)])
+                tables += [] if _shows_through(change) else filled[_node(change)]
             for reader, certain in queries.items():
-                hits, truncated = of_shapes[Node(reader)]
-                hits = [self._hit(reader, how="names"), *hits]
-                found.append(
-                    Impact([hit.model_copy(update={"certain": hit.certain and certain}) for hit in hits], truncated)
-                )
-            return _united(found)
+                found.append(_behind(self._hit(reader, how="names", certain=certain), of_shapes[Node(reader)]))
+                tables += filled[Node(reader)]
+            for hit in tables:
+                if self._alters(change, hit.uri):
+                    # Within one table, that is how a column takes over from another.
+                    is_own = hit.uri == change.asset and change.kind == "column-dropped"
+                    (listed if is_own else found).append(_behind(hit, of_filled[Node(hit.uri, hit.column)]))
+            return self._judge(change, _united(found), listed, not_consumers)
 
-        return [
-            self._judge(change, downstream(change, queries), not_consumers)
-            for change, queries in zip(changes, failing, strict=True)
-        ]
+        return list(map(judged, changes, failing))
+
+    def _alters(self, change: SchemaChange, filled: str) -> bool:
+        """Whether a table gets other values. After a rename, only if its routine fails or takes whole rows."""
+        if not change.renamed_to or self._failing_routines(change):
+            return True
+        if not change.column or filled == change.asset:
+            return False
+        writing = {one.name for one in self.after[filled].dependents}
+        return any(
+            one.name in writing and change.column not in one.columns for one in self.before[change.asset].dependents
+        )
 
     def _failing_queries(self, change: SchemaChange) -> dict[str, bool]:
         """The declaration's own views and models that would fail as a whole, each with whether that is certain."""
@@ -99,7 +121,10 @@ class Consumers:
                     found[uri] = False
         return found | {one.reader: not one.possible for one in self.references.broken_by(change) if one.reader}
 
-    def _judge(self, change: SchemaChange, downstream: Impact, not_consumers: Collection[str]) -> SchemaChange:
+    def _judge(
+        self, change: SchemaChange, downstream: Impact, listed: list[Impact], not_consumers: Collection[str]
+    ) -> SchemaChange:
+        """Those that are `listed` are told of the change, but do not count."""
         hits, truncated = downstream
         others = [hit for hit in hits if hit.uri not in not_consumers]
         # A copy works without a column. But if it is a table, it keeps the column's old type.
@@ -127,6 +152,8 @@ class Consumers:
             return change
 
         consumed = bool(readers or truncated or references or dependents or writers or is_granted or change.declarer)
+        consumed |= change.kind == "columns-unknown" and self.own_declarers is not None  # The view itself fails.
+        hits, truncated = _united([downstream, *listed])
         hits = [*hits, *writers]
         faults = unique(one.fault for one in references if one.fault)
         return change.model_copy(
@@ -273,6 +300,12 @@ def _as_one(changes: list[SchemaChange]) -> SchemaChange:
     owners = sorted({owner for change in changes for owner in change.owners})
     consumed = any(change.consumed for change in changes)
     return changes[0].model_copy(update={"hits": hits, "truncated": truncated, "owners": owners, "consumed": consumed})
+
+
+def _behind(first: Hit, rest: Impact) -> Impact:
+    """A hit and those that it leads to, which are no more certain than it is."""
+    hits = rest.hits if first.certain else [hit.model_copy(update={"certain": False}) for hit in rest.hits]
+    return Impact([first, *hits], rest.truncated)
 
 
 def _united(impacts: Iterable[Impact]) -> Impact:

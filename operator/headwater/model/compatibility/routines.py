@@ -35,10 +35,11 @@ def routine_changes(before: Assets, after: Assets, broken: Sequence[BrokenRefere
     for label, uri in sorted(places.items()):
         was, now = old.get(label), new.get(label)
         change = SchemaChange(kind="routine-changed", asset=uri, message="", dependents=[label])
-        if still := callers.get(label):
+        # Another schema's routine may have lost a namesake.
+        if still := [one for one in callers.get(label, ()) if one not in old or label in old[one].calls]:
             message = f"{label} is gone, but {abridged(still)} still {'calls' if len(still) == 1 else 'call'} it"
             update = {"message": message, "breaking": True, "consumed": True, "dependents": still}
-        elif still := doubtful.get(label):
+        elif still := doubtful.get(label, []):
             message = f"{label} has other types or another schema now, which {abridged(still)} may not expect"
             update = {"message": message, "unverified": True, "consumed": True, "dependents": still}
         elif was and was.digest and not now and uri in after:
@@ -79,15 +80,22 @@ def _new_faults(before: Assets, after: Assets, broken: Sequence[BrokenReference]
     old = {fault for asset in before.values() for one in asset.dependents for fault in one.faults}
     old |= {one.fault for one in broken if one.fault and one.asset in before and one.asset not in after}
     places = _places(before) | _places(after)
-    gone = set(map(_short_name, _places(before).keys() - _places(after).keys()))
+    gone, earlier = _places(before).keys() - _places(after).keys(), _by_name(before)
+    lost = {(name, _short_name(label)) for name, one in earlier.items() for label in one.calls if label in gone}
+    unchanged = {
+        name for name, one in _by_name(after).items() if name in earlier and one.digest == earlier[name].digest
+    }
     homes: dict[str, str] = {}
     for one in broken:
-        if not one.fault or one.fault in old or (one.routine or "").lower().rpartition(".")[2] in gone:
+        if not one.fault or one.fault in old or (one.dependent, _short_name(one.routine or "")) in lost:
             continue
         if one.asset in after:
             yield one
         elif one.dependent in places:
-            yield one.model_copy(update={"asset": homes.setdefault(one.fault, places[one.dependent]), "routine": None})
+            home = homes.setdefault(one.fault, places[one.dependent])
+            # What an unchanged routine now lacks was there before, such as a partition or an extension's function.
+            possible = one.possible and one.dependent not in unchanged
+            yield one.model_copy(update={"asset": home, "routine": None, "possible": possible})
 
 
 def _lost_by_unchanged(before: Assets, after: Assets) -> Iterator[BrokenReference]:

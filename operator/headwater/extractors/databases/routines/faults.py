@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from headwater.extractors.databases.routines.frame import Frame
 from headwater.extractors.databases.routines.names import Name
 from headwater.extractors.databases.routines.rows import RoutineRow
+from headwater.extractors.databases.routines.tokens import Tokens, dotted, split, starts
 from headwater.extractors.sql.inputs import Inputs, SourceColumn
 from headwater.extractors.sql.relation import Relation
 from headwater.extractors.sql.scope import Scope
@@ -78,6 +79,8 @@ def check_insert(frame: Frame, uri: str, given: Collection[str]) -> None:
 def check_stored(frame: Frame, uri: str, values: Mapping[str, Inputs]) -> None:
     for name, value in values.items():
         source, target = _copied(frame, value), SourceColumn(uri, name)
+        if value.flows and (column := frame.names.column(target)) and "always as (" in (column.generation or ""):
+            frame.fails(f"writes {name}, which is generated", [target])
         given, wanted = _type_of(frame, source), _type_of(frame, target)
         if source and given and wanted and wanted not in (*_TEXTS, *_GROUPS[given]):
             frame.fails(f"puts {source.column}, which is {given}, into {name}, which is {wanted}", [source, target])
@@ -89,6 +92,21 @@ def check_conflict(frame: Frame, uri: str, columns: Collection[str], constraint:
     if keys is not None and (constraint not in keys if constraint else set(columns) not in keys.values()):
         wanted = constraint or f"({', '.join(columns)})"
         frame.fails(f"needs the key {wanted} for ON CONFLICT, and there is none", [(uri, "")])
+
+
+def check_command(frame: Frame, tokens: Tokens) -> None:
+    """A view in a table's place cannot be truncated, and a materialized view may be made anew without its index."""
+    is_refresh = starts(tokens, "REFRESH", "MATERIALIZED", "VIEW", "CONCURRENTLY")
+    if not (is_refresh or starts(tokens, "TRUNCATE")):
+        return
+    for part in split(tokens[4:] if is_refresh else tokens[1 + starts(tokens[1:], "TABLE") :]):
+        name = dotted(part)
+        if not (table := frame.names.table(name, frame.path)) or not (uri := table.uri):
+            continue
+        if is_refresh and not frame.names.key_columns(uri):
+            frame.fails(f"refreshes {name[-1]} concurrently, which needs a unique index", [(uri, "")])
+        elif not is_refresh and frame.names.is_view(uri):
+            frame.fails(f"truncates {name[-1]}, which is a view", [(uri, "")])
 
 
 def check_returned(frame: Frame, relation: Relation, types: Sequence[str]) -> None:

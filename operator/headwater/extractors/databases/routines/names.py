@@ -89,17 +89,20 @@ class Names:
 
     def keys(self, uri: str) -> dict[str, set[str]] | None:
         """The columns of each key, by its name. None for a view, and where an exclusion constraint may serve."""
-        if uri not in self._plain_tables or self._plain_tables[uri] in self._excluding:
+        if (table := self._plain_table(uri)) is None or table in self._excluding:
             return None
         parts = group_by(self._keys[uri], lambda row: row.key_name)
         return {name: {row.column_name for row in rows} for name, rows in parts.items()}
+
+    def is_view(self, uri: str) -> bool:
+        return uri in self._assets and self._assets[uri].is_view
 
     def column(self, source: SourceColumn) -> ColumnRow | None:
         return self._columns.get(source)
 
     def required_columns(self, uri: str) -> Iterator[str]:
         """Those that an INSERT must give, since neither a default nor a trigger does."""
-        fillers = self._fillers[self._plain_tables[uri]] if uri in self._plain_tables else [None]
+        fillers = [None] if (table := self._plain_table(uri)) is None else self._fillers[table]
         for name in () if None in fillers else self.tables[uri].columns or ():
             row = self._columns.get(SourceColumn(uri, name))
             if not row or row.nullable or row.default_value is not None or row.generation:
@@ -123,10 +126,13 @@ class Names:
         return {SourceColumn(uri, row.name): row for row in self._metadata.columns if (uri := uris.get(row.relation))}
 
     @cached_property
-    def _plain_tables(self) -> dict[str | None, RelationId]:
-        """By URI. A partition has its parent's, but may have keys of its own."""
-        tables = (row for row in self.relations.values() if row.is_asset and row.sub_type == "Table")
-        return {self._uri_of(row.relation): row.relation for row in tables}
+    def _assets(self) -> dict[str | None, RelationRow]:
+        return {self._uri_of(row.relation): row for row in self.relations.values() if row.is_asset}
+
+    def _plain_table(self, uri: str) -> RelationId | None:
+        """A partition has its parent's URI, but may have keys and triggers of its own."""
+        row = self._assets.get(uri)
+        return row.relation if row and row.sub_type == "Table" else None
 
     @cached_property
     def _excluding(self) -> set[RelationId]:

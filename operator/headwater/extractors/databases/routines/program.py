@@ -76,11 +76,14 @@ class Program:
     def run_routine(self, routine: RoutineRow) -> Usage:
         """As a client would call it. A row that is passed to it is taken to be one of its type's table."""
         tracer = Resolver(self.start(""), statement)
-        types = {at: tracer.row_type(one.type) for at, one in enumerate(routine.parameters) if one.mode != "out"}
-        result, usage = self._call(
-            routine, {at: Variable(row_of(relation_of(table))) for at, table in types.items() if table}
-        )
-        whole = Usage(shown=set(result.flows), words=usage.words)
+        rows, whole = {}, Usage()
+        for at, one in enumerate(routine.parameters):
+            if one.mode != "out" and (table := tracer.row_type(one.type.removesuffix("[]"))):
+                whole.tables.update(filter(None, [table.uri]))
+                row = row_of(relation_of(table))
+                rows[at] = Variable(replace(row, fields={}) if one.type.endswith("[]") else row)
+        result, usage = self._call(routine, rows)
+        whole.shown, whole.words = set(result.flows), usage.words
         whole.add(usage)
         return whole
 

@@ -129,6 +129,7 @@ class Resolver(Tracer):
     def column_of(self, relation: Relation, name: str) -> Inputs:
         """A column that must be there."""
         if found := relation.column(name, self.rules):
+            self._name_unnested(relation, name)
             return self._named(found)
         return self._lacking(name, tables_of(relation.outputs) or self.tables)
 
@@ -183,13 +184,22 @@ class Resolver(Tracer):
             check_bare_name(self.frame, name, scope)
         if not is_listed and (relation := scope.relation(parts)):
             return row_of(relation)
-        is_keyword = name.lower() in (*KEYWORDS, "default", *self.rules.traits.system_columns)
+        is_keyword = name.lower() in (
+            *KEYWORDS,
+            "default",
+            "nfc",
+            "nfd",
+            "nfkc",
+            "nfkd",
+            *self.rules.traits.system_columns,
+        )
         if not is_listed and is_keyword:
             return NOTHING
         tables = tables_of(output for one in scope.outwards() for output in one.joined.outputs)
         if found := scope.bare(name):
             if not is_listed:  # It is taken for one of the columns that are not known.
                 self.frame.lacks(tables, name, possible=True)
+                self._name_unnested(scope.joined, name)
             return self.field(self._named(found), *parts[1:])
         if len(parts) > 1:
             return unresolved(f"{name} is not known")
@@ -204,6 +214,10 @@ class Resolver(Tracer):
     def _named(self, column: Inputs) -> Inputs:
         self.named |= column.stored
         return replace(column, stored=frozenset())
+
+    def _name_unnested(self, relation: Relation, name: str) -> None:
+        """Rows that come out of unnest() have the columns of the table that they are from."""
+        self.named.update(source for one in relation.unknown for source in one.inputs.flows if source.column == name)
 
     def _name_key(self, node: exp.Expr, scope: Scope) -> None:
         """to_jsonb(new) ->> 'a' gives null without the column, and no error."""

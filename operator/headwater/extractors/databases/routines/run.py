@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from headwater.extractors.databases.routines import steps
-from headwater.extractors.databases.routines.faults import check_returned
+from headwater.extractors.databases.routines.faults import check_command, check_returned
 from headwater.extractors.databases.routines.frame import Frame, Variable, as_relation, row_of, state_of, struct, under
 from headwater.extractors.databases.routines.mentions import mention, use_names
 from headwater.extractors.databases.routines.resolver import Resolver, call_in, temporary_name
@@ -257,6 +257,7 @@ class Runner:
             return Result()
         if key in _MOVE_NOTHING or starts(tokens, "CREATE", "INDEX") or starts(tokens, "CREATE", "UNIQUE"):
             use_names(frame, sql)
+            check_command(frame, tokens)
             return Result()
         if starts(tokens, "ALTER", "TABLE") and (name := temporary_name(dotted(tokens[2:]))) in frame.shared.temporary:
             table = frame.shared.temporary[name]  # It may have other columns from now on.
