@@ -1,6 +1,5 @@
 """A graph as plain nodes and links, for export. At full detail it also has sources, schemas, columns and principals."""
 
-import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,14 +13,7 @@ from headwater.model.declaration import ANY_COLUMN
 from headwater.model.declarer import Origin
 from headwater.model.entries import EdgeEntry, StatedRoles
 from headwater.model.grants import Grant
-from headwater.model.lineage import (
-    ColumnFlow,
-    Direction,
-    is_mapped_by_hand,
-    maps_namesakes,
-    named_columns,
-    unaccounted_columns,
-)
+from headwater.model.lineage import ColumnFlow, Direction, Unaccounted, is_mapped_by_hand, maps_namesakes, named_columns
 from headwater.model.responses.assets import AssetView, Graph
 from headwater.model.responses.lineage import NetworkLink, Node
 from headwater.model.schema import Column
@@ -38,6 +30,10 @@ class Network:
         self.data_edges = [edge for edge in (*graph.edges, *graph.self_edges) if edge.type == "Data"]
         self.columns = _Columns(graph)
         self._homes = {asset.uri: asset.workspace for asset in graph.assets}
+        self._unaccounted = Unaccounted(self.columns.names.__getitem__, self._homes.get)
+        self._inputs: dict[str, list[EdgeEntry]] = defaultdict(list)
+        for edge in self.data_edges:
+            self._inputs[edge.to].append(edge)
         self.nodes = {asset.uri: _asset_node(asset) for asset in graph.assets}
         self.links = [
             NetworkLink(from_=edge.from_, to=edge.to, kind="trigger" if edge.type == "Trigger" else _kind(edge, "data"))
@@ -54,15 +50,12 @@ class Network:
             self.add_links(self._column_links(edge))
 
     def flow(self, edge: EdgeEntry, direction: Direction) -> ColumnFlow:
-        unaccounted = self._unaccounted[edge.to] if is_mapped_by_hand(edge) else ()
-        return ColumnFlow(edge, direction, self.columns.names.__getitem__, self._homes.get, unaccounted)
-
-    @functools.cached_property
-    def _unaccounted(self) -> dict[str, list[str]]:
-        inputs = defaultdict(list)
-        for edge in self.data_edges:
-            inputs[edge.to].append(edge)
-        return {uri: unaccounted_columns(uri, edges, self.columns.names.__getitem__) for uri, edges in inputs.items()}
+        is_by_hand = is_mapped_by_hand(edge)
+        unaccounted = self._unaccounted.of(edge, self._inputs[edge.to]) if is_by_hand else ()
+        flow = ColumnFlow(edge, direction, self.columns.names.__getitem__, self._homes.get, unaccounted)
+        if is_by_hand and direction == "downstream":
+            flow.add_near_misses()
+        return flow
 
     def add_links(self, links: Iterable[NetworkLink]) -> None:
         self.links += list({link.compact_json(): link for link in links}.values())

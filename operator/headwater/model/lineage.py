@@ -1,7 +1,7 @@
 """Column lineage over one edge: what it carries from a column, or from a whole asset, to its other end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from headwater.model.column_names import ColumnNames, enclosing
@@ -47,7 +47,7 @@ class ColumnFlow:
         home_of: Callable[[str], str | None],
         unaccounted: Sequence[str] = (),
     ) -> None:
-        """`unaccounted` are as `unaccounted_columns` gives them. Only they or a `*` need the far end's names."""
+        """`unaccounted` are as `Unaccounted` gives them. Only they or a `*` need the far end's names."""
         self.edge = edge
         self._home_of = home_of
         self.is_mapped = is_mapped(edge)
@@ -245,6 +245,41 @@ def unaccounted_columns(uri: str, inputs: Iterable[EdgeEntry], names_of: NamesOf
                 fed.update(names.listed if mapping.to == ANY_COLUMN else [mapping.to])
     accounted = {column.name for name in fed for column in names.overlapping(name)}
     return [name for name in names.listed if name not in accounted]
+
+
+class Unaccounted:
+    """The columns of a link's target that the link may feed, though it does not map them."""
+
+    def __init__(self, names_of: NamesOf, home_of: Callable[[str], str | None]) -> None:
+        self._names_of, self._home_of = names_of, home_of
+        self._found: dict[Hashable, list[list[str]]] = {}
+        self.ruled_out_by_others: set[str] = set()
+        """The assets with such a column that only a third workspace accounts for."""
+
+    def of(self, edge: EdgeEntry, inputs: Sequence[EdgeEntry]) -> list[str]:
+        """`inputs` are all edges into the target, or only this one if it leaves nothing out.
+
+        Only the link's own workspace and the target's home can rule out a namesake. Anybody else could hide it.
+        """
+        mappers = mapping_workspaces(edge)
+        trusted = frozenset({self._home_of(edge.to), *(mappers if len(mappers) == 1 else ())})
+        if (key := (edge.to, edge.from_ if len(inputs) == 1 else None, trusted)) not in self._found:
+            own = [one for one in inputs if mapping_workspaces(one) <= trusted]
+            self._found[key] = [unaccounted_columns(edge.to, some, self._names_of) for some in (inputs, own)]
+        unaccounted, by_trusted = map(list, self._found[key])
+        if unaccounted == by_trusted:
+            return unaccounted
+        names, source = self._names_of(edge.to), self._names_of(edge.from_)
+        same = [one.to for one in edge.columns if names.key(one.from_) == names.key(one.to)]
+        settled = set(map(names.key, [*unaccounted, *edge.own_columns, *same]))
+        for column in by_trusted:
+            if names.key(column) in settled:
+                continue
+            if not source.namesake(column):
+                self.ruled_out_by_others.add(edge.to)
+            elif ANY_COLUMN not in same:
+                unaccounted.append(column)
+        return unaccounted
 
 
 def mapping_workspaces(edge: EdgeEntry) -> set[str]:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
@@ -12,12 +12,13 @@ from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
 from headwater.model.base import ordered_union
 from headwater.model.column_names import ColumnNames
-from headwater.model.declaration import ANY_COLUMN, AssetType, Edge
+from headwater.model.declaration import AssetType, Edge
 from headwater.model.entries import AssetEntry, Contribution, EdgeEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.lineage import (
     ColumnFlow,
     Direction,
+    Unaccounted,
     has_star,
     is_mapped_by_hand,
     mapping_workspaces,
@@ -55,10 +56,8 @@ class ColumnGraph:
         """The assets that have taken over the consumers of a name that is held apart, each with that name."""
         self.narrowed: set[str] = set()
         """The assets whose home's mappings stand for another workspace's edge without columns."""
-        self.accounted_by_others: set[str] = set()
-        """The assets with a column that a link leaves out, and that only a third workspace accounts for."""
+        self.unaccounted = Unaccounted(self.names_of, self.home_of)
         self._inputs: dict[str, list[Plain[EdgeEntry]]] = {}
-        self._left_out: dict[Hashable, list[list[str]]] = {}
         self._aliases = AliasResolver(connection)
 
     def reversed(self) -> "ColumnGraph":
@@ -96,7 +95,7 @@ class ColumnGraph:
         stored = self.edge_reader.stored.values() if by_hand and self.direction == "downstream" else ()
         exact = by_hand.keys() & {(edge.from_, edge.to) for edge in stored}
         for (near, far), edge in merged.items():
-            unaccounted = self._unaccounted(edge) if (near, far) in by_hand else ()
+            unaccounted = self.unaccounted.of(edge, self._inputs.get(edge.to, [edge])) if (near, far) in by_hand else ()
             flow = self.flows[near][far] = ColumnFlow(edge, self.direction, self.names_of, self.home_of, unaccounted)
             if (near, far) in exact:
                 flow.add_near_misses()
@@ -124,32 +123,6 @@ class ColumnGraph:
         self.load_assets(edge.from_ for edges_in in inputs.values() for edge in edges_in if has_star(edge))
         for uri, edges_in in inputs.items():
             self._inputs[uri] = [*edges_in, *filter(None, [self.edge_reader.self_edges.get(uri)])]
-
-    def _unaccounted(self, edge: Plain[EdgeEntry]) -> list[str]:
-        """The columns of the target that the edge may feed, though it does not map them.
-
-        Only the link's own workspace and the target's home can rule out a namesake. Anybody else could hide it.
-        """
-        inputs, mappers = self._inputs.get(edge.to, [edge]), mapping_workspaces(edge)
-        trusted = {self.home_of(edge.to), *(mappers if len(mappers) == 1 else ())}
-        key = edge.to, None if edge.to in self._inputs else edge.from_, frozenset(trusted)
-        if key not in self._left_out:
-            own = [one for one in inputs if mapping_workspaces(one) <= trusted]
-            self._left_out[key] = [unaccounted_columns(edge.to, some, self.names_of) for some in (inputs, own)]
-        unaccounted, by_trusted = map(list, self._left_out[key])
-        if unaccounted == by_trusted:
-            return unaccounted
-        names, source = self.names_of(edge.to), self.names_of(edge.from_)
-        same = [one.to for one in edge.columns if names.key(one.from_) == names.key(one.to)]
-        settled = set(map(names.key, [*unaccounted, *edge.own_columns, *same]))
-        for column in by_trusted:
-            if names.key(column) in settled:
-                continue
-            if not source.namesake(column):
-                self.accounted_by_others.add(edge.to)
-            elif ANY_COLUMN not in same:
-                unaccounted.append(column)
-        return unaccounted
 
     def flows_from(self, uri: str, column: str | None) -> Mapping[str, ColumnFlow]:
         """The edges that a column, or else the whole asset, may cross, by their far end."""

@@ -134,7 +134,7 @@ def narrowing_warnings(graph: ColumnGraph, hit: Collection[str]) -> Iterator[str
             f"Not hit, going by its home's mappings, though another workspace links to it without columns: "
             f"{abridged(spared)}."
         )
-    if spared := sorted(graph.accounted_by_others.difference(hit, graph.narrowed)):
+    if spared := sorted(graph.unaccounted.ruled_out_by_others.difference(hit, graph.narrowed)):
         yield f"Not hit, going by what a third workspace says of columns that a link leaves out: {abridged(spared)}."
 
 

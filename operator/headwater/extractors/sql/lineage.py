@@ -1,11 +1,8 @@
 """Traces a query to the tables and columns that it reads, as one edge for each table."""
 
-import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import ErrorLevel, exp
@@ -15,6 +12,7 @@ from headwater.extractors.sql.dialects import Rules, rules_of
 from headwater.extractors.sql.inputs import NOTHING, Inputs, SourceColumn, UntraceableError, merge_inputs, unresolved
 from headwater.extractors.sql.parse import parse, table_names, tokenize_query
 from headwater.extractors.sql.queries import query
+from headwater.extractors.sql.quiet import quietly
 from headwater.extractors.sql.relation import Output, Relation, unambiguous
 from headwater.extractors.sql.scope import Scope, TableLookup, Tracer
 from headwater.model.base import abridged
@@ -30,10 +28,6 @@ Reads = Mapping[str, Collection[str]]
 Outputs = Mapping[str, Inputs]
 _OutputsOf = Callable[[Relation], Outputs]
 _Mappings = dict[str, list[ColumnMapping]]
-
-# sqlglot's warnings quote the SQL. What they would say is in the gap.
-_tracing = ContextVar("tracing", default=False)
-logging.getLogger("sqlglot").addFilter(lambda _: not _tracing.get())
 
 
 @dataclass(frozen=True)
@@ -151,15 +145,6 @@ def match_columns(names: Sequence[str], actual: Sequence[str]) -> dict[str, str]
 def edges_into(target: str, tables: set[str], outputs: Outputs, rows: Inputs, rules: Rules) -> list[Edge]:
     """An edge from each of the tables to a target whose columns and rows have these inputs."""
     return _edges(target, tables, outputs, _mappings(outputs, rules), rows, set(), set())
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    token = _tracing.set(True)
-    try:
-        yield
-    finally:
-        _tracing.reset(token)
 
 
 @quietly()
