@@ -64,6 +64,22 @@ def test_lineage_shows_a_dropped_column_where_only_a_data_asset_describes_the_ta
     assert hit_uris(report["changes"]["column-dropped:public.orders.total"]) == [BOARD]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "ALTER TABLE orders DROP email, ADD email text",
+        "; ".join(f"ALTER TABLE orders RENAME {step}" for step in ("email TO x", "note TO email", "x TO note")),
+    ],
+)
+def test_a_name_that_now_stands_for_another_column_is_unverified_and_fails_with_a_consumer(shop, apply, sql):
+    alone = shop.check(sql, "-o", "markdown")
+    assert (alone.code, alone.out[:6]) == (0, "### ⚠️")
+    apply(workspace(), lineage_link(ORDERS, BOARD, columns=[{"from": "email", "to": "to"}]))
+    report = shop.report(sql)
+    change = report["changes"]["expression-changed:public.orders.email"]
+    assert (report["passed"], change["unverified"], hit_uris(change)) == (False, True, [BOARD])
+
+
 @pytest.fixture
 def loaded(shop, apply):
     job = data_asset("job", JOB, type="Pipeline", owners=["etl@acme.io"])
@@ -78,6 +94,7 @@ def loaded(shop, apply):
         ("ALTER note SET NOT NULL", "not-null-added:public.orders.note", "breaking"),
         ("DROP note", "column-dropped:public.orders.note", "breaking"),
         ("ADD CHECK (total > 0)", "checks-changed:public.orders.total", "unverified"),
+        ("DROP CONSTRAINT orders_pkey", "primary-key-changed:public.orders", "breaking"),
         ("ADD UNIQUE (email)", "keys-changed:public.orders", "unverified"),
     ],
 )

@@ -1,41 +1,25 @@
 """Whom each change hits: readers downstream, routines, writers, grantees and change capture."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from sqlalchemy import Connection
 
+from headwater.catalog.check import kinds
 from headwater.catalog.check.references import References
+from headwater.catalog.check.writers import Writers
 from headwater.catalog.lineage.graph import ColumnGraph
-from headwater.catalog.lineage.impact import Impact, impact
+from headwater.catalog.lineage.impact import Impact, impact, united
 from headwater.catalog.lineage.walk import Node
-from headwater.catalog.query.assets import get_assets, workspace_owners
+from headwater.catalog.query.assets import get_assets
 from headwater.model.base import abridged, unique
 from headwater.model.column_names import enclosing
 from headwater.model.compatibility.routines import calling_views
 from headwater.model.declaration import FULLY_TRACED, Asset
-from headwater.model.lineage import ColumnFlow
-from headwater.model.responses.check import ChangeKind, Hit, SchemaChange
-from headwater.model.schema import Column, Schema
+from headwater.model.responses.check import Hit, SchemaChange
 from headwater.model.uri import parse_uri
 
-_Kinds = frozenset[ChangeKind]
-# These hit no reader: they change no table, or only let somebody in or out.
-_NOT_DOWNSTREAM: _Kinds = frozenset({"expectation-unmet", "grant-revoked", "grant-added"})
-# These pass, but those who read the column will see other values or rows.
-_CHANGE_VALUES: _Kinds = frozenset({"expression-changed", "policy-changed", "collation-changed"})
-# A view passes these on, though its own schema stays the same.
-_SHOW_THROUGH_VIEWS: _Kinds = _CHANGE_VALUES | {
-    "not-compared",
-    "not-null-lifted",
-    "primary-key-changed",
-    "values-removed",
-}
-# Even where the format allows these, they break what lineage shows to depend on that name.
-_REMOVE_A_NAME: _Kinds = frozenset({"asset-moved", "column-dropped", "column-renamed"})
-_CHANGE_A_TYPE: _Kinds = frozenset({"type-changed", "type-narrowed", "type-unknown", "values-removed"})
-_BREAK_WRITERS: _Kinds = _CHANGE_A_TYPE | {"asset-dropped", "column-dropped"}
 _STREAMS = ("kafka", "flink", "decodable")
 
 
@@ -92,7 +76,7 @@ class Consumers:
                     # Within one table, that is how a column takes over from another.
                     is_own = hit.uri == change.asset and change.kind == "column-dropped"
                     (listed if is_own else found).append(_behind(hit, of_filled[Node(hit.uri, hit.column)]))
-            return self._judge(change, _united(found), listed, not_consumers)
+            return self._judge(change, united(found), listed, not_consumers)
 
         return list(map(judged, changes, failing))
 
@@ -112,7 +96,7 @@ class Consumers:
         found: dict[str, bool] = {}
         for routine, certain in self._failing_routines(change).items():
             found |= {uri: certain or found.get(uri, False) for uri in self._calling_views.get(routine, ())}
-        if change.column and change.kind in _CHANGE_A_TYPE and not change.is_harmless:
+        if change.column and change.kind in kinds.CHANGE_A_TYPE and not change.is_harmless:
             # No database has run a dbt model's comparison with the new type.
             self.graph.load([change.asset])
             for uri, flow in self.graph.flows[change.asset].items():
@@ -128,11 +112,11 @@ class Consumers:
         hits, truncated = downstream
         others = [hit for hit in hits if hit.uri not in not_consumers]
         # A copy works without a column. But if it is a table, it keeps the column's old type.
-        is_retyped = change.kind in _CHANGE_A_TYPE
+        is_retyped = change.kind in kinds.CHANGE_A_TYPE
         readers = [hit for hit in others if not hit.carries or (is_retyped and parse_uri(hit.uri).engine)]
         references = self.references.broken_by(change)
         dependents = list(self._failing_routines(change))
-        writers = list(self._writers(change))
+        writers = list(self._writers.hit_by(change))
         grantees, is_granted = self._grantees(change)
 
         breaking, unverified = change.breaking, change.unverified
@@ -144,16 +128,18 @@ class Consumers:
         elif change.kind == "grant-revoked":
             breaking = is_granted = bool(change.principals) and not unverified
         elif change.is_harmless and (references or writers):
-            breaking = any(not one.possible for one in references) or bool(writers and self._is_required(change))
+            breaking = any(not one.possible for one in references) or bool(
+                writers and self._writers.requires_value(change)
+            )
             unverified = True
-        elif change.kind in _REMOVE_A_NAME and not breaking:
+        elif change.kind in kinds.REMOVE_A_NAME and not breaking:
             breaking = self._breaks_reader(change, readers)
-        if not (breaking or unverified or change.kind in _CHANGE_VALUES):
+        if not (breaking or unverified or change.kind in kinds.CHANGE_VALUES):
             return change
 
         consumed = bool(readers or truncated or references or dependents or writers or is_granted or change.declarer)
         consumed |= change.kind == "columns-unknown" and self.own_declarers is not None  # The view itself fails.
-        hits, truncated = _united([downstream, *listed])
+        hits, truncated = united([downstream, *listed])
         hits = [*hits, *writers]
         faults = unique(one.fault for one in references if one.fault)
         return change.model_copy(
@@ -183,16 +169,12 @@ class Consumers:
             return set()
         inputs = [(far, flow) for flows in self.graph.flows.values() for far, flow in flows.items()]
         tables = {uri for uri, asset in self.after.items() if not _is_view(asset) and uri not in broken}
-        return tables - {far for far, flow in inputs if not self._is_own(flow)}
-
-    def _is_own(self, flow: ColumnFlow) -> bool:
-        own = tuple(self.own_declarers or ())
-        return all(declarer.name.endswith(own) for declarer in flow.edge.declarers)
+        return tables - {far for far, flow in inputs if not self._writers.is_own(flow)}
 
     def _failing_routines(self, change: SchemaChange) -> dict[str, bool]:
         """Each with whether that is certain. The server does not look into one when its column gets another type."""
         found = dict.fromkeys(change.dependents if change.consumed else (), change.breaking)
-        if change.kind in _CHANGE_A_TYPE and not change.is_harmless and (table := self.after.get(change.asset)):
+        if change.kind in kinds.CHANGE_A_TYPE and not change.is_harmless and (table := self.after.get(change.asset)):
             names = {change.column, *enclosing(change.column or "")}
             found |= {one.name: False for one in table.dependents if one.possible or names.intersection(one.columns)}
         for one in self.references.broken_by(change):
@@ -204,54 +186,16 @@ class Consumers:
     def _calling_views(self) -> dict[str, list[str]]:
         return calling_views(self.after)
 
-    def _writers(self, change: SchemaChange) -> Iterator[Hit]:
-        """The jobs and other inputs that fill a database's table, if the change may refuse what they write."""
-        table = self.before.get(change.asset)
-        if self.own_declarers is None or table is None or _is_view(table):
-            return
-        needs_column = change.kind in _BREAK_WRITERS and not change.is_harmless
-        if not (needs_column or self._is_required(change) or self._adds_constraint(change)):
-            return
-        self._upstream.load([change.asset])
-        flows = self._upstream.flows[change.asset]
-        self._upstream.load_assets(flows)
-        jobs = {uri for uri in flows if self._upstream.type_of(uri) == "Pipeline"}
-        # A job's columns are mapped on the edges that lead past it, from its inputs.
-        mapped = [flow for uri, flow in flows.items() if uri not in jobs and flow.is_mapped and not self._is_own(flow)]
-        for uri, flow in flows.items():
-            if self._is_own(flow) or (jobs and flow.jobs and uri not in jobs):
-                continue
-            ways = [one for one in mapped if set(one.jobs) & set(flow.jobs)] if not flow.is_mapped else []
-            carried = [step for way in ways or [flow] for step in way.carries(change.column if needs_column else None)]
-            if carried:
-                hit = self._hit(uri, writes=True, certain=any(step.certain for step in carried))
-                linking = workspace_owners(self.connection, flow.workspaces).values() if not hit.owners else ()
-                yield hit.model_copy(update={"owners": hit.owners or sorted(set().union(*linking))})
-
     @cached_property
-    def _upstream(self) -> ColumnGraph:
-        return self.graph.reversed()
-
-    def _is_required(self, change: SchemaChange) -> bool:
-        """Whether writers must now give a value that they could leave out, or send as null, before."""
-        if change.kind != "column-added":
-            return change.kind == "not-null-added"
-        column = _column(self.after.get(change.asset), change.column)
-        return bool(column and column.nullable is False and not (column.default or column.generated))
-
-    def _adds_constraint(self, change: SchemaChange) -> bool:
-        if change.kind not in ("checks-changed", "keys-changed", "primary-key-added"):
-            return False
-        tables = self.before.get(change.asset), self.after.get(change.asset)
-        if change.kind != "checks-changed":
-            return True  # An upsert needs the key that it names, so one that goes counts too.
-        old, new = (_column(table, change.column) or (table and table.schema_) or Schema() for table in tables)
-        return not {*old.checks}.issuperset(new.checks)
+    def _writers(self) -> Writers:
+        is_database = self.own_declarers is not None
+        tables = {uri: asset for uri, asset in self.before.items() if is_database and not _is_view(asset)}
+        return Writers(self.connection, self.graph, tables, self.after, self.own_declarers or ())
 
     def _grantees(self, change: SchemaChange) -> tuple[list[str], bool]:
         """Who was granted what breaks, and whether by its own name. A grant on a table shows no use of one column."""
         table = self.before.get(change.asset)
-        if table is None or change.is_harmless or change.kind not in _BREAK_WRITERS:
+        if table is None or change.is_harmless or change.kind not in kinds.BREAK_WRITERS:
             return [], False
         grants = [grant for grant in table.grants or () if not grant.deny]
         owners = {grant.principal for grant in grants if "own" in grant.privileges}
@@ -266,67 +210,21 @@ class Consumers:
         return hit.model_copy(update=fields)
 
 
-def without_followers(changes: list[SchemaChange], after: Mapping[str, Asset]) -> list[SchemaChange]:
-    """Leaves out a dbt model's change that only follows from its input's. That one has it among its hits."""
-    causes = {
-        (hit.uri, hit.column, change.kind): index
-        for index, change in reversed(list(enumerate(changes)))
-        if not change.is_harmless and change.kind in _BREAK_WRITERS
-        for hit in change.hits
-        if hit.certain and hit.how == "flows" and not hit.writes and hit.uri != change.asset
-    }
-    reached = {uri: index for (uri, _, kind), index in causes.items() if kind in ("column-dropped", "asset-dropped")}
-    dropped = {change.asset for change in changes if change.kind == "asset-dropped"}
-    groups = {index: [change] for index, change in enumerate(changes)}
-    absorbed_by: dict[int, int] = {}
-    for index, change in enumerate(changes):
-        if change.asset.startswith("dbt:") and change.hits and {change.asset, change.hits[0].uri} <= dropped:
-            del groups[index]  # A model is also a pipeline, whose nearest hit is its own table.
-        if change.is_harmless or change.asset not in after or FULLY_TRACED not in after[change.asset].properties:
-            continue
-        is_whole = change.kind == "columns-unknown"
-        cause = reached.get(change.asset) if is_whole else causes.get((change.asset, change.column, change.kind))
-        while cause in absorbed_by:
-            cause = absorbed_by[cause]
-        if cause in groups and index in groups and cause != index and (changes[cause].breaking or not change.breaking):
-            groups[cause] += groups.pop(index)
-            absorbed_by[index] = cause
-    return [_as_one(group) if group[1:] else group[0] for group in groups.values()]
-
-
-def _as_one(changes: list[SchemaChange]) -> SchemaChange:
-    """The first, with the consumers of all."""
-    hits, truncated = _united(Impact(change.hits, change.truncated) for change in changes)
-    owners = sorted({owner for change in changes for owner in change.owners})
-    consumed = any(change.consumed for change in changes)
-    return changes[0].model_copy(update={"hits": hits, "truncated": truncated, "owners": owners, "consumed": consumed})
-
-
 def _behind(first: Hit, rest: Impact) -> Impact:
     """A hit and those that it leads to, which are no more certain than it is."""
     hits = rest.hits if first.certain else [hit.model_copy(update={"certain": False}) for hit in rest.hits]
     return Impact([first, *hits], rest.truncated)
 
 
-def _united(impacts: Iterable[Impact]) -> Impact:
-    """Each asset and column once, and as certain where any has it so."""
-    hits: dict[Node, Hit] = {}
-    truncated = False
-    for found in impacts:
-        truncated |= found.truncated
-        for hit in found.hits:
-            known = hits.setdefault(node := Node(hit.uri, hit.column), hit)
-            hits[node] = min(known, hit, key=lambda one: (one.carries, not one.certain))
-    return Impact(list(hits.values()), truncated)
-
-
 def _is_followed(change: SchemaChange) -> bool:
-    may_break = not change.is_harmless or change.kind in _REMOVE_A_NAME | _CHANGE_VALUES | {"capture-broken"}
-    return may_break and change.kind not in _NOT_DOWNSTREAM and not change.dependents  # It is theirs, not the table's.
+    may_break = not change.is_harmless or change.kind in kinds.REMOVE_A_NAME | kinds.CHANGE_VALUES | {"capture-broken"}
+    return (
+        may_break and change.kind not in kinds.NOT_DOWNSTREAM and not change.dependents
+    )  # It is theirs, not the table's.
 
 
 def _shows_through(change: SchemaChange) -> bool:
-    return change.kind in _SHOW_THROUGH_VIEWS
+    return change.kind in kinds.SHOW_THROUGH_VIEWS
 
 
 def _is_view(asset: Asset) -> bool:
@@ -334,11 +232,6 @@ def _is_view(asset: Asset) -> bool:
     if FULLY_TRACED in asset.properties:
         return asset.properties[FULLY_TRACED] is True and not asset.gaps
     return bool(asset.definition) or (asset.sub_type or "").endswith("View")
-
-
-def _column(asset: Asset | None, name: str | None) -> Column | None:
-    columns = asset.schema_.columns if asset and asset.schema_ else []
-    return next((column for column in columns if column.name == name), None)
 
 
 def _node(change: SchemaChange) -> Node:

@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.check.baseline import Baseline, find_baseline
-from headwater.catalog.check.consumers import Consumers, without_followers
+from headwater.catalog.check.consumers import Consumers
 from headwater.catalog.check.coverage import left_out, no_baseline, unknown_readers
+from headwater.catalog.check.followers import without_followers
 from headwater.catalog.check.jobs import with_job_changes
 from headwater.catalog.check.references import References, lacking_for_lineage
 from headwater.catalog.check.statements import broken_statements, unmet_expectations

@@ -1,7 +1,7 @@
 """Impact analysis: everything downstream of a column or an asset, and the owners to tell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
@@ -205,6 +205,18 @@ class Impact(NamedTuple):
     hits: list[Hit]
     """Nearest first."""
     truncated: bool
+
+
+def united(impacts: Iterable[Impact]) -> Impact:
+    """Each asset and column once, and as certain where any has it so."""
+    hits: dict[Node, Hit] = {}
+    truncated = False
+    for found in impacts:
+        truncated |= found.truncated
+        for hit in found.hits:
+            known = hits.setdefault(node := Node(hit.uri, hit.column), hit)
+            hits[node] = min(known, hit, key=lambda one: (one.carries, not one.certain))
+    return Impact(list(hits.values()), truncated)
 
 
 def impact(

@@ -97,15 +97,21 @@ def _both_collate(before: Column, after: Column, found: list[Finding]) -> bool:
 
 
 def _made_anew(before: Schema, after: Schema) -> Iterator[Finding]:
-    """A column that was dropped or renamed, and whose name was then given to a new one."""
+    """A name that now stands for another column. Whether a migration gave that the same values is not known."""
     was, now = column_numbers(before), column_numbers(after)
     names = {number: name for name, number in now.items()}
     last = max(was.values(), default=0)
-    for name in (name for name in was if now.get(name, 0) > last):
-        if (heir := names.get(was[name])) is None:
-            yield Finding("expression-changed", name, "Dropped and added again, so it has only what a migration put in")
-        elif heir not in was and name in heir:
-            yield Finding("expression-changed", name, f"A new column of the same name; the old one is now {heir}")
+    for name in (name for name in was if now.get(name, was[name]) != was[name]):
+        heir, is_new = names.get(was[name]), now[name] > last
+        if heir is None and is_new:
+            message = "Dropped and added again, so it has only what a migration put in"
+        elif heir and heir not in was and name in heir and is_new:
+            message = f"A new column of the same name; the old one is now {heir}"
+        elif heir in was and was[heir] == now[name]:
+            message = f"It has swapped its name or its place with {heir}"
+        else:
+            continue
+        yield Finding("expression-changed", name, message, unverified=True)
 
 
 def _key_changes(uri: Uri, before: Schema, after: Schema, renamed: Mapping[str, str]) -> Iterator[Finding]:
