@@ -29,7 +29,8 @@ def export_manifests(declaration: Declaration, workspace: str, *, annotates: boo
         manifests.append(_manifest(LINEAGE_LINK, name, workspace, edge.compact_dict()))
     for roles in declaration.role_sets:
         name = _object_name(parse_uri(roles.uri).name, roles.uri)
-        manifests.append(_manifest(SOURCE, name, workspace, roles.compact_dict()))
+        spec = {field: value for field, value in roles.compact_dict().items() if field != "gaps"}
+        manifests.append(_manifest(SOURCE, name, workspace, spec))
     return manifests
 
 

@@ -22,7 +22,7 @@ def test_a_restart_writes_nothing_to_the_cluster_or_the_catalog(node, cluster, n
         return patches, made, rows
 
     waiting = [data_asset("second"), data_asset("lost", "x:lost", workspace="nowhere")]
-    namespace.apply(*OBJECTS, config_map({"1.sql": "CREATE TABLE t ()"}), database_proxy())
+    namespace.apply(*OBJECTS, config_map({"1.sql": "CREATE TABLE t (); CREATE TABLE orders ()"}), database_proxy())
     namespace.wait_for_all()
     namespace.apply(*waiting)
     namespace.wait("hwda/second", "Conflict")

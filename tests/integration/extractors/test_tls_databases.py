@@ -133,7 +133,7 @@ def test_a_proxy_on_another_machine_follows_the_rule(remote, network, with_tls, 
     with network.inside(), unavailable("SSL was required"):  # psql by itself.
         migrate(plan({"1.sql": TABLE}), "postgres", port, database, "plain", PASSWORD, HOST)
     assert PASSWORD.encode() not in network.received
-    assert remote(*from_manifest, "--insecure").code == 0
+    assert remote(*from_manifest, "--insecure", "--allow=no-baseline").code == 0
 
     monkeypatch.setenv("HEADWATER_SCAN_CA_FILE", str(network.certificate))
     assert remote(*proxy("postgres", network.relay(with_tls.port), with_tls.create_database(), "plain")).code == 0

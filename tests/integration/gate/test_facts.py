@@ -229,7 +229,7 @@ def test_a_rename_is_shown_as_one_and_a_drop_with_an_add_is_not(shop):
         **{f"column-dropped:{name}": "breaking" for name in ("users.email", "users.id", "users.nick", "notes.body")},
         **{f"asset-dropped:{name}": "breaking" for name in ("purchases", "log", "a")},
         "column-added:notes.body_text": "passes",
-        "expression-changed:prices.cents": "passes",
+        "expression-changed:prices.cents": "unverified",
         "asset-added:b": "passes",
         "definition-changed:buyers": "passes",
     }
