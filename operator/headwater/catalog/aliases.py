@@ -4,6 +4,7 @@ An alias is a Source's other prefix, or an asset's previous URI. It never takes 
 docs/uris.md states the rules.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal
@@ -13,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, or_, select
 from headwater.catalog.db.sql import Lookup, last_id, starts_with
 from headwater.catalog.db.tables import aliases, assets, declarers, edges, statements
 from headwater.catalog.source_rules import SourceRules
+from headwater.model.base import ordered_union
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.merge.aliases import Alias, is_under, resolve_aliases, uris_in
@@ -22,11 +24,10 @@ from headwater.model.statement import Body, ResolvedStatement, Subject, split_by
 from headwater.model.uri import MAX_URI_BYTES, WILDCARD, Uri, is_pattern, parse_uri
 
 _MAX_HOPS = 8
+_SEPARATOR = re.compile("[./:]")
 
 _ALIASES = select(*(aliases.c[field] for field in Alias._fields))
-_OLDEST_FIRST = _ALIASES.order_by(aliases.c.id)
-_BY_NAME = Lookup(_OLDEST_FIRST, aliases.c.name)
-_BY_TARGET = Lookup(_OLDEST_FIRST, aliases.c.target)
+_BY_END = {end: Lookup(_ALIASES.order_by(aliases.c.id), aliases.c[end]) for end in ("name", "target")}
 _OWNERSHIP = Lookup(select(assets.c.key, assets.c.workspace, assets.c.claimant), assets.c.key)
 _STATED = statements.join(declarers, declarers.c.key == statements.c.declarer)
 _SCANNED = (
@@ -97,14 +98,16 @@ class AliasResolver:
 
     def other_names(self, uri: str) -> list[str]:
         """The names that resolve to this one."""
-        names = [uri]
-        for name in names:
-            covering = (alias for alias in self.index.prefixes if is_under(name, alias.target))
-            for alias in (*sorted(self.index.by_target([name])[name, False]), *covering):
-                other = alias.name + name.removeprefix(alias.target)
-                if other not in names and len(other.encode()) <= MAX_URI_BYTES and self.resolve(other) == uri:
-                    names.append(other)
-        return names[1:]
+        names, frontier = {uri: None}, [uri]
+        while frontier:
+            self.index.by_target(frontier)
+            leading = [
+                other for other in ordered_union(map(self.index.names_leading_to, frontier)) if other not in names
+            ]
+            self._load(leading)
+            frontier = [other for other in leading if self._follow(other, None) == uri]
+            names |= dict.fromkeys(frontier)
+        return list(names)[1:]
 
     def stated_names(self, uris: Collection[str]) -> dict[str, set[str]]:
         """For each asset, all that aliases say it is also called, whether or not they may join it to that."""
@@ -131,10 +134,11 @@ class AliasResolver:
         if not names:
             return
         ownership = {row.key: Ownership(*row[1:]) for row in _OWNERSHIP.rows(self._connection, names)}
-        uses = defaultdict(list)
-        for name, workspace in _SCANS.rows(self._connection, names):
+        # Uses only keep a name where it is. Those of a target, which may be a hub, do not matter.
+        uses, leading_on = defaultdict(list), [name for name in names if any(self.index.matching(name))]
+        for name, workspace in _SCANS.rows(self._connection, leading_on):
             uses[name].append(Use(workspace, "scan"))
-        for name, workspace, origin in _INPUTS.rows(self._connection, names):
+        for name, workspace, origin in _INPUTS.rows(self._connection, leading_on):
             uses[name].append(edge_use(workspace, origin))
         members = {name: name.removesuffix(WILDCARD) + "x" if is_pattern(name) else name for name in names}
         rules = SourceRules(self._connection, members.values())
@@ -174,70 +178,102 @@ class AliasResolver:
 
 
 class AliasIndex:
-    """The `aliases` table. The few prefixes are read at once, and the many whole names on demand."""
+    """The `aliases` table, read on demand: only the rows that bear on the URIs that are asked about."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.is_empty = not last_id(connection, aliases)
-        rows = () if self.is_empty else connection.execute(_OLDEST_FIRST.where(aliases.c.is_prefix.in_([True])))
-        self.prefixes = sorted((Alias(*row) for row in rows), key=lambda alias: -len(alias.name))
-        self._prefix_names = tuple(alias.name for alias in self.prefixes)
-        self._exact: dict[str, list[Alias]] = {}
+        self._names = _AliasesByEnd(connection, "name", is_empty=self.is_empty)
+        self._targets = _AliasesByEnd(connection, "target", is_empty=self.is_empty)
 
     def load(self, uris: Iterable[str]) -> None:
-        """Call this before asking `matching` about these URIs."""
-        missing = set(uris) - self._exact.keys()
-        self._exact |= {uri: [] for uri in missing}
-        for alias in self._read(_BY_NAME, missing):
-            if not alias.is_prefix:
-                self._exact[alias.name].append(alias)
+        """Saves `matching` a query for each of these URIs."""
+        self._names.load(uris)
 
     def matching(self, uri: str) -> Iterator[Alias]:
         """The aliases that lead on from a URI: the closest first, and among equals the oldest."""
-        yield from self._exact.get(uri, ())
-        if uri.startswith(self._prefix_names):
-            for alias in self.prefixes:
-                if is_under(uri, alias.name) and len(alias.applied_to(uri).encode()) <= MAX_URI_BYTES:
-                    yield alias
+        yield from (alias for alias in self._names.at(uri) if not alias.is_prefix)
+        yield from (alias for alias in self._names.over(uri) if len(alias.applied_to(uri).encode()) <= MAX_URI_BYTES)
 
     def by_target(self, targets: Collection[str]) -> defaultdict[tuple[str, bool], set[Alias]]:
         """The aliases that lead to these URIs, by their target and whether it is a prefix."""
+        self._targets.load(targets)
         found = defaultdict(set)
-        for alias in self._read(_BY_TARGET, targets):
+        for alias in (alias for target in targets for alias in self._targets.at(target)):
             found[alias.target, alias.is_prefix].add(alias)
         return found
 
-    def overlapping(self, name: str, *, is_prefix: bool) -> list[Alias]:
-        """The aliases that could be followed from this name or, if it is a prefix, from anything under it."""
-        return self._touching("name", name, is_prefix)
+    def names_leading_to(self, uri: str) -> list[str]:
+        """The names from which one alias leads to this URI."""
+        exact = sorted(alias for alias in self._targets.at(uri) if not alias.is_prefix)
+        names = (alias.name + uri.removeprefix(alias.target) for alias in (*exact, *self._targets.over(uri)))
+        return [name for name in names if len(name.encode()) <= MAX_URI_BYTES]
 
     def joined_to(self, uris: Collection[str]) -> dict[str, set[str]]:
         """The names that one alias leads to from each URI, or from which one leads to it."""
-        self.load(uris)
-        by_target, targets = self.by_target(uris), tuple(alias.target for alias in self.prefixes)
-        joined = {}
-        for uri in uris:
-            covering = (
-                (alias for alias in self.prefixes if is_under(uri, alias.target)) if uri.startswith(targets) else ()
-            )
-            leading = (*by_target.get((uri, False), ()), *covering)
-            joined[uri] = {alias.applied_to(uri) for alias in self.matching(uri)}
-            joined[uri] |= {alias.name + uri.removeprefix(alias.target) for alias in leading}
-        return {uri: {name for name in names if len(name.encode()) <= MAX_URI_BYTES} for uri, names in joined.items()}
+        self._names.load(uris)
+        self._targets.load(uris)
+        return {
+            uri: {*(alias.applied_to(uri) for alias in self.matching(uri)), *self.names_leading_to(uri)} for uri in uris
+        }
+
+    def overlapping(self, name: str, *, is_prefix: bool) -> list[Alias]:
+        """The aliases that could be followed from this name or, if it is a prefix, from anything under it."""
+        return self._touching(self._names, name, is_prefix)
 
     def leading_to(self, name: str, *, is_prefix: bool) -> list[Alias]:
         """The aliases that could lead to this name or, if it is a prefix, to anything under it."""
-        return self._touching("target", name, is_prefix)
+        return self._touching(self._targets, name, is_prefix)
 
-    def _touching(self, end: Literal["name", "target"], name: str, is_prefix: bool) -> list[Alias]:
+    def _touching(self, by_end: "_AliasesByEnd", name: str, is_prefix: bool) -> list[Alias]:
         if self.is_empty:
             return []
-        inside = self._connection.execute(_ALIASES.where(matches_name(aliases.c[end], name, is_prefix=is_prefix)))
-        above = (alias for alias in self.prefixes if is_under(name, getattr(alias, end)))
-        return [*(Alias(*row) for row in inside), *above]
+        inside = _ALIASES.where(matches_name(aliases.c[by_end.end], name, is_prefix=is_prefix))
+        return [*(Alias(*row) for row in self._connection.execute(inside)), *by_end.over(name)]
 
-    def _read(self, lookup: Lookup, keys: Collection[str]) -> list[Alias]:
-        return [] if self.is_empty else [Alias(*row) for row in lookup.rows(self._connection, keys)]
+
+class _AliasesByEnd:
+    """The aliases by their name, or by their target. No text is looked up twice."""
+
+    def __init__(self, connection: Connection, end: Literal["name", "target"], *, is_empty: bool) -> None:
+        self.end = end
+        self._connection = connection
+        self._is_empty = is_empty
+        self._at: dict[str, Sequence[Alias]] = {}
+        self._above: dict[str, list[Alias]] = {}
+        """By the stem that the URIs of siblings share: the prefixes that may hold them, the longest first."""
+
+    def load(self, uris: Iterable[str]) -> None:
+        new = () if self._is_empty else {uri for uri in uris if uri not in self._at or _stem(uri) not in self._above}
+        stems = {_stem(uri) for uri in new} - self._above.keys()
+        beginnings = {stem: [stem[: cut.start()] for cut in _SEPARATOR.finditer(stem)] for stem in stems}
+        missing = {text for texts in (new, *beginnings.values()) for text in texts if text not in self._at}
+        found = defaultdict(list)
+        for row in _BY_END[self.end].rows(self._connection, missing):
+            found[getattr(row, self.end)].append(Alias(*row))
+        self._at |= {text: found.get(text, ()) for text in missing}
+        for stem, texts in beginnings.items():
+            self._above[stem] = [alias for text in reversed(texts) for alias in self._at[text] if alias.is_prefix]
+
+    def at(self, uri: str) -> Sequence[Alias]:
+        """Those whose end is this very text, the oldest first."""
+        if not (self._is_empty or uri in self._at):
+            self.load([uri])
+        return self._at.get(uri, ())
+
+    def over(self, uri: str) -> list[Alias]:
+        """Those whose end is a prefix that holds this URI, the closest first."""
+        if self._is_empty:
+            return []
+        if (stem := _stem(uri)) not in self._above:
+            self.load([uri])
+        near = (*self.at(uri), *self._above[stem])
+        return [alias for alias in near if alias.is_prefix and is_under(uri, getattr(alias, self.end))]
+
+
+def _stem(uri: str) -> str:
+    """Up to and with the last separator."""
+    return uri[: max(uri.rfind("."), uri.rfind("/"), uri.rfind(":")) + 1]
 
 
 def current_name(connection: Connection, written: str) -> Uri:

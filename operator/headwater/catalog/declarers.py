@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, func, select
 
 from headwater.catalog.db.sql import Lookup, load_rows
 from headwater.catalog.db.tables import declarers
@@ -15,6 +15,18 @@ _INPUT_HASHES = Lookup(select(declarers.c.key, declarers.c.input_hash), declarer
 _CONFIRMATION_TIMES = Lookup(
     select(declarers.c.key, declarers.c.confirmed_at).where(declarers.c.confirmed_at.is_not(None)), declarers.c.key
 )
+
+
+def _clusters() -> Select[str]:
+    """The names of the clusters, by one step along the index for each. DISTINCT would read every declarer."""
+    first = select(func.min(declarers.c.cluster).label("name"))
+    found = first.cte("clusters", recursive=True)
+    following = first.where(declarers.c.cluster > found.c.name).scalar_subquery()
+    found = found.union_all(select(following).where(found.c.name.is_not(None)))
+    return select(found.c.name).where(found.c.name.is_not(None))
+
+
+_CLUSTERS = _clusters()
 
 
 def declarer_from(row: Mapping[Any, Any]) -> Declarer:
@@ -32,10 +44,9 @@ def get_declarers(connection: Connection, keys: Collection[str]) -> dict[str, De
 
 def declarers_named(connection: Connection, identities: Collection[str]) -> dict[str, Declarer]:
     """The declarers of these identities, in any cluster, by key."""
-    keys = {identity for identity in identities if identity.startswith(f"{REGISTRATION}/")}  # These have no cluster.
-    for identity in set(identities) - keys:
-        ending = declarers.c.key.endswith(identity, autoescape=True)
-        keys.update(connection.scalars(select(declarers.c.key).where(ending)))
+    of_objects = [identity for identity in identities if not identity.startswith(f"{REGISTRATION}/")]
+    clusters = connection.scalars(_CLUSTERS).all() if of_objects else ()
+    keys = {*identities, *(f"{cluster}/{identity}" for cluster in clusters for identity in of_objects)}
     found = get_declarers(connection, keys)
     return {key: found[key] for key in sorted(found) if found[key].identity in identities}
 
