@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy
 from sqlalchemy import event, insert, select, text
 
-from headwater.catalog import history
+from headwater.catalog import feed, history
 from headwater.catalog.aliases import current_name
 from headwater.catalog.check.report import check_declaration
 from headwater.catalog.db import migrations, tables
@@ -135,8 +135,7 @@ class Catalog:
         self.database = database
 
     def write(self, *writes, commit=True):
-        with self.database.writing(commit=commit) as connection:
-            return replace_declarations(connection, writes)
+        return self.database.write(lambda connection: replace_declarations(connection, writes), commit=commit)
 
     def declare(self, who, **declaration):
         return self.write(stating(who, **declaration))[0]
@@ -175,7 +174,7 @@ class Catalog:
         return self.ask(history.history_of, parse_uri(uri), before=before, limit=limit)
 
     def change_feed(self, seen=None):
-        return self.ask(history.changes_since, seen)
+        return self.ask(feed.changes_since, seen)
 
     def declarers(self, **equal):
         return self.ask(find_declarers, **equal)
@@ -319,6 +318,8 @@ class Catalog:
         def record(_connection, _cursor, statement, parameters, *_):
             sent.append((statement, parameters))
 
-        event.listen(self.database.engine, "before_cursor_execute", record)
+        for engine in self.database.engines:
+            event.listen(engine, "before_cursor_execute", record)
         yield sent
-        event.remove(self.database.engine, "before_cursor_execute", record)
+        for engine in self.database.engines:
+            event.remove(engine, "before_cursor_execute", record)

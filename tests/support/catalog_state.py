@@ -32,8 +32,7 @@ class Leader:
         self._fence = Fence(scope, name, holds_lease)
 
     def write(self):
-        with self._database.writing() as connection:
-            self._fence.check(connection)
+        self._database.write(self._fence.check)
 
     def refusal(self):
         """Why a write is refused, which it must be."""

@@ -5,7 +5,7 @@ import logging
 from prometheus_client import REGISTRY
 
 from headwater.catalog.db.engine import Database
-from headwater.catalog.history import Position, changes_since
+from headwater.catalog.feed import Position, changes_since
 from headwater.catalog.state.operator import Fence
 from headwater.controller.context import Context
 from headwater.controller.jobs.slots import Slots

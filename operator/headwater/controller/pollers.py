@@ -1,14 +1,13 @@
 """Pollers: they enqueue objects on changes that no watch reports, in the catalog and in the pods of Jobs.
 
-Polling is cheap. A periodic reconcile is not: it repeats the object's whole declaration under the catalog's write lock.
+Polling is cheap. A periodic reconcile is not: it repeats the object's whole declaration and locks all that it states.
 """
 
 import asyncio
 import contextlib
 import logging
 
-from headwater.catalog.drift.stored import drifted_since
-from headwater.catalog.history import Position, changes_since
+from headwater.catalog.feed import Position, changes_since
 from headwater.catalog.state.jobs import finished_runs
 from headwater.controller.context import Context
 from headwater.controller.jobs.diagnosis import diagnose_stuck
@@ -31,14 +30,12 @@ async def poll_history(context: Context, position: Position | None) -> None:
     That is how a claim is taken over and how drift shows, also when another cluster or the API made the change.
     `position` is the last change seen, and None while the catalog is unavailable.
     """
-    drift_version = 0
     while True:
         await asyncio.sleep(_HISTORY_SECONDS)
         try:
             if position is None:
                 await context.catalog.open()
             changes = await context.catalog.read(changes_since, position)
-            drift_version, drifted = await context.catalog.read(drifted_since, drift_version)
         except CatalogUnavailableError as error:
             if position is not None:
                 log.warning("%s", error)
@@ -50,7 +47,7 @@ async def poll_history(context: Context, position: Position | None) -> None:
         if position is None or changes.was_rewound:
             context.resync_requested.set()
         position = changes.latest
-        for declarer in (*changes.affected_declarers, *drifted):
+        for declarer in (*changes.affected_declarers, *changes.drifted):
             if declarer.cluster == context.cluster:
                 context.queue.add(Key.from_declarer(declarer))
         if changes.workspaces and any(hold.workspace in changes.workspaces for hold in context.holds.values()):

@@ -23,9 +23,9 @@ def test_one_changed_column_rewrites_one_asset_and_adds_one_history_entry(catalo
     changed = {
         name: len(set(rows) - set(before[name])) for name, rows in catalog.rows().items() if rows != before[name]
     }
-    assert changed == {"assets": 1, "statements": 1, "declarers": 1, "history": 1}
+    assert changed == {"assets": 1, "statements": 1, "declarers": 1, "history": 1, "commits": 1}
     writes = [parameters for statement, parameters in sent if statement.startswith(("INSERT", "UPDATE", "DELETE"))]
-    assert len(writes) == 4
+    assert len(writes) == 5
     assert not any(isinstance(parameters, list) for parameters in writes)
 
 

@@ -62,7 +62,7 @@ def test_the_change_feed_tells_of_an_emptied_catalog_even_after_a_later_write(ca
         catalog.describe(declarer("orders"), description=text)
     seen = catalog.change_feed().latest
     assert not catalog.change_feed(seen).was_rewound
-    catalog.execute("DELETE FROM history")
+    catalog.execute("DELETE FROM history", "DELETE FROM commits")
     catalog.describe(declarer("orders"), description="Three")
     assert catalog.change_feed(seen).was_rewound
 

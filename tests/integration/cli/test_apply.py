@@ -6,7 +6,7 @@ from tests.support.manifests import data_asset, database_proxy, with_metadata, w
 
 @pytest.fixture(autouse=True)
 def _use_the_catalog(catalog, monkeypatch):
-    monkeypatch.setenv("HEADWATER_CATALOG", catalog.database.engine.url.render_as_string(hide_password=False))
+    monkeypatch.setenv("HEADWATER_CATALOG", catalog.database.url.render_as_string(hide_password=False))
 
 
 def test_plan_shows_what_apply_then_does(apply, catalog):

@@ -164,7 +164,7 @@ def test_both_engines_store_the_longest_and_oddest_text(catalog):
     letters = "".join(chr(0x20000 + step * 7919 % 40_000) for step in range(500))  # Four bytes each, hard to compress.
     name = letters[:79]
     body = with_asset(uri=f"x:{letters}", name="a\0b", description="\0", tags=[{"name": "\0"}]) | {"workspace": name}
-    with app_client(catalog.database.engine.url.render_as_string(hide_password=False), in_process=True) as client:
+    with app_client(catalog.database.url.render_as_string(hide_password=False), in_process=True) as client:
         assert client.post("/api/v1/assets/sync", json=body).raise_for_status().json()["changes"][0]["status"] == "OK"
         linked = client.post("/api/v1/lineages/_create", params={"workspace": name}, json=link(letters))
         assert linked.status_code == 204

@@ -6,7 +6,8 @@ import pytest
 
 from dev.shell import free_port
 from headwater import UsageError
-from headwater.catalog.db.engine import LARGEST_GROUP, Database, GroupCommit
+from headwater.catalog.db.engine import Database
+from headwater.catalog.db.group_commit import LARGEST_GROUP, GroupCommit
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError
 
 

@@ -1,6 +1,5 @@
 import pytest
 
-from headwater.catalog.drift.stored import drifted_since
 from headwater.catalog.query.staleness import stale_notes
 from tests.support.catalog import declarer, edge, job, link, on_one_engine, proxy, registration, scan, schema
 from tests.support.catalog_state import report_not_ready
@@ -27,13 +26,14 @@ def drift(catalog):
 
 def test_a_column_comes_and_goes_without_an_edit_and_the_operator_hears_of_both(catalog):
     catalog.declare(link(), edges=[edge(INVOICES, CHART, "totl>a", "*>*", "ID>b")])
-    seen = 0
+    seen = catalog.change_feed().latest
     for columns, expected in [(["id", "total"], {"totl": "total"}), (["id", "totl"], {}), (["totl"], {"ID": None})]:
         read(catalog, columns=columns)
         assert drift(catalog) == expected
-        seen, declarers = catalog.ask(drifted_since, seen)
-        assert declarers == [link()]
-        assert catalog.ask(drifted_since, seen) == (seen, [])
+        feed = catalog.change_feed(seen)
+        seen = feed.latest
+        assert feed.drifted == [link()]
+        assert catalog.change_feed(seen).drifted == []
     catalog.retract(link())
     assert drift(catalog) == {}
 

@@ -1,29 +1,34 @@
-"""Connections and transactions on PostgreSQL and SQLite, and group commit, which lets writes share a transaction."""
+"""Connections and transactions on PostgreSQL and SQLite."""
 
-import asyncio
 import contextlib
 import os
+import random
 import sqlite3
-from collections import deque
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import sqlalchemy
 from sqlalchemy import URL, Connection, Engine, exc
 
-from headwater.catalog.db import migrations
-from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError, UsageError
+from headwater.catalog.db import commits, migrations
+from headwater.catalog.db.locks import Locks
+from headwater.model.errors import CatalogUnavailableError, UsageError
 from headwater.model.redaction import redact
 from headwater.model.uri import is_loopback
 
-_WRITE_LOCK = int.from_bytes(b"headwatr")
-# A writer that freezes while it holds the lock would stop all others, so unless the database has a limit of its own
-# for that, it gets one.
-_TAKE_WRITE_LOCK = f"""
+T = TypeVar("T")
+
+MAX_WAIT_SECONDS = 300
+_PATIENCE_SECONDS = 0.1
+_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED = "55P03", "40P01"
+# A query must see what was committed while the lock before it was awaited. And a writer that freezes while it holds
+# locks would stop others, so unless the database has a limit of its own for that, it gets one.
+_BEGIN_WRITE = """
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     SELECT set_config('idle_in_transaction_session_timeout', '120s', true)
-    WHERE current_setting('idle_in_transaction_session_timeout') = '0';
-    SELECT pg_advisory_xact_lock({_WRITE_LOCK})
+    WHERE current_setting('idle_in_transaction_session_timeout') = '0'
 """
 _POSTGRES_DEFAULTS = {
     "application_name": "headwater",
@@ -42,65 +47,104 @@ _WANTS_PASSWORD = (
 )
 
 
+class CatalogBusyError(CatalogUnavailableError):
+    """Another writer holds a lock that this write needs."""
+
+
 class Database:
-    """One catalog. Readers see a snapshot and never wait, and writers take turns under one lock."""
+    """One catalog. Readers see a snapshot and never wait. On PostgreSQL, writers wait only for those in their way."""
 
     def __init__(self, url: str) -> None:
-        parsed = _parse_url(url)
-        self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.file = Path(str(parsed.database)).expanduser().absolute() if self.is_sqlite else None
-        self.engine = _sqlite_engine(parsed, self.file) if self.file else _postgres_engine(parsed)
+        self.url = _parse_url(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.file = Path(str(self.url.database)).expanduser().absolute() if self.is_sqlite else None
+        # Each has its own connections, so that no number of writers keeps a reader waiting, nor readers a probe.
+        self.engines = self._readers, self._writers, self._probes = [
+            _sqlite_engine(self.url, self.file, size) if self.file else _postgres_engine(self.url, size)
+            for size in (10, 10, 1)
+        ]
 
     def open(self) -> None:
         """Bring the tables up to date. Calling it again also recovers from a file or schema that was removed."""
-        self.engine.dispose()
+        self.close()
         with self.reading() as connection:
             if migrations.is_current(connection):
                 return
         self.migrate()
 
+    def is_ready(self) -> bool:
+        with _connect(self._probes) as connection:
+            return migrations.is_current(connection)
+
     def migrate(self, revision: str = "head") -> None:
-        with self._locked() as connection:
+        with self._locked(Locks(alone=True)) as connection:
             migrations.upgrade(connection, revision)
             connection.commit()
 
     def close(self) -> None:
-        self.engine.dispose()
+        for engine in self.engines:
+            engine.dispose()
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Connection]:
         """One snapshot, so that an answer made of several queries never shows half a write."""
-        with self._connect() as connection:
+        with _connect(self._readers) as connection:
             begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
             connection.exec_driver_sql(begin)
             yield connection
 
+    def write(self, work: Callable[[Connection], T], *, commit: bool = True, wait: float = MAX_WAIT_SECONDS) -> T:
+        """Do the work in one transaction, beside other writers.
+
+        If a lock is busy, the work starts over, for up to `wait` seconds. It holds nothing between two attempts.
+        """
+        locks, start, waited = Locks(), time.monotonic(), 0.0
+        while True:
+            # Its patience grows, so that a stream of shorter writes cannot keep it out for ever.
+            patience = min(wait, max(_PATIENCE_SECONDS, waited / 10))
+            try:
+                with self._transaction(locks, patience, commit=commit) as connection:
+                    return work(connection)
+            except CatalogBusyError:
+                if (waited := time.monotonic() - start) >= wait:
+                    raise
+                time.sleep(random.uniform(0, min(waited / 4, 1)))
+
+    def writing(self, *, commit: bool = True) -> contextlib.AbstractContextManager[Connection]:
+        """A transaction that has the catalog to itself. All other writers wait."""
+        return self._transaction(Locks(alone=True), None, commit=commit)
+
     @contextlib.contextmanager
-    def writing(self, *, commit: bool = True) -> Iterator[Connection]:
-        """Holds the write lock, so that each write merges the latest statements and history is in commit order."""
-        with self._locked() as connection:
+    def _transaction(self, locks: Locks, patience: float | None, *, commit: bool) -> Iterator[Connection]:
+        with self._locked(locks, patience) as connection:
             migrations.stored_format(connection)  # Another cluster may have been upgraded since we started.
             yield connection
             if commit:
-                connection.commit()
+                commits.commit(connection)
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[Connection]:
-        with self._connect() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_WRITE_LOCK)
+    def _locked(self, locks: Locks, patience: float | None = None) -> Iterator[Connection]:
+        with _connect(self._writers) as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_WRITE)
+            if not self.is_sqlite:
+                locks.begin(connection, patience)
             yield connection
 
-    @contextlib.contextmanager
-    def _connect(self) -> Iterator[Connection]:
-        try:
-            with self.engine.connect() as connection:
-                yield connection
-        except (exc.DataError, exc.IntegrityError):
-            raise  # The fault of one write, not of the database.
-        except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            cause = _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
-            raise CatalogUnavailableError(f"The catalog is unavailable: {cause}") from None
+
+@contextlib.contextmanager
+def _connect(engine: Engine) -> Iterator[Connection]:
+    try:
+        with engine.connect() as connection:
+            yield connection
+    except (exc.DataError, exc.IntegrityError):
+        raise  # The fault of one write, not of the database.
+    except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
+        original = getattr(error, "orig", error)
+        if getattr(original, "pgcode", None) in (_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED):
+            raise CatalogBusyError("The catalog is busy: another write holds what this one needs. Try again.") from None
+        cause = str(original).strip().partition("\n")[0]
+        cause = _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
+        raise CatalogUnavailableError(f"The catalog is unavailable: {cause}") from None
 
 
 def _parse_url(url: str) -> URL:
@@ -128,7 +172,7 @@ def _may_send_password(url: URL) -> bool:
     return not settings["service"] and all(map(is_loopback, filter(None, hosts)))  # A service may name any host.
 
 
-def _postgres_engine(url: URL) -> Engine:
+def _postgres_engine(url: URL, connections: int) -> Engine:
     guard = {} if _may_send_password(url) else {"require_auth": _PASSWORD_STAYS}
     return sqlalchemy.create_engine(
         url.set(query=_POSTGRES_DEFAULTS | guard | dict(url.query)),
@@ -136,12 +180,12 @@ def _postgres_engine(url: URL) -> Engine:
         hide_parameters=True,
         pool_pre_ping=True,
         # One past the pool's size would be closed after each use, and opening one costs more than most requests.
-        pool_size=15,
+        pool_size=connections,
         max_overflow=0,
     )
 
 
-def _sqlite_engine(url: URL, path: Path) -> Engine:
+def _sqlite_engine(url: URL, path: Path, connections: int) -> Engine:
     def connect() -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True)
         # The driver must not begin transactions by itself: `reading` and `writing` say which kind they need.
@@ -149,63 +193,12 @@ def _sqlite_engine(url: URL, path: Path) -> Engine:
         connection.execute("PRAGMA journal_mode = WAL")
         return connection
 
-    return sqlalchemy.create_engine(url, creator=connect, hide_parameters=True)
+    return sqlalchemy.create_engine(url, creator=connect, hide_parameters=True, pool_size=connections)
 
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-_Pending = tuple[Item, asyncio.Future[Result]]
+def __getattr__(name):  # Until server/auth.py has the new import.
+    if name == "GroupCommit":
+        from headwater.catalog.db.group_commit import GroupCommit
 
-LARGEST_GROUP = 1000
-"""Past this size the write lock is released, so that other clusters and servers get their turn."""
-
-
-class GroupCommit(Generic[Item, Result]):
-    """The items submitted during one transaction all go into the next, so a lone write never waits."""
-
-    def __init__(self, commit: Callable[[list[Item]], list[Result]], size: Callable[[Item], int]) -> None:
-        """`commit` runs in a thread. It stores all of the items or none, and returns a result for each."""
-        self._commit = commit
-        self._size = size
-        # By event loop, since each call of a client in this process brings its own.
-        self._queues: dict[asyncio.AbstractEventLoop, tuple[deque[_Pending[Item, Result]], asyncio.Task[None]]] = {}
-
-    async def submit(self, item: Item) -> Result:
-        """Returns once the item is committed."""
-        loop = asyncio.get_running_loop()
-        if loop not in self._queues:
-            self._queues[loop] = deque(), loop.create_task(self._commit_all(loop))
-        queue, _ = self._queues[loop]
-        future: asyncio.Future[Result] = loop.create_future()
-        queue.append((item, future))
-        return await future
-
-    async def _commit_all(self, loop: asyncio.AbstractEventLoop) -> None:
-        queue, _ = self._queues[loop]
-        try:
-            while group := list(self._next_group(queue)):
-                await self._commit_group(group)
-        finally:
-            del self._queues[loop]
-
-    def _next_group(self, queue: deque[_Pending[Item, Result]]) -> Iterator[_Pending[Item, Result]]:
-        size = 0
-        while queue and size < LARGEST_GROUP:
-            item, future = queue.popleft()
-            if not future.cancelled():
-                size += self._size(item)
-                yield item, future
-
-    async def _commit_group(self, group: list[_Pending[Item, Result]]) -> None:
-        try:
-            results = await asyncio.to_thread(self._commit, [item for item, _ in group])
-        except Exception as error:
-            for item, future in group:
-                if len(group) > 1 and not isinstance(error, UnavailableError | LeadershipLostError):
-                    await self._commit_group([(item, future)])  # One bad write must not fail the others.
-                elif not future.cancelled():
-                    future.set_exception(error)
-            return
-        for (_, future), result in zip(group, results, strict=True):
-            if not future.cancelled():
-                future.set_result(result)
+        return GroupCommit
+    raise AttributeError(name)

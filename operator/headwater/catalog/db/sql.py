@@ -61,18 +61,21 @@ def _primary_key_lookup(table: Table) -> Lookup:
 def store_rows(
     connection: Connection, table: Table, before: dict[Any, dict[str, Any]], after: dict[Any, dict[str, Any]]
 ) -> None:
-    """Turn the rows `before` into the rows `after`, both by primary key, and touch only those that differ."""
+    """Turn the rows `before` into the rows `after`, both by primary key, and touch only those that differ.
+
+    A new row may lack its id, and have any other key in `after`.
+    """
     (primary_key,) = table.primary_key
     is_row = primary_key == bindparam("row_key")
     removed = [{"row_key": key} for key in before if key not in after]
     changed = [row | {"row_key": key} for key, row in after.items() if key in before and row != before[key]]
     added = [row for key, row in after.items() if key not in before]
-    if removed:
-        connection.execute(table.delete().where(is_row), removed)
+    if added:  # First, or SQLite would give them the ids of the removed.
+        connection.execute(table.insert(), added)
     if changed:
         connection.execute(table.update().where(is_row), changed)
-    if added:
-        connection.execute(table.insert(), added)
+    if removed:
+        connection.execute(table.delete().where(is_row), removed)
 
 
 def store_row(connection: Connection, table: Table, key: str, row: dict[str, Any] | None) -> None:
@@ -81,7 +84,7 @@ def store_row(connection: Connection, table: Table, key: str, row: dict[str, Any
 
 
 def last_id(connection: Connection, table: Table) -> int:
-    """0 in an empty table. Under the write lock, the ids after it are free."""
+    """0 in an empty table."""
     return connection.scalar(select(func.max(table.c.id))) or 0
 
 
@@ -110,3 +113,7 @@ def siblings(keys: Iterable[str]) -> Iterator[tuple[Uri, list[str]]]:
     for key in keys:
         groups[key.rstrip(_NAME_CHARACTERS)].append(key)
     return ((uri_of(group[0]), group) for group in groups.values())
+
+
+def prefixes_above(keys: Iterable[str]) -> Iterator[str]:
+    return (prefix for member, _ in siblings(keys) for prefix in member.prefixes()[1:])

@@ -181,7 +181,7 @@ manifest_drift = Table(
     Column("declarer", Key, nullable=False),
     Column("subject", Key, nullable=False),
     Column("document", Text),  # NULL once it has cleared.
-    Column("version", BigInteger, nullable=False),  # Rises with each change, for the operator to follow.
+    Column("version", BigInteger, nullable=False),  # The time of its last change, as in `commits`, in microseconds.
     Index("manifest_drift_by_declarer", "declarer"),
     Index("manifest_drift_by_subject", "subject"),
     Index("manifest_drift_by_version", "version"),
@@ -203,7 +203,14 @@ history = Table(
     Column("revision", Text),
     Index("history_by_subject", "subject", "id"),
     Index("history_by_target", "target", "id"),
+    Index("history_by_time", "at"),
 )
+
+# The transactions that changed an entry or drift, in the order of their commits.
+commits = Table("commits", metadata, Column("id", Serial, primary_key=True), Column("at", UtcTime, nullable=False))
+
+# Always empty to a reader. locks.py says how it works.
+write_locks = Table("write_locks", metadata, Column("id", BigInteger, primary_key=True, autoincrement=False))
 
 tokens = Table(
     "tokens",

@@ -4,15 +4,17 @@ A write looks again only at the manifests that name what it changed. Drift that 
 its manifest is written again, so that the operator learns of that too.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, or_, select
 
 from headwater.catalog.aliases import AliasResolver
-from headwater.catalog.db.sql import Lookup, starts_with, store_rows, uri_of
+from headwater.catalog.db.commits import change_time
+from headwater.catalog.db.locks import Level, lock
+from headwater.catalog.db.sql import Lookup, prefixes_above, starts_with, store_rows, uri_of
 from headwater.catalog.db.tables import EDGE_ENDS, declarers, edges, manifest_drift, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
 from headwater.catalog.drift.names import LIVE_MANIFEST, MANIFEST_KINDS, find_drift
@@ -36,7 +38,6 @@ _BY_SUBJECT = Lookup(
     select(manifest_drift).where(manifest_drift.c.document.is_not(None)).order_by(manifest_drift.c.declarer),
     manifest_drift.c.subject,
 )
-_NEWEST = select(func.coalesce(func.max(manifest_drift.c.version), 0))
 
 
 def update_drift(
@@ -55,11 +56,22 @@ def update_drift(
     reported = {change.subject for change in reshaped if change.declarer.startswith(f"{OPENLINEAGE}/")}
     reshaped = [change for change in reshaped if not change.declarer.startswith(f"{OPENLINEAGE}/")]
     uris = {*(change.subject for change in reshaped), *moved}
+    databases = store_selections(connection, selections, {change.declarer for change in reshaped} - own)
+    databases |= set(map(AliasResolver(connection).resolve_prefix, databases)) if databases else set()
+    # Of a write that lists a database's tables and one that names a table there, the second must see the first.
+    named = (
+        uri
+        for change in changes
+        if change.declarer in own and change.kind in ("asset", "edge")
+        for uri in filter(None, (change.subject, change.target))
+    )
+    lock(connection, Level.TABLES, databases, shared=prefixes_above([*named, *reported]))
     keys = own | {key for lookup in _NAMING_ANY_OF for (key,) in lookup.rows(connection, uris)}
     keys |= {row.declarer for row in _BY_SUBJECT.rows(connection, reported)}
-    for database in store_selections(connection, selections, {change.declarer for change in reshaped} - own):
+    for database in databases:
         keys |= _naming_tables_in(connection, database)
 
+    lock(connection, Level.DRIFT, keys)
     found = find_drift(connection, keys)
     before = {row.key: row._asdict() for row in _BY_DECLARER.rows(connection, keys)}
     after = {key: row | {"document": None} for key, row in before.items() if row["declarer"] not in own}
@@ -68,11 +80,9 @@ def update_drift(
         by_declarer[declarer] += drift
         key, document = digest([declarer, uri]), _DRIFT_LIST.dump_json(drift, exclude_defaults=True).decode()
         after[key] = before.get(key, {}) | {"key": key, "declarer": declarer, "subject": uri, "document": document}
-    if differing := [row for key, row in after.items() if row != before.get(key)]:
-        # The clock keeps the version of a deleted row from being used again.
-        version = max(connection.scalars(_NEWEST).one() + 1, time.time_ns() // 1000)
-        for row in differing:
-            row["version"] = version
+    for key, row in after.items():
+        if row != before.get(key):
+            row["version"] = _version(change_time(connection))
     store_rows(connection, manifest_drift, before, after)
     return by_declarer
 
@@ -82,8 +92,7 @@ def _bears_on_names(change: Change) -> bool:
 
 
 def _naming_tables_in(connection: Connection, database: str) -> set[str]:
-    names = {database, AliasResolver(connection).resolve_prefix(database)}
-    stems = [stem for name in names for stem in uri_of(name).stems_below()]
+    stems = uri_of(database).stems_below()
     queries = (query.where(or_(*(starts_with(column, stem) for stem in stems))) for query, column in _NAMING)
     return {key for query in queries for key in connection.scalars(query)}
 
@@ -101,10 +110,12 @@ def with_missing_table(connection: Connection, asset: AssetView) -> AssetView:
     return asset.model_copy(update={"drift": [*asset.drift, *missing]})
 
 
-def drifted_since(connection: Connection, seen: int) -> tuple[int, list[Declarer]]:
-    """The newest version, and the manifests whose drift has come, changed or gone since the one that was `seen`."""
-    newest = connection.scalars(_NEWEST).one()
-    if newest <= seen:
-        return newest, []
+def drifted_at(connection: Connection, times: Iterable[datetime]) -> list[Declarer]:
+    """The manifests whose drift the commits of these times were the last to change."""
     query = select(*DECLARER_COLUMNS).distinct().join(manifest_drift, manifest_drift.c.declarer == declarers.c.key)
-    return newest, list(map(declarer_from, connection.execute(query.where(manifest_drift.c.version > seen)).mappings()))
+    rows = connection.execute(query.where(manifest_drift.c.version.in_(list(map(_version, times)))))
+    return list(map(declarer_from, rows.mappings()))
+
+
+def _version(at: datetime) -> int:
+    return (at - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)

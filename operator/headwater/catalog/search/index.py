@@ -1,13 +1,12 @@
 """The search index: one row for each asset. SQLite reads its tokens through FTS5, PostgreSQL through a GIN index."""
 
-import itertools
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, select, text
 
-from headwater.catalog.db.sql import Lookup, last_id, store_rows
+from headwater.catalog.db.sql import Lookup, store_rows
 from headwater.catalog.db.tables import search_index
 from headwater.model.entries import AssetEntry
 from headwater.model.search.query import Group, Token
@@ -37,15 +36,11 @@ def index_assets(connection: Connection, entries: Mapping[str, AssetEntry | None
 
     Rows are compared with what is stored, so that a repeated write repairs them.
     """
-    stored = {row.key: row._asdict() for row in _ROWS_BY_KEY.rows(connection, entries)}
-    present = {key: entry for key, entry in sorted(entries.items()) if entry}
-    is_growing = present.keys() - stored.keys()
-    new_ids = itertools.count(last_id(connection, search_index) + 1 if is_growing else 0)
-    rows = [
-        index_row(entry) | {"id": stored[key]["id"] if key in stored else next(new_ids)}
-        for key, entry in present.items()
-    ]
-    store_rows(connection, search_index, {row["id"]: row for row in stored.values()}, {row["id"]: row for row in rows})
+    found = [row._asdict() for row in _ROWS_BY_KEY.rows(connection, entries)]
+    stored = {row.pop("id"): row for row in found}
+    ids = {row["key"]: number for number, row in stored.items()}
+    rows = {ids.get(key, key): index_row(entry) for key, entry in sorted(entries.items()) if entry}
+    store_rows(connection, search_index, stored, rows)
 
 
 def index_row(asset: AssetEntry) -> dict[str, Any]:

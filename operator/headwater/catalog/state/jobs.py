@@ -9,6 +9,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, select
 
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.db.sql import starts_with, store_row
 from headwater.catalog.db.tables import results, runs
 from headwater.model.base import Record
@@ -36,10 +37,12 @@ class Run(Record):
 
 def expect_run(connection: Connection, run: Run) -> None:
     key = run.declarer.key
+    lock(connection, Level.DECLARER, [key])
     store_row(connection, runs, key, {"declarer": key, "job": run.job, "document": run.compact_json()})
 
 
 def forget_run(connection: Connection, declarer_key: str) -> None:
+    lock(connection, Level.DECLARER, [declarer_key])
     connection.execute(delete(runs).where(runs.c.declarer == declarer_key))
 
 
@@ -89,6 +92,7 @@ def get_result(connection: Connection, declarer_key: str) -> Result | None:
 
 
 def forget_result(connection: Connection, declarer_key: str) -> None:
+    lock(connection, Level.DECLARER, [declarer_key])
     connection.execute(delete(results).where(results.c.declarer == declarer_key))
 
 

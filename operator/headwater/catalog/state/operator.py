@@ -7,6 +7,7 @@ from itertools import starmap
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, select
 
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.db.sql import load_rows, store_row, store_rows
 from headwater.catalog.db.tables import epochs, troubles
 from headwater.catalog.state.sweeps import silent_clusters
@@ -25,6 +26,7 @@ class Fence:
 
     def check(self, connection: Connection) -> None:
         """Call it first in every write. A new leader's first call raises the epoch."""
+        lock(connection, Level.EPOCH, (), shared=[self._scope])
         rows = load_rows(connection, epochs, [self._scope])
         stored = rows.get(self._scope, {"epoch": 0})
         if self._epoch is not None and stored["epoch"] >= self._epoch:
@@ -33,8 +35,9 @@ class Fence:
             raise LeadershipLostError(
                 f"A write of epoch {self._epoch} was refused: {stored['holder']} leads in epoch {stored['epoch']}."
             )
-        # This is a first write, or the catalog was restored. The write lock is held, so no successor can get between
-        # this look at the Lease and the commit.
+        # This is a first write, or the catalog was restored. The lock waits for a former leader's last writes, and
+        # lets no successor get between this look at the Lease and the commit.
+        lock(connection, Level.EPOCH, [self._scope])
         if not self._holds_lease():
             raise LeadershipLostError("A write was refused: the Lease has run out.")
         self._epoch = self._epoch or stored["epoch"] + 1

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations
 from headwater.catalog.write.statements import stored_bodies
 from headwater.model.declaration import Declaration
@@ -42,7 +43,9 @@ def replace_together(
     connection: Connection, replacements: Sequence[Replacement], *, confirmed: int | None = None
 ) -> list[WriteResult] | ShrinkGuard:
     """Several replacements that are measured as one, so that assets may move between them."""
-    stored = stored_declarations(connection, [one.write.declarer.key for one in replacements])
+    keys = [one.write.declarer.key for one in replacements]
+    lock(connection, Level.DECLARER, keys)
+    stored = stored_declarations(connection, keys)
     writes, before, after = [], [], []
     for one in replacements:
         found, replaced, rest = one.write.declaration, stored[one.write.declarer.key], None

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, true
 
 from headwater.catalog.aliases import AliasIndex, matches_name
-from headwater.catalog.db.sql import Lookup, last_id
+from headwater.catalog.db.locks import Level, lock
+from headwater.catalog.db.sql import Lookup
 from headwater.catalog.db.tables import EDGE_ENDS, aliases, assets, declarers, edges, statements
 from headwater.catalog.declarers import get_declarers
 from headwater.model.declarer import OPENLINEAGE, Declarer
@@ -72,11 +73,11 @@ class AliasWriter:
                 self.stale_names[change.declarer].update(names)
 
     def _store(self, added: Collection[Alias], removed: Collection[Alias]) -> None:
+        lock(self._connection, Level.CATALOG)
         for alias in removed:
             self._connection.execute(delete(aliases).filter_by(**alias._asdict()))
         if added:
-            numbered = enumerate(sorted(added), last_id(self._connection, aliases) + 1)
-            self._connection.execute(insert(aliases), [alias._asdict() | {"id": number} for number, alias in numbered])
+            self._connection.execute(insert(aliases), [alias._asdict() for alias in sorted(added)])
 
 
 def declarers_using(connection: Connection, stale_names: Collection[Name]) -> dict[str, Declarer]:
@@ -84,6 +85,7 @@ def declarers_using(connection: Connection, stale_names: Collection[Name]) -> di
 
     The whole chain counts, in both directions: one alias more or less can close or open a ring, or make it too long.
     """
+    lock(connection, Level.CATALOG)
     index, keys = AliasIndex(connection), set[str]()
     queue, seen = list(stale_names), set(stale_names)
     for uri, is_prefix in queue:
@@ -109,6 +111,7 @@ def _mention_conditions(uri: str, is_prefix: bool) -> Iterator[ColumnElement[boo
 
 def subjects_under(connection: Connection, rule: SourceRule) -> set[Subject]:
     """The assets and sources on which a rule bears: those stated after it came, and others' scans to vouch for."""
+    lock(connection, Level.RULES, [rule.uri])
     is_foreign_scan = (declarers.c.origin == "observed") & (declarers.c.workspace != rule.workspace)
     query = (
         select(statements.c.kind, statements.c.subject)

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection, exists, select
 
 from headwater.catalog.aliases import AliasIndex
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.db.sql import Lookup
 from headwater.catalog.db.tables import (
     EDGE_ENDS,
@@ -68,6 +69,7 @@ def has_dangling_entries(connection: Connection) -> bool:
 
 
 def remove_dangling_entries(connection: Connection) -> list[Change]:
+    lock(connection, Level.CATALOG)
     dangling = _dangling_subjects(connection)
     index_assets(connection, dict.fromkeys(connection.scalars(_DANGLING_INDEX_KEYS)))
     changes = _merge_again(connection, dangling)

@@ -3,7 +3,7 @@
 A reconciler or a route builds a `Write`, and `replace_declarations` stores it in the caller's transaction:
 
 1. Split the declaration into statements, one for each subject, and follow the aliases of their URIs.
-2. Load the rows of those subjects, and of the ones that the declarer stated before, into a `UnitOfWork`.
+2. Lock those subjects, and the ones that the declarer stated before, and load their rows into a `UnitOfWork`.
 3. Swap the declarer's old statements for the new ones, and merge each subject's statements into its entry.
 4. Save the rows that differ.
 5. Propagate the change to others, if it moved a Source's rule, an alias, or a schema that `schemaFrom` takes.
@@ -18,8 +18,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import AliasIndex, AliasResolver
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.declarers import get_declarers
 from headwater.catalog.drift.stored import update_drift
+from headwater.catalog.write.isolation import lock_replacements, lock_subjects
 from headwater.catalog.write.propagate import Name, declarers_using, schema_dependents, subjects_under
 from headwater.catalog.write.statements import stored_bodies
 from headwater.catalog.write.unit_of_work import UnitOfWork
@@ -150,10 +152,13 @@ def _apply(
 
     If these writes only propagate another, that one is the `cause`, and history names its declarer.
     """
+    keys = [write.declarer.key for write in writes]
+    lock(connection, Level.DECLARER, keys)
     resolver = AliasResolver(connection)
     new_statements = _resolve_statements(connection, writes, resolver, reload=bool(cause))
+    lock_replacements(connection, zip(keys, (statements or {} for statements in new_statements), strict=True))
     subjects = {subject for statements in new_statements for subject in statements or ()}
-    unit = UnitOfWork(connection, {write.declarer.key for write in writes}, subjects, resolver.index)
+    unit = UnitOfWork(connection, set(keys), subjects, resolver.index)
 
     results = []
     for write, statements in zip(writes, new_statements, strict=True):
@@ -203,6 +208,7 @@ def _propagate_rules(
     key, names = cause.declarer.key, set[Name]()
     rules = first.changed_rules.pop(key, [])
     while subjects := {subject for rule in rules for subject in subjects_under(connection, rule)}:
+        lock_subjects(connection, subjects)
         unit = UnitOfWork(connection, (), subjects, AliasIndex(connection))
         unit.returning = first.returning
         result.propagated += unit.merge(subjects, key, cause.declarer.workspace, cause.git)
@@ -242,7 +248,9 @@ def _propagate_schemas(connection: Connection, writes: Sequence[Write], results:
     }
     if not (dependents := schema_dependents(connection, causes)):
         return
-    unit = UnitOfWork(connection, (), set().union(*dependents.values()), AliasIndex(connection))
+    affected = set().union(*dependents.values())
+    lock_subjects(connection, affected)
+    unit = UnitOfWork(connection, (), affected, AliasIndex(connection))
     for uri, subjects in sorted(dependents.items()):
         write, result = causes[uri]
         result.propagated += unit.merge(subjects, write.declarer.key, write.declarer.workspace, write.git)

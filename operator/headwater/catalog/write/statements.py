@@ -1,7 +1,6 @@
 """The rows of `statements`, which are what each declarer said, while a write changes them in memory."""
 
 import contextlib
-import itertools
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
-from headwater.catalog.db.sql import Lookup, last_id, store_rows
+from headwater.catalog.db.sql import Lookup, store_rows
 from headwater.catalog.db.tables import statements
 from headwater.model.base import digest
 from headwater.model.declarer import Declarer
@@ -26,7 +25,7 @@ _STATEMENTS_BY_SUBJECT = Lookup(select(statements), statements.c.subject)
 
 @dataclass
 class _StoredStatement:
-    id: int
+    id: int | None
     body: str
     written: str | None
     """If an alias changed the body: what the declarer wrote, as JSON Lines."""
@@ -47,7 +46,6 @@ class StatementBuffer:
             stored = _StoredStatement(row.id, row.body, row.written, row.arrival)
             self._add(row.declarer, Subject(row.kind, row.subject), stored)
         self._loaded = self._rows()
-        self._new_ids = itertools.count(last_id(connection, statements) + 1)
 
     def replace(
         self, declarer_key: str, new: Mapping[Subject, ResolvedStatement], arrivals: Mapping[Subject, int]
@@ -56,7 +54,7 @@ class StatementBuffer:
         for subject in old:
             del self._by_subject[subject][declarer_key]
         for subject, statement in new.items():
-            statement_id = old[subject].id if subject in old else next(self._new_ids)
+            statement_id = old[subject].id if subject in old else None
             written = "\n".join(body.compact_json() for body in statement.written) or None
             text = statement.body.compact_json()
             self._parsed.setdefault((subject.kind, text), statement.body)
@@ -93,12 +91,13 @@ class StatementBuffer:
     def _add(self, declarer_key: str, subject: Subject, stored: _StoredStatement) -> None:
         self._by_subject[subject][declarer_key] = self._by_declarer[declarer_key][subject] = stored
 
-    def _rows(self) -> dict[int, _Row]:
-        return {
-            stored.id: {"declarer": key, "kind": subject.kind, "subject": subject.key, **vars(stored)}
-            for key, own in self._by_declarer.items()
-            for subject, stored in own.items()
-        }
+    def _rows(self) -> dict[object, _Row]:
+        rows: dict[object, _Row] = {}
+        for key, own in self._by_declarer.items():
+            for subject, stored in own.items():
+                row = {"declarer": key, "kind": subject.kind, "subject": subject.key, **vars(stored)}
+                rows[row.pop("id") or (key, subject)] = row
+        return rows
 
 
 def stored_bodies(connection: Connection, declarer_keys: Collection[str]) -> dict[str, dict[Subject, Body]]:

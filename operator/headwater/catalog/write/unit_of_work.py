@@ -76,7 +76,7 @@ class UnitOfWork:
             self.aliases.update(subject, entry, declarer_key)
             if change := self._entries.put(subject, entry, declarer_key):
                 changes.append(change)
-                self._history.append(history.row_for(change, workspace, git, self._now))
+                self._history.append(history.row_for(change, workspace, git))
         self._changes += changes
         return changes
 

@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from fastapi import APIRouter
+from sqlalchemy import Connection
 
 from headwater import api
 from headwater.catalog.db.engine import Database
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.query.assets import schemas_under
-from headwater.catalog.state.jobs import Result, find_run, store_result
+from headwater.catalog.state.jobs import Result, expected_run, find_run, store_result
 from headwater.catalog.write.guard import replace_guarded, stored_declarations
 from headwater.catalog.write.replace import Write, WriteResult
 from headwater.model.declaration import Declaration
@@ -32,7 +34,8 @@ _MAX_NOTE_LENGTH = 1000
 
 @router.post("/job-results", status_code=HTTPStatus.NO_CONTENT, include_in_schema=False)
 async def receive_result(result: api.JobResult, bearer: Bearer, settings: Settings, catalog: Catalog) -> None:
-    await asyncio.to_thread(_store_result, catalog, await _authenticate_job(result.job, bearer, settings), result)
+    identity = await _authenticate_job(result.job, bearer, settings)
+    await asyncio.to_thread(catalog.write, lambda connection: _store_result(connection, identity, result))
 
 
 @router.post("/job-questions", include_in_schema=False)
@@ -75,33 +78,34 @@ def _own_declaration(catalog: Database, identity: JobIdentity, job: str) -> Decl
         return stored_declarations(connection, [run.declarer.key])[run.declarer.key]
 
 
-def _store_result(catalog: Database, identity: JobIdentity, result: api.JobResult) -> None:
-    with catalog.writing() as connection:
-        run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=result.job)
-        if run is None or run.input_hash != result.input_hash:
-            raise RefusedError("The operator is not waiting for this result; its object has changed or is gone.")
-        declaration = validate_extracted(result.declaration)
-        git = run.git._replace(revision=result.commit) if result.commit else run.git
-        write = Write(run.declarer, declaration, run.input_hash, git, run.held_since)
-        stored: WriteResult | ShrinkGuard | None = None
-        if result.emptied and run.confirmed is None:
-            before = stored_declarations(connection, [run.declarer.key])[run.declarer.key]
-            cause = _status_notes([result.emptied])[0]
-            stored = ShrinkGuard(found=len(declaration.assets), before=len(before.assets), cause=cause)
-        elif run.registers:
-            stored = replace_guarded(connection, write, result.unseen, confirmed=run.confirmed)
-        reported = Result(
-            job=run.job,
-            input_hash=run.input_hash,
-            at=datetime.now(UTC),
-            commit=result.commit,
-            notes=_status_notes(result.notes),
-            unregistered=None if run.registers else redact_record(declaration),
-            request=run.request,
-            held_back=stored if isinstance(stored, ShrinkGuard) else None,
-            looked_up=result.looked_up if run.looks_up else {},
-        )
-        store_result(connection, run.declarer.key, reported)
+def _store_result(connection: Connection, identity: JobIdentity, result: api.JobResult) -> None:
+    if run := find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=result.job):
+        lock(connection, Level.DECLARER, [run.declarer.key])
+        run = expected_run(connection, run.declarer.key)  # The operator may have changed it before it was locked.
+    if run is None or run.job != result.job or run.input_hash != result.input_hash:
+        raise RefusedError("The operator is not waiting for this result; its object has changed or is gone.")
+    declaration = validate_extracted(result.declaration)
+    git = run.git._replace(revision=result.commit) if result.commit else run.git
+    write = Write(run.declarer, declaration, run.input_hash, git, run.held_since)
+    stored: WriteResult | ShrinkGuard | None = None
+    if result.emptied and run.confirmed is None:
+        before = stored_declarations(connection, [run.declarer.key])[run.declarer.key]
+        cause = _status_notes([result.emptied])[0]
+        stored = ShrinkGuard(found=len(declaration.assets), before=len(before.assets), cause=cause)
+    elif run.registers:
+        stored = replace_guarded(connection, write, result.unseen, confirmed=run.confirmed)
+    reported = Result(
+        job=run.job,
+        input_hash=run.input_hash,
+        at=datetime.now(UTC),
+        commit=result.commit,
+        notes=_status_notes(result.notes),
+        unregistered=None if run.registers else redact_record(declaration),
+        request=run.request,
+        held_back=stored if isinstance(stored, ShrinkGuard) else None,
+        looked_up=result.looked_up if run.looks_up else {},
+    )
+    store_result(connection, run.declarer.key, reported)
 
 
 def _status_notes(notes: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from sqlalchemy import Connection
 
 from headwater import api
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.declarers import cluster_declarer_of, find_declarers, get_declarers, has_declarer
 from headwater.catalog.write.replace import Write, release, replace_declarations
 from headwater.model.declarer import LOCAL_CLUSTER, Declarer, object_key
@@ -26,22 +27,35 @@ def apply(request: api.ApplyRequest, catalog: Catalog, caller: Caller, dry_run: 
     """Write the manifests as the cluster `local`, all of them or none."""
     manifests = _parse(request)
     declarers = [manifest.declarer(LOCAL_CLUSTER) for manifest in manifests]
-    with catalog.writing(commit=not dry_run) as connection:
+    keys = [declarer.key for declarer in declarers]
+    workspaces = {declarer.workspace for declarer in declarers}
+    for workspace in sorted(workspaces):
+        caller.require_write(workspace)
+
+    def work(connection: Connection) -> api.Report:
+        # With their workspaces, so that two applies that prune leave the objects of one, and not those of both.
+        lock(connection, Level.DECLARER, [*keys, *workspaces])
         # An object that moves to another workspace also takes something out of its old one.
-        stored = get_declarers(connection, [declarer.key for declarer in declarers])
-        for workspace in sorted({declarer.workspace for declarer in (*declarers, *stored.values())}):
+        left = {declarer.workspace for declarer in get_declarers(connection, keys).values()}
+        for workspace in sorted(left):
             caller.require_write(workspace)
+        lock(connection, Level.DECLARER, left)
         return _write(connection, manifests, LOCAL_CLUSTER, prune=request.prune, dry_run=dry_run)
+
+    return catalog.write(work, commit=not dry_run)
 
 
 @router.post("/plan")
 def plan(request: api.PlanRequest, catalog: Catalog) -> api.Report:
     """Apply the manifests and roll back. Name a real cluster to preview what a commit would do there."""
     manifests = _parse(request)
-    with catalog.writing(commit=False) as connection:
+
+    def work(connection: Connection) -> api.Report:
         if request.cluster != LOCAL_CLUSTER and not has_declarer(connection, cluster=request.cluster):
             raise NotFoundError(f"No cluster named {request.cluster} writes to this catalog.")
         return _write(connection, manifests, request.cluster, prune=request.prune, dry_run=True)
+
+    return catalog.write(work, commit=False)
 
 
 def _parse(request: api.ApplyRequest) -> list[Manifest]:

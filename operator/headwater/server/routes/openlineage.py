@@ -12,7 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
 from headwater import api
-from headwater.catalog.db.engine import Database, GroupCommit
+from headwater.catalog.db.engine import Database
+from headwater.catalog.db.group_commit import GroupWriter
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.declarers import input_hashes
 from headwater.catalog.state import openlineage_runs
 from headwater.catalog.write.replace import Write, changes_in_order, replace_declarations
@@ -100,7 +102,7 @@ class EventWriter:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._requests = GroupCommit(self._commit, size=len)
+        self._requests = GroupWriter(database, self._commit, size=len)
 
     async def take(self, workspace: str, parsed: Sequence[ParsedEvent], *, dry_run: bool = False) -> list[Change]:
         """Returns after the commit."""
@@ -108,22 +110,22 @@ class EventWriter:
         for event in parsed:
             events[declarer_of(workspace, event.subject)].append(event.run)
         if dry_run:
-            return (await asyncio.to_thread(self._commit, [events], commit=False))[0]
+            return await asyncio.to_thread(self._database.write, lambda each: _store(each, events), commit=False)
         return await self._requests.submit(events)
 
-    def _commit(self, requests: list[_RunsByDeclarer], *, commit: bool = True) -> list[list[Change]]:
+    def _commit(self, connection: Connection, requests: list[_RunsByDeclarer]) -> list[list[Change]]:
         merged: _RunsByDeclarer = defaultdict(list)
         for events in requests:
             for declarer, runs in events.items():
                 merged[declarer] += runs
-        with self._database.writing(commit=commit) as connection:
-            changes = _store(connection, merged)
+        changes = _store(connection, merged)
         keys = ({declarer.key for declarer in events} for events in requests)
         return [[change for change in changes if change.declarer in own] for own in keys]
 
 
 def _store(connection: Connection, events: _RunsByDeclarer) -> list[Change]:
     declarers = {declarer.key: declarer for declarer in events}
+    lock(connection, Level.DECLARER, declarers)
     before = openlineage_runs.load_runs(connection, declarers)
     unsettled = [key for key, declarer in declarers.items() if needs_superseded(before[key].values(), events[declarer])]
     before |= openlineage_runs.load_runs(connection, unsettled, whole=True)

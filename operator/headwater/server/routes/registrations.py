@@ -7,12 +7,13 @@ from sqlalchemy import Connection
 
 from headwater import api
 from headwater.catalog.check.report import check_declaration
+from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.declarers import find_declarers, get_declarer, input_hashes
 from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.operator import forget_not_ready
 from headwater.catalog.state.sweeps import without_held
 from headwater.catalog.write.guard import Replacement, replace_together, stored_declarations
-from headwater.catalog.write.replace import Write, replace_declarations, retraction
+from headwater.catalog.write.replace import Write, WriteResult, replace_declarations, retraction
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import REGISTRATION, SCAN, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
@@ -92,7 +93,8 @@ def register_batch(request: api.RegistrationBatch, catalog: Catalog, caller: Cal
     runs = defaultdict(list)
     for one in request.registrations:
         runs[one.workspace, one.type, one.name if one.scan and not one.inputs else None].append(_replacement(one))
-    with catalog.writing(commit=not dry_run) as connection:
+
+    def work(connection: Connection) -> list[WriteResult]:
         results = []
         for replacements in runs.values():
             stored = replace_together(connection, replacements)
@@ -101,7 +103,9 @@ def register_batch(request: api.RegistrationBatch, catalog: Catalog, caller: Cal
                     f"{stored}. If the others are really gone, run it again with --force (in a program, set force)."
                 )
             results += stored
-    return write_report(results, dry_run=dry_run)
+        return results
+
+    return write_report(catalog.write(work, commit=not dry_run), dry_run=dry_run)
 
 
 @router.post("/checks")
@@ -127,8 +131,12 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
     """Remove what no manifest in a running cluster will remove by itself."""
     if request.cluster and not dry_run:
         caller.require_admin("retract a whole cluster")
-    with catalog.writing(commit=not dry_run) as connection:
-        declarers = _declarers_to_retract(connection, request)
+
+    def work(connection: Connection) -> list[WriteResult]:
+        keys = {declarer.key for declarer in _declarers_to_retract(connection, request)}
+        lock(connection, Level.DECLARER, keys)
+        # Read again, since they may have changed before they were locked.
+        declarers = [declarer for declarer in _declarers_to_retract(connection, request) if declarer.key in keys]
         if not declarers:
             name = request.workspace or request.declarer or request.cluster
             raise NotFoundError(f"Nothing in the catalog comes from {name}; `headwater show URI` lists declarers.")
@@ -141,7 +149,9 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
                 raise RefusedError(message)
         if request.cluster:
             forget_not_ready(connection, request.cluster)
-        return write_report(replace_declarations(connection, list(map(retraction, declarers))), dry_run=dry_run)
+        return replace_declarations(connection, list(map(retraction, declarers)))
+
+    return write_report(catalog.write(work, commit=not dry_run), dry_run=dry_run)
 
 
 def _replacement(registration: api.Registration) -> Replacement:

@@ -19,8 +19,7 @@ router = APIRouter(prefix="/tokens", dependencies=[Depends(_admin_only)], includ
 
 @router.post("")
 def create_token(request: api.TokenRequest, catalog: Catalog) -> api.NewToken:
-    with catalog.writing() as connection:
-        secret, info = tokens.create_token(connection, **dict(request))
+    secret, info = catalog.write(lambda connection: tokens.create_token(connection, **dict(request)))
     return api.NewToken(**dict(info), token=secret)
 
 
@@ -32,5 +31,4 @@ def list_tokens(catalog: Catalog) -> api.TokenList:
 
 @router.delete("", status_code=HTTPStatus.NO_CONTENT)
 def revoke_token(id: api.Text, catalog: Catalog) -> None:
-    with catalog.writing() as connection:
-        tokens.revoke_token(connection, id)
+    catalog.write(lambda connection: tokens.revoke_token(connection, id))

@@ -124,8 +124,9 @@ def sync(options: Annotated[_SyncQuery, Query()], document: _Document, catalog: 
     payload = _parse(Payload, document)
     writable_workspace(catalog, caller, payload.workspace, dry_run=options.dry_run)
     translation = Translation(payload)
-    with catalog.writing(commit=not options.dry_run) as connection:
-        return store_sync(connection, payload, translation, force=options.force)
+    return catalog.write(
+        lambda connection: store_sync(connection, payload, translation, force=options.force), commit=not options.dry_run
+    )
 
 
 @router.delete("/assets/{workspace:path}")
@@ -133,21 +134,20 @@ def delete_synced(workspace: api.WorkspaceName, dry_run: DryRun, catalog: Catalo
     """Remove all that was synced to the workspace."""
     writable_workspace(catalog, caller, workspace, dry_run=dry_run)
     nothing = Payload(workspace=workspace, assets=[], sources=[], lineages=[])
-    with catalog.writing(commit=not dry_run) as connection:
-        return store_sync(connection, nothing, Translation(nothing), force=True)
+    return catalog.write(
+        lambda connection: store_sync(connection, nothing, Translation(nothing), force=True), commit=not dry_run
+    )
 
 
 @router.post("/lineages/_create", status_code=HTTPStatus.NO_CONTENT, openapi_extra=_openapi_body(PipelineLink))
 def create_link(options: _LinkQuery, document: _Document, catalog: Catalog, caller: Caller) -> None:
     """Say that a pipeline triggers a dbt model, or all models of a project and target."""
     write = _parse(PipelineLink, document).write(writable_workspace(catalog, caller, options.workspace))
-    with catalog.writing() as connection:
-        replace_declarations(connection, [write])
+    catalog.write(lambda connection: replace_declarations(connection, [write]))
 
 
 @router.post("/lineages/_remove", status_code=HTTPStatus.NO_CONTENT, openapi_extra=_openapi_body(PipelineLink))
 def remove_link(options: _LinkQuery, document: _Document, catalog: Catalog, caller: Caller) -> None:
     """Remove the link that the same body created."""
     write = _parse(PipelineLink, document).write(writable_workspace(catalog, caller, options.workspace))
-    with catalog.writing() as connection:
-        replace_declarations(connection, [retraction(write.declarer)])
+    catalog.write(lambda connection: replace_declarations(connection, [retraction(write.declarer)]))

@@ -1,0 +1,93 @@
+"""Group commit, which lets the writes of concurrent callers share a transaction."""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+from sqlalchemy import Connection
+
+from headwater.catalog.db.engine import MAX_WAIT_SECONDS, CatalogBusyError, Database
+from headwater.model.errors import LeadershipLostError, UnavailableError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Pending = tuple[Item, asyncio.Future[Result]]
+
+LARGEST_GROUP = 1000
+"""Past this size the locks are released, so that other clusters and servers get their turn."""
+
+
+class GroupCommit(Generic[Item, Result]):
+    """The items submitted during one transaction all go into the next, so a lone write never waits."""
+
+    def __init__(self, commit: Callable[[list[Item]], list[Result]], size: Callable[[Item], int]) -> None:
+        """`commit` runs in a thread of its own. It stores all of the items or none, and returns a result for each."""
+        self._commit = commit
+        self._size = size
+        self._threads = ThreadPoolExecutor()
+        # By event loop, since each call of a client in this process brings its own.
+        self._queues: dict[asyncio.AbstractEventLoop, tuple[deque[_Pending[Item, Result]], asyncio.Task[None]]] = {}
+
+    async def submit(self, item: Item) -> Result:
+        """Returns once the item is committed."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._queues:
+            self._queues[loop] = deque(), loop.create_task(self._commit_all(loop))
+        queue, _ = self._queues[loop]
+        future: asyncio.Future[Result] = loop.create_future()
+        queue.append((item, future))
+        return await future
+
+    async def _commit_all(self, loop: asyncio.AbstractEventLoop) -> None:
+        queue, _ = self._queues[loop]
+        try:
+            while group := list(self._next_group(queue)):
+                await self._commit_group(group)
+        finally:
+            del self._queues[loop]
+
+    def _next_group(self, queue: deque[_Pending[Item, Result]]) -> Iterator[_Pending[Item, Result]]:
+        size = 0
+        while queue and size < LARGEST_GROUP:
+            item, future = queue.popleft()
+            if not future.cancelled():
+                size += self._size(item)
+                yield item, future
+
+    async def _commit_group(self, group: list[_Pending[Item, Result]]) -> None:
+        try:
+            results = await asyncio.wrap_future(self._threads.submit(self._commit, [item for item, _ in group]))
+        except Exception as error:
+            for item, future in group:
+                if len(group) > 1 and not isinstance(error, UnavailableError | LeadershipLostError):
+                    await self._commit_group([(item, future)])  # One bad write must not fail the others.
+                elif not future.cancelled():
+                    future.set_exception(error)
+            return
+        for (_, future), result in zip(group, results, strict=True):
+            if not future.cancelled():
+                future.set_result(result)
+
+
+class GroupWriter(Generic[Item, Result]):
+    """Group commit of writes, in which one that has to wait for another writer does not hold up the rest."""
+
+    def __init__(
+        self, database: Database, work: Callable[[Connection, list[Item]], list[Result]], size: Callable[[Item], int]
+    ) -> None:
+        def lane(seconds: float, size: Callable[[Item], int]) -> GroupCommit[Item, Result]:
+            return GroupCommit(lambda items: database.write(lambda each: work(each, items), wait=seconds), size)
+
+        self._together = lane(0.5, size)
+        self._one_by_one = lane(0, lambda _: LARGEST_GROUP)
+        self._waiting = lane(MAX_WAIT_SECONDS, size)
+
+    async def submit(self, item: Item) -> Result:
+        """Returns once the item is committed."""
+        for lane in (self._together, self._one_by_one):
+            with contextlib.suppress(CatalogBusyError):
+                return await lane.submit(item)
+        return await self._waiting.submit(item)

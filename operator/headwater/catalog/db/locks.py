@@ -1,0 +1,110 @@
+"""The locks that let writers work side by side on PostgreSQL. Each is held until its transaction ends.
+
+A writer finds out what it needs as it goes. It waits only for a lock of a higher level than all that it holds, so no
+two can wait for each other. If any other lock is busy, it starts over and takes all that it has needed, in order.
+"""
+
+import enum
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from sqlalchemy import Connection
+
+
+class Level(enum.IntEnum):
+    CATALOG = 0
+    """Every writer shares it. One that changes aliases, which can move anything, has it alone."""
+    EPOCH = 1
+    DECLARER = 2
+    SUBJECT = 3
+    RULES = 4
+    """Of the Source at a prefix."""
+    TABLES = 5
+    """Which ones a database is known to have."""
+    DRIFT = 6
+    """Of a manifest."""
+    COMMIT = 7
+
+
+_OPTION = "headwater_locks"
+_CATALOG_LOCK = int.from_bytes(b"headwatr")
+_ADVISORY_CLASS = int.from_bytes(b"hwl\0")
+# PostgreSQL has room for only some thousands of advisory locks. So the levels that have a lock for each asset use rows,
+# which cannot be shared, and at the other levels several names have one lock.
+_IN_ROWS = (Level.DECLARER, Level.SUBJECT, Level.DRIFT)
+_BUCKETS = 256
+_MOMENT = 0.02
+
+_Wanted = dict[int, bool]
+"""Whether each lock of a level is exclusive, by its number."""
+
+
+class Locks:
+    """Those of one write, through all its attempts."""
+
+    def __init__(self, *, alone: bool = False) -> None:
+        self._needed: dict[Level, _Wanted] = defaultdict(dict, {Level.CATALOG: {0: alone}})
+        self._held: dict[Level, _Wanted] = {}
+        self._patience: float | None = None
+        self._started = 0.0
+
+    def begin(self, connection: Connection, patience: float | None) -> None:
+        """Start an attempt, which waits for a lock for so many seconds, or without end."""
+        connection.execution_options(**{_OPTION: self})
+        self._held, self._patience, self._started = {}, patience, time.monotonic()
+        for level, wanted in sorted(self._needed.items()):
+            self.take(connection, level, wanted)
+
+    def take(self, connection: Connection, level: Level, wanted: _Wanted) -> None:
+        if self._held.get(Level.CATALOG) == {0: True}:
+            return
+        held = self._held.get(level, {})
+        if not (
+            new := {number: alone for number, alone in wanted.items() if number not in held or alone > held[number]}
+        ):
+            return
+        if level is not Level.COMMIT:
+            self._needed[level] |= new
+        milliseconds = self._seconds_to_wait(level) * 1000
+        script = [
+            f"SET LOCAL lock_timeout = {milliseconds:.0f}",
+            *_statements(level, new),
+            "SET LOCAL lock_timeout = 0",
+        ]
+        connection.exec_driver_sql("; ".join(script))
+        self._held.setdefault(level, {}).update(new)
+
+    def _seconds_to_wait(self, level: Level) -> float:
+        """0 is without end."""
+        if self._patience is None or level is Level.COMMIT:
+            return 0
+        if any(other >= level for other in self._held):
+            return _MOMENT
+        # Starting over would cost what this attempt has taken so far.
+        return max(_MOMENT, self._patience, time.monotonic() - self._started)
+
+
+def lock(connection: Connection, level: Level, names: Iterable[str] = ("",), *, shared: Iterable[str] = ()) -> None:
+    """Call it before reading what the locks guard. It does nothing on SQLite, which has one writer at a time."""
+    if locks := connection.get_execution_options().get(_OPTION):
+        modulus = 2**32 if level in _IN_ROWS else _BUCKETS
+        kinds = ((shared, False), (names, True))
+        locks.take(
+            connection, level, {zlib.crc32(one.encode()) % modulus: alone for own, alone in kinds for one in own}
+        )
+
+
+def _statements(level: Level, wanted: Mapping[int, bool]) -> Iterator[str]:
+    if level in _IN_ROWS:
+        # Whoever inserts the same id waits until this transaction ends, even though the row is deleted at once.
+        ids = "'{" + ",".join(str(level << 32 | number) for number in sorted(wanted)) + "}'::bigint[]"
+        yield f"INSERT INTO write_locks SELECT unnest({ids})"
+        yield "SET LOCAL enable_seqscan = off"  # The planner takes the table for empty.
+        yield f"DELETE FROM write_locks WHERE id = ANY({ids})"
+        yield "SET LOCAL enable_seqscan TO DEFAULT"
+        return
+    for number, alone in sorted(wanted.items()):
+        key = _CATALOG_LOCK if level is Level.CATALOG else f"{_ADVISORY_CLASS + level}, {number}"
+        yield f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({key})"
