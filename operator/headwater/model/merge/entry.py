@@ -101,8 +101,9 @@ def _merge_grants(precedence: Precedence[Asset], rules: Rules) -> dict[str, Any]
     ]
     stating = [statement for statement in counting if statement.body.grants is not None]
     grants = [
-        StatedGrant(**dict(grant), **dict(GrantSource.of(statement.declarer)))
+        StatedGrant(**vars(grant), **source)
         for statement in stating
+        for source in [vars(GrantSource.of(statement.declarer))]
         for grant in statement.body.grants or ()
     ]
     # Only the home and a scan can know the whole list.

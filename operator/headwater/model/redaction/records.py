@@ -18,13 +18,14 @@ from headwater.model.redaction.settings import MASK
 R = TypeVar("R", bound=BaseModel)
 
 _URI_MASK = "redacted"
+_LONGEST_CACHED = 64
 _MASKED_USER = re.compile(r"(?<=://)[^/\s]{0,256}\*\*\*@")
 _WILDCARD = re.compile(r"(?<=[./:])\*\s*$")
 _LEADING_STRING = re.compile(r"""^(\(?[EN]?(['"]))((?:(?!\2)\\?.|\2\2)*+)""", re.DOTALL)
 _BARE_DEFAULT = re.compile(r"(?!-?\d{1,2}$)[^\s'\"()\[\]{}:]+")
 
 
-class Holds(enum.Enum):
+class Holds(enum.IntEnum):
     """Marks a field, in its annotation, that is not masked as plain text."""
 
     SQL = enum.auto()
@@ -39,13 +40,15 @@ Sql = Annotated[str, Holds.SQL]
 
 def redact_record(record: R) -> R:
     """The record with its credentials masked. If it has none, the very same object."""
-    marks = _marks(type(record))
+    marks, fields = _marks(type(record)), record.__dict__
     changes = {}
-    for name, value in record.__dict__.items():
-        if value and value is not True and (masked := _redact(value, marks.get(name))) is not value:
-            changes[name] = masked
-    if default := record.__dict__.get("default"):
-        masked = redact_default(record.__dict__.get("name", ""), changes.get("default", default))
+    for name, value in fields.items():
+        if value and value is not True:
+            mask = _redact_short if type(value) is str and len(value) <= _LONGEST_CACHED else _redact
+            if (masked := mask(value, marks.get(name))) is not value and masked != value:
+                changes[name] = masked
+    if default := fields.get("default"):
+        masked = redact_default(fields.get("name", ""), changes.get("default", default))
         changes |= {"default": masked} if masked != default else {}
     return record.model_copy(update=changes) if changes else record
 
@@ -121,7 +124,7 @@ def _redact(value: Any, mark: Holds | None) -> Any:
     if isinstance(value, str):
         masked = redact_uri(value) if mark is Holds.URI else redact(value, is_sql=mark is Holds.SQL)
     elif isinstance(value, list):
-        masked = [_redact(item, mark) for item in value]
+        masked = [redact_record(item) if isinstance(item, BaseModel) else _redact(item, mark) for item in value]
         return value if all(map(operator.is_, masked, value)) else list(_distinct(masked))
     elif isinstance(value, dict) and isinstance(next(iter(value.values()), None), BaseModel):
         masked = {redact(key): redact_record(item) for key, item in value.items()}
@@ -130,6 +133,9 @@ def _redact(value: Any, mark: Holds | None) -> Any:
     else:
         return redact_record(value) if isinstance(value, BaseModel) else value
     return value if masked == value else masked
+
+
+_redact_short = functools.lru_cache(maxsize=8192)(_redact)  # Names and types repeat.
 
 
 def _distinct(items: list[Any]) -> Iterator[Any]:

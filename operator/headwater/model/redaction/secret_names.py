@@ -5,6 +5,7 @@ stand for coins and for a warehouse's keys. So under those, only a value that lo
 """
 
 import enum
+import functools
 import re
 
 NAME = r"""(?:
@@ -64,7 +65,12 @@ def secrecy(name: str) -> Secrecy:
     >>> [secrecy(name).name for name in ("db.password", "clientSecret", "account_key", "password_policy")]
     ['SURE', 'SURE', 'DOUBTFUL', 'NONE']
     """
-    found = _WHOLE_NAME.search(name.strip()[-_LONGEST_NAME:])
+    return _secrecy(name.strip()[-_LONGEST_NAME:])
+
+
+@functools.lru_cache(maxsize=4096)
+def _secrecy(name: str) -> Secrecy:
+    found = _WHOLE_NAME.search(name)
     return Secrecy.NONE if not found else Secrecy.DOUBTFUL if found["doubtful"] else Secrecy.SURE
 
 

@@ -25,7 +25,7 @@ _STROKED = str.maketrans("øłđħ\u0131", "oldhi")
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no space between words.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+)")
 _HUMP = re.compile("(?<=[a0])(?=A)|(?<=A)(?=Aaa)")
-_ASCII_RUN = re.compile("[A-Za-z0-9]+")
+_ASCII_SPACED = "".join(character if character.isalnum() else " " for character in map(chr, range(128)))
 
 NAME, PLACE, LABEL, PROSE = "n", "p", "l", "d"
 """An asset's own name; the rest of its URI, and other URIs; tags, terms and column names; descriptions and owners."""
@@ -58,6 +58,8 @@ def tokens_of(asset: AssetEntry) -> list[str]:
         _word_tokens(LABEL, [*facets["tag"], *asset.terms, *(column.name for column in columns)]),
         _word_tokens(PROSE, prose),
     ]
+    if sum(map(len, groups)) * (4 * _MAX_WORD + 2) < _MAX_TOKEN_BYTES:  # Nearly always, and then none is cut.
+        return sorted(itertools.chain(*groups))
     kept = [token for group in groups for token in sorted(group)][:_MAX_TOKENS]
     while len("".join(kept).encode()) > _MAX_TOKEN_BYTES:
         del kept[-1000:]
@@ -98,15 +100,26 @@ def word_token(letter: str, word: str) -> str:
 
 
 def _word_tokens(letter: str, texts: Iterable[str | None]) -> set[str]:
-    return {word_token(letter, word) for word in words(" ".join(filter(None, texts)))}
+    runs = set(_runs(" ".join(filter(None, texts))))
+    return set[str]().union(*map(_run_tokens, itertools.repeat(letter), runs))
+
+
+@functools.lru_cache(maxsize=16384)
+def _run_tokens(letter: str, run: str) -> tuple[str, ...]:
+    whole, parts = _term(run)
+    return tuple(word_token(letter, word) for word in {whole, *parts})
 
 
 def terms(text: str) -> list[Term]:
+    return list(map(_term, _runs(text)))
+
+
+def _runs(text: str) -> list[str]:
     if text.isascii():
-        return [_term(run) for run in _ASCII_RUN.findall(text)]
+        return text.translate(_ASCII_SPACED).split()
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
     spaced = "".join(character if unicodedata.category(character)[0] in "LMN" else " " for character in plain)
-    return [_term(run) for run in _UNSPACED.sub(_in_pairs, spaced).split()]
+    return _UNSPACED.sub(_in_pairs, spaced).split()
 
 
 def words(text: str) -> set[str]:
@@ -150,6 +163,8 @@ def finds(word: str, among: set[str]) -> bool:
 
 @functools.lru_cache(maxsize=65536)
 def _term(run: str) -> Term:
+    if run.islower() or run.isdigit():
+        return Term(whole := _folded(run), (whole,))
     shape = "".join("A" if character.isupper() else "a" if character.islower() else "0" for character in run)
     cuts = [0, *(found.start() for found in _HUMP.finditer(shape) if found.start()), len(run)]
     return Term(_folded(run), tuple(_folded(run[start:end]) for start, end in itertools.pairwise(cuts)))
