@@ -102,8 +102,11 @@ class ApiClient:
 
     def history(self, uri: str) -> Iterator[HistoryEntry]:
         """Newest first."""
-        for page in self._pages(HistoryPage, "/history", {"uri": normalise_uri(uri)}, cursor="before"):
+        for page in self.history_pages(uri):
             yield from page.entries
+
+    def history_pages(self, uri: str) -> Iterator[HistoryPage]:
+        return self._pages(HistoryPage, "/history", {"uri": normalise_uri(uri)}, cursor="before")
 
     def impact(self, uri: str, column: str | None = None, *, depth: int | None = None) -> ImpactReport:
         return self._call(ImpactReport, "GET", "/impact", {"uri": normalise_uri(uri), "column": column, "depth": depth})

@@ -1,13 +1,17 @@
 """History: one row for each change to an entry."""
 
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, insert, or_, select
+from sqlalchemy import CompoundSelect, Connection, bindparam, insert, select, tuple_, union_all
+from sqlalchemy.types import BigInteger, Integer, Text
 
 from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.db.commits import change_time
-from headwater.catalog.db.tables import history
+from headwater.catalog.db.sql import Lookup
+from headwater.catalog.db.tables import assets, history, history_start, sources
 from headwater.model.declarer import GitLocation
 from headwater.model.errors import NotFoundError
 from headwater.model.merge.diff import Difference
@@ -15,6 +19,9 @@ from headwater.model.responses.assets import Change, HistoryEntry, HistoryPage
 from headwater.model.uri import Uri
 
 _DIFFERENCES = TypeAdapter(list[Difference])
+_BY_ID = Lookup(select(history).order_by(history.c.id.desc()), history.c.id)
+_NAMES_AT_ONCE = 20
+_NO_END = 2**63 - 1
 
 
 def row_for(change: Change, workspace: str | None, git: GitLocation) -> dict[str, Any]:
@@ -30,17 +37,41 @@ def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
 def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: int) -> HistoryPage:
     """Changes to an asset or source and to its edges, also under its other names, newest first."""
     own = [str(uri), *AliasResolver(connection).other_names(str(uri))]
-    own_changes = select(history.c.id).where(or_(history.c.subject.in_(own), history.c.target.in_(own)))
-    if connection.scalar(own_changes.limit(1)) is None:
-        raise NotFoundError(f"{uri} has never been in the catalog.")
-    names = [*own, *uri.patterns()]
-    query = select(history).where(or_(history.c.subject.in_(names), history.c.target.in_(names)))
-    if before is not None:
-        query = query.where(history.c.id < before)
-    # With the bare id, PostgreSQL would read all history backwards in the hope of meeting a busy asset soon.
-    rows = connection.execute(query.order_by((history.c.id + 0).desc()).limit(limit + 1)).mappings().all()
+    start = connection.scalar(select(history_start.c.at))
+    if not _newest_ids(connection, own, before=None, limit=1):
+        if start is None:
+            raise NotFoundError(f"{uri} has never been in the catalog.")
+        if not any(connection.scalar(select(table.c.key).filter_by(key=str(uri))) for table in (assets, sources)):
+            since = f"{start:%Y-%m-%d %H:%M} UTC"
+            raise NotFoundError(f"{uri} has not been in the catalog since {since}. Older changes are no longer kept.")
+    ids = _newest_ids(connection, [*own, *uri.patterns()], before=before, limit=limit + 1)
     entries = []
-    for row in rows[:limit]:
-        fields = {name: row[name] for name in HistoryEntry.model_fields}
-        entries.append(HistoryEntry(**fields | {"differences": _DIFFERENCES.validate_json(row["differences"])}))
-    return HistoryPage(entries=entries, next=entries[-1].id if len(rows) > limit else None)
+    for row in _BY_ID.rows(connection, ids[:limit]):
+        fields = {name: getattr(row, name) for name in HistoryEntry.model_fields}
+        entries.append(HistoryEntry(**fields | {"differences": _DIFFERENCES.validate_json(row.differences)}))
+    return HistoryPage(entries=entries, next=ids[limit - 1] if len(ids) > limit else None, removed_before=start)
+
+
+def _newest_ids(connection: Connection, names: Sequence[str], *, before: int | None, limit: int) -> list[int]:
+    """Reads no more than `limit` entries of an index for each name, however long its history is."""
+    found: set[int] = set()
+    for start in range(0, len(names), _NAMES_AT_ONCE):
+        values = {f"name{number}": name for number, name in enumerate(names[start : start + _NAMES_AT_ONCE])}
+        bounds = {"before": _NO_END if before is None else before, "limit": limit}
+        found.update(connection.scalars(_newest_of_each(len(values)), values | bounds))
+    return sorted(found, reverse=True)[:limit]
+
+
+@functools.cache
+def _newest_of_each(count: int) -> CompoundSelect[int]:
+    before, limit = bindparam("before", type_=BigInteger), bindparam("limit", type_=Integer)
+    parts = []
+    for number in range(count):
+        name = bindparam(f"name{number}", type_=Text)
+        for end in (history.c.subject, history.c.target):
+            # Given `end = name`, PostgreSQL would read all history backwards in the hope of meeting a busy asset soon.
+            newest = select(history.c.id).where(
+                end >= name, end <= name, tuple_(end, history.c.id) < tuple_(name, before)
+            )
+            parts.append(newest.order_by(end.desc(), history.c.id.desc()).limit(limit).subquery().select())
+    return union_all(*parts)

@@ -43,6 +43,10 @@ def _flags(table: str) -> list[SchemaItem]:
     ]
 
 
+def _partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, postgresql_where=text(where), sqlite_where=text(where))
+
+
 declarers = Table(
     "declarers",
     metadata,
@@ -78,7 +82,11 @@ statements = Table(
     Column("written", Text),  # Where an alias changed the body: what was really said, as JSON Lines.
     Column("arrival", BigInteger, nullable=False, server_default="0"),  # In microseconds since 1970.
     Index("statements_by_declarer", "declarer"),
-    Index("statements_by_subject", "subject"),
+    Column("likeness", Key),  # Shared by many jobs that say the same of a subject. See alike_jobs.py.
+    Column("unlisted", Boolean, nullable=False, server_default=false()),
+    Index("statements_by_subject", "subject", "unlisted"),
+    _partial_index("statements_alike_by_declarer", "likeness", "unlisted", "declarer", where="likeness IS NOT NULL"),
+    _partial_index("statements_alike_by_arrival", "likeness", "unlisted", "arrival", where="likeness IS NOT NULL"),
 )
 
 workspaces = Table(
@@ -187,6 +195,10 @@ manifest_drift = Table(
     Index("manifest_drift_by_version", "version"),
 )
 
+REMOVALS = """kind = 'asset' AND action <> 'created' AND declarer NOT LIKE 'OpenLineage/%' \
+AND (action = 'deleted' OR differences LIKE '%]","before":{%')"""
+"""The rows of history in which an asset went, or a named part of it, such as a column or a declarer."""
+
 history = Table(
     "history",
     metadata,
@@ -204,7 +216,11 @@ history = Table(
     Index("history_by_subject", "subject", "id"),
     Index("history_by_target", "target", "id"),
     Index("history_by_time", "at"),
+    _partial_index("history_removals", "subject", where=REMOVALS),
 )
+
+# Empty while history is whole. Otherwise one row, with the time before which changes were removed.
+history_start = Table("history_start", metadata, Column("at", UtcTime, primary_key=True))
 
 # The transactions that changed an entry or drift, in the order of their commits.
 commits = Table("commits", metadata, Column("id", Serial, primary_key=True), Column("at", UtcTime, nullable=False))

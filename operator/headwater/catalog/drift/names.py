@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 
 from headwater.catalog.db.sql import Lookup, starts_with, uri_of
 from headwater.catalog.db.tables import assets, declarers, statements
-from headwater.catalog.drift.past import new_asset_name, new_column_name, past_changes
+from headwater.catalog.drift.past import Newcomers, column_removals, last_drop, new_column_name, past_removals
 from headwater.catalog.drift.selections import readers_of
 from headwater.catalog.search.suggestions import neighbours
 from headwater.model.base import abridged, unique
@@ -23,8 +23,15 @@ from headwater.model.structs import Plain, plain, read_plain
 from headwater.model.uri import is_pattern, normalise_endpoint
 
 MANIFEST_KINDS = ("DataAsset", "LineageLink")
-LIVE_MANIFEST = (declarers.c.key == statements.c.declarer, declarers.c.kind.in_(MANIFEST_KINDS), ~declarers.c.orphaned)
+LIVE_MANIFEST = (
+    declarers.c.key == statements.c.declarer,
+    declarers.c.kind.in_(MANIFEST_KINDS),
+    ~declarers.c.orphaned,
+    ~statements.c.unlisted,
+)
 
+_MAX_GUESSES = 100
+"""A manifest that names more missing columns of one asset than this has not misspelt them."""
 _STATED = Lookup(
     select(*statements.c["declarer", "kind", "subject", "body"]).where(*LIVE_MANIFEST), statements.c.declarer
 )
@@ -32,7 +39,8 @@ _DOCUMENTS = Lookup(select(assets.c.key, assets.c.document), assets.c.key)
 _DAMAGE = contextlib.suppress(DecodeError)
 """A row that was damaged by hand must not keep a write from repairing it."""
 _DECLARERS_OF = Lookup(
-    select(statements.c.subject, statements.c.declarer).where(statements.c.kind == "asset"), statements.c.subject
+    select(statements.c.subject, statements.c.declarer).where(statements.c.kind == "asset", ~statements.c.unlisted),
+    statements.c.subject,
 )
 
 
@@ -54,11 +62,14 @@ def find_drift(connection: Connection, keys: Collection[str]) -> dict[tuple[str,
         for (declarer, uri), columns in named.items()
         if columns and uri in entries
     }
-    past = past_changes(connection, {uri for (_, uri), columns in lacking.items() if columns})
+    past = past_removals(connection, {uri for (_, uri), columns in lacking.items() if columns})
+    gone = functools.cache(lambda uri: column_removals(past[uri]))
 
-    def column_drift(declarer: str, uri: str, column: str) -> Drift:
-        renamed = new_column_name(past[uri], names(uri).spelling(column))
-        meant = renamed if renamed and not names(uri).lacks(renamed) else names(uri).near_miss(column)
+    def column_drift(declarer: str, uri: str, column: str, *, guess: bool) -> Drift:
+        spelled = names(uri).spelling(column)
+        meant = renamed = new_column_name(change, spelled) if (change := gone(uri).get(spelled)) else None
+        if not renamed or names(uri).lacks(renamed):
+            meant = names(uri).near_miss(column) if guess else None
         advice = "" if not meant else f"; it may now be {meant}" if meant == renamed else f"; did you mean {meant}?"
         message = f"names the column {column}, which {uri} lacks{advice}"
         return Drift(declarer=declarer, field="column", column=column, stated=column, shown=meant, message=message)
@@ -70,7 +81,9 @@ def find_drift(connection: Connection, keys: Collection[str]) -> dict[tuple[str,
                 Drift(declarer=declarer, field="uri", stated=uri, shown=verdict[1], message=verdict[0])
             ]
         elif absent := lacking.get((declarer, uri)):
-            found[declarer, uri] = [column_drift(declarer, uri, column) for column in absent]
+            found[declarer, uri] = [
+                column_drift(declarer, uri, column, guess=number < _MAX_GUESSES) for number, column in enumerate(absent)
+            ]
     return found
 
 
@@ -94,7 +107,8 @@ class _MissingAssets:
         self._connection = connection
         self._unread = {uri: entry for uri, entry in entries.items() if not _was_read(entry)}
         self._readers = readers_of(connection, self._unread)
-        self._past = past_changes(connection, self._unread)
+        self._past = past_removals(connection, self._unread)
+        self._newcomers = functools.cache(functools.partial(Newcomers, connection))
         self._near = neighbours(
             connection, [uri for uri, own in self._readers.items() if any(one.covers for one in own)]
         )
@@ -114,11 +128,12 @@ class _MissingAssets:
             return None
         listing = self._listing(uri)
         keys = unique(declarer.key for declarer in listing)
-        drop = next((change for change in self._past[uri] if change.is_drop), None)
+        drop = last_drop(self._past[uri])
         # A reader of the database may only have narrowed its selection.
         if drop and (drop.declarer in keys or not (drop.declarer in readers or extractors)):
-            if not (renamed := new_asset_name(self._connection, drop)):
+            if not (successor := self._newcomers(drop.at).successor_of(drop)):
                 return f"names {uri}, which is gone from {drop.declarer}", None
+            renamed = successor.uri
             advice = f"if it was renamed to {renamed}, give that URI to a DataAsset, with the old one in previousUris"
             return f"names {uri}, which is gone from {drop.declarer}; {advice}", renamed
 

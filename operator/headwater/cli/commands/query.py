@@ -1,7 +1,6 @@
 """The commands that read the catalog: list, search, show, history, impact, lineage, access and export."""
 
 import functools
-import itertools
 import json
 import sys
 from typing import Annotated, Literal
@@ -121,8 +120,15 @@ def history(
     from headwater.cli.output import changes, terminal
 
     with connect(catalog) as client:
-        entries = list(itertools.islice(client.history(uri), limit))
-    terminal.print_answer(entries, output, changes.print_history)
+        entries, removed_before = [], None
+        for page in client.history_pages(uri):
+            entries += page.entries
+            removed_before = page.removed_before
+            if limit and len(entries) >= limit:
+                break
+    terminal.print_answer(entries[:limit], output, changes.print_history)
+    if removed_before:  # Not in the output, which as JSON is a plain list.
+        typer.echo(f"Changes before {terminal.timestamp(removed_before)} are no longer kept.", err=True)
 
 
 @app.command()

@@ -33,6 +33,8 @@ class HistoryEntry(Change):
 class HistoryPage(Record):
     entries: list[HistoryEntry]
     next: int | None = None
+    removed_before: datetime | None = None
+    """The retention setting has removed the changes before this time, but for those that explain drift."""
 
 
 class Neighbours(Record):
