@@ -23,10 +23,9 @@ T = TypeVar("T")
 MAX_WAIT_SECONDS = 300
 _PATIENCE_SECONDS = 0.1
 _LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED = "55P03", "40P01"
-# A query must see what was committed while the lock before it was awaited. And a writer that freezes while it holds
-# locks would stop others, so unless the database has a limit of its own for that, it gets one.
-_BEGIN_WRITE = """
-    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+# A writer that freezes while it holds locks would stop others, so unless the database has a limit of its own for that,
+# it gets one.
+_LIMIT_IDLE_TIME = """
     SELECT set_config('idle_in_transaction_session_timeout', '120s', true)
     WHERE current_setting('idle_in_transaction_session_timeout') = '0'
 """
@@ -58,10 +57,11 @@ class Database:
         self.url = _parse_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.file = Path(str(self.url.database)).expanduser().absolute() if self.is_sqlite else None
-        # Each has its own connections, so that no number of writers keeps a reader waiting, nor readers a probe.
-        self.engines = self._readers, self._writers, self._probes = [
-            _sqlite_engine(self.url, self.file, size) if self.file else _postgres_engine(self.url, size)
-            for size in (10, 10, 1)
+        # Each has its own connections, so that no number of writers keeps a reader waiting, nor readers a lookup.
+        self.engines = self._readers, self._writers, self._lookups = [
+            _sqlite_engine(self.url, self.file, size) if self.file else _postgres_engine(self.url, size, isolation)
+            # A writer's query must see what was committed while it waited for the lock before it.
+            for size, isolation in ((10, "REPEATABLE READ"), (10, "READ COMMITTED"), (2, "AUTOCOMMIT"))
         ]
 
     def open(self) -> None:
@@ -73,8 +73,12 @@ class Database:
         self.migrate()
 
     def is_ready(self) -> bool:
-        with _connect(self._probes) as connection:
-            return migrations.is_current(connection)
+        return self.look_up(migrations.is_current)
+
+    def look_up(self, query: Callable[[Connection], T]) -> T:
+        """For a quick query that needs no snapshot."""
+        with _connect(self._lookups) as connection:
+            return _first(connection, query)
 
     def migrate(self, revision: str = "head") -> None:
         with self._locked(Locks(alone=True)) as connection:
@@ -89,8 +93,8 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """One snapshot, so that an answer made of several queries never shows half a write."""
         with _connect(self._readers) as connection:
-            begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-            connection.exec_driver_sql(begin)
+            begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION READ ONLY"
+            _first(connection, lambda _: connection.exec_driver_sql(begin))
             yield connection
 
     def write(self, work: Callable[[Connection], T], *, commit: bool = True, wait: float = MAX_WAIT_SECONDS) -> T:
@@ -125,7 +129,8 @@ class Database:
     @contextlib.contextmanager
     def _locked(self, locks: Locks, patience: float | None = None) -> Iterator[Connection]:
         with _connect(self._writers) as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_WRITE)
+            begin = "BEGIN IMMEDIATE" if self.is_sqlite else _LIMIT_IDLE_TIME
+            _first(connection, lambda _: connection.exec_driver_sql(begin))
             if not self.is_sqlite:
                 locks.begin(connection, patience)
             yield connection
@@ -145,6 +150,17 @@ def _connect(engine: Engine) -> Iterator[Connection]:
         cause = str(original).strip().partition("\n")[0]
         cause = _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
         raise CatalogUnavailableError(f"The catalog is unavailable: {cause}") from None
+
+
+def _first(connection: Connection, query: Callable[[Connection], T]) -> T:
+    """The server may have closed a connection while it lay in the pool. Only the first query can be repeated."""
+    try:
+        return query(connection)
+    except exc.DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+    connection.rollback()
+    return query(connection)
 
 
 def _parse_url(url: str) -> URL:
@@ -172,13 +188,13 @@ def _may_send_password(url: URL) -> bool:
     return not settings["service"] and all(map(is_loopback, filter(None, hosts)))  # A service may name any host.
 
 
-def _postgres_engine(url: URL, connections: int) -> Engine:
+def _postgres_engine(url: URL, connections: int, isolation: str) -> Engine:
     guard = {} if _may_send_password(url) else {"require_auth": _PASSWORD_STAYS}
     return sqlalchemy.create_engine(
         url.set(query=_POSTGRES_DEFAULTS | guard | dict(url.query)),
         executemany_mode="values_plus_batch",
         hide_parameters=True,
-        pool_pre_ping=True,
+        isolation_level=isolation,
         # One past the pool's size would be closed after each use, and opening one costs more than most requests.
         pool_size=connections,
         max_overflow=0,

@@ -32,8 +32,9 @@ _OPTION = "headwater_locks"
 _CATALOG_LOCK = int.from_bytes(b"headwatr")
 _ADVISORY_CLASS = int.from_bytes(b"hwl\0")
 # PostgreSQL has room for only some thousands of advisory locks. So the levels that have a lock for each asset use rows,
-# which cannot be shared, and at the other levels several names have one lock.
+# which cannot be shared.
 _IN_ROWS = (Level.DECLARER, Level.SUBJECT, Level.DRIFT)
+_BY_PREFIX = (Level.RULES, Level.TABLES)
 _BUCKETS = 256
 _MOMENT = 0.02
 
@@ -61,9 +62,8 @@ class Locks:
         if self._held.get(Level.CATALOG) == {0: True}:
             return
         held = self._held.get(level, {})
-        if not (
-            new := {number: alone for number, alone in wanted.items() if number not in held or alone > held[number]}
-        ):
+        new = {number: alone for number, alone in wanted.items() if number not in held or alone > held[number]}
+        if not new:
             return
         if level is not Level.COMMIT:
             self._needed[level] |= new
@@ -88,12 +88,16 @@ class Locks:
 
 def lock(connection: Connection, level: Level, names: Iterable[str] = ("",), *, shared: Iterable[str] = ()) -> None:
     """Call it before reading what the locks guard. It does nothing on SQLite, which has one writer at a time."""
-    if locks := connection.get_execution_options().get(_OPTION):
-        modulus = 2**32 if level in _IN_ROWS else _BUCKETS
-        kinds = ((shared, False), (names, True))
-        locks.take(
-            connection, level, {zlib.crc32(one.encode()) % modulus: alone for own, alone in kinds for one in own}
-        )
+    if not (locks := connection.get_execution_options().get(_OPTION)):
+        return
+    alone, along = ({zlib.crc32(name.encode()) >> 1 for name in own} for own in (names, shared))
+    if level in _BY_PREFIX:
+        if len(alone) > _BUCKETS:
+            lock(connection, Level.CATALOG)
+        # Whoever shares very many takes their buckets instead, so whoever has one alone takes its bucket too.
+        along = {~(number % _BUCKETS) for number in along} if len(along) > _BUCKETS else along
+        alone |= {~(number % _BUCKETS) for number in alone}
+    locks.take(connection, level, dict.fromkeys(along, False) | dict.fromkeys(alone, True))
 
 
 def _statements(level: Level, wanted: Mapping[int, bool]) -> Iterator[str]:
