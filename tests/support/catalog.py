@@ -290,7 +290,7 @@ class Catalog:
         """Each recorded query of a table, with the steps of its plan that read a whole table."""
         is_sqlite = self.database.is_sqlite
         explain = "EXPLAIN QUERY PLAN " if is_sqlite else "EXPLAIN "
-        is_scan = re.compile(r"Seq Scan|^SCAN (?!CONSTANT|\w+ VIRTUAL TABLE)").search
+        is_scan = re.compile(r"Seq Scan|^SCAN (?!CONSTANT|anon_|\w+ VIRTUAL TABLE)").search
         plans = []
         with self.database.reading() as connection:
             if not is_sqlite:

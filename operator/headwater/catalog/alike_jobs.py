@@ -7,7 +7,7 @@ the listed ones. The statements of the others are marked `unlisted`, and readers
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -27,16 +27,19 @@ _ALIKE = Lookup(
 )
 
 
-def with_all_jobs(connection: Connection, rows: Iterable[Sequence[Any]]) -> list[tuple[str, Any]]:
-    """The keys and documents of assets or edges, with the jobs that the stored documents leave out."""
-    pairs = [(key, document) for key, document in rows]
-    crowded = [key for key, document in pairs if document and document.count(_JOB) >= LISTED]
+def with_all_jobs(connection: Connection, rows: Iterable[Sequence[Any]]) -> Iterator[tuple[str, Any]]:
+    """The keys and documents of assets or edges, with the jobs that the stored ones leave out. Those come last."""
+    crowded = {}
+    for key, document in rows:
+        if document and document.count(_JOB) >= LISTED:
+            crowded[key] = document
+        else:
+            yield key, document
     likenesses: dict[str, dict[str, str]] = defaultdict(dict)
     for subject, job, likeness in _ALIKE.rows(connection, crowded):
         likenesses[subject][job] = likeness
-    if not likenesses:
-        return pairs
-    return [(key, with_jobs(text, likenesses[key]) if key in likenesses else text) for key, text in pairs]
+    for key, document in crowded.items():
+        yield key, with_jobs(document, likenesses[key]) if key in likenesses else document
 
 
 def with_jobs(document: str, likenesses: dict[str, str]) -> str:

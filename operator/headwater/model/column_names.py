@@ -1,5 +1,6 @@
 """Column names: how a nested field's path is spelt, and which column a hand-written name means."""
 
+import bisect
 import difflib
 import functools
 import json
@@ -11,6 +12,9 @@ from headwater.model.uri import Uri
 
 _AMBIGUOUS = re.compile(r'^$|^\s|\s$|[."\x00-\x1f]|\[\]|\{\}')
 _NESTING = re.compile(r"\.|\[\]|\{\}")
+_ALL_COMPARED = 100
+"""In a wider schema, a misspelt name is compared only with its neighbours."""
+_NEIGHBOURS = 20
 
 
 def ignores_case(uri: Uri) -> bool:
@@ -83,8 +87,21 @@ class ColumnNames:
         return bool(self.schema and self.schema.complete)
 
     def near_miss(self, written: str) -> str | None:
-        lowered = self._by_lower
-        return next((lowered[name] for name in difflib.get_close_matches(written.lower(), lowered, n=1)), None)
+        wanted = written.lower()
+        names = self._by_lower if len(self._by_lower) <= _ALL_COMPARED else self._neighbours(wanted)
+        return next((self._by_lower[name] for name in difflib.get_close_matches(wanted, names, n=1)), None)
+
+    def _neighbours(self, wanted: str) -> set[str]:
+        """A typo leaves the beginning or the end of a name whole, so that name is close by in one of two orders."""
+        found: set[str] = set()
+        for step, names in self._forwards_and_backwards.items():
+            at = bisect.bisect(names, wanted[::step])
+            found.update(name[::step] for name in names[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS])
+        return found
+
+    @functools.cached_property
+    def _forwards_and_backwards(self) -> dict[int, list[str]]:
+        return {step: sorted(name[::step] for name in self._by_lower) for step in (1, -1)}
 
     @functools.cached_property
     def _by_lower(self) -> dict[str, str]:

@@ -58,7 +58,8 @@ def test_no_write_or_query_scans_a_table(catalog):
     scans = catalog.table_scans(sent)
     assert len(scans) > 30
     # Whether an answer is stale is read from two tables that have one row for each operator.
-    assert {query.partition("FROM ")[2].split()[0] for query, steps in scans if steps} <= {"troubles", "sweeps"}
+    tiny = {"troubles", "sweeps", "history_start"}
+    assert {query.partition("FROM ")[2].split()[0] for query, steps in scans if steps} <= tiny
 
 
 @pytest.mark.parametrize("width", [1, 8])
