@@ -2,6 +2,9 @@
 cluster: ""
 # Where several clusters have the same object and differ, the highest priority wins. Among equals, the first stays.
 clusterPriority: 0
+# Removes older changes from the catalog's history, such as 90d or 12h. Empty keeps everything. Where clusters share a
+# catalog, the shortest applies to all of it.
+historyRetention: ""
 
 database:
   # A Secret in the release's namespace that holds a postgresql:// URL. With it, controller and server are separate

@@ -28,6 +28,9 @@ spec:
             - --cluster-priority={{ int .Values.clusterPriority }}
             - --lease-seconds={{ int .Values.controller.leaseSeconds }}
             - --resync={{ int .Values.controller.resyncSeconds }}
+            {{- with .Values.historyRetention }}
+            - --history-retention={{ . }}
+            {{- end }}
             {{- include "headwater.jobArgs" . | nindent 12 }}
             {{- include "headwater.logArgs" . | nindent 12 }}
             {{- if $alone }}

@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import re
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -42,6 +43,14 @@ def _cluster_name(text: str) -> str:
     if text == LOCAL_CLUSTER:
         raise UsageError(f"The cluster name {LOCAL_CLUSTER} is reserved for `headwater apply`; choose another.")
     return _dns_label(text)
+
+
+def _retention(text: str) -> timedelta:
+    if not (found := re.fullmatch(r"([1-9][0-9]{0,4})([dh])", text.strip())):
+        raise UsageError(
+            "Give --history-retention in days or hours, such as 90d or 12h. Leave it out to keep everything."
+        )
+    return timedelta(days=int(found[1])) if found[2] == "d" else timedelta(hours=int(found[1]))
 
 
 # Which objects the operator reconciles. `doctor` takes these too.
@@ -94,7 +103,16 @@ ServerLabels = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="Marks the server's pods in its namespace. Repeatable.")
 ]
 
-# The server and the log, for both commands.
+# For both commands.
+HistoryRetention = Annotated[
+    timedelta | None,
+    typer.Option(
+        envvar="HEADWATER_HISTORY_RETENTION",
+        metavar="AGE",
+        parser=_retention,
+        help="Remove older changes from the catalog's history, such as 90d. By default, all are kept.",
+    ),
+]
 Listen = typer.Option(metavar="HOST:PORT", help="Serve the API and the pages here.")
 JobListen = Annotated[
     list[str] | None, typer.Option(metavar="HOST:PORT", help="Serve only the routes for Jobs here. Repeatable.")
@@ -147,6 +165,7 @@ def operator(
     sweep_hold: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long a sweep waits before it retracts most objects.")
     ] = 3600,
+    history_retention: HistoryRetention = None,
     log_level: LogLevel = "info",
     log_format: LogFormat = "text",
     catalog: CatalogOption = None,
@@ -207,6 +226,7 @@ def serve(
     trusted_user_header: TrustedUserHeader = None,
     tokens_file: TokensFile = None,
     cluster: Cluster = None,
+    history_retention: HistoryRetention = None,
     log_level: LogLevel = "info",
     log_format: LogFormat = "text",
     catalog: CatalogOption = None,
