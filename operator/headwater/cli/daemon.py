@@ -7,7 +7,7 @@ import json
 import logging
 from collections.abc import Coroutine
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import typer
 import uvloop
 
 from headwater.catalog.db.engine import Database
+from headwater.catalog.retention import prune_periodically
 from headwater.cli.options import ExitCode
 from headwater.controller.runtime.supervisor import supervise, wait_for_termination
 from headwater.controller.settings import OperatorSettings
@@ -55,7 +56,11 @@ def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> 
 
 
 async def operator_process(
-    database: Database, settings: OperatorSettings, server: ServerOptions | None, monitoring: HostPort | None
+    database: Database,
+    settings: OperatorSettings,
+    server: ServerOptions | None,
+    monitoring: HostPort | None,
+    retention: timedelta | None,
 ) -> None:
     # Each process imports only the parts that it runs: together they take seconds to load.
     from headwater.controller.manager import run_operator
@@ -65,13 +70,20 @@ async def operator_process(
         tasks = _listeners(database, server, kube, settings.scope.cluster) if server else []
         if monitoring:
             tasks.append(serve(create_monitoring_app(), *monitoring))
+        if retention:
+            tasks.append(prune_periodically(database, retention))
         await _run_until_terminated(run_operator(settings, kube, database), *tasks)
 
 
-async def server_process(database: Database, cluster: str | None, server: ServerOptions) -> None:
+async def server_process(
+    database: Database, cluster: str | None, server: ServerOptions, retention: timedelta | None
+) -> None:
     database.open()
     async with Kube(load_configuration()) if cluster else contextlib.nullcontext() as kube:
-        await _run_until_terminated(*_listeners(database, server, kube, cluster))
+        tasks = _listeners(database, server, kube, cluster)
+        if retention:
+            tasks.append(prune_periodically(database, retention))
+        await _run_until_terminated(*tasks)
 
 
 def _listeners(

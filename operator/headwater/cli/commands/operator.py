@@ -214,7 +214,7 @@ def operator(
         raise UsageError("--job-listen is part of the server; give --listen too, or give it to `headwater serve`.")
     server = _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header) if listen else None
     monitoring = _address(metrics_listen) if metrics_listen else None
-    daemon.run(daemon.operator_process(database, settings, server, monitoring), log_level, log_format)
+    daemon.run(daemon.operator_process(database, settings, server, monitoring, history_retention), log_level, log_format)
 
 
 @app.command()
@@ -236,7 +236,8 @@ def serve(
     from headwater.cli import daemon
 
     server = _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header)
-    daemon.run(daemon.server_process(Database(catalog_url(catalog)), cluster, server), log_level, log_format)
+    database = Database(catalog_url(catalog))
+    daemon.run(daemon.server_process(database, cluster, server, history_retention), log_level, log_format)
 
 
 def parse_scope(cluster: str | None, namespaces: list[str] | None, selector: str, shard: str | None) -> "Scope":
