@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from headwater.model.limits import NOT_A_NUMBER, is_storable, too_deep
 from headwater.resources.problems import FieldPath
 
 MAX_DEPTH = 64
@@ -155,7 +156,7 @@ def _construct(node: _Node, depth: int = 0) -> Any:
     try:
         return _construct_scalar(tag, node.value) if (tag := _tag(node)) else node.value
     except ValueError:
-        raise _error_at(node, "JSON has no such number; put it in quotes") from None
+        raise _error_at(node, NOT_A_NUMBER) from None
 
 
 def _tag(scalar: yaml.ScalarEvent) -> str | None:
@@ -195,7 +196,12 @@ def _construct_scalar(tag: str, text: str) -> Any:
         case "bool":
             return text in _TRUE.split("|")
         case "int":
-            return int(re.sub(r"^([-+]?)0(?=[0-7])", r"\g<1>0o", text.replace("_", "")), 0)
+            whole = int(re.sub(r"^([-+]?)0(?=[0-7])", r"\g<1>0o", text.replace("_", "")), 0)
+            if not -(2**63) <= whole < 2**64 and text.lstrip("+-")[1].isalpha():
+                return text  # To kubectl, a hash such as 0xde0b295669a9fd93d5 is text.
+            if not is_storable(whole):
+                raise ValueError
+            return whole
         case "float":
             number = float(text.replace("_", ""))
             return text if abs(number) == float("inf") else int(number) if number.is_integer() else number
@@ -212,7 +218,7 @@ def _error_at(node: _Node | yaml.Event, message: str) -> YamlError:
 
 
 def _too_deep(node: _Node | yaml.Event) -> YamlError:
-    return _error_at(node, f"values nest deeper than {MAX_DEPTH} levels; flatten them")
+    return _error_at(node, too_deep(MAX_DEPTH))
 
 
 def _syntax_error(error: yaml.YAMLError, content: bytes) -> YamlError:

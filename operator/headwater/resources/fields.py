@@ -5,17 +5,24 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, JsonValue, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 from pydantic.fields import FieldInfo
 from pydantic_core import InitErrorDetails
 
 from headwater.model.declaration import check_endpoint, check_properties, check_uri
 from headwater.model.errors import InvalidInputError
+from headwater.model.limits import MAX_FACT_DEPTH, MAX_PROPERTY_DEPTH, check_values
 from headwater.model.redaction import without_credential
 from headwater.model.uri import MAX_URI_BYTES
 
-_MAX_PROPERTY_DEPTH = 16
-_MAX_FACT_DEPTH = 32
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 DNS_NAME = rf"^{DNS_LABEL}(\.{DNS_LABEL})*$"
 _DURATION = r"^([0-9]{1,5}[hms]){1,3}$"
@@ -55,16 +62,6 @@ def _duplicates(items: list[Any], key: str) -> Iterator[InitErrorDetails]:
             seen.add(name)
 
 
-def _check_depth(properties: dict[str, JsonValue], depth: int = _MAX_PROPERTY_DEPTH) -> dict[str, JsonValue]:
-    level: list[JsonValue] = [properties]
-    for _ in range(depth + 1):
-        containers = [value for value in level if isinstance(value, dict | list)]
-        level = [value for outer in containers for value in (outer.values() if isinstance(outer, dict) else outer)]
-    if level:
-        raise InvalidInputError(f"values nest deeper than {depth} levels; flatten them")
-    return properties
-
-
 def duration_seconds(duration: str) -> int:
     return sum(int(number) * _SECONDS_PER_UNIT[unit] for number, unit in re.findall(r"(\d+)([hms])", duration))
 
@@ -89,10 +86,13 @@ Duration = Annotated[
 Checks = Annotated[list[Text], Field(max_length=1024)]
 Url = Annotated[str, Field(min_length=1, max_length=8192), AfterValidator(without_credential)]
 Properties = Annotated[
-    dict[str, JsonValue], Field(max_length=1024), AfterValidator(_check_depth), AfterValidator(check_properties)
+    dict[str, JsonValue],
+    Field(max_length=1024),
+    BeforeValidator(partial(check_values, depth=MAX_PROPERTY_DEPTH)),
+    AfterValidator(check_properties),
 ]
 Facts = Annotated[
-    dict[str, JsonValue], Field(max_length=1024), AfterValidator(partial(_check_depth, depth=_MAX_FACT_DEPTH))
+    dict[str, JsonValue], Field(max_length=1024), BeforeValidator(partial(check_values, depth=MAX_FACT_DEPTH))
 ]
 
 _UriText = Annotated[str, Field(max_length=MAX_URI_BYTES)]

@@ -10,8 +10,10 @@ from pydantic_core import from_json
 from headwater.model.base import unknown
 from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.errors import InvalidInputError
+from headwater.model.limits import fault_in, too_deep
 from headwater.resources import API_VERSION
 from headwater.resources.base import ManifestModel, Spec
+from headwater.resources.documents import MAX_DEPTH
 from headwater.resources.kinds import KINDS, Kind
 from headwater.resources.metadata import Metadata, git_annotations, git_place
 from headwater.resources.problems import FieldProblem, field_problems
@@ -50,6 +52,7 @@ class Manifest:
 
 def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -> Manifest:
     """Raise InvalidObjectError with all of the object's problems."""
+    _check_values(fields)
     if len(json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) > MAX_OBJECT_BYTES:
         message = f"the object is larger than {MAX_OBJECT_BYTES >> 10} KiB, which a cluster cannot store; split it"
         raise InvalidObjectError([FieldProblem((), message)])
@@ -69,11 +72,22 @@ def parse_manifest(fields: dict[str, Any], default_namespace: str = "default") -
 
 def parse_spec(kind: Kind, spec_json: str | bytes) -> Spec:
     """Parse only the spec, of an object that the API server has accepted."""
+    try:
+        fields = {"spec": from_json(spec_json)}
+    except ValueError:  # It is JSON, so it only nests deeper than the parser goes.
+        raise InvalidObjectError([FieldProblem((), too_deep(MAX_DEPTH))]) from None
+    _check_values(fields)
     problems: list[FieldProblem] = []
-    spec = _parse_part(kind.spec, {"spec": from_json(spec_json)}, "spec", problems)
+    spec = _parse_part(kind.spec, fields, "spec", problems)
     if spec is None:
         raise InvalidObjectError(problems)
     return spec
+
+
+def _check_values(fields: dict[str, Any]) -> None:
+    """The limits of a YAML file, for an object that came as JSON. What follows may then recurse."""
+    if fault := fault_in(fields, MAX_DEPTH):
+        raise InvalidObjectError([FieldProblem((), fault)])
 
 
 def _parse_part(model: type[P], fields: dict[str, Any], name: str, problems: list[FieldProblem]) -> P | None:
