@@ -16,6 +16,7 @@ from headwater.model.base import Record
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.declarer import REGISTRATION, SCAN, Declarer
+from headwater.model.limits import check_declaration
 from headwater.model.redaction import redact, without_credential
 from headwater.model.responses.assets import Change, TokenInfo
 from headwater.model.scans import Unseen
@@ -57,6 +58,7 @@ def _workspace_name(written: str) -> str:
 
 
 Text = Annotated[str, Field(max_length=65536, pattern=_PRINTABLE)]
+_Extracted = Annotated[Declaration, AfterValidator(check_declaration)]
 _Masked = AfterValidator(lambda text: redact(text))
 ClusterName = Annotated[str, Field(max_length=63, pattern=rf"^{DNS_LABEL}$")]
 WorkspaceName = Annotated[str, Field(min_length=1, max_length=_MAX_WORKSPACE_BYTES), AfterValidator(_workspace_name)]
@@ -83,7 +85,7 @@ class Registration(Record):
     type: Annotated[str, Field(pattern=rf"^{_NAME}$")]
     name: Annotated[Text, AfterValidator(without_credential)]
     """What was read. A later registration with the same workspace, type and name replaces this one."""
-    declaration: Declaration
+    declaration: _Extracted
     scan: Scan | None = None
     """Present if the declaration was observed in a running system."""
     annotates: bool = False
@@ -140,7 +142,7 @@ def _names_a_database(selection: Selection) -> Selection:
 
 
 class CheckRequest(Record):
-    declaration: Declaration
+    declaration: _Extracted
     replaces: Annotated[Text, Field(max_length=1024)]
     """The declarer whose declaration this would become, without a cluster, such as DatabaseProxy/shop/shop-db."""
     also_replaces: list[Annotated[Text, Field(max_length=1024)]] = []
@@ -195,7 +197,7 @@ class EventReport(Report):
 class JobResult(Record):
     job: Text
     input_hash: Text
-    declaration: Declaration
+    declaration: _Extracted
     commit: Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")] | None = None
     notes: list[str] = []
     unseen: list[Unseen] = []

@@ -14,6 +14,7 @@ from headwater.config import INSECURE_VARIABLE
 from headwater.model.base import Record
 from headwater.model.declaration import Declaration
 from headwater.model.errors import CatalogUnavailableError, UsageError
+from headwater.model.limits import explaining_surrogates
 from headwater.model.redaction import holds_credential, redact
 from headwater.model.responses.access import AccessReport
 from headwater.model.responses.assets import (
@@ -220,13 +221,14 @@ class ApiClient:
 
     def _send(self, method: str, path: str, query: Mapping[str, Any], body: Record | str | None = None) -> bytes:
         try:
-            response = self._http.request(
-                method,
-                path,
-                params={name: value for name, value in query.items() if value is not None},
-                content=body.compact_json() if isinstance(body, Record) else body,
-                headers={"Content-Type": "application/json"},
-            )
+            with explaining_surrogates(query, body):
+                response = self._http.request(
+                    method,
+                    path,
+                    params={name: value for name, value in query.items() if value is not None},
+                    content=body.compact_json() if isinstance(body, Record) else body,
+                    headers={"Content-Type": "application/json"},
+                )
         except httpx.TransportError as error:
             raise CatalogUnavailableError(f"Cannot reach the catalog at {self._address}: {error}") from None
         if response.is_success:

@@ -9,6 +9,7 @@ from headwater import api
 from headwater.job import contract
 from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError, UnavailableError
+from headwater.model.limits import explaining_surrogates
 
 _RETRY_SECONDS = (1, 2, 4, 8, 15)
 
@@ -27,10 +28,12 @@ def post(server: str, route: str, body: Record) -> bytes:
 
 def _post_once(url: str, body: Record) -> bytes:
     token = Path(contract.TOKEN_FOLDER, "token").read_text()
+    with explaining_surrogates(body):
+        content = body.compact_json()
     try:
         response = httpx.post(
             url,
-            content=body.compact_json(),
+            content=content,
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=httpx.Timeout(120, connect=10),
         )
