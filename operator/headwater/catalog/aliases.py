@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
-from headwater.catalog.db.sql import Lookup, last_id, starts_with
+from headwater.catalog.db.sql import Lookup, starts_with
 from headwater.catalog.db.tables import aliases, assets, declarers, edges, statements
 from headwater.catalog.source_rules import SourceRules
 from headwater.model.base import ordered_union
@@ -28,6 +28,8 @@ _SEPARATOR = re.compile("[./:]")
 
 _ALIASES = select(*(aliases.c[field] for field in Alias._fields))
 _BY_END = {end: Lookup(_ALIASES.order_by(aliases.c.id), aliases.c[end]) for end in ("name", "target")}
+_LAST_ID = select(func.max(aliases.c.id))
+_LISTED = select(assets.c.key).where(assets.c.key == bindparam("uri"))
 _OWNERSHIP = Lookup(select(assets.c.key, assets.c.workspace, assets.c.claimant), assets.c.key)
 _STATED = statements.join(declarers, declarers.c.key == statements.c.declarer)
 _SCANNED = (
@@ -182,7 +184,7 @@ class AliasIndex:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self.is_empty = not last_id(connection, aliases)
+        self.is_empty = connection.scalar(_LAST_ID) is None
         self._names = _AliasesByEnd(connection, "name", is_empty=self.is_empty)
         self._targets = _AliasesByEnd(connection, "target", is_empty=self.is_empty)
 
@@ -279,7 +281,7 @@ def _stem(uri: str) -> str:
 def current_name(connection: Connection, written: str) -> Uri:
     """The asset that a question means: the one of that name if there is one, and otherwise where its aliases lead."""
     uri = parse_uri(written)
-    if connection.scalar(select(assets.c.key).where(assets.c.key == str(uri))):
+    if connection.scalar(_LISTED, {"uri": str(uri)}):
         return uri
     return parse_uri(AliasResolver(connection).resolve(str(uri)))
 

@@ -31,11 +31,19 @@ def read_plain(record: type[R], document: str) -> Plain[R]:
 
 def plain_copy(record: type[R], value: Plain[Record], **changes: Any) -> Plain[R]:
     """A copy with some fields changed, perhaps as a record that has more of them."""
-    return plain(record)(**msgspec.structs.asdict(cast(msgspec.Struct, value)) | changes)
+    struct = cast(msgspec.Struct, value)
+    if isinstance(struct, _struct_for(record)):
+        return cast(R, msgspec.structs.replace(struct, **changes))
+    return plain(record)(**msgspec.structs.asdict(struct) | changes)
 
 
 def plain_json(value: Plain[Record]) -> bytes:
     return msgspec.json.encode(value)
+
+
+def encoded(value: Plain[Record] | None) -> msgspec.Raw:
+    """Stands for a large field of an answer that is only written. It is far cheaper to keep than its objects."""
+    return msgspec.Raw(msgspec.json.encode(value))
 
 
 def as_record(record: type[R], value: Plain[R]) -> R:

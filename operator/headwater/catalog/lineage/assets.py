@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
+from headwater.catalog.alike_jobs import with_all_jobs
 from headwater.catalog.db.tables import declarers, edges, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, declarer_from
 from headwater.catalog.drift.stored import with_missing_table
 from headwater.catalog.lineage.graph import ColumnGraph, EdgeReader, far_end, merge_parallel_edges
 from headwater.catalog.lineage.notes import asset_warnings, inherited_tags, staleness_warnings, unknown_columns
-from headwater.catalog.query.assets import all_plain_assets, asset_owners, plain_asset, plain_assets
+from headwater.catalog.query.assets import all_plain_assets, asset_owners, assets_to_send, not_found, plain_asset
 from headwater.catalog.source_rules import SourceRules
 from headwater.model.declaration import Asset
 from headwater.model.entries import EdgeEntry
@@ -25,6 +26,12 @@ from headwater.model.uri import Uri
 
 MAX_ASSETS = 10_000
 
+_STATEMENTS = (
+    select(statements.c.arrival, statements.c.body, *DECLARER_COLUMNS)
+    .join(declarers, declarers.c.key == statements.c.declarer)
+    .where(statements.c.subject == bindparam("uri"), statements.c.kind == "asset")
+)
+
 
 def lineage(
     connection: Connection, uri: Uri, directions: Collection[Direction], *, depth: int | None, limit: int = MAX_ASSETS
@@ -36,7 +43,6 @@ def plain_lineage(
     connection: Connection, uri: Uri, directions: Collection[Direction], *, depth: int | None, limit: int = MAX_ASSETS
 ) -> Plain[Graph]:
     """Each direction is walked by itself, so the siblings of an asset are not in its lineage."""
-    start = plain_asset(connection, uri)
     edge_reader = EdgeReader(connection)
     reached = {str(uri)}
     found: list[Plain[EdgeEntry]] = []
@@ -52,14 +58,17 @@ def plain_lineage(
             found += (edge for edge in step if far_end(edge, direction) in reached)
             visited |= frontier
             level += 1
-    views = sorted([start, *plain_assets(connection, reached - {start.uri})], key=lambda asset: asset.uri)
+    views = assets_to_send(connection, reached)
+    if str(uri) not in (view.uri for view in views):
+        raise not_found(connection, uri)
     graph = _graph(connection, views, found, edge_reader)
-    return plain_copy(Graph, graph, truncated=truncated, notes=asset_warnings(connection, start.uri))
+    return plain_copy(Graph, graph, truncated=truncated, notes=asset_warnings(connection, str(uri)))
 
 
 def whole_graph(connection: Connection) -> Graph:
     edge_reader = EdgeReader(connection)
-    stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
+    rows = with_all_jobs(connection, connection.execute(select(edges.c.key, edges.c.document)))
+    stored = [read_plain(EdgeEntry, document) for _, document in rows]
     found = [expanded for edge in stored for expanded in edge_reader.expand(edge)]
     return as_record(Graph, _graph(connection, all_plain_assets(connection), found, edge_reader))
 
@@ -102,13 +111,8 @@ def describe_asset(connection: Connection, uri: Uri) -> AssetDetail:
 
 
 def _statements_about(connection: Connection, uri: str) -> list[Statement[Asset]]:
-    query = (
-        select(statements.c.arrival, statements.c.body, *DECLARER_COLUMNS)
-        .join(declarers, declarers.c.key == statements.c.declarer)
-        .where(statements.c.subject == uri, statements.c.kind == "asset")
-    )
     found = []
-    for row in connection.execute(query).mappings():
+    for row in connection.execute(_STATEMENTS, {"uri": uri}).mappings():
         with contextlib.suppress(ValidationError):  # The merge skips a damaged row too.
             found.append(Statement(declarer_from(row), Asset.model_validate_json(row["body"]), row["arrival"]))
     return found

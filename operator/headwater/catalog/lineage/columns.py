@@ -11,7 +11,7 @@ from headwater.catalog.lineage.assets import MAX_ASSETS
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import column_warnings, graph_warnings
 from headwater.catalog.lineage.walk import Hop, Node, Walk, WalkOptions, walk
-from headwater.catalog.query.assets import asset_owners, plain_asset
+from headwater.catalog.query.assets import asset_owners, plain_entry
 from headwater.model.entries import EdgeEntry
 from headwater.model.lineage import STRENGTH, Carried, Direction, How
 from headwater.model.responses.assets import AssetView
@@ -42,7 +42,7 @@ def plain_column_lineage(
     limit: int = MAX_ASSETS,
 ) -> Plain[ColumnLineage]:
     """Each direction is walked by itself, and `limit` counts the columns that it reaches."""
-    asset = plain_asset(connection, uri)
+    asset = plain_entry(connection, uri)
     downstream = ColumnGraph(connection, known=[asset])
     graphs = [graph for graph in (downstream.reversed(), downstream) if graph.direction in directions]
     start = Node(asset.uri, graphs[0].find_column(asset.uri, column))

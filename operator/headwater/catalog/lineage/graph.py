@@ -1,12 +1,14 @@
 """The lineage graph, loaded on demand: a level at a time, through the indexes on both ends of an edge."""
 
 import copy
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
 from headwater.catalog.aliases import AliasResolver
+from headwater.catalog.alike_jobs import with_all_jobs
 from headwater.catalog.db.sql import Lookup, siblings, starts_with, uri_of
 from headwater.catalog.db.tables import assets, edges
 from headwater.catalog.query.assets import asset_owners, plain_entries, views_of, workspace_owners
@@ -47,6 +49,9 @@ class ColumnGraph:
         self.edge_reader = EdgeReader(connection)
         self.assets = {asset.uri: asset for asset in known}
         self.names: dict[str, ColumnNames] = {}
+        # As methods, these would tie each edge to the graph in a cycle, and only the garbage collector could free it.
+        self.names_of = functools.partial(_names_of, self.assets, self.names)
+        self.home_of = functools.partial(_home_of, self.assets)
         self.flows: dict[str, dict[str, ColumnFlow]] = {}
         """The edges that carry data, by their near and then their far end."""
         self.within: dict[str, ColumnFlow] = {}
@@ -104,13 +109,6 @@ class ColumnGraph:
         for uri in missing.intersection(self.edge_reader.self_edges):
             edge = self.edge_reader.self_edges[uri]
             self.within[uri] = ColumnFlow(edge, self.direction, self.names_of, self.home_of)
-
-    def names_of(self, uri: str) -> ColumnNames:
-        """The asset must have been read."""
-        if uri not in self.names:
-            asset = self.assets.get(uri)
-            self.names[uri] = ColumnNames(uri_of(uri), asset.schema_ if asset else None)
-        return self.names[uri]
 
     def _load_inputs(self, by_hand: Iterable[Plain[EdgeEntry]]) -> None:
         """Where an edge leaves columns of its target out, the target's other inputs may account for them."""
@@ -181,10 +179,6 @@ class ColumnGraph:
         writing = {workspace for flow in self.flows[pipeline].values() for workspace in flow.workspaces}
         return way_in is None or way_in.workspaces <= writing or self.home_of(pipeline) in writing
 
-    def home_of(self, uri: str) -> str | None:
-        asset = self.assets.get(uri)
-        return asset.workspace if asset else None
-
     def find_column(self, uri: str, written: str) -> str:
         """The name as the schema spells it. A column that was dropped is still found while a mapping names it."""
         self.load([uri])
@@ -229,6 +223,19 @@ class ColumnGraph:
         return owners
 
 
+def _names_of(assets: Mapping[str, Plain[AssetEntry]], names: dict[str, ColumnNames], uri: str) -> ColumnNames:
+    """The asset must have been read."""
+    if uri not in names:
+        asset = assets.get(uri)
+        names[uri] = ColumnNames(uri_of(uri), asset.schema_ if asset else None)
+    return names[uri]
+
+
+def _home_of(assets: Mapping[str, Plain[AssetEntry]], uri: str) -> str | None:
+    asset = assets.get(uri)
+    return asset.workspace if asset else None
+
+
 class EdgeReader:
     """Reads edges, and expands their patterns into assets. That happens on reading, so it is never out of date."""
 
@@ -248,9 +255,11 @@ class EdgeReader:
         for member, group in siblings(frontier):
             for pattern in member.patterns():
                 matched[pattern] += group
-        for near, key, document in _EDGES_AT[direction].rows(self._connection, [*frontier, *matched]):
-            if key not in self.stored:
-                self.stored[key] = read_plain(EdgeEntry, document)
+        rows = _EDGES_AT[direction].rows(self._connection, [*frontier, *matched])
+        new = ((key, document) for _, key, document in rows if key not in self.stored)
+        for key, document in with_all_jobs(self._connection, new):
+            self.stored[key] = read_plain(EdgeEntry, document)
+        for near, key, _ in rows:
             if near in matched:
                 yield from _between_assets(self.stored[key], near_field, matched[near])
             else:

@@ -13,7 +13,7 @@ from headwater.catalog.lineage.effects import Outcome, outcomes
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.notes import column_warnings, graph_warnings, narrowing_warnings, staleness_warnings
 from headwater.catalog.lineage.walk import Hop, Node, Walk, WalkOptions, walk
-from headwater.catalog.query.assets import plain_asset
+from headwater.catalog.query.assets import plain_entry
 from headwater.model.base import abridged, unique
 from headwater.model.lineage import EFFECTS, Effect
 from headwater.model.responses.check import Hit
@@ -40,7 +40,7 @@ def plain_impact(
     connection: Connection, uri: Uri, column: str | None = None, *, depth: int | None = None, limit: int = MAX_ASSETS
 ) -> Plain[ImpactReport]:
     """Without a column, the hits are whole assets."""
-    asset = plain_asset(connection, uri)
+    asset = plain_entry(connection, uri)
     graph = ColumnGraph(connection, known=[asset])
     start = Node(asset.uri, graph.find_column(asset.uri, column) if column else None)
     found = walk(graph, [start], WalkOptions("uses" if column else "assets", limit, depth))[start]

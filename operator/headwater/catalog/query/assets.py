@@ -3,12 +3,13 @@
 The `plain_` functions return records that skip validation, for answers that read hundreds of documents.
 """
 
-import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
 
 from headwater.catalog.aliases import AliasResolver, matches_name, written_and_resolved
+from headwater.catalog.alike_jobs import with_all_jobs
 from headwater.catalog.db.sql import AnyRow, Lookup, siblings, uri_of
 from headwater.catalog.db.tables import assets, declarers, edges, sources, statements, workspaces
 from headwater.catalog.search.suggestions import did_you_mean
@@ -18,13 +19,20 @@ from headwater.model.entries import CODE_OWNERS, AssetEntry, SourceEntry, Worksp
 from headwater.model.errors import NotFoundError
 from headwater.model.responses.assets import AssetPage, AssetView, WorkspaceCounts
 from headwater.model.schema import Column, Schema
-from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
+from headwater.model.structs import Plain, as_record, encoded, plain, plain_copy, read_plain
 from headwater.model.uri import Uri, normalise_uri
 
 _DOCUMENTS = select(assets.c.key, assets.c.document)
 _DOCUMENTS_OF = Lookup(_DOCUMENTS, assets.c.key)
 _SOURCES_AMONG = Lookup(select(sources.c.key), sources.c.key)
 _SOURCES, _WORKSPACES = (Lookup(select(table.c.key, table.c.document), table.c.key) for table in (sources, workspaces))
+
+
+class _Stored(AssetView):
+    """What entries are read as. They have room for the fields of a view, which is then far cheaper to make."""
+
+    source: str = ""
+    placeholder: bool = False
 
 
 def get_asset(connection: Connection, uri: Uri) -> AssetView:
@@ -36,12 +44,19 @@ def get_assets(connection: Connection, uris: Collection[str]) -> list[AssetView]
 
 
 def plain_asset(connection: Connection, uri: Uri) -> Plain[AssetView]:
-    found = plain_assets(connection, [str(uri)])
-    if not found:
-        suggestion = did_you_mean(connection, [str(uri)]).get(str(uri))
-        advice = f" Did you mean {suggestion}?" if suggestion else ""
-        raise NotFoundError(f"No asset {uri} is in the catalog.{advice}")
-    return found[0]
+    return views_of(connection, {str(uri): plain_entry(connection, uri)})[0]
+
+
+def plain_entry(connection: Connection, uri: Uri) -> Plain[AssetEntry]:
+    if found := plain_entries(connection, [str(uri)]):
+        return found[str(uri)]
+    raise not_found(connection, uri)
+
+
+def not_found(connection: Connection, uri: Uri) -> NotFoundError:
+    suggestion = did_you_mean(connection, [str(uri)]).get(str(uri))
+    advice = f" Did you mean {suggestion}?" if suggestion else ""
+    return NotFoundError(f"No asset {uri} is in the catalog.{advice}")
 
 
 def plain_assets(connection: Connection, uris: Collection[str]) -> list[Plain[AssetView]]:
@@ -49,26 +64,30 @@ def plain_assets(connection: Connection, uris: Collection[str]) -> list[Plain[As
 
 
 def all_plain_assets(connection: Connection) -> list[Plain[AssetView]]:
-    return views_of(connection, _entries(connection.execute(_DOCUMENTS)))
+    return views_of(connection, dict(_entries(connection, connection.execute(_DOCUMENTS))))
 
 
 def plain_entries(connection: Connection, uris: Collection[str]) -> dict[str, Plain[AssetEntry]]:
     """The stored entries, by URI. This is cheaper than `plain_assets`, which also finds their sources."""
-    return _entries(_DOCUMENTS_OF.rows(connection, uris))
+    return dict(_entries(connection, _DOCUMENTS_OF.rows(connection, uris)))
 
 
-def _entries(rows: Iterable[AnyRow]) -> dict[str, Plain[AssetEntry]]:
-    return {
-        key: read_plain(AssetEntry, document) if document else plain(AssetEntry)(uri=key, type="Dataset")
-        for key, document in rows
-    }
+def assets_to_send(connection: Connection, uris: Collection[str]) -> list[Plain[AssetView]]:
+    """For an answer that only passes their schemas on. Each is JSON again before the next is read."""
+    entries = _entries(connection, _DOCUMENTS_OF.rows(connection, uris))
+    return views_of(connection, {key: plain_copy(_Stored, one, schema_=encoded(one.schema_)) for key, one in entries})
+
+
+def _entries(connection: Connection, rows: Iterable[AnyRow]) -> Iterator[tuple[str, Plain[AssetEntry]]]:
+    for key, document in with_all_jobs(connection, rows):
+        yield key, read_plain(_Stored, document) if document else plain(_Stored)(uri=key, type="Dataset")
 
 
 def views_of(connection: Connection, entries: Mapping[str, Plain[AssetEntry]]) -> list[Plain[AssetView]]:
     """The entries with their sources, in the order of their URIs."""
     source_of = _sources_of(connection, entries)
     return [
-        plain_copy(AssetView, entries[key], source=source_of[key], placeholder=entries[key].is_placeholder)
+        plain_copy(_Stored, entries[key], source=source_of[key], placeholder=entries[key].is_placeholder)
         for key in sorted(entries)
     ]
 
@@ -108,7 +127,7 @@ def list_assets(
     if after:
         query = query.where(assets.c.key > after)
     rows = connection.execute(query).all()
-    views = [as_record(AssetView, view) for view in views_of(connection, _entries(rows[:limit]))]
+    views = [as_record(AssetView, view) for view in views_of(connection, dict(_entries(connection, rows[:limit])))]
     return AssetPage(assets=views, next=rows[limit - 1].key if len(rows) > limit else None)
 
 
@@ -142,43 +161,51 @@ def asset_owners(
     Failing all that, it has those of whoever registered it. Those whom CODEOWNERS names come after these.
     `assume` adds, as a last resort, the owners of any namespace's Workspace that is named like a bare workspace.
     """
-    heirs = [asset for asset in assets if asset.foreign_owners or not asset.owners]
-    chains = {source: uri_of(source).prefixes() for source in {asset.source for asset in heirs}}
+    heirs = {asset.uri: _heir(asset) for asset in assets if asset.foreign_owners or not asset.owners}
+    kinds = set(heirs.values())
+    chains = {source: uri_of(source).prefixes() for source in {heir.source for heir in kinds}}
     rows = _SOURCES.rows(connection, {prefix for chain in chains.values() for prefix in chain})
     declared = {key: read_plain(SourceEntry, document) for key, document in rows}
-    guests = {asset.uri: _declaring_guests(asset) for asset in heirs}
-    scanning = {asset.uri: _scanning_workspaces(asset) for asset in heirs}
-    homes = (asset.workspace for asset in heirs if asset.workspace)
-    of_workspace, of_namesakes = _workspace_owners(connection, {*homes}.union(*guests.values(), *scanning.values()))
+    involved = {name for heir in kinds for name in (heir.home, *heir.guests, *heir.scanning) if name}
+    of_workspace, of_namesakes = _workspace_owners(connection, involved)
 
-    @functools.cache
-    def inherited(source: str, home: str | None) -> list[str]:
-        above = [declared[prefix] for prefix in chains[source] if prefix in declared]
-        own = next((source.owners for source in above if source.workspace == home), [])
-        return first_set([own, of_workspace.get(home or ""), *(source.owners for source in above)]) or []
+    def owners_of(heir: _Heir) -> list[str]:
+        above = [declared[prefix] for prefix in chains[heir.source] if prefix in declared]
+        own = next((source.owners for source in above if source.workspace == heir.home), [])
+        inherited = first_set([own, of_workspace.get(heir.home or ""), *(source.owners for source in above)]) or []
+        of_guests = (of_workspace.get(guest, []) for guest in heir.guests if not heir.owners)
+        known = ordered_union([inherited, heir.owners, *of_guests])
+        known = known or ordered_union(of_workspace.get(workspace, []) for workspace in heir.scanning)
+        names = [heir.home or "", *heir.guests, *heir.scanning] if assume and not known else []
+        return ordered_union([known, *(of_namesakes.get(name, []) for name in names), heir.code_owners])
 
-    owners = {asset.uri: asset.owners for asset in assets}
-    for asset in heirs:
-        of_guests = (of_workspace.get(guest, []) for guest in guests[asset.uri] if not asset.owners)
-        of_code = map(str, named) if isinstance(named := asset.properties.get(CODE_OWNERS), list) else ()
-        known = ordered_union([inherited(asset.source, asset.workspace), asset.owners, *of_guests])
-        of_scans = (of_workspace.get(workspace, []) for workspace in scanning[asset.uri] if not known)
-        known = ordered_union([known, *of_scans])
-        names = [asset.workspace or "", *guests[asset.uri], *scanning[asset.uri]] if assume and not known else []
-        owners[asset.uri] = ordered_union([known, *(of_namesakes.get(name, []) for name in names), of_code])
-    return owners
+    found = {heir: owners_of(heir) for heir in kinds}
+    return {asset.uri: found[heirs[asset.uri]] if asset.uri in heirs else asset.owners for asset in assets}
 
 
-def _scanning_workspaces(asset: Plain[AssetView]) -> list[str]:
-    """Those that have registered an asset with no home, such as a connector."""
-    return [] if asset.workspace else [one.workspace for one in asset.declarers if one.name.startswith(f"{SCAN}/")]
+class _Heir(NamedTuple):
+    """All that decides whose owners an asset inherits. Most assets of an answer are alike in that."""
+
+    source: str
+    home: str | None
+    owners: tuple[str, ...]
+    guests: tuple[str, ...]
+    scanning: tuple[str, ...]
+    """The workspaces that have registered an asset with no home, such as a connector."""
+    code_owners: tuple[str, ...]
 
 
-def _declaring_guests(asset: Plain[AssetView]) -> list[str]:
+def _heir(asset: Plain[AssetView]) -> _Heir:
+    home, named = asset.workspace, asset.properties.get(CODE_OWNERS)
+    scanning = () if home else tuple(one.workspace for one in asset.declarers if one.name.startswith(f"{SCAN}/"))
+    code_owners = tuple(map(str, named)) if isinstance(named, list) else ()
+    return _Heir(asset.source, home, tuple(asset.owners), _declaring_guests(asset), scanning, code_owners)
+
+
+def _declaring_guests(asset: Plain[AssetView]) -> tuple[str, ...]:
     """The workspaces that would be the home, but for a Source. They still want to hear of their asset."""
-    if any(declarer.workspace == asset.workspace for declarer in asset.declarers):
-        return []
-    return [declarer.workspace for declarer in asset.declarers if declarer.guest_of and declarer.origin != "observed"]
+    guests = [one.workspace for one in asset.declarers if one.guest_of and one.origin != "observed"]
+    return tuple(guests) if guests and all(one.workspace != asset.workspace for one in asset.declarers) else ()
 
 
 def workspace_owners(connection: Connection, names: Collection[str], *, assume: bool = False) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, func, select
 
 from headwater.catalog.aliases import current_name, matches_name
+from headwater.catalog.alike_jobs import with_all_jobs
 from headwater.catalog.db.sql import Lookup, load_rows, range_end
 from headwater.catalog.db.tables import (
     EDGE_ENDS,
@@ -180,10 +181,13 @@ def list_concerns(connection: Connection, flag: Flag, *, offset: int = 0, limit:
         kind: load_rows(connection, table, [row.key for row in page if row.kind == kind])
         for kind, table in ENTRY_TABLES.items()
     }
+    documents = {
+        kind: dict(with_all_jobs(connection, ((key, row["document"]) for key, row in found.items())))
+        for kind, found in stored.items()
+    }
     of_manifests = drift_about(connection, stored["asset"])
     for row in page:
-        document = stored[row.kind].get(row.key, {}).get("document")
-        entry = Provenance.model_validate_json(document or "{}", extra="ignore")
+        entry = Provenance.model_validate_json(documents[row.kind].get(row.key) or "{}", extra="ignore")
         concerns.append(
             responses.Concern(
                 kind=row.kind,
