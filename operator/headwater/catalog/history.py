@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import CompoundSelect, Connection, bindparam, insert, select, tuple_, union_all
+from sqlalchemy import CompoundSelect, Connection, bindparam, select, tuple_, union_all
 from sqlalchemy.types import BigInteger, Integer, Text
 
 from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.db.commits import change_time
-from headwater.catalog.db.sql import Lookup
+from headwater.catalog.db.sql import Lookup, insert_rows
 from headwater.catalog.db.tables import assets, history, history_start, sources
 from headwater.model.declarer import GitLocation
 from headwater.model.errors import NotFoundError
@@ -31,7 +31,8 @@ def row_for(change: Change, workspace: str | None, git: GitLocation) -> dict[str
 
 def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
     if rows:
-        connection.execute(insert(history).values(at=change_time(connection)), rows)
+        at = {"at": change_time(connection)}
+        insert_rows(connection, history, [row | at for row in rows])
 
 
 def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: int) -> HistoryPage:

@@ -5,16 +5,34 @@ import json
 import string
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, any_, bindparam, cast, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Delete,
+    Result,
+    Row,
+    Select,
+    Table,
+    Update,
+    any_,
+    bindparam,
+    cast,
+    func,
+    select,
+)
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.dialects.postgresql import JSON
 from sqlalchemy.types import Integer, Text
 
 from headwater.model.uri import Uri
 
 AnyRow = Row[*tuple[Any, ...]]
+_Query = Select[*tuple[Any, ...]] | Update | Delete
 
+_ROWS_AT_ONCE = 500
 _KEYS = bindparam("keys", type_=Text)
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 
@@ -25,18 +43,29 @@ class Lookup:
     Build it once, at import. The keys travel as one JSON array, which is far cheaper than IN (…) and has no limit.
     """
 
-    def __init__(self, query: Select[*tuple[Any, ...]], column: ColumnElement[Any]) -> None:
+    def __init__(self, query: _Query, column: ColumnElement[Any]) -> None:
         self._query = query
         self._column = column
-        self._by_dialect: dict[str, Select[*tuple[Any, ...]]] = {}
+        self._by_dialect: dict[str, _Query] = {}
 
-    def rows(self, connection: Connection, keys: Collection[str] | Collection[int]) -> Sequence[AnyRow]:
-        if not keys:
-            return []
+    def rows(self, connection: Connection, keys: Collection[str] | Collection[int], **more: Any) -> Sequence[AnyRow]:
+        """`more` has the query's other parameters."""
+        return self._execute(connection, keys, more).all() if keys else []
+
+    def run(self, connection: Connection, keys: Collection[str] | Collection[int]) -> None:
+        """For an update or a deletion that returns nothing."""
+        if keys:
+            self._execute(connection, keys, {})
+
+    def _execute(
+        self, connection: Connection, keys: Iterable[object], more: dict[str, Any]
+    ) -> Result[*tuple[Any, ...]]:
         dialect = connection.dialect.name
         if dialect not in self._by_dialect:
             self._by_dialect[dialect] = self._query.where(self._condition(dialect))
-        return connection.execute(self._by_dialect[dialect], {"keys": json.dumps(list(keys), ensure_ascii=False)}).all()
+        return connection.execute(
+            self._by_dialect[dialect], {"keys": json.dumps(list(keys), ensure_ascii=False)} | more
+        )
 
     def _condition(self, dialect: str) -> ColumnElement[bool]:
         column = self._column
@@ -65,17 +94,60 @@ def store_rows(
 
     A new row may lack its id, and have any other key in `after`.
     """
+    # First, or SQLite would give them the ids of the removed.
+    insert_rows(connection, table, [row for key, row in after.items() if key not in before])
+    changed = {key: row for key, row in after.items() if key in before and row != before[key]}
+    differing = {name for key, row in changed.items() for name in row if row[name] != before[key].get(name, ...)}
+    if differing:
+        _update_rows(connection, table, tuple(sorted(differing)), changed)
+    _deletion(table).run(connection, [key for key in before if key not in after])
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Every row has the same columns."""
+    if rows and connection.dialect.name == "sqlite":
+        connection.execute(table.insert(), rows)
+    elif rows:
+        names = tuple(name for name in rows[0] if name in table.c)
+        statement = f"INSERT INTO {table.name} ({_quoted(names)}) VALUES {{}}"
+        _send_values(connection, statement, [[row[name] for name in names] for row in rows])
+
+
+def _update_rows(connection: Connection, table: Table, names: tuple[str, ...], rows: dict[Any, dict[str, Any]]) -> None:
+    if connection.dialect.name == "sqlite":
+        (primary_key,) = table.primary_key
+        values = [{"row_key": key} | {name: row[name] for name in names} for key, row in rows.items()]
+        connection.execute(table.update().where(primary_key == bindparam("row_key")), values)
+    else:
+        lists = [[key, *(row[name] for name in names)] for key, row in rows.items()]
+        _send_values(connection, _update_from_values(table, names), lists)
+
+
+@functools.cache
+def _update_from_values(table: Table, names: tuple[str, ...]) -> str:
     (primary_key,) = table.primary_key
-    is_row = primary_key == bindparam("row_key")
-    removed = [{"row_key": key} for key in before if key not in after]
-    changed = [row | {"row_key": key} for key, row in after.items() if key in before and row != before[key]]
-    added = [row for key, row in after.items() if key not in before]
-    if added:  # First, or SQLite would give them the ids of the removed.
-        connection.execute(table.insert(), added)
-    if changed:
-        connection.execute(table.update().where(is_row), changed)
-    if removed:
-        connection.execute(table.delete().where(is_row), removed)
+    types = (table.c[name].type.compile(postgresql.dialect()) for name in names)  # type: ignore[no-untyped-call]
+    settings = ", ".join(f'"{name}" = new."{name}"::{type_}' for name, type_ in zip(names, types, strict=True))
+    new = f"(VALUES {{}}) AS new (row_key, {_quoted(names)})"
+    return f'UPDATE {table.name} SET {settings} FROM {new} WHERE {table.name}."{primary_key.name}" = new.row_key'
+
+
+def _send_values(connection: Connection, statement: str, rows: list[list[Any]]) -> None:
+    """PostgreSQL plans one statement for many rows, and SQLAlchemy's work on each value would cost more than that."""
+    marks = f"({', '.join(['%s'] * len(rows[0]))})"
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        page = rows[start : start + _ROWS_AT_ONCE]
+        connection.exec_driver_sql(statement.format(", ".join([marks] * len(page))), tuple(chain.from_iterable(page)))
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+@functools.cache
+def _deletion(table: Table) -> Lookup:
+    (primary_key,) = table.primary_key
+    return Lookup(table.delete(), primary_key)
 
 
 def store_row(connection: Connection, table: Table, key: str, row: dict[str, Any] | None) -> None:
