@@ -1,5 +1,6 @@
 """OpenLineage events, one to a request, into `headwater serve` on PostgreSQL."""
 
+import asyncio
 import contextlib
 import json
 import statistics
@@ -7,9 +8,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from http.client import HTTPConnection
 from pathlib import Path
 
 from dev.bench.events_check import check_catalog
@@ -101,24 +100,32 @@ def _run_every_job(server: Server, team: Team, senders: int) -> Timing:
 
 
 def _post(server: Server, series: Sequence[Sequence[bytes]], senders: int) -> Timing:
-    """Each sender keeps its connection, takes the next series, and posts each body when the last is answered."""
-    waiting, latencies = deque(series), []
-    headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
+    """Each sender keeps its connection, takes the next series, and posts each body when the last is answered.
 
-    def send(_: int) -> None:
-        connection = HTTPConnection("127.0.0.1", server.port, timeout=120)
-        with contextlib.closing(connection), contextlib.suppress(IndexError):
-            while True:
+    They share the cores with the server, so they run in one thread and speak no more HTTP than it takes.
+    """
+    waiting, latencies = deque(series), []
+    head = (
+        f"POST {api.PREFIX}/lineage HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {server.token}\r\n"
+        "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+    ).encode()
+
+    async def send() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        with contextlib.closing(writer):
+            while waiting:
                 for body in waiting.popleft():
                     sent = time.perf_counter()
-                    connection.request("POST", f"{api.PREFIX}/lineage", body, headers)
-                    response = connection.getresponse()
-                    answer = response.read()
+                    writer.write(head % len(body) + body)
+                    headers = (await reader.readuntil(b"\r\n\r\n")).lower()
+                    answer = await reader.readexactly(int(headers.partition(b"content-length:")[2].split()[0]))
                     latencies.append(time.perf_counter() - sent)
-                    if response.status != 200:
-                        raise RuntimeError(f"The server answered {response.status}: {answer.decode()}")
+                    if not headers.startswith(b"http/1.1 200"):
+                        raise RuntimeError(f"The server answered: {answer.decode()}")
+
+    async def send_all() -> None:
+        await asyncio.gather(*(send() for _ in range(senders)))
 
     start = time.perf_counter()
-    with ThreadPoolExecutor(senders) as pool:
-        list(pool.map(send, range(senders)))
+    asyncio.run(send_all())
     return Timing(time.perf_counter() - start, latencies)

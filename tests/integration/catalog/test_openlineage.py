@@ -18,7 +18,7 @@ def test_a_run_like_the_last_only_confirms_it(catalog):
     with catalog.recording() as sent:
         assert send(catalog, event("COMPLETE", 5, "2", ["a"], ["b"])) == []
     assert {name for name, rows in catalog.rows().items() if rows != before[name]} == {"declarers", "job_runs"}
-    assert len([statement for statement, _ in sent if "job_runs" in statement or "declarers" in statement]) == 5
+    assert len([statement for statement, _ in sent if "job_runs" in statement or "declarers" in statement]) == 4
     assert not any("statements" in statement for statement, _ in sent)
 
 

@@ -3,9 +3,8 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-from headwater.extractors.openlineage.draft import draft
-from headwater.extractors.openlineage.events import Event
-from headwater.extractors.openlineage.reading import parse_event
+from headwater.extractors.openlineage.draft import Draft
+from headwater.extractors.openlineage.reading import read_event
 from headwater.extractors.openlineage.runs import add_events
 from headwater.server.routes.openlineage import EventWriter
 
@@ -35,14 +34,14 @@ def event(kind="COMPLETE", second=0, run="1", inputs=(), outputs=(), job="load",
 
 
 def read(fields):
-    return parse_event(Event.model_validate(fields))
+    return read_event(fields)[1]
 
 
 def declared(*events):
     runs = {}
     for fields in events:
         runs = add_events(runs, [read(fields).run])
-    return draft(runs.values()).declaration()
+    return Draft(runs.values()).declaration()
 
 
 def send(catalog, *events, workspace="etl"):

@@ -21,6 +21,11 @@ _RUNS = Lookup(
     job_runs.c.declarer,
 )
 _WHOLE_RUNS = Lookup(select(job_runs.c.declarer, *(job_runs.c[name] for name in JobRun._fields)), job_runs.c.declarer)
+_CONFIRM = Lookup(
+    update(declarers).values(confirmed_at=bindparam("now")).returning(declarers.c.key, declarers.c.input_hash),
+    declarers.c.key,
+)
+_FORGET = Lookup(delete(job_runs), job_runs.c.declarer)
 _ALIAS_NAMES = Lookup(select(aliases.c.name), aliases.c.name)
 
 
@@ -29,27 +34,26 @@ def load_runs(
 ) -> dict[str, dict[str, JobRun]]:
     """Facts are most of a run's size, so those of superseded runs are left out unless `whole`."""
     runs: dict[str, dict[str, JobRun]] = {key: {} for key in declarer_keys}
-    for declarer, *fields in (_WHOLE_RUNS if whole else _RUNS).rows(connection, declarer_keys):
-        run = JobRun(*fields)
-        runs[declarer][run.id] = run
+    for row in (_WHOLE_RUNS if whole else _RUNS).rows(connection, declarer_keys):
+        runs[row[0]][row[1]] = JobRun._make(row[1:])
     return runs
 
 
 def store_runs(connection: Connection, before: RunsByDeclarer, after: RunsByDeclarer) -> None:
-    store_rows(connection, job_runs, _rows(before, unless_in=after), _rows(after, unless_in=before))
+    old, new = _rows(before, unless_in=after), _rows(after, unless_in=before)
+    # Apart from the others, so that their facts are not written again.
+    same_facts = [key for key in new if key in old and new[key]["facts"] == old[key]["facts"]]
+    store_rows(connection, job_runs, *({key: rows.pop(key) for key in same_facts} for rows in (old, new)))
+    store_rows(connection, job_runs, old, new)
 
 
 def forget_runs(connection: Connection, declarer_keys: Collection[str]) -> None:
-    if gone := [{"gone": key} for key in declarer_keys if key.startswith(f"{OPENLINEAGE}/")]:
-        connection.execute(delete(job_runs).where(job_runs.c.declarer == bindparam("gone")), gone)
+    _FORGET.run(connection, [key for key in declarer_keys if key.startswith(f"{OPENLINEAGE}/")])
 
 
-def confirm(connection: Connection, declarer_keys: Collection[str]) -> None:
-    """Set the time of confirmation, which is all that repeating these declarations would change."""
-    if declarer_keys:
-        statement = update(declarers).where(declarers.c.key == bindparam("row_key"))
-        now = datetime.now(UTC)
-        connection.execute(statement, [{"row_key": key, "confirmed_at": now} for key in declarer_keys])
+def confirm(connection: Connection, declarer_keys: Collection[str]) -> dict[str, str | None]:
+    """Set the time of confirmation, which is all that repeating a declaration would change. Returns input hashes."""
+    return {row[0]: row[1] for row in _CONFIRM.rows(connection, declarer_keys, now=datetime.now(UTC))}
 
 
 def known_aliases(connection: Connection, names: Collection[str]) -> set[str]:
@@ -61,7 +65,7 @@ def _rows(runs: RunsByDeclarer, unless_in: RunsByDeclarer) -> dict[str, dict[str
         _key(declarer, run): run._asdict() | {"key": _key(declarer, run), "declarer": declarer}
         for declarer, by_id in runs.items()
         for run in by_id.values()
-        if run != unless_in[declarer].get(run.id)
+        if run is not unless_in[declarer].get(run.id)
     }
 
 

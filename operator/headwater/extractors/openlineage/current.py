@@ -3,10 +3,13 @@
 Producers leave out what they failed to collect, so a run that says less than an earlier one may only be partial.
 """
 
+import operator
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from headwater.extractors.openlineage.facts import Facts, fact_key, facts_of, merge_facts, removes
+from pydantic_core import from_json, to_json
+
+from headwater.extractors.openlineage.facts import DELETED, Facts, fact_key, facts_of, merge_facts, removes
 from headwater.model.declaration import ANY_COLUMN
 from headwater.model.job_runs import JobRun
 
@@ -20,9 +23,7 @@ _ROLES = ("input ", "output ", "dataset ")
 _NOT_FACETS = (*_ROLES, "job ", "note ", "lifecycleStateChange ", MISDATED)
 _SQL = fact_key("sql")
 
-
-def recency(run: JobRun) -> tuple[int, str]:
-    return run.last_at, run.id
+recency = operator.attrgetter("last_at", "id")
 
 
 class _Run:
@@ -46,12 +47,13 @@ class _Run:
     def outlasts(self, others: Iterable["_Run"]) -> bool:
         return not any(self.gives_way_to(other) for other in others if other.stored.first_at > self.stored.last_at)
 
-    def value(self, name: str) -> Any:
-        return self.facts.get(name, (0, None))[1]
+    def value(self, name: str) -> bytes:
+        return self.facts.get(name, (0, DELETED))[1]
 
     @property
     def is_stream(self) -> bool:
-        return bool((self.value(fact_key("jobType")) or {}).get("properties", {}).get("processingType") == "STREAMING")
+        job_type = from_json(self.value(fact_key("jobType"))) or {}
+        return bool(job_type.get("properties", {}).get("processingType") == "STREAMING")
 
 
 class Current:
@@ -64,7 +66,7 @@ class Current:
         self.possible: list[Facts] = []
         """Those of failed runs, which may have stopped before or after they wrote."""
 
-        runs = [_Run(run) for run in sorted(stored, key=recency) if run.facts is not None]
+        runs = [_Run(run) for run in sorted((run for run in stored if run.facts is not None), key=recency)]
         completed = [run for run in runs if run.stored.completed_at is not None]
         completed.sort(key=lambda run: (run.stored.completed_at, run.stored.id))
         declared = self._follow([run for run in runs if run.stored.is_static])
@@ -97,40 +99,45 @@ class Current:
     def _follow(self, series: Sequence[_Run]) -> list[_Run]:
         """Returns the runs that no later one has replaced, and takes over the facets that only replaced ones had."""
         standing: list[_Run] = []
-        facets: dict[str, _Run] = {}
+        facets: dict[str, dict[str, _Run]] = defaultdict(dict)  # The latest run to have each, by subject and name.
+        of_job = facets[""]
         for run in series:
             replaced = [older for older in standing if older.gives_way_to(run)]
             standing = [*(older for older in standing if older not in replaced), run]
-            if any(not older.datasets <= run.datasets for older in replaced):
-                subjects = {"", *(_subject(name) for kept in standing for name in kept.datasets)}
-                facets = {name: owner for name, owner in facets.items() if _subject(name) in subjects}
-            if _SQL in facets and not run.datasets <= facets[_SQL].datasets:
-                del facets[_SQL]  # It cannot be the query of a run with other datasets.
-            facets.update((name, run) for name in run.facts if not name.startswith(_NOT_FACETS))
+            for subject in {_subject(name) for older in replaced for name in older.datasets - run.datasets}:
+                if not any(f"{role}{subject}" in kept.datasets for kept in standing for role in _ROLES):
+                    facets.pop(subject, None)
+            if _SQL in of_job and not run.datasets <= of_job[_SQL].datasets:
+                del of_job[_SQL]  # It cannot be the query of a run with other datasets.
+            for name in run.facts:
+                if not name.startswith(_NOT_FACETS):
+                    facets[_subject(name)][name] = run
 
-        inherited = {name: owner for name, owner in facets.items() if owner not in standing}
+        inherited = {name: owner for own in facets.values() for name, owner in own.items() if owner not in standing}
         if inherited:
             datasets = set().union(*(run.datasets for run in standing))
-            sql = facets[_SQL].value(_SQL) if _SQL in facets else None
+            sql = of_job[_SQL].value(_SQL) if _SQL in of_job else DELETED
             self.certain.append({name: _inherit(name, owner, datasets, sql) for name, owner in inherited.items()})
         self.needed.update(run.stored.id for run in {*standing, *inherited.values()})
         return standing
 
 
-def _inherit(name: str, owner: _Run, datasets: set[str], sql: Any) -> tuple[int, Any]:
+def _inherit(name: str, owner: _Run, datasets: set[str], sql: bytes) -> tuple[int, bytes]:
     """A facet of a replaced run, as far as it fits the job's datasets and query of today."""
     when, value = owner.facts[name]
-    if not (value and name.startswith("columnLineage ")):
+    if value == DELETED or not name.startswith("columnLineage "):
         return when, value
 
     def is_gone(role: str, uri: str) -> bool:
         return fact_key(role, uri) in owner.datasets and fact_key(role, uri) not in datasets
 
     if is_gone("output", _subject(name)):
-        return when, None
-    inputs = {uri: mappings for uri, mappings in value["inputs"].items() if not is_gone("input", uri)}
-    is_other_query = sql and owner.value(_SQL) not in (None, sql)
-    return when, value | {"inputs": inputs, "lost": [*value["lost"], ANY_COLUMN] if is_other_query else value["lost"]}
+        return when, DELETED
+    lineage = from_json(value)
+    lineage["inputs"] = {uri: mappings for uri, mappings in lineage["inputs"].items() if not is_gone("input", uri)}
+    if sql != DELETED and owner.value(_SQL) not in (DELETED, sql):
+        lineage["lost"].append(ANY_COLUMN)
+    return when, to_json(lineage)
 
 
 def _without_undone_drops(runs: Iterable[_Run]) -> list[Facts]:

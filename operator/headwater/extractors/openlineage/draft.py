@@ -1,16 +1,18 @@
 """Makes the declaration of a job from its runs, or of a dataset from the events of its own."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
+from itertools import filterfalse
 from typing import Any
 
-from pydantic_core import to_json
+import msgspec
 
+from headwater import __version__
 from headwater.extractors.openlineage.current import Current
 from headwater.extractors.openlineage.facets import FACETS, MAX_COLUMNS, Fields
-from headwater.extractors.openlineage.facts import MAX_FACTS, by_aspect
+from headwater.extractors.openlineage.facts import DELETED, MAX_FACTS, by_aspect
 from headwater.extractors.openlineage.naming import is_storage, job_uri, plain_job_uri
-from headwater.model.base import digest
 from headwater.model.column_names import enclosing
 from headwater.model.declaration import ANY_COLUMN, Asset, Declaration, Edge, EdgeType
 from headwater.model.declarer import OPENLINEAGE, Declarer
@@ -19,68 +21,71 @@ from headwater.model.merge.edges import unite_columns
 from headwater.model.uri import parse_uri
 
 _MAX_NOTES = 20
+_MAX_REPEATED = 50
+_MAKE_EDGES = ("input ", "output ", "columnLineage ")
 
 _Aspects = dict[str, dict[str, Any]]
 """The values of facts, by aspect and then by subject."""
 
 
 class Draft:
-    """A declaration as plain data. Most events change nothing, and its digest shows that before any record is built."""
+    """What a job's runs, or a dataset's own events, add up to.
 
-    def __init__(self) -> None:
-        self._assets: dict[str, Fields] = {}
-        self._edges: dict[tuple[str, str, EdgeType], list[Fields]] = defaultdict(list)
+    Most events change nothing, and the digest shows that before any value is parsed.
+    """
 
-    def add_asset(self, fields: Fields) -> None:
-        self._assets[fields["uri"]] = fields
-
-    def add_edge(self, from_: str, to: str, type_: EdgeType = "Data", **fields: Any) -> None:
-        """An edge that repeats another, as a new run's mostly do, leaves the draft as it is."""
-        if from_ != to and fields not in (versions := self._edges[from_, to, type_]):
-            versions.append(fields)
+    def __init__(self, runs: Collection[JobRun]) -> None:
+        current = Current(runs)
+        self._total = current.total()
+        # Every run that counts adds its edges, while only the newest facet describes an asset.
+        self._edge_facts = sorted(
+            {
+                (name, value, possible)
+                for possible, group in ((False, current.certain), (True, current.possible))
+                for facts in group
+                for name, (_, value) in facts.items()
+                if name.startswith(_MAKE_EDGES) and value != DELETED
+            }
+        )
 
     def digest(self) -> str:
-        return digest([to_json([sorted(self._assets.items()), sorted(self._edges.items())]).decode()])
+        """It has the version in it, since another release may make another declaration of the same facts."""
+        values = sorted((name, value) for name, (_, value) in self._total.items())
+        return hashlib.sha256(msgspec.msgpack.encode([__version__, values, self._edge_facts])).hexdigest()
 
     def declaration(self) -> Declaration:
-        edges = []
-        for (from_, to, type_), versions in sorted(self._edges.items()):
-            alike = [Edge(from_=from_, to=to, type=type_, **fields) for fields in versions]
-            edges.append(alike[0].model_copy(update=unite_columns(alike)))
-        return Declaration(assets=[Asset(**self._assets[uri]) for uri in sorted(self._assets)], edges=edges)
+        aspects = by_aspect(self._total)
+        if len(self._total) == MAX_FACTS:
+            aspects["note"] = {"Its runs name too many datasets; only the newest are kept": True} | aspects["note"]
+        names = _MainNames(aspects)
+        pipelines = list(_pipelines(aspects))
+
+        edges = _Edges(pipelines[0]["uri"] if pipelines else None, names)
+        for parent in pipelines[1:]:
+            edges.add(parent["uri"], pipelines[0]["uri"], "Trigger")
+        for name, value, possible in self._edge_facts:
+            aspect, _, uri = name.partition(" ")
+            if aspect != "input" and names.is_dropped(uri):
+                continue
+            if aspect == "columnLineage":
+                columns = aspects["schema"].get(uri, {}).get("schema", {}).get("columns", [])
+                edges.add_mappings(uri, msgspec.json.decode(value), columns, possible=possible)
+            else:
+                edges.add_dataset(aspect, uri, possible=possible)
+
+        spellings: dict[str, list[str]] = defaultdict(list)
+        for uri in [*aspects["input"], *filterfalse(names.is_dropped, [*aspects["dataset"], *aspects["output"]])]:
+            spellings[names.main(uri)].append(uri)
+        assets = {
+            main: _asset(main, aspects, uris, symlinks=sorted(filter(_may_be_symlink, names.others(main))))
+            for main, uris in spellings.items()
+        }
+        assets |= {pipeline["uri"]: pipeline for pipeline in pipelines}
+        return Declaration(assets=[Asset(**assets[uri]) for uri in sorted(assets)], edges=edges.united())
 
 
 def declarer_of(workspace: str, subject: str) -> Declarer:
     return Declarer(kind=OPENLINEAGE, name=subject, workspace=workspace, origin="observed")
-
-
-def draft(runs: Collection[JobRun]) -> Draft:
-    """What a job's runs, or a dataset's own events, add up to."""
-    current = Current(runs)
-    total = current.total()
-    aspects = by_aspect(total)
-    if len(total) == MAX_FACTS:
-        aspects["note"] = {"Its runs name too many datasets; only the newest are kept": True} | aspects["note"]
-    names = _MainNames(aspects)
-    pipelines = list(_pipelines(aspects))
-    job = pipelines[0]["uri"] if pipelines else None
-
-    drafted = Draft()
-    for parent in pipelines[1:]:
-        drafted.add_edge(parent["uri"], pipelines[0]["uri"], "Trigger")
-    for facts in current.certain:
-        _add_edges(drafted, by_aspect(facts), aspects["schema"], job, names)
-    for facts in current.possible:
-        _add_edges(drafted, by_aspect(facts), aspects["schema"], job, names, possible=True)
-
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for uri in [*aspects["input"], *names.existing([*aspects["dataset"], *aspects["output"]])]:
-        spellings[names.main(uri)].append(uri)
-    for main, uris in spellings.items():
-        drafted.add_asset(_asset(main, aspects, uris, symlinks=list(filter(_may_be_symlink, names.others(main)))))
-    for pipeline in pipelines:
-        drafted.add_asset(pipeline)
-    return drafted
 
 
 class _MainNames:
@@ -99,11 +104,11 @@ class _MainNames:
     def main(self, uri: str) -> str:
         return self._main.get(uri, uri)
 
-    def existing(self, uris: Iterable[str]) -> list[str]:
-        return [uri for uri in uris if self.main(uri) not in self._dropped]
+    def is_dropped(self, uri: str) -> bool:
+        return self.main(uri) in self._dropped
 
-    def others(self, main: str) -> list[str]:
-        return sorted(self._others.get(main, ()))
+    def others(self, main: str) -> set[str]:
+        return self._others[main]
 
     @staticmethod
     def _rank(name: str, is_table: bool) -> tuple[bool, bool, bool]:
@@ -152,26 +157,45 @@ def _asset(uri: str, aspects: _Aspects, subjects: list[str], **more: Any) -> Fie
     return fields | more
 
 
-def _add_edges(
-    drafted: Draft, aspects: _Aspects, schemas: dict[str, Any], job: str | None, names: _MainNames, **fields: bool
-) -> None:
-    """Adds the edges of one run, each with these `fields`."""
-    for role, uris in (("input", list(aspects["input"])), ("output", names.existing(aspects["output"]))):
-        for uri in uris:
-            main = names.main(uri)
-            # Where the catalog may not join a table and its path, lineage still leads from one to the other.
-            # Where it does, this edge has one end and so is none.
-            paths = [name for name in names.others(main) if name == uri or not is_storage(parse_uri(main))]
-            for near, far in [(job or main, main), *((main, path) for path in paths)]:
-                from_, to = (far, near) if role == "input" else (near, far)
-                drafted.add_edge(from_, to, "Data", **fields)
-    for uri in names.existing(aspects["columnLineage"]):
-        lineage = aspects["columnLineage"][uri]
-        untraced = _untraced(lineage, schemas.get(uri, {}).get("schema", {}).get("columns", []))
+class _Edges:
+    """Collects what each run says of each edge."""
+
+    def __init__(self, job: str | None, names: _MainNames) -> None:
+        self._job, self._names = job, names
+        self._versions: dict[tuple[str, str, EdgeType], list[Fields]] = defaultdict(list)
+        self._joined: set[tuple[str, str, bool]] = set()
+
+    def add(self, from_: str, to: str, type_: EdgeType = "Data", **fields: Any) -> None:
+        if from_ != to and fields not in (versions := self._versions[from_, to, type_]):
+            versions.append(fields)
+
+    def add_dataset(self, role: str, uri: str, *, possible: bool) -> None:
+        main = self._names.main(uri)
+        # Where the catalog may not join a table and its path, lineage still leads from one to the other.
+        # Where it does, this edge has one end and so is none.
+        paths = self._names.others(main)
+        if paths and ((role, main, possible) in self._joined or is_storage(parse_uri(main))):
+            paths = paths & {uri}
+        self._joined.add((role, main, possible))
+        for near, far in [(self._job or main, main), *((main, path) for path in paths)]:
+            from_, to = (far, near) if role == "input" else (near, far)
+            self.add(from_, to, possible=possible)
+
+    def add_mappings(self, uri: str, lineage: Fields, columns: list[Fields], *, possible: bool) -> None:
+        untraced = _untraced(lineage, columns)
+        if min(len(untraced), len(lineage["inputs"])) > _MAX_REPEATED:
+            untraced = [ANY_COLUMN]  # Each input's edge would list them all.
         for source, mappings in lineage["inputs"].items():
-            drafted.add_edge(
-                names.main(source), names.main(uri), "Data", untracedColumns=untraced, **mappings, **fields
+            self.add(
+                self._names.main(source), self._names.main(uri), untracedColumns=untraced, possible=possible, **mappings
             )
+
+    def united(self) -> list[Edge]:
+        edges = []
+        for (from_, to, type_), versions in sorted(self._versions.items()):
+            first, *others = (Edge(from_=from_, to=to, type=type_, **fields) for fields in versions)
+            edges.append(first.model_copy(update=unite_columns([first, *others])) if others else first)
+        return edges
 
 
 def _untraced(lineage: dict[str, Any], columns: list[dict[str, Any]]) -> list[str]:

@@ -1,12 +1,15 @@
 """The parts of an OpenLineage event that every producer must get right. Facets are read later, each by itself."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from headwater.extractors.openlineage.json_text import MAX_DEPTH
 from headwater.model.base import Record
 from headwater.model.errors import InvalidInputError
+
+T = TypeVar("T")
 
 _MAX_DATASETS = 5000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -19,7 +22,7 @@ _COMMON_FACETS = ("documentation", "ownership", "tags")
 class Lenient(Record):
     """A record that ignores unknown keys."""
 
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="ignore", ser_json_inf_nan="constants")
 
 
 def _facets(*known: str) -> BeforeValidator:
@@ -33,7 +36,10 @@ def _facets(*known: str) -> BeforeValidator:
     return BeforeValidator(keep)
 
 
-NullIsEmpty = BeforeValidator(lambda value: [] if value is None else value)
+_NullIsEmpty = BeforeValidator(lambda value: [] if value is None else value)
+FIRST_FAULT = Field(fail_fast=True)
+"""The first bad item ends the reading, since an error takes far more memory than its cause."""
+Items = Annotated[list[T], FIRST_FAULT, _NullIsEmpty]
 
 
 class Named(Lenient):
@@ -58,7 +64,7 @@ class Run(Lenient):
     facets: Annotated[dict[str, Any], _facets("parent", "parentRun", "airflow")] = {}
 
 
-_Datasets = Annotated[list[Dataset], Field(max_length=_MAX_DATASETS), NullIsEmpty]
+_Datasets = Annotated[list[Dataset], Field(max_length=_MAX_DATASETS), _NullIsEmpty]
 
 
 class Event(Lenient):
@@ -84,9 +90,13 @@ class Event(Lenient):
         return (self.event_time.replace(tzinfo=self.event_time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
-def validation_message(error: ValidationError) -> str:
+def validation_message(error: ValidationError, *within: int) -> str:
     """Says where and what the errors are, but not the input, which could hold a password."""
-    return "; ".join(
-        ": ".join(filter(None, [".".join(map(str, detail["loc"])), detail["msg"].removeprefix("Value error, ")]))
-        for detail in error.errors()[:_MAX_ERRORS]
-    )
+    faults = []
+    for detail in error.errors(include_url=False)[:_MAX_ERRORS]:
+        if len(detail["loc"]) > MAX_DEPTH - 10:
+            return "it is nested too deeply"
+        cause = "Input should be an object" if detail["type"] == "model_type" else detail["msg"]
+        place = ".".join(map(str, (*within, *detail["loc"])))
+        faults.append(": ".join(filter(None, [place, cause.removeprefix("Value error, ")])))
+    return "; ".join(faults)

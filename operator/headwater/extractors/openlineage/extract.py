@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from headwater.extractors.openlineage.draft import declarer_of, draft
-from headwater.extractors.openlineage.events import Event, validation_message
-from headwater.extractors.openlineage.reading import ParsedEvent, parse_event
+from headwater.extractors.openlineage.draft import Draft, declarer_of
+from headwater.extractors.openlineage.events import Event
+from headwater.extractors.openlineage.json_text import parse_json, within_limits
+from headwater.extractors.openlineage.reading import ParsedEvent, read_event
 from headwater.extractors.openlineage.runs import add_events
 from headwater.extractors.openlineage.spec import OpenLineageOptions
 from headwater.extractors.sdk.files import decode, find_files, line_of, read_bytes
@@ -27,7 +26,7 @@ from headwater.model.merge.precedence import Ownership
 from headwater.model.statement import Statement, Subject, split_by_subject
 
 _SPACE = re.compile(r"\s*")
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(parse_int=float)  # It only finds where values end, and an int has a longest length.
 _MAX_PROBLEMS = 50
 
 
@@ -60,40 +59,43 @@ class _EventFiles:
         except UnicodeDecodeError as error:
             self.problems.append(f"{file}:{line_of(error)}: the text is not UTF-8; save it as that")
             return
-        line, counted = 1, 0
         try:
-            for start, end in _json_spans(text):
-                line, counted = line + text.count("\n", counted, start), start
-                self._add_event(f"{file}:{line}", text[start:end])
+            for line, item in _json_items(text):
+                self._add_event(f"{file}:{line}", item)
         except json.JSONDecodeError as error:
             self.problems.append(f"{file}:{error.lineno}: not JSON: {error.msg} (column {error.colno})")
-        except (RecursionError, ValueError):
-            self.problems.append(f"{file}:{line}: a value here or in the next event is too deep or too long")
 
     def _add_event(self, place: str, text: str) -> None:
         try:
-            event = Event.model_validate_json(text)
-            self.readings.append(parse_event(event))
-            self.events.append(event)
-        except ValidationError as error:
-            self.problems.append(f"{place}: {validation_message(error)}")
+            event, reading = read_event(parse_json(text.encode()))
         except InvalidInputError as error:
             self.problems.append(f"{place}: {error}")
+        else:
+            self.events.append(event)
+            self.readings.append(reading)
 
 
-def _json_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each value of the text begins and ends, and in place of an array each of its items."""
+def _json_items(text: str) -> Iterator[tuple[int, str]]:
+    """Each value of the text with its line, and in place of an array each of its items."""
+    line, counted = 1, 0
     position = _skip_space(text, 0)
     while position < len(text):
-        _, end = _DECODER.raw_decode(text, position)
-        if text[position] == "[":
-            while (item := _skip_space(text, position + 1)) < end - 1:
-                _, item_end = _DECODER.raw_decode(text, item)
-                yield item, item_end
-                position = _skip_space(text, item_end)
-        else:
-            yield position, end
+        try:
+            _, end = _DECODER.raw_decode(text, position)
+        except RecursionError:
+            text = text[:position] + within_limits(text[position:])
+            _, end = _DECODER.raw_decode(text, position)
+        for start, stop in _items(text, position, end) if text[position] == "[" else [(position, end)]:
+            line, counted = line + text.count("\n", counted, start), start
+            yield line, text[start:stop]
         position = _skip_space(text, end)
+
+
+def _items(text: str, position: int, end: int) -> Iterator[tuple[int, int]]:
+    while (item := _skip_space(text, position + 1)) < end - 1:
+        _, item_end = _DECODER.raw_decode(text, item)
+        yield item, item_end
+        position = _skip_space(text, item_end)
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -106,7 +108,7 @@ def _combine(readings: Iterable[ParsedEvent]) -> Declaration:
     events: dict[str, list[JobRun]] = defaultdict(list)
     for reading in readings:
         events[reading.subject].append(reading.run)
-    declarations = {name: draft(add_events({}, events[name]).values()).declaration() for name in sorted(events)}
+    declarations = {name: Draft(add_events({}, events[name]).values()).declaration() for name in sorted(events)}
     main = {name: asset.uri for part in declarations.values() for asset in part.assets for name in asset.symlinks}
 
     def rename(uri: str) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from headwater.extractors.openlineage.events import Lenient, NullIsEmpty
+from headwater.extractors.openlineage.events import FIRST_FAULT, Items, Lenient
 from headwater.extractors.openlineage.naming import column_name
 from headwater.extractors.sdk.text import bare_address, safe_name, safe_property, safe_text
 from headwater.model.base import unique
@@ -19,6 +19,8 @@ from headwater.model.redaction.secret_names import secrecy
 MAX_COLUMNS = 20_000
 _MAX_LABELS = 1024
 _MAX_SQL = 256 * 1024
+_MAX_PATH = 2048  # More than `column_name` reads.
+_MAX_SHARED = 64 * 1024
 _ELEMENT = "_element"  # Spark's name for the items of an array.
 _IS_LIST = re.compile(r"array|list|repeated|.*\[\]$", re.IGNORECASE)
 _SCP_ADDRESS = re.compile(r"^([\w.-]+):(?!//|\d+/)")
@@ -46,7 +48,7 @@ class _Owner(Lenient):
 
 
 class Ownership(Facet):
-    owners: Annotated[list[_Owner], NullIsEmpty] = []
+    owners: Items[_Owner] = []
 
     def asset_fields(self) -> Fields:
         # Airflow masks an owner whose name is also some connection's password.
@@ -64,7 +66,7 @@ class _Tag(Lenient):
 
 
 class Tags(Facet):
-    tags: Annotated[list[_Tag], NullIsEmpty] = []
+    tags: Items[_Tag] = []
 
     def asset_fields(self) -> Fields:
         by_column: dict[str, list[str]] = {}
@@ -107,11 +109,11 @@ class _Field(TypedDict):
     name: str
     type: NotRequired[str | None]
     description: NotRequired[str | None]
-    fields: NotRequired[list["_Field"] | None]
+    fields: NotRequired[Annotated[list["_Field"], FIRST_FAULT] | None]
 
 
 class SchemaFacet(Facet):
-    fields: Annotated[list[_Field], NullIsEmpty] = []
+    fields: Items[_Field] = []
 
     def asset_fields(self) -> Fields:
         columns: dict[str, Fields] = {}
@@ -139,15 +141,16 @@ def _columns(field: _Field, path: str) -> Iterator[Fields]:
     if description := safe_text(field.get("description")):
         column["description"] = description
     yield column
-    yield from _inner_columns(field, path)
+    if "fields" in field:
+        yield from _inner_columns(field, path[:_MAX_PATH])
 
 
 def _inner_columns(outer: _Field, path: str) -> Iterator[Fields]:
+    step = "[]" if _IS_LIST.match(outer.get("type") or "") else ""
     for field in outer.get("fields") or ():
         if field["name"] == _ELEMENT:
             yield from _inner_columns(field, f"{path}[]")
         else:
-            step = "[]" if _IS_LIST.match(outer.get("type") or "") else ""
             yield from _columns(field, f"{path}{step}.{field['name']}")
 
 
@@ -172,18 +175,21 @@ class _Input(_OlderTransformation):
     namespace: str
     name: str
     field: str
-    transformations: NotRequired[list[_Transformation] | None]
+    transformations: NotRequired[Annotated[list[_Transformation], FIRST_FAULT] | None]
+
+
+_Inputs = Annotated[list[_Input], FIRST_FAULT]
 
 
 class _Output(_OlderTransformation, total=False):
-    inputFields: list[_Input] | None
+    inputFields: _Inputs | None
 
 
 class ColumnLineage(Lenient):
     """The columnLineage facet of an output, in today's shape and the earlier ones."""
 
-    fields: dict[str, _Output | list[_Input]] | None = None
-    dataset: Annotated[list[_Input], NullIsEmpty] = []
+    fields: Annotated[dict[str, _Output | _Inputs], FIRST_FAULT] | None = None
+    dataset: Items[_Input] = []
 
     def as_fact(self, uri_of: Callable[[str, str], str | None]) -> dict[str, Any]:
         """The mappings from each input, and the output's columns that are accounted for."""
@@ -200,26 +206,39 @@ class ColumnLineage(Lenient):
             output = _Output(inputFields=given) if isinstance(given, list) else given
             if column := column_name(name):
                 traced.append(column)
-                for source in output.get("inputFields") or ():
-                    for kind, how in _mappings(source, output):
-                        add(source, column, kind, how)
-        for source in self.dataset:
-            for _, how in _mappings(source, {}):
-                add(source, None, "indirectColumns", how)
+                for source, kind, how in _mappings(output):
+                    add(source, column, kind, how)
+        for source, _, how in _mappings(_Output(inputFields=self.dataset)):
+            add(source, None, "indirectColumns", how)
         return {"inputs": inputs, "traced": traced, "lost": sorted(set(lost))}
 
 
-def _mappings(source: _Input, output: _Output) -> Iterator[tuple[str, str | None]]:
-    """The field of Edge that each mapping belongs in, and its transformation."""
-    older = _Transformation(
-        subtype=source.get("transformationType") or output.get("transformationType"),
-        description=source.get("transformationDescription") or output.get("transformationDescription"),
+def _mappings(output: _Output) -> Iterator[tuple[_Input, str, str | None]]:
+    """Each mapping's input, the field of Edge that it belongs in, and its transformation."""
+    sources = output.get("inputFields") or []
+    for source in sources:
+        transformations = source.get("transformations") or [_older_transformation(source, output, len(sources))]
+        for kind, how in dict.fromkeys(map(_kind_and_words, transformations)):
+            yield source, kind, how
+
+
+def _older_transformation(source: _Input, output: _Output, inputs: int) -> _Transformation:
+    """The output's stands for each input's, unless it is too long to repeat so often."""
+
+    def shared(text: str | None) -> str | None:
+        return text if len(text or "") * (inputs - 1) <= max(_MAX_SHARED, 1024 * inputs) else "(too long)"
+
+    return _Transformation(
+        subtype=source.get("transformationType") or shared(output.get("transformationType")),
+        description=source.get("transformationDescription") or shared(output.get("transformationDescription")),
     )
-    for transformation in source.get("transformations") or [older]:
-        type_, subtype = (transformation.get("type") or "").upper(), (transformation.get("subtype") or "").upper()
-        is_copy = subtype == "IDENTITY" and not transformation.get("masking")
-        kind = "indirectColumns" if "INDIRECT" in (type_, subtype) else "columns"
-        yield kind, None if is_copy else _describe(transformation)
+
+
+def _kind_and_words(transformation: _Transformation) -> tuple[str, str | None]:
+    type_, subtype = (transformation.get("type") or "").upper(), (transformation.get("subtype") or "").upper()
+    is_copy = subtype == "IDENTITY" and not transformation.get("masking")
+    kind = "indirectColumns" if "INDIRECT" in (type_, subtype) else "columns"
+    return kind, None if is_copy else _describe(transformation)
 
 
 def _describe(transformation: _Transformation) -> str | None:

@@ -1,13 +1,13 @@
 """The OpenLineage endpoint. The events of concurrent requests are stored in one transaction."""
 
-import asyncio
+import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Header, Query, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
@@ -15,27 +15,26 @@ from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.db.group_commit import GroupWriter
 from headwater.catalog.db.locks import Level, lock
-from headwater.catalog.declarers import input_hashes
 from headwater.catalog.state import openlineage_runs
 from headwater.catalog.write.replace import Write, changes_in_order, replace_declarations
-from headwater.extractors.openlineage.draft import declarer_of, draft
-from headwater.extractors.openlineage.events import Event, validation_message
-from headwater.extractors.openlineage.reading import ParsedEvent, parse_event
+from headwater.extractors.openlineage.draft import Draft, declarer_of
+from headwater.extractors.openlineage.json_text import parse_json
+from headwater.extractors.openlineage.reading import ParsedEvent, read_event
 from headwater.extractors.openlineage.runs import add_events, needs_superseded
 from headwater.model.base import ordered_union
 from headwater.model.declarer import Declarer
 from headwater.model.errors import InvalidInputError
 from headwater.model.job_runs import JobRun
 from headwater.model.responses.assets import Change
-from headwater.server.auth import Caller
-from headwater.server.dependencies import Catalog
+from headwater.server.auth import Caller, authenticate, read_bearer
+from headwater.server.turns import admitted, in_thread
 from headwater.server.writes import DryRunQuery, WorkspaceQuery, writable_workspace
 
-router = APIRouter()
+T = TypeVar("T")
 
 _MAX_NOTES = 1000
 _SMALL_BODY_BYTES = 64 * 1024
-_EVENT_LIST = TypeAdapter(list[Event])
+_WORKSPACE: TypeAdapter[str | None] = TypeAdapter(api.WorkspaceName | None)
 # The body is parsed here, in one pass and whatever its Content-Type, so FastAPI cannot describe it by itself.
 _EVENT_SCHEMA = {
     "type": "object",
@@ -45,56 +44,79 @@ _EVENT_SCHEMA = {
 }
 _BODY_SCHEMA = {"application/json": {"schema": {"anyOf": [_EVENT_SCHEMA, {"type": "array", "items": _EVENT_SCHEMA}]}}}
 
-_RunsByDeclarer = dict[Declarer, list[JobRun]]
-
 
 class _EventQuery(DryRunQuery, WorkspaceQuery):
     """Other parameters are refused."""
 
 
-@router.post("/lineage", openapi_extra={"requestBody": {"required": True, "content": _BODY_SCHEMA}})
+class _EventRoute(APIRoute):
+    """FastAPI takes longer to find the arguments than an event takes to read. So it gets only those that are wrong."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        explain = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                options = _EventQuery.model_validate(dict(request.query_params))
+                workspace = _WORKSPACE.validate_python(request.headers.get("headwater-workspace"))
+            except ValidationError:
+                return await explain(request)
+            caller = await authenticate(request, await read_bearer(request))
+            return await take_events(request, caller, options, workspace)
+
+        return handle
+
+
+router = APIRouter(route_class=_EventRoute)
+
+
+@router.post(
+    "/lineage",
+    response_model=api.EventReport,
+    openapi_extra={"requestBody": {"required": True, "content": _BODY_SCHEMA}},
+)
 async def take_events(
     request: Request,
-    catalog: Catalog,
     caller: Caller,
     options: Annotated[_EventQuery, Query()],
     headwater_workspace: Annotated[api.WorkspaceName | None, Header()] = None,
-) -> api.EventReport:
+) -> Response:
     """One OpenLineage event, or an array, of which all are stored or none."""
     if options.workspace and headwater_workspace not in (None, options.workspace):
         raise InvalidInputError("workspace: ?workspace= and the header Headwater-Workspace differ; give only one")
-    requested, body = options.workspace or headwater_workspace, await request.body()
+    requested, dry_run = options.workspace or headwater_workspace, options.dry_run
+    choose = functools.partial(writable_workspace, request.state.database, caller, requested, dry_run=dry_run)
+    needs_database = any("/" in name for name in (requested or "", *caller.writable))
+    workspace = await in_thread(choose) if needs_database else choose()
 
-    def parse() -> tuple[str, list[ParsedEvent]]:
-        return writable_workspace(catalog, caller, requested, dry_run=options.dry_run), _parse_events(body)
+    async with admitted(request) as turn:
 
-    # The trip to a thread costs more than parsing one event. Only a workspace with a slash needs the database.
-    is_small = len(body) < _SMALL_BODY_BYTES and not any("/" in name for name in (requested or "", *caller.writable))
-    workspace, parsed = parse() if is_small else await run_in_threadpool(parse)
-    writer: EventWriter = request.state.event_writer
-    changes = await writer.take(workspace, parsed, dry_run=options.dry_run)
-    keys = sorted({declarer_of(workspace, event.subject).key for event in parsed})
+        async def do(work: Callable[[], T]) -> T:
+            """The trip to a thread costs more than the work on one event."""
+            return work() if turn.body.size < _SMALL_BODY_BYTES else await in_thread(work)
+
+        parsed = await do(lambda: _parse_events(turn.body.read()))
+        writer: EventWriter = request.state.event_writer
+        changes = await writer.take(workspace, parsed, dry_run=dry_run)
+        report = await do(lambda: _report(workspace, parsed, changes, dry_run=dry_run).model_dump_json())
+    return Response(report, media_type="application/json")
+
+
+def _parse_events(body: bytes) -> list[ParsedEvent]:
+    document = parse_json(body)
+    if not isinstance(document, list):
+        return [read_event(document)[1]]
+    return [read_event(fields, index)[1] for index, fields in enumerate(document)]
+
+
+def _report(workspace: str, parsed: list[ParsedEvent], changes: list[Change], *, dry_run: bool) -> api.EventReport:
+    keys = sorted({declarer_of(workspace, subject).key for subject in {event.subject for event in parsed}})
     return api.EventReport(
-        dry_run=options.dry_run,
+        dry_run=dry_run,
         outcomes=[api.Outcome(declarer=key, reason="Synced") for key in keys],
         changes=changes,
         notes=ordered_union(event.notes for event in parsed)[:_MAX_NOTES],
     )
-
-
-def _parse_events(body: bytes) -> list[ParsedEvent]:
-    is_array = body.lstrip().startswith(b"[")
-    try:
-        events = _EVENT_LIST.validate_json(body) if is_array else [Event.model_validate_json(body)]
-    except ValidationError as error:
-        raise InvalidInputError(validation_message(error)) from None
-    parsed = []
-    for index, event in enumerate(events):
-        try:
-            parsed.append(parse_event(event))
-        except InvalidInputError as error:
-            raise InvalidInputError(f"{index}.{error}" if is_array else str(error)) from None
-    return parsed
 
 
 class EventWriter:
@@ -102,44 +124,49 @@ class EventWriter:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._requests = GroupWriter(database, self._commit, size=len)
+        self._requests = GroupWriter(database, _store_requests, size=lambda request: len(request[1]))
 
     async def take(self, workspace: str, parsed: Sequence[ParsedEvent], *, dry_run: bool = False) -> list[Change]:
         """Returns after the commit."""
-        events: _RunsByDeclarer = defaultdict(list)
+        if not dry_run:
+            return await self._requests.submit((workspace, parsed))
+        work = functools.partial(_store_requests, requests=[(workspace, parsed)])
+        return (await in_thread(lambda: self._database.write(work, commit=False)))[0]
+
+
+def _store_requests(connection: Connection, requests: list[tuple[str, Sequence[ParsedEvent]]]) -> list[list[Change]]:
+    """Each request gets the changes of the jobs that it names."""
+    declarers: dict[str, Declarer] = {}
+    events: dict[str, list[JobRun]] = defaultdict(list)
+    senders: dict[str, set[int]] = defaultdict(set)
+    for number, (workspace, parsed) in enumerate(requests):
         for event in parsed:
-            events[declarer_of(workspace, event.subject)].append(event.run)
-        if dry_run:
-            return await asyncio.to_thread(self._database.write, lambda each: _store(each, events), commit=False)
-        return await self._requests.submit(events)
-
-    def _commit(self, connection: Connection, requests: list[_RunsByDeclarer]) -> list[list[Change]]:
-        merged: _RunsByDeclarer = defaultdict(list)
-        for events in requests:
-            for declarer, runs in events.items():
-                merged[declarer] += runs
-        changes = _store(connection, merged)
-        keys = ({declarer.key for declarer in events} for events in requests)
-        return [[change for change in changes if change.declarer in own] for own in keys]
+            declarer = declarer_of(workspace, event.subject)
+            declarers[key := declarer.key] = declarer
+            events[key].append(event.run)
+            senders[key].add(number)
+    answers: list[list[Change]] = [[] for _ in requests]
+    for change in _store(connection, declarers, events):
+        for number in senders[change.declarer]:
+            answers[number].append(change)
+    return answers
 
 
-def _store(connection: Connection, events: _RunsByDeclarer) -> list[Change]:
-    declarers = {declarer.key: declarer for declarer in events}
+def _store(connection: Connection, declarers: dict[str, Declarer], events: dict[str, list[JobRun]]) -> list[Change]:
     lock(connection, Level.DECLARER, declarers)
     before = openlineage_runs.load_runs(connection, declarers)
-    unsettled = [key for key, declarer in declarers.items() if needs_superseded(before[key].values(), events[declarer])]
+    unsettled = [key for key in declarers if needs_superseded(before[key].values(), events[key])]
     before |= openlineage_runs.load_runs(connection, unsettled, whole=True)
-    after = {key: add_events(before[key], events[declarer]) for key, declarer in declarers.items()}
+    after = {key: add_events(before[key], events[key]) for key in declarers}
     openlineage_runs.store_runs(connection, before, after)
 
     # Most events only repeat what the job's last run said.
-    stored_hashes = input_hashes(connection, declarers)
+    stored_hashes = openlineage_runs.confirm(connection, [key for key in declarers if before[key]])
     writes = []
     for key in sorted(declarers):
-        drafted = draft(after[key].values())
-        if (input_hash := drafted.digest()) != stored_hashes.get(key):
-            writes.append(Write(declarers[key], drafted.declaration(), input_hash))
-    openlineage_runs.confirm(connection, declarers.keys() - {write.declarer.key for write in writes})
+        draft = Draft(after[key].values())
+        if (input_hash := draft.digest()) != stored_hashes.get(key):
+            writes.append(Write(declarers[key], draft.declaration(), input_hash))
     steps = [_symlinks_first(connection, writes), writes]
     return [change for step in steps if step for change in changes_in_order(replace_declarations(connection, step))]
 

@@ -45,10 +45,10 @@ def test_column_lineage_in_each_of_its_shapes():
         "from": "s3://lake/in",
         "to": "s3://lake/out",
         "columns": [
-            {"from": "email", "to": "hash", "transformation": "masked"},
-            {"from": "id", "to": "id"},
-            {"from": "name", "to": "name"},
             {"from": "price", "to": "total", "transformation": "aggregation"},
+            {"from": "id", "to": "id"},
+            {"from": "email", "to": "hash", "transformation": "masked"},
+            {"from": "name", "to": "name"},
         ],
         "indirectColumns": [
             {"from": "day", "to": "total", "transformation": "group by"},

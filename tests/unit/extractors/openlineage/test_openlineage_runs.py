@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from headwater.extractors.openlineage.current import MAX_RUNS
-from headwater.extractors.openlineage.draft import draft
+from headwater.extractors.openlineage.draft import Draft
 from headwater.extractors.openlineage.runs import add_events, needs_superseded
 from tests.support.extractors.openlineage import JOB, at, dataset, declared, event, read
 
@@ -226,7 +226,7 @@ def test_superseded_runs_are_needed_only_when_that_is_said():
                 spared += light != stored
                 found = add_events(light, [run])
                 assert [new.superseded for new in found.values()] == [new.superseded for new in expected.values()]
-                assert draft(found.values()).digest() == draft(expected.values()).digest()
+                assert Draft(found.values()).digest() == Draft(expected.values()).digest()
             stored = expected
     assert spared > 100
 
