@@ -3,8 +3,11 @@
 The responses to queries are in model.responses.
 """
 
+import gzip
+import itertools
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -39,6 +42,8 @@ ERRORS: dict[int, type[errors.HeadwaterError]] = {
     503: errors.CatalogUnavailableError,
 }
 
+_MAX_LISTED_FAULTS = 20
+_MAX_PLAIN_BYTES = 256 * 1024
 _NAME = r"[a-z0-9][-a-z0-9._]{0,252}"
 _PRINTABLE = r"^[^\x00-\x1f\x7f]+$"
 _MAX_WORKSPACE_BYTES = 317  # With a URI, it must fit in one entry of a PostgreSQL index.
@@ -240,6 +245,28 @@ class ProblemDetails(Record):
     title: str
     status: int
     detail: str
+
+
+def encode_body(text: str) -> tuple[bytes, dict[str, str]]:
+    """A request's content and headers. A large declaration is a tenth of its size in gzip, which proxies let pass."""
+    content, headers = text.encode(), {"Content-Type": "application/json"}
+    if len(content) > MAX_BODY_BYTES:
+        raise errors.InvalidInputError(too_large(MAX_BODY_BYTES))
+    if len(content) <= _MAX_PLAIN_BYTES:
+        return content, headers
+    return gzip.compress(content, compresslevel=1), headers | {"Content-Encoding": "gzip"}
+
+
+def too_large(max_bytes: int) -> str:
+    return f"The request is larger than {max_bytes >> 20} MiB; split it."
+
+
+def fault_list(faults: Iterable[tuple[Sequence[str | int], str]]) -> str:
+    """Names each field and its fault, but never the input, which could hold a password."""
+    return "; ".join(
+        f"{'.'.join(map(str, place)) or 'body'}: {message.removeprefix('Value error, ')}"
+        for place, message in itertools.islice(faults, _MAX_LISTED_FAULTS)
+    )
 
 
 def problem_detail(body: bytes) -> str:

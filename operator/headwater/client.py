@@ -1,6 +1,10 @@
-"""The client of the HTTP API. Given a database's URL, it calls the same application in its own process."""
+"""The client of the HTTP API. Given a database's URL, it calls the same application in its own process.
+
+What `register` needs it then calls directly, which spares loading the application and a second copy of the declaration.
+"""
 
 import asyncio
+import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -42,8 +46,9 @@ _PAGE_SIZE = 1000
 class ApiClient:
     def __init__(self, catalog: str, token: str | None = None) -> None:
         self._address = redact(catalog)
-        if not catalog.startswith(("http://", "https://")):
-            self._http = httpx.Client(base_url=f"http://in-process{api.PREFIX}", transport=_InProcessTransport(catalog))
+        self._local = None if catalog.startswith(("http://", "https://")) else _InProcessTransport(catalog)
+        if self._local:
+            self._http = httpx.Client(base_url=f"http://in-process{api.PREFIX}", transport=self._local)
             return
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
@@ -154,13 +159,30 @@ class ApiClient:
     def plan(self, request: api.PlanRequest) -> api.Report:
         return self._call(api.Report, "POST", "/plan", body=request)
 
+    def preflight(self, workspace: str | None = None, *, dry_run: bool = False) -> None:
+        """Raises unless the catalog takes the token, and lets it register in the workspace if one is given."""
+        if not self._local:
+            self._call(api.Report, "GET", "/registrations/preflight", {"workspace": workspace, "dryRun": dry_run})
+        elif workspace:
+            from headwater.server.operations.registrations import refuse_managed
+
+            refuse_managed(workspace)
+
     def register(self, request: api.Registration, *, dry_run: bool = False) -> api.Report:
         return self._call(api.Report, "POST", "/registrations", {"dryRun": dry_run}, request)
 
     def register_batch(self, request: api.RegistrationBatch, *, dry_run: bool = False) -> api.Report:
+        if self._local:
+            from headwater.server.operations.registrations import as_received, store
+
+            return store(self._local.database, as_received(request), dry_run=dry_run)
         return self._call(api.Report, "POST", "/registrations/batch", {"dryRun": dry_run}, request)
 
     def registration_inputs(self, workspace: str, type: str, *, scans: bool) -> dict[str, list[str]]:
+        if self._local:
+            from headwater.server.operations.registrations import recorded_inputs
+
+            return recorded_inputs(self._local.database, workspace, type, scans=scans)
         query = {"workspace": workspace, "type": type, "scans": scans}
         return self._call(api.RegistrationInputs, "GET", "/registrations/inputs", query).inputs
 
@@ -222,13 +244,9 @@ class ApiClient:
     def _send(self, method: str, path: str, query: Mapping[str, Any], body: Record | str | None = None) -> bytes:
         try:
             with explaining_surrogates(query, body):
-                response = self._http.request(
-                    method,
-                    path,
-                    params={name: value for name, value in query.items() if value is not None},
-                    content=body.compact_json() if isinstance(body, Record) else body,
-                    headers={"Content-Type": "application/json"},
-                )
+                content, headers = api.encode_body(body.compact_json() if isinstance(body, Record) else body or "")
+                given = {name: value for name, value in query.items() if value is not None}
+                response = self._http.request(method, path, params=given, content=content, headers=headers)
         except httpx.TransportError as error:
             raise CatalogUnavailableError(f"Cannot reach the catalog at {self._address}: {error}") from None
         if response.is_success:
@@ -240,17 +258,23 @@ class ApiClient:
 
 
 class _InProcessTransport(httpx.BaseTransport):
-    """Hands requests to the server's application, with no socket."""
+    """Hands requests to the server's application, with no socket.
+
+    It imports that late, so that a command pays only for what it uses.
+    """
 
     def __init__(self, database_url: str) -> None:
-        # Imported here, so that a command that talks to a server does not pay for them.
         from headwater.catalog.db.engine import Database
+
+        self.database = Database(database_url)
+        self.database.open()
+
+    @functools.cached_property
+    def _transport(self) -> httpx.ASGITransport:
         from headwater.server.app import create_app
         from headwater.server.auth import ServerSettings
 
-        self._database = Database(database_url)
-        self._database.open()
-        self._transport = httpx.ASGITransport(create_app(self._database, ServerSettings(in_process=True)))
+        return httpx.ASGITransport(create_app(self.database, ServerSettings(in_process=True)))
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         async def call() -> httpx.Response:
@@ -262,4 +286,4 @@ class _InProcessTransport(httpx.BaseTransport):
             return thread.submit(asyncio.run, call()).result()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()

@@ -65,7 +65,7 @@ def register(
         on_notes(report.notes)
         return report
     # Learn of a wrong address or token now: after the migrations, the proxy is no longer empty.
-    client.register(target.registration, dry_run=True)
+    client.preflight(target.registration.workspace, dry_run=dry_run)
     run = replacing(client, extractor.plan, target)
     found = extractor.plan.run(run.context("register"))
     on_notes(found.notes)

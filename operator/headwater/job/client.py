@@ -17,24 +17,24 @@ _RETRY_SECONDS = (1, 2, 4, 8, 15)
 def post(server: str, route: str, body: Record) -> bytes:
     """Post with retries, and return the response's body."""
     url = f"{server.rstrip('/')}{api.PREFIX}/{route}"
+    with explaining_surrogates(body):
+        content, headers = api.encode_body(body.compact_json())
     for wait in _RETRY_SECONDS:
         try:
-            return _post_once(url, body)
+            return _post_once(url, content, headers)
         except UnavailableError as error:
             print(f"{error}; trying again in {wait} s")
             time.sleep(wait)
-    return _post_once(url, body)
+    return _post_once(url, content, headers)
 
 
-def _post_once(url: str, body: Record) -> bytes:
+def _post_once(url: str, content: bytes, headers: dict[str, str]) -> bytes:
     token = Path(contract.TOKEN_FOLDER, "token").read_text()
-    with explaining_surrogates(body):
-        content = body.compact_json()
     try:
         response = httpx.post(
             url,
             content=content,
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            headers=headers | {"Authorization": f"Bearer {token}"},
             timeout=httpx.Timeout(120, connect=10),
         )
     except httpx.TransportError as error:

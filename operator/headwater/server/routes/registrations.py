@@ -1,29 +1,30 @@
 """Routes behind `headwater register`, `check` and `retract`."""
 
-from collections import defaultdict
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from sqlalchemy import Connection
 
 from headwater import api
 from headwater.catalog.check.report import check_declaration
+from headwater.catalog.db import migrations
 from headwater.catalog.db.locks import Level, lock
-from headwater.catalog.declarers import find_declarers, get_declarer, input_hashes
-from headwater.catalog.query.assets import schemas_under
+from headwater.catalog.declarers import find_declarers, get_declarer
 from headwater.catalog.state.operator import forget_not_ready
 from headwater.catalog.state.sweeps import without_held
-from headwater.catalog.write.guard import Replacement, replace_together, stored_declarations
-from headwater.catalog.write.replace import Write, WriteResult, replace_declarations, retraction
+from headwater.catalog.write.replace import WriteResult, replace_declarations, retraction
 from headwater.model.declaration import Declaration
-from headwater.model.declarer import REGISTRATION, SCAN, Declarer
+from headwater.model.declarer import REGISTRATION, Declarer
 from headwater.model.errors import NotFoundError, RefusedError
 from headwater.model.responses.check import CheckReport
-from headwater.model.scans import ShrinkGuard
-from headwater.server.auth import Caller
+from headwater.server.auth import Caller, Permissions
 from headwater.server.dependencies import Catalog
+from headwater.server.operations.registrations import recorded_inputs, refuse_managed, store
+from headwater.server.reservations import reserve_for_check, reserve_for_stored, reserve_for_write
+from headwater.server.turn_route import CurrentTurn, TurnRoute, in_lane
 from headwater.server.writes import DryRun, validate_extracted, write_report
 
-router = APIRouter()
+router = APIRouter(route_class=TurnRoute)
 
 
 @router.get("/registrations")
@@ -39,12 +40,7 @@ def registration_inputs(
     workspace: api.WorkspaceName, type: str, catalog: Catalog, scans: bool = False
 ) -> api.RegistrationInputs:
     """The files that each registration of a type has read, or each scan."""
-    prefix = f"{type}/"
-    with catalog.reading() as connection:
-        declarers = find_declarers(connection, workspace=workspace, kind=SCAN if scans else REGISTRATION)
-        names = {one.key: one.name.removeprefix(prefix) for one in declarers if one.name.startswith(prefix)}
-        inputs = input_hashes(connection, names)
-    return api.RegistrationInputs(inputs={names[key]: text.split("\n") if text else [] for key, text in inputs.items()})
+    return api.RegistrationInputs(inputs=recorded_inputs(catalog, workspace, type, scans=scans))
 
 
 @router.get("/registrations/workspaces")
@@ -56,62 +52,51 @@ def registration_workspaces(type: str, catalog: Catalog) -> api.RegistrationWork
     return api.RegistrationWorkspaces(workspaces=sorted(workspaces))
 
 
-@router.get("/registrations/declaration")
-def stored_declaration(declarer: api.Text, catalog: Catalog) -> Declaration:
-    """The assets, edges and roles that one declarer states. Empty if there is none of that name."""
+@router.get("/registrations/preflight")
+def preflight(
+    catalog: Catalog,
+    caller: Caller,
+    workspace: api.WorkspaceName | None = None,
+    dry_run: Annotated[bool, Query(alias="dryRun")] = False,
+) -> api.Report:
+    """Fails as a registration would for its token, its workspace or a database that is down. It takes no lock."""
+    if workspace:
+        _require_write(caller, workspace, dry_run=dry_run)
     with catalog.reading() as connection:
-        return stored_declarations(connection, [declarer])[declarer]
-
-
-@router.get("/known-assets")
-def known_assets(under: str, catalog: Catalog) -> api.KnownAssets:
-    """The datasets under a prefix or its alias, with the names of their columns. Scans ask this."""
-    with catalog.reading() as connection:
-        return api.KnownAssets(schemas=schemas_under(connection, under))
+        migrations.stored_format(connection)
+    return api.Report(dry_run=dry_run, outcomes=[], changes=[])
 
 
 @router.post("/registrations")
-def register(request: api.Registration, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
+def register(
+    request: api.Registration, catalog: Catalog, caller: Caller, dry_run: DryRun, turn: CurrentTurn
+) -> api.Report:
     """Store what an extractor found, in place of the last registration of that name."""
-    if dry_run and request.declaration == Declaration():  # This is how a client tries its address and token.
-        request = request.model_copy(update={"force": True})
-    return register_batch(api.RegistrationBatch(registrations=[request]), catalog, caller, dry_run)
+    if dry_run and _is_a_trial(request):
+        return preflight(catalog, caller, request.workspace, dry_run=True)
+    return register_batch(api.RegistrationBatch(registrations=[request]), catalog, caller, dry_run, turn)
 
 
 @router.post("/registrations/batch")
-def register_batch(request: api.RegistrationBatch, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
+def register_batch(
+    request: api.RegistrationBatch, catalog: Catalog, caller: Caller, dry_run: DryRun, turn: CurrentTurn
+) -> api.Report:
     """Store several registrations, all of them or none."""
     for workspace in sorted({registration.workspace for registration in request.registrations}):
-        if "/" in workspace:
-            raise RefusedError(
-                f"The workspace {workspace} is kept by manifests and is read-only here; register into one with "
-                "a bare name, or commit the output of `register -o yaml`."
-            )
-        if not dry_run:
-            caller.require_write(workspace)
-    # The files of one run are measured together, and each running system by itself.
-    runs = defaultdict(list)
-    for one in request.registrations:
-        runs[one.workspace, one.type, one.name if one.scan and not one.inputs else None].append(_replacement(one))
-
-    def work(connection: Connection) -> list[WriteResult]:
-        results = []
-        for replacements in runs.values():
-            stored = replace_together(connection, replacements)
-            if isinstance(stored, ShrinkGuard):
-                raise RefusedError(
-                    f"{stored}. If the others are really gone, run it again with --force (in a program, set force)."
-                )
-            results += stored
-        return results
-
-    return write_report(catalog.write(work, commit=not dry_run), dry_run=dry_run)
+        _require_write(caller, workspace, dry_run=dry_run)
+    keys = [one.declarer.key for one in request.registrations]
+    reserve_for_write(turn, catalog, [one.declaration for one in request.registrations], keys)
+    partial = [one for one in request.registrations if one.only is not None or (one.scan and one.scan.unseen)]
+    reserve_for_stored(turn, catalog, [one.declarer.key for one in partial])
+    return store(catalog, request, dry_run=dry_run)
 
 
 @router.post("/checks")
-def check(request: api.CheckRequest, catalog: Catalog) -> CheckReport:
+@in_lane("long read")
+def check(request: api.CheckRequest, catalog: Catalog, turn: CurrentTurn) -> CheckReport:
     """Compare a declaration with the catalog. Needs only read access. A failed check is still a 200; see `passed`."""
     with catalog.reading() as connection:
+        reserve_for_check(turn, connection, request)
         return check_declaration(
             connection,
             validate_extracted(request.declaration),
@@ -127,10 +112,15 @@ def check(request: api.CheckRequest, catalog: Catalog) -> CheckReport:
 
 
 @router.post("/retractions")
-def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
+def retract(
+    request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: DryRun, turn: CurrentTurn
+) -> api.Report:
     """Remove what no manifest in a running cluster will remove by itself."""
     if request.cluster and not dry_run:
         caller.require_admin("retract a whole cluster")
+    with catalog.reading() as connection:
+        retracted = [declarer.key for declarer in _declarers_to_retract(connection, request)]
+    reserve_for_write(turn, catalog, [], retracted)
 
     def work(connection: Connection) -> list[WriteResult]:
         keys = {declarer.key for declarer in _declarers_to_retract(connection, request)}
@@ -154,12 +144,16 @@ def retract(request: api.Retraction, catalog: Catalog, caller: Caller, dry_run: 
     return write_report(catalog.write(work, commit=not dry_run), dry_run=dry_run)
 
 
-def _replacement(registration: api.Registration) -> Replacement:
-    declaration, scan = validate_extracted(registration.declaration), registration.scan or api.Scan()
-    # A declarer with inputs keeps its row, which one that is retracted must not.
-    inputs = "\n".join(registration.inputs) if declaration != Declaration() or registration.only else None
-    write = Write(registration.declarer, declaration, inputs or None)
-    return Replacement(write, scan.unseen, registration.only, registration.force or scan.force)
+def _require_write(caller: Permissions, workspace: str, *, dry_run: bool) -> None:
+    refuse_managed(workspace)
+    if not dry_run:
+        caller.require_write(workspace)
+
+
+def _is_a_trial(request: api.Registration) -> bool:
+    """An empty declaration without `force` removes nothing. Clients send one as a dry run to try their token."""
+    asks_for_more = request.force or request.only is not None or request.scan not in (None, api.Scan())
+    return request.declaration == Declaration() and not asks_for_more
 
 
 def _declarers_to_retract(connection: Connection, request: api.Retraction) -> list[Declarer]:
