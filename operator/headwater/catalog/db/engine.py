@@ -22,7 +22,8 @@ T = TypeVar("T")
 
 MAX_WAIT_SECONDS = 300
 _PATIENCE_SECONDS = 0.1
-_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED = "55P03", "40P01"
+_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED, _READ_ONLY = "55P03", "40P01", "25006"
+_FAULTS_OF_ONE_WRITE = ("54", "P0")  # It is past one of PostgreSQL's limits, or a trigger has refused it.
 # A writer that freezes while it holds locks would stop others, so unless the database has a limit of its own for that,
 # it gets one.
 _LIMIT_IDLE_TIME = """
@@ -77,7 +78,7 @@ class Database:
 
     def look_up(self, query: Callable[[Connection], T]) -> T:
         """For a quick query that needs no snapshot."""
-        with _connect(self._lookups) as connection:
+        with self._connect(self._lookups) as connection:
             return _first(connection, query)
 
     def migrate(self, revision: str = "head") -> None:
@@ -92,7 +93,7 @@ class Database:
     @contextlib.contextmanager
     def reading(self) -> Iterator[Connection]:
         """One snapshot, so that an answer made of several queries never shows half a write."""
-        with _connect(self._readers) as connection:
+        with self._connect(self._readers) as connection:
             begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION READ ONLY"
             _first(connection, lambda _: connection.exec_driver_sql(begin))
             yield connection
@@ -128,28 +129,30 @@ class Database:
 
     @contextlib.contextmanager
     def _locked(self, locks: Locks, patience: float | None = None) -> Iterator[Connection]:
-        with _connect(self._writers) as connection:
+        with self._connect(self._writers) as connection:
             begin = "BEGIN IMMEDIATE" if self.is_sqlite else _LIMIT_IDLE_TIME
             _first(connection, lambda _: connection.exec_driver_sql(begin))
             if not self.is_sqlite:
                 locks.begin(connection, patience)
             yield connection
 
-
-@contextlib.contextmanager
-def _connect(engine: Engine) -> Iterator[Connection]:
-    try:
-        with engine.connect() as connection:
-            yield connection
-    except (exc.DataError, exc.IntegrityError):
-        raise  # The fault of one write, not of the database.
-    except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
-        original = getattr(error, "orig", error)
-        if getattr(original, "pgcode", None) in (_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED):
-            raise CatalogBusyError("The catalog is busy: another write holds what this one needs. Try again.") from None
-        cause = str(original).strip().partition("\n")[0]
-        cause = _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
-        raise CatalogUnavailableError(f"The catalog is unavailable: {cause}") from None
+    @contextlib.contextmanager
+    def _connect(self, engine: Engine) -> Iterator[Connection]:
+        try:
+            with engine.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
+            original = getattr(error, "orig", error)
+            code = getattr(original, "pgcode", None) or ""
+            if isinstance(error, exc.DataError | exc.IntegrityError) or code.startswith(_FAULTS_OF_ONE_WRITE):
+                raise
+            if code in (_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED):
+                raise CatalogBusyError("The catalog is busy: another write holds what this one needs.") from None
+            if code == _READ_ONLY:
+                self.close()  # After a failover, the pooled connections would stay with the standby.
+            cause = str(original).strip().partition("\n")[0]
+            cause = _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
+            raise CatalogUnavailableError(f"The catalog is unavailable: {cause}") from None
 
 
 def _first(connection: Connection, query: Callable[[Connection], T]) -> T:
@@ -210,11 +213,3 @@ def _sqlite_engine(url: URL, path: Path, connections: int) -> Engine:
         return connection
 
     return sqlalchemy.create_engine(url, creator=connect, hide_parameters=True, pool_size=connections)
-
-
-def __getattr__(name):  # Until server/auth.py has the new import.
-    if name == "GroupCommit":
-        from headwater.catalog.db.group_commit import GroupCommit
-
-        return GroupCommit
-    raise AttributeError(name)
