@@ -32,7 +32,10 @@ class Reader(NamedTuple):
 
 
 def store_selections(connection: Connection, stated: Mapping[str, Sequence[Selection]], changed: set[str]) -> set[str]:
-    """Replace these declarers' selections. Returns the databases of those that differ, and of the `changed` ones."""
+    """Replace these declarers' selections. Returns the prefixes under which other tables may now be missing.
+
+    Those are the databases of the selections that differ, and what the `changed` declarers select.
+    """
     before = {row.key: row._asdict() for row in _BY_DECLARER.rows(connection, {*stated, *changed})}
     after = {key: row for key, row in before.items() if row["declarer"] not in stated}
     for declarer, parts in stated.items():
@@ -40,10 +43,17 @@ def store_selections(connection: Connection, stated: Mapping[str, Sequence[Selec
             key = digest([declarer, document := part.compact_json()])
             after[key] = {"key": key, "declarer": declarer, "production": part.production, "document": document}
     store_rows(connection, selections, before, after)
-    differing = before.keys() ^ after.keys()
-    return {
-        row["production"] for key, row in (before | after).items() if key in differing or row["declarer"] in changed
-    }
+    databases = {(before.get(key) or after[key])["production"] for key in before.keys() ^ after.keys()}
+    same = (row for row in after.values() if row["declarer"] in changed and row["production"] not in databases)
+    return databases.union(*(_prefixes_of(Selection.model_validate_json(row["document"])) for row in same))
+
+
+def _prefixes_of(selection: Selection) -> list[str]:
+    """Services that share a database mostly have a schema each, and need not look at each other's manifests."""
+    database = selection.database
+    if selection.schemas and database.engine and len(database.engine.levels) - len(database.parts) == 2:
+        return [str(database.child(schema)) for schema in selection.as_in_uris(selection.schemas)]
+    return [selection.production]
 
 
 def readers_of(connection: Connection, uris: Collection[str]) -> dict[str, list[Reader]]:

@@ -56,8 +56,13 @@ def update_drift(
     reported = {change.subject for change in reshaped if change.declarer.startswith(f"{OPENLINEAGE}/")}
     reshaped = [change for change in reshaped if not change.declarer.startswith(f"{OPENLINEAGE}/")]
     uris = {*(change.subject for change in reshaped), *moved}
-    databases = store_selections(connection, selections, {change.declarer for change in reshaped} - own)
-    databases |= set(map(AliasResolver(connection).resolve_prefix, databases)) if databases else set()
+    if prefixes := store_selections(connection, selections, {change.declarer for change in reshaped} - own):
+        aliases = AliasResolver(connection)
+        prefixes |= set(map(aliases.resolve_prefix, prefixes))
+        # A table that was renamed into or out of there is judged under both its names.
+        finders = (aliases.index.overlapping, aliases.index.leading_to)
+        renames = (one for find in finders for prefix in prefixes for one in find(prefix, is_prefix=True))
+        uris.update(end for one in renames if not one.is_prefix for end in (one.name, one.target))
     # Of a write that lists a database's tables and one that names a table there, the second must see the first.
     named = (
         uri
@@ -65,11 +70,11 @@ def update_drift(
         if change.declarer in own and change.kind in ("asset", "edge")
         for uri in filter(None, (change.subject, change.target))
     )
-    lock(connection, Level.TABLES, databases, shared=prefixes_above([*named, *reported]))
+    lock(connection, Level.TABLES, prefixes, shared=prefixes_above([*named, *reported]))
     keys = own | {key for lookup in _NAMING_ANY_OF for (key,) in lookup.rows(connection, uris)}
     keys |= {row.declarer for row in _BY_SUBJECT.rows(connection, reported)}
-    for database in databases:
-        keys |= _naming_tables_in(connection, database)
+    for prefix in prefixes:
+        keys |= _naming_tables_in(connection, prefix)
 
     lock(connection, Level.DRIFT, keys)
     found = find_drift(connection, keys)
@@ -91,8 +96,8 @@ def _bears_on_names(change: Change) -> bool:
     return any(one.path.startswith(("schema", "declarers", "gaps", "workspace")) for one in change.differences)
 
 
-def _naming_tables_in(connection: Connection, database: str) -> set[str]:
-    stems = uri_of(database).stems_below()
+def _naming_tables_in(connection: Connection, prefix: str) -> set[str]:
+    stems = uri_of(prefix).stems_below()
     queries = (query.where(or_(*(starts_with(column, stem) for stem in stems))) for query, column in _NAMING)
     return {key for query in queries for key in connection.scalars(query)}
 
