@@ -15,7 +15,7 @@ from headwater.catalog.check.report import check_declaration
 from headwater.catalog.db import migrations, tables
 from headwater.catalog.db.engine import Database
 from headwater.catalog.declarers import find_declarers, get_declarer
-from headwater.catalog.lineage.assets import describe_asset, lineage, whole_graph
+from headwater.catalog.lineage.assets import describe_asset, lineage, whole_graph_json
 from headwater.catalog.lineage.columns import column_lineage
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import impact, impact_of
@@ -27,6 +27,7 @@ from headwater.catalog.write.repair import fingerprints, has_dangling_entries, r
 from headwater.catalog.write.replace import Write, release, replace_declarations, retraction
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import OPENLINEAGE, REGISTRATION, Declarer
+from headwater.model.responses.assets import Graph
 from headwater.model.responses.search import Filters
 from headwater.model.schema import expectation_facts
 from headwater.model.selection import Selection
@@ -251,7 +252,7 @@ class Catalog:
             remove_dangling_entries(connection)
 
     def export(self):
-        return self.ask(whole_graph)
+        return Graph.model_validate_json(self.ask(lambda connection: b"".join(whole_graph_json(connection))))
 
     def uris(self):
         return [asset.uri for asset in self.export().assets]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
-from fastapi.security import HTTPAuthorizationCredentials
+from fastapi.testclient import TestClient
 
 from headwater import api
 from headwater.catalog.state import jobs
@@ -17,8 +17,8 @@ from headwater.controller.runtime.conditions import READY, Outcome, Reason, Stat
 from headwater.controller.runtime.store import AsyncCatalog
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.errors import LeadershipLostError
-from headwater.server.auth import JobIdentity
-from headwater.server.routes.job_results import receive_result
+from headwater.server.app import create_app
+from headwater.server.auth import JobIdentity, ServerSettings
 from headwater.server.routes.openlineage import EventWriter
 from tests.support.catalog import declarer
 from tests.support.extractors.openlineage import read
@@ -118,8 +118,9 @@ def post_job_result(catalog, who, **fields):
     with catalog.database.writing() as connection:
         jobs.expect_run(connection, jobs.Run(declarer=who, job="job", input_hash="same", registers=False))
     result = api.JobResult(job="job", input_hash="same", **fields)
-    bearer = HTTPAuthorizationCredentials(scheme="Bearer", credentials="any")
-    asyncio.run(receive_result(result, bearer, SimpleNamespace(verify_job=verify_job), catalog.database))
+    client = TestClient(create_app(catalog.database, ServerSettings(verify_job=verify_job), for_jobs=True))
+    headers = {"Authorization": "Bearer any"}
+    client.post(f"{api.PREFIX}/job-results", json=result.compact_dict(), headers=headers).raise_for_status()
     return catalog.ask(jobs.get_result, who.key)
 
 

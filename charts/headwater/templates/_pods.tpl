@@ -61,6 +61,13 @@ securityContext:
   {{- end }}
 {{- end }}
 
+{{/* A container without a limit gets its node's memory here. */}}
+{{- define "headwater.memoryEnv" -}}
+- name: HEADWATER_MEMORY
+  valueFrom:
+    resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
+{{- end }}
+
 {{- define "headwater.logArgs" -}}
 - --log-level={{ .Values.log.level }}
 - --log-format={{ .Values.log.format }}

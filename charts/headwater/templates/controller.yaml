@@ -39,6 +39,9 @@ spec:
           env:
             {{- include "headwater.catalogEnv" . | nindent 12 }}
             {{- include "headwater.scopeEnv" . | nindent 12 }}
+            {{- if $alone }}
+            {{- include "headwater.memoryEnv" . | nindent 12 }}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 9090}
             {{- if $alone }}

@@ -23,7 +23,9 @@ spec:
             - --cluster={{ .Values.cluster }}
             {{- include "headwater.apiArgs" . | nindent 12 }}
             {{- include "headwater.logArgs" . | nindent 12 }}
-          env: {{- include "headwater.catalogEnv" . | nindent 12 }}
+          env:
+            {{- include "headwater.catalogEnv" . | nindent 12 }}
+            {{- include "headwater.memoryEnv" . | nindent 12 }}
           ports:
             {{- include "headwater.apiPorts" . | nindent 12 }}
           {{- include "headwater.livenessProbes" "http" | nindent 10 }}
@@ -32,10 +34,15 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 10
           resources: {{- toYaml .Values.server.resources | nindent 12 }}
-      {{- with .Values.tokens.existingSecret }}
           volumeMounts:
+            {{- /* Large requests and answers wait in temporary files. */}}
+            - {name: tmp, mountPath: /tmp}
+            {{- if .Values.tokens.existingSecret }}
             - {name: tokens, mountPath: /tokens, readOnly: true}
+            {{- end }}
       volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- with .Values.tokens.existingSecret }}
         - {name: tokens, secret: {secretName: {{ . | quote }}}}
-      {{- end }}
+        {{- end }}
 {{- end }}

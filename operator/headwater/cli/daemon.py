@@ -37,6 +37,7 @@ class ServerOptions:
     anonymous_read: bool
     tokens_file: Path | None
     trusted_user_header: str | None
+    memory_mib: int
 
 
 def run(process: Coroutine[Any, Any, None], log_level: str, log_format: str) -> None:
@@ -92,10 +93,17 @@ def _listeners(
     from headwater.server.app import create_app
     from headwater.server.auth import ServerSettings, TokenFile
     from headwater.server.token_review import review_job_token
+    from headwater.server.turns import MIB, Capacity
 
     tokens = TokenFile(server.tokens_file) if server.tokens_file else None
     verifier = functools.partial(review_job_token, kube, cluster) if kube and cluster else None
-    settings = ServerSettings(server.anonymous_read, server.trusted_user_header, token_file=tokens, verify_job=verifier)
+    settings = ServerSettings(
+        server.anonymous_read,
+        server.trusted_user_header,
+        token_file=tokens,
+        verify_job=verifier,
+        capacity=Capacity(server.memory_mib * MIB),
+    )
     for_jobs = (serve(create_app(database, settings, for_jobs=True), *address) for address in server.job_addresses)
     return [*for_jobs, serve(create_app(database, settings), *server.address)]
 

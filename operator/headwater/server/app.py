@@ -8,16 +8,16 @@ from fastapi.dependencies.utils import get_flat_params
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from headwater import __version__, api
-from headwater.catalog.db import migrations
 from headwater.catalog.db.engine import Database
 from headwater.model.base import unknown
 from headwater.model.errors import CatalogUnavailableError, InvalidInputError
 from headwater.server import problems
 from headwater.server.auth import ServerSettings, authenticate, token_lookups
 from headwater.server.body_limit import BodyLimit
-from headwater.server.dependencies import Catalog
-from headwater.server.routes import job_results, manifests, openlineage, overview, query, registrations, tokens
+from headwater.server.dependencies import Catalog, Settings
+from headwater.server.routes import export, job_results, manifests, openlineage, overview, query, registrations, tokens
 from headwater.server.sync import routes as sync
+from headwater.server.turns import in_thread
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def _shared_app(*, with_pages: bool) -> FastAPI:
 
     # The check is on the router, so that no new route can forget it.
     guarded = APIRouter(dependencies=[Depends(authenticate), Depends(_refuse_unknown_parameters)])
-    for routes in (overview, query, manifests, openlineage, registrations, sync, tokens):
+    for routes in (openlineage, overview, query, export, manifests, registrations, sync, tokens):
         guarded.include_router(routes.router)
     app.include_router(guarded, prefix=api.PREFIX)
     app.include_router(job_results.router, prefix=api.PREFIX)
@@ -62,10 +62,10 @@ def _shared_app(*, with_pages: bool) -> FastAPI:
         return "ok"
 
     @app.get(f"{api.PREFIX}/ready", include_in_schema=False)
-    def ready(database: Catalog) -> str:
+    async def ready(database: Catalog, settings: Settings) -> str:
         try:
-            with database.reading() as connection:
-                if migrations.is_current(connection):
+            async with settings.capacity.lanes["readiness"].place():
+                if await in_thread(database.is_ready):
                     return "ok"
         except CatalogUnavailableError as error:
             log.warning("%s", error)  # It names the database's address, which is not for callers without a token.

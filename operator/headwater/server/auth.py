@@ -4,7 +4,7 @@ import functools
 import logging
 import secrets
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -15,15 +15,18 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from headwater import api
-from headwater.catalog.db.engine import Database, GroupCommit
+from headwater.catalog.db.engine import Database
+from headwater.catalog.db.group_commit import GroupCommit
 from headwater.catalog.state.tokens import find_token, has_expired, in_utc
 from headwater.model.base import Record
 from headwater.model.errors import ForbiddenError, UnauthenticatedError
 from headwater.model.responses.assets import TokenInfo
+from headwater.server.turns import Capacity
 
 log = logging.getLogger(__name__)
 
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+read_bearer = HTTPBearer(auto_error=False)
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(read_bearer)]
 TokenLookups = GroupCommit[str, TokenInfo | None]
 
 
@@ -92,6 +95,7 @@ class ServerSettings:
     """The caller opened the database itself, so no token could limit it."""
     token_file: TokenFile | None = None
     verify_job: JobVerifier | None = None
+    capacity: Capacity = field(default_factory=Capacity)
 
 
 @dataclass(frozen=True)
@@ -128,7 +132,9 @@ async def authenticate(request: Request, bearer: Bearer) -> Permissions:
         raise UnauthenticatedError(
             "This needs a token; make one with `headwater token create` and set HEADWATER_TOKEN."
         )
-    return Permissions(writable=frozenset((await valid_token(request, bearer.credentials)).write))
+    if not hasattr(request.state, "token"):  # A route with a body asks twice: first before it reads that.
+        request.state.token = await valid_token(request, bearer.credentials)
+    return Permissions(writable=frozenset(request.state.token.write))
 
 
 Caller = Annotated[Permissions, Depends(authenticate)]

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from headwater.catalog.db.engine import Database
+from headwater.model.lineage import Direction
 from headwater.server.auth import ServerSettings
 
 
@@ -25,3 +26,10 @@ Catalog = Annotated[Database, Depends(_database)]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 PositiveInt = Annotated[int | None, Query(ge=1, lt=2**63)]
+
+
+def directions_of(upstream: bool, downstream: bool) -> list[Direction]:
+    """Neither flag means both directions."""
+    if upstream == downstream:
+        return ["upstream", "downstream"]
+    return ["upstream" if upstream else "downstream"]

@@ -5,11 +5,10 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from headwater import api
 from headwater.model.errors import HeadwaterError, UnavailableError
-
-_MAX_LISTED = 20
 
 
 def install(app: FastAPI) -> None:
@@ -30,13 +29,14 @@ def install(app: FastAPI) -> None:
         response.headers.update(error.headers or {})
         return response
 
+    @app.exception_handler(ClientDisconnect)
+    async def disconnected(_request: Request, _error: ClientDisconnect) -> Response:
+        """Nobody reads this answer, and the server has no fault to log."""
+        return problem_response(HTTPStatus.BAD_REQUEST, "The client went away.")
+
 
 def validation_message(error: RequestValidationError) -> str:
-    """Names each field and its fault, but never the input, which could hold a password."""
-    return "; ".join(
-        f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
-        for fault in error.errors()[:_MAX_LISTED]
-    )
+    return api.fault_list((fault["loc"][1:] or fault["loc"], fault["msg"]) for fault in error.errors())
 
 
 def problem_response(status: int, detail: str) -> Response:

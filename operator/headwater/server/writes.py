@@ -1,6 +1,5 @@
-"""What the routes that write share: their query parameters, the choice of a workspace, and the report."""
+"""What the routes that write share: their query parameters, and the choice of a workspace."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import Depends, Query
@@ -9,8 +8,6 @@ from pydantic import BaseModel, Field
 from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.declarers import managing_manifest
-from headwater.catalog.write.replace import WriteResult, changes_in_order
-from headwater.model.declaration import Declaration
 from headwater.model.errors import ForbiddenError, InvalidInputError, RefusedError
 from headwater.server.auth import Permissions
 
@@ -54,23 +51,3 @@ def _token_workspace(caller: Permissions) -> str:
         choices = ", ".join(sorted(caller.writable)) or "any"
         raise InvalidInputError(f"workspace: this token may write to several ({choices}); name one with ?workspace=")
     return min(caller.writable)
-
-
-def validate_extracted(declaration: Declaration) -> Declaration:
-    if declaration.workspaces or declaration.sources:
-        raise InvalidInputError("declaration: an extractor states assets and edges, not workspaces or sources")
-    return declaration
-
-
-def write_report(results: Sequence[WriteResult], unwritten: Sequence[api.Outcome] = (), *, dry_run: bool) -> api.Report:
-    outcomes = sorted([*map(_outcome, results), *unwritten], key=lambda outcome: outcome.declarer)
-    return api.Report(dry_run=dry_run, outcomes=outcomes, changes=changes_in_order(results))
-
-
-def _outcome(result: WriteResult) -> api.Outcome:
-    key = result.declarer.key
-    if result.conflict:
-        return api.Outcome(declarer=key, reason="Conflict", message=result.conflict)
-    if result.declarer.orphaned:
-        return api.Outcome(declarer=key, reason="Orphaned")
-    return api.Outcome(declarer=key, reason="Synced" if result.entries else "Retracted", message=result.warning or "")

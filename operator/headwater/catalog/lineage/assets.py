@@ -2,18 +2,17 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, bindparam, select
 
-from headwater.catalog.alike_jobs import with_all_jobs
-from headwater.catalog.db.tables import declarers, edges, statements
+from headwater.catalog.db.tables import assets, declarers, edges, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, declarer_from
 from headwater.catalog.drift.stored import with_missing_table
 from headwater.catalog.lineage.graph import ColumnGraph, EdgeReader, far_end, merge_parallel_edges
 from headwater.catalog.lineage.notes import asset_warnings, inherited_tags, staleness_warnings, unknown_columns
-from headwater.catalog.query.assets import all_plain_assets, asset_owners, assets_to_send, not_found, plain_asset
+from headwater.catalog.query.assets import asset_owners, assets_to_send, not_found, plain_asset
 from headwater.catalog.source_rules import SourceRules
 from headwater.model.declaration import Asset
 from headwater.model.entries import EdgeEntry
@@ -21,10 +20,11 @@ from headwater.model.lineage import Direction
 from headwater.model.merge.attribution import stated_by
 from headwater.model.responses.assets import AssetDetail, AssetView, Graph, Neighbours
 from headwater.model.statement import Statement
-from headwater.model.structs import Plain, as_record, plain, plain_copy, read_plain
+from headwater.model.structs import Plain, as_record, plain, plain_copy, plain_json, read_plain
 from headwater.model.uri import Uri
 
 MAX_ASSETS = 10_000
+_ASSETS_AT_ONCE = 100
 
 _STATEMENTS = (
     select(statements.c.arrival, statements.c.body, *DECLARER_COLUMNS)
@@ -65,12 +65,22 @@ def plain_lineage(
     return plain_copy(Graph, graph, truncated=truncated, notes=asset_warnings(connection, str(uri)))
 
 
-def whole_graph(connection: Connection) -> Graph:
+def whole_graph_json(connection: Connection) -> Iterator[bytes]:
+    """The JSON of a Graph, in pieces. Only a few of its assets are in memory at a time."""
     edge_reader = EdgeReader(connection)
-    rows = with_all_jobs(connection, connection.execute(select(edges.c.key, edges.c.document)))
-    stored = [read_plain(EdgeEntry, document) for _, document in rows]
+    stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
     found = [expanded for edge in stored for expanded in edge_reader.expand(edge)]
-    return as_record(Graph, _graph(connection, all_plain_assets(connection), found, edge_reader))
+    uris = sorted(connection.scalars(select(assets.c.key)))
+    owners: dict[str, list[str]] = {}
+    start = b'{"assets":['
+    yield start
+    for first in range(0, len(uris), _ASSETS_AT_ONCE):
+        views = assets_to_send(connection, uris[first : first + _ASSETS_AT_ONCE])
+        owners |= asset_owners(connection, views)
+        yield b"," * bool(first) + b",".join(map(plain_json, views))
+    self_edges = [edge_reader.self_edges[uri] for uri in uris if uri in edge_reader.self_edges]
+    rest = plain_copy(Graph, _graph(connection, [], found, edge_reader), self_edges=self_edges, owners=owners)
+    yield plain_json(rest).removeprefix(start)
 
 
 def _graph(

@@ -122,6 +122,9 @@ TrustedUserHeader = Annotated[
     str | None, typer.Option(metavar="NAME", help="Let callers read whom a proxy in front names in this header.")
 ]
 TokensFile = Annotated[Path | None, typer.Option(help="More tokens, as a YAML list of name, token and write.")]
+Memory = Annotated[
+    int, typer.Option(min=1, metavar="MIB", envvar="HEADWATER_MEMORY", help="The memory that requests must fit in.")
+]
 LogLevel = Annotated[Literal["debug", "info", "warning"], typer.Option(help="The least severe messages to log.")]
 LogFormat = Annotated[Literal["text", "json"], typer.Option(help="json is one object to a line.")]
 
@@ -141,6 +144,7 @@ def operator(
     anonymous_read: AnonymousRead = False,
     trusted_user_header: TrustedUserHeader = None,
     tokens_file: TokensFile = None,
+    memory: Memory = 1024,
     metrics_listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics here.")] = None,
     job_image: Annotated[str | None, typer.Option(help="Headwater's own image, for Jobs.")] = None,
     result_url: Annotated[str | None, typer.Option(help="The server's address as a Job's pod sees it.")] = None,
@@ -212,9 +216,15 @@ def operator(
     )
     if job_listen and not listen:
         raise UsageError("--job-listen is part of the server; give --listen too, or give it to `headwater serve`.")
-    server = _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header) if listen else None
+    server = (
+        _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header, memory)
+        if listen
+        else None
+    )
     monitoring = _address(metrics_listen) if metrics_listen else None
-    daemon.run(daemon.operator_process(database, settings, server, monitoring, history_retention), log_level, log_format)
+    daemon.run(
+        daemon.operator_process(database, settings, server, monitoring, history_retention), log_level, log_format
+    )
 
 
 @app.command()
@@ -225,6 +235,7 @@ def serve(
     anonymous_read: AnonymousRead = False,
     trusted_user_header: TrustedUserHeader = None,
     tokens_file: TokensFile = None,
+    memory: Memory = 1024,
     cluster: Cluster = None,
     history_retention: HistoryRetention = None,
     log_level: LogLevel = "info",
@@ -235,7 +246,7 @@ def serve(
     from headwater.catalog.db.engine import Database
     from headwater.cli import daemon
 
-    server = _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header)
+    server = _server_options(listen, job_listen, anonymous_read, tokens_file, trusted_user_header, memory)
     database = Database(catalog_url(catalog))
     daemon.run(daemon.server_process(database, cluster, server, history_retention), log_level, log_format)
 
@@ -286,13 +297,20 @@ def _probe_port(port: int | None, result_url: str) -> int | None:
 
 
 def _server_options(
-    listen: str, job_listen: list[str] | None, anonymous_read: bool, tokens_file: Path | None, header: str | None
+    listen: str,
+    job_listen: list[str] | None,
+    anonymous_read: bool,
+    tokens_file: Path | None,
+    header: str | None,
+    memory: int,
 ) -> "ServerOptions":
     from headwater.cli.daemon import ServerOptions
 
     if header is not None and not re.fullmatch(r"[A-Za-z0-9_-]+", header):
         raise UsageError("Give --trusted-user-header the name of a header alone, such as X-Forwarded-User.")
-    return ServerOptions(_address(listen), tuple(map(_address, job_listen or ())), anonymous_read, tokens_file, header)
+    return ServerOptions(
+        _address(listen), tuple(map(_address, job_listen or ())), anonymous_read, tokens_file, header, memory
+    )
 
 
 def _address(text: str) -> tuple[str, int]:

@@ -24,8 +24,9 @@ from headwater.server.pages.assets import column_names
 from headwater.server.pages.parameters import FieldText, resolve_uri
 from headwater.server.pages.rendering import render
 from headwater.server.pages.urls import current_url, page_url
+from headwater.server.turn_route import TurnRoute, in_lane
 
-router = APIRouter()
+router = APIRouter(route_class=TurnRoute)
 
 _MAX_ASSETS = 2000  # More than can be drawn, since fan-outs fold.
 _MAX_DEPTH = 20
@@ -49,6 +50,7 @@ class _LineageQuery(BaseModel):
 
 
 @router.get("/asset/lineage")
+@in_lane("drawn page")
 def show_lineage(request: Request, catalog: Catalog, query: Annotated[_LineageQuery, Query()]) -> Response:
     directions = [query.direction] if query.direction else DIRECTIONS
     with catalog.reading() as connection:

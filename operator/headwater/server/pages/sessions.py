@@ -4,7 +4,6 @@ The session cookie is random, and is not the token, which may be one that writes
 replica can check it.
 """
 
-import asyncio
 import re
 import secrets
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
@@ -26,6 +26,7 @@ from headwater.model.responses.assets import TokenInfo
 from headwater.server.auth import Bearer, FileToken, ServerSettings, authenticate, proxy_user, valid_token
 from headwater.server.dependencies import Catalog, Settings
 from headwater.server.pages.rendering import THEME_COOKIE, THEMES, render
+from headwater.server.turns import Turn, in_thread
 
 router = APIRouter()
 
@@ -47,7 +48,7 @@ class Visitor:
 
 
 async def authenticate_visitor(request: Request, bearer: Bearer, settings: Settings, catalog: Catalog) -> None:
-    if await asyncio.to_thread(_is_valid, request.cookies.get(COOKIE, ""), settings, catalog):
+    if await run_in_threadpool(_is_valid, request.cookies.get(COOKIE, ""), settings, catalog):
         request.state.visitor = Visitor(has_session=True)
     else:
         await authenticate(request, bearer)
@@ -60,8 +61,8 @@ def _open_session(token: FileToken | TokenInfo, catalog: Database) -> str:
         session_hash, owner = digest([cookie, token.token]), f"{_FILE_TOKEN}{digest([token.name or ''])}"
     else:
         session_hash, owner = digest([cookie]), token.id
-    with catalog.writing() as connection:
-        store_session(connection, session_hash, owner, datetime.now(UTC) + timedelta(seconds=LIFETIME_SECONDS))
+    expires_at = datetime.now(UTC) + timedelta(seconds=LIFETIME_SECONDS)
+    catalog.write(lambda connection: store_session(connection, session_hash, owner, expires_at))
     return cookie
 
 
@@ -118,16 +119,18 @@ async def sign_in(request: Request, form: _Form, catalog: Catalog) -> Response:
         token = await valid_token(request, form.get("token", "").strip())
     except UnauthenticatedError as error:
         return render(request, "sign_in.html", status=HTTPStatus.UNAUTHORIZED, next=target, error=str(error))
-    session = await asyncio.to_thread(_open_session, token, catalog)
+    async with Turn(request).taken():
+        session = await in_thread(lambda: _open_session(token, catalog))
     return _redirect_with_cookie(request, target, COOKIE, session, LIFETIME_SECONDS)
 
 
 @router.post("/sign-out")
-def sign_out(request: Request, _: _Form, settings: Settings, catalog: Catalog) -> Response:
+async def sign_out(request: Request, _: _Form, settings: Settings, catalog: Catalog) -> Response:
     cookie = request.cookies.get(COOKIE, "")
-    if _is_valid(cookie, settings, catalog):  # Or a stranger could take the write lock.
-        with catalog.writing() as connection:
-            delete_session(connection, _hashes(cookie, settings))
+    if await run_in_threadpool(_is_valid, cookie, settings, catalog):  # Or a stranger could cause a write.
+        hashes = _hashes(cookie, settings)
+        async with Turn(request).taken():
+            await in_thread(lambda: catalog.write(lambda connection: delete_session(connection, hashes)))
     return _redirect_with_cookie(request, "/", COOKIE, "", 0)
 
 

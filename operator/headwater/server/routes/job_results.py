@@ -3,79 +3,100 @@
 The declarer, workspace and origin of a result come from the operator's record of the run, never from the Job.
 """
 
-import asyncio
+import re
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
 from headwater import api
-from headwater.catalog.db.engine import Database
 from headwater.catalog.db.locks import Level, lock
-from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, expected_run, find_run, store_result
 from headwater.catalog.write.guard import replace_guarded, stored_declarations
 from headwater.catalog.write.replace import Write, WriteResult
-from headwater.model.declaration import Declaration
-from headwater.model.errors import RefusedError, UnauthenticatedError
+from headwater.model.errors import InvalidInputError, RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
 from headwater.model.redaction.records import redact_record
 from headwater.model.scans import ShrinkGuard
-from headwater.server.auth import Bearer, JobIdentity
-from headwater.server.dependencies import Catalog, Settings
-from headwater.server.writes import validate_extracted
-
-router = APIRouter()
+from headwater.server.auth import JobIdentity, read_bearer
+from headwater.server.dependencies import Catalog
+from headwater.server.operations.writes import validate_extracted
+from headwater.server.parsing import SMALL_BODY_BYTES
+from headwater.server.reservations import reserve_for_stored, reserve_for_write
+from headwater.server.routes.export import declaration_answer, known_assets_answer
+from headwater.server.turn_route import CurrentTurn, TurnRoute, in_lane
+from headwater.server.turns import Turn
 
 _MAX_NOTES = 50
 _MAX_NOTE_LENGTH = 1000
+_JOB_NAME = re.compile(rb'"job"\s*:\s*"([^"\\]{1,253})"')
 
 
-@router.post("/job-results", status_code=HTTPStatus.NO_CONTENT, include_in_schema=False)
-async def receive_result(result: api.JobResult, bearer: Bearer, settings: Settings, catalog: Catalog) -> None:
-    identity = await _authenticate_job(result.job, bearer, settings)
-    await asyncio.to_thread(catalog.write, lambda connection: _store_result(connection, identity, result))
+class _JobRoute(TurnRoute):
+    async def check_caller(self, request: Request, chunks: AsyncIterator[bytes], turn: Turn) -> None:
+        """A token is made for one Job, which the body names first. No more than that start is read unchecked."""
+        verify, bearer = request.state.settings.verify_job, await read_bearer(request)
+        if verify is None:
+            raise UnauthenticatedError("This server takes no Job results; start it with --cluster.")
+        if bearer is None:
+            raise UnauthenticatedError("This needs the Job's token.")
+        start = b""
+        while not (named := _JOB_NAME.search(start)):
+            if len(start) > SMALL_BODY_BYTES or (chunk := await anext(chunks, None)) is None:
+                raise InvalidInputError("job: the body must start with the Job's name")
+            start += chunk
+        job = named[1].decode(errors="replace")
+        request.state.job = job, await verify(bearer.credentials, job)
+        turn.receive(start)
 
 
-@router.post("/job-questions", include_in_schema=False)
-async def look_up_schemas(
-    question: api.JobLookup, bearer: Bearer, settings: Settings, catalog: Catalog
-) -> api.KnownAssets:
-    return await asyncio.to_thread(_look_up, catalog, await _authenticate_job(question.job, bearer, settings), question)
+router = APIRouter(route_class=_JobRoute, include_in_schema=False)
 
 
-@router.post("/job-declarations", include_in_schema=False)
-async def look_up_own_declaration(
-    question: api.JobRequest, bearer: Bearer, settings: Settings, catalog: Catalog
-) -> Declaration:
-    identity = await _authenticate_job(question.job, bearer, settings)
-    return await asyncio.to_thread(_own_declaration, catalog, identity, question.job)
+@router.post("/job-results", status_code=HTTPStatus.NO_CONTENT)
+def receive_result(result: api.JobResult, request: Request, catalog: Catalog, turn: CurrentTurn) -> None:
+    identity = _identity(request, result.job)
+    with catalog.reading() as connection:
+        run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=result.job)
+    if run:
+        reserve_for_write(turn, catalog, [result.declaration], [run.declarer.key])
+        reserve_for_stored(turn, catalog, [run.declarer.key] if result.unseen or result.emptied else [])
+    catalog.write(lambda connection: _store_result(connection, identity, result))
 
 
-async def _authenticate_job(job: str, bearer: Bearer, settings: Settings) -> JobIdentity:
-    if settings.verify_job is None:
-        raise UnauthenticatedError("This server takes no Job results; start it with --cluster.")
-    if bearer is None:
-        raise UnauthenticatedError("This needs the Job's token.")
-    return await settings.verify_job(bearer.credentials, job)
-
-
-def _look_up(catalog: Database, identity: JobIdentity, question: api.JobLookup) -> api.KnownAssets:
+@router.post("/job-questions")
+@in_lane("long read")
+def look_up_schemas(question: api.JobLookup, request: Request, catalog: Catalog, turn: CurrentTurn) -> Response:
+    identity = _identity(request, question.job)
     with catalog.reading() as connection:
         run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=question.job)
         if run is None or not run.looks_up:
             raise RefusedError("This Job may not read the catalog, or its object has changed or is gone.")
-        return api.KnownAssets(schemas=schemas_under(connection, question.under))
+        return known_assets_answer(turn, connection, question.under)
 
 
-def _own_declaration(catalog: Database, identity: JobIdentity, job: str) -> Declaration:
+@router.post("/job-declarations")
+@in_lane("long read")
+def look_up_own_declaration(
+    question: api.JobRequest, request: Request, catalog: Catalog, turn: CurrentTurn
+) -> Response:
     """Any Job may read what its object's last run stored."""
+    identity = _identity(request, question.job)
     with catalog.reading() as connection:
-        run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=job)
+        run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=question.job)
         if run is None:
             raise RefusedError("The operator is not waiting for this Job; its object has changed or is gone.")
-        return stored_declarations(connection, [run.declarer.key])[run.declarer.key]
+        return declaration_answer(turn, connection, run.declarer.key)
+
+
+def _identity(request: Request, job: str) -> JobIdentity:
+    identity: JobIdentity
+    verified, identity = request.state.job
+    if job != verified:
+        raise UnauthenticatedError("The token does not belong to a pod of that Job.")
+    return identity
 
 
 def _store_result(connection: Connection, identity: JobIdentity, result: api.JobResult) -> None:

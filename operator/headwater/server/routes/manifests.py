@@ -17,15 +17,24 @@ from headwater.resources.manifest import InvalidObjectError, Manifest, parse_man
 from headwater.resources.source import SourceSpec
 from headwater.server.auth import Caller
 from headwater.server.dependencies import Catalog
-from headwater.server.writes import DryRun, write_report
+from headwater.server.operations.writes import write_report
+from headwater.server.reservations import reserve_for_write
+from headwater.server.turn_route import CurrentTurn, TurnRoute
+from headwater.server.turns import Turn
+from headwater.server.writes import DryRun
 
-router = APIRouter()
+router = APIRouter(route_class=TurnRoute)
+
+_FORMS = 5  # A manifest is held as a spec and as a declaration too, and those are not slimmed as a body is.
+_PER_MANIFEST = 4000
 
 
 @router.post("/apply")
-def apply(request: api.ApplyRequest, catalog: Catalog, caller: Caller, dry_run: DryRun) -> api.Report:
+def apply(
+    request: api.ApplyRequest, catalog: Catalog, caller: Caller, dry_run: DryRun, turn: CurrentTurn
+) -> api.Report:
     """Write the manifests as the cluster `local`, all of them or none."""
-    manifests = _parse(request)
+    manifests = _parse(request, LOCAL_CLUSTER, catalog, turn)
     declarers = [manifest.declarer(LOCAL_CLUSTER) for manifest in manifests]
     keys = [declarer.key for declarer in declarers]
     workspaces = {declarer.workspace for declarer in declarers}
@@ -46,9 +55,9 @@ def apply(request: api.ApplyRequest, catalog: Catalog, caller: Caller, dry_run: 
 
 
 @router.post("/plan")
-def plan(request: api.PlanRequest, catalog: Catalog) -> api.Report:
+def plan(request: api.PlanRequest, catalog: Catalog, turn: CurrentTurn) -> api.Report:
     """Apply the manifests and roll back. Name a real cluster to preview what a commit would do there."""
-    manifests = _parse(request)
+    manifests = _parse(request, request.cluster, catalog, turn)
 
     def work(connection: Connection) -> api.Report:
         if request.cluster != LOCAL_CLUSTER and not has_declarer(connection, cluster=request.cluster):
@@ -58,7 +67,8 @@ def plan(request: api.PlanRequest, catalog: Catalog) -> api.Report:
     return catalog.write(work, commit=False)
 
 
-def _parse(request: api.ApplyRequest) -> list[Manifest]:
+def _parse(request: api.ApplyRequest, cluster: str, catalog: Catalog, turn: Turn) -> list[Manifest]:
+    turn.reserve("its manifests", turn.body_cost * _FORMS + len(request.manifests) * _PER_MANIFEST)
     manifests: dict[str, Manifest] = {}
     for index, fields in enumerate(request.manifests):
         try:
@@ -67,6 +77,9 @@ def _parse(request: api.ApplyRequest) -> list[Manifest]:
             raise InvalidInputError(f"manifests[{index}]: {error}") from None
         if manifests.setdefault(str(manifest), manifest) is not manifest:
             raise InvalidInputError(f"manifests[{index}]: {manifest} is given twice")
+    declarers = [(manifest.declarer(cluster), manifest.spec) for manifest in manifests.values()]
+    declarations = filter(None, (spec.declaration(declarer.workspace) for declarer, spec in declarers))
+    reserve_for_write(turn, catalog, declarations, [declarer.key for declarer, _ in declarers])
     return list(manifests.values())
 
 

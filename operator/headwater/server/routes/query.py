@@ -1,4 +1,4 @@
-"""Routes that find assets, answer questions about one (its history, lineage, impact and access), and export them."""
+"""Routes that find assets, and answer questions about one: its history, lineage, impact and access."""
 
 from typing import Annotated, Literal
 
@@ -7,37 +7,26 @@ from fastapi import APIRouter, Query, Response
 from headwater import api
 from headwater.catalog import history
 from headwater.catalog.aliases import current_name
-from headwater.catalog.lineage.assets import MAX_ASSETS, describe_asset, lineage, plain_lineage, whole_graph
+from headwater.catalog.lineage.assets import describe_asset, plain_lineage
 from headwater.catalog.lineage.columns import plain_column_lineage
 from headwater.catalog.lineage.impact import plain_impact
 from headwater.catalog.query import assets
-from headwater.catalog.query.access import MAX_ROWS, access, all_roles
+from headwater.catalog.query.access import MAX_ROWS, access
 from headwater.catalog.query.overview import require_workspace
 from headwater.catalog.search.query import search
-from headwater.drawing import export, layout
 from headwater.model.base import Record
 from headwater.model.declaration import AssetType
-from headwater.model.errors import InvalidInputError
-from headwater.model.lineage import Direction
 from headwater.model.responses.access import AccessReport, as_csv
 from headwater.model.responses.assets import AssetDetail, AssetPage, Graph, HistoryPage
-from headwater.model.responses.lineage import ColumnLineage, Detail, ExportFormat, FullGraph, ImpactReport
+from headwater.model.responses.lineage import ColumnLineage, ImpactReport
 from headwater.model.responses.search import MAX_TEXT, Filters, SearchPage, SearchType
 from headwater.model.structs import Plain, plain_json
 from headwater.model.uri import parse_uri
-from headwater.server.dependencies import Catalog, Offset, PageSize, PositiveInt
+from headwater.server.dependencies import Catalog, Offset, PageSize, PositiveInt, directions_of
 
 router = APIRouter()
 
 _ColumnName = Annotated[api.Text | None, Query(min_length=1, max_length=1024)]
-_MEDIA_TYPES: dict[ExportFormat, str] = {
-    "json": "application/json",
-    "dot": "text/vnd.graphviz",
-    "gml": "text/plain",
-    "svg": "image/svg+xml",
-    "html": "text/html",
-}
-_EXPORT_CONTENT: dict[str, object] = {media_type: {} for media_type in _MEDIA_TYPES.values()}
 
 
 @router.get("/assets")
@@ -117,7 +106,7 @@ def show_lineage(
     depth: PositiveInt = None,
 ) -> Response:
     """The lineage of an asset, or of one of its columns. If no direction is given, both are followed."""
-    directions = _directions(upstream, downstream)
+    directions = directions_of(upstream, downstream)
     with catalog.reading() as connection:
         asset = current_name(connection, uri)
         if column:
@@ -145,46 +134,6 @@ def show_access(
     return Response(as_csv(report), media_type="text/csv", headers=download)
 
 
-@router.get("/export", response_model=FullGraph | Graph, responses={200: {"content": _EXPORT_CONTENT}})
-def export_graph(
-    catalog: Catalog,
-    uri: str | None = None,
-    upstream: bool = False,
-    downstream: bool = False,
-    depth: PositiveInt = None,
-    format: ExportFormat = "json",
-    detail: Detail = "assets",
-) -> Response:
-    """The whole graph, or the lineage of `uri`. If no direction is given, both are followed."""
-    if uri is None and (upstream or downstream or depth):
-        raise InvalidInputError("uri: needed with upstream, downstream or depth, which count from it")
-    directions = _directions(upstream, downstream)
-    is_drawn = format in ("svg", "html")
-    with catalog.reading() as connection:
-        focus = None if uri is None else current_name(connection, uri)
-        if focus:
-            limit = layout.MAX_NODES if is_drawn else MAX_ASSETS
-            graph = lineage(connection, focus, directions, depth=depth, limit=limit)
-        elif is_drawn and assets.list_assets(connection, limit=layout.MAX_NODES).next:
-            raise layout.too_many(layout.MAX_NODES, "nodes")  # Before reading what may be all of a large catalog.
-        else:
-            graph = whole_graph(connection)
-        if is_drawn and graph.truncated:
-            raise layout.too_many(layout.MAX_NODES, "nodes")
-        roles = all_roles(connection) if detail == "full" else []
-    content = export.serialize(graph, format, detail, roles, str(focus) if focus else None)
-    # A browser saves the file, so that it never runs as a page of this server.
-    headers = {"Content-Disposition": f'attachment; filename="lineage.{format}"', "X-Content-Type-Options": "nosniff"}
-    return Response(content, media_type=_MEDIA_TYPES[format], headers=None if format == "json" else headers)
-
-
 def _json_response(answer: Plain[Record]) -> Response:
     """Skips pydantic, which is slow on large graphs."""
     return Response(plain_json(answer), media_type="application/json")
-
-
-def _directions(upstream: bool, downstream: bool) -> list[Direction]:
-    """Neither flag means both directions."""
-    if upstream == downstream:
-        return ["upstream", "downstream"]
-    return ["upstream" if upstream else "downstream"]

@@ -20,9 +20,10 @@ from headwater.model.responses.check import CheckReport
 from headwater.server.auth import Caller, Permissions
 from headwater.server.dependencies import Catalog
 from headwater.server.operations.registrations import recorded_inputs, refuse_managed, store
+from headwater.server.operations.writes import validate_extracted, write_report
 from headwater.server.reservations import reserve_for_check, reserve_for_stored, reserve_for_write
 from headwater.server.turn_route import CurrentTurn, TurnRoute, in_lane
-from headwater.server.writes import DryRun, validate_extracted, write_report
+from headwater.server.writes import DryRun
 
 router = APIRouter(route_class=TurnRoute)
 

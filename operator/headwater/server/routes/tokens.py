@@ -8,13 +8,16 @@ from headwater import api
 from headwater.catalog.state import tokens
 from headwater.server.auth import Caller
 from headwater.server.dependencies import Catalog
+from headwater.server.turn_route import TurnRoute
 
 
 async def _admin_only(caller: Caller) -> None:
     caller.require_admin("manage tokens")
 
 
-router = APIRouter(prefix="/tokens", dependencies=[Depends(_admin_only)], include_in_schema=False)
+router = APIRouter(
+    route_class=TurnRoute, prefix="/tokens", dependencies=[Depends(_admin_only)], include_in_schema=False
+)
 
 
 @router.post("")

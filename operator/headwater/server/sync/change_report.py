@@ -1,7 +1,7 @@
 """The response to a sync, in Sifflet's format. It compares the sync's old and new statements, not merged entries."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from headwater.model.base import Record
@@ -46,16 +46,15 @@ class SyncReport(Record):
     """The messages of all items whose status is Error. Sifflet has no such field."""
 
 
-def change_report(
+def sync_changes(
     declarer: Declarer,
     before: Mapping[Subject, Body],
     after: Mapping[Subject, Body],
     entries: Mapping[Subject, Entry | None],
     own_logs: Mapping[Subject, Sequence[SyncLog]],
-) -> SyncReport:
+) -> Iterator[SyncedObject]:
     """The mappings are keyed by the subject as it was written, before any alias."""
     workspace_id = uuid.uuid5(_ID_NAMESPACE, declarer.workspace)
-    changes = []
     for subject in [*after, *sorted(before.keys() - after.keys())]:
         old, new = _fields(before.get(subject)), _fields(after.get(subject))
         logs = list(own_logs.get(subject, ()))
@@ -71,18 +70,20 @@ def change_report(
             from_workspace_id=workspace_id if old else None,
             to_workspace_id=workspace_id if new else None,
         )
-        changes.append(
-            SyncedObject(
-                id=uuid.uuid5(workspace_id, f"{subject.kind} {subject.key}"),
-                kind=_KINDS[subject.kind],
-                status="Error" if failed else "OK",
-                sub_status="ValidationError" if is_invalid else "Skipped" if is_skipped else "Success",
-                change=change,
-                logs=logs,
-            )
+        yield SyncedObject(
+            id=uuid.uuid5(workspace_id, f"{subject.kind} {subject.key}"),
+            kind=_KINDS[subject.kind],
+            status="Error" if failed else "OK",
+            sub_status="ValidationError" if is_invalid else "Skipped" if is_skipped else "Success",
+            change=change,
+            logs=logs,
         )
-    errors = [log.message for synced in changes for log in synced.logs if log.level == "Error"]
-    return SyncReport(changes=changes, errors=errors)
+
+
+def noting_errors(changes: Iterable[SyncedObject], errors: list[str]) -> Iterator[SyncedObject]:
+    for synced in changes:
+        errors += (log.message for log in synced.logs if log.level == "Error")
+        yield synced
 
 
 def _change_type(old: dict[str, Any] | None, new: dict[str, Any] | None) -> ChangeType:

@@ -6,7 +6,7 @@ Unknown fields are refused, or a misspelt one would delete what it held.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, model_validator
 
@@ -21,7 +21,10 @@ from headwater.resources.base import ManifestModel
 from headwater.resources.data_asset import SchemaSpec
 from headwater.resources.fields import Endpoint, Endpoints, Line, Name, Text, UriField
 from headwater.resources.lineage_link import ColumnMappingSpec
+from headwater.server.parsing import RecordBuilder
 from headwater.server.sync.change_report import SyncLog
+
+T = TypeVar("T")
 
 MAX_OBJECTS = 100_000
 MAX_LINEAGES = 500_000
@@ -108,23 +111,26 @@ class Payload(ManifestModel):
 
 
 class Translation:
-    """A payload as a `declaration`, with `logs` about what could not be carried over."""
+    """A payload as a `declaration`, with `logs` about what could not be carried over. It uses the payload up."""
 
     def __init__(self, payload: Payload) -> None:
+        self.workspace, self.given = payload.workspace, payload.model_fields_set
+        self.has_assets, self.has_lineages = bool(payload.assets), bool(payload.lineages)
         self.logs: dict[Subject, list[SyncLog]] = defaultdict(list)
         self._names = {(type(ref), ref.id): ref.name for ref in _references(payload) if ref.id and ref.name}
         self._bodies: dict[Subject, Asset | Source] = {}
+        self._builder = RecordBuilder()
         edges = []
-        for index, source in enumerate(payload.sources):
+        for index, source in enumerate(_drained(payload.sources)):
             self._add_source(source, f"sources[{index}]")
-        for index, asset in enumerate(payload.assets):
+        for index, asset in enumerate(_drained(payload.assets)):
             with _errors_at(f"assets[{index}]"):
                 self._add_asset(asset, f"assets[{index}]")
-            edges += [Edge(from_=uri, to=asset.uri) for uri in asset.lineages.from_]
-            edges += [Edge(from_=asset.uri, to=uri) for uri in asset.lineages.to]
-        for index, lineage in enumerate(payload.lineages):
+            edges += [self._builder.slim(Edge(from_=uri, to=asset.uri)) for uri in asset.lineages.from_]
+            edges += [self._builder.slim(Edge(from_=asset.uri, to=uri)) for uri in asset.lineages.to]
+        for index, lineage in enumerate(_drained(payload.lineages)):
             with _errors_at(f"lineages[{index}]"):
-                edges.append(Edge(**lineage.to_dict()))
+                edges.append(self._builder.build(Edge, lineage.to_dict()))
         self.declaration = Declaration(
             sources=[body for body in self._bodies.values() if isinstance(body, Source)],
             assets=[body for body in self._bodies.values() if isinstance(body, Asset)],
@@ -138,16 +144,16 @@ class Translation:
 
     def _add_asset(self, asset: SyncedAsset, path: str) -> None:
         subject = Subject("asset", normalise_uri(asset.uri))
-        body = Asset(
-            **asset.model_dump(include={"uri", "type", "sub_type", "description", "schema_"}, exclude_unset=True),
-            display_name=asset.name,
-            owners=self._resolve_names(asset.owners, subject, f"{path}.owners"),
-            tags=self._resolve_names(asset.tags, subject, f"{path}.tags"),
-            terms=self._resolve_names(asset.terms, subject, f"{path}.terms"),
-            links=[Link(name="link", url=asset.href)] if asset.href else [],
-            properties=_properties(asset.custom_metadata_values),
-        )
-        self._add(body, path)
+        fields = asset.model_dump(include={"uri", "type", "sub_type", "description", "schema_"}, exclude_unset=True)
+        more = {
+            "owners": self._resolve_names(asset.owners, subject, f"{path}.owners"),
+            "tags": self._resolve_names(asset.tags, subject, f"{path}.tags"),
+            "terms": self._resolve_names(asset.terms, subject, f"{path}.terms"),
+            "links": [Link(name="link", url=asset.href)] if asset.href else [],
+            "properties": _properties(asset.custom_metadata_values),
+        }
+        fields |= {"displayName": asset.name} | {name: value for name, value in more.items() if value}
+        self._add(self._builder.build(Asset, fields), path)
 
     def _add(self, body: Asset | Source, path: str) -> None:
         """A URI may come twice: Sifflet's own sample scripts list a source once for each asset in it."""
@@ -173,6 +179,24 @@ class Translation:
                 message = f"{path}[{index}] is left out: it has no {needed}, and Sifflet's ids are not known here."
                 self.logs[subject].append(SyncLog(level="Warning", message=message))
         return unique(names)
+
+
+def count_subjects(document: object) -> int:
+    """How many assets, sources and edges a body states, before it is known to be valid."""
+
+    def field(fields: object, name: str, kind: type[T]) -> T:
+        value = fields.get(name) if isinstance(fields, dict) else None
+        return value if isinstance(value, kind) else kind()
+
+    neighbours = (field(asset, "lineages", dict) for asset in field(document, "assets", list))
+    of_assets = sum(len(field(ends, side, list)) for ends in neighbours for side in ("from", "to"))
+    return of_assets + sum(len(field(document, name, list)) for name in ("assets", "sources", "lineages"))
+
+
+def _drained(items: list[T]) -> Iterator[T]:
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def _references(payload: Payload) -> Iterator[Reference]:
