@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import json
 
 from kubernetes.client import Configuration
 from kubernetes.config import load_kube_config
@@ -11,13 +12,12 @@ from headwater.catalog.write.replace import release
 from headwater.controller.context import Context
 from headwater.controller.jobs.slots import Slots
 from headwater.controller.reconcilers.base import reconcile
-from headwater.controller.reconcilers.deletion import NotYetError
 from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.events import EventRecorder
 from headwater.controller.runtime.lifetimes import Lifetimes
 from headwater.controller.runtime.store import AsyncCatalog
 from headwater.controller.runtime.watchable import Watchable
-from headwater.controller.runtime.workqueue import WorkQueue
+from headwater.controller.runtime.workqueue import NotYetError, WorkQueue
 from headwater.controller.settings import OperatorSettings, Scope
 from headwater.controller.sweep import GarbageCollector, load_holds
 from headwater.controller.worker import run_worker
@@ -54,7 +54,7 @@ def at_every_read(step, namespace, catalog, former_selves):
             context = Context(settings, watchable, Lifetimes(kube), kube, store, events, queue, Slots(0, queue.add))
             await load_holds(context)
             for body in namespace.items("headwater"):
-                context.cache.put(CachedObject.from_body(body))
+                context.cache.put(CachedObject.from_json(json.dumps(body).encode()))
             store.reads_left = read
             return await step(context), store.reads_left <= 0
 

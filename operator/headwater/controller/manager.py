@@ -12,6 +12,7 @@ from headwater.controller.jobs.slots import Slots
 from headwater.controller.pollers import poll_history, poll_job_pods, poll_job_results
 from headwater.controller.resync import resync_periodically, resync_slots
 from headwater.controller.runtime import metrics
+from headwater.controller.runtime.cache import Cache, Lane
 from headwater.controller.runtime.events import EventRecorder
 from headwater.controller.runtime.leader_election import LeaderElector
 from headwater.controller.runtime.lifetimes import Lifetimes
@@ -29,9 +30,6 @@ from headwater.model.errors import CatalogUnavailableError
 
 log = logging.getLogger(__name__)
 
-_WORKERS = 128
-"""Workers mostly wait. Their number is the most writes that can share a transaction."""
-
 
 async def run_operator(settings: OperatorSettings, kube: Kube, database: Database) -> None:
     """Losing the Lease raises an error, so that the process restarts as a standby with nothing stale in memory."""
@@ -46,11 +44,13 @@ async def run_operator(settings: OperatorSettings, kube: Kube, database: Databas
 
 
 async def _lead(settings: OperatorSettings, kube: Kube, catalog: AsyncCatalog) -> None:
-    queue = WorkQueue()
+    cache = Cache()
+    queue = WorkQueue(cache.lane_of)
     slots = Slots(settings.jobs.max_concurrent if settings.jobs else 0, wake=queue.add)
     watchable = Watchable(kube, settings.scope)
     await watchable.refresh()
-    context = Context(settings, watchable, Lifetimes(kube), kube, catalog, EventRecorder(kube, queue), queue, slots)
+    events = EventRecorder(kube, queue)
+    context = Context(settings, watchable, Lifetimes(kube), kube, catalog, events, queue, slots, cache)
     await resync_slots(context)  # Before any worker can start another Job.
     history_position = await _open_catalog(context)
     collector = GarbageCollector(context)
@@ -59,7 +59,8 @@ async def _lead(settings: OperatorSettings, kube: Kube, catalog: AsyncCatalog) -
     with metrics.LEADER.track_inprogress():
         await supervise(
             context.events.run(),
-            *(run_worker(context) for _ in range(_WORKERS)),
+            *(run_worker(context, lane) for lane in Lane for _ in range(lane.workers)),
+            context.outage.probe(queue),
             poll_history(context, history_position),
             poll_job_results(context),
             poll_job_pods(context),

@@ -87,8 +87,12 @@ async def poll_job_pods(context: Context) -> None:
 
 async def _check_pods(context: Context, namespace: str) -> None:
     for job in await list_active_jobs(context.kube, namespace):
-        if job.scope == context.settings.scope.name:
-            is_stuck = await diagnose_stuck(context.kube, job) is not None
-            if is_stuck != context.slots.is_stuck(job.key) or await pod_awaiting_swap(context.kube, job):
-                for owner in job.owners:
-                    context.queue.add(owner)
+        if job.scope != context.settings.scope.name:
+            continue
+        owner = context.cache.get(job.owner) if job.owner else None
+        if owner is None or owner.uid != job.owner_uid or not owner.runs_jobs:
+            context.slots.set_stuck(job.key, stuck=True)  # No reconcile will ever end it.
+            continue
+        is_stuck = await diagnose_stuck(context.kube, job) is not None
+        if is_stuck != context.slots.is_stuck(job.key) or await pod_awaiting_swap(context.kube, job):
+            context.queue.add(owner.key)

@@ -1,5 +1,6 @@
 """An object's status remembers since when it has held its place, so that an emptied catalog is rebuilt as it was."""
 
+import contextlib
 from datetime import UTC, datetime, timedelta
 
 from headwater.catalog.write.replace import WriteResult
@@ -9,12 +10,15 @@ from headwater.kube import Object
 
 HELD_SINCE, SCAN_HELD_SINCE = "heldSince", "scanHeldSince"
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_FAR_FUTURE = datetime(3000, 1, 1, tzinfo=UTC)
 
 
 def remembered(obj: CachedObject, field: str = HELD_SINCE) -> int | None:
-    """In microseconds since 1970."""
-    text = obj.status.get(field)
-    return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND if text else None
+    """In microseconds since 1970. None also if somebody has put there what the operator cannot have."""
+    with contextlib.suppress(ValueError, TypeError):
+        if _EPOCH < (since := datetime.fromisoformat(obj.status.get(field, ""))) < _FAR_FUTURE:
+            return (since - _EPOCH) // _MICROSECOND
+    return None
 
 
 def held_since(obj: CachedObject) -> int | None:

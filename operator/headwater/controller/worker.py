@@ -4,38 +4,48 @@ import logging
 
 from headwater.controller.context import Context
 from headwater.controller.reconcilers.base import reconcile
-from headwater.controller.reconcilers.deletion import NotYetError, reconcile_deletion
+from headwater.controller.reconcilers.deletion import reconcile_deletion
 from headwater.controller.runtime import metrics
-from headwater.controller.runtime.cache import CachedObject, Key
+from headwater.controller.runtime.cache import CachedObject, Key, Lane
 from headwater.controller.runtime.conditions import READY, Outcome, Reason, State, find_condition
+from headwater.controller.runtime.workqueue import NotYetError
 from headwater.controller.status import update_status
 from headwater.kube import KubeError
-from headwater.model.errors import CatalogUnavailableError, LeadershipLostError, UnavailableError
+from headwater.model.errors import (
+    CatalogUnavailableError,
+    InvalidInputError,
+    LeadershipLostError,
+    RefusedError,
+    UnavailableError,
+)
 
 log = logging.getLogger(__name__)
 
 
-async def run_worker(context: Context) -> None:
+async def run_worker(context: Context, lane: Lane = Lane.SMALL) -> None:
     while True:
-        key = await context.queue.get()
-        outcome = None
+        key = await context.queue.get(lane)
+        outcome, lacks_catalog = None, False
         try:
             outcome = await _process(context, key)
         except LeadershipLostError:
             raise
         except NotYetError:
             context.queue.retry(key)
-        except UnavailableError as error:
+        except (UnavailableError, RefusedError) as error:
             log.warning("Will try again: %s", error, extra={"object": str(key)})
+            lacks_catalog = isinstance(error, CatalogUnavailableError)
             context.queue.retry(key)
         except Exception:
             log.exception("Unexpected failure", extra={"object": str(key)})
             context.queue.retry(key)
         else:
+            lacks_catalog = outcome is not None and outcome.reason is Reason.CATALOG_UNAVAILABLE
             if outcome and outcome.state is State.RECONCILING and outcome.requeue_after is None:
                 context.queue.retry(key)
             else:
                 context.queue.done(key, requeue_after=outcome.requeue_after if outcome else None)
+        context.outage.record(key, failed=lacks_catalog)
         if not (outcome and outcome.waits_for_slot):
             context.slots.stop_waiting(key)
 
@@ -66,6 +76,10 @@ async def _reconcile_catching_errors(context: Context, obj: CachedObject) -> Out
         raise
     except CatalogUnavailableError as error:
         return Outcome(State.RECONCILING, Reason.CATALOG_UNAVAILABLE, str(error))
+    except RefusedError as error:
+        return Outcome(State.RECONCILING, Reason.CATALOG_REFUSED, str(error))
+    except InvalidInputError as error:
+        return Outcome(State.STALLED, Reason.INVALID_SPEC, str(error))
     except KubeError as error:
         if not error.is_rejection:
             raise  # A transient fault of the API server says nothing about this object.

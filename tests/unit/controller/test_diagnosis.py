@@ -1,6 +1,7 @@
 """The statuses here are those that a kubelet gives a sidecar which keeps crashing."""
 
 import asyncio
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from headwater.controller.jobs.job import Job
 from headwater.resources.database_proxy import DatabaseProxySpec
 from tests.support.manifests import database_proxy
 
-JOB = Job({"metadata": {"namespace": "shop", "uid": "1"}})
+JOB = Job("shop", "orders-1", "1", datetime.now(UTC))
 CRASHED = {"terminated": {"exitCode": 2, "reason": "Error", "message": "No room"}}
 STOPPED = {"terminated": {"exitCode": 137, "reason": "Error"}}
 

@@ -68,6 +68,8 @@ async def diagnose_failure(kube: Kube, job: Job, proxy: DatabaseProxySpec | None
 
 async def diagnose_stuck(kube: Kube, job: Job) -> Cause | None:
     """Why an unfinished Job is not progressing. None if it is."""
+    if job.is_suspended:
+        return Cause(Reason.POD_REFUSED, "somebody has suspended it")
     pod = await pod_of(kube, job)
     if pod is None:
         return await _pod_rejection(kube, job)
@@ -87,13 +89,13 @@ async def diagnose_stuck(kube: Kube, job: Job) -> Cause | None:
 
 async def _pod_rejection(kube: Kube, job: Job) -> Cause | None:
     """A quota or an admission policy that rejects the pod shows only in the Job's events."""
-    metadata = job.body["metadata"]
-    fields = f"involvedObject.uid={metadata['uid']},reason=FailedCreate"
-    messages = [event["message"] async for event in kube.list(EVENTS, metadata["namespace"], fields=fields)]
-    if not messages:
+    last = None
+    async for event in kube.list(EVENTS, job.namespace, fields=f"involvedObject.uid={job.uid},reason=FailedCreate"):
+        last = event.get("message", "")
+    if last is None:
         return None
     # Leave out the start of the message: it has the pod's name, which differs with each try.
-    return Cause(Reason.POD_REFUSED, f"its pod is refused: {messages[-1].rpartition('forbidden: ')[2]}")
+    return Cause(Reason.POD_REFUSED, f"its pod is refused: {last.rpartition('forbidden: ')[2]}")
 
 
 def _out_of_memory(pod: Object) -> Cause | None:

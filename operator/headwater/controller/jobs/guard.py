@@ -3,7 +3,7 @@
 headwater.job.isolation is the pod's part, and tells how the two prove that the NetworkPolicy is enforced.
 """
 
-from headwater.controller.jobs.job import Job, owned_metadata, pod_of
+from headwater.controller.jobs.job import AFTER_SWAP, Job, owned_metadata, pod_of
 from headwater.controller.jobs.network_policy import ISOLATED_LABEL, allows_more_than_dns, policy_name
 from headwater.controller.jobs.pod_spec import step_container
 from headwater.controller.runtime.cache import CachedObject
@@ -12,7 +12,8 @@ from headwater.job.contract import JobTask
 from headwater.kube import NETWORK_POLICIES, Kube, Object
 from headwater.model.base import abridged
 
-_BEFORE_SWAP, _AFTER_SWAP = GUARD_CONTAINERS = ("headwater-probe", "headwater-isolation")
+_BEFORE_SWAP = "headwater-probe"
+GUARD_CONTAINERS = (_BEFORE_SWAP, AFTER_SWAP)
 _OPT_OUT = "The platform team can accept the risk with the chart's jobs.networkPolicy.requireEnforcement=false."
 _MAX_NAMES = 5
 
@@ -20,17 +21,16 @@ _MAX_NAMES = 5
 def guard_containers(task: JobTask, settings: JobSettings) -> list[Object]:
     """They go after `fetch`, since the swap closes the way to Git."""
     own = JobTask(job=task.job, input_hash=task.input_hash, result_url=task.result_url, probe_port=settings.probe_port)
-    steps = {_BEFORE_SWAP: "probe", _AFTER_SWAP: "isolation"}
+    steps = {_BEFORE_SWAP: "probe", AFTER_SWAP: "isolation"}
     return [step_container(step, settings.image, own, {}) | {"name": name} for name, step in steps.items()]
 
 
 async def pod_awaiting_swap(kube: Kube, job: Job) -> Object | None:
     """The Job's pod, if it has passed the first half of its check, and not yet the second."""
-    containers = job.body["spec"]["template"]["spec"].get("initContainers", ())
-    pod = await pod_of(kube, job) if any(container["name"] == _AFTER_SWAP for container in containers) else None
+    pod = await pod_of(kube, job) if job.is_guarded else None
     statuses = pod["status"].get("initContainerStatuses", ()) if pod else ()
     passed = {status["name"] for status in statuses if status["state"].get("terminated", {}).get("exitCode") == 0}
-    return pod if _BEFORE_SWAP in passed and _AFTER_SWAP not in passed else None
+    return pod if _BEFORE_SWAP in passed and AFTER_SWAP not in passed else None
 
 
 async def find_obstacle(kube: Kube, owner: CachedObject, pod: Object, settings: JobSettings) -> str | None:

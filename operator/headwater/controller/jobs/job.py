@@ -3,19 +3,25 @@
 A Job's name and annotations say which attempt it is, so the operator needs to remember nothing across a restart.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 from headwater.controller.runtime.cache import CachedObject, Key
 from headwater.controller.runtime.conditions import find_condition
 from headwater.kube import JOBS, PODS, Kube, Object
 from headwater.model.base import digest
 from headwater.resources import API_VERSION
+from headwater.resources.kinds import KINDS
 
 OWNER_LABEL = "headwater.dev/owner-uid"
 _INPUT_HASH_ANNOTATION = "headwater.dev/input-hash"
 _SCOPE_ANNOTATION = "headwater.dev/operator"
 _FAILURES_ANNOTATION = "headwater.dev/failures-before"
+_MAX_ANNOTATION_LENGTH = 4096
+AFTER_SWAP = "headwater-isolation"
+"""The second container of a guarded pod's test."""
 
 JobKey = tuple[str, str]
 """A Job's namespace and name."""
@@ -23,56 +29,68 @@ JobKey = tuple[str, str]
 
 @dataclass(frozen=True)
 class Job:
-    body: Object
+    """Only what the operator needs. Anybody can give a Job our label, and then anything may be in the rest."""
 
-    @property
-    def name(self) -> str:
-        return str(self.body["metadata"]["name"])
+    namespace: str
+    name: str
+    uid: str
+    created_at: datetime
+    owner: Key | None = None
+    owner_uid: str | None = None
+    input_hash: str | None = None
+    scope: str | None = None
+    """The scope of the operator that created it."""
+    failures_before: int = 0
+    failed_at: datetime | None = None
+    is_complete: bool = False
+    is_suspended: bool = False
+    is_guarded: bool = False
+    """Its pod has the containers that test its NetworkPolicy."""
+
+    @classmethod
+    def from_body(cls, body: Object) -> Self:
+        metadata, spec = body["metadata"], body["spec"]
+        annotations = {name: text[:_MAX_ANNOTATION_LENGTH] for name, text in metadata.get("annotations", {}).items()}
+        owners = (
+            Key(owner["kind"], metadata["namespace"], owner["name"])
+            for owner in metadata.get("ownerReferences", ())
+            if owner["apiVersion"] == API_VERSION and owner["kind"] in KINDS
+        )
+        failed, failed_at = find_condition(body["status"], "Failed"), None
+        if failed.get("status") == "True":
+            failed_at = datetime.fromisoformat(failed.get("lastTransitionTime") or metadata["creationTimestamp"])
+        return cls(
+            namespace=metadata["namespace"],
+            name=metadata["name"],
+            uid=metadata["uid"],
+            created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+            owner=next(owners, None),
+            owner_uid=metadata.get("labels", {}).get(OWNER_LABEL),
+            input_hash=annotations.get(_INPUT_HASH_ANNOTATION),
+            scope=annotations.get(_SCOPE_ANNOTATION),
+            failures_before=_number(annotations.get(_FAILURES_ANNOTATION, "")),
+            failed_at=failed_at,
+            is_complete=find_condition(body["status"], "Complete").get("status") == "True",
+            is_suspended=spec.get("suspend", False) or spec.get("parallelism") == 0,
+            is_guarded=any(one["name"] == AFTER_SWAP for one in spec["template"]["spec"].get("initContainers", ())),
+        )
 
     @property
     def key(self) -> JobKey:
-        return self.body["metadata"]["namespace"], self.name
-
-    @property
-    def owners(self) -> list[Key]:
-        metadata = self.body["metadata"]
-        ours = (owner for owner in metadata.get("ownerReferences", ()) if owner["apiVersion"] == API_VERSION)
-        return [Key(owner["kind"], metadata["namespace"], owner["name"]) for owner in ours]
-
-    @property
-    def input_hash(self) -> str | None:
-        return self._annotations.get(_INPUT_HASH_ANNOTATION)
-
-    @property
-    def scope(self) -> str | None:
-        """The scope of the operator that created it."""
-        return self._annotations.get(_SCOPE_ANNOTATION)
+        return self.namespace, self.name
 
     @property
     def has_finished(self) -> bool:
-        return self.has_failed or find_condition(self.body["status"], "Complete").get("status") == "True"
-
-    @property
-    def has_failed(self) -> bool:
-        return find_condition(self.body["status"], "Failed").get("status") == "True"
-
-    @property
-    def failed_at(self) -> datetime:
-        return datetime.fromisoformat(find_condition(self.body["status"], "Failed")["lastTransitionTime"])
-
-    @property
-    def created_at(self) -> datetime:
-        return datetime.fromisoformat(self.body["metadata"]["creationTimestamp"])
+        return self.is_complete or self.failed_at is not None
 
     @property
     def consecutive_failures(self) -> int:
         """How many attempts in a row have failed, including this one."""
-        return int(self._annotations.get(_FAILURES_ANNOTATION, 0)) + 1 if self.has_failed else 0
+        return self.failures_before + 1 if self.failed_at else 0
 
-    @property
-    def _annotations(self) -> dict[str, str]:
-        annotations: dict[str, str] = self.body["metadata"].get("annotations", {})
-        return annotations
+
+def _number(text: str) -> int:
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else 0
 
 
 def job_name(owner: CachedObject, input_hash: str, attempt: int) -> str:
@@ -82,7 +100,7 @@ def job_name(owner: CachedObject, input_hash: str, attempt: int) -> str:
 
 
 def attempt_number(name: str) -> int:
-    return int(name.rpartition("-")[2])
+    return _number(name.rpartition("-")[2])
 
 
 def owned_metadata(owner: CachedObject, name: str) -> Object:
@@ -107,20 +125,22 @@ async def create_job(
 
 
 async def list_jobs(kube: Kube, owner: CachedObject) -> list[Job]:
-    return [Job(body) async for body in kube.list(JOBS, owner.key.namespace, labels=f"{OWNER_LABEL}={owner.uid}")]
+    bodies = kube.list(JOBS, owner.key.namespace, labels=f"{OWNER_LABEL}={owner.uid}")
+    return [Job.from_body(body) async for body in bodies]
 
 
 async def list_active_jobs(kube: Kube, namespace: str | None) -> list[Job]:
     """The unfinished Jobs of all owners."""
-    jobs = [Job(body) async for body in kube.list(JOBS, namespace, labels=OWNER_LABEL, fields="status.successful=0")]
-    return [job for job in jobs if not job.has_finished]
+    bodies = kube.list(JOBS, namespace, labels=OWNER_LABEL, fields="status.successful=0")
+    return [job async for body in bodies if not (job := Job.from_body(body)).has_finished]
+
+
+async def delete_job(kube: Kube, job: Job) -> None:
+    await kube.delete(JOBS, {"metadata": {"namespace": job.namespace, "name": job.name, "uid": job.uid}})
 
 
 async def pod_of(kube: Kube, job: Job) -> Object | None:
-    metadata = job.body["metadata"]
-    labels = f"batch.kubernetes.io/controller-uid={metadata['uid']}"
-    pods = [pod async for pod in kube.list(PODS, metadata["namespace"], labels=labels)]
-    return pods[0] if pods else None
+    return await anext(kube.list(PODS, job.namespace, labels=f"batch.kubernetes.io/controller-uid={job.uid}"), None)
 
 
 async def prune_jobs(kube: Kube, jobs: list[Job], input_hash: str) -> Job | None:
@@ -129,5 +149,5 @@ async def prune_jobs(kube: Kube, jobs: list[Job], input_hash: str) -> Job | None
     latest = max(attempts, key=lambda job: attempt_number(job.name), default=None)
     for job in jobs:
         if job is not latest:
-            await kube.delete(JOBS, job.body)
+            await delete_job(kube, job)
     return latest

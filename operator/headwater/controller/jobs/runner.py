@@ -12,15 +12,15 @@ from headwater.controller.context import Context
 from headwater.controller.jobs.diagnosis import Cause, diagnose_failure, diagnose_stuck
 from headwater.controller.jobs.git_poll import commit_seen_by, is_poll, poll_hash, poll_pod
 from headwater.controller.jobs.guard import find_obstacle, pod_awaiting_swap
-from headwater.controller.jobs.job import Job, attempt_number, create_job, job_name, list_jobs, prune_jobs
+from headwater.controller.jobs.job import Job, attempt_number, create_job, delete_job, job_name, list_jobs, prune_jobs
 from headwater.controller.jobs.network_policy import network_policy
 from headwater.controller.runtime import metrics
 from headwater.controller.runtime.cache import CachedObject
-from headwater.controller.runtime.conditions import Outcome, Reason, State
+from headwater.controller.runtime.conditions import Outcome, Reason, State, reason_in
 from headwater.controller.runtime.workqueue import backoff
 from headwater.controller.settings import JobSettings
 from headwater.job.contract import port_of
-from headwater.kube import JOBS, NETWORK_POLICIES, Object
+from headwater.kube import NETWORK_POLICIES, Object
 from headwater.resources.database_proxy import DatabaseProxySpec
 from headwater.resources.fields import duration_seconds
 from headwater.resources.git import GitSource
@@ -141,7 +141,7 @@ class JobRunner:
         if job and not job.has_finished:
             await self._expect_result_of(job.name)
             return await self._follow(job)
-        if job and job.has_failed and (failure := await self._failure_outcome(job, poll)):
+        if job and job.failed_at and (failure := await self._failure_outcome(job, job.failed_at, poll)):
             await self._expect_result_of(None)
             return failure
         last_attempt = max(attempt_number(job.name) if job else 0, attempt_number(result.job) if result else 0)
@@ -205,11 +205,11 @@ class JobRunner:
             reason, message = Reason.RUNNING, f"Job {name} is {activity}"
         return Outcome(State.RECONCILING, reason, message, {"job": name}, requeue_after=_REQUEUE_RUNNING_SECONDS)
 
-    async def _failure_outcome(self, job: Job, poll: Job | None) -> Outcome | None:
+    async def _failure_outcome(self, job: Job, failed_at: datetime, poll: Job | None) -> Outcome | None:
         """None when it is time for another attempt."""
         cause = self._recorded_cause(job) or await diagnose_failure(self.context.kube, job, self.template.proxy)
         if cause.reason is Reason.JOB_FAILED:
-            wait = _seconds_left(job.failed_at, backoff(job.consecutive_failures - 1, first=_FIRST_RETRY_SECONDS))
+            wait = _seconds_left(failed_at, backoff(job.consecutive_failures - 1, first=_FIRST_RETRY_SECONDS))
             if wait == 0:
                 return None
             message = f"Job {job.name} failed and will be tried again: {cause}"
@@ -220,18 +220,18 @@ class JobRunner:
         fields = {"job": job.name, "failure": failure | {name: value for name, value in details.items() if value}}
         stalled = Outcome(State.STALLED, cause.reason, str(cause), fields)
         if cause.reason is Reason.NOT_ISOLATED:
-            wait = _seconds_left(job.failed_at, _RETRY_NOT_ISOLATED_SECONDS)
+            wait = _seconds_left(failed_at, _RETRY_NOT_ISOLATED_SECONDS)
             return replace(stalled, requeue_after=wait) if wait else None
         # The inputs are at fault, but a branch or an image's tag may be fixed.
         commit = await commit_seen_by(self.context.kube, job) if poll else None
-        return await self._wait(stalled, job.name, job.failed_at, commit, poll)
+        return await self._wait(stalled, job.name, failed_at, commit, poll)
 
     def _recorded_cause(self, job: Job) -> Cause | None:
         """The cause in the owner's status. The pod that it came from may be collected before its Job is."""
-        failure = self.owner.status.get("failure")
-        if not failure or self.owner.status.get("job") != job.name:
+        failure = self.owner.status.get("failure", {})
+        if not (reason := reason_in(failure)) or self.owner.status.get("job") != job.name:
             return None
-        return Cause(Reason(failure["reason"]), failure["message"], failure.get("file", ""), failure.get("line", 0))
+        return Cause(reason, failure["message"], failure.get("file", ""), failure.get("line", 0))
 
     def _seconds_until_next_run(self, last_run: datetime | None) -> float | None:
         """None if there is no interval."""
@@ -252,7 +252,7 @@ async def cancel_jobs(context: Context, owner: CachedObject, declarer_key: str) 
     await context.catalog.update(forget_run, declarer_key)
     for job in await list_jobs(context.kube, owner):
         if not job.has_finished:
-            await context.kube.delete(JOBS, job.body)
+            await delete_job(context.kube, job)
 
 
 def _seconds_left(since: datetime, seconds: float) -> float:

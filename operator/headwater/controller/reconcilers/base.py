@@ -1,8 +1,10 @@
 """The part of a reconcile that all kinds share: validation, suspension, and the Workspace."""
 
+import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from headwater.catalog.write.replace import Write, WriteResult
@@ -10,7 +12,7 @@ from headwater.controller.context import Context
 from headwater.controller.jobs.runner import cancel_jobs
 from headwater.controller.reconcilers import database_proxy, declarative, source
 from headwater.controller.reconcilers.deletion import inherit, take_over_if_moved
-from headwater.controller.runtime.cache import CachedObject, Key, resource_of
+from headwater.controller.runtime.cache import CachedObject, Key, Lane, resource_of
 from headwater.controller.runtime.conditions import Outcome, Reason, State
 from headwater.model.declarer import Declarer
 from headwater.resources import kinds
@@ -29,8 +31,9 @@ _RECONCILERS: dict[kinds.Kind, Callable[[Context, CachedObject, Declarer, Any], 
 
 async def reconcile(context: Context, obj: CachedObject) -> Outcome:
     """Run the reconciler of the object's kind. Each early exit leaves its last declaration in the catalog."""
+    parse = partial(parse_spec, obj.kind, await context.spec_of(obj))
     try:
-        spec = parse_spec(obj.kind, obj.spec_json)
+        spec = parse() if obj.lane is Lane.SMALL else await asyncio.to_thread(parse)
     except InvalidObjectError as error:
         await _keep_last_declaration(context, obj)
         return Outcome(State.STALLED, Reason.INVALID_SPEC, str(error))

@@ -7,8 +7,6 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from pydantic_core import from_json
-
 from headwater.catalog.db.sql import uri_of
 from headwater.catalog.declarers import get_declarer, get_declarers
 from headwater.catalog.moves import Succession, last_statement, moved_declarers, other_claimers
@@ -21,7 +19,9 @@ from headwater.controller.runtime.cache import CachedObject, Key, Tombstone, res
 from headwater.controller.runtime.conditions import READY, Reason, find_condition
 from headwater.controller.runtime.lifetimes import went_with
 from headwater.controller.runtime.watches import enqueue_members
-from headwater.kube import KubeError
+from headwater.controller.runtime.workqueue import NotYetError
+from headwater.kube import KubeError, Object
+from headwater.kube.decoding import decode
 from headwater.model.declaration import Edge
 from headwater.model.declarer import SCAN, Declarer, DeletionPolicy
 from headwater.model.errors import InvalidInputError
@@ -32,10 +32,6 @@ from headwater.resources import kinds
 log = logging.getLogger(__name__)
 
 _BEFORE_FIRST_RESULT = (None, Reason.CONFLICT, Reason.QUEUED, Reason.RUNNING)
-
-
-class NotYetError(Exception):
-    """The reconcile has to wait for another object's, and has nothing to report meanwhile."""
 
 
 async def reconcile_deletion(context: Context, key: Key) -> None:
@@ -118,11 +114,10 @@ async def _has_successor(context: Context, job_declarer: Declarer) -> bool:
     """Whether a new object is on its way to its first result, for the same database or system."""
     subjects = None
     for obj in context.cache.of_kind(Key.from_declarer(job_declarer).kind):
-        runs_jobs = obj.kind is kinds.DATABASE_PROXY or "discovery" in from_json(obj.spec_json)
-        if runs_jobs and find_condition(obj.status, READY).get("reason") in _BEFORE_FIRST_RESULT:
+        if obj.runs_jobs and find_condition(obj.status, READY).get("reason") in _BEFORE_FIRST_RESULT:
             subjects = subjects or await _stated_subjects(context, job_declarer)
             its_own = str(obj.key.job_declarer_key(context.cluster))
-            if _is_about(obj, subjects) and not await context.catalog.read(get_declarer, its_own):
+            if await _is_about(context, obj, subjects) and not await context.catalog.read(get_declarer, its_own):
                 return True
     return False
 
@@ -177,7 +172,7 @@ async def inherit(context: Context, obj: CachedObject) -> list[Declarer]:
     main = stored[-1]
     # A row from before UIDs were stored has none. But an object that has no conditions has never been written.
     is_its_own = main.uid == obj.uid if main.uid else "conditions" in obj.status
-    if is_its_own or _is_about(obj, await _stated_subjects(context, main)):
+    if is_its_own or await _is_about(context, obj, await _stated_subjects(context, main)):
         return stored
     if went_with(await context.lifetimes.of_crd(obj.key.kind), main.created_at):
         return stored
@@ -187,11 +182,11 @@ async def inherit(context: Context, obj: CachedObject) -> list[Declarer]:
     return []
 
 
-def _is_about(obj: CachedObject, subjects: Collection[Subject]) -> bool:
+async def _is_about(context: Context, obj: CachedObject, subjects: Collection[Subject]) -> bool:
     """Whether the object names these subjects, or the database that they are in. Its spec need not be valid."""
     if obj.kind is kinds.WORKSPACE:
         return True
-    spec = from_json(obj.spec_json)
+    spec = decode(await context.spec_of(obj), Object)
     with contextlib.suppress(InvalidInputError, ValueError):
         if obj.kind is kinds.LINEAGE_LINK:
             return subject_of(Edge(from_=spec["from"], to=spec["to"], type=spec.get("type", "Data"))) in subjects

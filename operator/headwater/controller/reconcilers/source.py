@@ -15,7 +15,7 @@ from headwater.catalog.query.assets import schemas_under
 from headwater.catalog.state.jobs import Result, Run, forget_result, get_result
 from headwater.catalog.write.replace import Write, retraction
 from headwater.controller.context import Context
-from headwater.controller.jobs.job import list_jobs
+from headwater.controller.jobs.job import delete_job, list_jobs
 from headwater.controller.jobs.runner import JOBS_NOT_CONFIGURED, JobRunner, JobTemplate, cancel_jobs
 from headwater.controller.jobs.scan_pod import is_guarded, scan_pod
 from headwater.controller.reconcilers.database_proxy import held_back, production_in_sync
@@ -24,7 +24,7 @@ from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, Outcome, State, timestamp
 from headwater.controller.seniority import SCAN_HELD_SINCE, remembered, to_remember
 from headwater.controller.settings import JobSettings
-from headwater.kube import JOBS, Object
+from headwater.kube import Object
 from headwater.model.base import digest
 from headwater.model.declarer import Declarer, GitLocation
 from headwater.model.entries import SourceEntry
@@ -136,6 +136,6 @@ async def _remove_scan(context: Context, obj: CachedObject, scanner: Declarer) -
     if await context.catalog.read(get_declarer, scanner.key) or "assets" in obj.status:
         await cancel_jobs(context, obj, scanner.key)
         for job in await list_jobs(context.kube, obj):
-            await context.kube.delete(JOBS, job.body)
+            await delete_job(context.kube, job)
         await context.catalog.update(forget_result, scanner.key)
         await context.catalog.write(retraction(scanner))

@@ -1,18 +1,41 @@
 """The object cache: the operator's copy of the cluster's objects, which the watches keep current."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
 from typing import NamedTuple, Self
 
-from pydantic_core import to_json
+import msgspec
 
-from headwater.kube import Object, Resource, creation_time
+from headwater.kube import Object, Resource
+from headwater.kube.decoding import decode
 from headwater.model.declarer import SCAN, Declarer, DeletionPolicy, GitLocation, object_key
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATABASE_PROXY, KINDS, SOURCE, Kind
 from headwater.resources.metadata import git_place, reconcile_request
+
+MAX_STATUS_WEIGHT = 512 << 10
+_BYTES_PER_STRING = 60
+
+
+class Lane(Enum):
+    """Objects are reconciled by size, so that large ones neither fill the memory nor take every worker.
+
+    Each value is the most bytes of a spec, and the number of workers. Workers mostly wait: their number is the most
+    writes that can share a transaction.
+    """
+
+    SMALL = 16 << 10, 128
+    MEDIUM = 128 << 10, 16
+    LARGE = math.inf, 1
+
+    def __init__(self, max_bytes: float, workers: int) -> None:
+        self.max_bytes = max_bytes
+        self.workers = workers
 
 
 class Key(NamedTuple):
@@ -48,6 +71,45 @@ def resource_of(kind: str) -> Resource:
     return Resource(API_VERSION, KINDS[kind].plural)
 
 
+def weight(json: bytes) -> int:
+    """About the memory that it takes when it is parsed."""
+    return len(json) + json.count(b'"') // 2 * _BYTES_PER_STRING
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    namespace: str
+    name: str
+    uid: str
+    generation: int
+    resource_version: str
+    creation_timestamp: datetime
+    deletion_timestamp: str | None = None
+    annotations: dict[str, str] = {}
+
+
+class Body(msgspec.Struct):
+    """An object of the five kinds, parsed no further than need be."""
+
+    kind: str
+    metadata: _Metadata
+    spec: msgspec.Raw = msgspec.Raw(b"{}")
+    status: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _Migrations(msgspec.Struct, rename="camel"):
+    config_map: Object = {}
+
+
+class _SpecOutline(msgspec.Struct, rename="camel"):
+    """The CRDs vouch for the types of these fields."""
+
+    workspace: str | None = None
+    deletion_policy: DeletionPolicy = "Delete"
+    migrations: _Migrations | None = None
+    discovery: msgspec.Raw = msgspec.Raw()
+    previous_uris: msgspec.Raw = msgspec.Raw()
+
+
 @dataclass(slots=True)
 class CachedObject:
     """Only what reconciling needs of an object, since the cache holds tens of thousands."""
@@ -57,9 +119,11 @@ class CachedObject:
     created_at: int
     generation: int
     is_being_deleted: bool
-    spec_json: bytes
-    """JSON takes a tenth of the memory of dictionaries."""
+    lane: Lane
+    spec_json: bytes | None
+    """JSON takes a tenth of the memory of dictionaries. Only a small spec is kept: see `Context.spec_of`."""
     status: Object
+    """Empty if somebody else has written one that is larger than any of the operator's."""
     status_version: int
     """The resourceVersion at which the object had that status."""
     workspace: str | None
@@ -70,29 +134,34 @@ class CachedObject:
     requested_at: str | None
     """The value of the annotations that request a reconcile."""
     has_previous_uris: bool
+    runs_jobs: bool
     verified_fingerprint: int | None = None
     """The fingerprint of its rows in the catalog, from when a repeated write last changed none of them."""
     former_policy: DeletionPolicy | None = None
     """The last deletion policy of an earlier object of this name, if this one came before that was released."""
 
     @classmethod
-    def from_body(cls, body: Object) -> Self:
-        metadata, spec = body["metadata"], body.get("spec", {})
+    def from_json(cls, text: bytes) -> Self:
+        body = decode(text, Body)
+        metadata, spec, status = body.metadata, decode(body.spec, _SpecOutline), bytes(body.status)
+        lane = next(lane for lane in Lane if len(body.spec) <= lane.max_bytes)
         return cls(
-            key=Key(body["kind"], metadata["namespace"], metadata["name"]),
-            uid=metadata["uid"],
-            created_at=creation_time(body),
-            generation=metadata["generation"],
-            is_being_deleted="deletionTimestamp" in metadata,
-            spec_json=to_json(spec),
-            status=body.get("status", {}),
-            status_version=int(metadata["resourceVersion"]),
-            workspace=spec.get("workspace"),
-            deletion_policy=spec.get("deletionPolicy", "Delete"),
-            config_map=spec.get("migrations", {}).get("configMap", {}).get("name"),
-            git=git_place(metadata.get("annotations", {})),
-            requested_at=reconcile_request(metadata.get("annotations", {})),
-            has_previous_uris="previousUris" in spec,
+            key=Key(body.kind, metadata.namespace, metadata.name),
+            uid=metadata.uid,
+            created_at=int(metadata.creation_timestamp.timestamp()),
+            generation=metadata.generation,
+            is_being_deleted=metadata.deletion_timestamp is not None,
+            lane=lane,
+            spec_json=bytes(body.spec) if lane is Lane.SMALL else None,
+            status=decode(status, Object) if weight(status) <= MAX_STATUS_WEIGHT else {},
+            status_version=int(metadata.resource_version),
+            workspace=spec.workspace,
+            deletion_policy=spec.deletion_policy,
+            config_map=spec.migrations.config_map.get("name") if spec.migrations else None,
+            git=git_place(metadata.annotations),
+            requested_at=reconcile_request(metadata.annotations),
+            has_previous_uris=bool(spec.previous_uris),
+            runs_jobs=body.kind == DATABASE_PROXY.name or bool(spec.discovery),
         )
 
     @property
@@ -121,6 +190,7 @@ class Tombstone:
     uid: str | None = None
     created_at: int | None = None
     policy: DeletionPolicy | None = None
+    lane: Lane = Lane.SMALL
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -136,9 +206,14 @@ class Cache:
         """The highest resourceVersion that a watch has delivered."""
         self.foreign_workspaces: dict[Key, float] = {}
         """When the API server last confirmed each Workspace that belongs to another shard."""
+        self.statuses_in_flight: dict[Key, Object] = {}
 
     def get(self, key: Key) -> CachedObject | None:
         return self._objects.get((key.kind, key.namespace), {}).get(key.name)
+
+    def lane_of(self, key: Key) -> Lane:
+        known = self.get(key) or self.tombstones.get(key)
+        return known.lane if known else Lane.SMALL
 
     def put(self, obj: CachedObject) -> None:
         if tombstone := self.tombstones.pop(obj.key, None):

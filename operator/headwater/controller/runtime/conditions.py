@@ -33,6 +33,7 @@ class Reason(StrEnum):
     WORKSPACE_NOT_FOUND = "WorkspaceNotFound"
     CONFLICT = "Conflict"
     CATALOG_UNAVAILABLE = "CatalogUnavailable"
+    CATALOG_REFUSED = "CatalogRefused"
     KUBERNETES_ERROR = "KubernetesError"
     INTERNAL_ERROR = "InternalError"
 
@@ -108,15 +109,28 @@ def _serialize(obj: CachedObject, condition_type: str, new: Condition) -> Object
         "type": condition_type,
         "status": new.status,
         "reason": new.reason,
-        "message": redact(new.message)[:_MAX_MESSAGE_LENGTH],
+        "message": as_message(new.message),
         "observedGeneration": obj.generation,
         "lastTransitionTime": old["lastTransitionTime"] if old.get("status") == new.status else timestamp(),
     }
 
 
+def as_message(text: str) -> str:
+    """Masked before it is cut, since half a credential is not recognised. Much longer text would only cost time."""
+    return redact(text[: 16 * _MAX_MESSAGE_LENGTH])[:_MAX_MESSAGE_LENGTH]
+
+
 def find_condition(status: Object, condition_type: str) -> Object:
     """The condition of this type in any Kubernetes status. Empty if there is none."""
     return next((found for found in status.get("conditions", ()) if found["type"] == condition_type), {})
+
+
+def reason_in(part: Object) -> Reason | None:
+    """Of a condition or a failure. None unless it is one of the operator's own."""
+    try:
+        return Reason(part.get("reason", ""))
+    except ValueError:
+        return None
 
 
 def is_ready(status: Object) -> bool:

@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from headwater.controller.context import Context
-from headwater.controller.runtime.conditions import READY, find_condition, is_ready
+from headwater.controller.runtime.conditions import READY, find_condition, is_ready, reason_in
 from headwater.resources.kinds import KINDS
 
 RECONCILES = Counter("headwater_reconciles", "Reconciles, by how they ended.", ["kind", "reason"])
@@ -39,7 +39,7 @@ class StateCollector(Collector):
             "headwater_objects_not_ready", "Those that are not Ready.", labels=["kind", "reason"]
         )
         reasons = collections.Counter(
-            (obj.key.kind, find_condition(obj.status, READY).get("reason", "Unseen"))
+            (obj.key.kind, reason_in(find_condition(obj.status, READY)) or "Unseen")
             for obj in cached
             if not is_ready(obj.status)
         )

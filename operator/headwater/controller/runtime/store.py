@@ -5,15 +5,18 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exc
 
 from headwater.catalog.db.engine import Database
-from headwater.catalog.db.group_commit import GroupWriter
+from headwater.catalog.db.group_commit import LARGEST_GROUP, GroupWriter
 from headwater.catalog.state.operator import Fence
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations
+from headwater.model.errors import RefusedError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_COLUMNS_LIKE_AN_ASSET = 5
 
 
 class AsyncCatalog:
@@ -21,6 +24,7 @@ class AsyncCatalog:
         self._database = database
         self._fence = fence
         self._writes = GroupWriter(database, self._replace, _size)
+        self._large_writes = GroupWriter(database, self._replace, _size)  # So that small ones need not wait for them.
         self._updates = ThreadPoolExecutor(4)  # They may wait for a lock, and must not take the readers' threads.
 
     async def open(self) -> None:
@@ -43,7 +47,11 @@ class AsyncCatalog:
 
     async def write(self, write: Write) -> WriteResult:
         """Replace a declaration, through `replace_declarations`. Return once that is committed."""
-        return await self._writes.submit(write)
+        try:
+            return await (self._writes if _size(write) < LARGEST_GROUP else self._large_writes).submit(write)
+        except exc.DBAPIError as error:  # Any that is not the fault of this write has become another error.
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise RefusedError(f"The catalog's database refused to store this: {cause}") from None
 
     def _fenced(self, connection: Connection) -> Connection:
         if self._fence:
@@ -55,4 +63,9 @@ class AsyncCatalog:
 
 
 def _size(write: Write) -> int:
-    return len(write.declaration.assets) + len(write.declaration.edges) if write.declaration else 1
+    if write.declaration is None:
+        return 1
+    assets, edges = write.declaration.assets, write.declaration.edges
+    columns = sum(len(asset.schema_.columns) for asset in assets if asset.schema_)
+    columns += sum(len(edge.columns) for edge in edges)
+    return max(1, len(assets) + len(edges) + columns // _COLUMNS_LIKE_AN_ASSET)

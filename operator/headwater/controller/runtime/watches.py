@@ -12,8 +12,10 @@ from headwater.controller.context import Context
 from headwater.controller.jobs.job import OWNER_LABEL, Job
 from headwater.controller.runtime.cache import CachedObject, Key, Tombstone, resource_of
 from headwater.controller.runtime.conditions import is_ready
+from headwater.controller.runtime.envelopes import contents, put_in_envelopes
 from headwater.controller.runtime.supervisor import catch_termination, supervise
 from headwater.kube import CONFIG_MAPS, JOBS, Object, Resource, authorization
+from headwater.kube.decoding import decode
 from headwater.model.errors import HeadwaterError
 from headwater.resources import API_VERSION
 from headwater.resources.kinds import DATABASE_PROXY, KINDS, WORKSPACE
@@ -21,7 +23,7 @@ from headwater.resources.kinds import DATABASE_PROXY, KINDS, WORKSPACE
 log = logging.getLogger(__name__)
 
 _Handler = Callable[[Context, str | None, Object], None]
-"""The second argument is the event's type: ADDED, MODIFIED, DELETED, or None for an object in a list."""
+"""The second argument is the event's type: ADDED, MODIFIED, DELETED, or None in a list. The third is an envelope."""
 _Task = asyncio.Task[Any]
 
 _STOP_SECONDS = 15
@@ -58,8 +60,8 @@ async def _watch_until_change(context: Context, terminated: asyncio.Event) -> No
         await asyncio.sleep(_RESTART_SECONDS)
         await context.watchable.refresh()
     for failure in filter(None, failures):
-        # A CRD that was missing may be back already.
-        if not changed.is_set() and getattr(failure, "status", None) != HTTPStatus.NOT_FOUND:
+        # A CRD that was missing may be back already, and a list that took too long can be made again.
+        if not changed.is_set() and getattr(failure, "status", None) not in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
             raise failure
 
 
@@ -77,19 +79,15 @@ async def _start_kopf(context: Context) -> Collection[_Task]:
     watch(JOBS, _on_job)
     watch(CONFIG_MAPS, _on_config_map)
 
+    kube, tried = context.kube, set[str | None]()
+
     @kopf.on.login(registry=registry)
-    async def login(**_: Any) -> kopf.ConnectionInfo:
-        configuration = context.kube.configuration
-        scheme, _space, token = (authorization(configuration) or "").partition(" ")
-        return kopf.ConnectionInfo(
-            server=configuration.host,
-            ca_path=configuration.ssl_ca_cert,
-            insecure=not configuration.verify_ssl,
-            certificate_path=configuration.cert_file,
-            private_key_path=configuration.key_file,
-            scheme=scheme or None,
-            token=token or None,
-        )
+    async def login(**_: Any) -> kopf.AiohttpSession | None:
+        """kopf asks again when it is refused, and gives up if there is nothing new to try."""
+        if (credentials := authorization(kube.configuration)) in tried:
+            return None
+        tried.add(credentials)
+        return kopf.AiohttpSession(server=kube.configuration.host, aiohttp_session=kube.new_session(put_in_envelopes))
 
     namespaces = list(filter(None, context.watchable.namespaces))
     return await kopf.spawn_tasks(
@@ -117,19 +115,21 @@ async def _stop_kopf(roots: Collection[_Task]) -> None:
     await asyncio.gather(*roots, return_exceptions=True)
 
 
-def _on_object(context: Context, event_type: str | None, body: Object) -> None:
-    new = CachedObject.from_body(body)
+def _on_object(context: Context, event_type: str | None, envelope: Object) -> None:
+    new = CachedObject.from_json(contents(envelope))
     old = context.cache.get(new.key)
     context.statuses_changed.set()
     if event_type == "DELETED":
         if old is None or old.uid == new.uid:  # kopf keeps the order of events only for each UID.
             context.cache.remove(new.key)
-            context.cache.tombstones[new.key] = Tombstone(new.uid, new.created_at, new.deletion_policy)
+            context.cache.tombstones[new.key] = Tombstone(new.uid, new.created_at, new.deletion_policy, new.lane)
             context.queue.add(new.key)
         return
 
     if old and old.uid == new.uid and event_type and new.status_version < old.status_version:
         new.status, new.status_version = old.status, old.status_version  # The watch lags behind our own write.
+    elif old and new.status == context.cache.statuses_in_flight.get(new.key):
+        old.status = new.status  # The watch is ahead of the answer to our own write.
     context.cache.put(new)
     if old is None or old.triggers != new.triggers:
         context.queue.add(new.key)
@@ -139,14 +139,14 @@ def _on_object(context: Context, event_type: str | None, body: Object) -> None:
         context.resync_requested.set()  # The watch has relisted, and a list lacks what was deleted meanwhile.
 
 
-def _on_job(context: Context, event_type: str | None, body: Object) -> None:
-    job = Job(body)
+def _on_job(context: Context, event_type: str | None, envelope: Object) -> None:
+    job = Job.from_body(decode(contents(envelope), Object))
     if event_type == "DELETED" or job.has_finished:
         context.slots.release(job.key)
     elif job.scope == context.settings.scope.name:  # Each shard has a limit of its own.
         context.slots.occupy(job.key)
-    for owner in job.owners:
-        context.queue.add(owner)
+    if job.owner:
+        context.queue.add(job.owner)
 
 
 def _on_config_map(context: Context, _: str | None, config_map: Object) -> None:

@@ -1,20 +1,67 @@
 """The work queue: holds a key once, gives it to one worker at a time, and lets namespaces take turns."""
 
 import asyncio
+import contextlib
 import random
 from collections import Counter, deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from headwater.controller.runtime.cache import Key
+from headwater.controller.runtime.cache import Key, Lane
 
 _FIRST_RETRY_SECONDS = 0.5
 _MAX_RETRY_SECONDS = 300
+_MAX_GATHER_SECONDS = 0.5
+
+
+class NotYetError(Exception):
+    """The reconcile has to wait for another object's, or for a watch, and has nothing to report meanwhile."""
+
+
+class _Line:
+    """The keys of one lane."""
+
+    def __init__(self, workers: int) -> None:
+        self._by_namespace: dict[str, deque[Key]] = {}
+        self._available = asyncio.Semaphore(0)
+        self._length = 0
+        self._crew = workers // 3
+        self._gathered = 0
+        self._start = asyncio.Event()
+
+    def push(self, key: Key) -> None:
+        self._by_namespace.setdefault(key.namespace, deque()).append(key)
+        self._length += 1
+        self._available.release()
+
+    async def pop(self) -> Key:
+        if self._length > self._crew > 1:
+            await self._gather()
+        await self._available.acquire()
+        self._length -= 1
+        namespace = next(iter(self._by_namespace))
+        keys = self._by_namespace.pop(namespace)
+        key = keys.popleft()
+        if keys:
+            self._by_namespace[namespace] = keys  # The namespace goes to the back.
+        return key
+
+    async def _gather(self) -> None:
+        """Workers become free one by one. If they started on a backlog so, each would pay for its own transaction."""
+        start = self._start
+        self._gathered += 1
+        if self._gathered < self._crew:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_MAX_GATHER_SECONDS):
+                    await start.wait()
+        if start is self._start:
+            start.set()
+            self._gathered, self._start = 0, asyncio.Event()
 
 
 class WorkQueue:
-    def __init__(self) -> None:
-        self._by_namespace: dict[str, deque[Key]] = {}
-        self._available = asyncio.Semaphore(0)
+    def __init__(self, lane_of: Callable[[Key], Lane] = lambda _: Lane.SMALL) -> None:
+        self._lane_of = lane_of
+        self._lines = {lane: _Line(lane.workers) for lane in Lane}
         self._dirty: set[Key] = set()
         """The keys that need a reconcile. One that a worker has is queued again only when the worker is done."""
         self._waiters: dict[Key, asyncio.Event] = {}
@@ -42,14 +89,10 @@ class WorkQueue:
         for waiter in waiters:
             await waiter.wait()
 
-    async def get(self) -> Key:
+    async def get(self, lane: Lane = Lane.SMALL) -> Key:
         """Wait for the next key. The caller must hand it back with `done` or `retry`."""
-        await self._available.acquire()
-        namespace = next(iter(self._by_namespace))
-        keys = self._by_namespace.pop(namespace)
-        key = keys.popleft()
-        if keys:
-            self._by_namespace[namespace] = keys  # The namespace goes to the back.
+        while self._lane_of(key := await self._lines[lane].pop()) is not lane:
+            self._push(key)  # Its object has grown or shrunk while it waited.
         self._dirty.remove(key)
         self._processing[key] = self._waiters.pop(key, None)
         return key
@@ -73,8 +116,7 @@ class WorkQueue:
             self._timers[key] = asyncio.get_running_loop().call_later(requeue_after, self.add, key)
 
     def _push(self, key: Key) -> None:
-        self._by_namespace.setdefault(key.namespace, deque()).append(key)
-        self._available.release()
+        self._lines[self._lane_of(key)].push(key)
 
 
 def backoff(failures: int, *, first: float) -> float:

@@ -14,18 +14,20 @@ from typing import Any, Self
 import aiohttp
 from kubernetes import config
 from kubernetes.client import Configuration
-from pydantic_core import from_json
 
+from headwater.kube.decoding import decode
+from headwater.kube.paging import Page, Pager
 from headwater.model.errors import UnavailableError
 
 Object = dict[str, Any]
 """A Kubernetes object, or a part of one, as parsed JSON."""
 
-_MAX_CONNECTIONS = 16
+MAX_CONNECTIONS = 16
 _PAGE_SIZE = 500
 _CREDENTIALS_TTL_SECONDS = 5
-_ONLY_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_ONLY_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_TOO_LARGE = ("request is too large", "message larger than max")
+ONLY_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+ONLY_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class KubeError(UnavailableError):
@@ -35,8 +37,16 @@ class KubeError(UnavailableError):
 
     @property
     def is_rejection(self) -> bool:
-        """Whether a healthy API server said no, because of RBAC, a quota or an admission policy."""
-        return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+        """Whether a healthy API server said no, because of RBAC, a quota, an admission policy or a size."""
+        refusals = HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY
+        return self.status in refusals or self.is_too_large
+
+    @property
+    def is_too_large(self) -> bool:
+        """The API server passes on the limits of etcd and of gRPC as errors of its own."""
+        return self.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or (
+            self.status == HTTPStatus.INTERNAL_SERVER_ERROR and any(words in str(self) for words in _TOO_LARGE)
+        )
 
 
 @dataclass(frozen=True)
@@ -94,21 +104,26 @@ class Kube:
         self._refresh_at = -math.inf
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._ssl_context(), limit=_MAX_CONNECTIONS),
-            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=30),
-            headers={"User-Agent": "headwater"},
-        )
+        self._session = self.new_session(connections=MAX_CONNECTIONS)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
+    def new_session(self, *middlewares: aiohttp.ClientMiddlewareType, connections: int = 0) -> aiohttp.ClientSession:
+        """Its requests carry the credentials. By default it opens any number of connections."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=self._ssl_context(), limit=connections),
+            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=30),
+            headers={"User-Agent": "headwater"},
+            middlewares=(*middlewares, self._authenticate, Pager()),
+        )
+
     async def get(
         self, resource: Resource, namespace: str | None, name: str, *, only_metadata: bool = False
     ) -> Object | None:
         """None only if the API server says that it does not exist."""
-        headers = {"Accept": _ONLY_METADATA} if only_metadata else {}
+        headers = {"Accept": ONLY_METADATA} if only_metadata else {}
         try:
             return await self.request("GET", resource.path(namespace, name), headers=headers)
         except KubeError as error:
@@ -126,19 +141,19 @@ class Kube:
         only_metadata: bool = False,
     ) -> AsyncIterator[Object]:
         query = {"limit": str(_PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
-        headers = {"Accept": _ONLY_METADATA_LIST} if only_metadata else {}
+        headers = {"Accept": ONLY_METADATA_LIST} if only_metadata else {}
         while True:
-            page = await self.request("GET", resource.path(namespace), query=query, headers=headers)
-            for item in page["items"] or ():
-                yield item
-            if not page["metadata"].get("continue"):
+            page = decode(await self.send("GET", resource.path(namespace), query=query, headers=headers), Page)
+            for item in page.items or ():
+                yield decode(item, Object)
+            if not page.metadata.get("continue"):
                 return
-            query["continue"] = page["metadata"]["continue"]
+            query["continue"] = page.metadata["continue"]
 
     async def current_version(self, resource: Resource, namespace: str | None, *, labels: str = "") -> int:
         """The current resourceVersion of the cluster's storage."""
-        page = await self.request("GET", resource.path(namespace), query={"limit": "1", "labelSelector": labels})
-        return int(page["metadata"]["resourceVersion"])
+        page = await self.send("GET", resource.path(namespace), query={"limit": "1", "labelSelector": labels})
+        return int(decode(page, Page).metadata["resourceVersion"])
 
     async def create(self, resource: Resource, body: Object) -> Object:
         return await self.request("POST", resource.path(body["metadata"].get("namespace")), body)
@@ -172,25 +187,38 @@ class Kube:
         query: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Object:
-        credentials = self._credentials()
+        return decode(await self.send(method, path, body, query=query, headers=headers), Object)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes:
+        """The answer as JSON, for a caller that needs only a part of it."""
+        url = self.configuration.host + path
         try:
-            async with self._session.request(
-                method,
-                self.configuration.host + path,
-                json=body,
-                params=query,
-                headers={**(headers or {}), **({"Authorization": credentials} if credentials else {})},
-                server_hostname=self.configuration.tls_server_name,
-            ) as response:
-                is_json = response.content_type == "application/json"
-                content: Object = from_json(await response.read()) if is_json else {}
+            async with self._session.request(method, url, json=body, params=query, headers=headers) as response:
+                content = await response.read() if response.content_type == "application/json" else b"{}"
         except (aiohttp.ClientError, TimeoutError) as error:
             raise KubeError(f"The Kubernetes API did not answer: {str(error) or 'timed out'}") from None
         if response.status == HTTPStatus.TOO_MANY_REQUESTS:
             await asyncio.sleep(int(response.headers.get("Retry-After", "1")))  # Then the caller tries again.
         if not response.ok:
-            raise KubeError(content.get("message") or f"{method} {path}: {response.reason}", response.status)
+            message = decode(content, Object).get("message")
+            raise KubeError(message or f"{method} {path}: {response.reason}", response.status)
         return content
+
+    async def _authenticate(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if credentials := self._credentials():
+            request.headers["Authorization"] = credentials
+        request.server_hostname = self.configuration.tls_server_name
+        return await send(request)
 
     def _credentials(self) -> str | None:
         """Cached, since asking the library costs as much as a request. It renews a token minutes before it expires."""

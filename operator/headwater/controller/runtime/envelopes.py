@@ -1,0 +1,66 @@
+"""Hands each object to kopf in an envelope: its name and version, and its JSON as one string.
+
+kopf parses all that it lists and watches with Python's recursive parser, so one deeply nested object would end the
+watch of its kind. And the handlers need only a few of an object's fields.
+"""
+
+from collections.abc import AsyncIterator
+
+import aiohttp
+import msgspec
+
+from headwater.kube import CONFIG_MAPS, ONLY_METADATA, ONLY_METADATA_LIST, Object
+from headwater.kube.decoding import decode
+from headwater.kube.paging import Page, replace_body
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    resource_version: str
+    uid: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class _Identity(msgspec.Struct):
+    metadata: _Metadata
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+async def put_in_envelopes(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """The aiohttp middleware of kopf's session."""
+    is_watch, is_list = "watch" in request.url.query, "limit" in request.url.query
+    if request.url.name == CONFIG_MAPS.plural:
+        request.headers["Accept"] = ONLY_METADATA if is_watch else ONLY_METADATA_LIST
+    response = await send(request)
+    if response.ok and is_watch:
+        replace_body(response, _events(response.content))
+    elif response.ok and is_list:
+        page = decode(await response.content.read(), Page)
+        items = list(map(_envelope, page.items or ()))
+        replace_body(response, msgspec.json.encode({"metadata": page.metadata, "items": items}))
+    return response
+
+
+def contents(envelope: Object) -> bytes:
+    """The object's JSON."""
+    return str(envelope["json"]).encode()
+
+
+def _envelope(body: msgspec.Raw) -> Object:
+    return {"metadata": decode(body, _Identity).metadata, "json": str(body, "utf-8", "replace")}
+
+
+async def _events(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    unfinished = bytearray()
+    async for chunk in stream.iter_any():
+        unfinished += chunk
+        if b"\n" in chunk:
+            *lines, unfinished = unfinished.split(b"\n")
+            for line in filter(None, lines):
+                event = decode(bytes(line), _Event)
+                body = event.object if event.type == "ERROR" else _envelope(event.object)
+                yield msgspec.json.encode({"type": event.type, "object": body}) + b"\n"
