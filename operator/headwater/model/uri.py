@@ -16,7 +16,7 @@ WILDCARD = "*"
 
 _SCHEME = re.compile(r"([A-Za-z0-9][A-Za-z0-9.+-]*):(.+)")
 _ADDRESS = re.compile(
-    r"//(?:(?P<user>[^/@:]*)@)?(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.~%+-]*)"
+    r"//(?:(?P<user>[^/@:]*)@)?(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.~%+\u0307-]*)"  # A lower-case İ has that dot.
     r"(?::(?P<port>[0-9]+))?(?:(?P<separator>[/:])(?P<name>.*))?"
 )
 _SQL_PART = re.compile(r'(?:"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[((?:[^\]]|\]\])+)\]|([^\s."`\[\]/:?;*]+))(?:\.|$)')

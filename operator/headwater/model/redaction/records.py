@@ -11,14 +11,17 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, JsonValue
 
+from headwater.model.errors import InvalidInputError
 from headwater.model.redaction.credentials import holds_credential, redact
 from headwater.model.redaction.secret_names import Secrecy, secrecy
 from headwater.model.redaction.settings import MASK
+from headwater.model.uri import is_pattern, normalise_endpoint, normalise_uri
 
 R = TypeVar("R", bound=BaseModel)
 
 _URI_MASK = "redacted"
 _LONGEST_CACHED = 64
+_LONGEST_SHOWN = 200
 _MASKED_USER = re.compile(r"(?<=://)[^/\s]{0,256}\*\*\*@")
 _WILDCARD = re.compile(r"(?<=[./:])\*\s*$")
 _LEADING_STRING = re.compile(r"""^(\(?[EN]?(['"]))((?:(?!\2)\\?.|\2\2)*+)""", re.DOTALL)
@@ -38,19 +41,33 @@ class Holds(enum.IntEnum):
 Sql = Annotated[str, Holds.SQL]
 
 
-def redact_record(record: R) -> R:
-    """The record with its credentials masked. If it has none, the very same object."""
+Clean = dict[int, BaseModel]
+"""Records that are known to hold no credential, by their id."""
+
+
+def redact_record(record: R, clean: Clean | None = None) -> R:
+    """The record with its credentials masked. If it has none, the very same object.
+
+    A record that occurs twice, as equal columns do, is read once. So is one in two calls that share `clean`.
+    """
+    clean = {} if clean is None else clean
+    if id(record) in clean:
+        return record
     marks, fields = _marks(type(record)), record.__dict__
     changes = {}
     for name, value in fields.items():
         if value and value is not True:
-            mask = _redact_short if type(value) is str and len(value) <= _LONGEST_CACHED else _redact
-            if (masked := mask(value, marks.get(name))) is not value and masked != value:
+            is_short = type(value) is str and len(value) <= _LONGEST_CACHED
+            masked = _redact_short(value, marks.get(name)) if is_short else _redact(value, marks.get(name), clean)
+            if masked is not value and masked != value:
                 changes[name] = masked
     if default := fields.get("default"):
         masked = redact_default(fields.get("name", ""), changes.get("default", default))
         changes |= {"default": masked} if masked != default else {}
-    return record.model_copy(update=changes) if changes else record
+    if changes:
+        return record.model_copy(update=changes)
+    clean[id(record)] = record
+    return record
 
 
 def redact_uri(uri: str) -> str:
@@ -119,20 +136,32 @@ def redact_property(text: str) -> str:
     return MASK if ("@" in masked or "=" in masked) and holds_credential(json.dumps(masked)) else masked
 
 
-def _redact(value: Any, mark: Holds | None) -> Any:
+def _redact(value: Any, mark: Holds | None, clean: Clean | None = None) -> Any:
     masked: Any
     if isinstance(value, str):
-        masked = redact_uri(value) if mark is Holds.URI else redact(value, is_sql=mark is Holds.SQL)
+        masked = _masked_uri(value) if mark is Holds.URI else redact(value, is_sql=mark is Holds.SQL)
     elif isinstance(value, list):
-        masked = [redact_record(item) if isinstance(item, BaseModel) else _redact(item, mark) for item in value]
+        masked = [redact_record(item, clean) if isinstance(item, BaseModel) else _redact(item, mark) for item in value]
         return value if all(map(operator.is_, masked, value)) else list(_distinct(masked))
     elif isinstance(value, dict) and isinstance(next(iter(value.values()), None), BaseModel):
         masked = {redact(key): redact_record(item) for key, item in value.items()}
     elif isinstance(value, dict):
         masked = redact_facts(value) if mark is Holds.FACTS else redact_json(value)
     else:
-        return redact_record(value) if isinstance(value, BaseModel) else value
+        return redact_record(value, clean) if isinstance(value, BaseModel) else value
     return value if masked == value else masked
+
+
+def _masked_uri(uri: str) -> str:
+    """A copy of a record is not validated, and one with a URI that the mask has spoilt could never be read again."""
+    if (masked := redact_uri(uri)) != uri:
+        try:
+            (normalise_endpoint if is_pattern(uri) else normalise_uri)(masked)
+        except InvalidInputError as error:
+            raise InvalidInputError(
+                f"{masked[:_LONGEST_SHOWN]} holds a credential; remove it. With a mask in its place: {error}"
+            ) from None
+    return masked
 
 
 _redact_short = functools.lru_cache(maxsize=8192)(_redact)  # Names and types repeat.
