@@ -105,7 +105,7 @@ class Step:
         while found := self.dialect.not_code.search(self.sql, position):
             position = found.end()
             if found.lastgroup == "nested":
-                position = _end_of_comment(self.sql, found.start())
+                position = end_of_comment(self.sql, found.start())
                 parts.append(("comment", (found.start(), position)))
             elif found.lastgroup:
                 parts.append((found.lastgroup, found.span(found.lastgroup)))
@@ -160,7 +160,8 @@ def _mask(kind: str, text: str) -> str:
     return blank(text) if kind in ("comment", "rows") else text[0] + "_" * (len(text) - 2) + text[-1]
 
 
-def _end_of_comment(sql: str, start: int) -> int:
+def end_of_comment(sql: str, start: int) -> int:
+    """For a /* comment that may hold others."""
     depth = 0
     for mark in _COMMENT_MARK.finditer(sql, start):
         depth += 1 if mark[0] == "/*" else -1

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from headwater.extractors.databases.migrations.script import end_of_comment
 from headwater.extractors.sql.inputs import UntraceableError
 
 _REST = r"| (?P<word>(?:[^\W\d]|[$@])[\w$@]*) | (?P<sign>\d+(?:\.\d+)?|:=|::|=>|\.\.|<<|>>|\S)"
@@ -19,7 +20,6 @@ _LEXERS = {
       | (?P<string>'(?:[^']++|'')*+')""",
 }
 _PATTERNS = {family: re.compile(lexer + _REST, re.VERBOSE | re.DOTALL) for family, lexer in _LEXERS.items()}
-_COMMENT_MARK = re.compile(r"/\*|\*/")
 _DEPTH = {"(": 1, "[": 1, ")": -1, "]": -1}
 
 
@@ -48,22 +48,13 @@ def tokenize(sql: str, family: str) -> list[Token]:
     while found := _PATTERNS.get(family, _PATTERNS["postgres"]).search(sql, at):
         kind, at = str(found.lastgroup), found.end()
         if kind == "nested":
-            at = _comment_end(sql, found.start())
+            at = end_of_comment(sql, found.start())
         elif kind != "comment":
             is_field = kind == "word" and bool(tokens) and tokens[-1].key == "."
             key = found[0].upper() if kind in ("word", "sign") and not is_field else ""
             tokens.append(Token(kind, found[0], key, found.start() > end))
             end = at
     return tokens
-
-
-def _comment_end(sql: str, start: int) -> int:
-    depth = 0
-    for mark in _COMMENT_MARK.finditer(sql, start):
-        depth += 1 if mark[0] == "/*" else -1
-        if not depth:
-            return mark.end()
-    return len(sql)
 
 
 def text_of(tokens: Tokens) -> str:
