@@ -42,6 +42,7 @@ ERRORS: dict[int, type[errors.HeadwaterError]] = {
     503: errors.CatalogUnavailableError,
 }
 
+_TOO_DEEP = "values nest too deeply; flatten them"
 _MAX_LISTED_FAULTS = 20
 _MAX_PLAIN_BYTES = 256 * 1024
 _NAME = r"[a-z0-9][-a-z0-9._]{0,252}"
@@ -263,10 +264,13 @@ def too_large(max_bytes: int) -> str:
 
 def fault_list(faults: Iterable[tuple[Sequence[str | int], str]]) -> str:
     """Names each field and its fault, but never the input, which could hold a password."""
-    return "; ".join(
-        f"{'.'.join(map(str, place)) or 'body'}: {message.removeprefix('Value error, ')}"
-        for place, message in itertools.islice(faults, _MAX_LISTED_FAULTS)
-    )
+    return "; ".join(itertools.starmap(_fault_text, itertools.islice(faults, _MAX_LISTED_FAULTS)))
+
+
+def _fault_text(place: Sequence[str | int], message: str) -> str:
+    if message.startswith("Recursion error"):  # pydantic gives up first, and names each of 255 levels.
+        place, message = [*itertools.takewhile(lambda step: step not in ("list", "dict"), place)], _TOO_DEEP
+    return f"{'.'.join(map(str, place)) or 'body'}: {message.removeprefix('Value error, ')}"
 
 
 def problem_detail(body: bytes) -> str:

@@ -63,9 +63,10 @@ def fault_in(value: object, depth: int) -> str | None:
 
 
 def check_values(values: T, depth: int) -> T:
-    """A validator of properties or facts."""
+    """A validator of the properties or facts in a manifest or a sync."""
     if fault := fault_in(values, depth):
         raise InvalidInputError(fault)
+    refuse_surrogates(values)
     return values
 
 
@@ -88,7 +89,7 @@ def _free_form_values(asset: Asset) -> Iterator[tuple[str, object, int]]:
 
 
 def refuse_surrogates(document: object) -> None:
-    """Raises if a text or a key in it cannot be written as UTF-8. Slow, so only for where there is a sign of one."""
+    """Raises if a text or a key in it cannot be written as UTF-8. Too slow to run on every large body."""
     # One iterator for each level that is open, so that neither depth nor width costs memory or stack.
     path: list[Any] = [None]
     levels: list[Iterator[tuple[object, object]]] = [iter([("body", document)])]
