@@ -8,8 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event, text
 
-from headwater.catalog.db.engine import CatalogBusyError
-from headwater.catalog.db.locks import Level, lock
+from headwater.catalog.db.locks import CatalogBusyError, Level, lock
 from headwater.catalog.state.operator import Fence
 from headwater.catalog.write.replace import replace_declarations
 from headwater.controller.runtime.store import AsyncCatalog

@@ -13,7 +13,7 @@ import sqlalchemy
 from sqlalchemy import URL, Connection, Engine, exc
 
 from headwater.catalog.db import commits, migrations
-from headwater.catalog.db.locks import Locks
+from headwater.catalog.db.locks import CatalogBusyError, Locks
 from headwater.model.errors import CatalogUnavailableError, UsageError
 from headwater.model.redaction import redact
 from headwater.model.uri import is_loopback
@@ -45,10 +45,6 @@ _WANTS_PASSWORD = (
     "sslmode=verify-full&sslrootcert=FILE to the URL, or another sslmode to do without that check, "
     "or have the server use scram-sha-256."
 )
-
-
-class CatalogBusyError(CatalogUnavailableError):
-    """Another writer holds a lock that this write needs."""
 
 
 class Database:
@@ -147,7 +143,7 @@ class Database:
             if isinstance(error, exc.DataError | exc.IntegrityError) or code.startswith(_FAULTS_OF_ONE_WRITE):
                 raise
             if code in (_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED):
-                raise CatalogBusyError("The catalog is busy: another write holds what this one needs.") from None
+                raise CatalogBusyError from None
             if code == _READ_ONLY:
                 self.close()  # After a failover, the pooled connections would stay with the standby.
             cause = str(original).strip().partition("\n")[0]

@@ -9,7 +9,8 @@ from typing import Generic, TypeVar
 
 from sqlalchemy import Connection
 
-from headwater.catalog.db.engine import MAX_WAIT_SECONDS, CatalogBusyError, Database
+from headwater.catalog.db.engine import MAX_WAIT_SECONDS, Database
+from headwater.catalog.db.locks import CatalogBusyError
 from headwater.model.errors import LeadershipLostError, UnavailableError
 
 Item = TypeVar("Item")

@@ -5,12 +5,20 @@ two can wait for each other. If any other lock is busy, it starts over and takes
 """
 
 import enum
+import math
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 
 from sqlalchemy import Connection
+
+from headwater.model.errors import CatalogUnavailableError
+
+
+class CatalogBusyError(CatalogUnavailableError):
+    def __init__(self) -> None:
+        super().__init__("The catalog is busy: another write holds what this one needs. Try again.")
 
 
 class Level(enum.IntEnum):
@@ -36,7 +44,6 @@ _ADVISORY_CLASS = int.from_bytes(b"hwl\0")
 _IN_ROWS = (Level.DECLARER, Level.SUBJECT, Level.DRIFT)
 _BY_PREFIX = (Level.RULES, Level.TABLES)
 _BUCKETS = 256
-_MOMENT = 0.02
 
 _Wanted = dict[int, bool]
 """Whether each lock of a level is exclusive, by its number."""
@@ -67,23 +74,14 @@ class Locks:
             return
         if level is not Level.COMMIT:
             self._needed[level] |= new
-        milliseconds = self._seconds_to_wait(level) * 1000
-        script = [
-            f"SET LOCAL lock_timeout = {milliseconds:.0f}",
-            *_statements(level, new),
-            "SET LOCAL lock_timeout = 0",
-        ]
-        connection.exec_driver_sql("; ".join(script))
-        self._held.setdefault(level, {}).update(new)
-
-    def _seconds_to_wait(self, level: Level) -> float:
-        """0 is without end."""
         if self._patience is None or level is Level.COMMIT:
-            return 0
-        if any(other >= level for other in self._held):
-            return _MOMENT
-        # Starting over would cost what this attempt has taken so far.
-        return max(_MOMENT, self._patience, time.monotonic() - self._started)
+            seconds = math.inf
+        elif any(other >= level for other in self._held):
+            seconds = 0
+        else:  # Starting over would cost what this attempt has taken so far.
+            seconds = max(self._patience, time.monotonic() - self._started)
+        (_lock_rows if level in _IN_ROWS else _lock_advisory)(connection, level, new, seconds)
+        self._held.setdefault(level, {}).update(new)
 
 
 def lock(connection: Connection, level: Level, names: Iterable[str] = ("",), *, shared: Iterable[str] = ()) -> None:
@@ -100,15 +98,29 @@ def lock(connection: Connection, level: Level, names: Iterable[str] = ("",), *, 
     locks.take(connection, level, dict.fromkeys(along, False) | dict.fromkeys(alone, True))
 
 
-def _statements(level: Level, wanted: Mapping[int, bool]) -> Iterator[str]:
-    if level in _IN_ROWS:
-        # Whoever inserts the same id waits until this transaction ends, even though the row is deleted at once.
-        ids = "'{" + ",".join(str(level << 32 | number) for number in sorted(wanted)) + "}'::bigint[]"
-        yield f"INSERT INTO write_locks SELECT unnest({ids})"
-        yield "SET LOCAL enable_seqscan = off"  # The planner takes the table for empty.
-        yield f"DELETE FROM write_locks WHERE id = ANY({ids})"
-        yield "SET LOCAL enable_seqscan TO DEFAULT"
-        return
+def _lock_rows(connection: Connection, level: Level, wanted: _Wanted, seconds: float) -> None:
+    """Whoever inserts the same id waits until this transaction ends, even though the row is deleted at once."""
+    ids = "'{" + ",".join(str(level << 32 | number) for number in sorted(wanted)) + "}'::bigint[]"
+    script = f"""
+        INSERT INTO write_locks SELECT unnest({ids});
+        SET LOCAL enable_seqscan = off;  -- The planner takes the table for empty.
+        DELETE FROM write_locks WHERE id = ANY({ids});
+        SET LOCAL enable_seqscan TO DEFAULT
+    """
+    _run_within(connection, script, seconds)
+
+
+def _lock_advisory(connection: Connection, level: Level, wanted: _Wanted, seconds: float) -> None:
+    calls = []
     for number, alone in sorted(wanted.items()):
         key = _CATALOG_LOCK if level is Level.CATALOG else f"{_ADVISORY_CLASS + level}, {number}"
-        yield f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({key})"
+        calls.append(f"advisory_xact_lock{'' if alone else '_shared'}({key})")
+    if seconds:
+        _run_within(connection, "; ".join(f"SELECT pg_{call}" for call in calls), seconds)
+    elif not connection.exec_driver_sql("SELECT " + " AND ".join(f"pg_try_{call}" for call in calls)).scalar():
+        raise CatalogBusyError
+
+
+def _run_within(connection: Connection, script: str, seconds: float) -> None:
+    milliseconds = 0 if seconds == math.inf else max(1, round(seconds * 1000))
+    connection.exec_driver_sql(f"SET LOCAL lock_timeout = {milliseconds}; {script}; SET LOCAL lock_timeout = 0")
