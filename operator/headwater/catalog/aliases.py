@@ -66,14 +66,14 @@ class AliasResolver:
         return self._follow(pattern, owner)[: -len(WILDCARD) - 1]
 
     def resolve_statements(
-        self, declarer: Declarer | None, bodies: Mapping[Subject, Body]
+        self, declarer: Declarer | None, bodies: Mapping[Subject, Body], all_uses: Mapping[str, list[Use]] | None = None
     ) -> dict[Subject, ResolvedStatement]:
-        """Resolve every URI in a declarer's statements."""
+        """Resolve every URI in a declarer's statements. If they are only some, give the uses in all of them."""
         if self.index.is_empty:
             return {subject: ResolvedStatement(body) for subject, body in bodies.items()}
         self._load(uris_in(bodies.values()))
         owner = declarer if declarer and declarer.makes_home else None
-        uses = uses_in(declarer, bodies) if declarer else {}
+        uses = all_uses or (uses_in(declarer, bodies) if declarer else {})
 
         def may_fold(uri: str) -> bool:
             """Extractors link a table to its own files, so a symlink may fold what they state."""

@@ -12,21 +12,15 @@ from headwater.catalog.aliases import AliasResolver
 from headwater.catalog.db.commits import change_time
 from headwater.catalog.db.sql import Lookup, insert_rows
 from headwater.catalog.db.tables import assets, history, history_start, sources
-from headwater.model.declarer import GitLocation
 from headwater.model.errors import NotFoundError
 from headwater.model.merge.diff import Difference
-from headwater.model.responses.assets import Change, HistoryEntry, HistoryPage
+from headwater.model.responses.assets import HistoryEntry, HistoryPage
 from headwater.model.uri import Uri
 
 _DIFFERENCES = TypeAdapter(list[Difference])
 _BY_ID = Lookup(select(history).order_by(history.c.id.desc()), history.c.id)
 _NAMES_AT_ONCE = 20
 _NO_END = 2**63 - 1
-
-
-def row_for(change: Change, workspace: str | None, git: GitLocation) -> dict[str, Any]:
-    differences = _DIFFERENCES.dump_json(change.differences, exclude_defaults=True).decode()
-    return dict(change) | git._asdict() | {"workspace": workspace, "differences": differences}
 
 
 def append(connection: Connection, rows: list[dict[str, Any]]) -> None:

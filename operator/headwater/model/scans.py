@@ -1,5 +1,6 @@
 """What a scan or a registration may do to what it stated before. docs/extractors/index.md states the rules."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Literal
@@ -9,7 +10,7 @@ from pydantic import AfterValidator
 from headwater.model.base import Record, digest
 from headwater.model.declaration import Asset, Declaration, Edge, RoleSet, view_kind
 from headwater.model.schema import Column, Schema
-from headwater.model.statement import Body, split_by_subject
+from headwater.model.statement import Body, Subject
 from headwater.model.uri import normalise_uri, parse_uri
 
 KnownSchemas = Mapping[str, Schema | None]
@@ -53,16 +54,14 @@ class ShrinkGuard(Record):
         return f"It found only {found} of the {before} {what} that it had before, so nothing was stored"
 
 
-def shrinkage(
-    before: Iterable[Declaration], after: Iterable[Declaration], confirmed: int | None = None
-) -> ShrinkGuard | None:
+def shrinkage(before: Iterable[Subject], after: Iterable[Subject], confirmed: int | None = None) -> ShrinkGuard | None:
     """Whether under half of the assets are left, or of the edges where those were the greater part.
 
     `confirmed` is a lower number of assets that somebody has accepted, with whatever edges they have.
     """
 
-    def size(declarations: Iterable[Declaration]) -> tuple[int, int]:
-        kinds = [subject.kind for subject in {subject for one in declarations for subject in split_by_subject(one)}]
+    def size(subjects: Iterable[Subject]) -> tuple[int, int]:
+        kinds = [subject.kind for subject in set(subjects)]
         return kinds.count("asset"), kinds.count("edge")
 
     (assets_before, edges_before), (assets, edges) = size(before), size(after)
@@ -82,13 +81,28 @@ def declaration_of(bodies: Collection[Body]) -> Declaration:
     )
 
 
+def unseen_parts(unseen: Collection[Unseen]) -> Callable[[str], set[Part]]:
+    """Tells what could not be read of the asset of a URI."""
+    parts: dict[tuple[str, bool], set[Part]] = defaultdict(set)
+    for gap in unseen:
+        parts[gap.uri, gap.below].add(gap.part)
+
+    def of(uri: str) -> set[Part]:
+        prefixes = parse_uri(uri).prefixes() if parts else [uri]
+        return set[Part]().union(parts.get((prefixes[0], False), ()), *(parts.get((at, True), ()) for at in prefixes))
+
+    return functools.lru_cache(maxsize=1)(of)
+
+
 def keep_unseen(before: Declaration, found: Declaration, unseen: Collection[Unseen]) -> Declaration:
-    """What a scan found, with what it could not read filled in from the scan before."""
-    gaps = {(gap.uri, gap.part, gap.below) for gap in unseen}
+    """What a scan found, with what it could not read filled in from the scan before.
+
+    Of the assets `before`, only the pipelines and the unseen parts are read.
+    """
+    parts_of = unseen_parts(unseen)
 
     def is_unseen(uri: str, part: Part) -> bool:
-        prefixes = parse_uri(uri).prefixes() if gaps else [uri]
-        return (prefixes[0], part, False) in gaps or any((at, part, True) in gaps for at in prefixes)
+        return part in parts_of(uri)
 
     earlier = {normalise_uri(asset.uri): asset for asset in before.assets}
     now = {normalise_uri(asset.uri): asset for asset in found.assets}

@@ -50,7 +50,8 @@ def test_order_and_batching_do_not_matter_and_a_repeat_writes_nothing(new_catalo
         results = catalog.write(*order) if together else [catalog.write(write)[0] for write in order]
         if together:
             assets = [entry for result in results for key, entry in result.entries.items() if key.kind == "asset"]
-            assert [len(asset.schema_.columns) for asset in assets] == [1, 1]
+            assert [asset.schema_.complete for asset in assets] == [True, True]
+            assert ([result.drift for result in results], columns(catalog)) == ([[], []], [("id", "int64")])
         exports.append([catalog.rows()[table] for table in ("assets", "edges")])
         assert [result.changes + result.propagated for result in catalog.write(*order)] == [[], []]
     assert exports == [exports[0]] * 4

@@ -118,12 +118,13 @@ assets = Table(
     Column("claimant", Text),
     Column("type", Key),  # NULL in a placeholder, which has a document only if it is annotated.
     Column("document", Text),
+    Column("seal", Text),  # See write/seals.py.
     *_flags("assets"),
     Index("assets_by_workspace", "workspace", "key"),
     Index("assets_by_type", "type", "key"),
 )
 
-# Each engine indexes `tokens` in its own way, under the name search_tokens. Only the migration knows how.
+# Each engine indexes `tokens` in its own way, under names like search_tokens. Only the migrations know how.
 search_index = Table(
     "search_index",
     metadata,
@@ -150,6 +151,7 @@ edges = Table(
     Column("from_uri", Key, nullable=False),  # Either end may be a pattern, which queries expand.
     Column("to_uri", Key, nullable=False),
     Column("document", Text, nullable=False),
+    Column("seal", Text),
     Index("edges_by_from", "from_uri"),
     Index("edges_by_to", "to_uri"),
 )

@@ -19,10 +19,11 @@ from headwater.catalog.db.tables import EDGE_ENDS, declarers, edges, manifest_dr
 from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from
 from headwater.catalog.drift.names import LIVE_MANIFEST, MANIFEST_KINDS, find_drift
 from headwater.catalog.drift.selections import store_selections
+from headwater.catalog.write.changes import StoredChange
 from headwater.model.base import digest
 from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.entries import Drift
-from headwater.model.responses.assets import AssetView, Change
+from headwater.model.responses.assets import AssetView
 from headwater.model.selection import Selection
 
 _DRIFT_LIST = TypeAdapter(list[Drift])
@@ -44,8 +45,8 @@ def update_drift(
     connection: Connection,
     written: Iterable[Declarer],
     selections: Mapping[str, Sequence[Selection]],
-    changes: Sequence[Change],
-    propagated: Sequence[Change],
+    changes: Sequence[StoredChange],
+    propagated: Sequence[StoredChange],
 ) -> dict[str, list[Drift]]:
     """Call it after writes. Returns the drift of the manifests that they concern, by the declarer's key."""
     own = {declarer.key for declarer in written if declarer.kind in MANIFEST_KINDS}
@@ -92,8 +93,8 @@ def update_drift(
     return by_declarer
 
 
-def _bears_on_names(change: Change) -> bool:
-    return any(one.path.startswith(("schema", "declarers", "gaps", "workspace")) for one in change.differences)
+def _bears_on_names(change: StoredChange) -> bool:
+    return not change.fields.isdisjoint(("schema", "schemaFrom", "declarers", "gaps", "workspace"))
 
 
 def _naming_tables_in(connection: Connection, prefix: str) -> set[str]:

@@ -1,15 +1,14 @@
 """The search index: one row for each asset. SQLite reads its tokens through FTS5, PostgreSQL through a GIN index."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, select
 
 from headwater.catalog.db.sql import Lookup, store_rows
 from headwater.catalog.db.tables import search_index
 from headwater.model.entries import AssetEntry
-from headwater.model.search.query import Group, Token
 from headwater.model.search.tokens import facets_of, tokens_of
 from headwater.model.uri import parse_uri
 
@@ -18,29 +17,28 @@ SORT_KEYS = ("forwards", "backwards", "name_backwards")
 _MAX_SORT_KEY = 256  # PostgreSQL limits the size of an index's entry.
 
 _ROWS_BY_KEY = Lookup(select(search_index), search_index.c.key)
-_MATCHING = {
-    "sqlite": text("SELECT rowid FROM search_tokens WHERE search_tokens MATCH :query ORDER BY rowid LIMIT :limit"),
-    # The subquery hides the words from the planner, which would read the whole table for some that it thinks common.
-    # Any order but the table's own would have it read every match.
-    "postgresql": text("SELECT id FROM search_index WHERE tokens @@ (SELECT CAST(:query AS tsquery)) LIMIT :limit"),
-}
-# A token holds no quote or backslash, so none needs escaping.
-_SYNTAX = {
-    "sqlite": {"all": " AND ", "any": " OR ", "whole": '"{}"', "prefix": '"{}"*'},
-    "postgresql": {"all": " & ", "any": " | ", "whole": "'{}'", "prefix": "'{}':*"},
-}
 
 
-def index_assets(connection: Connection, entries: Mapping[str, AssetEntry | None]) -> None:
-    """Update the rows of these assets; None removes one.
+class IndexBuffer:
+    """Some rows of the index, while a write changes them in memory."""
 
-    Rows are compared with what is stored, so that a repeated write repairs them.
-    """
-    found = [row._asdict() for row in _ROWS_BY_KEY.rows(connection, entries)]
-    stored = {row.pop("id"): row for row in found}
-    ids = {row["key"]: number for number, row in stored.items()}
-    rows = {ids.get(key, key): index_row(entry) for key, entry in sorted(entries.items()) if entry}
-    store_rows(connection, search_index, stored, rows)
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._ids: dict[str, int | None] = {}
+        self._loaded: dict[object, dict[str, Any]] = {}
+        self.rows: dict[str, dict[str, Any]] = {}
+        """By URI. Load a row before you set or remove it."""
+
+    def load(self, uris: Iterable[str]) -> None:
+        new = set(uris) - self._ids.keys()
+        self._ids |= dict.fromkeys(new)
+        for found in _ROWS_BY_KEY.rows(self._connection, new):
+            row = self.rows[found.key] = self._loaded[found.id] = found._asdict()
+            self._ids[found.key] = row.pop("id")
+
+    def save(self) -> None:
+        rows = {self._ids[uri] or uri: row for uri, row in sorted(self.rows.items())}
+        store_rows(self._connection, search_index, self._loaded, rows)
 
 
 def index_row(asset: AssetEntry) -> dict[str, Any]:
@@ -61,14 +59,3 @@ def sort_keys(uri: str) -> list[str]:
     folded = uri.casefold().replace('"', "").replace("`", "")
     name_start = max(map(folded.rfind, "./:")) + 1
     return [key[:_MAX_SORT_KEY] for key in (folded, folded[::-1], folded[:name_start] + folded[name_start:][::-1])]
-
-
-def matching_ids(connection: Connection, condition: Group, limit: int) -> Sequence[int]:
-    dialect = connection.dialect.name
-    return connection.scalars(_MATCHING[dialect], {"query": _render(condition, _SYNTAX[dialect]), "limit": limit}).all()
-
-
-def _render(condition: Token | Group, syntax: Mapping[str, str]) -> str:
-    if isinstance(condition, Token):
-        return syntax["prefix" if condition.is_prefix else "whole"].format(condition.text)
-    return f"({syntax[condition.joiner].join(_render(member, syntax) for member in condition.members)})"

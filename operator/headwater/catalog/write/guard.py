@@ -1,16 +1,16 @@
 """Holds back a replacement that would lose most of what its declarer stated before."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import Connection
 
 from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations
-from headwater.catalog.write.statements import stored_bodies
+from headwater.catalog.write.statements import statement_rows, stored_bodies, stored_subjects, written_bodies
 from headwater.model.declaration import Declaration
-from headwater.model.scans import ShrinkGuard, Unseen, declaration_of, keep_unseen, shrinkage
-from headwater.model.statement import split_by_subject, subject_of
+from headwater.model.scans import ShrinkGuard, Unseen, declaration_of, keep_unseen, shrinkage, unseen_parts
+from headwater.model.statement import Body, Subject, split_by_subject, subject_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,21 +45,36 @@ def replace_together(
     """Several replacements that are measured as one, so that assets may move between them."""
     keys = [one.write.declarer.key for one in replacements]
     lock(connection, Level.DECLARER, keys)
-    stored = stored_declarations(connection, keys)
-    writes, before, after = [], [], []
-    for one in replacements:
-        found, replaced, rest = one.write.declaration, stored[one.write.declarer.key], None
+    subjects = stored_subjects(connection, keys)
+    writes, before, after = [], set[Subject](), set[Subject]()
+    for key, one in zip(keys, replacements, strict=True):
+        found, rest = one.write.declaration, None
         assert found
         if one.only is not None:
-            replaced, rest = _split(replaced, one.only, found)
+            replaced, rest = _split(stored_declarations(connection, [key])[key], one.only, found)
+            subjects[key] = set(split_by_subject(replaced))
+        elif one.unseen:
+            replaced = declaration_of(list(_worth_keeping(connection, key, one.unseen)))
         found = keep_unseen(replaced, found, one.unseen) if one.unseen else found
-        before += [] if one.is_forced else [replaced]
-        after.append(found)
+        before.update(() if one.is_forced else subjects[key])
+        after.update(split_by_subject(found))
         if rest:
             parts = {name: [*getattr(rest, name), *getattr(found, name)] for name in ("assets", "edges", "role_sets")}
             found = found.model_copy(update=parts)
         writes.append(dataclasses.replace(one.write, declaration=found))
     return shrinkage(before, after, confirmed) or replace_declarations(connection, writes)
+
+
+def _worth_keeping(connection: Connection, declarer_key: str, unseen: Collection[Unseen]) -> Iterator[Body]:
+    """As much of a stored declaration as `keep_unseen` reads."""
+    parts_of = unseen_parts(unseen)
+    for row in statement_rows(connection, [declarer_key]):
+        if row.kind != "asset" or row.written or '"type":"Pipeline"' in row.body:
+            yield from written_bodies([row]).values()
+        elif parts := parts_of(row.subject):
+            needs_schema = not parts.isdisjoint(("asset", "schema", "definition"))
+            bodies = written_bodies([row]).values()
+            yield from (body if needs_schema else body.model_copy(update={"schema_": None}) for body in bodies)
 
 
 def _split(stored: Declaration, only: Declaration, found: Declaration) -> tuple[Declaration, Declaration]:

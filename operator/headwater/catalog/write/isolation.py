@@ -9,41 +9,22 @@
 | The aliases, and who holds the names in them | The catalog, shared. Whatever disturbs an alias takes it alone |
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from headwater.catalog.db.locks import Level, lock
-from headwater.catalog.db.sql import Lookup, prefixes_above
-from headwater.catalog.db.tables import EDGE_ENDS, edges, statements
-from headwater.model.declaration import Edge
-from headwater.model.statement import ResolvedStatement, Subject
-from headwater.model.uri import normalise_endpoint
-
-_STATED = Lookup(
-    select(statements.c.declarer, statements.c.kind, statements.c.subject, *EDGE_ENDS).outerjoin(
-        edges, edges.c.key == statements.c.subject
-    ),
-    statements.c.declarer,
-)
+from headwater.catalog.db.sql import prefixes_above
+from headwater.catalog.write.drafts import Draft
+from headwater.model.statement import Subject
 
 
-def lock_replacements(connection: Connection, new: Iterable[tuple[str, Mapping[Subject, ResolvedStatement]]]) -> None:
+def lock_replacements(connection: Connection, drafts: Sequence[Draft]) -> None:
     """Lock all that these declarers have stated or will state. Their own locks must be held."""
-    subjects, ends, new_sources, keys = set[Subject](), set[str](), set[tuple[str, str]](), set[str]()
-    for key, own in new:
-        keys.add(key)
-        subjects.update(own)
-        new_sources.update((key, subject.key) for subject in own if subject.kind == "source")
-        for statement in own.values():
-            if isinstance(edge := statement.body, Edge):
-                ends.update(map(normalise_endpoint, (edge.from_, edge.to)))
-    for key, kind, subject, *stored_ends in _STATED.rows(connection, keys):
-        subjects.add(Subject(kind, subject))
-        ends.update(filter(None, stored_ends))
-        new_sources.discard((key, subject))
+    subjects = {subject for draft in drafts for subject in draft.subjects}
     # A rule holds for what arrives after it, so nothing may arrive between a Source's arrival and its commit.
-    lock_subjects(connection, subjects, ends, new_rules=[uri for _, uri in new_sources])
+    new_rules = [one.key for draft in drafts for one in draft.new if one.kind == "source" and one not in draft.old]
+    lock_subjects(connection, subjects, {end for draft in drafts for end in draft.ends}, new_rules)
 
 
 def lock_subjects(

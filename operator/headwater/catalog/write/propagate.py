@@ -1,6 +1,7 @@
 """What a write changes beyond its own subjects: through an alias, a Source's rule or `schemaFrom`."""
 
 import contextlib
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
@@ -12,11 +13,13 @@ from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.db.sql import Lookup
 from headwater.catalog.db.tables import EDGE_ENDS, aliases, assets, declarers, edges, statements
 from headwater.catalog.declarers import get_declarers
+from headwater.catalog.write.changes import StoredChange
+from headwater.model.base import digest
 from headwater.model.declarer import OPENLINEAGE, Declarer
-from headwater.model.entries import AssetEntry, Entry
+from headwater.model.entries import AssetEntry
 from headwater.model.merge.aliases import Alias, aliases_of
 from headwater.model.merge.source_rules import SourceRule
-from headwater.model.responses.assets import Change
+from headwater.model.merge.summary import Summary
 from headwater.model.schema import Schema
 from headwater.model.statement import Subject
 from headwater.model.uri import is_pattern, parse_uri
@@ -41,7 +44,7 @@ class AliasWriter:
         self.stale_names: dict[str, set[Name]] = defaultdict(set)
         """By the key of the declarer whose write made them stale."""
 
-    def update(self, subject: Subject, entry: Entry | None, declarer_key: str) -> None:
+    def update(self, subject: Subject, entry: Summary | None, declarer_key: str) -> None:
         if subject.kind not in ("asset", "source"):
             return
         target = (subject.key, subject.kind == "source")
@@ -53,7 +56,7 @@ class AliasWriter:
             names = [(alias.name, alias.is_prefix) for alias in added | removed]
             self.stale_names[declarer_key].update(names, [target] if removed else [])
 
-    def note_uses(self, changes: Sequence[Change]) -> None:
+    def note_uses(self, changes: Sequence[StoredChange]) -> None:
         """An alias may take a name, or must give it up, when the asset, source or inputs at either end change."""
         if self._index.is_empty:
             return
@@ -67,7 +70,7 @@ class AliasWriter:
                 uri = change.target or change.subject
                 taking = (alias for alias in self._index.matching(uri) if change.kind == "asset" or not alias.is_prefix)
                 names = [(uri, False)] if any(taking) else []
-                if any(difference.path == "workspace" for difference in change.differences):
+                if "workspace" in change.fields:
                     names += ((alias.name, False) for alias in self._by_target.get((uri, False), ()))
             if names:
                 self.stale_names[change.declarer].update(names)
@@ -122,12 +125,29 @@ def subjects_under(connection: Connection, rule: SourceRule) -> set[Subject]:
     return {Subject(*row) for row in connection.execute(query)} - {Subject("source", rule.uri)}
 
 
-def source_schema(connection: Connection, uri: str) -> Schema | None:
-    """The schema for `schemaFrom: uri`. Only an asset's own counts: in a cycle, a copy would outlive its source."""
-    if document := connection.scalar(select(assets.c.document).where(assets.c.key == uri)):
-        with contextlib.suppress(ValidationError):  # Damaged by hand. Its repair will propagate again.
-            asset = AssetEntry.model_validate_json(document)
-            return None if asset.schema_from else asset.schema_
+class SchemaSources:
+    """The schemas for `schemaFrom`, as they are stored."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._parse = functools.lru_cache(maxsize=1)(_own_schema)  # A wide one's dependents fill many chunks.
+        self.forget()
+
+    def forget(self) -> None:
+        """Call it once entries have been saved."""
+        document = functools.cache(self._document)
+        self.schema = functools.cache(lambda uri: self._parse(document(uri)))
+        self.digest = functools.cache(lambda uri: digest([document(uri)]))
+
+    def _document(self, uri: str) -> str:
+        return self._connection.scalar(select(assets.c.document).where(assets.c.key == uri)) or ""
+
+
+def _own_schema(document: str) -> Schema | None:
+    """Only an asset's own counts: in a cycle, a copy would outlive its source."""
+    with contextlib.suppress(ValidationError):  # Not there, or damaged by hand. Its repair will propagate again.
+        asset = AssetEntry.model_validate_json(document)
+        return None if asset.schema_from else asset.schema_
     return None
 
 

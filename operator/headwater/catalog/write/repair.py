@@ -5,7 +5,7 @@ A dangling entry is one that no statement is about and no edge names. No write l
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, delete, exists, select
 
 from headwater.catalog.aliases import AliasIndex
 from headwater.catalog.db.locks import Level, lock
@@ -20,11 +20,10 @@ from headwater.catalog.db.tables import (
     search_index,
     statements,
 )
-from headwater.catalog.search.index import index_assets
+from headwater.catalog.write.changes import StoredChange
+from headwater.catalog.write.chunks import Author, Step
 from headwater.catalog.write.propagate import schema_dependents
-from headwater.catalog.write.unit_of_work import UnitOfWork
-from headwater.model.declarer import GitLocation
-from headwater.model.responses.assets import Change
+from headwater.catalog.write.unit_of_work import Progress, UnitOfWork
 from headwater.model.statement import Subject
 
 _REPAIR = "repair"
@@ -49,7 +48,7 @@ _FINGERPRINTED = [
     )
 ]
 _FINGERPRINTED.append(Lookup(select(manifest_drift.c.declarer, manifest_drift.c.document), manifest_drift.c.declarer))
-_DANGLING_INDEX_KEYS = select(search_index.c.key).where(~exists().where(assets.c.key == search_index.c.key))
+_HAS_NO_ASSET = ~exists().where(assets.c.key == search_index.c.key)
 
 
 def fingerprints(connection: Connection, declarer_keys: Collection[str]) -> dict[str, int]:
@@ -65,13 +64,13 @@ def fingerprints(connection: Connection, declarer_keys: Collection[str]) -> dict
 
 
 def has_dangling_entries(connection: Connection) -> bool:
-    return bool(_dangling_subjects(connection) or connection.scalar(_DANGLING_INDEX_KEYS))
+    return bool(_dangling_subjects(connection) or connection.scalar(select(search_index.c.key).where(_HAS_NO_ASSET)))
 
 
-def remove_dangling_entries(connection: Connection) -> list[Change]:
+def remove_dangling_entries(connection: Connection) -> list[StoredChange]:
     lock(connection, Level.CATALOG)
     dangling = _dangling_subjects(connection)
-    index_assets(connection, dict.fromkeys(connection.scalars(_DANGLING_INDEX_KEYS)))
+    connection.execute(delete(search_index).where(_HAS_NO_ASSET))
     changes = _merge_again(connection, dangling)
     dependents = schema_dependents(connection, [change.subject for change in changes if change.kind == "asset"])
     return changes + _merge_again(connection, set().union(*dependents.values()))
@@ -88,8 +87,7 @@ def _dangling_subjects(connection: Connection) -> set[Subject]:
     return dangling | {Subject("asset", key) for key in placeholders}
 
 
-def _merge_again(connection: Connection, subjects: set[Subject]) -> list[Change]:
-    unit = UnitOfWork(connection, (), subjects, AliasIndex(connection))
-    changes = unit.merge(subjects, _REPAIR, None, GitLocation())
-    unit.save()
-    return changes
+def _merge_again(connection: Connection, subjects: set[Subject]) -> list[StoredChange]:
+    step = Step(Author(_REPAIR), subjects)
+    UnitOfWork(connection, [step], AliasIndex(connection), Progress()).run()
+    return step.changes

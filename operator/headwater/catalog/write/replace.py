@@ -2,17 +2,18 @@
 
 A reconciler or a route builds a `Write`, and `replace_declarations` stores it in the caller's transaction:
 
-1. Split the declaration into statements, one for each subject, and follow the aliases of their URIs.
-2. Lock those subjects, and the ones that the declarer stated before, and load their rows into a `UnitOfWork`.
-3. Swap the declarer's old statements for the new ones, and merge each subject's statements into its entry.
-4. Save the rows that differ.
-5. Propagate the change to others, if it moved a Source's rule, an alias, or a schema that `schemaFrom` takes.
-6. Look again at the manifests that name what has changed.
+1. Split the declaration into statements, one for each subject, and follow the aliases of their URIs. That is its draft.
+2. Lock those subjects, and the ones that the declarer stated before.
+3. A chunk at a time, swap the declarer's old statements for the new ones, merge each subject's statements into its
+   entry, and save the rows that differ. A subject whose seal shows that nothing has changed is not merged.
+4. Propagate the change to others, if it moved a Source's rule, an alias, or a schema that `schemaFrom` takes.
+5. Look again at the manifests that name what has changed.
 
-It compares with the stored rows themselves, so repeating a write also repairs a catalog that was edited or restored.
+A seal covers the stored rows themselves, so repeating a write also repairs a catalog that was edited or restored.
 """
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -21,23 +22,25 @@ from headwater.catalog.aliases import AliasIndex, AliasResolver
 from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.declarers import get_declarers
 from headwater.catalog.drift.stored import update_drift
+from headwater.catalog.write.changes import StoredChange
+from headwater.catalog.write.chunks import Author, Step
+from headwater.catalog.write.drafts import Draft, fill_drafts
 from headwater.catalog.write.isolation import lock_replacements, lock_subjects
 from headwater.catalog.write.propagate import Name, declarers_using, schema_dependents, subjects_under
-from headwater.catalog.write.statements import stored_bodies
-from headwater.catalog.write.unit_of_work import UnitOfWork
+from headwater.catalog.write.standing import Contests, drift_of
+from headwater.catalog.write.unit_of_work import Progress, UnitOfWork
 from headwater.model.base import abridged
-from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import Declaration
 from headwater.model.declarer import Declarer, DeletionPolicy, GitLocation
-from headwater.model.entries import AssetEntry, Drift, EdgeEntry, Entry, RolesEntry, SourceEntry
+from headwater.model.entries import Drift
 from headwater.model.merge.source_rules import Right
+from headwater.model.merge.summary import Summary
 from headwater.model.redaction import redact
 from headwater.model.redaction.records import redact_record
 from headwater.model.responses.assets import Change
-from headwater.model.statement import ResolvedStatement, Subject, split_by_subject
-from headwater.model.uri import parse_uri
+from headwater.model.statement import Subject
 
-_MAX_ALIAS_ROUNDS = 8
+MAX_ROUNDS_OF_A_NAME = 16
 _MAX_CLAUSES = 3
 
 
@@ -55,55 +58,60 @@ class Write:
     def __post_init__(self) -> None:
         object.__setattr__(self, "git", GitLocation(*(part and redact(part) for part in self.git)))
 
+    @property
+    def author(self) -> Author:
+        return Author(self.declarer.key, self.declarer.workspace, self.git)
+
 
 @dataclass
 class WriteResult:
     declarer: Declarer
     input_hash: str | None = None
-    changes: list[Change] = field(default_factory=list)
-    propagated: list[Change] = field(default_factory=list)
+    changes: list[StoredChange] = field(default_factory=list)
+    propagated: list[StoredChange] = field(default_factory=list)
     """The changes that followed through Sources, aliases and `schemaFrom`, once all the writes were done."""
-    entries: dict[Subject, Entry] = field(default_factory=dict)
-    """What the catalog now holds on each subject of the declaration."""
+    entries: dict[Subject, Summary] = field(default_factory=dict)
+    """Of what the catalog now holds on each subject of the declaration."""
     held_since: int | None = None
     """What an object gives as `Write.held_since`, to get the same place in a catalog that was emptied."""
     overruled_by: Declarer | None = None
     """The same object in another cluster, if that says something else and counts in its place."""
-    missing: list[Drift] = field(default_factory=list)
-    """The tables and columns that a manifest names, and that are not there."""
-
-    @property
-    def drift(self) -> list[str]:
-        """A clause on each thing that is not as the declarer has it, to follow its name."""
-        clauses = [str(one.message) for one in self.missing]
-        for entry in self.entries.values():
-            if isinstance(entry, AssetEntry) and self.declarer.kind == "DataAsset":
-                clauses += (_clause(one, entry) for one in entry.drift if one.declarer == self.declarer.key)
-        return clauses
+    drift: list[str] = field(default_factory=list)
+    """A clause on each thing that is not as a manifest has it, to follow its name."""
+    asset_drift: list[Drift] = field(default_factory=list)
+    """That of a DataAsset's asset, whoever's it is."""
+    unsettled: list[str] = field(default_factory=list)
+    """The names that aliases kept moving back and forth."""
 
     @property
     def conflict(self) -> str | None:
         """A sentence that names the claimant, if the declarer lost a claim."""
         if self.declarer.claims:
             for subject, entry in self.entries.items():
-                if isinstance(entry, SourceEntry) and (source := entry.source_refusing(self.declarer.key)):
+                if subject.kind == "source" and (source := entry.source_refusing(self.declarer.key)):
                     return f"{subject.key} lies under {_refusal(source, self.declarer, 'claim')}"
-                if not isinstance(entry, EdgeEntry | RolesEntry) and entry.claimant != self.declarer.identity:
+                if subject.kind not in ("edge", "roles") and entry.claimant != self.declarer.identity:
                     return f"{subject.key} is claimed by {entry.claimant}"
         return None
 
     @property
     def warning(self) -> str | None:
         """Sentences on what is stored, but is not so, or counts for less than the declarer would expect."""
-        if self.overruled_by:
-            return f"The cluster {self.overruled_by.cluster} declares this differently, and its version counts"
-        drift = abridged([f"It {clause}" for clause in self.drift], _MAX_CLAUSES, ". ").replace("?. ", "? ")
-        return ". ".join(filter(None, [self._as_guest, drift])) or None
+        unsettled = self.unsettled and (
+            f"The aliases of {abridged(self.unsettled)} do not settle, so some assets may be under the wrong name"
+        )
+        if other := self.overruled_by:
+            sentences = [f"The cluster {other.cluster} declares this differently, and its version counts"]
+        else:
+            drift = abridged([f"It {clause}" for clause in self.drift], _MAX_CLAUSES, ". ").replace("?. ", "? ")
+            sentences = [self._as_guest or "", drift]
+        return ". ".join(filter(None, [unsettled or "", *sentences])) or None
 
     @property
     def _as_guest(self) -> str | None:
-        for entry in self.entries.values():
-            if isinstance(entry, AssetEntry) and (source := entry.source_refusing(self.declarer.key)):
+        key = self.declarer.key
+        for subject, entry in self.entries.items():
+            if subject.kind == "asset" and (source := entry.source_refusing(key)):
                 if self.declarer.scans:
                     return f"Its grants and roles do not count under {_refusal(source, self.declarer, 'scan')}"
                 if all(declarer.workspace != entry.workspace for declarer in entry.declarers):
@@ -111,24 +119,22 @@ class WriteResult:
         return None
 
 
-def _clause(drift: Drift, entry: AssetEntry) -> str:
-    is_absent = drift.field == "exists" and drift.stated
-    meant = is_absent and ColumnNames(parse_uri(entry.uri), entry.schema_).near_miss(str(drift.column))
-    return str(drift).removeprefix(f"{drift.declarer} ") + (f"; did you mean {meant}?" if meant else "")
-
-
 def _refusal(source: str, declarer: Declarer, right: Right) -> str:
     return f"the Source {source}, whose allow.{right} does not list the workspace {declarer.workspace}"
 
 
 def replace_declarations(connection: Connection, writes: Sequence[Write]) -> list[WriteResult]:
-    """Apply the writes in order. Apart from propagation, the number of queries does not grow with the writes."""
-    results, unit = _apply(connection, writes)
-    for write, result in zip(writes, results, strict=True):
-        names = unit.aliases.stale_names.pop(write.declarer.key, set())
-        if names := names | _propagate_rules(connection, unit, write, result, results):
-            _propagate_aliases(connection, names, write, result)
-    _propagate_schemas(connection, writes, results)
+    """Apply the writes in order. Apart from propagation, the number of queries grows only with the chunks."""
+    lock(connection, Level.DECLARER, [write.declarer.key for write in writes])
+    progress, results = Progress(), list[WriteResult]()
+    for run in _with_distinct_declarers(writes):
+        own, unit = _apply(connection, run, progress)
+        results += own
+        for write, result in zip(run, own, strict=True):
+            names = unit.aliases.stale_names.pop(write.declarer.key, set())
+            if names := names | _propagate_rules(connection, unit, write, result, progress):
+                _propagate_aliases(connection, names, write, result, progress)
+    _propagate_schemas(connection, writes, results, progress)
     missing = update_drift(
         connection,
         [write.declarer for write in writes],
@@ -141,104 +147,89 @@ def replace_declarations(connection: Connection, writes: Sequence[Write]) -> lis
         [change for result in results for change in result.propagated],
     )
     for result in results:
-        result.missing = missing.get(result.declarer.key, [])
+        result.drift = [str(one.message) for one in missing.get(result.declarer.key, ())]
+    _describe(connection, results, progress)
     return results
 
 
+def _with_distinct_declarers(writes: Sequence[Write]) -> Iterator[list[Write]]:
+    """A draft starts from the stored statements, so a declarer's second write waits until its first is saved."""
+    run: dict[str, Write] = {}
+    for write in writes:
+        if write.declarer.key in run:
+            yield list(run.values())
+            run = {}
+        run[write.declarer.key] = write
+    yield list(run.values())
+
+
 def _apply(
-    connection: Connection, writes: Sequence[Write], cause: Write | None = None
+    connection: Connection, writes: Sequence[Write], progress: Progress, cause: Write | None = None
 ) -> tuple[list[WriteResult], UnitOfWork]:
-    """Steps 1 to 4. The saved unit tells what is left to propagate.
+    """Steps 1 to 3. The unit tells what is left to propagate.
 
     If these writes only propagate another, that one is the `cause`, and history names its declarer.
     """
-    keys = [write.declarer.key for write in writes]
-    lock(connection, Level.DECLARER, keys)
+    drafts = [
+        Draft(one.declarer, one.declaration is None, one.input_hash, one.git.file, one.held_since) for one in writes
+    ]
+    # Every new declaration passes here, so this is where its credentials are masked.
+    masked = (write.declaration and redact_record(write.declaration) for write in writes)
     resolver = AliasResolver(connection)
-    new_statements = _resolve_statements(connection, writes, resolver, reload=bool(cause))
-    lock_replacements(connection, zip(keys, (statements or {} for statements in new_statements), strict=True))
-    subjects = {subject for statements in new_statements for subject in statements or ()}
-    unit = UnitOfWork(connection, set(keys), subjects, resolver.index)
-
-    results = []
-    for write, statements in zip(writes, new_statements, strict=True):
-        key, author = write.declarer.key, cause or write
-        touched = unit.statements.subjects_of(key)
-        if statements is not None:
-            is_repeat = write.declaration is None
-            unit.replace_statements(write.declarer, statements, is_repeat=is_repeat, held_since=write.held_since)
-            touched.update(statements)
-        if write.declaration is None:
-            input_hash = unit.keep_declarer(write.declarer)
-        else:
-            input_hash = write.input_hash
-            unit.put_declarer(write.declarer, input_hash, write.git.file)
-        changes = unit.merge(touched, author.declarer.key, author.declarer.workspace, author.git)
-        results.append(WriteResult(write.declarer, input_hash, changes))
-
-    unit.save()
-    for result in results:
-        key = result.declarer.key
-        result.entries = unit.merged_entries(unit.statements.subjects_of(key))
-        if result.declarer.cluster:
-            result.held_since, result.overruled_by = unit.held_since(key), unit.overruling_replica(key)
+    fill_drafts(connection, list(zip(drafts, masked, strict=True)), resolver, aliases_changed=bool(cause))
+    lock_replacements(connection, drafts)
+    steps = [Step((cause or write).author, draft.subjects, draft) for write, draft in zip(writes, drafts, strict=True)]
+    unit = UnitOfWork(connection, steps, resolver.index, progress)
+    unit.run()
+    results = [
+        WriteResult(write.declarer, unit.declarer_rows.get(write.declarer.key, {}).get("input_hash"), step.changes)
+        for write, step in zip(writes, steps, strict=True)
+    ]
     return results, unit
 
 
-def _resolve_statements(
-    connection: Connection, writes: Sequence[Write], resolver: AliasResolver, *, reload: bool
-) -> list[dict[Subject, ResolvedStatement] | None]:
-    """Each write's statements under their current names, or None where the stored ones can stay as they are."""
-    repeated = [write.declarer.key for write in writes if write.declaration is None]
-    # Only an alias can move a stored statement. `reload` covers the write that has just removed the last alias.
-    stored = stored_bodies(connection, repeated) if reload or not resolver.index.is_empty else {}
-    resolved = []
-    for write in writes:
-        # Every new declaration passes here, so this is where its credentials are masked.
-        declaration = write.declaration and redact_record(write.declaration)
-        bodies = stored.get(write.declarer.key) if declaration is None else split_by_subject(declaration)
-        resolved.append(None if bodies is None else resolver.resolve_statements(write.declarer, bodies))
-    return resolved
-
-
 def _propagate_rules(
-    connection: Connection, first: UnitOfWork, cause: Write, result: WriteResult, results: Sequence[WriteResult]
+    connection: Connection, first: UnitOfWork, cause: Write, result: WriteResult, progress: Progress
 ) -> set[Name]:
     """Merge again what lies under Sources whose rules came or went. Returns the names whose aliases that disturbs."""
     key, names = cause.declarer.key, set[Name]()
     rules = first.changed_rules.pop(key, [])
     while subjects := {subject for rule in rules for subject in subjects_under(connection, rule)}:
         lock_subjects(connection, subjects)
-        unit = UnitOfWork(connection, (), subjects, AliasIndex(connection))
+        step = Step(cause.author, subjects)
+        unit = UnitOfWork(connection, [step], AliasIndex(connection), progress)
         unit.returning = first.returning
-        result.propagated += unit.merge(subjects, key, cause.declarer.workspace, cause.git)
-        unit.save()
-        for other in results:
-            other.entries |= unit.merged_entries(other.entries)
+        unit.run()
+        result.propagated += step.changes
         names |= unit.aliases.stale_names[key]
         rules = unit.changed_rules[key]  # Those of the Sources inside.
     return names
 
 
-def _propagate_aliases(connection: Connection, names: set[Name], cause: Write, result: WriteResult) -> None:
+def _propagate_aliases(
+    connection: Connection, names: set[Name], cause: Write, result: WriteResult, progress: Progress
+) -> None:
     """Repeat the declarations that use these names, so that they follow the aliases again.
 
-    An asset that moves can get another home or claimant, and that can move more. So this takes several rounds.
+    An asset that moves can get another home or claimant, and that can move more. So this takes as many rounds as a
+    chain has links. Only a name that comes up again and again is given up.
     """
-    for _ in range(_MAX_ALIAS_ROUNDS):
-        declarers = declarers_using(connection, names) if names else {}
-        if not declarers:
-            return
+    rounds = Counter[Name]()
+    while names and (declarers := declarers_using(connection, names)):
         declarers |= get_declarers(connection, [cause.declarer.key])
         # In the same order everywhere, and those first that could make a home.
         ordered = sorted(declarers.values(), key=lambda declarer: (not declarer.makes_home, declarer.key))
-        repeats, unit = _apply(connection, [Write(declarer, None) for declarer in ordered], cause)
+        repeats, unit = _apply(connection, [Write(declarer, None) for declarer in ordered], progress, cause)
         result.propagated += (change for repeat in repeats for change in repeat.changes)
-        result.entries = next((repeat.entries for repeat in repeats if repeat.declarer.key == cause.declarer.key), {})
-        names = unit.aliases.stale_names.get(cause.declarer.key, set())
+        rounds.update(names)
+        stale = unit.aliases.stale_names[cause.declarer.key]
+        names = {name for name in stale if rounds[name] < MAX_ROUNDS_OF_A_NAME}
+        result.unsettled = sorted({*result.unsettled, *(uri for uri, _ in stale - names)})
 
 
-def _propagate_schemas(connection: Connection, writes: Sequence[Write], results: Sequence[WriteResult]) -> None:
+def _propagate_schemas(
+    connection: Connection, writes: Sequence[Write], results: Sequence[WriteResult], progress: Progress
+) -> None:
     """Merge again whatever takes its schema from an asset that has changed."""
     causes = {
         change.subject: (write, result)
@@ -248,15 +239,33 @@ def _propagate_schemas(connection: Connection, writes: Sequence[Write], results:
     }
     if not (dependents := schema_dependents(connection, causes)):
         return
-    affected = set().union(*dependents.values())
-    lock_subjects(connection, affected)
-    unit = UnitOfWork(connection, (), affected, AliasIndex(connection))
-    for uri, subjects in sorted(dependents.items()):
-        write, result = causes[uri]
-        result.propagated += unit.merge(subjects, write.declarer.key, write.declarer.workspace, write.git)
-    unit.save()
+    lock_subjects(connection, set().union(*dependents.values()))
+    steps = {uri: Step(causes[uri][0].author, dependents[uri], schema_source=uri) for uri in sorted(dependents)}
+    UnitOfWork(connection, list(steps.values()), AliasIndex(connection), progress).run()
+    for uri, step in steps.items():
+        causes[uri][1].propagated += step.changes
+
+
+def _describe(connection: Connection, results: Sequence[WriteResult], progress: Progress) -> None:
+    """Tell each declarer how it stands, now that everything is written."""
+    by_key: dict[str, list[WriteResult]] = defaultdict(list)
+    drifting: dict[str, set[str]] = defaultdict(set)
     for result in results:
-        result.entries |= unit.merged_entries(result.entries)
+        key = result.declarer.key
+        by_key[key].append(result)
+        result.entries = {one: entry for one in progress.arrivals[key] if (entry := progress.summaries[one])}
+        for subject, entry in result.entries.items() if result.declarer.kind == "DataAsset" else ():
+            if subject.kind == "asset" and entry.drift:
+                drifting[subject.key].add(key)
+    for key, drift, clauses in drift_of(connection, drifting):
+        for result in by_key[key]:
+            result.asset_drift = drift
+            result.drift += clauses
+    objects = [result for result in results if result.declarer.cluster]
+    contests = Contests(connection, [(result.declarer, result.entries) for result in objects])
+    for result in objects:
+        result.held_since = contests.held_since(result.declarer.key, progress.arrivals[result.declarer.key].values())
+        result.overruled_by = contests.overruling_replica(result.declarer)
 
 
 def retraction(declarer: Declarer) -> Write:
@@ -271,7 +280,8 @@ def release(declarer: Declarer, policy: DeletionPolicy | None = None) -> Write:
     return retraction(declarer)
 
 
-def changes_in_order(results: Sequence[WriteResult]) -> list[Change]:
+def changes_in_order(results: Sequence[WriteResult], *, preview: bool = False) -> list[Change]:
     """As history has them: the writes' own changes, and then what those propagated."""
     own = [change for result in results for change in result.changes]
-    return own + [change for result in results for change in result.propagated]
+    propagated = [change for result in results for change in result.propagated]
+    return [change.answer(preview=preview) for change in own + propagated]

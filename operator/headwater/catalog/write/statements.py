@@ -2,29 +2,38 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
-from headwater.catalog.db.sql import Lookup, store_rows
-from headwater.catalog.db.tables import statements
-from headwater.model.base import digest
+from headwater.catalog.db.sql import AnyRow, Lookup, store_rows
+from headwater.catalog.db.tables import declarers, statements
 from headwater.model.declarer import Declarer
-from headwater.model.statement import BODY_TYPES, Body, ResolvedStatement, Statement, Subject, subject_of
+from headwater.model.statement import BODY_TYPES, Body, Statement, Subject, SubjectKind, subject_of
 
 _Row = dict[str, Any]
 
+ROWS_AT_A_TIME = 500
 
-_SUBJECTS_BY_DECLARER = Lookup(select(statements.c.kind, statements.c.subject), statements.c.declarer)
-_STATEMENTS_BY_DECLARER = Lookup(select(statements), statements.c.declarer)
-_STATEMENTS_BY_SUBJECT = Lookup(select(statements), statements.c.subject)
+_BY_ID = Lookup(select(statements), statements.c.id)
+_BY_SUBJECT = Lookup(select(statements), statements.c.subject)
+_IDS_BY_DECLARER = Lookup(select(statements.c.id), statements.c.declarer)
+_SUBJECTS_BY_DECLARER = Lookup(
+    select(*statements.c["declarer", "id", "kind", "subject"], statements.c.written.is_not(None)), statements.c.declarer
+)
+_COUNTS = Lookup(
+    select(statements.c.kind, statements.c.subject, func.count())
+    .join(declarers, declarers.c.key == statements.c.declarer)
+    .group_by(statements.c.kind, statements.c.subject),
+    statements.c.subject,
+)
 
 
 @dataclass
-class _StoredStatement:
+class StoredStatement:
     id: int | None
     body: str
     written: str | None
@@ -33,79 +42,111 @@ class _StoredStatement:
 
 
 class StatementBuffer:
-    """Every statement by the given declarers, and every other statement about what they stated or will state."""
+    """The statements of one chunk: the writers' own, and all about the subjects that must be merged."""
 
-    def __init__(self, connection: Connection, declarer_keys: Collection[str], subjects: Collection[Subject]) -> None:
+    def __init__(self, connection: Connection, ids: Collection[int]) -> None:
         self._connection = connection
-        self.subjects = {*subjects, *(Subject(*row) for row in _SUBJECTS_BY_DECLARER.rows(connection, declarer_keys))}
-        self._parsed: dict[tuple[str, str], Body] = {}
+        self._parsed: dict[tuple[str, str], Body | None] = {}
         """By kind and text, and filled on demand. The many jobs that read a table mostly say the same of it."""
-        self._by_subject: dict[Subject, dict[str, _StoredStatement]] = defaultdict(dict)
-        self._by_declarer: dict[str, dict[Subject, _StoredStatement]] = defaultdict(dict)
-        for row in _STATEMENTS_BY_SUBJECT.rows(connection, {subject.key for subject in self.subjects}):
-            stored = _StoredStatement(row.id, row.body, row.written, row.arrival)
-            self._add(row.declarer, Subject(row.kind, row.subject), stored)
-        self._loaded = self._rows()
+        self._by_subject: dict[Subject, dict[str, StoredStatement]] = defaultdict(dict)
+        self._loaded: dict[object, _Row] = {}
+        self._add(_BY_ID.rows(connection, ids))
 
-    def replace(
-        self, declarer_key: str, new: Mapping[Subject, ResolvedStatement], arrivals: Mapping[Subject, int]
-    ) -> None:
-        old = self._by_declarer.pop(declarer_key, {})
-        for subject in old:
-            del self._by_subject[subject][declarer_key]
-        for subject, statement in new.items():
-            statement_id = old[subject].id if subject in old else None
-            written = "\n".join(body.compact_json() for body in statement.written) or None
-            text = statement.body.compact_json()
-            self._parsed.setdefault((subject.kind, text), statement.body)
-            self._add(declarer_key, subject, _StoredStatement(statement_id, text, written, arrivals[subject]))
+    def load(self, subjects: Collection[Subject]) -> set[str]:
+        """Load all statements about these subjects. Returns the keys of their declarers."""
+        rows = _BY_SUBJECT.rows(self._connection, {subject.key for subject in subjects})
+        self._add(rows)
+        return {row.declarer for row in rows}
 
-    def about(self, subject: Subject, declarers: Mapping[str, Declarer]) -> list[Statement[Any]]:
-        """The statements to merge. A row that was damaged by hand is skipped, until its declarer writes it again."""
+    def counts(self, subjects: Collection[Subject]) -> dict[Subject, int]:
+        """How many statements are stored about each."""
+        rows = _COUNTS.rows(self._connection, {subject.key for subject in subjects})
+        return {Subject(kind, key): count for kind, key, count in rows}
+
+    def get(self, subject: Subject, declarer_key: str) -> StoredStatement | None:
+        return self._by_subject[subject].get(declarer_key)
+
+    def put(self, subject: Subject, declarer_key: str, stored: StoredStatement, parsed: Body | None) -> None:
+        self._by_subject[subject][declarer_key] = stored
+        if parsed:
+            self._parsed.setdefault((subject.kind, stored.body), parsed)
+
+    def remove(self, subject: Subject, declarer_key: str) -> None:
+        self._by_subject[subject].pop(declarer_key, None)
+
+    def about(self, subject: Subject, known: Mapping[str, Declarer]) -> list[tuple[Statement[Any], str]]:
+        """The statements to merge, with their texts. A damaged row is skipped, until its declarer writes it again."""
         found = []
         for key, stored in self._by_subject[subject].items():
             if (subject.kind, stored.body) not in self._parsed:
-                with contextlib.suppress(ValidationError):
-                    self._parsed[subject.kind, stored.body] = BODY_TYPES[subject.kind].model_validate_json(stored.body)
-            if (body := self._parsed.get((subject.kind, stored.body))) and key in declarers:
-                found.append(Statement(declarers[key], body, stored.arrival))
+                self._parsed[subject.kind, stored.body] = parse_body(subject.kind, stored.body)
+            if (body := self._parsed[subject.kind, stored.body]) and key in known:
+                found.append((Statement(known[key], body, stored.arrival), stored.body))
         return found
 
     def save(self) -> None:
-        store_rows(self._connection, statements, self._loaded, self._rows())
-
-    def declarer_keys(self) -> set[str]:
-        return set(self._by_declarer)
-
-    def subjects_of(self, declarer_key: str) -> set[Subject]:
-        return set(self._by_declarer[declarer_key])
-
-    def arrivals_of(self, declarer_key: str) -> dict[Subject, int]:
-        return {subject: stored.arrival for subject, stored in self._by_declarer[declarer_key].items()}
-
-    def digest_of(self, declarer_key: str) -> str:
-        """A hash of the statements as the declarer wrote them, so that no alias changes it."""
-        own = self._by_declarer[declarer_key].values()
-        return digest(sorted(text for stored in own for text in (stored.written or stored.body).split("\n")))
-
-    def _add(self, declarer_key: str, subject: Subject, stored: _StoredStatement) -> None:
-        self._by_subject[subject][declarer_key] = self._by_declarer[declarer_key][subject] = stored
-
-    def _rows(self) -> dict[object, _Row]:
         rows: dict[object, _Row] = {}
-        for key, own in self._by_declarer.items():
-            for subject, stored in own.items():
-                row = {"declarer": key, "kind": subject.kind, "subject": subject.key, **vars(stored)}
-                rows[row.pop("id") or (key, subject)] = row
-        return rows
+        for subject, about in self._by_subject.items():
+            for key, stored in about.items():
+                rows[stored.id or (key, subject)] = _row(subject, key, stored)
+        store_rows(self._connection, statements, self._loaded, rows)
+
+    def _add(self, rows: Iterable[AnyRow]) -> None:
+        for row in rows:
+            if row.id not in self._loaded:
+                subject = Subject(row.kind, row.subject)
+                stored = StoredStatement(row.id, row.body, row.written, row.arrival)
+                self._by_subject[subject][row.declarer] = stored
+                self._loaded[row.id] = _row(subject, row.declarer, stored)
+
+
+def _row(subject: Subject, declarer_key: str, stored: StoredStatement) -> _Row:
+    row = {"declarer": declarer_key, "kind": subject.kind, "subject": subject.key, **vars(stored)}
+    del row["id"]
+    return row
+
+
+def parse_body(kind: SubjectKind, text: str) -> Body | None:
+    """None if it was damaged by hand."""
+    with contextlib.suppress(ValidationError):
+        return BODY_TYPES[kind].model_validate_json(text)
+    return None
+
+
+def written_bodies(rows: Iterable[AnyRow]) -> dict[Subject, Body]:
+    """Statements as their declarer wrote them, before any alias."""
+    bodies = (parse_body(row.kind, text) for row in rows for text in (row.written or row.body).split("\n"))
+    return {subject_of(body): body for body in bodies if body}
+
+
+def in_batches(connection: Connection, ids: Sequence[int]) -> Iterator[Sequence[AnyRow]]:
+    for start in range(0, len(ids), ROWS_AT_A_TIME):
+        yield _BY_ID.rows(connection, ids[start : start + ROWS_AT_A_TIME])
+
+
+def statement_rows(connection: Connection, declarer_keys: Collection[str]) -> Iterator[AnyRow]:
+    ids = sorted(number for (number,) in _IDS_BY_DECLARER.rows(connection, declarer_keys))
+    return (row for rows in in_batches(connection, ids) for row in rows)
 
 
 def stored_bodies(connection: Connection, declarer_keys: Collection[str]) -> dict[str, dict[Subject, Body]]:
-    """Each declarer's statements as it wrote them, before any alias."""
+    """Each declarer's statements as it wrote them."""
     bodies: dict[str, dict[Subject, Body]] = {key: {} for key in declarer_keys}
-    for row in _STATEMENTS_BY_DECLARER.rows(connection, declarer_keys):
-        for text in (row.written or row.body).split("\n"):
-            with contextlib.suppress(ValidationError):
-                body = BODY_TYPES[row.kind].model_validate_json(text)
-                bodies[row.declarer][subject_of(body)] = body
+    for row in statement_rows(connection, declarer_keys):
+        bodies[row.declarer] |= written_bodies([row])
     return bodies
+
+
+def stored_subjects(connection: Connection, declarer_keys: Collection[str]) -> dict[str, set[Subject]]:
+    """The keys of `stored_bodies`. Only what an alias has changed is parsed for that."""
+    subjects: dict[str, set[Subject]] = {key: set() for key in declarer_keys}
+    moved = []
+    for key, number, kind, subject, is_moved in _SUBJECTS_BY_DECLARER.rows(connection, declarer_keys):
+        if is_moved:
+            moved.append(number)
+        else:
+            subjects[key].add(Subject(kind, subject))
+    for rows in in_batches(connection, moved):
+        for row in rows:
+            subjects[row.declarer].update(written_bodies([row]))
+    return subjects

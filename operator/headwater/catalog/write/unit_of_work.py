@@ -1,14 +1,14 @@
-"""The unit of work: it loads the rows that some writes touch, changes them in memory, and saves the difference.
+"""The unit of work: it loads the rows that some steps touch, changes them in memory, and saves the difference.
 
-`UnitOfWork.merge` merges the statements about one subject into an entry, and `UnitOfWork.save` writes whichever rows
-differ from those it loaded.
+It does so a chunk at a time. Only what is small stays throughout: the declarers, the Sources' rules and the aliases.
 """
 
-import functools
+import hashlib
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -21,73 +21,231 @@ from headwater.catalog.db.tables import declarers
 from headwater.catalog.declarers import declarer_from
 from headwater.catalog.source_rules import SourceRules
 from headwater.catalog.state.openlineage_runs import forget_runs
-from headwater.catalog.write.entries import EntryBuffer
-from headwater.catalog.write.propagate import AliasWriter, source_schema
-from headwater.catalog.write.statements import StatementBuffer
-from headwater.model.declarer import Declarer, GitLocation
+from headwater.catalog.write.changes import Allowance
+from headwater.catalog.write.chunks import Piece, Step, chunks
+from headwater.catalog.write.drafts import Draft
+from headwater.catalog.write.entries import EntryBuffer, Merged
+from headwater.catalog.write.propagate import AliasWriter, SchemaSources
+from headwater.catalog.write.seals import mark
+from headwater.catalog.write.statements import StatementBuffer, StoredStatement
+from headwater.model.declarer import Declarer
 from headwater.model.entries import Entry, SourceEntry
 from headwater.model.merge.entry import merge
-from headwater.model.merge.seniority import place, successor_arrival, without_juniors
+from headwater.model.merge.seniority import successor_arrival, without_juniors
 from headwater.model.merge.source_rules import Rules, SourceRule
-from headwater.model.responses.assets import Change
-from headwater.model.statement import ResolvedStatement, Statement, Subject
+from headwater.model.merge.summary import Summary, summary_of
+from headwater.model.schema import Schema
+from headwater.model.statement import Statement, Subject
 
 _Row = dict[str, Any]
 
 
-class UnitOfWork:
-    """Covers the given subjects, and all that the given declarers have stated so far."""
+@dataclass
+class Progress:
+    """What the units of one call have left so far."""
 
-    def __init__(
-        self, connection: Connection, declarer_keys: Collection[str], subjects: Collection[Subject], aliases: AliasIndex
-    ) -> None:
+    summaries: dict[Subject, Summary | None] = field(default_factory=dict)
+    arrivals: dict[str, dict[Subject, int]] = field(default_factory=dict)
+    """Of the statements of each declarer that was written, by its key."""
+    allowance: Allowance = field(default_factory=Allowance)
+
+
+@dataclass
+class _Turn:
+    """A draft, while its statements replace the old ones."""
+
+    draft: Draft
+    arrival: int
+    """That of a statement which is new."""
+    keeps_arrivals: bool
+    is_same_declarer: bool
+    texts: list[str] = field(default_factory=list)
+    """Its statements as it wrote them."""
+
+
+class UnitOfWork:
+    """Runs steps whose subjects are locked. No two of them have the same declarer's draft."""
+
+    def __init__(self, connection: Connection, steps: Sequence[Step], aliases: AliasIndex, progress: Progress) -> None:
         self._connection = connection
+        self._steps = steps
+        self._progress = progress
         self._now = datetime.now(UTC)
-        self.statements = StatementBuffer(connection, declarer_keys, subjects)
-        self.aliases = AliasWriter(connection, aliases, self.statements.subjects)
-        self._entries = EntryBuffer(connection, self.statements.subjects)
-        self._loaded_declarers = load_rows(connection, declarers, {*declarer_keys, *self.statements.declarer_keys()})
-        self._declarer_rows = dict(self._loaded_declarers)
-        self._declarers = {key: declarer_from(row) for key, row in self._declarer_rows.items()}
-        held = {subject.key for subject in self.statements.subjects if subject.kind in ("asset", "source")}
-        self._rules = SourceRules(connection, held)
+        subjects = set[Subject]().union(*(step.subjects for step in steps))
+        self.aliases = AliasWriter(connection, aliases, subjects)
+        self._rules = SourceRules(connection, {one.key for one in subjects if one.kind in ("asset", "source")})
         self.changed_rules: dict[str, list[SourceRule]] = defaultdict(list)
         """The rules that came or went, by the key of the declarer whose write did that."""
-        self._source_schema = functools.cache(functools.partial(source_schema, connection))
-        self._merged: dict[Subject, Entry | None] = {}
-        self._changes: list[Change] = []
-        self._history: list[_Row] = []
+        self._sources = SchemaSources(connection)
+        self._looked_up = {step.draft.declarer.key for step in steps if step.draft}
+        self._loaded_declarers = load_rows(connection, declarers, self._looked_up)
+        self.declarer_rows: dict[str, _Row] = {}
+        """Of those that have drafts, as they are afterwards."""
+        self._declarers = {key: declarer_from(row) for key, row in self._loaded_declarers.items()}
         self._arrivals = itertools.count(time.time_ns() // 1000)
         self.returning: dict[str, int] = {}
         """The declarers that the catalog lacked and that came with an arrival of their own, by key."""
 
-    def merge(
-        self, subjects: Collection[Subject], declarer_key: str, workspace: str | None, git: GitLocation
-    ) -> list[Change]:
-        """Merge each subject's statements into its entry. The other arguments are the author that history names."""
-        changes = []
-        for subject in sorted(subjects):
-            about = self.statements.about(subject, self._declarers)
-            entry = self._merged[subject] = self._merge(subject, about, declarer_key)
-            if isinstance(entry, SourceEntry) and entry.is_refused:
-                entry = None
-            if subject.kind == "source":
-                self._update_rule(subject.key, entry, about, declarer_key)
-            self.aliases.update(subject, entry, declarer_key)
-            if change := self._entries.put(subject, entry, declarer_key):
-                changes.append(change)
-                self._history.append(history.row_for(change, workspace, git))
-        self._changes += changes
-        return changes
+    def run(self) -> None:
+        for chunk in chunks(self._connection, self._steps):
+            self._load(chunk)
+            for piece in chunk:
+                self._run(piece)
+            self._statements.save()
+            self._entries.save()
+            history.append(self._connection, self._history)
+        store_rows(self._connection, declarers, self._loaded_declarers, self.declarer_rows)
+        forget_runs(self._connection, self._loaded_declarers.keys() - self.declarer_rows.keys())
+        self.aliases.note_uses([change for step in self._steps for change in step.changes])
 
-    def _merge(self, subject: Subject, about: list[Statement[Any]], declarer_key: str) -> Entry | None:
+    def _load(self, chunk: Sequence[Piece]) -> None:
+        """Others' statements are loaded only where a seal does not show that there is nothing to merge."""
+        pairs = [(piece.step.draft, subject) for piece in chunk for subject in piece.subjects]
+        ids = [draft.old[subject].id for draft, subject in pairs if draft and subject in draft.old]
+        self._sources.forget()
+        self._statements = StatementBuffer(self._connection, ids)
+        self._entries = EntryBuffer(self._connection, {subject for _, subject in pairs}, self._context)
+        self._history: list[_Row] = []
+        sealed = self._entries.sealed
+        covered = {
+            (draft.declarer.key, subject)
+            for draft, subject in pairs
+            if draft
+            and subject in sealed
+            and self._is_as_stored(draft.declarer)
+            and (stored := self._unchanged(draft, subject))
+            and mark(draft.declarer, stored.body) in sealed[subject].marks
+        }
+        counts = self._statements.counts({subject for _, subject in covered})
+        self._covered = {pair for pair in covered if counts.get(pair[1]) == len(sealed[pair[1]].marks)}
+        self._merged: set[Subject] = set()
+        unsettled = {one for draft, one in pairs if not (draft and (draft.declarer.key, one) in self._covered)}
+        others = self._statements.load(unsettled) - self._looked_up
+        self._looked_up |= others
+        self._declarers |= {
+            key: declarer_from(row) for key, row in load_rows(self._connection, declarers, others).items()
+        }
+
+    def _is_as_stored(self, declarer: Declarer) -> bool:
+        return vars(declarer).items() <= self._loaded_declarers.get(declarer.key, {}).items()
+
+    def _unchanged(self, draft: Draft, subject: Subject) -> StoredStatement | None:
+        """The stored statement, if the draft has the same."""
+        stored = self._statements.get(subject, draft.declarer.key)
+        if stored is None or subject not in draft.new:
+            return None
+        new = draft.new[subject]
+        return stored if new is None or (new.body, new.written) == (stored.body, stored.written) else None
+
+    def _run(self, piece: Piece) -> None:
+        step = piece.step
+        if step.draft and piece.is_first:
+            self._turn = self._begin(step.draft)
+        for subject in piece.subjects:
+            if not step.draft or self._replace(self._turn, subject):
+                self._merge(subject, step)
+            elif subject not in self._merged:
+                self._note(subject, self._entries.sealed[subject].summary, step.author.key)
+        if step.draft and piece.is_last:
+            self._finish(self._turn)
+
+    def _begin(self, draft: Draft) -> _Turn:
+        """A statement that stays keeps its arrival. `held_since` counts only for a declarer that the catalog lacks."""
+        declarer, key = draft.declarer, draft.declarer.key
+        stored, arrival, keeps_arrivals = self._declarers.get(key), next(self._arrivals), True
+        if draft.is_repeat:
+            moved = draft.old.keys() - draft.new.keys()  # An alias only renames what was there.
+            arrival = min((draft.old[subject].arrival for subject in moved), default=arrival)
+        elif not stored and draft.held_since is not None:
+            arrival = self.returning[key] = min(arrival, draft.held_since)
+        elif stored and stored.annotates and not declarer.annotates:
+            keeps_arrivals = False  # Having annotated an asset is no claim to it.
+        self._declarers[key] = declarer
+        self._progress.arrivals[key] = {}
+        return _Turn(draft, arrival, keeps_arrivals, self._is_as_stored(declarer))
+
+    def _replace(self, turn: _Turn, subject: Subject) -> bool:
+        """Put the draft's statement in place of the old one. Returns whether the subject must be merged."""
+        draft, key = turn.draft, turn.draft.declarer.key
+        if subject not in draft.new:
+            self._statements.remove(subject, key)
+            return True
+        old, is_unchanged = self._statements.get(subject, key), self._unchanged(draft, subject)
+        stored = old
+        if new := draft.new[subject]:
+            arrival = old.arrival if old and turn.keeps_arrivals else self._arrival_at(turn, subject)
+            stored = StoredStatement(old.id if old else None, new.body, new.written, arrival)
+            self._statements.put(subject, key, stored, new.parsed)
+        if stored:
+            self._progress.arrivals[key][subject] = stored.arrival
+            turn.texts += stored.written.split("\n") if stored.written else [stored.body]
+        is_in_the_entry = subject in self._merged or (key, subject) in self._covered
+        return not (is_unchanged and turn.is_same_declarer and is_in_the_entry)
+
+    def _arrival_at(self, turn: _Turn, subject: Subject) -> int:
+        declarer = turn.draft.declarer
+        if declarer.key in self.returning or self._entries.ownership(subject).home != declarer.workspace:
+            return turn.arrival
+        about = [statement for statement, _ in self._statements.about(subject, self._declarers)]
+        return successor_arrival(declarer, about) or turn.arrival
+
+    def _finish(self, turn: _Turn) -> None:
+        """A declarer has a row for as long as it has a statement or an input hash."""
+        draft, declarer = turn.draft, turn.draft.declarer
+        digest = _digest(turn.texts)
+        turn.texts.clear()
+        run: _Row = {"input_hash": draft.input_hash, "file": draft.file}
+        run["confirmed_at"] = None if declarer.origin == "declared" else self._now
+        if draft.is_repeat:
+            stored = self._loaded_declarers.get(declarer.key, {})
+            run = {name: stored.get(name) for name in run}
+            if stored.get("digest") != digest:
+                run["input_hash"] = None  # Statements that no longer match it are not the result of those inputs.
+        if run["input_hash"] or draft.new:
+            self.declarer_rows[declarer.key] = vars(declarer) | run | {"key": declarer.key, "digest": digest}
+
+    def _merge(self, subject: Subject, step: Step) -> None:
+        author = step.author
+        found = self._statements.about(subject, self._declarers)
+        about = [statement for statement, _ in found]
         ownership = self._entries.ownership(subject)
-        if declarer_key in self.returning:
-            ownership = without_juniors(ownership, about, declarer_key, self.returning[declarer_key])
-        rules: Rules = ()
+        if author.key in self.returning:
+            ownership = without_juniors(ownership, about, author.key, self.returning[author.key])
+
+        def schema_of(uri: str) -> Schema | None:
+            return None if uri == subject.key else self._sources.schema(uri)  # An alias can make it its own source.
+
+        entry = merge(subject, about, ownership, schema_of, self._rules_for(subject))
+        self._merged.add(subject)
+
+        merged = summary = None
+        if entry:
+            summary = summary_of(document := entry.compact_json())
+            if not (isinstance(entry, SourceEntry) and entry.is_refused):
+                stated = [(statement.declarer, text) for statement, text in found]
+                merged = Merged(entry, document, summary, stated, self._context(subject, summary))
+        if subject.kind == "source":
+            self._update_rule(subject.key, merged.entry if merged else None, about, author.key)
+        self._note(subject, summary, author.key)
+        if change := self._entries.put(subject, merged, author.key):
+            step.changes.append(self._progress.allowance.applied_to(change))
+            row = change._asdict() | author.git._asdict() | {"workspace": author.workspace}
+            del row["fields"]
+            self._history.append(row)
+
+    def _note(self, subject: Subject, summary: Summary | None, declarer_key: str) -> None:
+        self._progress.summaries[subject] = summary
+        self.aliases.update(subject, summary, declarer_key)
+
+    def _rules_for(self, subject: Subject) -> Rules:
         if subject.kind in ("asset", "source"):
-            rules = (self._rules.over if subject.kind == "asset" else self._rules.above)(subject.key)
-        return merge(subject, about, ownership, self._source_schema, rules)
+            return (self._rules.over if subject.kind == "asset" else self._rules.above)(subject.key)
+        return ()
+
+    def _context(self, subject: Subject, summary: Summary) -> object:
+        """What a merge reads besides the statements."""
+        source = summary.schema_source
+        return self._rules_for(subject), source and self._sources.digest(source)
 
     def _update_rule(self, uri: str, entry: Entry | None, about: list[Statement[Any]], declarer_key: str) -> None:
         source = entry if isinstance(entry, SourceEntry) else None
@@ -98,87 +256,10 @@ class UnitOfWork:
         )
         self.changed_rules[declarer_key] += self._rules.update(uri, source, min(arrivals, default=None))
 
-    def replace_statements(
-        self, declarer: Declarer, new: Mapping[Subject, ResolvedStatement], *, is_repeat: bool, held_since: int | None
-    ) -> None:
-        """A statement that stays keeps its arrival. `held_since` counts only for a declarer that the catalog lacks."""
-        key, stored = declarer.key, self._declarers.get(declarer.key)
-        kept = self.statements.arrivals_of(key)
-        arrival = next(self._arrivals)
-        if is_repeat and (moved := kept.keys() - new.keys()):
-            arrival = min(kept[subject] for subject in moved)  # An alias only renames what was there.
-        elif not stored and held_since is not None:
-            arrival = self.returning[key] = min(arrival, held_since)
-        elif stored and stored.annotates and not declarer.annotates:
-            kept = {}  # Having annotated an asset is no claim to it.
 
-        def arrival_at(subject: Subject) -> int:
-            if subject in kept:
-                return kept[subject]
-            if key in self.returning or self._entries.ownership(subject).home != declarer.workspace:
-                return arrival
-            return successor_arrival(declarer, self.statements.about(subject, self._declarers)) or arrival
-
-        self.statements.replace(key, new, {subject: arrival_at(subject) for subject in new})
-
-    def held_since(self, declarer_key: str) -> int | None:
-        """What an object must remember to get its place back in an emptied catalog. Merge its subjects first."""
-        arrivals = self.statements.arrivals_of(declarer_key)
-        contested = (
-            (self.statements.about(subject, self._declarers), entry)
-            for subject in arrivals
-            if (entry := self._merged.get(subject)) and len(entry.declarers) > 1
-        )
-        return (
-            None if not arrivals else max([min(arrivals.values()), *(place(declarer_key, *pair) for pair in contested)])
-        )
-
-    def overruling_replica(self, declarer_key: str) -> Declarer | None:
-        """The same object in another cluster, if that one counts in its place and says something else."""
-        own = self._declarers.get(declarer_key)
-        for subject in self.statements.subjects_of(declarer_key) if own else ():
-            entry = self._merged.get(subject)
-            standings = {declarer.name: declarer.standing for declarer in entry.declarers} if entry else {}
-            if own and standings.get(declarer_key) == "replica":
-                for key, standing in standings.items():
-                    is_leader = standing != "replica" and self._declarers[key].identity == own.identity
-                    if is_leader and self._declarer_rows[key]["digest"] != self._declarer_rows[declarer_key]["digest"]:
-                        return self._declarers[key]
-        return None
-
-    def save(self) -> None:
-        store_rows(self._connection, declarers, self._loaded_declarers, self._declarer_rows)
-        forget_runs(self._connection, self._loaded_declarers.keys() - self._declarer_rows.keys())
-        self.statements.save()
-        self._entries.save()
-        history.append(self._connection, self._history)
-        self.aliases.note_uses(self._changes)
-
-    def merged_entries(self, subjects: Collection[Subject]) -> dict[Subject, Entry]:
-        """The entries of those subjects that this unit has merged."""
-        return {subject: entry for subject in sorted(subjects) if (entry := self._merged.get(subject))}
-
-    def put_declarer(self, declarer: Declarer, input_hash: str | None, file: str | None) -> None:
-        """Update the row of a declarer that has made a new declaration. Replace its statements first."""
-        self._set_declarer(declarer, input_hash, file, None if declarer.origin == "declared" else self._now)
-
-    def keep_declarer(self, declarer: Declarer) -> str | None:
-        """Update the row of a declarer that repeats its stored declaration. Returns the input hash that it keeps."""
-        stored = self._declarer_rows.get(declarer.key, {})
-        # Statements that no longer match their digest are not the result of those inputs.
-        is_intact = stored.get("digest") == self.statements.digest_of(declarer.key)
-        input_hash = stored.get("input_hash") if is_intact else None
-        self._set_declarer(declarer, input_hash, stored.get("file"), stored.get("confirmed_at"))
-        return input_hash
-
-    def _set_declarer(
-        self, declarer: Declarer, input_hash: str | None, file: str | None, confirmed_at: datetime | None
-    ) -> None:
-        """A declarer has a row for as long as it has a statement or an input hash."""
-        key = declarer.key
-        self._declarer_rows.pop(key, None)
-        self._declarers.pop(key, None)
-        if input_hash or self.statements.subjects_of(key):
-            self._declarers[key] = declarer
-            run = {"input_hash": input_hash, "file": file, "confirmed_at": confirmed_at}
-            self._declarer_rows[key] = dict(declarer) | run | {"key": key, "digest": self.statements.digest_of(key)}
+def _digest(texts: Collection[str]) -> str:
+    """`digest(sorted(texts))`, without a copy of them all."""
+    hashed = hashlib.sha256()
+    for number, text in enumerate(sorted(texts)):
+        hashed.update((f"\0{text}" if number else text).encode())
+    return hashed.hexdigest()

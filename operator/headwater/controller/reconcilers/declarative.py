@@ -17,8 +17,8 @@ from headwater.controller.runtime.cache import CachedObject
 from headwater.controller.runtime.conditions import SCHEMA_IN_SYNC, SYNCED, Condition, Outcome, Reason, State
 from headwater.controller.seniority import held_since, to_remember
 from headwater.model.declarer import Declarer
-from headwater.model.entries import AssetEntry, Drift, SourceEntry
 from headwater.model.merge.aliases import aliases_of
+from headwater.model.merge.summary import Summary
 from headwater.resources.base import Spec
 from headwater.resources.data_asset import DataAssetSpec
 
@@ -28,7 +28,7 @@ _MAX_ALIASES_IN_MESSAGE = 3
 async def reconcile_data_asset(context: Context, obj: CachedObject, declarer: Declarer, spec: DataAssetSpec) -> Outcome:
     written = await write_declaration(context, obj, declarer, spec)
     # The entry is the merge of what all declarers say of the asset, not only this manifest.
-    asset = next(entry for entry in written.entries.values() if isinstance(entry, AssetEntry))
+    asset = next(entry for subject, entry in written.entries.items() if subject.kind == "asset")
     outcome = await claim_outcome(context, written, asset)
     in_sync = _schema_in_sync(written, asset, spec) if outcome.state is State.READY else None
     return replace(outcome, conditions={SCHEMA_IN_SYNC: in_sync})
@@ -36,7 +36,7 @@ async def reconcile_data_asset(context: Context, obj: CachedObject, declarer: De
 
 async def reconcile_lineage_link(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
     written = await write_declaration(context, obj, declarer, spec)
-    return replace(synced(written), conditions={SCHEMA_IN_SYNC: _drift(written, [])})
+    return replace(synced(written), conditions={SCHEMA_IN_SYNC: _drift(written)})
 
 
 async def reconcile_workspace(context: Context, obj: CachedObject, declarer: Declarer, spec: Spec) -> Outcome:
@@ -65,7 +65,7 @@ def with_warning(outcome: Outcome, written: WriteResult) -> Outcome:
     )
 
 
-async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntry | SourceEntry) -> Outcome:
+async def claim_outcome(context: Context, written: WriteResult, entry: Summary) -> Outcome:
     """The outcome for a DataAsset or a Source, which is Ready unless another object has claimed its URI."""
     fields = to_remember(written) | {"uri": entry.uri}
     if written.conflict:
@@ -73,7 +73,7 @@ async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntr
         return Outcome(State.RECONCILING, Reason.CONFLICT, message, fields)
 
     message = SYNCED.message
-    if isinstance(entry, AssetEntry) and entry.is_placeholder:
+    if entry.is_placeholder:
         message += ", on a placeholder: nobody has declared this asset"
     aliases = aliases_of(entry) if written.declarer.claims else []
     if aliases and (unmerged := await context.catalog.read(unmerged_assets, aliases, _MAX_ALIASES_IN_MESSAGE)):
@@ -81,9 +81,9 @@ async def claim_outcome(context: Context, written: WriteResult, entry: AssetEntr
     return with_warning(Outcome(State.READY, Reason.SYNCED, message, fields), written)
 
 
-def _schema_in_sync(written: WriteResult, asset: AssetEntry, spec: DataAssetSpec) -> Condition | None:
+def _schema_in_sync(written: WriteResult, asset: Summary, spec: DataAssetSpec) -> Condition | None:
     """Whether the manifest's columns agree with the complete schema, such as the one from a database."""
-    if drift := _drift(written, asset.drift):
+    if drift := _drift(written):
         return drift
     if spec.schema_ is None and spec.schema_from is None:
         return None
@@ -92,7 +92,8 @@ def _schema_in_sync(written: WriteResult, asset: AssetEntry, spec: DataAssetSpec
     return Condition("Unknown", "NothingToCompare", "No complete schema of this asset is in the catalog.")
 
 
-def _drift(written: WriteResult, of_asset: list[Drift]) -> Condition | None:
+def _drift(written: WriteResult) -> Condition | None:
     key = written.declarer.key
-    found = [*(f"{key} {clause}" for clause in written.drift), *(str(one) for one in of_asset if one.declarer != key)]
+    found = [f"{key} {clause}" for clause in written.drift]
+    found += (str(one) for one in written.asset_drift if one.declarer != key)
     return Condition("False", "Drift", ". ".join(found).replace("?. ", "? ")) if found else None

@@ -13,7 +13,7 @@ from headwater.catalog.moves import Succession, last_statement, moved_declarers,
 from headwater.catalog.state.jobs import forget_result, forget_run
 from headwater.catalog.state.sweeps import Hold
 from headwater.catalog.write.replace import Write, release
-from headwater.catalog.write.statements import stored_bodies
+from headwater.catalog.write.statements import stored_subjects
 from headwater.controller.context import Context
 from headwater.controller.runtime.cache import CachedObject, Key, Tombstone, resource_of
 from headwater.controller.runtime.conditions import READY, Reason, find_condition
@@ -200,7 +200,7 @@ async def _is_about(context: Context, obj: CachedObject, subjects: Collection[Su
 
 async def _stated_subjects(context: Context, declarer: Declarer) -> Collection[Subject]:
     """As the declarer wrote them, before any alias."""
-    return (await context.catalog.read(stored_bodies, [declarer.key]))[declarer.key].keys()
+    return (await context.catalog.read(stored_subjects, [declarer.key]))[declarer.key]
 
 
 async def _forget_jobs(context: Context, key: Key) -> None:

@@ -27,7 +27,6 @@ from headwater.controller.settings import JobSettings
 from headwater.kube import Object
 from headwater.model.base import digest
 from headwater.model.declarer import Declarer, GitLocation
-from headwater.model.entries import SourceEntry
 from headwater.model.scans import digest_of_schemas
 from headwater.model.selection import Selection
 from headwater.resources.source import DiscoverySpec, SourceSpec
@@ -41,7 +40,7 @@ _DISCOVERY_DISABLED = replace(
 
 async def reconcile_source(context: Context, obj: CachedObject, declarer: Declarer, spec: SourceSpec) -> Outcome:
     written = await write_declaration(context, obj, declarer, spec)
-    source = next(entry for entry in written.entries.values() if isinstance(entry, SourceEntry))
+    source = next(entry for subject, entry in written.entries.items() if subject.kind == "source")
     claim = await claim_outcome(context, written, source)
 
     scanner = spec.scanner(declarer)

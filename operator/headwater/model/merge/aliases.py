@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from headwater.model.declaration import Asset, Edge, RoleSet, is_only_read
-from headwater.model.entries import AssetEntry, Entry, SourceEntry
 from headwater.model.errors import InvalidInputError
 from headwater.model.merge.edges import unite_columns
+from headwater.model.merge.summary import Summary
 from headwater.model.statement import Body, ResolvedStatement, Subject, subject_of
 from headwater.model.uri import normalise_endpoint, normalise_uri, parse_uri
 
@@ -30,23 +30,19 @@ class Alias(NamedTuple):
         return self.target + uri.removeprefix(self.name)
 
 
-def aliases_of(entry: Entry | None) -> list[Alias]:
-    if not isinstance(entry, AssetEntry):
-        return _claimed_aliases(entry)
-    return [*_claimed_aliases(entry), *(Alias(name, entry.uri, False, _NO_WORKSPACE) for name in entry.symlinks)]
-
-
-def _claimed_aliases(entry: Entry | None) -> list[Alias]:
-    if not isinstance(entry, SourceEntry | AssetEntry) or not entry.claimant:
+def aliases_of(entry: Summary | None) -> list[Alias]:
+    if not entry:
         return []
-    is_prefix = isinstance(entry, SourceEntry)
-    names = entry.aliases if isinstance(entry, SourceEntry) else entry.previous_uris
+    symlinks = [Alias(name, entry.uri, False, _NO_WORKSPACE) for name in entry.symlinks]
+    if not (entry.claimant and (names := entry.aliases or entry.previous_uris)):
+        return symlinks
     workspaces = [
         declarer.workspace
         for declarer in entry.declarers
         if declarer.standing in ("active", "orphaned") and declarer.name.endswith(entry.claimant)
     ]
-    return [Alias(name, entry.uri, is_prefix, workspaces[0]) for name in names if name != entry.uri]
+    is_prefix = bool(entry.aliases)
+    return [Alias(name, entry.uri, is_prefix, workspaces[0]) for name in names if name != entry.uri] + symlinks
 
 
 def is_under(uri: str, prefix: str) -> bool:

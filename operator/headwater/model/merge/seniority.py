@@ -4,11 +4,11 @@ Each object remembers in its status since when it has held its place, and return
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from headwater.model.declarer import Declarer
-from headwater.model.entries import Entry, Provenance
 from headwater.model.merge.precedence import Ownership
+from headwater.model.merge.summary import Summary
 from headwater.model.statement import Statement
 
 _Statements = Sequence[Statement[Any]]
@@ -32,20 +32,39 @@ def successor_arrival(declarer: Declarer, about: _Statements) -> int | None:
     colleagues = (
         statement.arrival + 1
         for statement in about
-        if statement.makes_home and statement.declarer.workspace == declarer.workspace
+        if statement.makes_home
+        and statement.declarer.workspace == declarer.workspace
+        and statement.declarer.key != declarer.key
     )
     return max(colleagues, default=None)
 
 
-def place(declarer_key: str, about: _Statements, entry: Entry) -> int:
+class Seat(NamedTuple):
+    """A statement without its body."""
+
+    declarer: Declarer
+    arrival: int
+    makes_home: bool
+
+
+def may_be_behind(declarer: Declarer, entry: Summary) -> bool:
+    """If not, its place is 0."""
+    return (
+        (declarer.claims and entry.claimant not in (None, declarer.identity))
+        or (declarer.makes_home and entry.workspace not in (None, declarer.workspace))
+        or any(one.standing == "replica" and one.name == declarer.key for one in entry.declarers)
+    )
+
+
+def place(declarer_key: str, about: Sequence[Seat], entry: Summary) -> int:
     """The earliest arrival that leaves a declarer behind all who hold the subject against it. 0 if nobody does."""
     own = next((statement for statement in about if statement.declarer.key == declarer_key), None)
     if own is None:
         return 0
     counting = {declarer.name for declarer in entry.declarers if declarer.standing in ("active", "orphaned")}
-    home, claimant = (entry.workspace, entry.claimant) if isinstance(entry, Provenance) else (None, None)
+    home, claimant = entry.workspace, entry.claimant
 
-    def is_ahead(other: Statement[Any]) -> bool:
+    def is_ahead(other: Seat) -> bool:
         return (
             other.declarer.identity == own.declarer.identity
             or (own.declarer.claims and other.declarer.identity == claimant)

@@ -16,7 +16,7 @@ def validate_extracted(declaration: Declaration) -> Declaration:
 
 def write_report(results: Sequence[WriteResult], unwritten: Sequence[api.Outcome] = (), *, dry_run: bool) -> api.Report:
     outcomes = sorted([*map(_outcome, results), *unwritten], key=lambda outcome: outcome.declarer)
-    return api.Report(dry_run=dry_run, outcomes=outcomes, changes=changes_in_order(results))
+    return api.Report(dry_run=dry_run, outcomes=outcomes, changes=changes_in_order(results, preview=dry_run))
 
 
 def _outcome(result: WriteResult) -> api.Outcome:

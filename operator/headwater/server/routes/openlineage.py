@@ -130,11 +130,13 @@ class EventWriter:
         """Returns after the commit."""
         if not dry_run:
             return await self._requests.submit((workspace, parsed))
-        work = functools.partial(_store_requests, requests=[(workspace, parsed)])
+        work = functools.partial(_store_requests, requests=[(workspace, parsed)], preview=True)
         return (await in_thread(lambda: self._database.write(work, commit=False)))[0]
 
 
-def _store_requests(connection: Connection, requests: list[tuple[str, Sequence[ParsedEvent]]]) -> list[list[Change]]:
+def _store_requests(
+    connection: Connection, requests: list[tuple[str, Sequence[ParsedEvent]]], *, preview: bool = False
+) -> list[list[Change]]:
     """Each request gets the changes of the jobs that it names."""
     declarers: dict[str, Declarer] = {}
     events: dict[str, list[JobRun]] = defaultdict(list)
@@ -146,13 +148,15 @@ def _store_requests(connection: Connection, requests: list[tuple[str, Sequence[P
             events[key].append(event.run)
             senders[key].add(number)
     answers: list[list[Change]] = [[] for _ in requests]
-    for change in _store(connection, declarers, events):
+    for change in _store(connection, declarers, events, preview=preview):
         for number in senders[change.declarer]:
             answers[number].append(change)
     return answers
 
 
-def _store(connection: Connection, declarers: dict[str, Declarer], events: dict[str, list[JobRun]]) -> list[Change]:
+def _store(
+    connection: Connection, declarers: dict[str, Declarer], events: dict[str, list[JobRun]], *, preview: bool
+) -> list[Change]:
     lock(connection, Level.DECLARER, declarers)
     before = openlineage_runs.load_runs(connection, declarers)
     unsettled = [key for key in declarers if needs_superseded(before[key].values(), events[key])]
@@ -168,7 +172,8 @@ def _store(connection: Connection, declarers: dict[str, Declarer], events: dict[
         if (input_hash := draft.digest()) != stored_hashes.get(key):
             writes.append(Write(declarers[key], draft.declaration(), input_hash))
     steps = [_symlinks_first(connection, writes), writes]
-    return [change for step in steps if step for change in changes_in_order(replace_declarations(connection, step))]
+    results = (replace_declarations(connection, step) for step in steps if step)
+    return [change for own in results for change in changes_in_order(own, preview=preview)]
 
 
 def _symlinks_first(connection: Connection, writes: list[Write]) -> list[Write]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from headwater.model.base import Record
 from headwater.model.declaration import Edge
 from headwater.model.declarer import Declarer
-from headwater.model.entries import EdgeEntry, Entry
+from headwater.model.merge.summary import Summary
 from headwater.model.statement import Body, Subject
 from headwater.model.uri import normalise_endpoint
 
@@ -50,7 +50,7 @@ def sync_changes(
     declarer: Declarer,
     before: Mapping[Subject, Body],
     after: Mapping[Subject, Body],
-    entries: Mapping[Subject, Entry | None],
+    entries: Mapping[Subject, Summary | None],
     own_logs: Mapping[Subject, Sequence[SyncLog]],
 ) -> Iterator[SyncedObject]:
     """The mappings are keyed by the subject as it was written, before any alias."""
@@ -101,14 +101,14 @@ def _fields(body: Body | None) -> dict[str, Any] | None:
     return fields | {name: normalise_endpoint(fields[name]) for name in uri_fields}
 
 
-def _merge_logs(declarer: Declarer, subject: Subject, entry: Entry | None) -> Iterator[SyncLog]:
+def _merge_logs(declarer: Declarer, subject: Subject, entry: Summary | None) -> Iterator[SyncLog]:
     """Tells where the catalog's merged entry is not simply what the sync stated."""
     if entry is None:
         yield SyncLog(level="Warning", message="Both ends are the same asset, so there is no edge.")
-    if entry is None or isinstance(entry, EdgeEntry):
+    if entry is None or subject.kind == "edge":
         return
-    if (listed_as := getattr(entry, "uri", subject.key)) != subject.key:
-        yield SyncLog(level="Info", message=f"{subject.key} is another name of {listed_as}.")
+    if entry.uri != subject.key:
+        yield SyncLog(level="Info", message=f"{subject.key} is another name of {entry.uri}.")
     if source := entry.source_refusing(declarer.key):
         message = f"{subject.key} lies under the Source {source}, which does not allow this workspace to claim it."
         yield SyncLog(level="Error", message=message)

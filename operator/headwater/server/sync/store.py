@@ -15,8 +15,8 @@ from headwater.catalog.write.replace import Write, replace_declarations
 from headwater.model.base import counted
 from headwater.model.declaration import Declaration, Edge, Source
 from headwater.model.declarer import SYNC, Declarer
-from headwater.model.entries import AssetEntry, Entry, SourceEntry
 from headwater.model.errors import InvalidInputError, RefusedError
+from headwater.model.merge.summary import Summary
 from headwater.model.redaction.records import redact_record
 from headwater.model.scans import declaration_of, shrinkage
 from headwater.model.statement import BODY_TYPES, Body, Subject, split_by_subject, subject_of
@@ -56,7 +56,7 @@ def store_sync(connection: Connection, translation: Translation, *, force: bool)
         name = "lineages" if subject.kind == "edge" else "sources"
         logs[subject].append(SyncLog(level="Warning", message=f"It stays, since the body has no {name}; [] deletes."))
     aliases = AliasResolver(connection)
-    entries: dict[Subject, Entry | None] = {}
+    entries: dict[Subject, Summary | None] = {}
     for subject, resolved in aliases.resolve_statements(declarer, after).items():
         for own in map(subject_of, resolved.written or [resolved.body]):
             entries[own] = written.entries.get(subject)
@@ -112,12 +112,12 @@ def _shrinkage(
         confirmed = 0
     elif had_lineages and "lineages" in translation.given and not translation.has_lineages:
         confirmed = len(before.assets)  # Of the edges, any number may go.
-    held_back = shrinkage([before], [after], confirmed)
+    held_back = shrinkage(stored, split_by_subject(after), confirmed)
     return str(held_back) if held_back else None
 
 
-def _alias_logs(aliases: AliasResolver, subject: Subject, entry: Entry | None) -> Iterator[SyncLog]:
-    if isinstance(entry, AssetEntry | SourceEntry) and entry.uri == subject.key:
+def _alias_logs(aliases: AliasResolver, subject: Subject, entry: Summary | None) -> Iterator[SyncLog]:
+    if entry and entry.uri == subject.key:
         for alias in aliases.index.matching(subject.key):
             yield SyncLog(
                 level="Warning",
