@@ -71,7 +71,11 @@ WorkspaceName = Annotated[str, Field(min_length=1, max_length=_MAX_WORKSPACE_BYT
 """`namespace/name` for a workspace of manifests. Any other has a bare name, which is free text."""
 
 
-class ApplyRequest(Record):
+class _Request(Record, defer_build=False):
+    """FastAPI warns of a body whose model is built only when it is first used."""
+
+
+class ApplyRequest(_Request):
     manifests: list[dict[str, Any]]
     prune: bool = False
 
@@ -86,7 +90,7 @@ class Scan(Record):
     """The same as the registration's own."""
 
 
-class Registration(Record):
+class Registration(_Request):
     workspace: WorkspaceName
     type: Annotated[str, Field(pattern=rf"^{_NAME}$")]
     name: Annotated[Text, AfterValidator(without_credential)]
@@ -112,7 +116,7 @@ class Registration(Record):
         return Declarer(kind=REGISTRATION, name=name, workspace=self.workspace, origin="derived", annotates=annotates)
 
 
-class RegistrationBatch(Record):
+class RegistrationBatch(_Request):
     """Stored together or not at all."""
 
     registrations: list[Registration]
@@ -147,7 +151,7 @@ def _names_a_database(selection: Selection) -> Selection:
     return selection
 
 
-class CheckRequest(Record):
+class CheckRequest(_Request):
     declaration: _Extracted
     replaces: Annotated[Text, Field(max_length=1024)]
     """The declarer whose declaration this would become, without a cluster, such as DatabaseProxy/shop/shop-db."""
@@ -164,7 +168,7 @@ class CheckRequest(Record):
     """What DataAssets will state once the same change is merged, by NAMESPACE/WORKSPACE/NAME."""
 
 
-class Retraction(Record):
+class Retraction(_Request):
     workspace: WorkspaceName | None = None
     declarer: Text | None = None
     cluster: ClusterName | None = None
@@ -200,7 +204,7 @@ class EventReport(Report):
     """What was left out of the OpenLineage events, and why."""
 
 
-class JobResult(Record):
+class JobResult(_Request):
     job: Text
     input_hash: Text
     declaration: _Extracted
@@ -212,7 +216,7 @@ class JobResult(Record):
     looked_up: dict[Annotated[str, AfterValidator(normalise_uri)], Text] = {}
 
 
-class JobRequest(Record):
+class JobRequest(_Request):
     job: Text
 
 
@@ -225,7 +229,7 @@ def job_audience(job: str) -> str:
     return f"headwater.dev/jobs/{job}"
 
 
-class TokenRequest(Record):
+class TokenRequest(_Request):
     name: Annotated[Text, _Masked] | None = None
     write: list[WorkspaceName] = []
     expires_at: datetime | None = None

@@ -18,7 +18,7 @@ from headwater.model.declarer import LOCAL_CLUSTER
 from headwater.model.errors import UsageError
 from headwater.model.responses.check import CheckReport
 from headwater.model.scans import Unseen
-from headwater.model.uri import parse_uri
+from headwater.model.uri import Uri, parse_uri
 
 if TYPE_CHECKING:
     from headwater.resources.manifest import Manifest
@@ -105,11 +105,13 @@ def check(
     request = api.CheckRequest(declaration=Declaration(), replaces=replaces, fail_on=fail_on, allow=allow)
 
     # Learn of a wrong address or token now: after the migrations, the proxy is no longer empty.
-    # Against nothing, all that is selected counts as dropped. That tells a dropped --table from a mistyped one.
-    is_by_name = selection and (selection.schemas or selection.tables or selection.include)
-    emptied = client.check(request.model_copy(update={"selection": selection if is_by_name else None}))
-    dropped = [parse_uri(change.asset) for change in emptied.changes if change.kind == "asset-dropped"]
-    registered = dropped if is_by_name else ()
+    client.preflight()
+
+    def registered() -> list[Uri]:
+        """Against nothing, all that is selected counts as dropped. That tells a dropped --table from a mistyped one."""
+        emptied = client.check(request.model_copy(update={"selection": selection}))
+        return [parse_uri(change.asset) for change in emptied.changes if change.kind == "asset-dropped"]
+
     run = None if isinstance(target, str) else replacing(client, extractor.plan, target)
     context = run.context("check", registered) if run else Context(client.schemas_under, "check", registered)
     found = extractor.plan.run(context)

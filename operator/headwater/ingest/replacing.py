@@ -6,7 +6,7 @@ docs/extractors/index.md states the rules.
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from collections.abc import Set as AbstractSet
 from functools import cache, cached_property
 from pathlib import Path
@@ -50,7 +50,7 @@ class Replacing:
         self.stored = cache(self._fetch)
         self.notes: list[str] = []
 
-    def context(self, mode: Literal["register", "check"], registered: Sequence[Uri] = ()) -> Context:
+    def context(self, mode: Literal["register", "check"], registered: Callable[[], Sequence[Uri]] = tuple) -> Context:
         deleted = self._located(self._deleted)
         return Context(self._client.schemas_under, mode, registered, self._earlier, self._other_files(), deleted)
 

@@ -27,7 +27,12 @@ class Model(BaseModel):
 
 class Record(Model):
     model_config = ConfigDict(
-        alias_generator=json_name, validate_by_name=True, serialize_by_alias=True, extra="forbid", frozen=True
+        alias_generator=json_name,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="forbid",
+        frozen=True,
+        defer_build=True,  # A command uses few of the models that it imports.
     )
 
     def compact_json(self) -> str:

@@ -33,14 +33,15 @@ def _register(
     from headwater import ingest
     from headwater.cli.output.changes import finish_with_report
     from headwater.extractors.sdk.plan import Context
-    from headwater.resources.documents import write_documents
-    from headwater.resources.export import export_manifests
 
     if extractor.plan.history:
         _print_history(extractor.plan.history(), output)
         return
     target = ingest.find_target(extractor, workspace, name)
     if output == "yaml":
+        from headwater.resources.documents import write_documents
+        from headwater.resources.export import export_manifests
+
         found = extractor.plan.run(Context(partial(_lookup, catalog)))
         _print_notes(found.notes)
         manifests = export_manifests(found.declaration, workspace, annotates=target.registration.declarer.annotates)

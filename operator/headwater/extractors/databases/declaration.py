@@ -1,13 +1,20 @@
 """Turns the metadata of any engine into a Declaration: assets, their schemas, and the lineage of views."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from pydantic import JsonValue, ValidationError
 
 from headwater.extractors.databases.grants import GrantBuilder
-from headwater.extractors.databases.metadata import DependencyRow, ForeignKeyRow, Metadata, RelationRow, group_by
+from headwater.extractors.databases.metadata import (
+    ColumnRow,
+    DependencyRow,
+    ForeignKeyRow,
+    Metadata,
+    RelationRow,
+    group_by,
+)
 from headwater.extractors.databases.naming import Naming
 from headwater.extractors.databases.routines.lineage import RoutineLineage
 from headwater.extractors.databases.table_facts import FactBuilder
@@ -26,20 +33,28 @@ def declare(
     metadata: Metadata,
     selection: Selection,
     proxy_schema: str | None = None,
-    known: Sequence[Uri] = (),
+    known: Callable[[], Sequence[Uri]] = tuple,
     *,
     is_live: bool = False,
 ) -> Extraction:
     """A selected name that matches nothing is an error, or a typo would quietly retract every table.
 
-    It is no typo if it names a table in `known`, or its schema.
+    It is no typo if it names a table that `known` gives, or its schema. That is asked only then, since it is slow.
     """
-    known_schemas = {schema for uri in known for schema in uri.parts[1:-1]}
-    _refuse_missing_schemas(selection, proxy_schema, [*metadata.schemas, *sorted(known_schemas - {*metadata.schemas})])
     naming = Naming(metadata, selection, proxy_schema)
     tables = [uri for uri, _ in naming.assets]
-    # One of a server's databases may well have nothing that an include matches.
-    selected = set(filter(selection.covers, tables)) if is_live else _select(selection, [*tables, *known])
+
+    def refuse_typos(gone: Sequence[Uri]) -> None:
+        gone_schemas = {schema for uri in gone for schema in uri.parts[1:-1]} - {*metadata.schemas}
+        _refuse_missing_schemas(selection, proxy_schema, [*metadata.schemas, *sorted(gone_schemas)])
+        if not is_live:  # One of a server's databases may well have nothing that an include matches.
+            _refuse_missing_tables(selection, [*tables, *gone])
+
+    try:
+        refuse_typos(())
+    except InvalidInputError:
+        refuse_typos(known())
+    selected = set(filter(selection.covers, tables))
     schemas, facts = _SchemaBuilder(metadata, naming), FactBuilder(metadata, naming, selected, is_live=is_live)
     routines = RoutineLineage(metadata, naming)
     dependencies = group_by(metadata.dependencies, lambda row: row.relation)
@@ -78,7 +93,7 @@ def _refuse_missing_schemas(selection: Selection, proxy_schema: str | None, pres
         raise InvalidInputError(f"the database has no schema {', '.join(missing)}; it has {listed}")
 
 
-def _select(selection: Selection, tables: Sequence[Uri]) -> set[Uri]:
+def _refuse_missing_tables(selection: Selection, tables: Sequence[Uri]) -> None:
     in_schemas = Selection(production=selection.production, schemas=selection.schemas)
 
     def matches_nothing(field: str, value: str) -> bool:
@@ -89,7 +104,6 @@ def _select(selection: Selection, tables: Sequence[Uri]) -> set[Uri]:
         raise InvalidInputError(f"{place} no table {', '.join(missing)}")
     if missing := [pattern for pattern in selection.include if matches_nothing("include", pattern)]:
         raise InvalidInputError(f"{place} no table that matches {', '.join(missing)}; correct or remove that include")
-    return set(filter(selection.covers, tables))
 
 
 def _cause(error: ValidationError) -> str:
@@ -145,6 +159,7 @@ class _SchemaBuilder:
         self._keys = group_by(metadata.keys, lambda row: row.relation)
         self._checks = group_by(metadata.checks, lambda row: row.relation)
         self._foreign_keys = group_by(metadata.foreign_keys, lambda row: row.relation)
+        self._built: dict[tuple[object, ...], Column] = {}
 
     def schema_of(self, relation: RelationRow) -> Schema:
         sql, rows = self._naming.sql, self._columns[relation.relation]
@@ -160,17 +175,7 @@ class _SchemaBuilder:
             name = check.column_name and _match_case(positions, check.column_name)
             checks[name if name in positions else None].append(sql(check.expression))
         columns = [
-            Column(
-                name=row.name,
-                type=sql(row.type),
-                nullable=row.nullable,
-                unique=row.name in unique if has_keys else None,
-                default=row.default_value and sql(row.default_value),
-                generated=row.generation and sql(row.generation),
-                description=row.description or None,
-                checks=checks[row.name],
-            )
-            for row in rows
+            self._column(row, row.name in unique if has_keys else None, checks.get(row.name, [])) for row in rows
         ]
         return Schema(
             complete=True,
@@ -180,6 +185,23 @@ class _SchemaBuilder:
             foreign_keys=[self._foreign_key(key, positions) for key in foreign_keys],
             checks=checks[None],
         )
+
+    def _column(self, row: ColumnRow, unique: bool | None, checks: list[str]) -> Column:
+        """Most columns of a warehouse equal one in another table, and those share a record."""
+        key = row.name, row.type, row.nullable, row.default_value, row.generation, row.description, unique, *checks
+        if key not in self._built:
+            sql = self._naming.sql
+            self._built[key] = Column(
+                name=row.name,
+                type=sql(row.type),
+                nullable=row.nullable,
+                unique=unique,
+                default=row.default_value and sql(row.default_value),
+                generated=row.generation and sql(row.generation),
+                description=row.description or None,
+                checks=checks,
+            )
+        return self._built[key]
 
     def _foreign_key(self, key: list[ForeignKeyRow], columns: Iterable[str]) -> ForeignKey:
         uri, other = self._naming.table(key[0].other_database, key[0].other_schema, key[0].other_table)

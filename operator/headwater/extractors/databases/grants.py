@@ -38,6 +38,7 @@ class GrantBuilder:
         self._partitions = group_by(metadata.relations, lambda row: row.partition_of)
         self._grantees: set[str] = set()
         self._schemas: set[str | None] = set()
+        self._built: dict[tuple[object, ...], list[Grant]] = {}
 
     def fields_of(self, relation: RelationRow) -> dict[str, Any]:
         """The asset's grants and security. A partition is no asset, so the grants on it alone are its parent's."""
@@ -56,7 +57,11 @@ class GrantBuilder:
         security = self._rights.security.get(relation.relation)
         if security and security.runs_as in self._hidden:
             security = security.model_copy(update={"runs_as": None})
-        return {"grants": list(_grants(rows)), "security": security}
+        # Most tables have the grants of another.
+        key = tuple((row.principal, row.column_name, row.deny, row.scope, *row.privileges) for row in rows)
+        if key not in self._built:
+            self._built[key] = list(_grants(rows))
+        return {"grants": list(self._built[key]), "security": security}
 
     def role_sets(self) -> list[RoleSet]:
         """The roles that bear on the relations that `fields_of` was asked about."""

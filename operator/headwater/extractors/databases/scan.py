@@ -104,4 +104,4 @@ def _scan_database(adapter: Adapter, address: Address, selection: Selection, loo
     names = abridged([parse_uri(uri).name for uri in sorted(hidden)])
     note = f"The user may not see all of {names}; what was known stays."
     declaration = found.declaration.model_copy(update={"assets": incomplete, "selections": []})
-    return Extraction(declaration, [*found.notes, note], unseen=unseen)
+    return replace(found, declaration=declaration, notes=[*found.notes, note], unseen=unseen)

@@ -1,9 +1,11 @@
 """Adds to a table's schema the facts that only a check needs: its types, policies, collations and the like."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import get_args
 
+from pydantic import JsonValue
 from sqlglot import exp
 
 from headwater.extractors.databases.metadata import Metadata, RelationRow, group_by
@@ -45,12 +47,8 @@ class FactBuilder:
         shown = {one.to: one.from_ for one in source.columns if not one.transformation} if source else {}
         columns = []
         for position, (column, row) in enumerate(zip(schema.columns, rows, strict=True), 1):
-            stored = ColumnFacts(
-                number=row.number if numbered and row.number != position else None,
-                collation=row.collation,
-                character_set=row.character_set,
-                shows=shown.get(row.name),
-            ).compact_dict()
+            number = row.number if numbered and row.number != position else None
+            stored = _column_facts(number, row.collation, row.character_set, shown.get(row.name))
             columns.append(column.model_copy(update={"facts": column.facts | {STORED: stored}}) if stored else column)
         permissions = self._metadata.permissions
         facts = self._settings(relation).model_copy(
@@ -124,6 +122,11 @@ class FactBuilder:
             and tables[0].name.lower() == parse_uri(edges[0].from_).parts[-1].lower()  # And not one partition of it.
         )
         return edges[0] if is_plain else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _column_facts(number: int | None, collation: str | None, character_set: str | None, shows: str | None) -> JsonValue:
+    return ColumnFacts(number=number, collation=collation, character_set=character_set, shows=shows).compact_dict()
 
 
 def _clauses(node: exp.Expr) -> set[str]:

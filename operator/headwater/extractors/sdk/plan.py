@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from headwater.model.base import Record, abridged, ordered_union
 from headwater.model.declaration import Asset, Declaration
 from headwater.model.redaction import redact
-from headwater.model.redaction.records import redact_record
+from headwater.model.redaction.records import Clean, redact_record
 from headwater.model.scans import SchemaLookup, Unseen
 from headwater.model.selection import Selection
 from headwater.model.uri import Uri
@@ -31,11 +31,13 @@ class Extraction:
     """The same declaration in parts, by `Inputs.name_of`, where each file is a registration."""
     unseen: list[Unseen] = field(default_factory=list)
     """What a scan could not read."""
+    _clean: Clean = field(default_factory=dict, repr=False, compare=False, kw_only=True)
+    """`replace` hands it on, so that only what is new is masked."""
 
     def __post_init__(self) -> None:
         """The catalog masks credentials itself. But this is also printed, and sent over the network."""
-        object.__setattr__(self, "declaration", redact_record(self.declaration))
-        object.__setattr__(self, "files", {path: redact_record(part) for path, part in self.files.items()})
+        object.__setattr__(self, "declaration", redact_record(self.declaration, self._clean))
+        object.__setattr__(self, "files", {path: redact_record(part, self._clean) for path, part in self.files.items()})
         object.__setattr__(self, "notes", [type(note)(redact(note)) for note in self.notes])
 
 
@@ -46,7 +48,7 @@ class Context:
     lookup: SchemaLookup
     mode: Literal["register", "check"] = "register"
     """A check describes what will be once the change is deployed, where that differs from what is."""
-    registered: Sequence[Uri] = ()
+    registered: Callable[[], Sequence[Uri]] = tuple
     """In a check of assets that are selected by name, those that the catalog has. They may be gone now."""
     earlier: Callable[[], Declaration] = Declaration
     """What the run will replace, so that it can keep what its input no longer tells."""
@@ -101,4 +103,5 @@ def together(parts: Iterable[Extraction]) -> Extraction:
         broken_references=[broken for part in listed for broken in part.declaration.broken_references],
     )
     unseen = [gap for part in listed for gap in part.unseen]
-    return Extraction(declaration, ordered_union(part.notes for part in listed), unseen=unseen)
+    clean = {key: record for part in listed for key, record in part._clean.items()}
+    return Extraction(declaration, ordered_union(part.notes for part in listed), unseen=unseen, _clean=clean)

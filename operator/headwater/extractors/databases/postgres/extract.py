@@ -124,9 +124,10 @@ LEFT JOIN pg_depend extension
 WHERE {_IS_RELATION}
 """
 
+# A default names no column, so it is printed without its table, which the server would have to open.
 _COLUMNS = f"""
 SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), NOT (a.attnotnull OR t.typnotnull),
-       CASE WHEN a.attgenerated = '' THEN pg_get_expr(f.adbin, f.adrelid) END,
+       CASE WHEN a.attgenerated = '' THEN pg_get_expr(f.adbin, 0) END,
        CASE WHEN a.attgenerated <> '' THEN 'always as (' || pg_get_expr(f.adbin, f.adrelid) || ')'
             WHEN a.attidentity = 'a' THEN 'always as identity'
             WHEN a.attidentity = 'd' THEN 'by default as identity' END,

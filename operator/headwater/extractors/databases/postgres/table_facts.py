@@ -15,7 +15,7 @@ def read_table_facts(session: Session) -> dict[RelationId, TableFacts]:
 
 def collation_name(oid: str) -> str:
     """SQL for a collation's name, or null for the database's own, which has the id 100."""
-    return f"(SELECT collname::text FROM pg_collation WHERE oid = {oid} AND oid <> 100)"
+    return f"CASE WHEN {oid} NOT IN (0, 100) THEN (SELECT collname::text FROM pg_collation WHERE oid = {oid}) END"
 
 
 # Each table has a composite type, which matters only if something is made of it. Ids from 16384 on are the users'.

@@ -79,7 +79,7 @@ class RoutineLineage:
             for uri in user.usage.leaks:
                 gaps[uri].append(user.label)
         hidden = self._hidden()
-        if not (users or edges or hidden):  # A new Extraction would mask every asset once more.
+        if not (users or edges or hidden):
             return found
         assets = [self._completed(one, dependents[one.uri], gaps[one.uri], hidden) for one in declaration.assets]
         update = {
