@@ -90,7 +90,7 @@ def test_past_the_bound_the_best_are_kept_in_a_few_queries(catalog, monkeypatch)
     catalog.declare(proxy(), assets=[*tables, {"uri": "x:z.id"}])
     with catalog.recording() as sent:
         page = catalog.search("id", limit=3)
-    assert len(sent) == 9
+    assert len(sent) == (9 if catalog.database.is_sqlite else 4)
     rest = catalog.search("id", limit=3, offset=page.next)
     assert [hit.name for hit in page.hits + rest.hits] == ["id", "00", "01", "02", "03"]
     assert page.total == 5

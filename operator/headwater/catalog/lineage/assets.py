@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from pydantic import ValidationError
 from sqlalchemy import Connection, bindparam, select
 
+from headwater.catalog.alike_jobs import with_all_jobs
 from headwater.catalog.db.tables import assets, declarers, edges, statements
 from headwater.catalog.declarers import DECLARER_COLUMNS, confirmation_times, declarer_from
 from headwater.catalog.drift.stored import with_missing_table
@@ -68,7 +69,8 @@ def plain_lineage(
 def whole_graph_json(connection: Connection) -> Iterator[bytes]:
     """The JSON of a Graph, in pieces. Only a few of its assets are in memory at a time."""
     edge_reader = EdgeReader(connection)
-    stored = [read_plain(EdgeEntry, document) for document in connection.scalars(select(edges.c.document))]
+    rows = with_all_jobs(connection, connection.execute(select(edges.c.key, edges.c.document)))
+    stored = [read_plain(EdgeEntry, document) for _, document in rows]
     found = [expanded for edge in stored for expanded in edge_reader.expand(edge)]
     uris = sorted(connection.scalars(select(assets.c.key)))
     owners: dict[str, list[str]] = {}

@@ -63,10 +63,6 @@ def plain_assets(connection: Connection, uris: Collection[str]) -> list[Plain[As
     return views_of(connection, plain_entries(connection, uris))
 
 
-def all_plain_assets(connection: Connection) -> list[Plain[AssetView]]:
-    return views_of(connection, dict(_entries(connection, connection.execute(_DOCUMENTS))))
-
-
 def plain_entries(connection: Connection, uris: Collection[str]) -> dict[str, Plain[AssetEntry]]:
     """The stored entries, by URI. This is cheaper than `plain_assets`, which also finds their sources."""
     return dict(_entries(connection, _DOCUMENTS_OF.rows(connection, uris)))

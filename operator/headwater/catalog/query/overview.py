@@ -114,10 +114,11 @@ def _source_views(connection: Connection, keys: Collection[str], counts: Counter
     rows = load_rows(connection, sources, keys)
     declared = {key: SourceEntry.model_validate_json(row["document"]) for key, row in rows.items()}
     return [
-        responses.SourceView(
-            **dict(declared.get(key) or SourceEntry(uri=key)),
+        # An implied source, such as file://, need not be a URI.
+        responses.SourceView.model_construct(
+            **dict(declared.get(key) or SourceEntry.model_construct(uri=key)),
             declared=key in declared,
-            technology=parse_uri(key).scheme,
+            technology=key.partition(":")[0],
             assets=counts[key],
         )
         for key in keys

@@ -1,7 +1,7 @@
 """Search: it finds assets by their tokens, ranks them by tier, and counts facets. docs/search.md states the rules."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import get_args
 
 import msgspec
@@ -9,9 +9,9 @@ from sqlalchemy import Connection, select
 
 from headwater.catalog.aliases import current_name, written_and_resolved
 from headwater.catalog.db.sql import Lookup, uri_of
-from headwater.catalog.db.tables import assets, search_index
+from headwater.catalog.db.tables import assets
 from headwater.catalog.query.assets import plain_assets
-from headwater.catalog.search.index import matching_ids
+from headwater.catalog.search.matching import Match, best_rows, first_rows
 from headwater.model.responses.assets import AssetView
 from headwater.model.responses.search import MAX_RANKED, Facet, FacetCount, Filters, Hit, SearchPage
 from headwater.model.search.query import Group, SearchText, Token, filter_tokens
@@ -21,9 +21,7 @@ from headwater.model.uri import parse_uri
 
 _MAX_FACET_VALUES = 50
 
-# The join leaves out a row whose asset was deleted by hand.
-_INDEXED = select(*search_index.c["id", "key", "demoted", "facets"]).join(assets, assets.c.key == search_index.c.key)
-_RANKED = Lookup(_INDEXED, search_index.c.id)
+_PRESENT = Lookup(select(assets.c.key), assets.c.key)
 
 
 def search(
@@ -36,39 +34,30 @@ def search(
         prefixes = written_and_resolved(connection, parse_uri(filters.under))
         required.append(Group("any", [Token(value_token("under", prefix)) for prefix in prefixes]))
     pasted = str(current_name(connection, query.uri)) if query.uri else None
-    tiers = _candidates(connection, query, pasted, required)
-    rows = sorted(
-        (key != pasted, tiers[number], demoted, key, facets)
-        for number, key, demoted, facets in _RANKED.rows(connection, list(tiers)[:MAX_RANKED])
-    )
-    keys = [key for *_, key, _ in rows[offset : offset + limit]]
-    found = {asset.uri: asset for asset in plain_assets(connection, keys)}
+    if query.text or required:
+        # The asset whose URI was pasted, and then all that is under it.
+        by_uri = [[Token(value_token(kind, pasted))] for kind in ("uri", "under")] if pasted else []
+        tiers: list[Sequence[Token | Group]] = [*by_uri, *query.tiers()] if query.text else [[]]
+        matches = best_rows(connection, [[*tier, *required] for tier in tiers], MAX_RANKED + 1)
+    else:
+        matches = first_rows(connection, MAX_RANKED + 1)
+    rows, page = sorted(matches[:MAX_RANKED]), slice(offset, offset + limit)
+    found = _assets_of(connection, rows[page])
+    if len(found) < len(rows[page]):  # Assets were deleted by hand, and their rows were not.
+        present = {key for (key,) in _PRESENT.rows(connection, [row.key for row in rows])}
+        rows = [row for row in rows if row.key in present]
+        found = _assets_of(connection, rows[page])
     return SearchPage(
-        hits=[_hit(found[key], query, filters, is_pasted=key == pasted) for key in keys],
+        hits=[_hit(found[row.key], query, filters, is_pasted=row.key == pasted) for row in rows[page]],
         total=len(rows),
-        facets=_count_facets(row[-1] for row in rows),
-        truncated=len(tiers) > MAX_RANKED,
+        facets=_count_facets(row.facets for row in rows),
+        truncated=len(matches) > MAX_RANKED,
         next=offset + limit if offset + limit < len(rows) else None,
     )
 
 
-def _candidates(
-    connection: Connection, query: SearchText, pasted: str | None, required: list[Token | Group]
-) -> dict[int, int]:
-    """The tier of each matching row, by id and the best first. It stops once there are more than can be ranked."""
-    if not query.text and not required:
-        first = select(search_index.c.id).order_by(search_index.c.key).limit(MAX_RANKED + 1)
-        return dict.fromkeys(connection.scalars(first).all(), 0)
-    conditions: list[list[Token | Group]] = [[tier] for tier in query.tiers()] if query.text else [[]]
-    if pasted:  # That asset, and then all that is under it.
-        conditions[:0] = [[Token(value_token(kind, pasted))] for kind in ("uri", "under")]
-    tiers: dict[int, int] = {}
-    for tier, condition in enumerate(conditions):
-        for row_id in matching_ids(connection, Group("all", [*condition, *required]), MAX_RANKED + 1):
-            tiers.setdefault(row_id, tier)
-        if len(tiers) > MAX_RANKED:
-            break
-    return tiers
+def _assets_of(connection: Connection, rows: Iterable[Match]) -> dict[str, Plain[AssetView]]:
+    return {asset.uri: asset for asset in plain_assets(connection, [row.key for row in rows])}
 
 
 def _hit(asset: Plain[AssetView], query: SearchText, filters: Filters, *, is_pasted: bool) -> Hit:

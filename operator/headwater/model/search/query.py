@@ -42,14 +42,14 @@ class SearchText:
             return str(parse_uri(self.text))
         return None
 
-    def tiers(self) -> list[Group]:
-        """A condition for each kind of match, the best first."""
+    def tiers(self) -> list[list[Group]]:
+        """The conditions that each kind of match must all meet, the best kind first."""
         if not self.terms:
             return []
-        tiers = [_named(self.text, inflected=False), _named(self.text, inflected=True)]
+        tiers = [[_named(self.text, inflected=False)], [_named(self.text, inflected=True)]]
         table, _, column = self.text.rpartition(".")
         if terms(table) and terms(column):
-            tiers.append(Group("all", [_named(table, inflected=True), _all_in(terms(column), LABEL)]))
+            tiers.append([_named(table, inflected=True), *_all_in(terms(column), LABEL)])
         fields = NAME + PLACE + LABEL + PROSE
         return [*tiers, *(_all_in(self.terms, fields[:count]) for count in range(1, len(fields) + 1))]
 
@@ -104,7 +104,7 @@ def _named(text: str, *, inflected: bool) -> Group:
     return Group("any", [Token(tokens.value_token("name", spelling)) for spelling in spellings])
 
 
-def _all_in(needed: Sequence[Term], fields: str) -> Group:
+def _all_in(needed: Sequence[Term], fields: str) -> list[Group]:
     def word(text: str) -> Group:
         whole = [Token(tokens.word_token(field, form)) for field in fields for form in (text, *inflections(text))]
         longer = [Token(field + text, is_prefix=True) for field in fields if is_prefix(text)]
@@ -115,4 +115,4 @@ def _all_in(needed: Sequence[Term], fields: str) -> Group:
             return word(sought.whole)
         return Group("any", [word(sought.whole), Group("all", [word(part) for part in sought.parts])])
 
-    return Group("all", [term(sought) for sought in needed])
+    return [term(sought) for sought in needed]
