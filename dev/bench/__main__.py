@@ -14,13 +14,16 @@ from dev.shell import progress
 
 # Each is a module here with `def run(folder: Path) -> Iterator[Figure]`.
 BENCHMARKS = ("operator", "proxy", "register", "load", "questions", "events", "commands", "s3", "code")
+ON_REQUEST = ("million",)
+"""These take too long, and too much disk, to run unless they are named."""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"Of {', '.join(BENCHMARKS)}. Without any, all.")
+    known = f"Of {', '.join(BENCHMARKS + ON_REQUEST)}. Without any, all but {', '.join(ON_REQUEST)}."
+    parser.add_argument("names", nargs="*", metavar="NAME", help=known)
     names = parser.parse_args().names or BENCHMARKS
-    if unknown := set(names) - set(BENCHMARKS):
+    if unknown := set(names) - {*BENCHMARKS, *ON_REQUEST}:
         parser.error(f"there is no benchmark named {min(unknown)}")
     compileall.compile_dir(ROOT / "operator", quiet=1)  # As an installed package is.
     memory = psutil.virtual_memory().total / 2**30
