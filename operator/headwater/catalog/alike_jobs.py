@@ -17,7 +17,7 @@ from headwater.catalog.db.sql import Lookup
 from headwater.catalog.db.tables import statements
 from headwater.model.declarer import OPENLINEAGE
 
-LISTED = 10
+LISTED = 5
 """A document with fewer jobs than this lacks none. Stored catalogs rely on that, so it must never be raised."""
 
 _JOB = f"{OPENLINEAGE}/"
@@ -44,7 +44,13 @@ def with_all_jobs(connection: Connection, rows: Iterable[Sequence[Any]]) -> Iter
 
 def with_jobs(document: str, likenesses: dict[str, str]) -> str:
     """Adds each of these jobs that is missing, with the standing and the drift of a listed one that is like it."""
-    entry = from_json(document)
+    try:
+        return to_json(_add_jobs(from_json(document), likenesses)).decode()
+    except (ValueError, LookupError, TypeError):  # Damaged by hand, which must not keep a write from repairing it.
+        return document
+
+
+def _add_jobs(entry: dict[str, Any], likenesses: dict[str, str]) -> dict[str, Any]:
     listed = {one["name"]: one for one in entry["declarers"]}
     models = {likenesses[name]: name for name in listed if name in likenesses}
     drift_of = defaultdict(list)
@@ -67,4 +73,4 @@ def with_jobs(document: str, likenesses: dict[str, str]) -> str:
             drifts = [one for drift in run for one in (drift, *added.pop(drift["declarer"], ()))]
             ordered += sorted(drifts, key=lambda drift: drift["declarer"]) if are_jobs else drifts
         entry["drift"] = ordered
-    return to_json(entry).decode()
+    return entry

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import CompoundSelect, Connection, bindparam, select, tuple_, union_all
+from sqlalchemy import CompoundSelect, Connection, bindparam, select, union_all
 from sqlalchemy.types import BigInteger, Integer, Text
 
 from headwater.catalog.aliases import AliasResolver
@@ -65,6 +65,6 @@ def _newest_of_each(count: int) -> CompoundSelect[int]:
         name = bindparam(f"name{number}", type_=Text)
         for end in (history.c.subject, history.c.target):
             # Given `end = name`, PostgreSQL would read all history backwards in the hope of meeting a busy asset soon.
-            newest = select(history.c.id).where(end >= name, tuple_(end, history.c.id) < tuple_(name, before))
+            newest = select(history.c.id).where(end.in_([name, name]), history.c.id < before)
             parts.append(newest.order_by(end.desc(), history.c.id.desc()).limit(limit).subquery().select())
     return union_all(*parts)

@@ -87,8 +87,13 @@ class EntryBuffer:
         row = self._rows[subject.kind].get(subject.key, {})
         return Ownership(row.get("workspace"), row.get("claimant"))
 
-    def put(self, subject: Subject, merged: Merged | None, declarer_key: str) -> StoredChange | None:
-        """Set or remove an entry, and return the change for history, if it is one."""
+    def document(self, subject: Subject) -> str | None:
+        return self._rows[subject.kind].get(subject.key, {}).get("document")
+
+    def put(
+        self, subject: Subject, merged: Merged | None, declarer_key: str, before: str | None, after: str | None
+    ) -> StoredChange | None:
+        """Set or remove an entry, and return the change between the two documents, if there is one."""
         rows = self._rows[subject.kind]
         old, new = rows.pop(subject.key, {}), {}
         self._merged.pop(subject, None)
@@ -103,7 +108,6 @@ class EntryBuffer:
         elif subject.kind == "asset" and not new:
             self._maybe_placeholders.add(subject.key)
 
-        before, after = old.get("document"), new.get("document")
         if before == after:
             return None
         fields, differences = compare(before, after)

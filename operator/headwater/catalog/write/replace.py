@@ -230,12 +230,12 @@ def _propagate_aliases(
 def _propagate_schemas(
     connection: Connection, writes: Sequence[Write], results: Sequence[WriteResult], progress: Progress
 ) -> None:
-    """Merge again whatever takes its schema from an asset that has changed."""
+    """Merge again whatever takes its schema from an asset whose own has changed."""
     causes = {
         change.subject: (write, result)
         for write, result in zip(writes, results, strict=True)
         for change in (*result.changes, *result.propagated)
-        if change.kind == "asset"
+        if change.kind == "asset" and not change.fields.isdisjoint(["schema", "schemaFrom"])
     }
     if not (dependents := schema_dependents(connection, causes)):
         return

@@ -27,7 +27,8 @@ _MAY_ONLY_READ = (declarers.c.origin == "derived") & or_(
 _SEATS = Lookup(
     select(*DECLARER_COLUMNS, *declarers.c["key", "digest"], statements.c.subject, statements.c.arrival)
     .add_columns(statements.c.kind.label("subject_kind"), case((_MAY_ONLY_READ, statements.c.body)).label("body"))
-    .join(statements, statements.c.declarer == declarers.c.key),
+    .join(statements, statements.c.declarer == declarers.c.key)
+    .where(~statements.c.unlisted),
     statements.c.subject,
 )
 _DOCUMENTS = Lookup(select(assets.c.key, assets.c.document), assets.c.key)

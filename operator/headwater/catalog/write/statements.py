@@ -1,16 +1,17 @@
 """The rows of `statements`, which are what each declarer said, while a write changes them in memory."""
 
 import contextlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from headwater.catalog.db.sql import AnyRow, Lookup, store_rows
 from headwater.catalog.db.tables import declarers, statements
+from headwater.catalog.write.listing import WaitingList, places
 from headwater.model.declarer import Declarer
 from headwater.model.statement import BODY_TYPES, Body, Statement, Subject, SubjectKind, subject_of
 
@@ -19,7 +20,9 @@ _Row = dict[str, Any]
 ROWS_AT_A_TIME = 500
 
 _BY_ID = Lookup(select(statements), statements.c.id)
-_BY_SUBJECT = Lookup(select(statements), statements.c.subject)
+_BY_SUBJECT = Lookup(select(statements).where(~statements.c.unlisted), statements.c.subject)
+_WAITING = select(statements).where(statements.c.likeness == bindparam("likeness"), statements.c.unlisted)
+_NEXT_IN_LINE = [_WAITING.order_by(order).limit(bindparam("limit")) for order in ("declarer", "arrival")]
 _IDS_BY_DECLARER = Lookup(select(statements.c.id), statements.c.declarer)
 _SUBJECTS_BY_DECLARER = Lookup(
     select(*statements.c["declarer", "id", "kind", "subject"], statements.c.written.is_not(None)), statements.c.declarer
@@ -27,6 +30,7 @@ _SUBJECTS_BY_DECLARER = Lookup(
 _COUNTS = Lookup(
     select(statements.c.kind, statements.c.subject, func.count())
     .join(declarers, declarers.c.key == statements.c.declarer)
+    .where(~statements.c.unlisted)
     .group_by(statements.c.kind, statements.c.subject),
     statements.c.subject,
 )
@@ -39,22 +43,31 @@ class StoredStatement:
     written: str | None
     """If an alias changed the body: what the declarer wrote, as JSON Lines."""
     arrival: int
+    likeness: str | None = None
+    unlisted: bool = False
 
 
 class StatementBuffer:
-    """The statements of one chunk: the writers' own, and all about the subjects that must be merged."""
+    """The statements of one chunk: the writers' own, and the listed ones about the subjects that must be merged."""
 
     def __init__(self, connection: Connection, ids: Collection[int]) -> None:
         self._connection = connection
         self._parsed: dict[tuple[str, str], Body | None] = {}
         """By kind and text, and filled on demand. The many jobs that read a table mostly say the same of it."""
         self._by_subject: dict[Subject, dict[str, StoredStatement]] = defaultdict(dict)
+        self._unlisted: dict[Subject, dict[str, StoredStatement]] = defaultdict(dict)
+        self._waiting: dict[str | None, WaitingList] = defaultdict(WaitingList)
+        """By likeness."""
         self._loaded: dict[object, _Row] = {}
         self._add(_BY_ID.rows(connection, ids))
 
-    def load(self, subjects: Collection[Subject]) -> set[str]:
-        """Load all statements about these subjects. Returns the keys of their declarers."""
-        rows = _BY_SUBJECT.rows(self._connection, {subject.key for subject in subjects})
+    def load(self, subjects: Collection[Subject], leaving: Collection[StoredStatement]) -> set[str]:
+        """Load what these subjects' merges need while some statements go or change. Returns the declarers' keys."""
+        rows = list(_BY_SUBJECT.rows(self._connection, {subject.key for subject in subjects}))
+        counts = Counter(stored.likeness for stored in leaving)
+        for likeness in {stored.likeness for stored in leaving if stored.likeness and not stored.unlisted}:
+            for query in _NEXT_IN_LINE:  # One more, since two move up for a job that was the first and the oldest.
+                rows += self._connection.execute(query, {"likeness": likeness, "limit": counts[likeness] + 1})
         self._add(rows)
         return {row.declarer for row in rows}
 
@@ -64,7 +77,31 @@ class StatementBuffer:
         return {Subject(kind, key): count for kind, key, count in rows}
 
     def get(self, subject: Subject, declarer_key: str) -> StoredStatement | None:
-        return self._by_subject[subject].get(declarer_key)
+        return self._by_subject[subject].get(declarer_key) or self._unlisted[subject].get(declarer_key)
+
+    def recall(self, subject: Subject, declarer_key: str, *, is_leaving: bool) -> dict[str, str]:
+        """Bring an unlisted job into the next merge, or those that move up if a listed one leaves.
+
+        If any came, returns the likeness of each job that is in that merge now.
+        """
+        if not ((own := self.get(subject, declarer_key)) and own.likeness):
+            return {}
+        waiting, about = self._waiting[own.likeness], self._by_subject[subject]
+        keys = {declarer_key} if own.unlisted else waiting.next_in_line() if is_leaving else set()
+        for key in keys:
+            about[key] = self._unlisted[subject].pop(key)
+            waiting.remove(key, about[key].arrival)
+        return {key: stored.likeness for key, stored in about.items() if stored.likeness} if keys else {}
+
+    def list_jobs(self, subject: Subject, merged: Iterable[tuple[Statement[Any], str]]) -> set[str]:
+        """Decide which jobs of a merge stay listed. Returns the others."""
+        about, unlisted = self._by_subject[subject], set()
+        for key, place in places(subject, merged):
+            about[key].likeness, about[key].unlisted = place
+            if place.unlisted:
+                self._keep(subject, key, about.pop(key))
+                unlisted.add(key)
+        return unlisted
 
     def put(self, subject: Subject, declarer_key: str, stored: StoredStatement, parsed: Body | None) -> None:
         self._by_subject[subject][declarer_key] = stored
@@ -86,7 +123,7 @@ class StatementBuffer:
 
     def save(self) -> None:
         rows: dict[object, _Row] = {}
-        for subject, about in self._by_subject.items():
+        for subject, about in (*self._by_subject.items(), *self._unlisted.items()):
             for key, stored in about.items():
                 rows[stored.id or (key, subject)] = _row(subject, key, stored)
         store_rows(self._connection, statements, self._loaded, rows)
@@ -95,9 +132,14 @@ class StatementBuffer:
         for row in rows:
             if row.id not in self._loaded:
                 subject = Subject(row.kind, row.subject)
-                stored = StoredStatement(row.id, row.body, row.written, row.arrival)
-                self._by_subject[subject][row.declarer] = stored
+                stored = StoredStatement(row.id, row.body, row.written, row.arrival, row.likeness, row.unlisted)
+                self._keep(subject, row.declarer, stored)
                 self._loaded[row.id] = _row(subject, row.declarer, stored)
+
+    def _keep(self, subject: Subject, declarer_key: str, stored: StoredStatement) -> None:
+        (self._unlisted if stored.unlisted else self._by_subject)[subject][declarer_key] = stored
+        if stored.unlisted:
+            self._waiting[stored.likeness].add(declarer_key, stored.arrival)
 
 
 def _row(subject: Subject, declarer_key: str, stored: StoredStatement) -> _Row:

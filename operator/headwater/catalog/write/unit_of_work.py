@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 
 from headwater.catalog import history
 from headwater.catalog.aliases import AliasIndex
+from headwater.catalog.alike_jobs import with_jobs
 from headwater.catalog.db.sql import load_rows, store_rows
 from headwater.catalog.db.tables import declarers
 from headwater.catalog.declarers import declarer_from
@@ -25,10 +26,11 @@ from headwater.catalog.write.changes import Allowance
 from headwater.catalog.write.chunks import Piece, Step, chunks
 from headwater.catalog.write.drafts import Draft
 from headwater.catalog.write.entries import EntryBuffer, Merged
+from headwater.catalog.write.listing import without_jobs
 from headwater.catalog.write.propagate import AliasWriter, SchemaSources
 from headwater.catalog.write.seals import mark
 from headwater.catalog.write.statements import StatementBuffer, StoredStatement
-from headwater.model.declarer import Declarer
+from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.entries import Entry, SourceEntry
 from headwater.model.merge.entry import merge
 from headwater.model.merge.seniority import successor_arrival, without_juniors
@@ -120,7 +122,12 @@ class UnitOfWork:
         self._covered = {pair for pair in covered if counts.get(pair[1]) == len(sealed[pair[1]].marks)}
         self._merged: set[Subject] = set()
         unsettled = {one for draft, one in pairs if not (draft and (draft.declarer.key, one) in self._covered)}
-        others = self._statements.load(unsettled) - self._looked_up
+        leaving = [
+            stored
+            for draft, one in pairs
+            if draft and (stored := self._statements.get(one, draft.declarer.key)) and not self._unchanged(draft, one)
+        ]
+        others = self._statements.load(unsettled, leaving) - self._looked_up
         self._looked_up |= others
         self._declarers |= {
             key: declarer_from(row) for key, row in load_rows(self._connection, declarers, others).items()
@@ -142,8 +149,9 @@ class UnitOfWork:
         if step.draft and piece.is_first:
             self._turn = self._begin(step.draft)
         for subject in piece.subjects:
-            if not step.draft or self._replace(self._turn, subject):
-                self._merge(subject, step)
+            recalled = self._recall(step.draft, subject) if step.draft else {}
+            if not step.draft or self._replace(self._turn, subject) or recalled:
+                self._merge(subject, step, recalled)
             elif subject not in self._merged:
                 self._note(subject, self._entries.sealed[subject].summary, step.author.key)
         if step.draft and piece.is_last:
@@ -164,6 +172,11 @@ class UnitOfWork:
         self._progress.arrivals[key] = {}
         return _Turn(draft, arrival, keeps_arrivals, self._is_as_stored(declarer))
 
+    def _recall(self, draft: Draft, subject: Subject) -> dict[str, str]:
+        if draft.declarer.kind != OPENLINEAGE:
+            return {}
+        return self._statements.recall(subject, draft.declarer.key, is_leaving=not self._unchanged(draft, subject))
+
     def _replace(self, turn: _Turn, subject: Subject) -> bool:
         """Put the draft's statement in place of the old one. Returns whether the subject must be merged."""
         draft, key = turn.draft, turn.draft.declarer.key
@@ -175,6 +188,7 @@ class UnitOfWork:
         if new := draft.new[subject]:
             arrival = old.arrival if old and turn.keeps_arrivals else self._arrival_at(turn, subject)
             stored = StoredStatement(old.id if old else None, new.body, new.written, arrival)
+            stored.likeness = is_unchanged.likeness if is_unchanged else None
             self._statements.put(subject, key, stored, new.parsed)
         if stored:
             self._progress.arrivals[key][subject] = stored.arrival
@@ -204,7 +218,8 @@ class UnitOfWork:
         if run["input_hash"] or draft.new:
             self.declarer_rows[declarer.key] = vars(declarer) | run | {"key": declarer.key, "digest": digest}
 
-    def _merge(self, subject: Subject, step: Step) -> None:
+    def _merge(self, subject: Subject, step: Step, recalled: dict[str, str]) -> None:
+        """`recalled` has the likenesses of the jobs, if unlisted ones take part."""
         author = step.author
         found = self._statements.about(subject, self._declarers)
         about = [statement for statement, _ in found]
@@ -218,6 +233,13 @@ class UnitOfWork:
         entry = merge(subject, about, ownership, schema_of, self._rules_for(subject))
         self._merged.add(subject)
 
+        # History compares documents with all the jobs that took part, so that listing one is no change.
+        before, after = self._entries.document(subject), None
+        before = with_jobs(before, recalled) if before and recalled else before
+        if (unlisted := self._statements.list_jobs(subject, found)) and entry:
+            after, entry = entry.compact_json(), without_jobs(entry, unlisted)
+            found = [one for one in found if one[0].declarer.key not in unlisted]
+
         merged = summary = None
         if entry:
             summary = summary_of(document := entry.compact_json())
@@ -227,7 +249,9 @@ class UnitOfWork:
         if subject.kind == "source":
             self._update_rule(subject.key, merged.entry if merged else None, about, author.key)
         self._note(subject, summary, author.key)
-        if change := self._entries.put(subject, merged, author.key):
+        if change := self._entries.put(
+            subject, merged, author.key, before, after or (merged.document if merged else None)
+        ):
             step.changes.append(self._progress.allowance.applied_to(change))
             row = change._asdict() | author.git._asdict() | {"workspace": author.workspace}
             del row["fields"]
