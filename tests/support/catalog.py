@@ -42,7 +42,14 @@ on_one_engine = pytest.mark.parametrize("new_catalog_url", ["sqlite"], indirect=
 
 def store_unmasked(monkeypatch):
     """Makes writes keep their credentials, as the first release did."""
-    monkeypatch.setattr("headwater.catalog.write.replace.redact_record", lambda declaration: declaration)
+    as_release(monkeypatch, "first")
+    monkeypatch.setattr("headwater.catalog.write.drafts.redact_record", lambda declaration: declaration)
+
+
+def as_release(monkeypatch, name):
+    """Makes writes count as those of a release with other rules."""
+    for module in ("seals", "drafts", "unit_of_work"):
+        monkeypatch.setattr(f"headwater.catalog.write.{module}.rules_version", lambda: name)
 
 
 def declarer(name, workspace="shop", *, kind="DataAsset", origin="declared", cluster="prod", **more):

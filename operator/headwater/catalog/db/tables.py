@@ -67,6 +67,7 @@ declarers = Table(
     Column("uid", Text),
     Column("created_at", BigInteger),
     Column("priority", Integer, nullable=False, server_default="0"),
+    Column("masked_by", Text),  # The version of the rules that masked its statements.
     Index("declarers_by_cluster", "cluster", "namespace"),
     Index("declarers_by_workspace", "workspace", "cluster"),
 )

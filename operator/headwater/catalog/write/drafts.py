@@ -1,22 +1,26 @@
 """Drafts: what each declarer has stated so far, and what it will state. They are made before any subject is read."""
 
 import contextlib
+import functools
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, select
 
 from headwater.catalog.aliases import AliasResolver
-from headwater.catalog.db.sql import AnyRow, Lookup
-from headwater.catalog.db.tables import EDGE_ENDS, edges, statements
+from headwater.catalog.db.sql import AnyRow, Lookup, load_rows
+from headwater.catalog.db.tables import EDGE_ENDS, declarers, edges, statements
+from headwater.catalog.write.seals import rules_version
 from headwater.catalog.write.statements import in_batches, parse_body, written_bodies
 from headwater.model.declaration import Asset, Declaration, Edge
 from headwater.model.declarer import Declarer
 from headwater.model.errors import InvalidInputError
 from headwater.model.merge.held_names import Use, uses_in
+from headwater.model.redaction.records import redact_record
 from headwater.model.statement import Body, ResolvedStatement, Subject, split_by_subject, subject_of
 from headwater.model.uri import normalise_endpoint, normalise_uri
 
@@ -55,12 +59,19 @@ class Draft:
     """None where the stored statement stays, unread."""
     ends: set[str] = field(default_factory=set)
     """Of its edges, old and new."""
+    stored: dict[str, Any] | None = None
+    """The declarer's row."""
 
     @property
     def subjects(self) -> set[Subject]:
         return self.old.keys() | self.new.keys()
 
-    def state(self, subject: Subject, statement: ResolvedStatement) -> None:
+    @functools.cached_property
+    def is_same_declarer(self) -> bool:
+        return vars(self.declarer).items() <= (self.stored or {}).items()
+
+    def state(self, subject: Subject, statement: ResolvedStatement, text: str | None = None) -> None:
+        """`text` is the JSON of what was written, if that is at hand."""
         body, source = statement.body, None
         if isinstance(body, Edge):
             self.ends.update(map(normalise_endpoint, (body.from_, body.to)))
@@ -68,7 +79,8 @@ class Draft:
         elif isinstance(body, Asset) and body.schema_from:
             source = normalise_uri(body.schema_from)
         written = "\n".join(one.compact_json() for one in statement.written) or None
-        self.new[subject] = Stated(body.compact_json(), written, None if self.is_repeat else body, source)
+        text = text if text and not written else body.compact_json()
+        self.new[subject] = Stated(text, written, None if self.is_repeat else body, source)
 
 
 def fill_drafts(
@@ -80,6 +92,8 @@ def fill_drafts(
 ) -> None:
     """The drafts' declarers differ, and their locks are held."""
     drafts = {draft.declarer.key: draft for draft, _ in declarations}
+    for key, row in load_rows(connection, declarers, drafts).items():
+        drafts[key].stored = row
     for key, number, kind, subject, arrival, *ends in _STATED.rows(connection, drafts):
         drafts[key].old[Subject(kind, subject)] = Held(number, arrival)
         drafts[key].ends.update(filter(None, ends))
@@ -87,12 +101,40 @@ def fill_drafts(
         if declaration is None:
             draft.new = dict.fromkeys(draft.old)
             continue
-        for subject, statement in resolver.resolve_statements(draft.declarer, split_by_subject(declaration)).items():
-            draft.state(subject, statement)
+        bodies, texts = _masked_statements(declaration, draft.stored or {})
+        for subject, statement in resolver.resolve_statements(draft.declarer, bodies).items():
+            draft.state(subject, statement, texts.get(subject))
     # Only an alias can move a stored statement, also by being the last to go.
     if aliases_changed or not resolver.index.is_empty:
         for key, movable in _near_aliases(connection, drafts, resolver).items():
             _follow_aliases(connection, drafts[key], movable, resolver)
+
+
+def _masked_statements(
+    declaration: Declaration, stored: Mapping[str, Any]
+) -> tuple[dict[Subject, Body], dict[Subject, str]]:
+    """Every new declaration passes here, so this is where its credentials are masked. Returns the JSON too."""
+
+    def split(whole: Declaration) -> tuple[dict[Subject, Body], dict[Subject, str]]:
+        bodies = split_by_subject(whole)
+        return bodies, {subject: body.compact_json() for subject, body in bodies.items()}
+
+    if stored.get("masked_by") != rules_version():
+        return split(redact_record(declaration))
+    # If it equals what these rules have masked before, they would find nothing in it.
+    bodies, texts = split(declaration)
+    if digest_of(texts.values()) == stored["digest"] or (masked := redact_record(declaration)) is declaration:
+        return bodies, texts
+    texts.clear()
+    return split(masked)
+
+
+def digest_of(texts: Iterable[str]) -> str:
+    """Of a declarer's statements as it wrote them, so that no alias changes it. `digest` would copy them all."""
+    hashed = hashlib.sha256()
+    for number, text in enumerate(sorted(texts)):
+        hashed.update((f"\0{text}" if number else text).encode())
+    return hashed.hexdigest()
 
 
 class _Mentions(msgspec.Struct, rename={"from_": "from", "schema_from": "schemaFrom", "keys": "foreignKeys"}):

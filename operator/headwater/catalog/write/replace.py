@@ -2,7 +2,7 @@
 
 A reconciler or a route builds a `Write`, and `replace_declarations` stores it in the caller's transaction:
 
-1. Split the declaration into statements, one for each subject, and follow the aliases of their URIs. That is its draft.
+1. Mask the declaration, split it into statements, one for each subject, and follow the aliases of their URIs.
 2. Lock those subjects, and the ones that the declarer stated before.
 3. A chunk at a time, swap the declarer's old statements for the new ones, merge each subject's statements into its
    entry, and save the rows that differ. A subject whose seal shows that nothing has changed is not merged.
@@ -173,10 +173,9 @@ def _apply(
     drafts = [
         Draft(one.declarer, one.declaration is None, one.input_hash, one.git.file, one.held_since) for one in writes
     ]
-    # Every new declaration passes here, so this is where its credentials are masked.
-    masked = (write.declaration and redact_record(write.declaration) for write in writes)
+    declarations = [(draft, write.declaration) for draft, write in zip(drafts, writes, strict=True)]
     resolver = AliasResolver(connection)
-    fill_drafts(connection, list(zip(drafts, masked, strict=True)), resolver, aliases_changed=bool(cause))
+    fill_drafts(connection, declarations, resolver, aliases_changed=bool(cause))
     lock_replacements(connection, drafts)
     steps = [Step((cause or write).author, draft.subjects, draft) for write, draft in zip(writes, drafts, strict=True)]
     unit = UnitOfWork(connection, steps, resolver.index, progress)

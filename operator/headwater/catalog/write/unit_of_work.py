@@ -3,11 +3,10 @@
 It does so a chunk at a time. Only what is small stays throughout: the declarers, the Sources' rules and the aliases.
 """
 
-import hashlib
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -24,13 +23,13 @@ from headwater.catalog.source_rules import SourceRules
 from headwater.catalog.state.openlineage_runs import forget_runs
 from headwater.catalog.write.changes import Allowance
 from headwater.catalog.write.chunks import Piece, Step, chunks
-from headwater.catalog.write.drafts import Draft
+from headwater.catalog.write.drafts import Draft, digest_of
 from headwater.catalog.write.entries import EntryBuffer, Merged
 from headwater.catalog.write.listing import without_jobs
 from headwater.catalog.write.propagate import AliasWriter, SchemaSources
-from headwater.catalog.write.seals import mark
+from headwater.catalog.write.seals import mark, rules_version
 from headwater.catalog.write.statements import StatementBuffer, StoredStatement
-from headwater.model.declarer import OPENLINEAGE, Declarer
+from headwater.model.declarer import OPENLINEAGE
 from headwater.model.entries import Entry, SourceEntry
 from headwater.model.merge.entry import merge
 from headwater.model.merge.seniority import successor_arrival, without_juniors
@@ -60,7 +59,6 @@ class _Turn:
     arrival: int
     """That of a statement which is new."""
     keeps_arrivals: bool
-    is_same_declarer: bool
     texts: list[str] = field(default_factory=list)
     """Its statements as it wrote them."""
 
@@ -79,8 +77,9 @@ class UnitOfWork:
         self.changed_rules: dict[str, list[SourceRule]] = defaultdict(list)
         """The rules that came or went, by the key of the declarer whose write did that."""
         self._sources = SchemaSources(connection)
-        self._looked_up = {step.draft.declarer.key for step in steps if step.draft}
-        self._loaded_declarers = load_rows(connection, declarers, self._looked_up)
+        stored = {step.draft.declarer.key: step.draft.stored for step in steps if step.draft}
+        self._looked_up = set(stored)
+        self._loaded_declarers = {key: row for key, row in stored.items() if row}
         self.declarer_rows: dict[str, _Row] = {}
         """Of those that have drafts, as they are afterwards."""
         self._declarers = {key: declarer_from(row) for key, row in self._loaded_declarers.items()}
@@ -114,7 +113,7 @@ class UnitOfWork:
             for draft, subject in pairs
             if draft
             and subject in sealed
-            and self._is_as_stored(draft.declarer)
+            and draft.is_same_declarer
             and (stored := self._unchanged(draft, subject))
             and mark(draft.declarer, stored.body) in sealed[subject].marks
         }
@@ -132,9 +131,6 @@ class UnitOfWork:
         self._declarers |= {
             key: declarer_from(row) for key, row in load_rows(self._connection, declarers, others).items()
         }
-
-    def _is_as_stored(self, declarer: Declarer) -> bool:
-        return vars(declarer).items() <= self._loaded_declarers.get(declarer.key, {}).items()
 
     def _unchanged(self, draft: Draft, subject: Subject) -> StoredStatement | None:
         """The stored statement, if the draft has the same."""
@@ -170,7 +166,7 @@ class UnitOfWork:
             keeps_arrivals = False  # Having annotated an asset is no claim to it.
         self._declarers[key] = declarer
         self._progress.arrivals[key] = {}
-        return _Turn(draft, arrival, keeps_arrivals, self._is_as_stored(declarer))
+        return _Turn(draft, arrival, keeps_arrivals)
 
     def _recall(self, draft: Draft, subject: Subject) -> dict[str, str]:
         if draft.declarer.kind != OPENLINEAGE:
@@ -194,7 +190,7 @@ class UnitOfWork:
             self._progress.arrivals[key][subject] = stored.arrival
             turn.texts += stored.written.split("\n") if stored.written else [stored.body]
         is_in_the_entry = subject in self._merged or (key, subject) in self._covered
-        return not (is_unchanged and turn.is_same_declarer and is_in_the_entry)
+        return not (is_unchanged and draft.is_same_declarer and is_in_the_entry)
 
     def _arrival_at(self, turn: _Turn, subject: Subject) -> int:
         declarer = turn.draft.declarer
@@ -206,15 +202,16 @@ class UnitOfWork:
     def _finish(self, turn: _Turn) -> None:
         """A declarer has a row for as long as it has a statement or an input hash."""
         draft, declarer = turn.draft, turn.draft.declarer
-        digest = _digest(turn.texts)
+        digest = digest_of(turn.texts)
         turn.texts.clear()
-        run: _Row = {"input_hash": draft.input_hash, "file": draft.file}
+        run: _Row = {"input_hash": draft.input_hash, "file": draft.file, "masked_by": rules_version()}
         run["confirmed_at"] = None if declarer.origin == "declared" else self._now
         if draft.is_repeat:
-            stored = self._loaded_declarers.get(declarer.key, {})
+            stored = draft.stored or {}
             run = {name: stored.get(name) for name in run}
             if stored.get("digest") != digest:
-                run["input_hash"] = None  # Statements that no longer match it are not the result of those inputs.
+                # Statements that no longer match it are not the result of those inputs.
+                run["input_hash"] = run["masked_by"] = None
         if run["input_hash"] or draft.new:
             self.declarer_rows[declarer.key] = vars(declarer) | run | {"key": declarer.key, "digest": digest}
 
@@ -279,11 +276,3 @@ class UnitOfWork:
             if source and statement.declarer.workspace == source.workspace and not statement.declarer.orphaned
         )
         self.changed_rules[declarer_key] += self._rules.update(uri, source, min(arrivals, default=None))
-
-
-def _digest(texts: Collection[str]) -> str:
-    """`digest(sorted(texts))`, without a copy of them all."""
-    hashed = hashlib.sha256()
-    for number, text in enumerate(sorted(texts)):
-        hashed.update((f"\0{text}" if number else text).encode())
-    return hashed.hexdigest()

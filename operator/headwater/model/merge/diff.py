@@ -23,14 +23,23 @@ def differences(before: JsonValue, after: JsonValue, path: str = "") -> Iterator
     >>> list(differences(old, new))
     [Difference(path='columns[id].type', before='int', after='text')]
     """
-    if before == after and to_json(before) == to_json(after):  # To Python, though not to JSON, 1 equals true.
-        return
+    return iter(()) if _is_same(before, after) else _differences(before, after, path)
+
+
+def _is_same(before: JsonValue, after: JsonValue) -> bool:
+    """To Python, though not to JSON, 1 equals true."""
+    return before is after or (before == after and (isinstance(before, str) or to_json(before) == to_json(after)))
+
+
+def _differences(before: JsonValue, after: JsonValue, path: str) -> Iterator[Difference]:
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
-            yield from differences(before.get(key), after.get(key), f"{path}.{key}" if path else key)
+            if not _is_same(was := before.get(key), now := after.get(key)):
+                yield from _differences(was, now, f"{path}.{key}" if path else key)
     elif (old := _by_name(before)) and (new := _by_name(after)):
         for name in old | new:
-            yield from differences(old.get(name), new.get(name), f"{path}[{name}]")
+            if not _is_same(was := old.get(name), now := new.get(name)):
+                yield from _differences(was, now, f"{path}[{name}]")
         if [name for name in old if name in new] != [name for name in new if name in old]:
             yield Difference(path=f"{path}.order", before=list(old), after=list(new))
     else:
