@@ -11,7 +11,7 @@ import httpx
 
 from dev.bench.company.assets import Company
 from dev.bench.company.questions import BANDS, DEPTH, LARGER, Question, Questions, impact, in_bands, lineage, show
-from dev.bench.company.server import milliseconds, served, store
+from dev.bench.company.server import milliseconds, planned, served, store
 from dev.bench.figures import RUNS, Figure, percentile, seconds
 from dev.servers.postgres import Postgres
 
@@ -28,22 +28,28 @@ _KINDS: dict[str, Callable[[Questions], list[Question]]] = {
 
 
 class Side(NamedTuple):
+    assets: int
     questions: Questions
     client: httpx.Client
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    postgres = Postgres(folder / "postgres")
+    return measure(folder, SIZE)
+
+
+def measure(folder: Path, size: int, *settings: str) -> Iterator[Figure]:
+    """`settings` are PostgreSQL's."""
+    postgres = Postgres(folder / "postgres", *settings)
     with contextlib.ExitStack() as stack:
         postgres.start()
         stack.callback(postgres.stop)
-        small, large = Company(SIZE // 10), Company(SIZE)
+        small, large = planned(size // 10), planned(size)
         names = {small: postgres.create_database(), large: postgres.create_database()}
         store(small, postgres, names[small])
         yield Figure("Storing a made-up company", seconds(lambda: store(large, postgres, names[large])), "s")
-        yield from _contents(large, postgres, names[large])
+        yield from _contents(large, size, postgres, names[large])
         sides = [
-            Side(Questions(company), stack.enter_context(served(postgres.url(name), folder / name)))
+            Side(len(company.nodes), Questions(company), stack.enter_context(served(postgres.url(name), folder / name)))
             for company, name in names.items()
         ]
         yield from ask(*sides)
@@ -52,7 +58,7 @@ def run(folder: Path) -> Iterator[Figure]:
 def ask(small: Side, large: Side) -> Iterator[Figure]:
     for kind, choose in _KINDS.items():
         yield from _compared(kind, choose, small, large)
-    questions, client = large
+    _, questions, client = large
     for kind, stream in (("lineage", questions.lineages()), ("column impact", questions.impacts())):
         larger = in_bands(stream, [LARGER], 20)
         size = (
@@ -63,19 +69,19 @@ def ask(small: Side, large: Side) -> Iterator[Figure]:
         yield Figure(name, median(milliseconds(client, question) for _ in range(RUNS)), "ms")
 
 
-def _contents(company: Company, postgres: Postgres, name: str) -> Iterator[Figure]:
+def _contents(company: Company, size: int, postgres: Postgres, name: str) -> Iterator[Figure]:
     def stored(value: str) -> float:
         return float(postgres.client("psql", name, "--tuples-only", f"--command=SELECT {value}"))
 
-    yield Figure("Assets", stored("count(*) FROM assets"), at_least=SIZE)
-    yield Figure("Columns", sum(len(node.fields) for node in company.nodes.values()), at_least=SIZE * 20)
-    yield Figure("Edges", stored("count(*) FROM edges"), at_least=SIZE * 3)
+    yield Figure("Assets", stored("count(*) FROM assets"), at_least=size)
+    yield Figure("Columns", sum(len(node.fields) for node in company.nodes.values()), at_least=size * 20)
+    yield Figure("Edges", stored("count(*) FROM edges"), at_least=size * 3)
     yield Figure("Size of the database, with its history", stored(f"pg_database_size('{name}')") / 1e6, "MB")
 
 
 def _compared(kind: str, choose: Callable[[Questions], list[Question]], small: Side, large: Side) -> Iterator[Figure]:
     """The two catalogs take turns, question by question, so that whatever else the machine does slows both."""
-    tails, ratios = [], []
+    tails, small_tails, ratios = [], [], []
     times: list[float] = []
     sizes: list[int] = []
     for _ in range(RUNS):
@@ -83,14 +89,17 @@ def _compared(kind: str, choose: Callable[[Questions], list[Question]], small: S
         took = [(milliseconds(small.client, one), milliseconds(large.client, other)) for one, other in pairs]
         of_small, of_large = zip(*took, strict=True)
         tails.append(percentile(of_large, 95))
-        ratios.append(tails[-1] / percentile(of_small, 95))
+        small_tails.append(percentile(of_small, 95))
+        ratios.append(tails[-1] / small_tails[-1])
         times += of_large
         sizes += (other.nodes for _, other in pairs)
     if max(sizes) > 1:
         spread = ", ".join(f"p{rank} {percentile(sizes, rank)}" for rank in (5, 25, 75, 95))
         yield Figure(f"{kind}: nodes in an answer ({spread}), median", median(sizes))
     yield Figure(f"{kind}: median", median(times), "ms")
-    yield Figure(f"{kind}: p95", median(tails), "ms", at_most=50)
+    for side, own in ((small, small_tails), (large, tails)):
+        target = 50 if side.assets <= SIZE else None
+        yield Figure(f"{kind}: p95 at {side.assets:,} assets", median(own), "ms", at_most=target)
     yield Figure(f"{kind}: p95 beside that at a tenth of the size", median(ratios), "times", at_most=2)
 
 

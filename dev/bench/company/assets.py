@@ -39,7 +39,7 @@ _WRITTEN_BACK = 5
 """Marts of each team that are copied into its own database, which closes cycles."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     uri: str
     team: str
@@ -49,7 +49,7 @@ class Node:
     outputs: list["Flow"] = field(default_factory=list)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Flow:
     source: Node
     target: Node
@@ -61,8 +61,8 @@ class Flow:
 class Company:
     def __init__(self, size: int) -> None:
         self._random = Random(size)
-        count = len(words.TEAMS)
-        self.teams = [f"{words.TEAMS[n % count]}-{words.CODE_NAMES[n * 37]}" for n in range(size // TEAM_SIZE)]
+        self.teams = [words.team_name(number) for number in range(size // TEAM_SIZE)]
+        self._pairs: dict[tuple[str, str], tuple[str, str]] = {}
         self.nodes: dict[str, Node] = {}
         self.layers: dict[tuple[str, str], list[Node]] = defaultdict(list)
         """By team and layer."""
@@ -100,7 +100,7 @@ class Company:
             if made.name not in fields:
                 fields[made.name] = made
                 if flow:
-                    flow.columns.append((read.name, made.name))
+                    flow.columns.append(self._pairs.setdefault(pair := (read.name, made.name), pair))
         node.fields = list(fields.values())
         for flow in mapped[:1]:
             flow.columns.append(("id", "id"))

@@ -31,7 +31,6 @@ class Question:
 class Questions:
     def __init__(self, company: Company) -> None:
         self._random = Random(0)
-        self._teams = company.teams
         self._nodes = [node for node in company.nodes.values() if node.fields]
         self.hub = max(self._nodes, key=lambda node: len(node.outputs))
         self.table = company.layers[company.teams[-1], "tables"][0]
@@ -58,7 +57,7 @@ class Questions:
             yield _search(common)
             yield _search(word[:3])
             yield _search(f"{word} {column.split('_')[-1]}")
-            yield _search(words.CODE_NAMES[self._teams.index(node.team) * 37])
+            yield _search(node.team.partition("-")[2])
             yield _search(word, workspace=f"{node.team}/data")
             yield _search(common, tag="pii", type="Dataset")
             yield Question("search", {"text": f"{common} zeppelin"}, lambda answer: answer["total"] == 0)

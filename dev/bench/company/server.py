@@ -1,7 +1,9 @@
 """The made-up company in PostgreSQL, behind a `headwater serve` process."""
 
 import contextlib
+import functools
 import gc
+import multiprocessing
 import sys
 import time
 from collections.abc import Iterator
@@ -14,22 +16,50 @@ from dev.bench.company.questions import Question
 from dev.bench.company.writes import writes_of
 from dev.processes import Processes
 from dev.servers.postgres import Postgres
-from dev.shell import answers, free_port, wait_for
+from dev.shell import answers, free_port, progress, wait_for
 from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.state.tokens import create_token
 from headwater.catalog.write.replace import replace_declarations
 
+_WRITERS = 2
+
+
+def planned(size: int) -> Company:
+    """The plan is ours, and must not slow down the collections of the code under test."""
+    gc.disable()
+    company = Company(size)
+    gc.freeze()
+    gc.enable()
+    return company
+
 
 def store(company: Company, postgres: Postgres, name: str) -> None:
-    """A transaction for each team."""
-    gc.freeze()  # The company's plan is ours, and must not slow down the collections of the code under test.
-    with contextlib.closing(Database(postgres.url(name))) as database:
+    """By ordinary writes, from several processes."""
+    url, context = postgres.url(name), multiprocessing.get_context("fork")  # So they share the plan.
+    with contextlib.closing(Database(url)) as database:
         database.open()
-        for team in company.teams:
-            with database.writing() as connection:
-                replace_declarations(connection, list(writes_of(company, team)))
-    postgres.client("psql", name, "--command=VACUUM ANALYZE")  # As autovacuum would soon do.
+    writers = [context.Process(target=_store_share, args=(company, url, number)) for number in range(_WRITERS)]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    if any(writer.exitcode for writer in writers):
+        raise RuntimeError("A writer failed.")
+    postgres.client("vacuumdb", "--analyze", f"--jobs={_WRITERS}", name)  # As autovacuum would soon do.
+
+
+def _store_share(company: Company, url: str, writer: int) -> None:
+    gc.set_threshold(50_000, 10)  # As in a server.
+    with contextlib.closing(Database(url)) as database:
+        for number in range(writer, len(company.teams), _WRITERS):
+            writes = list(writes_of(company, company.teams[number]))
+            # From the core layer on, every team reads the same hubs, and so the writers take turns.
+            core = [write.declarer.name for write in writes].index("core")
+            for some in (writes[:core], writes[core:]):
+                database.write(functools.partial(replace_declarations, writes=some))
+            if number and number % 200 == 0:
+                progress(f"{number} of {len(company.teams)} teams")
 
 
 @contextlib.contextmanager

@@ -1,6 +1,8 @@
 """The names and descriptions of a made-up company: a few words are everywhere, and most are rare."""
 
+import functools
 import itertools
+import sys
 from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple, TypeVar
@@ -78,11 +80,18 @@ def field(random: Random) -> Field:
     attribute = zipf_choice(random, ATTRIBUTES[kind])
     name = attribute if random.random() < 0.25 else f"{thing}_{attribute}"
     if random.random() < 0.6:
-        return Field(name, kind, None)
-    note = random.choice(_COLUMN_NOTES)
-    return Field(
-        name, kind, note.format(what=name.replace("_", " "), thing=thing, code=zipf_choice(random, CODE_NAMES))
-    )
+        return _field(name, kind)
+    note, code = random.choice(_COLUMN_NOTES), zipf_choice(random, CODE_NAMES)
+    return _field(name, kind, note, thing, code if "{code}" in note else "")
+
+
+@functools.cache  # A large company has millions of columns, and far fewer different ones.
+def _field(name: str, kind: str, note: str = "", thing: str = "", code: str = "") -> Field:
+    return Field(sys.intern(name), kind, note.format(what=name.replace("_", " "), thing=thing, code=code) or None)
+
+
+def team_name(number: int) -> str:
+    return f"{TEAMS[number % len(TEAMS)]}-{CODE_NAMES[number * 37 % len(CODE_NAMES)]}"
 
 
 def description(random: Random) -> str:

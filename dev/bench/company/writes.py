@@ -1,5 +1,6 @@
 """What each team of the made-up company declares: manifests for a few things, and registrations for the rest."""
 
+import functools
 from collections.abc import Iterator
 from random import Random
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 from dev.bench.company import words
 from dev.bench.company.assets import LAYERS, Company, Flow, Node
 from headwater.catalog.write.replace import Write
-from headwater.model.declaration import Declaration
+from headwater.model.declaration import ColumnMapping, Declaration
 from headwater.model.declarer import REGISTRATION, Declarer
+from headwater.model.schema import Column
 
 _TYPES = {"dashboards": "Dashboard", "pipelines": "Pipeline"}
 _TAGS = ["production", "tier-2", "tier-1", "certified", "gdpr", "sox", "experimental"]
@@ -43,29 +45,31 @@ def writes_of(company: Company, team: str) -> Iterator[Write]:
 
 
 def _asset(node: Node, random: Random) -> dict[str, Any]:
-    columns = [
-        field._asdict() | {"nullable": field.name != "id", "tags": ["pii"] * field.name.endswith(("email", "phone"))}
-        for field in node.fields
-    ]
     grants = [{"principal": "app", "privileges": ["read", "insert"]}, {"principal": "etl", "privileges": ["read"]}]
     return {
         "uri": node.uri,
         "type": _TYPES.get(node.layer, "Dataset"),
         "description": words.description(random) if random.random() < 0.7 else None,
         "tags": sorted({words.zipf_choice(random, _TAGS) for _ in range(random.randrange(3))}),
-        "schema": {"complete": True, "columns": columns, "primaryKey": ["id"]},
+        "schema": {"complete": True, "columns": list(map(_column, node.fields)), "primaryKey": ["id"]},
         "grants": grants if node.layer == "tables" else None,
     }
 
 
+@functools.lru_cache(maxsize=100_000)
+def _column(field: words.Field) -> Column:
+    tags = ["pii"] if field.name.endswith(("email", "phone")) else []
+    return Column(**field._asdict(), nullable=field.name != "id", tags=tags)
+
+
 def _edge(flow: Flow, random: Random) -> dict[str, Any]:
     columns = [
-        {
-            "from": read,
-            "to": made,
-            "transformation": None if read == made else random.choice(_TRANSFORMATIONS).format(read),
-        }
-        for read, made in flow.columns
+        _mapping(read, made, None if read == made else random.choice(_TRANSFORMATIONS)) for read, made in flow.columns
     ]
     joins = [{"from": flow.joined_on, "transformation": "join"}] if flow.joined_on else []
     return {"from": flow.source.uri, "to": flow.target.uri, "columns": columns, "indirectColumns": joins}
+
+
+@functools.lru_cache(maxsize=100_000)
+def _mapping(read: str, made: str, transformation: str | None) -> ColumnMapping:
+    return ColumnMapping(from_=read, to=made, transformation=transformation and transformation.format(read))
