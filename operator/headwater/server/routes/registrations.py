@@ -19,7 +19,7 @@ from headwater.model.errors import NotFoundError, RefusedError
 from headwater.model.responses.check import CheckReport
 from headwater.server.auth import Caller, Permissions
 from headwater.server.dependencies import Catalog
-from headwater.server.operations.registrations import recorded_inputs, refuse_managed, store
+from headwater.server.operations.registrations import recorded_inputs, refuse_managed, store, store_again
 from headwater.server.operations.writes import validate_extracted, write_report
 from headwater.server.reservations import reserve_for_check, reserve_for_stored, reserve_for_write
 from headwater.server.turn_route import CurrentTurn, TurnRoute, in_lane
@@ -90,6 +90,16 @@ def register_batch(
     partial = [one for one in request.registrations if one.only is not None or (one.scan and one.scan.unseen)]
     reserve_for_stored(turn, catalog, [one.declarer.key for one in partial])
     return store(catalog, request, dry_run=dry_run)
+
+
+@router.post("/registrations/repeat")
+def repeat_registration(
+    request: api.Registration, catalog: Catalog, caller: Caller, dry_run: DryRun, turn: CurrentTurn
+) -> api.Repetition:
+    """Confirm a registration without its declaration, if its last run had the same digest."""
+    _require_write(caller, request.workspace, dry_run=dry_run)
+    reserve_for_write(turn, catalog, [], [request.declarer.key])
+    return store_again(catalog, request, dry_run=dry_run)
 
 
 @router.post("/checks")
