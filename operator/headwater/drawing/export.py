@@ -1,4 +1,7 @@
-"""The file formats of `headwater export`. A reader of DOT or GML gets back every id and name exactly."""
+"""The file formats of `headwater export`. A reader of DOT or GML gets back every id and name exactly.
+
+Only DOT has no way to write a control character, so there it is spelt out, as in `\\x1b`.
+"""
 
 import base64
 import hashlib
@@ -9,12 +12,13 @@ from typing import Any
 
 from headwater.drawing.network import Network, add_principals, node_id
 from headwater.drawing.network_scene import describe_link, network_scene
-from headwater.drawing.svg import printable, read_static, render, render_viewer, svg_file
+from headwater.drawing.svg import read_static, render, render_viewer, svg_file
 from headwater.model.base import Record
 from headwater.model.entries import StatedRoles
 from headwater.model.lineage import Carried, Direction, mapping_workspaces
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import Detail, ExportFormat, FullGraph
+from headwater.model.responses.text import escape_controls
 
 _NODE_STYLES = {
     "asset": {},
@@ -69,7 +73,7 @@ def _dot(network: Network) -> str:
         lines.append("  truncated=true;")
     for node in network.nodes.values():
         # Graphviz reads escapes and entities in a label, and in no attribute of ours.
-        label = printable(node.name).replace("\\", "\\\\").replace("&", "&amp;").replace("\n", "\\n")
+        label = escape_controls(node.name).replace("\\", "\\\\").replace("&", "&amp;").replace("\n", "\\n")
         style = {"label": label, **_NODE_STYLES[node.kind], **({"style": "rounded,dashed"} if node.placeholder else {})}
         lines.append(f"  {_dot_text(node.id)} [{_dot_attributes(node, style)}];")
     for link in network.links:
@@ -83,12 +87,13 @@ def _dot_attributes(record: Record, style: dict[str, str]) -> str:
 
 
 def _dot_text(text: str) -> str:
+    text = "\r".join(map(escape_controls, text.split("\r")))  # Line ends come back exactly.
     return " + ".join(_dot_piece(text[start : start + _DOT_PIECE]) for start in range(0, len(text) or 1, _DOT_PIECE))
 
 
 def _dot_piece(text: str) -> str:
     """Between quotes, nothing can escape a backslash before a quote or a line's end. Between < and > none is needed."""
-    marked = _BACKSLASH_DOT_CANNOT_QUOTE.sub(lambda match: f"{match[1]}\0", text.replace("\0", "\ufffd"))
+    marked = _BACKSLASH_DOT_CANNOT_QUOTE.sub(lambda match: f"{match[1]}\0", text)
     return " + <\\> + ".join('"' + piece.replace('"', '\\"') + '"' for piece in marked.split("\0"))
 
 

@@ -9,24 +9,20 @@ from markupsafe import Markup, escape
 from headwater.drawing.labels import ellipsize
 from headwater.drawing.layout import place
 from headwater.drawing.scene import CARD_WIDTH, ROW_HEIGHT, Scene
+from headwater.model.responses.text import escape_controls
 
 STATIC = Path(__file__).with_name("static")
 """A page that shows a viewer serves and links `graph.css` and `viewer.js` (with `defer`) from this folder."""
 
 # XML cannot hold most of these even as references, and the others would hide or reorder the text around them.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _COLOUR = re.compile(r"(--hw-[\w-]+): light-dark\((#\w+), (#\w+)\);")
 _VARIABLE = re.compile(r"var\((--hw-[\w-]+)\)")
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _format_value(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.1f}".removesuffix(".0")
-    return escape(printable(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return escape(escape_controls(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 _TEMPLATES = jinja2.Environment(
@@ -80,7 +76,7 @@ def render_svg(scene: Scene, styles: Markup | None = None) -> Markup:
         picture=place(scene),
         notes=scene.notes,
         styles=styles,
-        ellipsize=lambda text, room: ellipsize(printable(text), room),
+        ellipsize=lambda text, room: ellipsize(escape_controls(text), room),
         width=CARD_WIDTH,
         row_height=ROW_HEIGHT,
     )

@@ -11,6 +11,7 @@ from headwater.job.client import post
 from headwater.job.contract import ProxyTask
 from headwater.job.steps import read_handover
 from headwater.model.errors import InvalidInputError
+from headwater.model.responses.text import escape_controls
 
 
 def run(task: ProxyTask) -> None:
@@ -24,7 +25,7 @@ def run(task: ProxyTask) -> None:
             f"the containers left no table in the database {address.database}; "
             "point them at DATABASE_URL, JDBC_URL or the engine's usual variables"
         )
-    print(*extraction.notes, sep="\n")
+    print(*map(escape_controls, extraction.notes), sep="\n")
     result = api.JobResult(
         job=task.job,
         input_hash=task.input_hash,

@@ -9,6 +9,7 @@ from headwater.job import contract
 from headwater.job.contract import ProxyTask
 from headwater.job.steps import hand_over, read_handover
 from headwater.model.errors import UnavailableError
+from headwater.model.responses.text import escape_controls
 
 
 def run(task: ProxyTask) -> None:
@@ -18,7 +19,7 @@ def run(task: ProxyTask) -> None:
         raise UnavailableError("the mounted migrations are not the ones that this run was started for")
     plan = plan_migrations(files if task.runs_files else None, task.recipe, task.engine)
     for name in plan.passed_over:
-        print(f"Passed over {name}")
+        print(f"Passed over {escape_controls(name)}")
     write_script(plan, task.engine, task.address(), Path(contract.WORK_FOLDER), contract.TERMINATION_LOG)
     fetched = read_handover()
     outcome = plan.outcome.model_copy(update={"gaps": [*fetched.outcome.gaps, *plan.outcome.gaps]})

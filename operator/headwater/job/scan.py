@@ -19,6 +19,7 @@ from headwater.job.steps import read_handover
 from headwater.model.base import unknown
 from headwater.model.declaration import Declaration
 from headwater.model.errors import UnavailableError, UsageError
+from headwater.model.responses.text import escape_controls
 from headwater.model.scans import KnownSchemas, digest_of_schemas
 from headwater.model.uri import normalise_uri
 
@@ -48,7 +49,7 @@ def run(task: ScanTask) -> None:
 
     plan = spec.plan(options)
     found = plan.run(Context(lookup, earlier=earlier))
-    print(*found.notes, sep="\n")
+    print(*map(escape_controls, found.notes), sep="\n")
     handover = read_handover()
     result = api.JobResult(
         job=task.job,

@@ -12,6 +12,7 @@ from headwater.job import contract
 from headwater.job.contract import JobTask, NotEnforcedError, StepFailure
 from headwater.model.base import Record
 from headwater.model.errors import HeadwaterError, InvalidInputError, UsageError
+from headwater.model.responses.text import escape_controls
 
 T = TypeVar("T", bound=JobTask)
 
@@ -32,7 +33,7 @@ def run_step(run: Callable[[T], None], task_type: type[T]) -> None:
             line=located.line,
         )
         Path(contract.TERMINATION_LOG).write_text(failure.compact_json(), encoding="utf-8")
-        sys.exit(str(located))
+        sys.exit(escape_controls(str(located)))
 
 
 def _cause_of(error: HeadwaterError) -> Literal["input", "network", "transient"]:

@@ -51,11 +51,13 @@ def test_every_format_holds_the_same_graph(request, fixture, detail):
 
     nodes, edges = from_json(exported("json"))
     assert edges
-    for names, links in (read_dot(exported("dot")), read_gml(exported("gml"))):
-        assert (set(names), links) == (nodes, edges)
+    spelt_out = {ord(character): ascii(character)[1:-1] for character in "\x01\x1b\x7f\u202e\uffff"}
+    for (names, links), escapes in ((read_dot(exported("dot")), spelt_out), (read_gml(exported("gml")), {})):
+        assert set(names) == {node.translate(escapes) for node in nodes}
+        assert links == Counter(tuple(part.translate(escapes) for part in edge) for edge in edges.elements())
         if fixture == "awkward_names":
             counts = Counter(names.values())
-            assert {counts[text] for text in AWKWARD} == {3 if detail == "full" else 1}
+            assert {counts[text.translate(escapes)] for text in AWKWARD} == {3 if detail == "full" else 1}
 
     svg = ElementTree.fromstring(exported("svg"))
     keys = {element.get("data-node"): element.get("data-key") for element in svg.iterfind(".//*[@data-node]")}

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from headwater.cli.ci.host import Annotation, Comment, Event, Host, HostError, PullRequest, variable
 from headwater.model.errors import UsageError
+from headwater.model.responses.text import escape_controls
 
 _BRANCH_EVENTS = ("push", "workflow_dispatch", "schedule")
 # After the first, GitHub may report an earlier review as one of the new commit. The second changes what is merged.
@@ -119,4 +120,4 @@ def _login(user: dict[str, str] | None) -> str:
 
 
 def _escape(text: str, escapes: dict[str, str]) -> str:
-    return text.translate(str.maketrans(escapes))
+    return escape_controls(text.translate(str.maketrans(escapes)))

@@ -1,10 +1,9 @@
 """The report of `headwater access`, as text and as CSV."""
 
 import itertools
-import sys
 from collections.abc import Iterator
 
-from headwater.cli.output.terminal import Line, Span, print_lines, print_notes, printable, table_lines
+from headwater.cli.output.terminal import Line, Span, print_lines, print_notes, table_lines
 from headwater.model.responses.access import Access, AccessReport, as_csv
 
 _HEADINGS = ("PRINCIPAL", "PRIVILEGES", "COLUMNS", "PATH", "ORIGIN", "STATED BY", "NOTES")
@@ -27,10 +26,7 @@ def print_access(report: AccessReport) -> None:
 
 
 def print_access_csv(report: AccessReport) -> None:
-    text = as_csv(report)
-    if sys.stdout.isatty():
-        text = "\n".join(map(printable, text.split("\r\n")))
-    print(text, end="")
+    print(as_csv(report), end="")
 
 
 def _table(rows: list[Access]) -> list[Span]:

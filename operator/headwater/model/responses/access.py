@@ -8,6 +8,7 @@ from typing import Literal
 from headwater.model.base import Record
 from headwater.model.declarer import Origin
 from headwater.model.grants import Privilege
+from headwater.model.responses.text import escape_controls
 
 ORIGIN_WORDS: dict[Origin, str] = {
     "declared": "declared",
@@ -16,7 +17,7 @@ ORIGIN_WORDS: dict[Origin, str] = {
 }
 
 _HEADINGS = ("status", "principal", "uri", "privileges", "columns", "path", "through", "origin", "declarers", "notes")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t")
 
 
 class Access(Record):
@@ -90,6 +91,7 @@ def as_csv(report: AccessReport) -> str:
 
 def _as_text(cell: str) -> str:
     """Quotes a cell that a spreadsheet would run as a formula."""
+    cell = escape_controls(cell)
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 
