@@ -166,7 +166,12 @@ class _Messages:
             step, type = ITEMS, f"repeated {type}"
         # proto3's `optional` is compiled to a oneof that nobody wrote.
         oneof = field.containing_oneof.name if field.containing_oneof and not declared.proto3_optional else None
-        facts = {"number": field.number, "oneof": oneof, "jsonName": _custom_json_name(declared), **_value_facts(value)}
+        facts = {
+            "number": field.number,
+            "oneof": oneof,
+            "jsonName": _text(_custom_json_name(declared)),
+            **_value_facts(value),
+        }
         checks = [f"oneof {oneof}"] if oneof else []
         if value.enum_type:
             checks.append(_enum_check(value.enum_type))
@@ -175,7 +180,7 @@ class _Messages:
             type=type,
             nullable=field.has_presence and not field.is_required,
             required=field.is_required,
-            default=declared.default_value or _implied_default(field),
+            default=_text(declared.default_value) or _implied_default(field),
             description=self._comment(field),
             tags=["deprecated"] if declared.options.deprecated else [],
             checks=checks,
@@ -188,6 +193,11 @@ class _Messages:
         # A group is a field and a message at once, and protoc gives its comment to the message.
         group = field.message_type if field.type == FieldDescriptor.TYPE_GROUP else None
         return first_set(self.comments.get(holder.full_name) for holder in (field, group) if holder)
+
+
+def _text(value: str | bytes | None) -> str | None:
+    r"""An escape such as \351 can make a string that is not UTF-8, which the library then gives as bytes."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
 
 
 def _for_pool(file: pb2.FileDescriptorProto) -> pb2.FileDescriptorProto:
