@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from pydantic import ValidationError
+
 from headwater.model.base import abridged
 from headwater.model.compatibility.avro import avro_changes
 from headwater.model.compatibility.base import Finding, Setting
@@ -123,7 +125,10 @@ def _content_changes(uri: Uri, before: Asset, after: Asset, scanned: tuple[bool,
     are_known = all(side.complete or SHAPES_FACT in side.facts or SITES in side.facts for side in (old, new))
     formats = {str(asset.properties.get(SCHEMA_FORMAT, uri.scheme)) for asset in (before, after)}
     if len(formats) == 1 and (rules := _RULES.get(formats.pop())) and not is_expectation(new) and are_known:
-        yield from rules(old, new)
+        try:
+            yield from rules(old, new)
+        except ValidationError:  # Anybody may register anything as facts.
+            yield Finding("columns-unknown", None, "Cannot be compared: its facts are not those of its format", True)
     else:
         yield from schema_changes(uri, old, new, scanned)
     if (was := table_facts(old)) and (now := table_facts(new)):

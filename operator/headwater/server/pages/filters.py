@@ -15,6 +15,7 @@ from markupsafe import Markup
 from pydantic import JsonValue
 
 from headwater.model.base import unique
+from headwater.model.errors import InvalidInputError
 from headwater.model.merge.diff import Difference
 from headwater.model.responses.assets import StatedBy
 from headwater.model.uri import full_name, is_pattern, parse_uri
@@ -95,7 +96,10 @@ def short_name(uri: str) -> str:
     """A URI without its scheme and host."""
     if is_pattern(uri):
         return uri
-    parsed = parse_uri(uri)
+    try:
+        parsed = parse_uri(uri)
+    except InvalidInputError:  # An implied source may be no URI by itself, such as file://.
+        return uri
     return full_name(parsed) or parsed.name or parsed.authority or uri
 
 

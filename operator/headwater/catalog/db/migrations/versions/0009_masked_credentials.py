@@ -1,22 +1,27 @@
 """Masks the credentials that were stored before every field was masked, in history too. No table changes.
 
 URIs and the names of columns and declarers stay, since rows are found by them.
+
+As it reads every document, it also mends those that a release stored and could not read back: a property or fact that
+nests too deep, or holds too long a number, becomes its JSON text.
 """
 
 import contextlib
+import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from headwater.catalog.search.index import index_row
 from headwater.model.entries import AssetEntry
+from headwater.model.limits import fault_in
 from headwater.model.redaction import redact
 from headwater.model.redaction.literals import mask_literals
-from headwater.model.redaction.records import redact_default, redact_facts, redact_json
+from headwater.model.redaction.records import redact_default, redact_facts, redact_json, redact_property
 
 revision = "0009"
 down_revision = "0008"
@@ -34,6 +39,7 @@ _NAMES = {"name", "from", "to", "declarer", "claimant", "workspace", "path", "co
 _NAMES |= {"uri", "schemaFrom", "previousUris", "symlinks", "aliases", "references", "primaryKey", "uniqueKeys"}
 _SQL = ("definition", "transformation", "type", "default", "generated", "checks")
 _SIDES = ("before", "after", "stated", "shown")
+_READABLE_DEPTH = 180  # pydantic reads 200 levels, and an answer puts some around a value.
 _PATH_STEP = re.compile(r"\[(.*?)\](?=\.|$)|([^.\[]+)")
 
 
@@ -57,10 +63,10 @@ def _rows(table: sa.TableClause) -> Iterator[Sequence[Any]]:
 
 def _masked_text(table: str, text: str) -> str:
     try:
-        document = from_json(text)
+        document = json.loads(text)
         masked = [_masked_sides(one, "path") for one in document] if table == "history" else _masked(document, "")
         masked = _without_literals(masked, "") if table == "job_runs" else masked
-    except (ValueError, TypeError, KeyError):  # Damaged by hand, or nested too deep to be loaded at all.
+    except (ValueError, TypeError, KeyError, RecursionError):  # Damaged by hand.
         return text
     return text if masked == document else to_json(masked).decode()
 
@@ -80,10 +86,12 @@ def _masked_sides(difference: dict[str, Any], path_key: str) -> dict[str, Any]:
     fields = [field for _, field in steps if field]
 
     def masked(value: Any) -> Any:
+        if fields in (["properties"], ["schema", "facts"], ["schema", "columns", "facts"]):
+            return _masked(value, fields[-1])
         if fields[:1] == ["properties"]:
-            return _masked_property(value, fields[1:])
+            return _readable(_masked_property(value, fields[1:]))
         if "facts" in fields:
-            return redact_facts(value, fields[-1])
+            return _readable(redact_facts(value, fields[-1]))
         field = fields[-1] if fields else ""
         return _masked({"name": steps[-2][0] if len(steps) > 1 else "", field: value}, "")[field]
 
@@ -101,7 +109,8 @@ def _masked_property(value: Any, keys: list[str]) -> Any:
 
 def _masked(value: Any, field: str) -> Any:
     if field in ("properties", "facts"):
-        return redact_json(value) if field == "properties" else redact_facts(value)
+        values = redact_json(value) if field == "properties" else redact_facts(value)
+        return {name: _readable(item) for name, item in values.items()} if isinstance(values, dict) else values
     if isinstance(value, list):
         return [_masked(item, field) for item in value]
     if isinstance(value, dict) and field == "drift":
@@ -112,6 +121,10 @@ def _masked(value: Any, field: str) -> Any:
             masked["default"] = redact_default(masked.get("name", ""), default)
         return masked
     return redact(value, is_sql=field in _SQL) if isinstance(value, str) and field not in _NAMES else value
+
+
+def _readable(value: Any) -> Any:
+    return redact_property(json.dumps(value, ensure_ascii=False)) if fault_in(value, _READABLE_DEPTH) else value
 
 
 def _index_again(document: str) -> None:
