@@ -32,6 +32,7 @@ PREFIX = "/api/v1"
 PROBLEM_TYPE = "application/problem+json"
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_ALLOWANCES = 1024
+MAX_NOTES_LENGTH = 256 * 1024
 ERRORS: dict[int, type[errors.HeadwaterError]] = {
     401: errors.UnauthenticatedError,
     403: errors.ForbiddenError,
@@ -90,6 +91,19 @@ class Scan(Record):
     """The same as the registration's own."""
 
 
+def _masked_notes(notes: list[str]) -> list[str]:
+    if max(len(notes), sum(map(len, notes))) > MAX_NOTES_LENGTH:
+        raise errors.InvalidInputError(f"are longer than {MAX_NOTES_LENGTH} characters; shorten them")
+    return list(map(redact, notes))
+
+
+class Run(Record):
+    digest: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    """Of all that the declaration was made from, the extractor's code included."""
+    notes: Annotated[list[str], AfterValidator(_masked_notes)] = []
+    """What the extractor could not read or trace. A repeat gets them back."""
+
+
 class Registration(_Request):
     workspace: WorkspaceName
     type: Annotated[str, Field(pattern=rf"^{_NAME}$")]
@@ -106,6 +120,8 @@ class Registration(_Request):
     """Replace only these assets and edges of the last registration, and those stated again. The others stay."""
     inputs: list[Annotated[Text, AfterValidator(without_credential), _Masked]] = []
     """The files that were read, so that a later run can tell whether it reads the same."""
+    run: Run | None = None
+    """With it, a later run that has the same digest need not send its declaration."""
 
     @property
     def declarer(self) -> Declarer:
@@ -197,6 +213,12 @@ class Report(Record):
     dry_run: bool
     outcomes: list[Outcome]
     changes: list[Change]
+
+
+class Repetition(Record):
+    report: Report | None = None
+    """None if the last run had another digest, so that the declaration must be sent."""
+    notes: list[str] = []
 
 
 class EventReport(Report):

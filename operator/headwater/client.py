@@ -178,6 +178,14 @@ class ApiClient:
             return store(self._local.database, as_received(request), dry_run=dry_run)
         return self._call(api.Report, "POST", "/registrations/batch", {"dryRun": dry_run}, request)
 
+    def repeat_registration(self, request: api.Registration, *, dry_run: bool = False) -> api.Repetition:
+        if self._local:
+            from headwater.server.operations.registrations import as_received, store_again
+
+            (request,) = as_received(api.RegistrationBatch(registrations=[request])).registrations
+            return store_again(self._local.database, request, dry_run=dry_run)
+        return self._call(api.Repetition, "POST", "/registrations/repeat", {"dryRun": dry_run}, request)
+
     def registration_inputs(self, workspace: str, type: str, *, scans: bool) -> dict[str, list[str]]:
         if self._local:
             from headwater.server.operations.registrations import recorded_inputs

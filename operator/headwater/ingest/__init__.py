@@ -1,7 +1,7 @@
 """Registers or checks what an extractor finds. The commands and the Python API both come here."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, get_args
 
 from headwater import api
@@ -10,6 +10,7 @@ from headwater.config import from_options
 from headwater.extractors.sdk.options import Options
 from headwater.extractors.sdk.plan import Context, Plan, Remark
 from headwater.extractors.sdk.spec import ExtractorSpec
+from headwater.ingest.repeats import AlreadyStored, Repeats
 from headwater.ingest.replacing import Target as Target
 from headwater.ingest.replacing import kept_assets, replacing
 from headwater.model.databases import FailOn
@@ -67,7 +68,15 @@ def register(
     # Learn of a wrong address or token now: after the migrations, the proxy is no longer empty.
     client.preflight(target.registration.workspace, dry_run=dry_run)
     run = replacing(client, extractor.plan, target)
-    found = extractor.plan.run(run.context("register"))
+    context = run.context("register")
+    repeats = Repeats(client, run, dry_run=dry_run, force=extractor.force)
+    if extractor.spec.is_built_in:  # Of another's code, there is no digest.
+        context = replace(context, stop_if_repeat=repeats.stop_if_repeat)
+    try:
+        found = extractor.plan.run(context)
+    except AlreadyStored as stored:
+        on_notes(stored.notes)
+        return stored.report
     on_notes(found.notes)
     if not extractor.force:
         run.refuse_losses(found)
@@ -76,6 +85,8 @@ def register(
         part.model_copy(update={"scan": scan, "force": part.force or extractor.force})
         for part in run.registrations(found)
     ]
+    if recorded := repeats.run_of(found, parts):
+        parts[0] = parts[0].model_copy(update={"run": recorded})
     on_notes(run.notes)
     return client.register_batch(api.RegistrationBatch(registrations=parts), dry_run=dry_run)
 

@@ -60,6 +60,10 @@ class Replacing:
         is_all_deleted = not self._inputs.names and bool(recorded) and self._deleted.issuperset(recorded or ())
         return [self._part(self._template.name, found.declaration, self._inputs.names, force=is_all_deleted)]
 
+    def same_as_before(self) -> api.Registration | None:
+        """The registration that has these very inputs, without a declaration, if the run replaces just all of it."""
+        return self._if_same_inputs(self._template.name, self._inputs.names)
+
     def refuse_losses(self, found: Extraction) -> None:
         """Raises where an input that is there has yielded nothing, and would erase what it had."""
         if cause := emptied_file(self._inputs, self._earlier, found):
@@ -120,6 +124,10 @@ class Replacing:
         fields = {"name": name, "declaration": found, "inputs": recorded, "only": only, "force": force}
         return self._template.model_copy(update=fields)
 
+    def _if_same_inputs(self, name: str, inputs: Sequence[str]) -> api.Registration | None:
+        is_same = not self._scope and self._registered.get(name) == list(inputs)
+        return self._part(name, Declaration(), inputs) if is_same else None
+
     def _retraction(self, name: str, only: Declaration | None = None) -> api.Registration:
         return self._template.model_copy(update={"name": name, "force": True, "only": only and _subjects(only)})
 
@@ -141,6 +149,9 @@ class ReplacingByInput(Replacing):
                     f"{self._key(self._template.name)} came from other files, and stays. If it should go, retract it."
                 )
         return [self._part(name, found.declaration, names), *retired]
+
+    def same_as_before(self) -> api.Registration | None:
+        return self._if_same_inputs(self._own, sorted(self._inputs.names)) if self._own and not self._gone else None
 
     def refuse_losses(self, found: Extraction) -> None:
         unread = set(self._registered[self._own] if self._own else ()) - {*self._inputs.names, *self._deleted}
@@ -231,6 +242,9 @@ class ReplacingByFile(Replacing):
         copies = sorted(self._earlier_copies(found, others) - {*gone})
         parts += (self._template.model_copy(update={"name": self._files[file], "inputs": [file]}) for file in copies)
         return [*parts, *(self._retraction(self._files[file]) for file in gone), *self._taken_over(stated)]
+
+    def same_as_before(self) -> None:
+        return None
 
     def refuse_losses(self, found: Extraction) -> None:
         for file, part in found.files.items():

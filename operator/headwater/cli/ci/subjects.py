@@ -35,7 +35,6 @@ from headwater.extractors.databases.options import ProxyOptions
 from headwater.extractors.sdk.git import checkout_root, remote_address
 from headwater.extractors.sdk.inputs import Inputs
 from headwater.extractors.sdk.owners import with_owners
-from headwater.extractors.sdk.plan import Context, Extraction
 from headwater.extractors.sdk.registry import load_extractor
 from headwater.ingest import Extractor, Target
 from headwater.model.declaration import Declaration
@@ -185,11 +184,8 @@ class ProxySubject(Subject):
                 spec.engine, spec.selection, address, files, spec.recipe, ProxyOptions.parse(flags, "command")
             )
             owned = Inputs([(self.source or Path(inputs.manifest[0])).resolve()])
-
-            def run(context: Context) -> Extraction:
-                return with_owners(plan.run(context), inputs.owner, owned, annotates=False)
-
-            yield Extractor(load_extractor(spec.engine), replace(plan, run=run), inputs.force), self.target
+            plan = with_owners(plan, inputs.owner, owned, annotates=False)
+            yield Extractor(load_extractor(spec.engine), plan, inputs.force), self.target
 
     @cached_property
     def _emptied(self) -> CheckReport:

@@ -107,6 +107,7 @@ def _read_proxy(
             raise InvalidInputError(
                 f"The database {address.database} has no tables; migrate it first, or give --migrations."
             )
+        context.stop_if_repeat(_contents(before), selection, address.schema)
         return declare(before, selection, address.schema, context.registered)
 
     migrated = replace(address, database=plan.database or address.database)
@@ -115,11 +116,19 @@ def _read_proxy(
     run_plan(plan, before.engine, address, environment)
     after = hide_preexisting_roles(adapter.read_metadata(migrated), before, plan.steps)
     _refuse_bypassed_schema(after, address.schema, selection)
-    found = plan.outcome.applied_to(declare(after, selection, address.schema, context.registered))
     others = [name for name in after.databases if name not in (*before.databases, after.database)]
     notes = [f"The migrations also created the database {name}, which was not read." for name in others]
     remarks = plan.remarks if context.mode == "register" else []  # A check takes each note for a doubt.
-    return replace(found, notes=[*plan.notes, *notes, *remarks, *found.notes])
+    notes = [*plan.notes, *notes, *remarks]
+    context.stop_if_repeat(_contents(after), selection, address.schema, plan.outcome, notes)
+    found = plan.outcome.applied_to(declare(after, selection, address.schema, context.registered))
+    return replace(found, notes=[*notes, *found.notes])
+
+
+def _contents(metadata: Metadata) -> Metadata:
+    """Without what differs between two readings of the same database, and bears on no asset."""
+    routines = replace(metadata.routines, other_names=sorted(metadata.routines.other_names))
+    return replace(metadata, databases=[], routines=routines)
 
 
 def _refuse_used(start: Metadata, migrated: Address, outcome: Outcome) -> None:

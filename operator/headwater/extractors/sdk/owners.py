@@ -10,7 +10,7 @@ from typing import NamedTuple
 from headwater.extractors.sdk.files import decode, read_bytes
 from headwater.extractors.sdk.git import absolute, checkout_root
 from headwater.extractors.sdk.inputs import Inputs
-from headwater.extractors.sdk.plan import Extraction
+from headwater.extractors.sdk.plan import Context, Extraction, Plan
 from headwater.model.base import ordered_union
 from headwater.model.declaration import Asset, Declaration, is_only_read
 from headwater.model.entries import CODE_OWNERS
@@ -23,7 +23,7 @@ _GLOB_PART = re.compile(r"\*\*/|\*\*$|\\?.")
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".+", "*": "[^/]*", "?": "[^/]"}
 
 
-def with_owners(found: Extraction, owners: Sequence[str], inputs: Inputs | None, *, annotates: bool) -> Extraction:
+def with_owners(plan: Plan, owners: Sequence[str], inputs: Inputs | None, *, annotates: bool) -> Plan:
     """An asset keeps the owners that its own file names. What the extractor only reads gets none."""
     rules = functools.cache(_read_rules)
 
@@ -46,13 +46,20 @@ def with_owners(found: Extraction, owners: Sequence[str], inputs: Inputs | None,
 
         return part.model_copy(update={"assets": list(map(with_own, part.assets))})
 
-    if not (
-        owners or (inputs and any(rules(root) for root in set(map(checkout_root, map(absolute, inputs.paths))) if root))
-    ):
-        return found
-    paths = {inputs.name_of(path): [path] for path in inputs.paths} if inputs else {}
-    parts = {name: owned(part, paths.get(name, [])) for name, part in found.files.items()}
-    return replace(found, declaration=owned(found.declaration, inputs.paths if inputs else []), files=parts)
+    def run(context: Context) -> Extraction:
+        files = inputs.paths if inputs else []
+
+        def stop_if_repeat(*read: object) -> None:
+            context.stop_if_repeat(*read, owners, owners_of(tuple(files)))
+
+        found = plan.run(replace(context, stop_if_repeat=stop_if_repeat))
+        if not (owners or any(rules(root) for root in set(map(checkout_root, map(absolute, files))) if root)):
+            return found
+        paths = {inputs.name_of(path): [path] for path in files} if inputs else {}
+        parts = {name: owned(part, paths.get(name, [])) for name, part in found.files.items()}
+        return replace(found, declaration=owned(found.declaration, files), files=parts)
+
+    return replace(plan, run=run)
 
 
 class _Rule(NamedTuple):

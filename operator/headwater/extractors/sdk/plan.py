@@ -56,6 +56,8 @@ class Context:
     """Files that were registered with the same options, and are still there, but were not given this time."""
     deleted: Sequence[Path] | None = None
     """Files that were registered, and have been deleted since. None where files are not recorded, as in a Source."""
+    stop_if_repeat: Callable[..., None] = lambda *read: None
+    """Takes all that the result will be made from, and ends the run if the catalog has the result of just that."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, get_args, get_origin
 
 from headwater.extractors.sdk.credentials import CredentialSet
@@ -74,9 +74,7 @@ class ExtractorSpec:
         owners = options.asset_owners
         if owners and plan.events:
             raise UsageError("Events take no --owner; their jobs name owners in the facet ownership.")
-        return replace(
-            plan, run=lambda context: with_owners(plan.run(context), owners, plan.inputs, annotates=self.annotates)
-        )
+        return with_owners(plan, owners, plan.inputs, annotates=self.annotates)
 
 
 @contextlib.contextmanager

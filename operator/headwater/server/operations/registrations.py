@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.declarers import find_declarers, input_hashes
+from headwater.catalog.state.registrations import RunRecord, repeat
 from headwater.catalog.write.guard import Replacement, replace_together
 from headwater.catalog.write.replace import Write, WriteResult
 from headwater.model.base import Record
@@ -18,7 +19,7 @@ from headwater.model.declarer import REGISTRATION, SCAN
 from headwater.model.errors import InvalidInputError, RefusedError
 from headwater.model.limits import explaining_surrogates
 from headwater.model.scans import ShrinkGuard
-from headwater.server.writes import validate_extracted, write_report
+from headwater.server.operations.writes import validate_extracted, write_report
 
 R = TypeVar("R", bound=Record)
 
@@ -37,7 +38,7 @@ def recorded_inputs(catalog: Database, workspace: str, type: str, *, scans: bool
         declarers = find_declarers(connection, workspace=workspace, kind=SCAN if scans else REGISTRATION)
         names = {one.key: one.name.removeprefix(prefix) for one in declarers if one.name.startswith(prefix)}
         inputs = input_hashes(connection, names)
-    return {names[key]: text.split("\n") if text else [] for key, text in inputs.items()}
+    return {names[key]: list(RunRecord.parse(text).inputs) for key, text in inputs.items()}
 
 
 def store(catalog: Database, request: api.RegistrationBatch, *, dry_run: bool) -> api.Report:
@@ -61,11 +62,29 @@ def store(catalog: Database, request: api.RegistrationBatch, *, dry_run: bool) -
     return write_report(catalog.write(work, commit=not dry_run), dry_run=dry_run)
 
 
+def store_again(catalog: Database, request: api.Registration, *, dry_run: bool) -> api.Repetition:
+    refuse_managed(request.workspace)
+    if not (run := request.run) or request.declaration != Declaration() or request.only is not None:
+        raise InvalidInputError("A repeat has `run`, an empty declaration, and no `only`.")
+    repeated = catalog.write(
+        lambda connection: repeat(connection, request.declarer, run.digest, request.inputs), commit=not dry_run
+    )
+    if not repeated:
+        return api.Repetition()
+    result, notes = repeated
+    return api.Repetition(report=write_report([result], dry_run=dry_run), notes=list(notes))
+
+
+def _record(registration: api.Registration) -> RunRecord:
+    run = registration.run
+    return RunRecord(registration.inputs, run.digest, run.notes) if run else RunRecord(registration.inputs)
+
+
 def _replacement(registration: api.Registration) -> Replacement:
     declaration, scan = validate_extracted(registration.declaration), registration.scan or api.Scan()
     # A declarer with inputs keeps its row, which one that is retracted must not.
-    inputs = "\n".join(registration.inputs) if declaration != Declaration() or registration.only else None
-    write = Write(registration.declarer, declaration, inputs or None)
+    record = _record(registration).text() if declaration != Declaration() or registration.only else None
+    write = Write(registration.declarer, declaration, record or None)
     return Replacement(write, scan.unseen, registration.only, registration.force or scan.force)
 
 

@@ -1,0 +1,51 @@
+"""Ends a run early if the catalog has the result of one that read the very same, with the very same code."""
+
+import functools
+import hashlib
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+import headwater
+from headwater import api
+from headwater.client import ApiClient
+from headwater.extractors.sdk.plan import Extraction
+from headwater.ingest.replacing import Replacing
+
+_CODE = ("extractors", "model")
+"""What turns that which was read into a declaration, with sqlglot."""
+
+
+class AlreadyStored(Exception):
+    def __init__(self, report: api.Report, notes: list[str]) -> None:
+        self.report, self.notes = report, notes
+
+
+class Repeats:
+    def __init__(self, client: ApiClient, run: Replacing, *, dry_run: bool, force: bool) -> None:
+        self._client, self._run, self._dry_run, self._force = client, run, dry_run, force
+        self._digest: str | None = None
+
+    def stop_if_repeat(self, *read: object) -> None:
+        self._digest = hashlib.sha256(msgspec.msgpack.encode((_code_version(), read), enc_hook=vars)).hexdigest()
+        if not self._force and (same := self._run.same_as_before()):
+            request = same.model_copy(update={"run": api.Run(digest=self._digest)})
+            if (answer := self._client.repeat_registration(request, dry_run=self._dry_run)).report:
+                raise AlreadyStored(answer.report, answer.notes)
+
+    def run_of(self, found: Extraction, parts: list[api.Registration]) -> api.Run | None:
+        """What the catalog needs to know a repeat, if the first of the parts is all that was found."""
+        is_whole = parts and parts[0].declaration is found.declaration and parts[0].only is None
+        if self._digest and is_whole and sum(map(len, found.notes)) <= api.MAX_NOTES_LENGTH:
+            return api.Run(digest=self._digest, notes=found.notes)
+        return None
+
+
+@functools.cache
+def _code_version() -> str:
+    """Taken from the code itself, since CI may run any commit under one version."""
+    package = Path(headwater.__file__).parent
+    files = sorted(file for folder in _CODE for file in (package / folder).rglob("*.py"))
+    code = (headwater.__version__, version("sqlglot"), *(file.read_bytes() for file in files))
+    return hashlib.sha256(msgspec.msgpack.encode(code)).hexdigest()
