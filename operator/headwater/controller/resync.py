@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import random
 from collections.abc import Awaitable, Callable, Sequence
@@ -30,22 +31,23 @@ _SKIPPABLE_KINDS = (DATA_ASSET.name, LINEAGE_LINK.name)
 
 
 async def resync_periodically(context: Context, collector: GarbageCollector) -> None:
-    while True:
+    for number in itertools.count():
         context.resync_requested.clear()
-        await _resync(context, collector)
+        await _resync(context, collector, is_first=number == 0)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(context.settings.resync_seconds * random.uniform(0.9, 1.1)):
                 await context.resync_requested.wait()
             await asyncio.sleep(_DEBOUNCE_SECONDS)
 
 
-async def _resync(context: Context, collector: GarbageCollector) -> None:
+async def _resync(context: Context, collector: GarbageCollector, *, is_first: bool) -> None:
     await _with_retries(context.catalog.open)
     keys = [obj.key for obj in context.cache]  # An object that arrives later is reconciled as it arrives.
     for key in context.cache.tombstones:
         context.queue.add(key)
     context.statuses_changed.set()
-    await _with_retries(lambda: check_watches(context))
+    if not is_first:  # They have just begun. And a sweep that comes before the first write has nothing to list.
+        await _with_retries(lambda: check_watches(context))
     await _with_retries(collector.sweep)
     await _with_retries(lambda: resync_slots(context))
     await _with_retries(lambda: _rewrite_objects(context, keys))

@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
+import json
 import logging
-
-from pydantic_core import to_json
+import re
 
 from headwater.catalog.state.operator import MAX_NOT_READY, Trouble, not_ready_objects, store_not_ready
 from headwater.controller.context import Context
@@ -25,7 +25,10 @@ from headwater.model.errors import CatalogUnavailableError
 log = logging.getLogger(__name__)
 
 _REPORT_DEBOUNCE_SECONDS = 2
+_BACKLOG_PER_SECOND = 500
+"""A report looks at every object, and during a backlog it is outdated at once. So each so many delay it a second."""
 _AS_JSON_PATCH = {"Content-Type": "application/json-patch+json"}
+_ESCAPED_BY_GO = re.compile("[<>&]")
 _BRIEF_LENGTH = 200
 _NO_ROOM = " (The object is too large to have its whole status. Make it smaller.)"
 
@@ -55,11 +58,16 @@ async def update_status(context: Context, obj: CachedObject, outcome: Outcome) -
 
 def _within_limit(status: Object) -> Object:
     """A check's changes are all that the operator writes at such length, and the first of them matter most."""
-    while weight(to_json(status)) > MAX_STATUS_WEIGHT * 0.9:  # The API server may write some characters longer.
+    while weight(_as_stored(status)) > MAX_STATUS_WEIGHT:
         if not (changes := status.get("check", {}).get("changes")):
             return _in_brief(status)
         status = status | {"check": status["check"] | {"changes": changes[: len(changes) * 3 // 4]}}
     return status
+
+
+def _as_stored(status: Object) -> bytes:
+    """At least as long as the API server writes it."""
+    return _ESCAPED_BY_GO.sub(r"\\u0000", json.dumps(status)).encode()
 
 
 def _in_brief(status: Object) -> Object:
@@ -100,7 +108,8 @@ async def _patch(context: Context, obj: CachedObject, status: Object) -> None:
         async with context.patch_turns.setdefault(obj.key.namespace, asyncio.Semaphore(MAX_CONNECTIONS)):
             patched = await context.kube.send("PATCH", path, patch, headers=_AS_JSON_PATCH)
     finally:
-        del context.cache.statuses_in_flight[obj.key]
+        context.cache.statuses_in_flight.pop(obj.key, None)
+    context.statuses_changed.set()
     version = int(decode(patched, Body).metadata.resource_version)
     latest = context.cache.get(obj.key)
     if latest and latest.uid == obj.uid and latest.status_version <= version:
@@ -112,7 +121,7 @@ async def report_not_ready_objects(context: Context) -> None:
     scope = context.settings.scope
     while True:
         await context.statuses_changed.wait()
-        await asyncio.sleep(_REPORT_DEBOUNCE_SECONDS)
+        await asyncio.sleep(_REPORT_DEBOUNCE_SECONDS + len(context.queue) / _BACKLOG_PER_SECOND)
         context.statuses_changed.clear()
         not_ready = [obj for obj in context.cache if find_condition(obj.status, READY).get("status") == "False"]
         # Those that run Jobs come first, since answers warn of their stale tables by this list.

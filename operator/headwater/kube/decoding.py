@@ -16,8 +16,8 @@ def decode(text: bytes | msgspec.Raw, as_type: type[T]) -> T:
     """If the text nests deeper than the parser goes, its lists and maps at `_MAX_DEPTH` come out empty."""
     try:
         return msgspec.json.decode(text, type=as_type)
-    except RecursionError:
-        return msgspec.json.decode(_cut_short(bytes(text)), type=as_type)
+    except (RecursionError, UnicodeDecodeError):  # It passes on the bytes of managedFields as they came.
+        return msgspec.json.decode(_cut_short(bytes(text)).decode(errors="replace"), type=as_type)
 
 
 def _cut_short(text: bytes) -> bytes:

@@ -95,3 +95,26 @@ def test_a_failed_container_is_known_by_its_exception(output, expected):
     proxy = DatabaseProxySpec.model_validate(database_proxy()["spec"])
     cause = asyncio.run(diagnose_failure(SimpleNamespace(list=pods), JOB, proxy))
     assert str(cause) == f"{expected} (container app ended with exit code 1)"
+
+
+def test_masks_are_not_masked_again():
+    state = {"terminated": {"exitCode": 1, "message": "Error: * is no s3cr3t"}}
+    values = ["s3", "s3cr3t", *"*" * 10]
+    spec = {"containers": [{"env": [{"name": "KEY", "value": value} for value in values]}]}
+
+    async def pods(*_, **__):
+        yield {"metadata": {}, "spec": spec, "status": {"containerStatuses": [{"name": "app", "state": state}]}}
+
+    proxy = DatabaseProxySpec.model_validate(database_proxy()["spec"])
+    cause = asyncio.run(diagnose_failure(SimpleNamespace(list=pods), JOB, proxy))
+    assert cause.message == "Error: *** is no *** (container app ended with exit code 1)"
+
+
+def test_a_job_that_somebody_else_has_written_is_read_all_the_same():
+    failed = {"type": "Failed", "status": "True", "lastTransitionTime": "0000-01-01T00:00:00Z"}
+    metadata = {"namespace": "shop", "name": "theirs", "uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
+    metadata["annotations"] = {"headwater.dev/failures-before": "9" * 5000}
+    spec = {"suspend": True, "template": {"spec": {}}}
+    job = Job.from_body({"metadata": metadata, "spec": spec, "status": {"conditions": [failed]}})
+    assert (job.failed_at, job.consecutive_failures) == (job.created_at, 1)
+    assert asyncio.run(diagnose_stuck(None, job)).message == "somebody has suspended it"

@@ -1,6 +1,6 @@
 import asyncio
 
-from headwater.controller.runtime.cache import Key
+from headwater.controller.runtime.cache import Key, Lane
 from headwater.controller.runtime.workqueue import WorkQueue, backoff
 
 
@@ -52,3 +52,30 @@ def test_add_and_wait_waits_for_a_reconcile_that_began_afterwards():
         assert waiting.done()
 
     asyncio.run(scenario())
+
+
+def test_large_objects_wait_only_for_each_other_even_if_they_grew_in_the_queue():
+    async def scenario():
+        lanes = {"large": Lane.LARGE}
+        queue = WorkQueue(lambda queued: lanes.get(queued.name, Lane.SMALL))
+        for name in ("large", "grown", "small"):
+            queue.add(key("a", name))
+        lanes["grown"] = Lane.LARGE
+        return [(await queue.get(lane)).name for lane in (Lane.SMALL, Lane.LARGE, Lane.LARGE)]
+
+    assert asyncio.run(scenario()) == ["small", "large", "grown"]
+
+
+def test_workers_start_on_a_backlog_together(monkeypatch):
+    monkeypatch.setattr("headwater.controller.runtime.workqueue._MAX_GATHER_SECONDS", 3600)
+
+    async def scenario():
+        queue, workers = WorkQueue(), []
+        for number in range(1000):
+            queue.add(key("a", str(number)))
+        while len(queue) == 1000:
+            workers.append(asyncio.create_task(queue.get()))
+            await asyncio.sleep(0)
+        return len(await asyncio.gather(*workers))
+
+    assert asyncio.run(scenario()) == Lane.SMALL.workers // 3

@@ -26,6 +26,8 @@ _SECRET_VARIABLE = re.compile("PASS|PWD|SECRET|TOKEN|KEY", re.IGNORECASE)
 _MAX_MESSAGE_LENGTH = 1500
 _LOG_TAIL_BYTES = 2048
 """How much of a log the kubelet keeps as a termination message."""
+_MAX_TERMINATION_BYTES = 4096
+"""And how much of one that a container writes. Only somebody else can have put a longer one into a pod's status."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ def _timeout(pod: Object) -> Cause:
 
 
 def _container_failure(name: str, terminated: Object, pod: Object, proxy: DatabaseProxySpec | None) -> Cause:
-    message, code = terminated.get("message", ""), terminated["exitCode"]
+    message, code = _message_of(terminated), terminated["exitCode"]
     summary = f"container {name} ended with exit code {code}. {_termination_message(terminated, pod)}".strip()
     if name in STEP_CONTAINERS or proxy is None:  # One of Headwater's steps, which says whether to retry.
         with contextlib.suppress(ValidationError):
@@ -154,9 +156,13 @@ def _container_failure(name: str, terminated: Object, pod: Object, proxy: Databa
     return Cause(Reason.JOB_FAILED, summary)
 
 
+def _message_of(terminated: Object) -> str:
+    return str(terminated.get("message", ""))[-_MAX_TERMINATION_BYTES:]
+
+
 def _termination_message(terminated: Object, pod: Object) -> str:
     """As many of its last lines as fit."""
-    message = _masked(terminated.get("message", ""), pod).strip()
+    message = _masked(_message_of(terminated), pod).strip()
     end = message[-_MAX_MESSAGE_LENGTH:]
     return end if end == message else end.partition("\n")[2] or end
 
@@ -165,10 +171,14 @@ def _masked(message: str, pod: Object) -> str:
     """Also the values of the pod's secret-looking variables."""
     if len(message.encode()) >= _LOG_TAIL_BYTES:  # The cut may have left a part of a secret, which would not be found.
         message = message.partition("\n")[2] or message.partition(" ")[2]
-    for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
-        for variable in container.get("env", ()):
-            if _SECRET_VARIABLE.search(variable["name"]) and variable.get("value"):
-                message = message.replace(variable["value"], "***")
+    secrets = {
+        variable["value"]
+        for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"])
+        for variable in container.get("env", ())
+        if _SECRET_VARIABLE.search(variable["name"]) and variable.get("value") and variable["value"] in message
+    }
+    if secrets:  # In one pass: if masks were masked again, each value `*` would triple the text.
+        message = re.sub("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))), "***", message)
     return redact(message)
 
 

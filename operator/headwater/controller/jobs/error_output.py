@@ -16,6 +16,7 @@ _WRAPPER = re.compile(
 )
 _DETAIL = re.compile(r"\s*(?:DETAIL|HINT|Detail|Hint):")
 _PLACE = re.compile(
+    r"(?<![\w./@-])"  # Or each place in a long word would be tried.
     r"(?P<file>[\w./@-]*(?:migrat\w*|versions)/[\w./@-]+\.(?:py|rb|[cm]?[jt]s|go))(?:\", line |:)(?P<line>\d+)"
 )
 _FLYWAY_PLACE = re.compile(r"^Location +: (?P<file>\S+).*\nLine +: (?P<line>\d+)", re.MULTILINE)

@@ -3,6 +3,7 @@
 A Job's name and annotations say which attempt it is, so the operator needs to remember nothing across a restart.
 """
 
+import contextlib
 import re
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +20,7 @@ OWNER_LABEL = "headwater.dev/owner-uid"
 _INPUT_HASH_ANNOTATION = "headwater.dev/input-hash"
 _SCOPE_ANNOTATION = "headwater.dev/operator"
 _FAILURES_ANNOTATION = "headwater.dev/failures-before"
-_MAX_ANNOTATION_LENGTH = 4096
+_MAX_TEXT_LENGTH = 1024
 AFTER_SWAP = "headwater-isolation"
 """The second container of a guarded pod's test."""
 
@@ -50,20 +51,22 @@ class Job:
     @classmethod
     def from_body(cls, body: Object) -> Self:
         metadata, spec = body["metadata"], body["spec"]
-        annotations = {name: text[:_MAX_ANNOTATION_LENGTH] for name, text in metadata.get("annotations", {}).items()}
+        annotations = {name: text[:_MAX_TEXT_LENGTH] for name, text in metadata.get("annotations", {}).items()}
         owners = (
-            Key(owner["kind"], metadata["namespace"], owner["name"])
+            Key(owner["kind"], metadata["namespace"], owner["name"][:_MAX_TEXT_LENGTH])
             for owner in metadata.get("ownerReferences", ())
             if owner["apiVersion"] == API_VERSION and owner["kind"] in KINDS
         )
-        failed, failed_at = find_condition(body["status"], "Failed"), None
-        if failed.get("status") == "True":
-            failed_at = datetime.fromisoformat(failed.get("lastTransitionTime") or metadata["creationTimestamp"])
+        created_at, failed_at = datetime.fromisoformat(metadata["creationTimestamp"]), None
+        if (failed := find_condition(body["status"], "Failed")).get("status") == "True":
+            failed_at = created_at
+            with contextlib.suppress(ValueError):
+                failed_at = datetime.fromisoformat(failed.get("lastTransitionTime") or "")
         return cls(
             namespace=metadata["namespace"],
             name=metadata["name"],
             uid=metadata["uid"],
-            created_at=datetime.fromisoformat(metadata["creationTimestamp"]),
+            created_at=created_at,
             owner=next(owners, None),
             owner_uid=metadata.get("labels", {}).get(OWNER_LABEL),
             input_hash=annotations.get(_INPUT_HASH_ANNOTATION),

@@ -215,7 +215,7 @@ class JobRunner:
             message = f"Job {job.name} failed and will be tried again: {cause}"
             return Outcome(State.RECONCILING, cause.reason, message, {"job": job.name}, requeue_after=wait)
 
-        details = {"message": cause.message, "file": cause.file, "line": cause.line}
+        details = {"message": cause.message, "file": cause.file, "line": cause.line if 0 < cause.line < 2**31 else 0}
         failure = {"inputHash": job.input_hash, "reason": cause.reason.value}
         fields = {"job": job.name, "failure": failure | {name: value for name, value in details.items() if value}}
         stalled = Outcome(State.STALLED, cause.reason, str(cause), fields)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -104,7 +104,8 @@ class _SpecOutline(msgspec.Struct, rename="camel"):
     """The CRDs vouch for the types of these fields."""
 
     workspace: str | None = None
-    deletion_policy: DeletionPolicy = "Delete"
+    deletion_policy: Any = "Delete"
+    """Except for this one's values, if the CRD is newer than the operator."""
     migrations: _Migrations | None = None
     discovery: msgspec.Raw = msgspec.Raw()
     previous_uris: msgspec.Raw = msgspec.Raw()
@@ -174,6 +175,11 @@ class CachedObject:
         return self.requested_at or self.status.get("lastHandledReconcileAt")
 
     @property
+    def inputs(self) -> object:
+        """All that others decide."""
+        return self.uid, self.generation, self.requested_at, self.git, self.is_being_deleted
+
+    @property
     def triggers(self) -> object:
         """The fields whose change triggers a reconcile."""
         return self.uid, self.generation, self.requested_at, self.git.file, self.status
@@ -207,6 +213,7 @@ class Cache:
         self.foreign_workspaces: dict[Key, float] = {}
         """When the API server last confirmed each Workspace that belongs to another shard."""
         self.statuses_in_flight: dict[Key, Object] = {}
+        """The statuses that are being patched, until the answer or the watch's echo of it comes."""
 
     def get(self, key: Key) -> CachedObject | None:
         return self._objects.get((key.kind, key.namespace), {}).get(key.name)
@@ -222,6 +229,19 @@ class Cache:
             obj.former_policy = old.former_policy if old.uid == obj.uid else old.deletion_policy
         self._objects[obj.key.kind, obj.key.namespace][obj.key.name] = obj
         self.newest_version = max(self.newest_version, obj.status_version)
+
+    def take_echo(self, text: bytes) -> bool:
+        """Whether a modified object differs from the cached one only by the operator's own patch of its status."""
+        new = CachedObject.from_json(text)
+        old = self.get(new.key)
+        if old is None or old.inputs != new.inputs:
+            return False
+        if new.status == self.statuses_in_flight.get(new.key):
+            del self.statuses_in_flight[new.key]
+        elif (new.status_version, new.status) != (old.status_version, old.status):
+            return False
+        self.newest_version = max(self.newest_version, new.status_version)
+        return True
 
     def remove(self, key: Key) -> None:
         self.foreign_workspaces.pop(key, None)

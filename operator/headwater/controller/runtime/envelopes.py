@@ -4,7 +4,7 @@ kopf parses all that it lists and watches with Python's recursive parser, so one
 watch of its kind. And the handlers need only a few of an object's fields.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import aiohttp
 import msgspec
@@ -12,6 +12,7 @@ import msgspec
 from headwater.kube import CONFIG_MAPS, ONLY_METADATA, ONLY_METADATA_LIST, Object
 from headwater.kube.decoding import decode
 from headwater.kube.paging import Page, replace_body
+from headwater.resources import API_VERSION
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -30,14 +31,16 @@ class _Event(msgspec.Struct):
     object: msgspec.Raw
 
 
-async def put_in_envelopes(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """The aiohttp middleware of kopf's session."""
+async def put_in_envelopes(
+    is_echo: Callable[[bytes], bool], request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """The aiohttp middleware of kopf's session. Of the operator's own changes, kopf gets only the version."""
     is_watch, is_list = "watch" in request.url.query, "limit" in request.url.query
     if request.url.name == CONFIG_MAPS.plural:
         request.headers["Accept"] = ONLY_METADATA if is_watch else ONLY_METADATA_LIST
     response = await send(request)
     if response.ok and is_watch:
-        replace_body(response, _events(response.content))
+        replace_body(response, _events(response.content, is_echo if API_VERSION in request.url.path else None))
     elif response.ok and is_list:
         page = decode(await response.content.read(), Page)
         items = list(map(_envelope, page.items or ()))
@@ -45,16 +48,16 @@ async def put_in_envelopes(request: aiohttp.ClientRequest, send: aiohttp.ClientH
     return response
 
 
-def contents(envelope: Object) -> bytes:
-    """The object's JSON."""
-    return str(envelope["json"]).encode()
+def take_contents(envelope: Object) -> bytes:
+    """The object's JSON. It is taken out, since only the garbage collector frees what kopf has touched."""
+    return str(envelope.pop("json")).encode()
 
 
 def _envelope(body: msgspec.Raw) -> Object:
     return {"metadata": decode(body, _Identity).metadata, "json": str(body, "utf-8", "replace")}
 
 
-async def _events(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+async def _events(stream: aiohttp.StreamReader, is_echo: Callable[[bytes], bool] | None) -> AsyncIterator[bytes]:
     unfinished = bytearray()
     async for chunk in stream.iter_any():
         unfinished += chunk
@@ -62,5 +65,7 @@ async def _events(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
             *lines, unfinished = unfinished.split(b"\n")
             for line in filter(None, lines):
                 event = decode(bytes(line), _Event)
+                if event.type == "MODIFIED" and is_echo and is_echo(bytes(event.object)):
+                    event.type = "BOOKMARK"
                 body = event.object if event.type == "ERROR" else _envelope(event.object)
                 yield msgspec.json.encode({"type": event.type, "object": body}) + b"\n"

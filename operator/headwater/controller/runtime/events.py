@@ -12,7 +12,7 @@ from headwater.kube import EVENTS, Kube, KubeError, Object
 log = logging.getLogger(__name__)
 
 _MAX_BACKLOG = 1000
-_PAUSE_WHILE_BUSY_SECONDS = 0.2
+_PAUSE_WHILE_BUSY_SECONDS = 1
 _NORMAL_REASONS = (Reason.SYNCED, Reason.CHECKED, Reason.QUEUED, Reason.RUNNING, Reason.SUSPENDED)
 
 

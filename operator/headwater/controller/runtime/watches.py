@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection
+from functools import partial
 from http import HTTPStatus
 from typing import Any, cast
 
@@ -12,7 +13,7 @@ from headwater.controller.context import Context
 from headwater.controller.jobs.job import OWNER_LABEL, Job
 from headwater.controller.runtime.cache import CachedObject, Key, Tombstone, resource_of
 from headwater.controller.runtime.conditions import is_ready
-from headwater.controller.runtime.envelopes import contents, put_in_envelopes
+from headwater.controller.runtime.envelopes import put_in_envelopes, take_contents
 from headwater.controller.runtime.supervisor import catch_termination, supervise
 from headwater.kube import CONFIG_MAPS, JOBS, Object, Resource, authorization
 from headwater.kube.decoding import decode
@@ -22,8 +23,8 @@ from headwater.resources.kinds import DATABASE_PROXY, KINDS, WORKSPACE
 
 log = logging.getLogger(__name__)
 
-_Handler = Callable[[Context, str | None, Object], None]
-"""The second argument is the event's type: ADDED, MODIFIED, DELETED, or None in a list. The third is an envelope."""
+_Handler = Callable[[Context, str | None, bytes], None]
+"""The second argument is the event's type: ADDED, MODIFIED, DELETED, or None in a list. Then comes the JSON."""
 _Task = asyncio.Task[Any]
 
 _STOP_SECONDS = 15
@@ -72,7 +73,7 @@ async def _start_kopf(context: Context) -> Collection[_Task]:
         # on.event is the one kind of handler for which kopf writes nothing to the object, provided it returns None.
         @kopf.on.event(resource.api_version, resource.plural, registry=registry, id=resource.plural)
         async def on_event(event: kopf.RawEvent, **_: Any) -> None:
-            handler(context, event["type"], cast(Object, event["object"]))
+            handler(context, event["type"], take_contents(cast(Object, event["object"])))
 
     for kind in context.watchable.kinds:
         watch(resource_of(kind), _on_object)
@@ -87,7 +88,8 @@ async def _start_kopf(context: Context) -> Collection[_Task]:
         if (credentials := authorization(kube.configuration)) in tried:
             return None
         tried.add(credentials)
-        return kopf.AiohttpSession(server=kube.configuration.host, aiohttp_session=kube.new_session(put_in_envelopes))
+        session = kube.new_session(partial(put_in_envelopes, context.cache.take_echo))
+        return kopf.AiohttpSession(server=kube.configuration.host, aiohttp_session=session)
 
     namespaces = list(filter(None, context.watchable.namespaces))
     return await kopf.spawn_tasks(
@@ -115,8 +117,8 @@ async def _stop_kopf(roots: Collection[_Task]) -> None:
     await asyncio.gather(*roots, return_exceptions=True)
 
 
-def _on_object(context: Context, event_type: str | None, envelope: Object) -> None:
-    new = CachedObject.from_json(contents(envelope))
+def _on_object(context: Context, event_type: str | None, text: bytes) -> None:
+    new = CachedObject.from_json(text)
     old = context.cache.get(new.key)
     context.statuses_changed.set()
     if event_type == "DELETED":
@@ -128,8 +130,6 @@ def _on_object(context: Context, event_type: str | None, envelope: Object) -> No
 
     if old and old.uid == new.uid and event_type and new.status_version < old.status_version:
         new.status, new.status_version = old.status, old.status_version  # The watch lags behind our own write.
-    elif old and new.status == context.cache.statuses_in_flight.get(new.key):
-        old.status = new.status  # The watch is ahead of the answer to our own write.
     context.cache.put(new)
     if old is None or old.triggers != new.triggers:
         context.queue.add(new.key)
@@ -139,8 +139,8 @@ def _on_object(context: Context, event_type: str | None, envelope: Object) -> No
         context.resync_requested.set()  # The watch has relisted, and a list lacks what was deleted meanwhile.
 
 
-def _on_job(context: Context, event_type: str | None, envelope: Object) -> None:
-    job = Job.from_body(decode(contents(envelope), Object))
+def _on_job(context: Context, event_type: str | None, text: bytes) -> None:
+    job = Job.from_body(decode(text, Object))
     if event_type == "DELETED" or job.has_finished:
         context.slots.release(job.key)
     elif job.scope == context.settings.scope.name:  # Each shard has a limit of its own.
@@ -149,9 +149,10 @@ def _on_job(context: Context, event_type: str | None, envelope: Object) -> None:
         context.queue.add(job.owner)
 
 
-def _on_config_map(context: Context, _: str | None, config_map: Object) -> None:
-    for proxy in context.cache.of_kind(DATABASE_PROXY.name, config_map["metadata"]["namespace"]):
-        if proxy.config_map == config_map["metadata"]["name"]:
+def _on_config_map(context: Context, _: str | None, text: bytes) -> None:
+    metadata = decode(text, Object)["metadata"]
+    for proxy in context.cache.of_kind(DATABASE_PROXY.name, metadata["namespace"]):
+        if proxy.config_map == metadata["name"]:
             context.queue.add(proxy.key)
 
 
