@@ -1,0 +1,24 @@
+"""Watches what a registration does."""
+
+import contextlib
+
+from headwater.catalog.db.engine import Database
+from headwater.extractors.databases import extract
+
+
+def counting_builds(monkeypatch):
+    """A list that grows each time a database's declaration is built."""
+    builds, declare = [], extract.declare
+
+    def counted(*arguments):
+        builds.append(arguments)
+        return declare(*arguments)
+
+    monkeypatch.setattr(extract, "declare", counted)
+    return builds
+
+
+@contextlib.contextmanager
+def holding_every_lock(catalog):
+    with contextlib.closing(Database(catalog)) as database, database.writing():
+        yield
