@@ -50,7 +50,7 @@ def _beside_the_floor(count: int, runs: list[tuple[float, CatchUp]]) -> Iterator
     yield Figure(f"{name}: only the status patches (the floor)", median(floor for floor, _ in runs), "s")
     yield Figure(f"{name}: start to all Ready", median(ours.seconds for _, ours in runs), "s")
     ratio = median(ours.seconds / floor for floor, ours in runs)
-    yield Figure(f"{name}: that, over the floor", ratio, "times", at_most=2.5 if has_target else None)
+    yield Figure(f"{name}: that, over the floor", ratio, "times", at_most=1.6 if has_target else None)
     yield Figure(f"{name}: peak memory", median(ours.megabytes for _, ours in runs), "MB", at_most=300)
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from headwater import __version__
 from headwater.catalog.declarers import get_declarer
-from headwater.catalog.query.assets import schemas_under
+from headwater.catalog.query.bulk import schemas_under
 from headwater.catalog.state.jobs import Result, Run, forget_result, get_result
 from headwater.catalog.write.replace import Write, retraction
 from headwater.controller.context import Context
@@ -127,7 +127,7 @@ async def _result_outcome(result: Result | None, claim: Outcome) -> Outcome:
 
 
 def _have_changed(connection: Connection, lookups: dict[str, str]) -> bool:
-    return any(digest_of_schemas(schemas_under(connection, prefix)) != seen for prefix, seen in lookups.items())
+    return any(digest_of_schemas(dict(schemas_under(connection, prefix))) != seen for prefix, seen in lookups.items())
 
 
 async def _remove_scan(context: Context, obj: CachedObject, scanner: Declarer) -> None:

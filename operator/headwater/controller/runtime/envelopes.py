@@ -64,8 +64,12 @@ async def _events(stream: aiohttp.StreamReader, is_echo: Callable[[bytes], bool]
         if b"\n" in chunk:
             *lines, unfinished = unfinished.split(b"\n")
             for line in filter(None, lines):
-                event = decode(bytes(line), _Event)
-                if event.type == "MODIFIED" and is_echo and is_echo(bytes(event.object)):
-                    event.type = "BOOKMARK"
-                body = event.object if event.type == "ERROR" else _envelope(event.object)
-                yield msgspec.json.encode({"type": event.type, "object": body}) + b"\n"
+                yield msgspec.json.encode(_for_kopf(decode(bytes(line), _Event), is_echo)) + b"\n"
+
+
+def _for_kopf(event: _Event, is_echo: Callable[[bytes], bool] | None) -> object:
+    if event.type == "ERROR":
+        return event
+    if event.type == "MODIFIED" and is_echo and is_echo(bytes(event.object)):
+        return {"type": "BOOKMARK", "object": decode(event.object, _Identity)}
+    return {"type": event.type, "object": _envelope(event.object)}
