@@ -28,8 +28,8 @@ def run_step(run: Callable[[T], None], task_type: type[T]) -> None:
         located = error if isinstance(error, MigrationError) else MigrationError(str(error))
         failure = StepFailure(
             cause=_cause_of(error),
-            message=located.message[: contract.MAX_MESSAGE_LENGTH],
-            file=located.file,
+            message=escape_controls(located.message)[: contract.MAX_MESSAGE_LENGTH],
+            file=located.file and escape_controls(located.file),
             line=located.line,
         )
         Path(contract.TERMINATION_LOG).write_text(failure.compact_json(), encoding="utf-8")

@@ -7,10 +7,12 @@ import json
 import pytest
 
 from tests.support.catalog import ORDERS, declarer
+from tests.support.catalog_state import post_job_result
 from tests.support.load.odd_input import CONTROL, nested
 from tests.support.manifests import as_yaml, data_asset, lineage_link, source, workspace
 from tests.support.server import app_client
 
+REPOSITORY = "https://git.acme.io/a/b"
 HALF = "\ud800"
 NOT_TEXT = "holds half a surrogate pair or a byte that is not UTF-8, which is no character; remove it"
 NOT_A_NUMBER = "JSON has no such number; put it in quotes"
@@ -96,13 +98,19 @@ def test_facts_have_a_limit_too_and_what_is_within_the_limits_is_stored(client, 
     assert (shown["properties"], shown["schema"]["facts"]) == (properties, {"f": nested(31)})
 
 
+def test_the_result_of_a_job_has_the_same_limits(catalog):
+    assets = [{"uri": ORDERS, "properties": {"p": nested(200)}}]
+    with pytest.raises(ValueError, match=too_deep(16)):
+        post_job_result(catalog, declarer("orders"), declaration={"assets": assets})
+
+
 def test_the_deepest_avro_schema_is_within_the_limit(cli, tmp_path):
     type_ = {"type": "int", "logicalType": "date"}
     for _ in range(24):
         type_ = {"type": "array", "items": type_}
     file = tmp_path / "a.avsc"
     file.write_text(json.dumps({"type": "record", "name": "A", "fields": [{"name": "a", "type": type_}]}))
-    cli.ok("register", "avro", "--files", file, "--workspace", "bi", "--repository", "https://git.acme.io/a/b")
+    cli.ok("register", "avro", "--files", file, "--workspace", "bi", "--repository", REPOSITORY)
     assert len(cli.uris()) == 1
 
 
@@ -217,9 +225,32 @@ def test_a_number_in_a_manifest_is_text_as_for_kubectl_or_is_refused(cli, writte
 def test_a_protobuf_string_that_is_not_utf_8(cli, tmp_path):
     file = tmp_path / "a.proto"
     file.write_text(r'syntax = "proto2"; message M { optional string a = 1 [default="caf\351", json_name="\351"]; }')
-    cli.ok("register", "protobuf", "--files", file, "--workspace", "bi", "--repository", "https://git.acme.io/a/b")
+    cli.ok("register", "protobuf", "--files", file, "--workspace", "bi", "--repository", REPOSITORY)
     (column,) = cli.json("show", *cli.uris())["schema"]["columns"]
     assert (column["default"], column["facts"]["jsonName"]) == (r"caf\xe9", r"\xe9")
+
+
+@pytest.mark.parametrize(
+    ("extractor", "name", "content", "fault"),
+    [
+        ("json-schema", "a.yaml", f"maximum: 0x{'f' * 5000}", "a number has more than 4,000 digits"),
+        ("json-schema", "caf\udce9.json", "{}", r"caf\udce9.json: its name is not UTF-8; rename it"),
+        ("protobuf", "caf\udce9.proto", "", r"caf\udce9.proto: its name is not UTF-8; rename it"),
+    ],
+    ids=["number", "json-schema", "protobuf"],
+)
+def test_a_schema_file_that_could_not_be_stored(cli, tmp_path, extractor, name, content, fault):
+    (tmp_path / name).write_text(content)
+    result = cli("register", extractor, "--files", tmp_path / name, "--workspace", "bi", "--repository", REPOSITORY)
+    assert result.code == 1
+    assert fault in result.err
+
+
+def test_a_date_that_does_not_exist_in_the_settings_of_buf(cli, tmp_path):
+    (tmp_path / "buf.yaml").write_text("version: 2025-13-45")
+    (tmp_path / "a.proto").write_text('syntax = "proto3"; import "b/b.proto";')
+    result = cli("register", "protobuf", "--files", tmp_path, "--workspace", "bi", "--repository", REPOSITORY)
+    assert "buf.yaml: not YAML" in result.err
 
 
 def test_no_command_writes_a_control_character(cli):

@@ -13,6 +13,7 @@ from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202
 
 from headwater.extractors.sdk.files import file_error, parse_json
 from headwater.model.errors import InvalidInputError
+from headwater.model.limits import MAX_DIGITS, is_storable
 
 _MAX_VALUES = 2_000_000
 _MAX_NESTING = 200
@@ -126,6 +127,8 @@ def _why_not_json(contents: Any) -> str:
             return f"it holds more than {_MAX_VALUES:,} values"
         if odd := [item for item in level if not isinstance(item, dict | list | str | int | float | None)]:
             return f"JSON has no values of the type {type(odd[0]).__name__}"
+        if any(isinstance(item, int) and not is_storable(item) for item in level):
+            return f"a number has more than {MAX_DIGITS:,} digits"
         containers = (item for item in level if isinstance(item, dict | list))
         level = [value for item in containers for value in (item.values() if isinstance(item, dict) else item)]
     return f"values nest deeper than {_MAX_NESTING} levels" if level else ""

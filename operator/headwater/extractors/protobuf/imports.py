@@ -221,12 +221,13 @@ def _buf_roots(folder: Path) -> list[Path]:
 
 
 def _configured_roots(file: Path) -> list[str]:
+    text = read_text(file)
     try:
-        config = _BufConfig.model_validate(yaml.safe_load(read_text(file)) or {})
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise file_error(file, "not YAML, so its import roots are unknown", mark.line + 1 if mark else 0) from None
+        config = _BufConfig.model_validate(yaml.safe_load(text) or {})
     except ValidationError:
         raise file_error(file, "its modules, directories or roots are not as buf lists them") from None
+    except (yaml.YAMLError, ValueError) as error:  # The second is for a date or number that cannot be.
+        mark = getattr(error, "problem_mark", None)
+        raise file_error(file, "not YAML, so its import roots are unknown", mark.line + 1 if mark else 0) from None
     modules = [module.path for module in config.modules or ()]
     return config.directories or modules or (config.build and config.build.roots) or ["."]

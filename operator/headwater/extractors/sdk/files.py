@@ -39,6 +39,9 @@ class FileSearch:
         found = {one: [file for path in _matches(one) for file in _files_in(path, suffixes)] for one in self.patterns}
         self.files = list({file.resolve(): file for files in found.values() for file in files}.values())
         self.unmatched = [pattern for pattern, files in found.items() if not files]
+        for file in self.files:
+            if str(file) != str(file).encode(errors="replace").decode():
+                raise file_error(file, "its name is not UTF-8; rename it")
 
     def not_found(self, pattern: str) -> UsageError:
         return UsageError(f"--files: found no file at {pattern}; in a folder, {', '.join(self._suffixes)} are read.")
