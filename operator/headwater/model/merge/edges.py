@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from headwater.model.base import ordered_union
 from headwater.model.declaration import ANY_COLUMN, ColumnMapping, Edge, IndirectColumn
 from headwater.model.responses.check import How
 
 M = TypeVar("M", ColumnMapping, IndirectColumn)
+_Use = tuple[str, str, How]
 
 
 def is_mapped(edge: Edge) -> bool:
@@ -22,19 +22,19 @@ def how_of(mapping: ColumnMapping | IndirectColumn) -> How:
 def unite_columns(edges: Sequence[Edge]) -> dict[str, Any]:
     """The fields of the united edge."""
     certain = [edge for edge in edges if not edge.possible]
-    untraced = ordered_union(edge.untraced_columns for edge in edges)
+    untraced = {name for edge in edges for name in edge.untraced_columns}
     if 0 < len(certain) < len(edges):
         # What only a possible edge maps must not become certain. If nothing else is mapped, any column may cross.
         known = {_use(mapping) for edge in certain for mapping in _mappings(edge)}
         mappings = (mapping for edge in edges for mapping in _mappings(edge))
         more = [mapping.to or ANY_COLUMN for mapping in mappings if _use(mapping) not in known]
         has_mappings = any(is_mapped(edge) or edge.copies_schema for edge in certain)
-        edges, untraced = certain, ordered_union([untraced, more]) if has_mappings else []
+        edges, untraced = certain, untraced.union(more) if has_mappings else set()
     return {
-        "columns": _unite(ordered_union(edge.columns for edge in edges)),
-        "indirect_columns": _unite(ordered_union(edge.indirect_columns for edge in edges)),
+        "columns": _unite([((one.from_, one.to, "flows"), one) for edge in edges for one in edge.columns]),
+        "indirect_columns": _unite([(_use(one), one) for edge in edges for one in edge.indirect_columns]),
         "untraced_columns": sorted(untraced),
-        "own_columns": sorted(ordered_union(edge.own_columns for edge in edges)),
+        "own_columns": sorted({name for edge in edges for name in edge.own_columns}),
         "passes_on": {edge.passes_on for edge in edges if is_mapped(edge)} == {True},
         "copies_schema": any(edge.copies_schema for edge in edges),
         "possible": not certain,
@@ -52,12 +52,18 @@ def _mappings(edge: Edge) -> list[ColumnMapping | IndirectColumn]:
     return [*edge.columns, *edge.indirect_columns]
 
 
-def _unite(mappings: list[M]) -> list[M]:
+def _unite(mappings: list[tuple[_Use, M]]) -> list[M]:
     """Two accounts of one transformation both stay: an edge has no home to choose between them."""
-    explained = {_use(mapping) for mapping in mappings if mapping.transformation}
-    kept = (mapping for mapping in mappings if mapping.transformation or _use(mapping) not in explained)
-    return sorted(kept, key=lambda mapping: (*_use(mapping)[:2], mapping.transformation or "", _use(mapping)))
+    if not mappings:
+        return []
+    explained = {use for use, mapping in mappings if mapping.transformation}
+    kept = {
+        (use[0], use[1], mapping.transformation or "", use[2]): mapping
+        for use, mapping in mappings
+        if mapping.transformation or use not in explained
+    }
+    return [kept[key] for key in sorted(kept)]
 
 
-def _use(mapping: ColumnMapping | IndirectColumn) -> tuple[str, str, How]:
+def _use(mapping: ColumnMapping | IndirectColumn) -> _Use:
     return mapping.from_, mapping.to or "", how_of(mapping)

@@ -100,6 +100,8 @@ def _merge_grants(precedence: Precedence[Asset], rules: Rules) -> dict[str, Any]
         if not (statement.declarer.scans and statement.declarer.key in precedence.guests)
     ]
     stating = [statement for statement in counting if statement.body.grants is not None]
+    if not stating and not any(statement.body.security for statement in counting):
+        return {}
     grants = [
         StatedGrant(**vars(grant), **source)
         for statement in stating
@@ -155,6 +157,10 @@ def _merge_edge(key: str, precedence: Precedence[Edge], schema_of: SchemaResolve
         return None  # An alias has made its ends one, as between a database and its replica.
     if from_ == to and (edges[0].type != "Data" or not any(map(is_mapped, edges))):
         return None
+    if len(edges) == 1 and not edges[0].own_columns:
+        return EdgeEntry(
+            from_=from_, to=to, type=edges[0].type, declarers=precedence.contributions, **unite_columns(edges)
+        )
     workspaces = [statement.declarer.workspace for statement in precedence.ranked]
     mapping = {workspace for workspace, edge in zip(workspaces, edges, strict=True) if is_mapped(edge)}
     origins = {statement.declarer.origin for statement in precedence.ranked if is_mapped(statement.body)}

@@ -1,10 +1,11 @@
 """Precedence: whose statements about a subject count, and in which order."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
-from headwater.model.declarer import LOCAL_CLUSTER, SYNC, Declarer
+from headwater.model.declarer import LOCAL_CLUSTER, SYNC, Declarer, Origin
 from headwater.model.entries import Contribution, Standing
 from headwater.model.merge.source_rules import Rules, SourceRule, refusing_rule
 from headwater.model.statement import B, Statement
@@ -46,6 +47,8 @@ def resolve_precedence(
     statements: Sequence[Statement[B]], before: Ownership | None, rules: Rules = ()
 ) -> Precedence[B]:
     """Picks the home and the claimant, and ranks the statements. `before` is None if nobody can hold the subject."""
+    if len(statements) == 1 and not rules:
+        return _uncontested(statements[0], may_be_held=before is not None)
     leaders = _leading_replicas(statements)
     candidates = list(leaders.values())
     refused = [(statement, rule) for statement in candidates if (rule := refusing_rule(statement, rules))]
@@ -85,19 +88,26 @@ def resolve_precedence(
     for statement in sorted(statements, key=lambda statement: statement.declarer.key):
         declarer, how = statement.declarer, standing(statement)
         rule = guests.get(leaders[declarer.identity].declarer.key) if guests and how != "conflict" else None
-        contributions.append(
-            Contribution(
-                name=declarer.key,
-                workspace=declarer.workspace,
-                origin=declarer.origin,
-                standing=how,
-                guest_of=rule.uri if rule else None,
-            )
-        )
+        contributions.append(_contribution(declarer.key, declarer.workspace, declarer.origin, how, rule and rule.uri))
         if how == "replica":
             shadowed.append((statement, leaders[declarer.identity]))
     ranked = sorted((statement for statement in candidates if not in_conflict(statement.declarer)), key=rank)
     return Precedence(home, claimant, ranked, shadowed, contributions, guests)
+
+
+def _uncontested(statement: Statement[B], *, may_be_held: bool) -> Precedence[B]:
+    """Most subjects have one statement."""
+    declarer = statement.declarer
+    home = declarer.workspace if may_be_held and statement.makes_home else None
+    claimant = declarer.identity if may_be_held and declarer.claims else None
+    standing: Standing = "orphaned" if declarer.orphaned else "active"
+    contribution = _contribution(declarer.key, declarer.workspace, declarer.origin, standing, None)
+    return Precedence(home, claimant, [statement], [], [contribution], {})
+
+
+@functools.lru_cache(maxsize=1024)  # A declarer has the same part in most of its subjects.
+def _contribution(key: str, workspace: str, origin: Origin, standing: Standing, guest_of: str | None) -> Contribution:
+    return Contribution(name=key, workspace=workspace, origin=origin, standing=standing, guest_of=guest_of)
 
 
 def _leading_replicas(statements: Sequence[Statement[B]]) -> dict[str, Statement[B]]:
