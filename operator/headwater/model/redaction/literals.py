@@ -33,7 +33,8 @@ _TOKEN = r"""
     | (?<![\w.$\#])(?P<number>NUMBER(?:,[ ]?NUMBER)*+)
 """
 _NUMBER = r"(?i:0x[0-9a-f]++|(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d++)?(?:bd|[lsydfm])?)(?![\w.])"
-_TOKEN = _TOKEN.replace("NUMBER", _NUMBER)
+_START = r"""(?=['`"$/\#.\[-]|(?<!\w)\w)"""  # Of every alternative, so that few places need to try them all.
+_TOKEN = f"{_START}(?:{_TOKEN.replace('NUMBER', _NUMBER)})"
 _READINGS = [
     re.compile(_TOKEN.replace("ESCAPE", escape).replace("NESTED", nested).replace("TRIPLE", triple), re.X | re.S)
     for escape, nested, triple in (
