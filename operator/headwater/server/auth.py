@@ -158,11 +158,10 @@ def proxy_user(request: Request, settings: ServerSettings) -> str | None:
 
 
 def token_lookups(database: Database) -> TokenLookups:
-    """Looks up the tokens of concurrent requests in one transaction. Nothing is cached, so revoking counts at once."""
+    """Looks up the tokens of concurrent requests together. Nothing is cached, so revoking counts at once."""
 
     def find_all(presented: list[str]) -> list[TokenInfo | None]:
-        with database.reading() as connection:
-            found = {secret: find_token(connection, secret) for secret in set(presented)}
+        found = database.look_up(lambda connection: {one: find_token(connection, one) for one in set(presented)})
         return [found[secret] for secret in presented]
 
     return GroupCommit(find_all, size=lambda _: 1)

@@ -24,8 +24,7 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.dialects.postgresql import JSON
-from sqlalchemy.types import Integer, Text
+from sqlalchemy.types import BigInteger, Integer, Text
 
 from headwater.model.uri import Uri
 
@@ -40,7 +39,7 @@ _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 class Lookup:
     """A query for the rows whose column holds one of any number of keys.
 
-    Build it once, at import. The keys travel as one JSON array, which is far cheaper than IN (…) and has no limit.
+    Build it once, at import. The keys travel as one array, which is far cheaper than IN (…) and has no limit.
     """
 
     def __init__(self, query: _Query, column: ColumnElement[Any]) -> None:
@@ -63,17 +62,20 @@ class Lookup:
         dialect = connection.dialect.name
         if dialect not in self._by_dialect:
             self._by_dialect[dialect] = self._query.where(self._condition(dialect))
-        return connection.execute(
-            self._by_dialect[dialect], {"keys": json.dumps(list(keys), ensure_ascii=False)} | more
-        )
+        array = json.dumps(list(keys), ensure_ascii=False) if dialect == "sqlite" else _array_literal(keys)
+        return connection.execute(self._by_dialect[dialect], {"keys": array} | more)
 
     def _condition(self, dialect: str) -> ColumnElement[bool]:
         column = self._column
         if dialect == "sqlite":
             return column.in_(select(func.json_each(_KEYS).table_valued("value").c.value))
-        texts = func.json_array_elements_text(cast(_KEYS, JSON))
-        keys = select(cast(texts, column.type) if isinstance(column.type, Integer) else texts)
-        return column == any_(func.array(keys.scalar_subquery()))
+        array = postgresql.ARRAY(BigInteger() if isinstance(column.type, Integer) else Text())
+        # In a subquery, or the planner would weigh each key.
+        return column == any_(cast(select(cast(_KEYS, array)).scalar_subquery(), array))
+
+
+def _array_literal(keys: Iterable[object]) -> str:
+    return '{"' + '","'.join([str(key).replace("\\", "\\\\").replace('"', '\\"') for key in keys]) + '"}'
 
 
 def load_rows(connection: Connection, table: Table, keys: Collection[str]) -> dict[str, dict[str, Any]]:
