@@ -1,16 +1,17 @@
-"""OpenLineage events, one to a request, into `headwater serve` on PostgreSQL."""
+"""OpenLineage events, one to a request, into `headwater serve` on PostgreSQL, beside the last release."""
 
 import asyncio
 import contextlib
 import json
 import statistics
-import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dev import shell
+from dev.bench import release, whole_process
 from dev.bench.events_check import check_catalog
 from dev.bench.figures import RUNS, Figure, percentile
 from dev.bench.pipelines import Run, Team
@@ -18,13 +19,12 @@ from dev.processes import Processes
 from dev.servers.postgres import Postgres
 from dev.shell import free_port, wait_for
 from headwater import api
-from headwater.client import ApiClient
 from headwater.extractors.openlineage.current import MAX_RUNS
 
 JOBS = 300
 SENDERS = 16
 CHANGED_SHARE = 0.05
-TARGET = 200
+TARGET = 3
 WORKSPACE = "pipelines"
 
 
@@ -40,63 +40,69 @@ class Timing:
     seconds: float
     latencies: list[float]
 
+    @property
+    def rate(self) -> float:
+        return len(self.latencies) / self.seconds
+
 
 def run(folder: Path) -> Iterator[Figure]:
-    with _serving(folder) as server:
+    with contextlib.ExitStack() as stack:
+        postgres = Postgres(folder / "postgres")
+        stack.callback(postgres.stop)
+        postgres.start()
+        commands = {"today": whole_process.headwater(), "release": release.headwater()}
+        today, before = (stack.enter_context(_serving(folder / name, postgres, one)) for name, one in commands.items())
         known = Team("known", JOBS)
-        _fill_history(server, known)
+        _fill_history([today, before], known)
         first, repeated = [], []
         for number in range(RUNS):
-            first.append(_run_every_job(server, Team(f"new{number}", JOBS), SENDERS))
+            first.append(_run_every_job(today, before, Team(f"new{number}", JOBS), SENDERS))
             known.add_columns(CHANGED_SHARE)
-            repeated.append(_run_every_job(server, known, SENDERS))
+            repeated.append(_run_every_job(today, before, known, SENDERS))
         known.add_columns(CHANGED_SHARE)
-        alone = _run_every_job(server, known, senders=1)
+        alone = _run_every_job(today, before, known, senders=1)
 
-    for jobs, timings in (("new jobs", first), ("known jobs", repeated)):
-        name = f"OpenLineage events of {jobs}, {SENDERS} senders, none lost"
-        rate = statistics.median(len(timing.latencies) / timing.seconds for timing in timings)
-        yield Figure(name, rate, "/s", at_least=TARGET)
-        yield from _latencies(timings)
-    yield Figure("OpenLineage events of known jobs, 1 sender, none lost", len(alone.latencies) / alone.seconds, "/s")
-    yield from _latencies([alone])
+    yield from _figures(f"new jobs, {SENDERS} senders", first, TARGET)
+    yield from _figures(f"known jobs, {SENDERS} senders", repeated, TARGET)
+    yield from _figures("known jobs, 1 sender", [alone], None)
 
 
-def _latencies(timings: Sequence[Timing]) -> Iterator[Figure]:
+def _figures(name: str, pairs: Sequence[tuple[Timing, Timing]], target: float | None) -> Iterator[Figure]:
+    today, before = (statistics.median(timing.rate for timing in side) for side in zip(*pairs, strict=True))
+    yield Figure(f"OpenLineage events of {name}, none lost", today, "/s")
+    yield Figure(f"  commit {release.COMMIT}", before, "/s")
+    yield Figure("  against that commit", today / before, "times", at_least=target)
     for rank in (50, 99):
-        seconds = statistics.median(percentile(timing.latencies, rank) for timing in timings)
+        seconds = statistics.median(percentile(timing.latencies, rank) for timing, _ in pairs)
         yield Figure(f"  until committed and answered, p{rank}", seconds * 1000, "ms")
 
 
 @contextlib.contextmanager
-def _serving(folder: Path) -> Iterator[Server]:
-    with contextlib.ExitStack() as stack:
-        postgres, processes, port = Postgres(folder / "postgres"), Processes(folder), free_port()
-        stack.callback(postgres.stop)
-        postgres.start()
-        catalog = postgres.url(postgres.create_database())
-        with ApiClient(catalog) as client:
-            server = Server(catalog, port, client.create_token(api.TokenRequest(write=[WORKSPACE])).token)
-        stack.callback(processes.stop_all)
-        flags = (f"--listen=127.0.0.1:{port}", f"--catalog={catalog}")
-        processes.start("server", sys.executable, "-m", "headwater", "serve", *flags)
+def _serving(folder: Path, postgres: Postgres, headwater: Path) -> Iterator[Server]:
+    catalog, processes, port = postgres.url(postgres.create_database()), Processes(folder), free_port()
+    token = shell.run(headwater, "token", "create", f"--write={WORKSPACE}", f"--catalog={catalog}").strip()
+    try:
+        processes.start("server", headwater, "serve", f"--listen=127.0.0.1:{port}", f"--catalog={catalog}")
         wait_for("the server", lambda: "Serving on" in processes.log("server").read_text())
-        yield server
+        yield Server(catalog, port, token)
+    finally:
+        processes.stop_all()
 
 
-def _fill_history(server: Server, team: Team) -> None:
+def _fill_history(servers: Sequence[Server], team: Team) -> None:
     """A job that has been running for a month has as many runs stored as it will ever have."""
     arrays = [[json.dumps([team.run(job).complete for _ in range(MAX_RUNS)]).encode()] for job in team.jobs]
-    _post(server, arrays, senders=2)
+    for server in servers:
+        _post(server, arrays, senders=2)
 
 
-def _run_every_job(server: Server, team: Team, senders: int) -> Timing:
+def _run_every_job(today: Server, before: Server, team: Team, senders: int) -> tuple[Timing, Timing]:
+    """Both get the same events, one after the other."""
     runs: list[Run] = [team.run(job) for job in team.jobs]
-    timing = _post(
-        server, [[json.dumps(event).encode() for event in (run.start, run.complete)] for run in runs], senders
-    )
-    check_catalog(server.catalog, WORKSPACE, team, runs)
-    return timing
+    series = [[json.dumps(event).encode() for event in (run.start, run.complete)] for run in runs]
+    timings = _post(today, series, senders), _post(before, series, senders)
+    check_catalog(today.catalog, WORKSPACE, team, runs)
+    return timings
 
 
 def _post(server: Server, series: Sequence[Sequence[bytes]], senders: int) -> Timing:
