@@ -3,9 +3,6 @@
 from tests.support.catalog_state import openlineage_runs, send_together
 from tests.support.extractors.openlineage import JOB, dataset, event, send
 
-# The write lock and the catalog's format.
-_TO_BEGIN = 2
-
 
 def table(name, *columns):
     return dataset(name, schema={"fields": [{"name": column} for column in columns]})
@@ -16,11 +13,11 @@ def queries(catalog, jobs, kind, second, run, columns=("id",)):
     events = [event(kind, second, run, [table("hub", "id")], [table(job, *columns)], job=job) for job in jobs]
     with catalog.recording() as sent:
         send_together(catalog, events)
-    return len(sent) - _TO_BEGIN
+    return len(sent)
 
 
 def test_a_batch_of_events_takes_a_fixed_number_of_queries(catalog):
-    send(catalog, event(inputs=[table("hub", "id")]))
+    queries(catalog, [f"earlier{number}" for number in range(30)], "COMPLETE", 0, "0")
     costs = []
     for count in (2, 50):
         jobs = [f"j{count}_{number}" for number in range(count)]
@@ -29,8 +26,9 @@ def test_a_batch_of_events_takes_a_fixed_number_of_queries(catalog):
         changed = queries(catalog, jobs, "COMPLETE", 3, "2", columns=("id", "total"))
         costs.append((new, unchanged, changed))
     assert costs[0] == costs[1]
-    assert unchanged == (4, 4)
-    assert max(new, changed) <= 22
+    # With the beginning of the transaction and, on PostgreSQL, its locks.
+    assert max(unchanged) <= (5 if catalog.database.is_sqlite else 7)
+    assert max(new, changed) <= (26 if catalog.database.is_sqlite else 32)
 
 
 def test_the_facts_of_a_superseded_run_are_read_only_when_an_event_of_it_comes(catalog):

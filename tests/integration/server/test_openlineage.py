@@ -12,6 +12,7 @@ from openlineage.client.facet_v2 import column_lineage_dataset as lineage
 from openlineage.client.facet_v2 import schema_dataset as schema
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 
+from headwater.client import ApiClient
 from tests.support.extractors.openlineage import at, event
 
 
@@ -83,3 +84,23 @@ def test_bad_bodies_get_a_4xx_that_names_the_fault(server):
         answer = httpx.post(f"{server.url}/api/v1/{path}", content=body, headers=headers, timeout=60)
         assert answer.status_code == status, answer.text
         assert words in answer.text, answer.text
+
+
+def test_a_revoked_token_fails_at_once(server):
+    made = server.new_token("revoked")
+    assert server.call("POST", "/lineage", made.token, json=event()).status_code == 200
+    with ApiClient(server.catalog) as client:
+        client.revoke_token(made.id)
+    answer = server.call("POST", "/lineage", made.token, json=event())
+    assert (answer.status_code, answer.headers["WWW-Authenticate"]) == (401, "Bearer")
+
+
+def test_wrong_parameters_are_named_but_only_to_a_caller_with_a_token(server):
+    token = server.token("strict")
+    for params, words in [({"dryrun": "true"}, "dryrun: "), ({"dryRun": "perhaps"}, "dryRun: ")]:
+        answer = server.call("POST", "/lineage", token, json=event(), params=params)
+        assert (answer.status_code, answer.json()["detail"][: len(words)]) == (422, words)
+        assert server.call("POST", "/lineage", json=event(), params=params).status_code == 401
+    for _ in range(2):
+        report = server.call("POST", "/lineage", token, json=event(job="tried"), params={"dryRun": "1"}).json()
+        assert (report["dryRun"], [change["action"] for change in report["changes"]]) == (True, ["created"])

@@ -47,4 +47,4 @@ def declared(*events):
 def send(catalog, *events, workspace="etl"):
     """Stores each event in a transaction of its own."""
     intake = EventWriter(catalog.database)
-    return [change for fields in events for change in asyncio.run(intake.take(workspace, [read(fields)]))]
+    return [change for fields in events for change in asyncio.run(intake.take(workspace, [read(fields)])).changes]

@@ -1,5 +1,6 @@
 """Makes the declaration of a job from its runs, or of a dataset from the events of its own."""
 
+import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -18,10 +19,12 @@ from headwater.model.declaration import ANY_COLUMN, Asset, Declaration, Edge, Ed
 from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.job_runs import JobRun
 from headwater.model.merge.edges import unite_columns
+from headwater.model.schema import Column
 from headwater.model.uri import parse_uri
 
 _MAX_NOTES = 20
 _MAX_REPEATED = 50
+_LONGEST_SHARED = 256
 _MAKE_EDGES = ("input ", "output ", "columnLineage ")
 
 _Aspects = dict[str, dict[str, Any]]
@@ -84,6 +87,7 @@ class Draft:
         return Declaration(assets=[Asset(**assets[uri]) for uri in sorted(assets)], edges=edges.united())
 
 
+@functools.lru_cache(maxsize=1024)
 def declarer_of(workspace: str, subject: str) -> Declarer:
     return Declarer(kind=OPENLINEAGE, name=subject, workspace=workspace, origin="observed")
 
@@ -154,7 +158,17 @@ def _asset(uri: str, aspects: _Aspects, subjects: list[str], **more: Any) -> Fie
         columns = {column["name"]: column for column in fields.get("schema", {}).get("columns", ())}
         columns |= {name: columns.get(name, {"name": name}) | {"tags": tags} for name, tags in tagged.items()}
         fields["schema"] = {"columns": list(columns.values())[:MAX_COLUMNS]}
+    if "schema" in fields:
+        fields["schema"] = {"columns": list(map(_column, fields["schema"]["columns"]))}
     return fields | more
+
+
+def _column(fields: Fields) -> Column:
+    is_short = "tags" not in fields and sum(map(len, fields.values())) < _LONGEST_SHARED
+    return _shared_column(**fields) if is_short else Column(**fields)
+
+
+_shared_column = functools.lru_cache(maxsize=4096)(Column)  # Each job that reads a table repeats its columns.
 
 
 class _Edges:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NotRequired
 from typing_extensions import TypedDict
 
 from headwater.extractors.openlineage.events import FIRST_FAULT, Items, Lenient
-from headwater.extractors.openlineage.naming import column_name
+from headwater.extractors.openlineage.naming import MAX_COLUMN_NAME, column_name
 from headwater.extractors.sdk.text import bare_address, safe_name, safe_property, safe_text
 from headwater.model.base import unique
 from headwater.model.redaction.expressions import mask_transformation
@@ -19,7 +19,6 @@ from headwater.model.redaction.secret_names import secrecy
 MAX_COLUMNS = 20_000
 _MAX_LABELS = 1024
 _MAX_SQL = 256 * 1024
-_MAX_PATH = 2048  # More than `column_name` reads.
 _MAX_SHARED = 64 * 1024
 _ELEMENT = "_element"  # Spark's name for the items of an array.
 _IS_LIST = re.compile(r"array|list|repeated|.*\[\]$", re.IGNORECASE)
@@ -99,7 +98,7 @@ class Sql(Facet):
 
     def asset_fields(self) -> Fields:
         # Unlike SQL from a file, SQL that ran has the values of rows and parameters in it.
-        query = mask_literals(self.query[: _MAX_SQL * 2].replace("\0", " "), str(self.dialect))
+        query = mask_literals(self.query[: _MAX_SQL * 2].replace("\0", " "), str(self.dialect)[:64])
         return {"definition": query.strip()[:_MAX_SQL] or None}
 
 
@@ -142,7 +141,7 @@ def _columns(field: _Field, path: str) -> Iterator[Fields]:
         column["description"] = description
     yield column
     if "fields" in field:
-        yield from _inner_columns(field, path[:_MAX_PATH])
+        yield from _inner_columns(field, path[:MAX_COLUMN_NAME])
 
 
 def _inner_columns(outer: _Field, path: str) -> Iterator[Fields]:

@@ -16,6 +16,9 @@ from headwater.model.redaction.settings import MASK
 from headwater.model.redaction.values import path_without_personal_values, without_personal_values
 from headwater.model.uri import MAX_URI_BYTES, Uri, normalise_uri, parse_uri
 
+MAX_COLUMN_NAME = 2048
+"""As much as is read of one."""
+
 _ADDRESS = re.compile(r"([A-Za-z][\w+.-]*)://([^/]*)(?:/(.*))?", re.DOTALL)
 _ORACLE = re.compile(r"oracle:\w+:(?://)?([^:/]+(?::\d+)?)(?:[:/](.*))?", re.IGNORECASE)
 _DRIVER = re.compile(r"^jdbc:(?:jtds:)?|(?<=^kafka://)\w+://", re.IGNORECASE)
@@ -78,8 +81,12 @@ def job_name(name: str) -> str:
     return _kept_apart(name, without_values(name))
 
 
-@functools.lru_cache(maxsize=8192)
 def column_name(name: str) -> str:
+    return _column_name(name[:MAX_COLUMN_NAME])
+
+
+@functools.lru_cache(maxsize=8192)
+def _column_name(name: str) -> str:
     name = safe_name(name)
     return _kept_apart(name, without_personal_values(mask_column_name(name)))
 

@@ -100,8 +100,8 @@ class _Reader:
             self.note(f"An event is dated {event.event_time.date()}, so it only adds; check the producer's clock")
 
     def read_job(self, job: Job) -> str:
-        subject = plain_job_uri(job.namespace, job_name(job.name))
-        self._add_fact("job", "", msgspec.json.encode(_job_name(job)))
+        subject, name = _subject_and_name(job.namespace, job.name)
+        self._add_fact("job", "", name)
         self._read_facets("", job.facets | (self._event.run.facets if self._event.run else {}))
         for role, datasets in (("input", self._event.inputs), ("output", self._event.outputs)):
             for dataset in datasets:
@@ -202,7 +202,7 @@ def _value_of(aspect: str, facet: dict[str, Any], uri_of: Callable[[str, str], s
             return "DROP" if facet.get("lifecycleStateChange") == "DROP" else "EXISTS"
         case "parent":
             parent = _Parent.model_validate(facet).job
-            return plain_job_uri(parent.namespace, parent.name) and _job_name(parent)
+            return plain_job_uri(parent.namespace, parent.name) and _job_name(parent.namespace, parent.name)
         case "airflow":
             task = facet.get("taskInstance")
             found = _LOG_HOST.match(str(task.get("log_url"))) if isinstance(task, dict) else None
@@ -223,5 +223,10 @@ def _uri_of(namespace: str, name: str, note: Callable[[str], object]) -> str | N
     return str(uri)
 
 
-def _job_name(job: Job) -> list[str]:
-    return [safe_name(bare_address(job.namespace)), job_name(job.name)]
+@functools.lru_cache(maxsize=1024)
+def _subject_and_name(namespace: str, name: str) -> tuple[str, bytes]:
+    return plain_job_uri(namespace, job_name(name)), msgspec.json.encode(_job_name(namespace, name))
+
+
+def _job_name(namespace: str, name: str) -> list[str]:
+    return [safe_name(bare_address(namespace)), job_name(name)]

@@ -4,7 +4,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.routing import APIRoute
@@ -16,7 +16,7 @@ from headwater.catalog.db.engine import Database
 from headwater.catalog.db.group_commit import GroupWriter
 from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.state import openlineage_runs
-from headwater.catalog.write.replace import Write, changes_in_order, replace_declarations
+from headwater.catalog.write.replace import Write, WriteResult, changes_in_order, replace_declarations
 from headwater.extractors.openlineage.draft import Draft, declarer_of
 from headwater.extractors.openlineage.json_text import parse_json
 from headwater.extractors.openlineage.reading import ParsedEvent, read_event
@@ -97,8 +97,8 @@ async def take_events(
 
         parsed = await do(lambda: _parse_events(turn.body.read()))
         writer: EventWriter = request.state.event_writer
-        changes = await writer.take(workspace, parsed, dry_run=dry_run)
-        report = await do(lambda: _report(workspace, parsed, changes, dry_run=dry_run).model_dump_json())
+        taken = await writer.take(workspace, parsed, dry_run=dry_run)
+        report = await do(lambda: _report(workspace, parsed, taken, dry_run=dry_run).model_dump_json())
     return Response(report, media_type="application/json")
 
 
@@ -109,12 +109,18 @@ def _parse_events(body: bytes) -> list[ParsedEvent]:
     return [read_event(fields, index)[1] for index, fields in enumerate(document)]
 
 
-def _report(workspace: str, parsed: list[ParsedEvent], changes: list[Change], *, dry_run: bool) -> api.EventReport:
+class Taken(NamedTuple):
+    changes: list[Change]
+    warnings: dict[str, str]
+    """By the declarer's key."""
+
+
+def _report(workspace: str, parsed: list[ParsedEvent], taken: Taken, *, dry_run: bool) -> api.EventReport:
     keys = sorted({declarer_of(workspace, subject).key for subject in {event.subject for event in parsed}})
     return api.EventReport(
         dry_run=dry_run,
-        outcomes=[api.Outcome(declarer=key, reason="Synced") for key in keys],
-        changes=changes,
+        outcomes=[api.Outcome(declarer=key, reason="Synced", message=taken.warnings.get(key, "")) for key in keys],
+        changes=taken.changes,
         notes=ordered_union(event.notes for event in parsed)[:_MAX_NOTES],
     )
 
@@ -126,7 +132,7 @@ class EventWriter:
         self._database = database
         self._requests = GroupWriter(database, _store_requests, size=lambda request: len(request[1]))
 
-    async def take(self, workspace: str, parsed: Sequence[ParsedEvent], *, dry_run: bool = False) -> list[Change]:
+    async def take(self, workspace: str, parsed: Sequence[ParsedEvent], *, dry_run: bool = False) -> Taken:
         """Returns after the commit."""
         if not dry_run:
             return await self._requests.submit((workspace, parsed))
@@ -136,7 +142,7 @@ class EventWriter:
 
 def _store_requests(
     connection: Connection, requests: list[tuple[str, Sequence[ParsedEvent]]], *, preview: bool = False
-) -> list[list[Change]]:
+) -> list[Taken]:
     """Each request gets the changes of the jobs that it names."""
     declarers: dict[str, Declarer] = {}
     events: dict[str, list[JobRun]] = defaultdict(list)
@@ -147,16 +153,20 @@ def _store_requests(
             declarers[key := declarer.key] = declarer
             events[key].append(event.run)
             senders[key].add(number)
-    answers: list[list[Change]] = [[] for _ in requests]
-    for change in _store(connection, declarers, events, preview=preview):
-        for number in senders[change.declarer]:
-            answers[number].append(change)
+    answers = [Taken([], {}) for _ in requests]
+    for results in _store(connection, declarers, events):
+        for change in changes_in_order(results, preview=preview):
+            for number in senders[change.declarer]:
+                answers[number].changes.append(change)
+        for result in results:
+            for number in senders[result.declarer.key] if result.unsettled else ():
+                answers[number].warnings[result.declarer.key] = result.alias_warning
     return answers
 
 
 def _store(
-    connection: Connection, declarers: dict[str, Declarer], events: dict[str, list[JobRun]], *, preview: bool
-) -> list[Change]:
+    connection: Connection, declarers: dict[str, Declarer], events: dict[str, list[JobRun]]
+) -> list[list[WriteResult]]:
     lock(connection, Level.DECLARER, declarers)
     before = openlineage_runs.load_runs(connection, declarers)
     unsettled = [key for key in declarers if needs_superseded(before[key].values(), events[key])]
@@ -172,8 +182,7 @@ def _store(
         if (input_hash := draft.digest()) != stored_hashes.get(key):
             writes.append(Write(declarers[key], draft.declaration(), input_hash))
     steps = [_symlinks_first(connection, writes), writes]
-    results = (replace_declarations(connection, step) for step in steps if step)
-    return [change for own in results for change in changes_in_order(own, preview=preview)]
+    return [replace_declarations(connection, step) for step in steps if step]
 
 
 def _symlinks_first(connection: Connection, writes: list[Write]) -> list[Write]:
