@@ -1,5 +1,6 @@
 """The reconcile loop: take a key from the work queue, reconcile its object, update the status, and requeue."""
 
+import gc
 import logging
 
 from headwater.controller.context import Context
@@ -48,6 +49,8 @@ async def run_worker(context: Context, lane: Lane = Lane.SMALL) -> None:
         context.outage.record(key, failed=lacks_catalog)
         if not (outcome and outcome.waits_for_slot):
             context.slots.stop_waiting(key)
+        if lane is Lane.LARGE:
+            gc.collect()  # The collector counts objects, and would let hundreds of megabytes of long texts pile up.
 
 
 async def _process(context: Context, key: Key) -> Outcome | None:
