@@ -155,6 +155,7 @@ edges = Table(
     Column("seal", Text),
     Index("edges_by_from", "from_uri"),
     Index("edges_by_to", "to_uri"),
+    _partial_index("edges_to_self", "key", where="from_uri = to_uri"),
 )
 
 role_sets = Table("role_sets", metadata, Column("key", Key, primary_key=True), Column("document", Text, nullable=False))

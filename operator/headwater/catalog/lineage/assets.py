@@ -25,7 +25,7 @@ from headwater.model.structs import Plain, as_record, plain, plain_copy, plain_j
 from headwater.model.uri import Uri
 
 MAX_ASSETS = 10_000
-_ASSETS_AT_ONCE = 100
+_ASSETS_AT_ONCE = 25
 
 _STATEMENTS = (
     select(statements.c.arrival, statements.c.body, *DECLARER_COLUMNS)

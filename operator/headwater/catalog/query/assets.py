@@ -6,24 +6,22 @@ The `plain_` functions return records that skip validation, for answers that rea
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
 
-from headwater.catalog.aliases import AliasResolver, matches_name, written_and_resolved
+from headwater.catalog.aliases import written_and_resolved
 from headwater.catalog.alike_jobs import with_all_jobs
-from headwater.catalog.db.sql import AnyRow, Lookup, siblings, uri_of
+from headwater.catalog.db.sql import AnyRow, Lookup, range_end, siblings, uri_of
 from headwater.catalog.db.tables import assets, declarers, edges, sources, statements, workspaces
 from headwater.catalog.search.suggestions import did_you_mean
-from headwater.model.base import first_set, ordered_union, unique
+from headwater.model.base import first_set, ordered_union
 from headwater.model.declarer import SCAN
 from headwater.model.entries import CODE_OWNERS, AssetEntry, SourceEntry, WorkspaceEntry
 from headwater.model.errors import NotFoundError
 from headwater.model.responses.assets import AssetPage, AssetView, WorkspaceCounts
-from headwater.model.schema import Column, Schema
 from headwater.model.structs import Plain, as_record, encoded, plain, plain_copy, read_plain
-from headwater.model.uri import Uri, normalise_uri
+from headwater.model.uri import Uri
 
-_DOCUMENTS = select(assets.c.key, assets.c.document)
-_DOCUMENTS_OF = Lookup(_DOCUMENTS, assets.c.key)
+_DOCUMENTS_OF = Lookup(select(assets.c.key, assets.c.document), assets.c.key)
 _SOURCES_AMONG = Lookup(select(sources.c.key), sources.c.key)
 _SOURCES, _WORKSPACES = (Lookup(select(table.c.key, table.c.document), table.c.key) for table in (sources, workspaces))
 
@@ -111,41 +109,36 @@ def list_assets(
     after: str | None = None,
     limit: int,
 ) -> AssetPage:
-    query = _DOCUMENTS.order_by(assets.c.key).limit(limit + 1)
+    query = placeholder_keys() if placeholders else select(assets.c.key).order_by(assets.c.key)
     if workspace:
         query = query.where(assets.c.workspace == workspace)
     if asset_type:
         query = query.where(assets.c.type == asset_type)
-    if placeholders:
-        query = query.where(assets.c.type.is_(None))
-    if under:
-        query = query.where(lies_under(connection, under))
-    if after:
-        query = query.where(assets.c.key > after)
-    rows = connection.execute(query).all()
-    views = [as_record(AssetView, view) for view in views_of(connection, dict(_entries(connection, rows[:limit])))]
-    return AssetPage(assets=views, next=rows[limit - 1].key if len(rows) > limit else None)
+    keys, cursor = page_of_keys(connection, query, under=under, after=after, limit=limit)
+    return AssetPage(assets=get_assets(connection, keys), next=cursor)
 
 
-def lies_under(connection: Connection, prefix: Uri) -> ColumnElement[bool]:
-    return or_(*(matches_name(assets.c.key, name, is_prefix=True) for name in written_and_resolved(connection, prefix)))
+def placeholder_keys() -> Select[str]:
+    """In the order of their index. PostgreSQL does not see that this is also the order of their keys."""
+    return select(assets.c.key).where(assets.c.type.is_(None)).order_by(assets.c.type, assets.c.key)
 
 
-def schemas_under(connection: Connection, written: str) -> dict[str, Schema | None]:
-    """The datasets under a prefix, with only the names of their columns.
+def page_of_keys(
+    connection: Connection, query: Select[str], *, under: Uri | None, after: str | None, limit: int
+) -> tuple[list[str], str | None]:
+    """A page of what an ordered query of assets' keys finds, and the cursor of the next."""
+    query = query.where(assets.c.key > (after or "")).limit(limit + 1)
+    queries = [query]
+    if under:  # One for each range. Given their union, PostgreSQL would read all the keys before them.
+        ranges = (one for name in written_and_resolved(connection, under) for one in ranges_under(name))
+        queries = [query.where(assets.c.key >= low, assets.c.key < high) for low, high in ranges]
+    keys = sorted({key for one in queries for key in connection.scalars(one)})
+    return keys[:limit], keys[limit - 1] if len(keys) > limit else None
 
-    A scan asks for these: the tables that a connector's patterns can match, or the topics to look for.
-    """
-    prefix = normalise_uri(written)
-    schemas = {}
-    for stored in unique([AliasResolver(connection).resolve(prefix), prefix]):
-        query = _DOCUMENTS.where(matches_name(assets.c.key, stored, is_prefix=True))
-        for key, document in connection.execute(query.where(assets.c.type == "Dataset")):
-            schema = read_plain(AssetEntry, document).schema_
-            schemas[prefix + key.removeprefix(stored)] = schema and Schema(
-                complete=schema.complete, columns=[Column(name=column.name) for column in schema.columns]
-            )
-    return schemas
+
+def ranges_under(key: str) -> list[tuple[str, str]]:
+    """The key ranges of a prefix. The first holds only the URI itself, since no URI has a control character."""
+    return [(key, key + "\x01"), *((stem, range_end(stem)) for stem in uri_of(key).stems_below())]
 
 
 def asset_owners(

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, func, select
 
 from headwater.catalog.aliases import current_name, matches_name
 from headwater.catalog.alike_jobs import with_all_jobs
-from headwater.catalog.db.sql import Lookup, load_rows, range_end
+from headwater.catalog.db.sql import Lookup, load_rows, uri_of
 from headwater.catalog.db.tables import (
     EDGE_ENDS,
     ENTRY_TABLES,
@@ -27,7 +27,7 @@ from headwater.catalog.db.tables import (
 )
 from headwater.catalog.declarers import has_declarer
 from headwater.catalog.drift.stored import drift_about
-from headwater.catalog.query.assets import count_links, get_assets, lies_under
+from headwater.catalog.query.assets import count_links, get_assets, page_of_keys, placeholder_keys, ranges_under
 from headwater.catalog.search.suggestions import did_you_mean
 from headwater.catalog.state.operator import Trouble, not_ready_objects
 from headwater.model.base import Record
@@ -130,7 +130,10 @@ def _count_by_source(connection: Connection, declared: Collection[str], among: s
     implied = search_index.c.implied_source
     rows = connection.execute(select(implied, func.count()).where(among).group_by(implied))
     counts = Counter({row[0]: row[1] for row in rows})
-    ranges = [(key, low, high) for key in declared for low, high in _ranges_under(key)]
+    # Only a Source under one of these, or above one, can have any of their assets.
+    above = {prefix for key in counts for prefix in uri_of(key).prefixes()}
+    near = (key for key in declared if key in above or not counts.keys().isdisjoint(uri_of(key).prefixes()))
+    ranges = [(key, low, high) for key in near for low, high in ranges_under(key)]
     for start in range(0, len(ranges), _RANGES_AT_ONCE):
         names = (sa.column(name, sa.Text) for name in ("source", "low", "high"))
         under = sa.values(*names).data(ranges[start : start + _RANGES_AT_ONCE]).cte("under")
@@ -145,11 +148,6 @@ def _count_by_source(connection: Connection, declared: Collection[str], among: s
             counts[outer] -= number
             counts[source] += number
     return counts
-
-
-def _ranges_under(key: str) -> list[tuple[str, str]]:
-    """The key ranges of a source. The first holds only the URI itself, since no URI has a control character."""
-    return [(key, key + "\x01"), *((stem, range_end(stem)) for stem in parse_uri(key).stems_below())]
 
 
 def count_attention(connection: Connection) -> responses.AttentionCounts:
@@ -221,14 +219,11 @@ def list_placeholders(
     limit: int = 100,
 ) -> responses.PlaceholderPage:
     """A placeholder has no home, so `workspace` is one whose lineage names it."""
-    query = select(assets.c.key).where(assets.c.type.is_(None), assets.c.key > (after or ""))
-    if under:
-        query = query.where(lies_under(connection, under))
+    query = placeholder_keys()
     if workspace:
         theirs = (_STATES_EDGE, declarers.c.key == statements.c.declarer, declarers.c.workspace == workspace)
         query = query.where(sa.or_(*(sa.exists().where(end == assets.c.key, *theirs) for end in EDGE_ENDS)))
-    keys = connection.scalars(query.order_by(assets.c.key).limit(limit + 1)).all()
-    page = keys[:limit]
+    page, cursor = page_of_keys(connection, query, under=under, after=after, limit=limit)
     suggestions = did_you_mean(connection, page)
     edge_declarers = defaultdict(set)
     for lookup in _EDGE_DECLARERS:
@@ -242,4 +237,4 @@ def list_placeholders(
         )
         for asset in get_assets(connection, page)
     ]
-    return responses.PlaceholderPage(placeholders=placeholders, next=page[-1] if len(keys) > limit else None)
+    return responses.PlaceholderPage(placeholders=placeholders, next=cursor)

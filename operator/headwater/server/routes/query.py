@@ -23,13 +23,15 @@ from headwater.model.responses.search import MAX_TEXT, Filters, SearchPage, Sear
 from headwater.model.structs import Plain, plain_json
 from headwater.model.uri import parse_uri
 from headwater.server.dependencies import Catalog, Offset, PageSize, PositiveInt, directions_of
+from headwater.server.turn_route import TurnRoute, in_lane
 
-router = APIRouter()
+router = APIRouter(route_class=TurnRoute)
 
 _ColumnName = Annotated[api.Text | None, Query(min_length=1, max_length=1024)]
 
 
 @router.get("/assets")
+@in_lane(lambda arguments: "long read" if arguments["limit"] > 100 else None)
 def list_assets(
     catalog: Catalog,
     workspace: api.WorkspaceName | None = None,

@@ -1,4 +1,4 @@
-"""PostgreSQL's index of search tokens in four parts, so that a search can stop once it has enough matches."""
+"""PostgreSQL's index of search tokens in four parts, so that a search can stop early, and an index of self-edges."""
 
 import itertools
 
@@ -9,6 +9,7 @@ down_revision = "0013"
 
 
 def upgrade() -> None:
+    op.execute("CREATE INDEX IF NOT EXISTS edges_to_self ON edges (key) WHERE from_uri = to_uri")
     if op.get_bind().dialect.name != "postgresql":
         return
     for number, (low, high) in enumerate(itertools.pairwise((0, 256, 1024, 4096, 16384))):
