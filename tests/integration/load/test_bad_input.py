@@ -158,11 +158,20 @@ def test_half_a_surrogate_pair_among_the_facts_of_a_sync(client):
     assert "schema.facts" in response.json()["detail"]
 
 
+def test_half_a_surrogate_pair_that_an_extractor_finds(cli, tmp_path):
+    file = tmp_path / "a.yaml"
+    file.write_text('schema_type: dataframe\ncolumns: {a: {dtype: str, checks: {equal_to: "\\ud800"}}}')
+    result = cli("register", "pandera", "--files", file, "--uri", "x:a", "--workspace", "bi")
+    assert result.code == 1
+    assert result.err.endswith(f"assets.0.schema.columns.0.checks.0: {NOT_TEXT}\n")
+
+
 def test_a_whole_surrogate_pair_is_a_character(client, cli):
     assert post(client, "registrations", registration(description=r"🙂 \ud800")).is_success
     assert cli.json("show", ORDERS)["description"] == r"🙂 \ud800"
 
 
+@pytest.mark.parametrize("new_catalog_url", ["postgres"], indirect=True)
 def test_a_query_with_a_nul_or_with_bytes_that_are_not_utf_8(catalog):
     catalog.describe(declarer("orders"))
     with app_client(catalog.database.url.render_as_string(hide_password=False), in_process=True) as client:

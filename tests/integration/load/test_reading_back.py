@@ -94,6 +94,7 @@ def test_a_name_that_an_alias_would_make_too_long_stays_as_it_is(writer, reader)
     assert {asset.uri for asset in read_everything(reader)} == {long, "s3://old/b", "s3://newer/c"}
 
 
+@pytest.mark.parametrize("new_catalog_url", ["postgres"], indirect=True)
 def test_annotators_that_add_up_to_more_than_one_may_state(writer, reader):
     """Together they pass every limit of a manifest's lists, and what one row of PostgreSQL's search index holds."""
     noise = random.Random(1)
