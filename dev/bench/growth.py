@@ -48,7 +48,10 @@ def _seconds(new_url: _NewUrl, case: growth_cases.Case, size: int) -> float:
     for _ in range(RUNS):
         with contextlib.closing(Database(new_url())) as database:
             database.open()
-            times.append(seconds(case(database, size)))
+            work = case(database, size)
+            with database.writing() as connection:
+                connection.exec_driver_sql("ANALYZE")  # As autovacuum soon would.
+            times.append(seconds(work))
     return statistics.median(times)
 
 

@@ -136,7 +136,7 @@ def a_link_among_links_into_a_placeholder(database: Database, size: int) -> Work
 
 def a_page_of_a_long_history(database: Database, size: int) -> Work:
     _long_history(database, size)
-    return _asking(database, history_of, parse_uri(HUB), before=size * 3 // 4, limit=10)
+    return _asking(database, history_of, parse_uri(HUB), before=size * 3 // 4, limit=4)
 
 
 def a_link_from_a_table_with_a_long_history(database: Database, size: int) -> Work:

@@ -130,6 +130,11 @@ def test_the_clusters_priority_reaches_the_operator():
     assert "--cluster-priority=-5" in arguments("clusterPriority=-5")
 
 
+def test_history_is_kept_whole_unless_a_retention_is_set():
+    assert not [flag for flag in arguments() if flag.startswith("--history-retention")]
+    assert "--history-retention=90d" in arguments("historyRetention=90d")
+
+
 def test_the_job_values_reach_the_operator():
     given = arguments("jobs.podTemplate.spec.nodeSelector.pool=batch", "jobs.networkPolicy.gitCidrs={10.1.0.0/16}")
     assert {'--job-pod-template={"spec":{"nodeSelector":{"pool":"batch"}}}', "--job-git-cidr=10.1.0.0/16"} <= set(given)
