@@ -87,7 +87,10 @@ def _affected(connection: Connection, is_new: ColumnElement[bool]) -> list[Decla
 
 
 def _changes_only_notes(differences: str) -> bool:
-    return all(_NOTES.fullmatch(one["path"]) for one in from_json(differences))
+    try:
+        return all(_NOTES.fullmatch(one["path"]) for one in from_json(differences))
+    except ValueError:  # Nested too deep to read, which must not stop the operator.
+        return False
 
 
 def _latest(connection: Connection) -> Position:

@@ -14,7 +14,7 @@ from headwater.catalog.db.tables import commits, history, history_start, manifes
 from headwater.catalog.drift.past import evidence_ids
 from headwater.catalog.drift.stored import drift_about
 from headwater.model.base import counted
-from headwater.model.errors import CatalogUnavailableError
+from headwater.model.errors import HeadwaterError
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ async def prune_periodically(database: Database, retention: timedelta) -> None:
             while (count := await asyncio.to_thread(next, batches, None)) is not None:
                 removed += count
                 await asyncio.sleep(_PAUSE_SECONDS)
-        except CatalogUnavailableError as error:
-            log.warning("Cannot remove old history: %s", error)
+        except Exception as error:  # Nothing here is worth the process.
+            log.warning("Cannot remove old history: %s", error, exc_info=not isinstance(error, HeadwaterError))
             await asyncio.sleep(_RETRY_SECONDS)
             continue
         if removed:

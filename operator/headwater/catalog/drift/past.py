@@ -123,7 +123,10 @@ def evidence_ids(connection: Connection, drift: Mapping[str, Sequence[Drift]]) -
 
 
 def _read(row: AnyRow) -> PastChange:
-    differences = from_json(row.differences)
+    try:
+        differences = from_json(row.differences)
+    except ValueError:  # Nested too deep to read, which must not stop a write.
+        differences = []
     before, after = ({one["path"]: one[side] for one in differences if side in one} for side in ("before", "after"))
     return PastChange(row.id, row.at, row.subject, row.declarer, before, after)
 
