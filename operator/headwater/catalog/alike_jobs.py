@@ -56,7 +56,7 @@ def _add_jobs(entry: dict[str, Any], likenesses: dict[str, str]) -> dict[str, An
     drift_of = defaultdict(list)
     for drift in entry.get("drift", ()):
         drift_of[drift["declarer"]].append(drift)
-    added = defaultdict(list)
+    added: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for job, likeness in likenesses.items():
         if job not in listed and (model := models.get(likeness)):
             listed[job] = listed[model] | {"name": job}

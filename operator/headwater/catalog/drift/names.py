@@ -55,7 +55,7 @@ def find_drift(connection: Connection, keys: Collection[str]) -> dict[tuple[str,
     for uri, document in _DOCUMENTS.rows(connection, {uri for _, uri in named}):
         with _DAMAGE:
             entries[uri] = read_plain(AssetEntry, document) if document else plain(AssetEntry)(uri=uri)
-    missing = _MissingAssets(connection, entries)
+    verdict_on = functools.cache(_MissingAssets(connection, entries).verdict)
     names = functools.cache(lambda uri: ColumnNames(uri_of(uri), entries[uri].schema_))
     lacking = {
         (declarer, uri): sorted(filter(names(uri).lacks, columns))
@@ -76,7 +76,7 @@ def find_drift(connection: Connection, keys: Collection[str]) -> dict[tuple[str,
 
     found = {}
     for declarer, uri in named:
-        if verdict := missing.verdict(uri):
+        if verdict := verdict_on(uri):
             found[declarer, uri] = [
                 Drift(declarer=declarer, field="uri", stated=uri, shown=verdict[1], message=verdict[0])
             ]
@@ -104,7 +104,6 @@ class _MissingAssets:
     """Tells which of some assets are known not to exist."""
 
     def __init__(self, connection: Connection, entries: dict[str, Plain[AssetEntry]]) -> None:
-        self._connection = connection
         self._unread = {uri: entry for uri, entry in entries.items() if not _was_read(entry)}
         self._readers = readers_of(connection, self._unread)
         self._past = past_removals(connection, self._unread)
@@ -115,10 +114,9 @@ class _MissingAssets:
         self._stating = defaultdict(set)
         for uri, declarer in _DECLARERS_OF.rows(connection, set().union(*self._near.values())):
             self._stating[uri].add(declarer)
-        self._is_whole = functools.cache(self._has_whole_table)
-        self.verdict = functools.cache(self._verdict)
+        self._is_whole = functools.cache(functools.partial(_has_whole_table, connection))
 
-    def _verdict(self, uri: str) -> tuple[str, str | None] | None:
+    def verdict(self, uri: str) -> tuple[str, str | None] | None:
         """A clause on why the asset is missing, and the one that was probably meant. None if it may exist."""
         if not (entry := self._unread.get(uri)):
             return None
@@ -154,18 +152,17 @@ class _MissingAssets:
         whole = [declarer for declarer in covering if self._is_whole(declarer.key, uri_of(uri).stems()[0])]
         return whole if whole == covering else [declarer for declarer in whole if declarer.scans]
 
-    def _has_whole_table(self, declarer: str, stem: str) -> bool:
-        """What a declarer could not run or see marks all its tables, so one unmarked table shows that it saw all."""
-        own = (statements.c.declarer == declarer, statements.c.kind == "asset", starts_with(statements.c.subject, stem))
-        with (
-            _DAMAGE,
-            self._connection.execute(
-                select(statements.c.body).where(*own), execution_options={"yield_per": 10}
-            ) as rows,
-        ):
-            tables = (read_plain(Asset, body) for (body,) in rows)
-            return any(table.schema_ and table.schema_.complete and not table.gaps for table in tables)
-        return False
+
+def _has_whole_table(connection: Connection, declarer: str, stem: str) -> bool:
+    """What a declarer could not run or see marks all its tables, so one unmarked table shows that it saw all."""
+    own = (statements.c.declarer == declarer, statements.c.kind == "asset", starts_with(statements.c.subject, stem))
+    with (
+        _DAMAGE,
+        connection.execute(select(statements.c.body).where(*own), execution_options={"yield_per": 10}) as rows,
+    ):
+        tables = (read_plain(Asset, body) for (body,) in rows)
+        return any(table.schema_ and table.schema_.complete and not table.gaps for table in tables)
+    return False
 
 
 def _was_read(entry: Plain[AssetEntry]) -> bool:

@@ -101,7 +101,7 @@ class Newcomers:
 
     def successor_of(self, drop: PastChange) -> Newcomer | None:
         """The one that has most of the dropped asset's columns."""
-        old, shares = set(_columns(drop.before)), defaultdict(list)
+        old, shares = set(_columns(drop.before)), defaultdict[float, list[Newcomer]](list)
         # What has over half of the columns has one of the rarer half.
         rarer = sorted(old, key=lambda column: len(self._having[column]))[: (len(old) + 1) // 2]
         for new in {columns for column in rarer for columns in self._having[column]}:
