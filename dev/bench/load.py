@@ -56,8 +56,8 @@ def run(folder: Path) -> Iterator[Figure]:
 
 
 def figures(postgres: Postgres, folder: Path) -> Iterator[Figure]:
-    sample = _scanned_schema(postgres)
     for command, is_today in ((headwater(), True), (release.headwater(), False)):
+        sample = _scanned_schema(command, postgres)
         who = "" if is_today else f", commit {release.COMMIT}"
         with _serving(command, postgres, folder) as server:
             took, read, write = _waits(server, _registration(sample, WRITTEN_TABLES))
@@ -122,12 +122,12 @@ def _largest_accepted(server: Server, path: str, make: Callable[[int], bytes], c
     return count
 
 
-def _scanned_schema(postgres: Postgres) -> dict[str, Any]:
-    """What a scan finds in one schema of the warehouse."""
+def _scanned_schema(command: Path, postgres: Postgres) -> dict[str, Any]:
+    """What this command's scan finds in one schema of the warehouse."""
     database, catalog = postgres.create_database(), postgres.url(postgres.create_database())
     postgres.client("psql", database, stdin=next(warehouse.scripts(warehouse.TABLES_PER_SCHEMA)))
     run_command(
-        *(headwater(), "register", "postgres", "--host=db.acme.io", "--db=shop", f"--catalog={catalog}"),
+        *(command, "register", "postgres", "--host=db.acme.io", "--db=shop", f"--catalog={catalog}"),
         *("--proxy-host=127.0.0.1", f"--proxy-port={postgres.port}", f"--proxy-db={database}"),
     )
     with ApiClient(catalog) as client:

@@ -1,11 +1,11 @@
 """Answers that may be large. They are written out in pieces, and hold no memory while a slow client reads them."""
 
 import contextlib
-import itertools
+import functools
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -13,7 +13,7 @@ from headwater.server.spool import IN_MEMORY_BYTES, Spool
 from headwater.server.turns import Turn
 
 JSON = "application/json"
-_BATCH = 50
+_MANY = 50
 
 
 def answer(
@@ -36,7 +36,7 @@ def json_pieces(record: BaseModel, **lazy: Iterable[Any]) -> Iterator[bytes]:
     Fields are written in their order, so a later one may be filled while an earlier one is made.
     """
     for name, value in record:
-        if isinstance(value, list | dict) and len(value) > _BATCH:
+        if isinstance(value, list | dict) and len(value) > _MANY:
             lazy.setdefault(name, value.items() if isinstance(value, dict) else value)
     if not lazy:
         yield record.model_dump_json().encode()
@@ -45,22 +45,28 @@ def json_pieces(record: BaseModel, **lazy: Iterable[Any]) -> Iterator[bytes]:
     for name in (*model.model_fields, *model.model_computed_fields):
         if name in lazy:
             yield separator
-            yield from _in_batches(record, name, iter(lazy[name]))
+            yield from _item_by_item(record, name, lazy[name])
         elif field := _field(record, name):
             yield separator + field
         separator = b","
     yield b"}"
 
 
-def _in_batches(record: BaseModel, name: str, items: Iterator[Any]) -> Iterator[bytes]:
-    container = type(getattr(record, name))
+def _item_by_item(record: BaseModel, name: str, items: Iterable[Any]) -> Iterator[bytes]:
+    container, adapter = type(getattr(record, name)), _adapter(type(record), name)
     empty = _field(record.model_copy(update={name: container()}), name)
     yield empty[:-1]
     separator = b""
-    while batch := container(itertools.islice(items, _BATCH)):
-        yield separator + _field(record.model_copy(update={name: batch}), name)[len(empty) - 1 : -1]
+    for item in items:
+        yield separator + adapter.dump_json(container([item]))[1:-1]
         separator = b","
     yield empty[-1:]
+
+
+@functools.cache
+def _adapter(model: type[BaseModel], name: str) -> TypeAdapter[Any]:
+    kind: Any = model.model_fields[name].annotation
+    return TypeAdapter(kind)
 
 
 def _field(record: BaseModel, name: str) -> bytes:

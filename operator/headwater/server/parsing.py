@@ -14,6 +14,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from headwater.model.errors import InvalidInputError
 from headwater.model.limits import refuse_surrogates
+from headwater.server.costs import PER_OBJECT, PER_VALUE
 from headwater.server.spool import Spool
 
 M = TypeVar("M", bound=BaseModel)
@@ -50,6 +51,8 @@ class RecordBuilder:
     """Records are frozen, so equal ones are built once, and those with the same fields share what they leave unset."""
 
     def __init__(self) -> None:
+        self.saved = 0
+        """Of the estimate of a body's memory, by the records that were not built again."""
         self._equal: dict[tuple[type, str], Any] = {}
         self._unset: dict[tuple[object, ...], tuple[set[str], dict[str, object]]] = {}
 
@@ -60,6 +63,7 @@ class RecordBuilder:
         shapes, is_leaf = _fields_of(model)
         key = (model, repr(fields)) if is_leaf else None  # Unlike ==, this tells 1 from true.
         if key in self._equal:
+            self.saved += PER_OBJECT + len(fields) * PER_VALUE
             equal: M = self._equal[key]
             return equal
         if len(fields) > _SLICE:  # pydantic would make an error for each.

@@ -1,5 +1,6 @@
 """The memory that work on declarations needs beyond the request's body. The rates are measured by dev/bench/load.py."""
 
+import sys
 from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection
@@ -8,9 +9,11 @@ from headwater import api
 from headwater.catalog.db.engine import Database
 from headwater.catalog.declarers import declarers_named
 from headwater.catalog.query import bulk
+from headwater.catalog.write.chunks import CHUNK_SIZE
 from headwater.model.declaration import Declaration
+from headwater.model.scans import Unseen
 from headwater.model.statement import Body
-from headwater.model.uri import normalise_uri
+from headwater.model.uri import normalise_uri, parse_uri
 from headwater.server.costs import json_cost
 from headwater.server.turns import Turn
 
@@ -18,50 +21,71 @@ SUBJECTS = "its assets, sources and edges"
 PER_SUBJECT = 2500
 _PER_STORED_SUBJECT = 1000
 _PER_LOADED_OBJECT = 1100
+_PER_SLIM_OBJECT = 600
 _PER_LOADED_CHARACTER = 3
-# A write merges so much JSON at a time, and has that in several forms: stated, merged, compared and indexed.
-_CHUNK_BYTES = 2 * 1024 * 1024
-_FORMS = 4
+_FORMS = 7  # Of the chunk that a write is working on: stated, merged, compared and indexed.
 
 
 def reserve_for_write(
     turn: Turn, catalog: Database, declarations: Iterable[Declaration], replaced: Collection[str]
-) -> None:
-    """`replaced` has the keys of the declarers."""
+) -> bulk.Size:
+    """`replaced` has the keys of the declarers. Returns the size of what will be stored."""
     if not turn.is_limited:
-        return
-    count = total = chunk_bytes = chunk_cost = dearest = 0
+        return bulk.Size()
+    count = characters = objects = chunk_characters = chunk_cost = dearest = 0
     for declaration in declarations:
         bodies = _bodies(declaration)
         count += len(bodies)
         turn.check(SUBJECTS, count * PER_SUBJECT)
-        for text in (body.compact_json().encode() for body in bodies):
-            if chunk_bytes >= _CHUNK_BYTES:
-                turn.check("its text", total)
-                chunk_bytes = chunk_cost = 0
-            total, chunk_bytes, chunk_cost = total + len(text), chunk_bytes + len(text), chunk_cost + json_cost(text)
+        for body in bodies:
+            if chunk_characters >= CHUNK_SIZE:
+                turn.check("its text", characters)
+                chunk_characters = chunk_cost = 0
+            text = body.compact_json()
+            characters += sys.getsizeof(text)
+            objects += text.count("{")
+            chunk_characters += len(text)
+            chunk_cost += json_cost(text.encode())
             dearest = max(dearest, chunk_cost)
-    turn.check("its text", total)
+    turn.check("its text", characters)
     turn.check("its largest assets", dearest * _FORMS)
     with catalog.reading() as connection:
-        turn.reserve("what it replaces", bulk.count_stated(connection, replaced) * _PER_STORED_SUBJECT)
+        # As many as it has itself are paid for, so that what was accepted once is accepted again.
+        more = max(bulk.count_stated(connection, replaced) - count, 0)
+    turn.reserve("what it replaces", more * _PER_STORED_SUBJECT)
+    return bulk.Size(count, characters, objects)
 
 
-def reserve_for_stored(turn: Turn, catalog: Database, declarer_keys: Collection[str]) -> None:
-    """For work that loads all that these declarers state."""
-    if turn.is_limited and declarer_keys:
+def reserve_for_kept(turn: Turn, catalog: Database, partly_replaced: Collection[str], unseen: Iterable[Unseen]) -> None:
+    """A write loads all that a declarer states to replace a part of it, and the schemas that a scan could not read."""
+    gaps = [gap for gap in unseen if gap.part in ("asset", "schema", "definition")]
+    if turn.is_limited and (partly_replaced or gaps):
         with catalog.reading() as connection:
-            turn.reserve("what is stored now", _loaded(bulk.size_stated_by(connection, declarer_keys)))
+            sizes = [
+                bulk.size_stated_by(connection, partly_replaced),
+                bulk.size_stated_of(connection, [gap.uri for gap in gaps]),
+                *(bulk.size_stated_below(connection, parse_uri(gap.uri)) for gap in gaps if gap.below),
+            ]
+        turn.reserve("what it keeps of the last run", sum(map(_loaded, sizes)))
+
+
+def reserve_for_sync(turn: Turn, catalog: Database, declaration: Declaration, declarer_key: str) -> None:
+    """A sync is compared with the last one. The next will be with this one, and must fit too."""
+    own = reserve_for_write(turn, catalog, [declaration], [declarer_key])
+    if turn.is_limited:
+        with catalog.reading() as connection:
+            sizes = own, bulk.size_stated_by(connection, [declarer_key])
+        turn.reserve("the last sync", max(size.objects * _PER_SLIM_OBJECT + size.characters for size in sizes))
 
 
 def reserve_for_check(turn: Turn, connection: Connection, request: api.CheckRequest) -> None:
     if not turn.is_limited:
         return
     turn.check(SUBJECTS, len(_bodies(request.declaration)) * PER_SUBJECT)
-    turn.check("its report", turn.body_cost)
+    turn.check("its report", turn.body_cost * 2)
     own = bulk.size_stated_by(connection, declarers_named(connection, [request.replaces, *request.also_replaces]))
     if request.selection:
-        nearby = bulk.size_stated_below(connection, request.selection.database)
+        nearby = bulk.size_stated_below(connection, request.selection.database, request.selection)
     else:
         nearby = bulk.size_stated_of(connection, [normalise_uri(asset.uri) for asset in request.declaration.assets])
     turn.reserve("what it is compared with", _loaded(own) + _loaded(nearby))

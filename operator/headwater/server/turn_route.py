@@ -22,9 +22,10 @@ from headwater.server.parsing import SMALL_BODY_BYTES, RecordBuilder, read_json
 from headwater.server.turns import Lane, NeedsMoreError, Turn, in_thread
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+_LaneChoice = Callable[[dict[str, Any]], Lane | None]
 
 _TURN: ContextVar[Turn] = ContextVar("turn")
-_LANES: dict[Callable[..., Any], Callable[[dict[str, Any]], Lane]] = {}
+_LANES: dict[Callable[..., Any], _LaneChoice] = {}
 
 
 async def _current_turn() -> Turn:
@@ -34,7 +35,7 @@ async def _current_turn() -> Turn:
 CurrentTurn = Annotated[Turn, Depends(_current_turn)]
 
 
-def in_lane(lane: Lane | Callable[[dict[str, Any]], Lane]) -> Callable[[Endpoint], Endpoint]:
+def in_lane(lane: Lane | _LaneChoice) -> Callable[[Endpoint], Endpoint]:
     """Only a few requests of a lane run at once. A function chooses the lane from the route's arguments."""
 
     def mark(endpoint: Endpoint) -> Endpoint:
@@ -96,11 +97,14 @@ class _ReadRequest(Request):
 
 
 def _parse(model: type[BaseModel], turn: Turn) -> BaseModel:
+    builder = RecordBuilder()
     try:
-        return RecordBuilder().build(model, read_json(turn.body))
+        record = builder.build(model, read_json(turn.body))
     except ValidationError as error:
         faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors(include_input=False)]
-    raise RequestValidationError(faults)
+        raise RequestValidationError(faults) from None
+    turn.note_parsed(builder.saved)
+    return record
 
 
 def _off_the_loop(endpoint: Callable[..., Any]) -> Callable[..., Any]:

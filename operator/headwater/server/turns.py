@@ -70,16 +70,20 @@ class Turn:
 
     @property
     def body_cost(self) -> int:
-        return self._cost.bytes
+        return self._cost.kept
 
     def new_spool(self) -> Spool:
-        return Spool(self._capacity and self._capacity.disk)
+        return Spool(self._capacity.disk if self._capacity else None)
 
     def receive(self, chunk: bytes) -> None:
         self.body.write(chunk)
         if self._capacity:
             self._cost.add(chunk)
-            self.check(BODY, self._cost.bytes)
+            self.check(BODY, self._cost.peak)
+
+    def note_parsed(self, saved: int) -> None:
+        """The text is gone, and equal records have `saved` memory. That is now there for the work."""
+        self.check(BODY, self._cost.kept - saved)
 
     def check(self, purpose: str, amount: int) -> None:
         """Notes a need that is still growing, and refuses the request as soon as no turn could meet it."""
@@ -112,8 +116,9 @@ class Turn:
         if self._capacity is None:
             yield
             return
-        self._held = self._needed
-        await self._capacity.room_for(self._held).take(self._held, self._caller)
+        if self._needs or self._request.method != "GET":  # A read waits for no memory until it has asked for some.
+            self._held = max(self._needed, self._cost.peak)
+            await self._capacity.room_for(self._held).take(self._held, self._caller)
         try:
             if self._held > _LARGEST_SMALL and await self._request.is_disconnected():
                 raise ClientDisconnect

@@ -60,7 +60,6 @@ def find_baseline(
     replaced = {uri: statement for by_uri in own.values() for uri, statement in by_uri.items()}
     baseline.outside = sorted(replaced.keys() - selected(replaced).keys())
     nearby = _nearby(connection, {*new_uris, *replaced}, selection)
-    nearby = {identity: selected(by_uri) for identity, by_uri in nearby.items()}
     read = {identity: complete for identity, by_uri in nearby.items() if (complete := _extracted(by_uri))}
 
     if selected(replaced):
@@ -137,11 +136,12 @@ def _statements_of(connection: Connection, identities: Collection[str]) -> dict[
 
 
 def _nearby(connection: Connection, uris: Collection[str], selection: Selection | None) -> dict[str, _StatementsByUri]:
-    """What anybody states in the selection's database or, without one, about these assets."""
+    """What anybody states in the selection or, without one, about these assets."""
     if not selection:
         return _by_identity(_BY_SUBJECT.rows(connection, uris))
     inside = [starts_with(statements.c.subject, stem) for stem in selection.database.stems_below()]
-    return _by_identity(connection.execute(_ASSET_STATEMENTS.where(or_(*inside))))
+    rows = connection.execute(_ASSET_STATEMENTS.where(or_(*inside)).execution_options(yield_per=100))
+    return _by_identity(row for row in rows if selection.covers(parse_uri(row.subject)))
 
 
 def _by_identity(rows: Iterable[AnyRow]) -> dict[str, _StatementsByUri]:

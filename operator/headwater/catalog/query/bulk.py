@@ -11,9 +11,10 @@ from headwater.catalog.db.tables import assets, statements
 from headwater.model.base import unique
 from headwater.model.entries import AssetEntry
 from headwater.model.schema import Column, Schema
+from headwater.model.selection import Selection
 from headwater.model.statement import SubjectKind
 from headwater.model.structs import read_plain
-from headwater.model.uri import Uri, normalise_uri
+from headwater.model.uri import Uri, normalise_uri, parse_uri
 
 _ROWS_AT_ONCE = 100
 
@@ -26,9 +27,11 @@ class Size(NamedTuple):
 
 
 def _size_of(text: ColumnElement[str]) -> Select[int, int, int]:
-    length = func.length(text)
-    braces = length - func.length(func.replace(text, "{", ""))
-    return select(func.count(), func.coalesce(func.sum(length), 0), func.coalesce(func.sum(braces), 0))
+    return select(func.count(), *(func.coalesce(func.sum(measure), 0) for measure in _measures(text)))
+
+
+def _measures(text: ColumnElement[str]) -> tuple[ColumnElement[int], ColumnElement[int]]:
+    return func.length(text), func.length(text) - func.length(func.replace(text, "{", ""))
 
 
 _COUNT_BY_DECLARER = Lookup(select(func.count()), statements.c.declarer)
@@ -48,9 +51,11 @@ def size_stated_of(connection: Connection, uris: Collection[str]) -> Size:
     return Size(*next(iter(_SIZE_BY_SUBJECT.rows(connection, uris)), ()))
 
 
-def size_stated_below(connection: Connection, prefix: Uri) -> Size:
+def size_stated_below(connection: Connection, prefix: Uri, selection: Selection | None = None) -> Size:
     inside = or_(*(starts_with(statements.c.subject, stem) for stem in prefix.stems_below()))
-    return Size(*connection.execute(_size_of(statements.c.body).where(statements.c.kind == "asset", inside)).one())
+    query = select(statements.c.subject, *_measures(statements.c.body)).where(statements.c.kind == "asset", inside)
+    rows = [row for row in connection.execute(query) if not selection or selection.covers(parse_uri(row.subject))]
+    return Size(len(rows), sum(row[1] for row in rows), sum(row[2] for row in rows))
 
 
 def count_rows(connection: Connection, table: Table) -> int:

@@ -129,6 +129,6 @@ def _as_records(turn: Turn, pieces: Iterator[bytes], detail: Detail) -> Graph:
         for piece in pieces:
             text.write(piece)
             cost.add(piece)
-            turn.check(purpose := "the graph's assets and columns", cost.bytes * _COPIES[detail])
-        turn.reserve(purpose, cost.bytes * _COPIES[detail])
+            turn.check(purpose := "the graph's assets and columns", cost.peak * _COPIES[detail])
+        turn.reserve(purpose, cost.peak * _COPIES[detail])
         return RecordBuilder().build(Graph, read_json(text))

@@ -14,8 +14,9 @@ from sqlalchemy import Connection
 from headwater import api
 from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.state.jobs import Result, expected_run, find_run, store_result
-from headwater.catalog.write.guard import replace_guarded, stored_declarations
+from headwater.catalog.write.guard import replace_guarded
 from headwater.catalog.write.replace import Write, WriteResult
+from headwater.catalog.write.statements import stored_subjects
 from headwater.model.errors import InvalidInputError, RefusedError, UnauthenticatedError
 from headwater.model.redaction import redact
 from headwater.model.redaction.records import redact_record
@@ -24,7 +25,7 @@ from headwater.server.auth import JobIdentity, read_bearer
 from headwater.server.dependencies import Catalog
 from headwater.server.operations.writes import validate_extracted
 from headwater.server.parsing import SMALL_BODY_BYTES
-from headwater.server.reservations import reserve_for_stored, reserve_for_write
+from headwater.server.reservations import reserve_for_kept, reserve_for_write
 from headwater.server.routes.export import declaration_answer, known_assets_answer
 from headwater.server.turn_route import CurrentTurn, TurnRoute, in_lane
 from headwater.server.turns import Turn
@@ -47,8 +48,8 @@ class _JobRoute(TurnRoute):
             if len(start) > SMALL_BODY_BYTES or (chunk := await anext(chunks, None)) is None:
                 raise InvalidInputError("job: the body must start with the Job's name")
             start += chunk
-        job = named[1].decode(errors="replace")
-        request.state.job = job, await verify(bearer.credentials, job)
+        request.state.job = named[1].decode(errors="replace")
+        request.state.job_identity = await verify(bearer.credentials, request.state.job)
         turn.receive(start)
 
 
@@ -62,7 +63,7 @@ def receive_result(result: api.JobResult, request: Request, catalog: Catalog, tu
         run = find_run(connection, cluster=identity.cluster, namespace=identity.namespace, job=result.job)
     if run:
         reserve_for_write(turn, catalog, [result.declaration], [run.declarer.key])
-        reserve_for_stored(turn, catalog, [run.declarer.key] if result.unseen or result.emptied else [])
+        reserve_for_kept(turn, catalog, [], result.unseen)
     catalog.write(lambda connection: _store_result(connection, identity, result))
 
 
@@ -92,9 +93,8 @@ def look_up_own_declaration(
 
 
 def _identity(request: Request, job: str) -> JobIdentity:
-    identity: JobIdentity
-    verified, identity = request.state.job
-    if job != verified:
+    identity: JobIdentity = request.state.job_identity
+    if job != request.state.job:
         raise UnauthenticatedError("The token does not belong to a pod of that Job.")
     return identity
 
@@ -110,9 +110,10 @@ def _store_result(connection: Connection, identity: JobIdentity, result: api.Job
     write = Write(run.declarer, declaration, run.input_hash, git, run.held_since)
     stored: WriteResult | ShrinkGuard | None = None
     if result.emptied and run.confirmed is None:
-        before = stored_declarations(connection, [run.declarer.key])[run.declarer.key]
+        before = stored_subjects(connection, [run.declarer.key])[run.declarer.key]
         cause = _status_notes([result.emptied])[0]
-        stored = ShrinkGuard(found=len(declaration.assets), before=len(before.assets), cause=cause)
+        assets = sum(subject.kind == "asset" for subject in before)
+        stored = ShrinkGuard(found=len(declaration.assets), before=assets, cause=cause)
     elif run.registers:
         stored = replace_guarded(connection, write, result.unseen, confirmed=run.confirmed)
     reported = Result(

@@ -1,5 +1,6 @@
 """Routes that apply manifests without a cluster, and plan what applying them would change."""
 
+import json
 from collections.abc import Collection, Sequence
 
 from fastapi import APIRouter
@@ -16,6 +17,7 @@ from headwater.resources.kinds import WORKSPACE
 from headwater.resources.manifest import InvalidObjectError, Manifest, parse_manifest
 from headwater.resources.source import SourceSpec
 from headwater.server.auth import Caller
+from headwater.server.costs import json_cost
 from headwater.server.dependencies import Catalog
 from headwater.server.operations.writes import write_report
 from headwater.server.reservations import reserve_for_write
@@ -25,8 +27,9 @@ from headwater.server.writes import DryRun
 
 router = APIRouter(route_class=TurnRoute)
 
-_FORMS = 5  # A manifest is held as a spec and as a declaration too, and those are not slimmed as a body is.
+_FORMS = 4  # A manifest is held as a spec and as a declaration too, and those are not slimmed as a body is.
 _PER_MANIFEST = 4000
+_WITH_FAULTS = 20  # All faults of a manifest are told, and each of its values may be one.
 
 
 @router.post("/apply")
@@ -68,6 +71,9 @@ def plan(request: api.PlanRequest, catalog: Catalog, turn: CurrentTurn) -> api.R
 
 
 def _parse(request: api.ApplyRequest, cluster: str, catalog: Catalog, turn: Turn) -> list[Manifest]:
+    if turn.is_limited:
+        largest = max((json_cost(json.dumps(fields).encode()) for fields in request.manifests), default=0)
+        turn.check("its largest manifest", largest * _WITH_FAULTS)
     turn.reserve("its manifests", turn.body_cost * _FORMS + len(request.manifests) * _PER_MANIFEST)
     manifests: dict[str, Manifest] = {}
     for index, fields in enumerate(request.manifests):

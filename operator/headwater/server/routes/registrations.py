@@ -21,7 +21,7 @@ from headwater.server.auth import Caller, Permissions
 from headwater.server.dependencies import Catalog
 from headwater.server.operations.registrations import recorded_inputs, refuse_managed, store, store_again
 from headwater.server.operations.writes import validate_extracted, write_report
-from headwater.server.reservations import reserve_for_check, reserve_for_stored, reserve_for_write
+from headwater.server.reservations import reserve_for_check, reserve_for_kept, reserve_for_write
 from headwater.server.turn_route import CurrentTurn, TurnRoute, in_lane
 from headwater.server.writes import DryRun
 
@@ -87,8 +87,9 @@ def register_batch(
         _require_write(caller, workspace, dry_run=dry_run)
     keys = [one.declarer.key for one in request.registrations]
     reserve_for_write(turn, catalog, [one.declaration for one in request.registrations], keys)
-    partial = [one for one in request.registrations if one.only is not None or (one.scan and one.scan.unseen)]
-    reserve_for_stored(turn, catalog, [one.declarer.key for one in partial])
+    partly_replaced = [one.declarer.key for one in request.registrations if one.only is not None]
+    unseen = (gap for one in request.registrations if one.scan for gap in one.scan.unseen)
+    reserve_for_kept(turn, catalog, partly_replaced, unseen)
     return store(catalog, request, dry_run=dry_run)
 
 

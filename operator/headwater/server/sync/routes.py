@@ -10,7 +10,6 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import Field, ValidationError
 
 from headwater import api
-from headwater.catalog.query.bulk import size_stated_by
 from headwater.catalog.write.replace import replace_declarations, retraction
 from headwater.model.errors import InvalidInputError
 from headwater.model.redaction import redact
@@ -21,11 +20,11 @@ from headwater.resources.documents import YamlError, read_documents
 from headwater.resources.problems import FieldProblem, field_problems
 from headwater.server.answers import answer, json_pieces
 from headwater.server.auth import Caller
-from headwater.server.costs import PER_BYTE, PER_OBJECT, PER_VALUE, yaml_cost
+from headwater.server.costs import yaml_cost
 from headwater.server.dependencies import Catalog
 from headwater.server.parsing import SMALL_BODY_BYTES, RecordBuilder, read_json
 from headwater.server.problems import problem_response, validation_message
-from headwater.server.reservations import PER_SUBJECT, SUBJECTS, reserve_for_write
+from headwater.server.reservations import PER_SUBJECT, SUBJECTS, reserve_for_sync
 from headwater.server.sync.change_report import SyncReport, noting_errors
 from headwater.server.sync.payload import Payload, Translation, count_subjects
 from headwater.server.sync.pipeline_links import PipelineLink
@@ -36,7 +35,6 @@ from headwater.server.writes import DryRun, DryRunQuery, WorkspaceQuery, writabl
 
 _MAX_YAML_BYTES = 8 * 1024 * 1024
 _MAX_LISTED = 20
-_PER_REPORTED = 600  # Bytes of memory for what is said of one item until the answer is written.
 _JSON, _YAML = "application/json", "application/x-yaml"
 
 P = TypeVar("P", bound=ManifestModel)
@@ -93,9 +91,9 @@ def _read_yaml(turn: Turn) -> object:
 
 def _parse(model: type[P], document: object, turn: Turn) -> P:
     try:
-        if turn.body.size > SMALL_BODY_BYTES:
-            return RecordBuilder().build(model, document)
-        return model.model_validate(document)
+        if turn.body.size <= SMALL_BODY_BYTES:
+            return model.model_validate(document)
+        return RecordBuilder().build(model, document)
     except ValidationError as error:
         explained = islice(field_problems(error, model, "body"), _MAX_LISTED)
         problems = (FieldProblem(problem.path[1:] or problem.path, problem.message) for problem in explained)
@@ -123,9 +121,7 @@ def sync(
 ) -> Response:
     """Replace all that was synced to the workspace before."""
     document = _document(request, turn)
-    subjects = count_subjects(document)
-    turn.check("its answer", subjects * _PER_REPORTED)
-    turn.reserve(SUBJECTS, subjects * PER_SUBJECT)
+    turn.reserve(SUBJECTS, count_subjects(document) * PER_SUBJECT)
     payload = _parse(Payload, document, turn)
     del document
     writable_workspace(catalog, caller, payload.workspace, dry_run=options.dry_run)
@@ -143,12 +139,7 @@ def delete_synced(
 
 
 def _store(catalog: Catalog, turn: Turn, translation: Translation, *, force: bool, dry_run: bool) -> Response:
-    keys = [declarer_of(translation.workspace).key]
-    if turn.is_limited:
-        with catalog.reading() as connection:
-            last = size_stated_by(connection, keys)
-        turn.check("the last sync", last.objects * (PER_OBJECT + 4 * PER_VALUE) + last.characters * PER_BYTE)
-    reserve_for_write(turn, catalog, [translation.declaration], keys)
+    reserve_for_sync(turn, catalog, translation.declaration, declarer_of(translation.workspace).key)
     changes = catalog.write(lambda connection: store_sync(connection, translation, force=force), commit=not dry_run)
     report = SyncReport(changes=[], errors=[])
     return answer(turn, json_pieces(report, changes=noting_errors(changes, report.errors)))

@@ -52,6 +52,9 @@ def store_sync(connection: Connection, translation: Translation, *, force: bool)
     [written] = replace_declarations(connection, [write])
 
     logs = defaultdict(list, {subject: list(own) for subject, own in translation.logs.items()})
+    for subject in after if written.unsettled else ():
+        if subject.kind == "source":
+            logs[subject].append(SyncLog(level="Warning", message=f"{written.alias_warning}."))
     for subject in kept:
         name = "lineages" if subject.kind == "edge" else "sources"
         logs[subject].append(SyncLog(level="Warning", message=f"It stays, since the body has no {name}; [] deletes."))
