@@ -29,7 +29,7 @@ _BY_ID = Lookup(_ROWS, search_index.c.id)
 _IDS = text("SELECT rowid FROM search_tokens WHERE search_tokens MATCH :query ORDER BY rowid LIMIT :limit")
 
 # The conditions are those of the partial indexes. Without a LIMIT of its own, each might be read in parallel, at once.
-# The planner cannot see the words, or it would read the whole table for some. And no index serves ts_match_vq, or @@.
+# The planner cannot see the words, or it would read the whole table for some. ts_match_vq is @@ without any index.
 _PARTS = " UNION ALL ".join(
     f"""(
         SELECT demoted, key, facets FROM search_index

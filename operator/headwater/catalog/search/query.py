@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import get_args
 
 import msgspec
@@ -21,6 +22,8 @@ from headwater.model.uri import parse_uri
 
 _MAX_FACET_VALUES = 50
 
+_Facets = msgspec.defstruct("Facets", [(facet, tuple[str, ...], ()) for facet in get_args(Facet)], gc=False)
+_FACETS = msgspec.json.Decoder(list[_Facets])  # type: ignore[valid-type]
 _PRESENT = Lookup(select(assets.c.key), assets.c.key)
 
 
@@ -76,8 +79,8 @@ def _hit(asset: Plain[AssetView], query: SearchText, filters: Filters, *, is_pas
 
 
 def _count_facets(documents: Iterable[str]) -> dict[Facet, list[FacetCount]]:
-    ranked = msgspec.json.decode(f"[{','.join(documents)}]", type=list[dict[Facet, tuple[str, ...]]])
-    return {facet: _count_values([facets.get(facet, ()) for facets in ranked]) for facet in get_args(Facet)}
+    ranked = _FACETS.decode(f"[{','.join(documents)}]")
+    return {facet: _count_values(map(attrgetter(facet), ranked)) for facet in get_args(Facet)}
 
 
 def _count_values(of_assets: Iterable[tuple[str, ...]]) -> list[FacetCount]:

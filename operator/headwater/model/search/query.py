@@ -31,6 +31,7 @@ class SearchText:
             raise InvalidInputError(f"text: a search has at most {MAX_TEXT} characters")
         self.text = text.strip()
         self.terms = unique(terms(text))
+        self._found_by_word: dict[str, set[str]] = {}
         if sum(len(term.parts) for term in self.terms) > MAX_WORDS:
             if self.uri is None:
                 raise InvalidInputError(f"text: a search has at most {MAX_WORDS} words")
@@ -73,20 +74,23 @@ class SearchText:
 
     @functools.cached_property
     def _any_word(self) -> re.Pattern[str]:
-        """A text in which a term is found holds at least the term's first part, in the singular or the plural."""
-        sought = {word for term in self.terms for word in (term.whole, term.parts[0])}
+        """A word that matches a term or one of its parts begins with that, in the singular or the plural."""
+        sought = {word for term in self.terms for word in (term.whole, *term.parts)}
         return re.compile("|".join(re.escape(form) for word in sought for form in (word, *inflections(word))))
 
     def _found_in(self, texts: Iterable[str | None]) -> set[Term]:
         text = " ".join(filter(None, texts))
         if text.isascii() and not self._any_word.search(text.lower()):
             return set()  # Most texts end here, without being split into words.
-        among = words(text)
-        return {
-            term
-            for term in self.terms
-            if finds(term.whole, among) or (len(term.parts) > 1 and all(finds(part, among) for part in term.parts))
-        }
+        found = set[str]().union(*map(self._finding, filter(self._any_word.match, words(text))))
+        return {term for term in self.terms if term.whole in found or found.issuperset(term.parts)}
+
+    def _finding(self, word: str) -> set[str]:
+        """The terms and their parts that match a word of an asset. The same few words recur in all the hits."""
+        if word not in self._found_by_word:
+            sought = (text for term in self.terms for text in (term.whole, *term.parts))
+            self._found_by_word[word] = {text for text in sought if finds(text, {word})}
+        return self._found_by_word[word]
 
 
 def filter_tokens(filters: Filters) -> list[Token]:
