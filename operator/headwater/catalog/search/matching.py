@@ -93,7 +93,8 @@ class _Shares:
 
     def __init__(self, connection: Connection) -> None:
         tokens, shares = connection.execute(_STATISTICS).first() or (None, None)
-        self._common = dict(zip(tokens or (), shares or (), strict=False))  # The shares end in a summary.
+        # The shares end in a summary, which has no token.
+        self._common: dict[str, float] = dict(zip(tokens or (), shares or (), strict=False))
         self._sorted = sorted(self._common)
         self._of_others = min(self._common.values(), default=0) / 2
 

@@ -95,7 +95,7 @@ def show_history(catalog: Catalog, uri: str, before: PositiveInt = None, limit: 
 def show_impact(catalog: Catalog, uri: str, column: _ColumnName = None, depth: PositiveInt = None) -> Response:
     """Everything downstream of a column or an asset, nearest first, and the owners to tell."""
     with catalog.reading() as connection:
-        return _json_response(plain_impact(connection, current_name(connection, uri), column, depth=depth))
+        return _PlainResponse(plain_impact(connection, current_name(connection, uri), column, depth=depth))
 
 
 @router.get("/lineage", response_model=ColumnLineage | Graph)
@@ -112,8 +112,8 @@ def show_lineage(
     with catalog.reading() as connection:
         asset = current_name(connection, uri)
         if column:
-            return _json_response(plain_column_lineage(connection, asset, column, directions, depth=depth))
-        return _json_response(plain_lineage(connection, asset, directions, depth=depth))
+            return _PlainResponse(plain_column_lineage(connection, asset, column, directions, depth=depth))
+        return _PlainResponse(plain_lineage(connection, asset, directions, depth=depth))
 
 
 @router.get("/access", response_model=AccessReport, responses={200: {"content": {"text/csv": {}}}})
@@ -136,6 +136,9 @@ def show_access(
     return Response(as_csv(report), media_type="text/csv", headers=download)
 
 
-def _json_response(answer: Plain[Record]) -> Response:
+class _PlainResponse(Response):
     """Skips pydantic, which is slow on large graphs."""
-    return Response(plain_json(answer), media_type="application/json")
+
+    def __init__(self, answer: Plain[Record]) -> None:
+        super().__init__(plain_json(answer), media_type="application/json")
+        self._answer = answer  # Freeing it takes milliseconds, which can wait until it is sent.
