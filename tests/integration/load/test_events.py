@@ -8,9 +8,12 @@ import tracemalloc
 
 import pytest
 
+from headwater import api
+from headwater.client import ApiClient
 from headwater.extractors.openlineage.draft import Draft
 from headwater.extractors.openlineage.runs import add_events
 from headwater.server.routes.openlineage import EventWriter
+from headwater.server.turns import Capacity
 from tests.support.extractors.openlineage import JOB, dataset, event, read
 from tests.support.server import app_client
 
@@ -119,6 +122,21 @@ def test_a_request_that_cannot_be_stored_fails_no_other(catalog):
     assert isinstance(refused, Exception)
     assert [change.subject for change in (*first.changes, *last.changes)] == ["job:etl/a", "job:etl/d"]
     assert [row.declarer for row in catalog.rows()["job_runs"]] == [f"OpenLineage/etl/job:etl/{job}" for job in "ad"]
+
+
+def test_more_datasets_than_memory_holds_are_refused_and_fewer_wait_for_it(tmp_path):
+    def jobs(count, datasets):
+        return [event(job=str(job), inputs=[f"t{n}" for n in range(datasets)]) for job in range(count)]
+
+    url = f"sqlite:///{tmp_path}/catalog.db"
+    with ApiClient(url) as admin:
+        headers = {"Authorization": f"Bearer {admin.create_token(api.TokenRequest(write=['etl'])).token}"}
+    with app_client(url, capacity=Capacity(memory=0)) as client:
+        refused = client.post("/api/v1/lineage", json=jobs(80, 100), headers=headers)
+        assert (refused.status_code, "above all for its jobs and datasets" in refused.text) == (413, True)
+        assert client.get("/api/v1/asset", params={"uri": "s3://lake/t0"}, headers=headers).status_code == 404
+        # Its body is small, so it has to start again as a large request.
+        assert len(client.post("/api/v1/lineage", json=jobs(1, 1300), headers=headers).json()["changes"]) == 2601
 
 
 def linked(name):

@@ -29,7 +29,8 @@ def parse_json(body: bytes) -> Any:
 
 def within_limits(text: str) -> str:
     """Puts NaN, which no field accepts, in place of values too deep and numbers too long. Lines keep their numbers."""
-    pieces, copied, depth = [], 0, 0
+    pieces: list[str] = []
+    copied = depth = 0
     for token in _TOKEN.finditer(text):
         opens, closes, number = token.groups()
         if (opens and depth == MAX_DEPTH) or (number and depth <= MAX_DEPTH):

@@ -1,5 +1,6 @@
 """The OpenLineage endpoint. The events of concurrent requests are stored in one transaction."""
 
+import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
@@ -18,6 +19,7 @@ from headwater.catalog.db.locks import Level, lock
 from headwater.catalog.state import openlineage_runs
 from headwater.catalog.write.replace import Write, WriteResult, changes_in_order, replace_declarations
 from headwater.extractors.openlineage.draft import Draft, declarer_of
+from headwater.extractors.openlineage.facts import facts_of
 from headwater.extractors.openlineage.json_text import parse_json
 from headwater.extractors.openlineage.reading import ParsedEvent, read_event
 from headwater.extractors.openlineage.runs import add_events, needs_superseded
@@ -27,13 +29,15 @@ from headwater.model.errors import InvalidInputError
 from headwater.model.job_runs import JobRun
 from headwater.model.responses.assets import Change
 from headwater.server.auth import Caller, authenticate, read_bearer
-from headwater.server.turns import admitted, in_thread
+from headwater.server.turns import NeedsMoreError, Turn, in_thread
 from headwater.server.writes import DryRunQuery, WorkspaceQuery, writable_workspace
 
 T = TypeVar("T")
 
 _MAX_NOTES = 1000
 _SMALL_BODY_BYTES = 64 * 1024
+_PER_ASSET, _PER_OBJECT, _PER_BYTE = 14_000, 700, 3  # Bytes of memory. An asset comes with an edge and their changes.
+_NAME_ASSETS = ("job ", "parent ", "input ", "output ", "dataset ")
 _WORKSPACE: TypeAdapter[str | None] = TypeAdapter(api.WorkspaceName | None)
 # The body is parsed here, in one pass and whatever its Content-Type, so FastAPI cannot describe it by itself.
 _EVENT_SCHEMA = {
@@ -89,16 +93,25 @@ async def take_events(
     needs_database = any("/" in name for name in (requested or "", *caller.writable))
     workspace = await in_thread(choose) if needs_database else choose()
 
-    async with admitted(request) as turn:
+    turn = Turn(request)
+    with contextlib.closing(turn.body):
+        async for chunk in request.stream():
+            turn.receive(chunk)
+        while True:
+            with contextlib.suppress(NeedsMoreError):
+                async with turn.taken():
+                    return await _answer(turn, request.state.event_writer, workspace, dry_run=dry_run)
 
-        async def do(work: Callable[[], T]) -> T:
-            """The trip to a thread costs more than the work on one event."""
-            return work() if turn.body.size < _SMALL_BODY_BYTES else await in_thread(work)
 
-        parsed = await do(lambda: _parse_events(turn.body.read()))
-        writer: EventWriter = request.state.event_writer
-        taken = await writer.take(workspace, parsed, dry_run=dry_run)
-        report = await do(lambda: _report(workspace, parsed, taken, dry_run=dry_run).model_dump_json())
+async def _answer(turn: Turn, writer: "EventWriter", workspace: str, *, dry_run: bool) -> Response:
+    async def do(work: Callable[[], T]) -> T:
+        """The trip to a thread costs more than the work on one event."""
+        return work() if turn.body.size < _SMALL_BODY_BYTES else await in_thread(work)
+
+    parsed = await do(lambda: _parse_events(turn.body.read()))
+    turn.reserve("its jobs and datasets", await do(lambda: _memory_to_store(parsed)))
+    taken = await writer.take(workspace, parsed, dry_run=dry_run)
+    report = await do(lambda: _report(workspace, parsed, taken, dry_run=dry_run).model_dump_json())
     return Response(report, media_type="application/json")
 
 
@@ -107,6 +120,15 @@ def _parse_events(body: bytes) -> list[ParsedEvent]:
     if not isinstance(document, list):
         return [read_event(document)[1]]
     return [read_event(fields, index)[1] for index, fields in enumerate(document)]
+
+
+def _memory_to_store(parsed: list[ParsedEvent]) -> int:
+    """What a job's events repeat counts once."""
+    facts = {(event.subject, name, value) for event in parsed for name, (_, value) in facts_of(event.run).items()}
+    return sum(
+        _PER_ASSET * name.startswith(_NAME_ASSETS) + _PER_OBJECT * value.count(b"{") + _PER_BYTE * len(value)
+        for _, name, value in facts
+    )
 
 
 class Taken(NamedTuple):
