@@ -1,5 +1,6 @@
 """Registers or checks what an extractor finds. The commands and the Python API both come here."""
 
+import gc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, get_args
@@ -23,6 +24,8 @@ from headwater.model.uri import Uri, parse_uri
 
 if TYPE_CHECKING:
     from headwater.resources.manifest import Manifest
+
+_MANY_ASSETS = 5000
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,6 +80,8 @@ def register(
     except AlreadyStored as stored:
         on_notes(stored.notes)
         return stored.report
+    if len(found.declaration.assets) >= _MANY_ASSETS:
+        gc.collect()  # What was read is as large as the result, and a command seldom looks for old cycles.
     on_notes(found.notes)
     if not extractor.force:
         run.refuse_losses(found)

@@ -28,7 +28,10 @@ class Repeats:
         self._digest: str | None = None
 
     def stop_if_repeat(self, *read: object) -> None:
-        self._digest = hashlib.sha256(msgspec.msgpack.encode((_code_version(), read), enc_hook=vars)).hexdigest()
+        try:
+            self._digest = hashlib.sha256(msgspec.msgpack.encode((_code_version(), read), enc_hook=vars)).hexdigest()
+        except UnicodeEncodeError:  # A note names a file whose name is not UTF-8, and could not be stored either.
+            return
         if not self._force and (same := self._run.same_as_before()):
             request = same.model_copy(update={"run": api.Run(digest=self._digest)})
             if (answer := self._client.repeat_registration(request, dry_run=self._dry_run)).report:

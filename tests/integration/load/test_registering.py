@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from headwater.client import ApiClient
 from tests.support.load.registering import counting_builds, holding_every_lock
 from tests.support.server import Server
 
@@ -131,3 +132,15 @@ def test_a_repeat_still_repairs_a_catalog_that_was_edited(cli, postgres, proxy, 
     postgres.client("psql", catalog, "-c", f"""UPDATE {table} SET {column} = replace({column}, '"total"', '"lost"')""")
     cli.ok(*proxy.command())
     assert cli.export() == whole
+
+
+def test_a_check_compares_once_unless_a_selected_name_is_gone(cli, proxy, builds, monkeypatch):
+    checks, check = [], ApiClient.check
+    monkeypatch.setattr(ApiClient, "check", lambda client, request: checks.append(request) or check(client, request))
+    proxy.sql(TABLES)
+    cli.ok(*proxy.command())
+    cli.ok(*proxy.command("--table=other", verb="check"))
+    assert len(checks) == 1
+    proxy.sql("DROP TABLE other")
+    assert "dropped" in cli(*proxy.command("--table=other", verb="check")).out
+    assert "no table otter" in cli(*proxy.command("--table=otter", verb="check")).err

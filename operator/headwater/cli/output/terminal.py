@@ -40,7 +40,11 @@ def print_lines(lines: Iterable[Line]) -> None:
             words, style = (span, None) if isinstance(span, str) else span
             text.append(printable(words), style)
         text.append("\n")
-    Console(soft_wrap=True).print(text, end="")
+    console = Console(soft_wrap=True)
+    if console.is_terminal:
+        console.print(text, end="")
+    else:  # Laying out thousands of lines takes long, and changes nothing here.
+        console.file.write(text.plain)
 
 
 def print_notes(notes: Sequence[str]) -> None:

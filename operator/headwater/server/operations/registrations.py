@@ -102,14 +102,8 @@ def as_received(request: api.RegistrationBatch) -> api.RegistrationBatch:
         if (size := size + len(text)) > api.MAX_BODY_BYTES:
             raise InvalidInputError(api.too_large(api.MAX_BODY_BYTES))
         again = type(record).model_validate_json(text)
-        if (
-            is_well_typed
-            and isinstance(record, Asset)
-            and isinstance(again, Asset)
-            and record.schema_
-            and again.schema_
-        ):
-            again.schema_.columns[:] = record.schema_.columns
+        if is_well_typed and isinstance(record, Asset) and record.schema_:
+            vars(again)["schema_"].columns[:] = record.schema_.columns  # Equal, and perhaps shared between assets.
         return again
 
     registrations = []
