@@ -23,6 +23,7 @@ from headwater.catalog.lineage.walk import Node
 from headwater.catalog.query import overview
 from headwater.catalog.query.assets import count_workspace, get_assets, list_assets
 from headwater.catalog.search.query import search
+from headwater.catalog.write.guard import replace_guarded
 from headwater.catalog.write.repair import fingerprints, has_dangling_entries, remove_dangling_entries
 from headwater.catalog.write.replace import Write, release, replace_declarations, retraction
 from headwater.model.declaration import Declaration
@@ -144,6 +145,11 @@ class Catalog:
 
     def write(self, *writes, commit=True):
         return self.database.write(lambda connection: replace_declarations(connection, writes), commit=commit)
+
+    def register(self, write):
+        """As a registration or a scan is written: it may be held back."""
+        with self.database.writing() as connection:
+            return replace_guarded(connection, write)
 
     def declare(self, who, **declaration):
         return self.write(stating(who, **declaration))[0]

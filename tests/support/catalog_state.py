@@ -91,12 +91,16 @@ def send_together(catalog, events, after_each=lambda event: None):
 
 def reconcile_together(catalog, *uris):
     """Write one asset for each unchecked URI, all at once as the operator does. Returns each result or error."""
+    declarations = (Declaration.model_construct(assets=[Asset.model_construct(uri=uri)]) for uri in uris)
+    writes = (Write(declarer(f"d{number}"), declaration) for number, declaration in enumerate(declarations))
+    return reconcile_writes(catalog, *writes, return_exceptions=True)
 
+
+def reconcile_writes(catalog, *writes, return_exceptions=False):
     async def write_all():
-        store = AsyncCatalog(catalog.database)
-        declarations = (Declaration.model_construct(assets=[Asset.model_construct(uri=uri)]) for uri in uris)
-        writes = (Write(declarer(f"d{number}"), declaration) for number, declaration in enumerate(declarations))
-        return await asyncio.gather(*map(store.write, writes), return_exceptions=True)
+        return await asyncio.gather(
+            *map(AsyncCatalog(catalog.database).write, writes), return_exceptions=return_exceptions
+        )
 
     return asyncio.run(write_all())
 

@@ -32,6 +32,7 @@ AnyRow = Row[*tuple[Any, ...]]
 _Query = Select[*tuple[Any, ...]] | Update | Delete
 
 _ROWS_AT_ONCE = 500
+_LARGE_ROWS_AT_ONCE = 32
 _KEYS = bindparam("keys", type_=Text)
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 
@@ -51,19 +52,26 @@ class Lookup:
         """`more` has the query's other parameters."""
         return self._execute(connection, keys, more).all() if keys else []
 
+    def stream(self, connection: Connection, keys: Collection[str]) -> Iterator[AnyRow]:
+        """For rows that may be large. Only a few are in memory at a time."""
+        if keys:
+            options = {"yield_per": _LARGE_ROWS_AT_ONCE} if len(keys) > _LARGE_ROWS_AT_ONCE else {}
+            with self._execute(connection, keys, {}, **options) as result:
+                yield from result
+
     def run(self, connection: Connection, keys: Collection[str] | Collection[int]) -> None:
         """For an update or a deletion that returns nothing."""
         if keys:
             self._execute(connection, keys, {})
 
     def _execute(
-        self, connection: Connection, keys: Iterable[object], more: dict[str, Any]
+        self, connection: Connection, keys: Iterable[object], more: dict[str, Any], **options: Any
     ) -> Result[*tuple[Any, ...]]:
         dialect = connection.dialect.name
         if dialect not in self._by_dialect:
             self._by_dialect[dialect] = self._query.where(self._condition(dialect))
         array = json.dumps(list(keys), ensure_ascii=False) if dialect == "sqlite" else _array_literal(keys)
-        return connection.execute(self._by_dialect[dialect], {"keys": array} | more)
+        return connection.execute(self._by_dialect[dialect], {"keys": array} | more, execution_options=options)
 
     def _condition(self, dialect: str) -> ColumnElement[bool]:
         column = self._column

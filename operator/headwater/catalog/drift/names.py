@@ -18,8 +18,9 @@ from headwater.model.column_names import ColumnNames
 from headwater.model.declaration import ANY_COLUMN, Asset, Edge, is_only_read
 from headwater.model.declarer import OPENLINEAGE, Declarer
 from headwater.model.entries import AssetEntry, Drift
+from headwater.model.schema import Schema
 from headwater.model.search.suggestions import closest_uri
-from headwater.model.structs import Plain, plain, read_plain
+from headwater.model.structs import Plain, plain, plain_copy, read_plain
 from headwater.model.uri import is_pattern, normalise_endpoint
 
 MANIFEST_KINDS = ("DataAsset", "LineageLink")
@@ -51,10 +52,12 @@ def find_drift(connection: Connection, keys: Collection[str]) -> dict[tuple[str,
         with _DAMAGE:
             for uri, columns in _names_in(kind, subject, body):
                 named[declarer, uri].update(column for column in columns if ANY_COLUMN not in column)
-    entries = {}
-    for uri, document in _DOCUMENTS.rows(connection, {uri for _, uri in named}):
+    entries, by_columns = {}, {uri for (_, uri), columns in named.items() if columns}
+    for uri, document in _DOCUMENTS.stream(connection, {uri for _, uri in named}):
         with _DAMAGE:
-            entries[uri] = read_plain(AssetEntry, document) if document else plain(AssetEntry)(uri=uri)
+            entry = entries[uri] = read_plain(AssetEntry, document) if document else plain(AssetEntry)(uri=uri)
+            if entry.schema_ and uri not in by_columns:  # Many may have taken the same wide schema.
+                entries[uri] = plain_copy(AssetEntry, entry, schema_=plain(Schema)(complete=entry.schema_.complete))
     verdict_on = functools.cache(_MissingAssets(connection, entries).verdict)
     names = functools.cache(lambda uri: ColumnNames(uri_of(uri), entries[uri].schema_))
     lacking = {

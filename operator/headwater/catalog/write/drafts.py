@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -149,9 +150,9 @@ class _Mentions(msgspec.Struct, rename={"from_": "from", "schema_from": "schemaF
     keys: "tuple[_Mentions, ...]" = ()
 
 
-def _mentioned(row: AnyRow) -> Iterator[str]:
+def _mentioned(body: str) -> Iterator[str]:
     with contextlib.suppress(msgspec.DecodeError, InvalidInputError):  # Damaged by hand.
-        found = msgspec.json.decode(row.body, type=_Mentions)
+        found = msgspec.json.decode(body, type=_Mentions)
         references = (key.references for key in found.schema.keys) if found.schema else ()
         uris = (found.uri, found.from_, found.to, found.schema_from, *references)
         yield from map(normalise_endpoint, filter(None, uris))
@@ -164,7 +165,7 @@ def _near_aliases(
     ids = [held.id for draft in drafts.values() if draft.is_repeat for held in draft.old.values()]
     found = defaultdict(list)
     for rows in in_batches(connection, ids):
-        mentioned = [list(_mentioned(row)) for row in rows]
+        mentioned = [list(_mentioned(row.body)) for row in rows]
         resolver.index.load(uri for uris in mentioned for uri in uris)
         for row, uris in zip(rows, mentioned, strict=True):
             if row.written or any(any(resolver.index.matching(uri)) for uri in uris):
@@ -172,12 +173,20 @@ def _near_aliases(
     return found
 
 
+def _outlines(rows: Sequence[AnyRow]) -> Iterator[tuple[Subject, Body]]:
+    """Of the statements as they were written: each asset's URI alone, and anything else whole."""
+    yield from written_bodies(row for row in rows if row.kind != "asset").items()
+    for text in (text for row in rows if row.kind == "asset" for text in (row.written or row.body).split("\n")):
+        for uri in itertools.islice(_mentioned(text), 1):
+            yield Subject("asset", uri), Asset(uri=uri)
+
+
 def _follow_aliases(connection: Connection, draft: Draft, movable: list[Subject], resolver: AliasResolver) -> None:
     """Resolve some of a repeat's statements again, a batch at a time."""
     ids = [draft.old[subject].id for subject in movable]
     uses: dict[str, list[Use]] = defaultdict(list)
     for rows in in_batches(connection, ids):
-        for uri, own in uses_in(draft.declarer, written_bodies(rows)).items():
+        for uri, own in uses_in(draft.declarer, dict(_outlines(rows))).items():
             uses[uri] += own
     for subject in movable:
         draft.new.pop(subject, None)

@@ -17,7 +17,7 @@ from headwater.model.entries import AssetEntry, EdgeEntry, Entry, RolesEntry
 from headwater.model.merge.precedence import Ownership
 from headwater.model.merge.summary import Summary, summary_of
 from headwater.model.responses.assets import Action
-from headwater.model.statement import Subject
+from headwater.model.statement import Subject, SubjectKind
 from headwater.model.uri import is_pattern
 
 _Row = dict[str, Any]
@@ -35,7 +35,7 @@ _NEXT_ENDS = Lookup(
     assets.c.key,
 )
 _PLACEHOLDER = dict.fromkeys(assets.c.keys()) | {"in_conflict": False, "drifts": False}
-_SEALED_KINDS = ("asset", "edge")
+_SEALED_KINDS: tuple[SubjectKind, ...] = ("asset", "edge")
 _NOT_INDEXED = frozenset({"declarers", "drift"})
 
 

@@ -58,7 +58,7 @@ def fingerprints(connection: Connection, declarer_keys: Collection[str]) -> dict
     """
     hashes = dict.fromkeys(declarer_keys, 0)
     for lookup in _FINGERPRINTED:
-        for row in lookup.rows(connection, declarer_keys):
+        for row in lookup.stream(connection, declarer_keys):
             hashes[row[0]] += hash(row)
     return hashes
 

@@ -12,7 +12,7 @@ A reconciler or a route builds a `Write`, and `replace_declarations` stores it i
 A seal covers the stored rows themselves, so repeating a write also repairs a catalog that was edited or restored.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -40,7 +40,7 @@ from headwater.model.redaction.records import redact_record
 from headwater.model.responses.assets import Change
 from headwater.model.statement import Subject
 
-MAX_ROUNDS_OF_A_NAME = 16
+MAX_ALIAS_ROUNDS = 32
 _MAX_CLAUSES = 3
 
 
@@ -81,7 +81,7 @@ class WriteResult:
     asset_drift: list[Drift] = field(default_factory=list)
     """That of a DataAsset's asset, whoever's it is."""
     unsettled: list[str] = field(default_factory=list)
-    """The names that aliases kept moving back and forth."""
+    """The names that aliases were still moving after the last round."""
 
     @property
     def conflict(self) -> str | None:
@@ -97,15 +97,21 @@ class WriteResult:
     @property
     def warning(self) -> str | None:
         """Sentences on what is stored, but is not so, or counts for less than the declarer would expect."""
-        unsettled = self.unsettled and (
-            f"The aliases of {abridged(self.unsettled)} do not settle, so some assets may be under the wrong name"
-        )
         if other := self.overruled_by:
             sentences = [f"The cluster {other.cluster} declares this differently, and its version counts"]
         else:
             drift = abridged([f"It {clause}" for clause in self.drift], _MAX_CLAUSES, ". ").replace("?. ", "? ")
             sentences = [self._as_guest or "", drift]
-        return ". ".join(filter(None, [unsettled or "", *sentences])) or None
+        return ". ".join(filter(None, [self.alias_warning, *sentences])) or None
+
+    @property
+    def alias_warning(self) -> str:
+        if not self.unsettled:
+            return ""
+        return (
+            f"The aliases of {abridged(self.unsettled)} have not settled after {MAX_ALIAS_ROUNDS} rounds, so some "
+            "assets may be listed under another of their names; shorten the chain of aliases"
+        )
 
     @property
     def _as_guest(self) -> str | None:
@@ -130,6 +136,7 @@ def replace_declarations(connection: Connection, writes: Sequence[Write]) -> lis
     for run in _with_distinct_declarers(writes):
         own, unit = _apply(connection, run, progress)
         results += own
+        progress.repeated.clear()
         for write, result in zip(run, own, strict=True):
             names = unit.aliases.stale_names.pop(write.declarer.key, set())
             if names := names | _propagate_rules(connection, unit, write, result, progress):
@@ -199,6 +206,7 @@ def _propagate_rules(
         unit = UnitOfWork(connection, [step], AliasIndex(connection), progress)
         unit.returning = first.returning
         unit.run()
+        progress.repeated.clear()
         result.propagated += step.changes
         names |= unit.aliases.stale_names[key]
         rules = unit.changed_rules[key]  # Those of the Sources inside.
@@ -210,20 +218,21 @@ def _propagate_aliases(
 ) -> None:
     """Repeat the declarations that use these names, so that they follow the aliases again.
 
-    An asset that moves can get another home or claimant, and that can move more. So this takes as many rounds as a
-    chain has links. Only a name that comes up again and again is given up.
+    An asset that moves can get another home or claimant, and that can move more. So this takes several rounds.
     """
-    rounds = Counter[Name]()
-    while names and (declarers := declarers_using(connection, names)):
+    for number in range(MAX_ALIAS_ROUNDS):
+        if not (names and (declarers := declarers_using(connection, names))):
+            return
         declarers |= get_declarers(connection, [cause.declarer.key])
+        if number == 0:
+            declarers = {key: declarer for key, declarer in declarers.items() if key not in progress.repeated}
+        progress.repeated.update(declarers)
         # In the same order everywhere, and those first that could make a home.
         ordered = sorted(declarers.values(), key=lambda declarer: (not declarer.makes_home, declarer.key))
         repeats, unit = _apply(connection, [Write(declarer, None) for declarer in ordered], progress, cause)
         result.propagated += (change for repeat in repeats for change in repeat.changes)
-        rounds.update(names)
-        stale = unit.aliases.stale_names[cause.declarer.key]
-        names = {name for name in stale if rounds[name] < MAX_ROUNDS_OF_A_NAME}
-        result.unsettled = sorted({*result.unsettled, *(uri for uri, _ in stale - names)})
+        names = unit.aliases.stale_names[cause.declarer.key]
+    result.unsettled = sorted({uri for uri, _ in names})
 
 
 def _propagate_schemas(

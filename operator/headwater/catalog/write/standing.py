@@ -19,7 +19,6 @@ from headwater.model.statement import Subject
 from headwater.model.structs import as_record, read_plain
 
 _MAX_SUGGESTIONS = 20
-_DOCUMENTS_AT_A_TIME = 50
 
 _MAY_ONLY_READ = (declarers.c.origin == "derived") & or_(
     *(statements.c.body.contains(f'"{name}"') for name in (DBT_SOURCE, DAGSTER_EXTERNAL))
@@ -73,18 +72,14 @@ def drift_of(
     connection: Connection, stating: Mapping[str, Collection[str]]
 ) -> Iterator[tuple[str, list[Drift], list[str]]]:
     """`stating` has declarers' keys by URI. For each: its key, the asset's drift, and a clause on each of its own."""
-    uris = sorted(stating)
-    for start in range(0, len(uris), _DOCUMENTS_AT_A_TIME):
-        for uri, document in _DOCUMENTS.rows(connection, uris[start : start + _DOCUMENTS_AT_A_TIME]):
-            entry = read_plain(AssetEntry, document)
-            names = ColumnNames(uri_of(uri), entry.schema_)
-            drift, clauses = [as_record(Drift, one) for one in entry.drift], defaultdict[str, list[str]](list)
-            for one in drift:
-                if one.declarer in stating[uri]:
-                    own = clauses[one.declarer]
-                    is_absent = one.field == "exists" and one.stated and len(own) < _MAX_SUGGESTIONS
-                    meant = is_absent and names.near_miss(str(one.column))
-                    own.append(
-                        str(one).removeprefix(f"{one.declarer} ") + (f"; did you mean {meant}?" if meant else "")
-                    )
-            yield from ((key, drift, clauses[key]) for key in stating[uri])
+    for uri, document in _DOCUMENTS.stream(connection, stating):
+        entry = read_plain(AssetEntry, document)
+        names = ColumnNames(uri_of(uri), entry.schema_)
+        drift, clauses = [as_record(Drift, one) for one in entry.drift], defaultdict[str, list[str]](list)
+        for one in drift:
+            if one.declarer in stating[uri]:
+                own = clauses[one.declarer]
+                is_absent = one.field == "exists" and one.stated and len(own) < _MAX_SUGGESTIONS
+                meant = is_absent and names.near_miss(str(one.column))
+                own.append(str(one).removeprefix(f"{one.declarer} ") + (f"; did you mean {meant}?" if meant else ""))
+        yield from ((key, drift, clauses[key]) for key in stating[uri])

@@ -17,7 +17,7 @@ from headwater.model.statement import BODY_TYPES, Body, Statement, Subject, Subj
 
 _Row = dict[str, Any]
 
-ROWS_AT_A_TIME = 500
+ROWS_AT_A_TIME = 200
 
 _BY_ID = Lookup(select(statements), statements.c.id)
 _BY_SUBJECT = Lookup(select(statements).where(~statements.c.unlisted), statements.c.subject)

@@ -35,7 +35,6 @@ from headwater.model.merge.entry import merge
 from headwater.model.merge.seniority import successor_arrival, without_juniors
 from headwater.model.merge.source_rules import Rules, SourceRule
 from headwater.model.merge.summary import Summary, summary_of
-from headwater.model.schema import Schema
 from headwater.model.statement import Statement, Subject
 
 _Row = dict[str, Any]
@@ -48,6 +47,8 @@ class Progress:
     summaries: dict[Subject, Summary | None] = field(default_factory=dict)
     arrivals: dict[str, dict[Subject, int]] = field(default_factory=dict)
     """Of the statements of each declarer that was written, by its key."""
+    repeated: set[str] = field(default_factory=set)
+    """The declarers that have followed the aliases of all the writes, when those of one were propagated."""
     allowance: Allowance = field(default_factory=Allowance)
 
 
@@ -223,11 +224,7 @@ class UnitOfWork:
         ownership = self._entries.ownership(subject)
         if author.key in self.returning:
             ownership = without_juniors(ownership, about, author.key, self.returning[author.key])
-
-        def schema_of(uri: str) -> Schema | None:
-            return None if uri == subject.key else self._sources.schema(uri)  # An alias can make it its own source.
-
-        entry = merge(subject, about, ownership, schema_of, self._rules_for(subject))
+        entry = merge(subject, about, ownership, self._sources.schema, self._rules_for(subject))
         self._merged.add(subject)
 
         # History compares documents with all the jobs that took part, so that listing one is no change.

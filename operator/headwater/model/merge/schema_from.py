@@ -25,7 +25,8 @@ def resolve_schema_from(ranked: Sequence[Statement[Asset]], schema_of: SchemaRes
     for rank, statement in enumerate(ranked, 1):
         if statement.body.schema_from:
             source = normalise_uri(statement.body.schema_from)
-            if not (schema := schema_of(source)):
+            # An alias can make an asset its own source.
+            if source == normalise_uri(statement.body.uri) or not (schema := schema_of(source)):
                 drift = Drift(declarer=statement.declarer.key, field="schemaFrom", stated=source)
                 return SchemaFrom(source, ranked, [drift])
             copied = replace(statement, body=Asset(uri=statement.body.uri, schema_=schema))
@@ -35,8 +36,9 @@ def resolve_schema_from(ranked: Sequence[Statement[Asset]], schema_of: SchemaRes
 
 def with_copied_columns(edge: Edge, schema_of: SchemaResolver) -> Edge:
     """Adds a mapping for each column to an edge that copies its schema."""
-    schema = schema_of(normalise_endpoint(edge.from_)) if edge.copies_schema else None
-    if not schema:
+    if not edge.copies_schema or (source := normalise_endpoint(edge.from_)) == normalise_endpoint(edge.to):
+        return edge
+    if not (schema := schema_of(source)):
         return edge
     copied = [ColumnMapping(from_=column.name, to=column.name) for column in schema.columns]
     return edge.model_copy(update={"columns": [*edge.columns, *copied]})
