@@ -1,4 +1,4 @@
-"""The memory that work on declarations needs beyond the request's body. The rates are measured by dev/bench/load.py."""
+"""The memory that work on declarations needs beyond the request's body. The rates are measured by dev/bench/load."""
 
 import sys
 from collections.abc import Collection, Iterable

@@ -19,7 +19,7 @@ from pydantic import BaseModel, ValidationError
 from headwater.server.answers import answer, json_pieces
 from headwater.server.auth import authenticate, read_bearer
 from headwater.server.parsing import SMALL_BODY_BYTES, RecordBuilder, read_json
-from headwater.server.turns import Lane, NeedsMoreError, Turn, in_thread
+from headwater.server.turns import Lane, Turn, in_thread
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 _LaneChoice = Callable[[dict[str, Any]], Lane | None]
@@ -61,15 +61,16 @@ class TurnRoute(APIRoute):
         async def handle_in_turn(request: Request) -> Response:
             turn, chunks = Turn(request), request.stream()
             _TURN.set(turn)
+
+            async def attempt() -> Response:
+                return await handle(await self._with_body(request, turn))
+
             with contextlib.closing(turn.body):
                 if request.method != "GET":
                     await self.check_caller(request, chunks, turn)
                     async for chunk in chunks:
                         turn.receive(chunk)
-                while True:
-                    with contextlib.suppress(NeedsMoreError):
-                        async with turn.taken():
-                            return await handle(await self._with_body(request, turn))
+                return await turn.run(attempt)
 
         return handle_in_turn if self._takes_turns else handle
 

@@ -7,7 +7,7 @@ import contextlib
 import ctypes
 import gc
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from http import HTTPStatus
 from typing import Literal, TypeVar
 
@@ -111,6 +111,13 @@ class Turn:
             old.give_back(self._held, self._caller)
         self._held = needed
 
+    async def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Waits for the turn, and for another whenever the work asks for more than is free."""
+        while True:
+            with contextlib.suppress(NeedsMoreError):
+                async with self.taken():
+                    return await work()
+
     @contextlib.asynccontextmanager
     async def taken(self) -> AsyncIterator[None]:
         if self._capacity is None:
@@ -136,17 +143,6 @@ class Turn:
     @property
     def _needed(self) -> int:
         return _PER_REQUEST + sum(self._needs.values())
-
-
-@contextlib.asynccontextmanager
-async def admitted(request: Request) -> AsyncIterator[Turn]:
-    """Reads the body, and waits for its turn. Check the token first."""
-    turn = Turn(request)
-    with contextlib.closing(turn.body):
-        async for chunk in request.stream():
-            turn.receive(chunk)
-        async with turn.taken():
-            yield turn
 
 
 async def in_thread(work: Callable[[], T]) -> T:

@@ -27,7 +27,8 @@ class Size(NamedTuple):
 
 
 def _size_of(text: ColumnElement[str]) -> Select[int, int, int]:
-    return select(func.count(), *(func.coalesce(func.sum(measure), 0) for measure in _measures(text)))
+    characters, objects = (func.coalesce(func.sum(measure), 0) for measure in _measures(text))
+    return select(func.count(), characters, objects)
 
 
 def _measures(text: ColumnElement[str]) -> tuple[ColumnElement[int], ColumnElement[int]]:

@@ -6,10 +6,11 @@ replica can check it.
 
 import re
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
-from typing import Annotated
+from typing import Annotated, TypeVar
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -27,6 +28,8 @@ from headwater.server.auth import Bearer, FileToken, ServerSettings, authenticat
 from headwater.server.dependencies import Catalog, Settings
 from headwater.server.pages.rendering import THEME_COOKIE, THEMES, render
 from headwater.server.turns import Turn, in_thread
+
+T = TypeVar("T")
 
 router = APIRouter()
 
@@ -119,8 +122,7 @@ async def sign_in(request: Request, form: _Form, catalog: Catalog) -> Response:
         token = await valid_token(request, form.get("token", "").strip())
     except UnauthenticatedError as error:
         return render(request, "sign_in.html", status=HTTPStatus.UNAUTHORIZED, next=target, error=str(error))
-    async with Turn(request).taken():
-        session = await in_thread(lambda: _open_session(token, catalog))
+    session = await _write_in_turn(request, lambda: _open_session(token, catalog))
     return _redirect_with_cookie(request, target, COOKIE, session, LIFETIME_SECONDS)
 
 
@@ -129,8 +131,7 @@ async def sign_out(request: Request, _: _Form, settings: Settings, catalog: Cata
     cookie = request.cookies.get(COOKIE, "")
     if await run_in_threadpool(_is_valid, cookie, settings, catalog):  # Or a stranger could cause a write.
         hashes = _hashes(cookie, settings)
-        async with Turn(request).taken():
-            await in_thread(lambda: catalog.write(lambda connection: delete_session(connection, hashes)))
+        await _write_in_turn(request, lambda: catalog.write(lambda connection: delete_session(connection, hashes)))
     return _redirect_with_cookie(request, "/", COOKIE, "", 0)
 
 
@@ -139,6 +140,10 @@ def choose_theme(request: Request, form: _Form) -> Response:
     theme = form["theme"] if form.get("theme") in THEMES else ""
     target = _local_path(form.get("next", "/"))
     return _redirect_with_cookie(request, target, THEME_COOKIE, theme, _YEAR_SECONDS if theme else 0)
+
+
+async def _write_in_turn(request: Request, write: Callable[[], T]) -> T:
+    return await Turn(request).run(lambda: in_thread(write))
 
 
 def _local_path(path: str) -> str:

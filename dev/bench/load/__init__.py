@@ -16,7 +16,7 @@ import httpx
 
 from dev.bench import release, warehouse
 from dev.bench.figures import Figure, seconds
-from dev.bench.heavy_bodies import KINDS
+from dev.bench.load.heavy_bodies import KINDS
 from dev.bench.whole_process import headwater
 from dev.processes import Processes
 from dev.servers.postgres import Postgres
