@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dev.bench import growth_cases
+from dev.bench.growth import cases
 from tests.support.catalog import ORDERS, declarer, edge, job, link, on_one_engine, proxy, scan, schema, stating
 from tests.support.extractors.openlineage import dataset, event, send
 from tests.support.load.history import list_only, listing_every_job
@@ -25,13 +25,13 @@ def growth(new_catalog, case, size):
 
 
 @on_one_engine
-@pytest.mark.parametrize("case", growth_cases.CONSTANT, ids=lambda case: case.__name__)
+@pytest.mark.parametrize("case", cases.CONSTANT, ids=lambda case: case.__name__)
 def test_the_cost_is_the_same_among_ten_times_as_many(new_catalog, case):
     assert max((found := growth(new_catalog, case, 8)).values()) <= 1.2, found
 
 
 @on_one_engine
-@pytest.mark.parametrize("case", growth_cases.LINEAR, ids=lambda case: case.__name__)
+@pytest.mark.parametrize("case", cases.LINEAR, ids=lambda case: case.__name__)
 def test_ten_times_the_input_costs_about_ten_times_as_much(new_catalog, case):
     """Work that grew with its square would come out near 100."""
     assert max((found := growth(new_catalog, case, 12)).values()) <= 13, found
@@ -39,7 +39,7 @@ def test_ten_times_the_input_costs_about_ten_times_as_much(new_catalog, case):
 
 @on_one_engine
 def test_an_edit_among_200_annotators_costs_at_most_ten_times_what_it_does_among_20(new_catalog):
-    assert max((found := growth(new_catalog, growth_cases.an_edit_among_annotators, 20)).values()) <= 10, found
+    assert max((found := growth(new_catalog, cases.an_edit_among_annotators, 20)).values()) <= 10, found
 
 
 @on_one_engine

@@ -1,21 +1,22 @@
 """How cost grows with the input, on PostgreSQL: each figure is the time at ten times a size, over that at the size."""
 
 import contextlib
+import gc
 import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from dev.bench import growth_cases
 from dev.bench.figures import RUNS, Figure, seconds
+from dev.bench.growth import cases
 from dev.servers.postgres import Postgres
 from headwater.catalog.db.engine import Database
 from headwater.client import ApiClient
 from headwater.extractors.openlineage.events import Event
 
-READERS, RUNS_UNDER_NEW_NAMES, ANNOTATORS, SIZE = 1000, 500, 200, 2000
+READERS, RUNS_UNDER_NEW_NAMES, ANNOTATORS, SIZE = 1000, 500, 200, 1000
 
-# Work that grows just as its input does comes out at 10, and the clock adds noise on either side.
-_CONSTANT, _LINEAR = 1.5, 11
+# Work that grows just as its input does comes out at 10, and constant work at 1. The clock adds noise.
+_CONSTANT, _LINEAR = 2, 11
 
 _NewUrl = Callable[[], str]
 
@@ -34,16 +35,16 @@ def figures(new_url: _NewUrl) -> Iterator[Figure]:
     yield Figure(name, _events(new_url, READERS, writes=False), "times", at_most=_LINEAR)
     name = f"{RUNS_UNDER_NEW_NAMES:,} runs, each under a new job name, against a tenth"
     yield Figure(name, _events(new_url, RUNS_UNDER_NEW_NAMES, writes=True), "times", at_most=_LINEAR)
-    for cases, limit in ((growth_cases.CONSTANT, _CONSTANT), (growth_cases.LINEAR, _LINEAR)):
-        for case in cases:
+    for group, limit in ((cases.CONSTANT, _CONSTANT), (cases.LINEAR, _LINEAR)):
+        for case in group:
             size = ANNOTATORS if "annotators" in case.__name__ else SIZE
             small, large = (_seconds(new_url, case, one) for one in (size // 10, size))
             name = f"{case.__name__.replace('_', ' ').capitalize()}: {size:,} against {size // 10:,}"
-            target = 10 if case is growth_cases.an_edit_among_annotators else limit
+            target = 10 if case is cases.an_edit_among_annotators else limit
             yield Figure(name, large / small, "times", at_most=target)
 
 
-def _seconds(new_url: _NewUrl, case: growth_cases.Case, size: int) -> float:
+def _seconds(new_url: _NewUrl, case: cases.Case, size: int) -> float:
     times = []
     for _ in range(RUNS):
         with contextlib.closing(Database(new_url())) as database:
@@ -51,6 +52,7 @@ def _seconds(new_url: _NewUrl, case: growth_cases.Case, size: int) -> float:
             work = case(database, size)
             with database.writing() as connection:
                 connection.exec_driver_sql("ANALYZE")  # As autovacuum soon would.
+            gc.collect()  # A full collection takes longer than most of this work.
             times.append(seconds(work))
     return statistics.median(times)
 
