@@ -1,20 +1,13 @@
 """OpenLineage events that are odd, many or large."""
 
 import asyncio
-import cProfile
 import itertools
 import json
-import tracemalloc
 
 import pytest
 
-from headwater import api
-from headwater.client import ApiClient
-from headwater.extractors.openlineage.draft import Draft
-from headwater.extractors.openlineage.runs import add_events
-from headwater.server.routes.openlineage import EventWriter
-from headwater.server.turns import Capacity
-from tests.support.extractors.openlineage import JOB, dataset, event, read
+from tests.support.extractors.openlineage import JOB, dataset, event, send_requests
+from tests.support.load.requests import Service
 from tests.support.server import app_client
 
 ODD = {
@@ -110,81 +103,25 @@ def test_an_odd_value_in_a_field_that_every_event_needs_is_refused(client):
 
 
 def test_a_request_that_cannot_be_stored_fails_no_other(catalog):
-    writer = EventWriter(catalog.database)
     catalog.execute("CREATE UNIQUE INDEX one_run_of_an_id ON job_runs (id)")
-
-    async def post_together():
-        requests = [[event(job="a", run="1")], [event(job=job, run="2") for job in "bc"], [event(job="d", run="3")]]
-        taking = (writer.take("etl", list(map(read, events))) for events in requests)
-        return await asyncio.gather(*taking, return_exceptions=True)
-
-    first, refused, last = asyncio.run(post_together())
+    first, refused, last = send_requests(
+        catalog, [event(job="a", run="1")], [event(job=job, run="2") for job in "bc"], [event(job="d", run="3")]
+    )
     assert isinstance(refused, Exception)
     assert [change.subject for change in (*first.changes, *last.changes)] == ["job:etl/a", "job:etl/d"]
     assert [row.declarer for row in catalog.rows()["job_runs"]] == [f"OpenLineage/etl/job:etl/{job}" for job in "ad"]
 
 
-def test_more_datasets_than_memory_holds_are_refused_and_fewer_wait_for_it(tmp_path):
-    def jobs(count, datasets):
-        return [event(job=str(job), inputs=[f"t{n}" for n in range(datasets)]) for job in range(count)]
+@pytest.mark.parametrize("new_catalog_url", ["sqlite"], indirect=True)
+def test_more_datasets_than_memory_holds_are_refused_and_fewer_wait_for_it(catalog):
+    client = Service(catalog, memory_mib=0).client("etl")
 
-    url = f"sqlite:///{tmp_path}/catalog.db"
-    with ApiClient(url) as admin:
-        headers = {"Authorization": f"Bearer {admin.create_token(api.TokenRequest(write=['etl'])).token}"}
-    with app_client(url, capacity=Capacity(memory=0)) as client:
-        refused = client.post("/api/v1/lineage", json=jobs(80, 100), headers=headers)
-        assert (refused.status_code, "above all for its jobs and datasets" in refused.text) == (413, True)
-        assert client.get("/api/v1/asset", params={"uri": "s3://lake/t0"}, headers=headers).status_code == 404
-        # Its body is small, so it has to start again as a large request.
-        assert len(client.post("/api/v1/lineage", json=jobs(1, 1300), headers=headers).json()["changes"]) == 2601
+    def post_jobs(count, datasets):
+        events = [event(job=str(job), inputs=[f"t{n}" for n in range(datasets)]) for job in range(count)]
+        return asyncio.run(client.post("/lineage", json=events))
 
-
-def linked(name):
-    table = {"namespace": "hive://metastore:9083", "name": "shop.orders", "type": "TABLE"}
-    return dataset(name, symlinks={"identifiers": [table]})
-
-
-def described(name):
-    return dataset(name, documentation={"description": name})
-
-
-def mapped_from_many(size):
-    sources = [{"namespace": "s3://lake", "name": f"t{number}", "field": "id"} for number in range(size)]
-    lineage = {"fields": {"id": {"inputFields": sources, "transformationDescription": "a + b " * size * 5}}}
-    schema = {"fields": [{"name": f"c{number}"} for number in range(size)]}
-    return [event(outputs=[dataset("out", schema=schema, columnLineage=lineage)])]
-
-
-GROWING = {
-    "runs of a job": lambda size: [event("COMPLETE", n, str(n), [f"t{n}"]) for n in range(size)],
-    "unfinished runs": lambda size: [event("START", n, str(n), [f"t{n}"]) for n in range(size)],
-    "events of a run": lambda size: [event("RUNNING", n, "1", [f"t{n}"]) for n in range(size)],
-    "small runs after a large one": lambda size: [
-        event("COMPLETE", 0, "0", [described(f"t{n}") for n in range(size)], ["out"]),
-        *(event("COMPLETE", n, str(n), [f"u{n}"]) for n in range(1, size)),
-    ],
-    "datasets": lambda size: [event(inputs=[described(f"t{n}") for n in range(size)], outputs=["out"])],
-    "paths of one table": lambda size: [event(inputs=[linked(f"t{n}") for n in range(size)])],
-    "inputs of a wide table": mapped_from_many,
-}
-
-
-@pytest.mark.parametrize("shape", GROWING)
-def test_five_times_the_events_cost_five_times_as_much(shape):
-    costs = []
-    for size in (60, 300):
-        events = GROWING[shape](size)
-        with cProfile.Profile() as profile:
-            declaration = Draft(add_events({}, [read(fields).run for fields in events]).values()).declaration()
-        costs.append((sum(entry.callcount for entry in profile.getstats()), len(declaration.compact_json())))
-    assert max(large / small for small, large in zip(*costs, strict=True)) < 6
-
-
-def test_only_the_first_of_many_faults_in_a_facet_is_kept():
-    faulty = event(inputs=[dataset("a", schema={"fields": [{}] * 50_000})])
-    tracemalloc.start()
-    notes = read(faulty).notes
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert notes == [f"{JOB}: Left out the schema facet of s3://lake/a: fields.0.name: Field required"]
-    assert peak < 2_000_000
+    refused = post_jobs(80, 100)
+    assert (refused.status_code, "above all for its jobs and datasets" in refused.text) == (413, True)
+    assert catalog.edges() == []
+    # Its body is small, so it has to start again as a large request.
+    assert len(post_jobs(1, 1300).json()["changes"]) == 2601

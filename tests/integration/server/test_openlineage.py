@@ -12,7 +12,6 @@ from openlineage.client.facet_v2 import column_lineage_dataset as lineage
 from openlineage.client.facet_v2 import schema_dataset as schema
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 
-from headwater.client import ApiClient
 from tests.support.extractors.openlineage import at, event
 
 
@@ -86,11 +85,10 @@ def test_bad_bodies_get_a_4xx_that_names_the_fault(server):
         assert words in answer.text, answer.text
 
 
-def test_a_revoked_token_fails_at_once(server):
+def test_a_revoked_token_fails_at_once(server, cli):
     made = server.new_token("revoked")
     assert server.call("POST", "/lineage", made.token, json=event()).status_code == 200
-    with ApiClient(server.catalog) as client:
-        client.revoke_token(made.id)
+    cli.ok("token", "revoke", made.id, "--catalog", server.catalog)
     answer = server.call("POST", "/lineage", made.token, json=event())
     assert (answer.status_code, answer.headers["WWW-Authenticate"]) == (401, "Bearer")
 

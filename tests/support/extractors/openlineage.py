@@ -48,3 +48,14 @@ def send(catalog, *events, workspace="etl"):
     """Stores each event in a transaction of its own."""
     intake = EventWriter(catalog.database)
     return [change for fields in events for change in asyncio.run(intake.take(workspace, [read(fields)])).changes]
+
+
+def send_requests(catalog, *arrays):
+    """All at once. Returns what became of each, or its error."""
+    intake = EventWriter(catalog.database)
+
+    async def send_all():
+        taking = (intake.take("etl", list(map(read, events))) for events in arrays)
+        return await asyncio.gather(*taking, return_exceptions=True)
+
+    return asyncio.run(send_all())

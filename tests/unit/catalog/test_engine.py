@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -74,3 +75,27 @@ def test_callers_on_different_event_loops_are_all_answered():
     group = GroupCommit(commit, len)
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda item: asyncio.run(group.submit(item)), "ab")) == ["a", "b"]
+
+
+def test_senders_that_wait_for_their_answers_come_to_share_each_commit():
+    sizes = []
+
+    def commit(items):
+        sizes.append(len(items))
+        time.sleep(0.1)  # The next group gathers for half as long.
+        return items
+
+    group = GroupCommit(commit, size=lambda _: 1, gathers=True)
+
+    async def send(times):
+        for number in range(times):
+            assert await group.submit(number) == number
+
+    async def one_and_then_three():
+        first = asyncio.create_task(send(3))
+        await asyncio.sleep(0)  # It submits,
+        await asyncio.sleep(0)  # and its commit begins.
+        await asyncio.gather(first, send(2), send(2), send(2))
+
+    asyncio.run(one_and_then_three())
+    assert sizes == [1, 4, 4]

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
@@ -19,15 +20,20 @@ _Pending = tuple[Item, asyncio.Future[Result]]
 
 LARGEST_GROUP = 1000
 """Past this size the locks are released, so that other clusters and servers get their turn."""
+_WORTH_GATHERING = 32
+_LONGEST_GATHERING = 0.05
 
 
 class GroupCommit(Generic[Item, Result]):
     """The items submitted during one transaction all go into the next, so a lone write never waits."""
 
-    def __init__(self, commit: Callable[[list[Item]], list[Result]], size: Callable[[Item], int]) -> None:
+    def __init__(
+        self, commit: Callable[[list[Item]], list[Result]], size: Callable[[Item], int], *, gathers: bool = False
+    ) -> None:
         """`commit` runs in a thread of its own. It stores all of the items or none, and returns a result for each."""
         self._commit = commit
         self._size = size
+        self._gathers = gathers
         self._threads = ThreadPoolExecutor()
         # By event loop, since each call of a client in this process brings its own.
         self._queues: dict[asyncio.AbstractEventLoop, tuple[deque[_Pending[Item, Result]], asyncio.Task[None]]] = {}
@@ -46,7 +52,10 @@ class GroupCommit(Generic[Item, Result]):
         queue, _ = self._queues[loop]
         try:
             while group := list(self._next_group(queue)):
+                start = time.monotonic()
                 await self._commit_group(group)
+                if self._gathers:
+                    await _gather(queue, len(group) + len(queue), (time.monotonic() - start) / 2)
         finally:
             del self._queues[loop]
 
@@ -73,16 +82,34 @@ class GroupCommit(Generic[Item, Result]):
                 future.set_result(result)
 
 
+async def _gather(queue: Sized, callers: int, seconds: float) -> None:
+    """Callers that send their next item once they have an answer would split into two groups that take turns.
+
+    Much of a transaction's cost does not depend on its size, so it pays to wait a moment for those just answered.
+    """
+    deadline = time.monotonic() + min(seconds, _LONGEST_GATHERING)
+    while callers > 1 and len(queue) < min(callers, _WORTH_GATHERING) and time.monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.001)
+
+
 class GroupWriter(Generic[Item, Result]):
     """Group commit of writes, in which one that has to wait for another writer does not hold up the rest."""
 
     def __init__(
-        self, database: Database, work: Callable[[Connection, list[Item]], list[Result]], size: Callable[[Item], int]
+        self,
+        database: Database,
+        work: Callable[[Connection, list[Item]], list[Result]],
+        size: Callable[[Item], int],
+        *,
+        gathers: bool = False,
     ) -> None:
-        def lane(seconds: float, size: Callable[[Item], int]) -> GroupCommit[Item, Result]:
-            return GroupCommit(lambda items: database.write(lambda each: work(each, items), wait=seconds), size)
+        def lane(seconds: float, size: Callable[[Item], int], *, gathers: bool = False) -> GroupCommit[Item, Result]:
+            def commit(items: list[Item]) -> list[Result]:
+                return database.write(lambda each: work(each, items), wait=seconds)
 
-        self._together = lane(0.5, size)
+            return GroupCommit(commit, size, gathers=gathers)
+
+        self._together = lane(0.5, size, gathers=gathers)
         self._one_by_one = lane(0, lambda _: LARGEST_GROUP)
         self._waiting = lane(MAX_WAIT_SECONDS, size)
 

@@ -29,7 +29,7 @@ from headwater.model.errors import InvalidInputError
 from headwater.model.job_runs import JobRun
 from headwater.model.responses.assets import Change
 from headwater.server.auth import Caller, authenticate, read_bearer
-from headwater.server.turns import NeedsMoreError, Turn, in_thread
+from headwater.server.turns import Turn, in_thread
 from headwater.server.writes import DryRunQuery, WorkspaceQuery, writable_workspace
 
 T = TypeVar("T")
@@ -97,10 +97,7 @@ async def take_events(
     with contextlib.closing(turn.body):
         async for chunk in request.stream():
             turn.receive(chunk)
-        while True:
-            with contextlib.suppress(NeedsMoreError):
-                async with turn.taken():
-                    return await _answer(turn, request.state.event_writer, workspace, dry_run=dry_run)
+        return await turn.run(lambda: _answer(turn, request.state.event_writer, workspace, dry_run=dry_run))
 
 
 async def _answer(turn: Turn, writer: "EventWriter", workspace: str, *, dry_run: bool) -> Response:
@@ -152,7 +149,7 @@ class EventWriter:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._requests = GroupWriter(database, _store_requests, size=lambda request: len(request[1]))
+        self._requests = GroupWriter(database, _store_requests, size=lambda request: len(request[1]), gathers=True)
 
     async def take(self, workspace: str, parsed: Sequence[ParsedEvent], *, dry_run: bool = False) -> Taken:
         """Returns after the commit."""
