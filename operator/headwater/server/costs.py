@@ -2,7 +2,7 @@
 
 import re
 
-PER_VALUE = 60
+PER_VALUE = 70
 PER_OBJECT = 400
 
 _WIDE = 4  # Python keeps each character of a text in as many bytes as its widest needs.

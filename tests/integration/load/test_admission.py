@@ -64,7 +64,7 @@ def test_reads_and_writes_answer_while_many_drawings_are_made(catalog, monkeypat
 def test_large_writes_take_turns_and_small_ones_pass_them(catalog):
     service = Service(catalog, memory_mib=416)  # 96 MiB for large requests, and each of these needs most of that.
     client = service.client("shop", "other")
-    large = registration("shop", {"uri": "x:large", "properties": {"p": [{}] * 30_000}})
+    large = registration("shop", {"uri": "x:large", "properties": {"p": [{}] * 18_000}})
 
     async def test():
         with service.locking("Registration/shop/test/x") as writes:
