@@ -159,14 +159,17 @@ class ApiClient:
     def plan(self, request: api.PlanRequest) -> api.Report:
         return self._call(api.Report, "POST", "/plan", body=request)
 
-    def preflight(self, workspace: str | None = None, *, dry_run: bool = False) -> None:
-        """Raises unless the catalog takes the token, and lets it register in the workspace if one is given."""
-        if not self._local:
-            self._call(api.Report, "GET", "/registrations/preflight", {"workspace": workspace, "dryRun": dry_run})
-        elif workspace:
+    def preflight(self, empty: api.Registration | None = None, *, dry_run: bool = False) -> None:
+        """Raises unless the catalog takes the token, and would take a registration of that name from it."""
+        if self._local:
             from headwater.server.operations.registrations import refuse_managed
 
-            refuse_managed(workspace)
+            refuse_managed(empty.workspace if empty else "")
+            return
+        if empty:
+            self.register(empty, dry_run=True)
+        if not (empty and dry_run):
+            self._call(api.Report, "GET", "/registrations/preflight", {"workspace": empty and empty.workspace})
 
     def register(self, request: api.Registration, *, dry_run: bool = False) -> api.Report:
         return self._call(api.Report, "POST", "/registrations", {"dryRun": dry_run}, request)

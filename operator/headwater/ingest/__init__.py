@@ -69,7 +69,7 @@ def register(
         on_notes(report.notes)
         return report
     # Learn of a wrong address or token now: after the migrations, the proxy is no longer empty.
-    client.preflight(target.registration.workspace, dry_run=dry_run)
+    client.preflight(target.registration, dry_run=dry_run)
     run = replacing(client, extractor.plan, target)
     context = run.context("register")
     repeats = Repeats(client, run, dry_run=dry_run, force=extractor.force)

@@ -1,8 +1,6 @@
 """Routes behind `headwater register`, `check` and `retract`."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from sqlalchemy import Connection
 
 from headwater import api
@@ -54,18 +52,13 @@ def registration_workspaces(type: str, catalog: Catalog) -> api.RegistrationWork
 
 
 @router.get("/registrations/preflight")
-def preflight(
-    catalog: Catalog,
-    caller: Caller,
-    workspace: api.WorkspaceName | None = None,
-    dry_run: Annotated[bool, Query(alias="dryRun")] = False,
-) -> api.Report:
-    """Fails as a registration would for its token, its workspace or a database that is down. It takes no lock."""
+def preflight(catalog: Catalog, caller: Caller, workspace: api.WorkspaceName | None = None) -> api.Report:
+    """Fails unless the database answers, and the token may register in the workspace. It takes no lock."""
     if workspace:
-        _require_write(caller, workspace, dry_run=dry_run)
+        _require_write(caller, workspace, dry_run=False)
     with catalog.reading() as connection:
         migrations.stored_format(connection)
-    return api.Report(dry_run=dry_run, outcomes=[], changes=[])
+    return api.Report(dry_run=True, outcomes=[], changes=[])
 
 
 @router.post("/registrations")
@@ -74,7 +67,9 @@ def register(
 ) -> api.Report:
     """Store what an extractor found, in place of the last registration of that name."""
     if dry_run and _is_a_trial(request):
-        return preflight(catalog, caller, request.workspace, dry_run=True)
+        refuse_managed(request.workspace)
+        outcome = api.Outcome(declarer=request.declarer.key, reason="NotEvaluated")
+        return preflight(catalog, caller).model_copy(update={"outcomes": [outcome]})
     return register_batch(api.RegistrationBatch(registrations=[request]), catalog, caller, dry_run, turn)
 
 
