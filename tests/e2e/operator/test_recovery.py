@@ -100,3 +100,39 @@ def test_while_the_catalog_is_down_nothing_is_ready(namespace, new_operator, tmp
     finally:
         postgres.stop()
     assert "hunter2" not in str(status) + operator.log.read_text()
+
+
+# Sessions keep the setting that they began with, just as they stay on a server that a failover has made a standby.
+READ_ONLY = (
+    """ALTER DATABASE {database} SET default_transaction_read_only = on;
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{database}' AND pid <> pg_backend_pid()""",
+    "SET default_transaction_read_only = off; ALTER DATABASE {database} RESET default_transaction_read_only",
+)
+DISK_FULL = (
+    """CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
+    CREATE TRIGGER full_disk BEFORE INSERT ON history FOR EACH ROW EXECUTE FUNCTION full_disk()""",
+    "DROP FUNCTION full_disk CASCADE",
+)
+
+
+@pytest.mark.parametrize(("begin", "end"), [READ_ONLY, DISK_FULL], ids=["read-only", "disk full"])
+def test_when_writes_work_again_nothing_waits_for_its_backoff(namespace, catalog, postgres, operator, begin, end):
+    def sql(script):
+        database = catalog.database.url.database
+        postgres.client("psql", "--set=ON_ERROR_STOP=1", database, stdin=script.format(database=database))
+
+    names = ("a", "b", "c")
+    namespace.create(workspace(), *(data_asset(name, f"x:{name}") for name in names))
+    namespace.wait_for_all()
+    sql(begin)
+    headers = {"Content-Type": "application/merge-patch+json"}
+    for edit in range(10):  # Each failure doubles the backoff, so ten are like an outage of several minutes.
+        for name in names:
+            change = {"spec": {"description": f"Edit {edit}"}}
+            namespace.cluster.api.patch(f"{namespace.path('hwda')}/{name}", json=change, headers=headers)
+        for name in names:
+            namespace.wait(f"hwda/{name}", "CatalogUnavailable")
+    sql(end)
+    for name in names:
+        namespace.wait(f"hwda/{name}")
+        assert catalog.show(f"x:{name}").description == "Edit 9"
