@@ -6,7 +6,6 @@ import re
 import pytest
 
 from dev.shell import wait_for
-from headwater.controller.settings import Scope
 from tests.support.cluster import condition, message, not_ready_objects
 from tests.support.manifests import config_map, data_asset, database_proxy, source, with_metadata, workspace
 
@@ -120,8 +119,7 @@ def test_odd_metadata_statuses_and_jobs_harm_nobody(namespace, new_namespace, ca
     pod = {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}
     metadata = {"name": "theirs", "labels": {"headwater.dev/owner-uid": "1"}, "ownerReferences": [owner]}
     other = new_namespace()
-    scope = Scope("prod", (namespace.name, other.name)).name
-    metadata["annotations"] = {"headwater.dev/failures-before": "many", "headwater.dev/operator": scope}
+    metadata["annotations"] = {"headwater.dev/failures-before": "many", "headwater.dev/operator": "headwater.prod.one"}
     metadata["managedFields"] = [manager | {"apiVersion": "batch/v1", "fieldsV1": DEEP}]
     template = {"metadata": {"managedFields": metadata["managedFields"]}, "spec": pod}
     job = json.dumps({"metadata": metadata, "spec": {"suspend": True, "template": template}}).encode()
@@ -131,7 +129,7 @@ def test_odd_metadata_statuses_and_jobs_harm_nobody(namespace, new_namespace, ca
     other.apply(workspace(), config_map({"1.sql": "SELECT 1"}), database_proxy())
 
     jobs = ("--job-image=headwater", "--result-url=http://127.0.0.1:1", "--no-job-network-policy", "--max-jobs=1")
-    operator = new_operator("--resync=1", f"--namespace={other.name}", *jobs)
+    operator = new_operator("--resync=1", "--shard=one", f"--namespace={other.name}", *jobs)
     operator.start()
     for name in ("early", "late", "fields", "full", "noted", "numbers", "nul"):
         assert ready_message(namespace, f"hwda/{name}", "Synced") == "In the catalog"
