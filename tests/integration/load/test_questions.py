@@ -3,10 +3,8 @@
 import gc
 import random
 
-from headwater.catalog.query.assets import list_assets
-from headwater.catalog.search.query import search
-from headwater.model.uri import parse_uri
 from tests.support.catalog import edge, limit_search, on_one_engine, opened, proxy, schema
+from tests.support.load.reads import entries_listed, entries_searched
 from tests.support.load.work import counting_work
 from tests.support.load.writers import on_postgres
 
@@ -30,15 +28,6 @@ def tables(count):
         }
         for number in range(count)
     ]
-
-
-def entries_read(catalog, indexes, question, *arguments, **options):
-    """By PostgreSQL's own count, in the indexes and tables whose names are like this pattern."""
-    query = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE %s"
-    with catalog.database.reading() as connection:
-        before = connection.exec_driver_sql(query, (indexes,)).scalar()
-        question(connection, *arguments, **options)
-        return connection.exec_driver_sql(query, (indexes,)).scalar() - before
 
 
 @on_postgres
@@ -76,7 +65,7 @@ def test_a_search_for_common_words_reads_a_small_part_of_their_matches(catalog, 
     catalog.declare(proxy(), assets=tables(200))
     for text in ("id", "or", "id order"):
         assert catalog.search(text).truncated
-        assert 3 < entries_read(catalog, "search_tokens%", search, text) < 40
+        assert 3 < entries_searched(catalog, text) < 40
 
 
 @on_postgres
@@ -84,8 +73,8 @@ def test_a_page_of_assets_does_not_read_those_that_sort_before_it(catalog):
     described = [{"uri": f"{scheme}:t.{number}"} for scheme in "ay" for number in range(300)]
     catalog.declare(proxy(), assets=described, edges=[edge("a:t.0", f"z:t.{number}") for number in range(300)])
     catalog.execute("ANALYZE assets")
-    for options in ({"under": parse_uri("y:t")}, {"placeholders": True}):
-        assert 3 < entries_read(catalog, "assets%", list_assets, limit=3, **options) < 40
+    for options in ({"under": "y:t"}, {"placeholders": True}):
+        assert 3 < entries_listed(catalog, limit=3, **options) < 40
 
 
 def declare_hub(catalog, readers):

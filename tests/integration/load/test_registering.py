@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from headwater.client import ApiClient
-from tests.support.load.registering import counting_builds, holding_every_lock
+from tests.support.load.registering import counting_builds, counting_checks, holding_every_lock
 from tests.support.server import Server
 
 SHOP = "postgres://db.acme.io:5432/shop"
@@ -135,8 +134,7 @@ def test_a_repeat_still_repairs_a_catalog_that_was_edited(cli, postgres, proxy, 
 
 
 def test_a_check_compares_once_unless_a_selected_name_is_gone(cli, proxy, builds, monkeypatch):
-    checks, check = [], ApiClient.check
-    monkeypatch.setattr(ApiClient, "check", lambda client, request: checks.append(request) or check(client, request))
+    checks = counting_checks(monkeypatch)
     proxy.sql(TABLES)
     cli.ok(*proxy.command())
     cli.ok(*proxy.command("--table=other", verb="check"))

@@ -3,7 +3,15 @@
 import contextlib
 
 from headwater.catalog.db.engine import Database
+from headwater.client import ApiClient
 from headwater.extractors.databases import extract
+
+
+def counting_checks(monkeypatch):
+    """A list of the requests to compare."""
+    checks, check = [], ApiClient.check
+    monkeypatch.setattr(ApiClient, "check", lambda client, request: checks.append(request) or check(client, request))
+    return checks
 
 
 def counting_builds(monkeypatch):
