@@ -63,6 +63,7 @@ def test_the_same_writes_change_nothing_and_leave_no_twin(recorded):
         changed = (one for change in report["changes"] for one in change["differences"])
         is_by_file = any(re.search(OF_A_FILE, outcome["declarer"]) for outcome in report["outcomes"])
         assert is_by_file or [one for one in changed if one["path"] not in ADDED or one["before"]] == [], command
+        assert is_by_file or {change["action"] for change in report["changes"]} <= {"updated"}, command
         synced = (outcome for outcome in report["outcomes"] if not (is_by_file and outcome["reason"] == "Retracted"))
         assert [(re.sub(OF_A_FILE, "", outcome["declarer"]), outcome["reason"]) for outcome in synced] == [
             (re.sub(OF_A_FILE, "", outcome["declarer"]), outcome["reason"]) for outcome in outcomes
