@@ -42,7 +42,7 @@ def history_of(connection: Connection, uri: Uri, *, before: int | None, limit: i
     ids = _newest_ids(connection, [*own, *uri.patterns()], before=before, limit=limit + 1)
     entries = []
     for row in _BY_ID.rows(connection, ids[:limit]):
-        fields = {name: getattr(row, name) for name in HistoryEntry.model_fields}
+        fields = {name: getattr(row, name) for name in HistoryEntry.model_fields if name in history.c}
         entries.append(HistoryEntry(**fields | {"differences": _DIFFERENCES.validate_json(row.differences)}))
     return HistoryPage(entries=entries, next=ids[limit - 1] if len(ids) > limit else None, removed_before=start)
 

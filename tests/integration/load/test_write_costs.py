@@ -1,6 +1,7 @@
 """A write costs what it changes, and its answer does not echo it."""
 
 import cProfile
+import json
 
 import pytest
 
@@ -102,19 +103,21 @@ def register(tmp_path):
         def post(assets, *, dry_run=False):
             body = {"workspace": "shop", "type": "test", "name": "db", "declaration": {"assets": assets}}
             response = client.post("/api/v1/registrations", json=body, params={"dryRun": dry_run})
-            return [(one["action"], [it["path"] for it in one["differences"]]) for one in response.json()["changes"]]
+            changes = response.json()["changes"]
+            assert all(one["differencesOmitted"] != bool(one["differences"]) for one in changes)
+            return [(one["action"], [it["path"] for it in one["differences"]]) for one in changes]
 
         post.history = lambda uri: client.get("/api/v1/history", params={"uri": uri}).json()["entries"]
         yield post
 
 
-def test_only_a_preview_echoes_what_is_created_or_deleted(register):
+def test_only_a_preview_echoes_what_is_created(register):
     whole = ["uri", "type", "schema", "workspace", "declarers"]
     assert register(TABLES[:2], dry_run=True) == [("created", whole)] * 2
     assert register(TABLES[:2]) == [("created", [])] * 2
     changed = [TABLES[0] | {"description": "New"}]
     assert register(changed, dry_run=True) == [("updated", ["description"]), ("deleted", whole)]
-    assert register(changed) == [("updated", ["description"]), ("deleted", [])]
+    assert register(changed) == [("updated", ["description"]), ("deleted", whole)]
     assert [[one["path"] for one in entry["differences"]] for entry in register.history(f"{ORDERS}1")] == [whole] * 2
 
 
@@ -124,6 +127,16 @@ def test_past_its_limit_an_answer_leaves_the_differences_to_history(register, mo
     described = [table | {"description": "New"} for table in TABLES]
     assert register(described) == [("updated", ["description"])] * 2 + [("updated", [])] * 2
     assert register.history(f"{ORDERS}3")[0]["differences"][0]["after"] == "New"
+
+
+def test_the_command_says_where_it_leaves_differences_out(cli, tmp_path, monkeypatch):
+    answering(monkeypatch, 0)
+    for name in ("id", "key"):
+        (tmp_path / "orders.json").write_text(json.dumps({"type": "object", "properties": {name: {"type": "string"}}}))
+        printed = cli.ok(
+            "register", "json-schema", "--files", tmp_path / "orders.json", "--repository=https://git.acme.io/shop"
+        )
+    assert printed.splitlines()[1:] == ["    (too many changes to show what differs)", "1 updated."]
 
 
 @on_one_engine

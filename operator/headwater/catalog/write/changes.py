@@ -14,7 +14,7 @@ from headwater.model.responses.assets import Action, Change
 from headwater.model.statement import SubjectKind
 
 MAX_ANSWERED = 8_000_000
-"""Characters of JSON: so many for the differences of updates, and as many for those that only a preview shows."""
+"""Characters of JSON: so many for updates and deletions, and as many for what is created, which only a preview shows."""
 
 _DIFFERENCES = TypeAdapter(list[Difference])
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -31,19 +31,20 @@ class StoredChange(NamedTuple):
     declarer: str
     fields: frozenset[str]
     """Those of the entry that differ, by their names in JSON."""
-    differences: str
-    """As JSON."""
+    differences: str | None
+    """As JSON. None past the answer's limit."""
 
     def answer(self, *, preview: bool) -> Change:
-        """What is created or deleted is not echoed, except by a preview."""
-        found = _DIFFERENCES.validate_json(self.differences) if preview or self.action == "updated" else []
+        """What is created is not echoed, except by a preview."""
+        shown = self.differences if preview or self.action != "created" else None
         return Change(
             kind=self.kind,
             subject=self.subject,
             target=self.target,
             action=self.action,
             declarer=self.declarer,
-            differences=found,
+            differences=_DIFFERENCES.validate_json(shown) if shown else [],
+            differences_omitted=shown is None,
         )
 
 
@@ -54,9 +55,9 @@ class Allowance:
         self._left = dict.fromkeys((True, False), MAX_ANSWERED)
 
     def applied_to(self, change: StoredChange) -> StoredChange:
-        is_update = change.action == "updated"
-        self._left[is_update] -= len(change.differences)
-        return change if self._left[is_update] >= 0 else change._replace(differences="[]")
+        is_echo = change.action == "created"
+        self._left[is_echo] -= len(change.differences or "")
+        return change if self._left[is_echo] >= 0 else change._replace(differences=None)
 
 
 def compare(before: str | None, after: str | None) -> tuple[frozenset[str], str]:

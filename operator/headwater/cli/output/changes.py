@@ -75,7 +75,7 @@ def _change_lines(change: Change, indent: str = "") -> Iterator[Span]:
     yield f"{indent}{mark} {change.kind} {subject}", colour
     if change.action == "updated":
         yield from (f"{indent}    {difference.path}: {_describe(difference)}" for difference in change.differences)
-        if not (change.differences or isinstance(change, HistoryEntry)):
+        if change.differences_omitted:
             yield f"{indent}    (too many changes to show what differs)"
 
 

@@ -21,6 +21,8 @@ class Change(Record):
     action: Action
     declarer: str
     differences: list[Difference]
+    differences_omitted: bool = False
+    """There are some, but this answer leaves them out. History never does."""
 
 
 class HistoryEntry(Change):
