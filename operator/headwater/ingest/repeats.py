@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from headwater import api
 from headwater.client import ApiClient
 from headwater.extractors.sdk.plan import Extraction
 from headwater.ingest.replacing import Replacing
+from headwater.model.redaction.settings import MASK
 
 _CODE = ("extractors", "model")
 """What turns that which was read into a declaration, with sqlglot."""
@@ -40,9 +42,15 @@ class Repeats:
     def run_of(self, found: Extraction, parts: list[api.Registration]) -> api.Run | None:
         """What the catalog needs to know a repeat, if the first of the parts is all that was found."""
         is_whole = parts and parts[0].declaration is found.declaration and parts[0].only is None
-        if self._digest and is_whole and sum(map(len, found.notes)) <= api.MAX_NOTES_LENGTH:
+        if self._digest and is_whole and sum(map(len, found.notes)) <= api.MAX_NOTES_LENGTH and not _has_mask(found):
             return api.Run(digest=self._digest, notes=found.notes)
         return None
+
+
+def _has_mask(found: Extraction) -> bool:
+    """The digest is of unmasked text. Whoever knows the rest from the catalog could try passwords against it."""
+    texts = itertools.chain(found.notes, (asset.compact_json() for asset in found.declaration.assets))
+    return any(MASK in text for text in texts)
 
 
 @functools.cache

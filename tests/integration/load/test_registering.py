@@ -120,6 +120,12 @@ def test_whatever_changes_the_result_is_no_repeat(cli, proxy, builds, tmp_path):
     assert "created" in changes("--owner=ada@acme.io")
 
 
+def test_no_digest_is_kept_against_which_a_masked_password_could_be_guessed(cli, proxy, builds):
+    proxy.sql("CREATE TABLE orders (id int); COMMENT ON TABLE orders IS 'Log in with password=hunter2'")
+    assert [cli.ok(*proxy.command()).splitlines()[-1] for _ in range(2)] == ["1 created.", "No changes."]
+    assert len(builds) == 2
+
+
 @pytest.mark.parametrize("table", ["assets", "statements"])
 def test_a_repeat_still_repairs_a_catalog_that_was_edited(cli, postgres, proxy, builds, monkeypatch, table):
     catalog = postgres.create_database()
