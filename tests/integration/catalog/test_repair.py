@@ -72,3 +72,8 @@ def test_a_run_counts_only_while_its_statements_are_whole(catalog):
     assert catalog.repeat(proxy()).input_hash == "inputs"
     catalog.execute("UPDATE statements SET body = replace(body, 'int', 'text')")
     assert catalog.repeat(proxy()).input_hash is None
+
+
+def test_a_placeholder_that_is_only_annotated_does_not_dangle(catalog):
+    catalog.describe(declarer("note", annotates=True), "x:undeclared", tags=["pii"])
+    assert not catalog.has_dangling_entries()

@@ -14,7 +14,7 @@ from headwater.model.responses.assets import Action, Change
 from headwater.model.statement import SubjectKind
 
 MAX_ANSWERED = 8_000_000
-"""Characters of JSON: so many for updates and deletions, and as many for what is created, which only a preview shows."""
+"""Characters of JSON: so many for updates and deletions, and as many for what a preview shows as created."""
 
 _DIFFERENCES = TypeAdapter(list[Difference])
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode

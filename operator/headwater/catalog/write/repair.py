@@ -83,7 +83,8 @@ def _dangling_subjects(connection: Connection) -> set[Subject]:
         keys = connection.scalars(select(table.c.key).where(table.c.document.is_not(None), ~has_statement))
         dangling.update(Subject(kind, key) for key in keys)
     has_no_edge = (~exists().where(end == assets.c.key) for end in EDGE_ENDS)
-    placeholders = connection.scalars(select(assets.c.key).where(assets.c.type.is_(None), *has_no_edge))
+    is_bare = (assets.c.type.is_(None), assets.c.document.is_(None))  # One that is only annotated needs no edge.
+    placeholders = connection.scalars(select(assets.c.key).where(*is_bare, *has_no_edge))
     return dangling | {Subject("asset", key) for key in placeholders}
 
 
