@@ -300,6 +300,29 @@ class Catalog:
         with self.database.reading() as connection:
             return compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata)
 
+    def definitions(self):
+        """All that the engine says of the tables, apart from quotes and the order of their columns."""
+        own = "c.relnamespace = current_schema()::regnamespace"
+        queries = {
+            "postgresql": [
+                f"""SELECT relname, relkind, relpersistence, reloptions, pg_get_indexdef(c.oid)
+                FROM pg_class c WHERE {own}""",
+                """SELECT table_name, column_name, udt_name, character_maximum_length, collation_name, is_nullable,
+                column_default FROM information_schema.columns WHERE table_schema = current_schema()""",
+                f"""SELECT conname, pg_get_constraintdef(k.oid)
+                FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid WHERE {own}""",
+                "SELECT pg_get_triggerdef(oid) FROM pg_trigger",
+            ],
+            "sqlite": [
+                "SELECT name, CASE WHEN sql NOT LIKE 'CREATE TABLE%' THEN sql END FROM sqlite_master",
+                """SELECT t.name, c.name, c.type, c."notnull", c.dflt_value, c.pk
+                FROM sqlite_master t, pragma_table_info(t.name) c""",
+            ],
+        }
+        with self.database.reading() as connection:
+            found = [row for query in queries[connection.dialect.name] for row in connection.execute(text(query))]
+            return {repr(tuple(row)).replace('"', "") for row in found} | {migrations.stored_format(connection)}
+
     def table_scans(self, sent):
         """Each recorded query of a table, with the steps of its plan that read a whole table."""
         is_sqlite = self.database.is_sqlite

@@ -6,8 +6,11 @@ from headwater import UnavailableError
 from tests.support.catalog import ORDERS, catalog_at_revision, opened_by_processes, proxy, stating
 
 
-def test_the_migrations_make_exactly_the_tables(catalog):
-    assert catalog.differences_from_the_tables() == []
+def test_the_migrations_make_exactly_the_tables_of_a_new_catalog(catalog, new_catalog_url):
+    with catalog_at_revision(new_catalog_url(), "head") as migrated:
+        assert migrated.differences_from_the_tables() == []
+        assert migrated.definitions() == catalog.definitions()
+        assert migrated.rows() == catalog.rows()
 
 
 def test_processes_that_start_together_migrate_once(new_catalog_url):

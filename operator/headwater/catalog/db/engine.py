@@ -67,7 +67,9 @@ class Database:
         with self.reading() as connection:
             if migrations.is_current(connection):
                 return
-        self.migrate()
+        with self._locked(Locks(alone=True)) as connection:
+            migrations.make_current(connection)
+            connection.commit()
 
     def is_ready(self) -> bool:
         return self.look_up(migrations.is_current)

@@ -4,6 +4,7 @@
 one JSON document to a row, so that a table of 500 columns is still one row to write and one to read.
 """
 
+import itertools
 from datetime import UTC, datetime
 
 from sqlalchemy import Column, Dialect, Index, MetaData, Table, false, text
@@ -125,7 +126,7 @@ assets = Table(
     Index("assets_by_type", "type", "key"),
 )
 
-# Each engine indexes `tokens` in its own way, under names like search_tokens. Only the migrations know how.
+# Each engine indexes `tokens` in its own way, under names like search_tokens. See ENGINE_STATEMENTS.
 search_index = Table(
     "search_index",
     metadata,
@@ -313,6 +314,29 @@ epochs = Table(
     Column("holder", Text, nullable=False),
     Column("raised_at", UtcTime, nullable=False),
 )
+
+_ADD_TOKENS = "INSERT INTO search_tokens (rowid, tokens) VALUES (new.id, new.tokens);"
+_REMOVE_TOKENS = "INSERT INTO search_tokens (search_tokens, rowid, tokens) VALUES ('delete', old.id, old.tokens);"
+ENGINE_STATEMENTS = {
+    "postgresql": [
+        "ALTER TABLE write_locks SET UNLOGGED, SET (vacuum_truncate = false)",  # Truncating would lock the table.
+        # In parts, so that a search can stop early. Every search reads the pending list whole, so it is kept short.
+        *(
+            f"""CREATE INDEX search_tokens_{number} ON search_index USING gin (tokens)
+            WITH (gin_pending_list_limit = 256) WHERE id % 16384 >= {low} AND id % 16384 < {high}"""
+            for number, (low, high) in enumerate(itertools.pairwise((0, 256, 1024, 4096, 16384)))
+        ),
+    ],
+    "sqlite": [
+        """CREATE VIRTUAL TABLE search_tokens USING fts5(
+            tokens, content=search_index, content_rowid=id,
+            tokenize="ascii tokenchars '_'", detail=none, columnsize=0)""",
+        f"CREATE TRIGGER search_tokens_insert AFTER INSERT ON search_index BEGIN {_ADD_TOKENS} END",
+        f"CREATE TRIGGER search_tokens_delete AFTER DELETE ON search_index BEGIN {_REMOVE_TOKENS} END",
+        f"CREATE TRIGGER search_tokens_update AFTER UPDATE ON search_index BEGIN {_REMOVE_TOKENS} {_ADD_TOKENS} END",
+    ],
+}
+"""What the tables need besides, on each engine."""
 
 EDGE_ENDS = (edges.c.from_uri, edges.c.to_uri)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
+from headwater.catalog.db import tables
 from headwater.model.errors import CatalogUnavailableError
 
 _FOLDER = Path(__file__).parent
@@ -22,6 +23,21 @@ def stored_format(connection: Connection) -> str | None:
     if stored is not None and stored not in REVISIONS:
         raise CatalogUnavailableError(f"The catalog has format {stored}, from a newer Headwater; upgrade this one.")
     return stored
+
+
+def make_current(connection: Connection) -> None:
+    """An empty catalog gets today's tables at once, which is quicker than Alembic and every migration."""
+    if inspect(connection).has_table(VERSION_TABLE):
+        upgrade(connection, "head")
+        return
+    tables.metadata.create_all(connection, checkfirst=False)
+    for statement in (
+        *tables.ENGINE_STATEMENTS[connection.dialect.name],
+        f"""CREATE TABLE {VERSION_TABLE} (
+            version_num VARCHAR(32) NOT NULL, CONSTRAINT {VERSION_TABLE}_pkc PRIMARY KEY (version_num))""",
+        f"INSERT INTO {VERSION_TABLE} VALUES ('{REVISIONS[-1]}')",
+    ):
+        connection.execute(text(statement))
 
 
 def upgrade(connection: Connection, revision: str) -> None:
