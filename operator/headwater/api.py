@@ -72,11 +72,7 @@ WorkspaceName = Annotated[str, Field(min_length=1, max_length=_MAX_WORKSPACE_BYT
 """`namespace/name` for a workspace of manifests. Any other has a bare name, which is free text."""
 
 
-class _Request(Record, defer_build=False):
-    """FastAPI warns of a body whose model is built only when it is first used."""
-
-
-class ApplyRequest(_Request):
+class ApplyRequest(Record):
     manifests: list[dict[str, Any]]
     prune: bool = False
 
@@ -104,7 +100,7 @@ class Run(Record):
     """What the extractor could not read or trace. A repeat gets them back."""
 
 
-class Registration(_Request):
+class Registration(Record):
     workspace: WorkspaceName
     type: Annotated[str, Field(pattern=rf"^{_NAME}$")]
     name: Annotated[Text, AfterValidator(without_credential)]
@@ -132,7 +128,7 @@ class Registration(_Request):
         return Declarer(kind=REGISTRATION, name=name, workspace=self.workspace, origin="derived", annotates=annotates)
 
 
-class RegistrationBatch(_Request):
+class RegistrationBatch(Record):
     """Stored together or not at all."""
 
     registrations: list[Registration]
@@ -167,7 +163,7 @@ def _names_a_database(selection: Selection) -> Selection:
     return selection
 
 
-class CheckRequest(_Request):
+class CheckRequest(Record):
     declaration: _Extracted
     replaces: Annotated[Text, Field(max_length=1024)]
     """The declarer whose declaration this would become, without a cluster, such as DatabaseProxy/shop/shop-db."""
@@ -184,7 +180,7 @@ class CheckRequest(_Request):
     """What DataAssets will state once the same change is merged, by NAMESPACE/WORKSPACE/NAME."""
 
 
-class Retraction(_Request):
+class Retraction(Record):
     workspace: WorkspaceName | None = None
     declarer: Text | None = None
     cluster: ClusterName | None = None
@@ -226,7 +222,7 @@ class EventReport(Report):
     """What was left out of the OpenLineage events, and why."""
 
 
-class JobResult(_Request):
+class JobResult(Record):
     job: Text
     input_hash: Text
     declaration: _Extracted
@@ -238,7 +234,7 @@ class JobResult(_Request):
     looked_up: dict[Annotated[str, AfterValidator(normalise_uri)], Text] = {}
 
 
-class JobRequest(_Request):
+class JobRequest(Record):
     job: Text
 
 
@@ -251,7 +247,7 @@ def job_audience(job: str) -> str:
     return f"headwater.dev/jobs/{job}"
 
 
-class TokenRequest(_Request):
+class TokenRequest(Record):
     name: Annotated[Text, _Masked] | None = None
     write: list[WorkspaceName] = []
     expires_at: datetime | None = None

@@ -8,9 +8,8 @@ import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import httpx
 from pydantic import ValidationError
 
 from headwater import api
@@ -37,6 +36,9 @@ from headwater.model.responses.search import Filters, SearchPage
 from headwater.model.scans import KnownSchemas
 from headwater.model.uri import is_loopback, normalise_uri
 
+if TYPE_CHECKING:
+    import httpx
+
 R = TypeVar("R", bound=Record)
 P = TypeVar("P", AssetPage, PlaceholderPage, HistoryPage)
 
@@ -44,12 +46,16 @@ _PAGE_SIZE = 1000
 
 
 class ApiClient:
+    _http: "httpx.Client | _InProcess"
+
     def __init__(self, catalog: str, token: str | None = None) -> None:
         self._address = redact(catalog)
-        self._local = None if catalog.startswith(("http://", "https://")) else _InProcessTransport(catalog)
+        self._local = None if catalog.startswith(("http://", "https://")) else _InProcess(catalog)
         if self._local:
-            self._http = httpx.Client(base_url=f"http://in-process{api.PREFIX}", transport=self._local)
+            self._http = self._local
             return
+        import httpx
+
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise UsageError("The token holds a line break or another character that no token has.")
@@ -253,6 +259,8 @@ class ApiClient:
             raise CatalogUnavailableError(f"{self._address} is not a Headwater server.") from None
 
     def _send(self, method: str, path: str, query: Mapping[str, Any], body: Record | str | None = None) -> bytes:
+        import httpx
+
         try:
             with explaining_surrogates(query, body):
                 content, headers = api.encode_body(body.compact_json() if isinstance(body, Record) else body or "")
@@ -268,10 +276,10 @@ class ApiClient:
         raise CatalogUnavailableError(f"{self._address} answered {response.status_code} {response.reason_phrase}.")
 
 
-class _InProcessTransport(httpx.BaseTransport):
+class _InProcess:
     """Hands requests to the server's application, with no socket.
 
-    It imports that late, so that a command pays only for what it uses.
+    It imports that and httpx late, so that a command pays only for what it uses.
     """
 
     def __init__(self, database_url: str) -> None:
@@ -281,16 +289,23 @@ class _InProcessTransport(httpx.BaseTransport):
         self.database.open()
 
     @functools.cached_property
-    def _transport(self) -> httpx.ASGITransport:
+    def _transport(self) -> "httpx.ASGITransport":
+        import httpx
+
         from headwater.server.app import create_app
         from headwater.server.auth import ServerSettings
 
         return httpx.ASGITransport(create_app(self.database, ServerSettings(in_process=True)))
 
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
+    def request(self, method: str, path: str, **parts: Any) -> "httpx.Response":
+        import httpx
+
+        request = httpx.Request(method, f"http://in-process{api.PREFIX}{path}", **parts)
+
         async def call() -> httpx.Response:
             response = await self._transport.handle_async_request(request)
-            return httpx.Response(response.status_code, headers=response.headers, content=await response.aread())
+            await response.aread()
+            return response
 
         # In a thread, because the caller's may already run an event loop.
         with ThreadPoolExecutor(1) as thread:

@@ -72,13 +72,19 @@ def test_it_is_stored_or_refused_as_a_request_is(case, tmp_path, sqlite_template
     assert "hunter2" not in str(sent)
 
 
-def test_it_loads_no_web_framework(tmp_path, sqlite_template):
-    (tmp_path / "catalog.db").write_bytes(sqlite_template.read_bytes())
+def test_it_loads_nothing_for_http_or_migrations(tmp_path):
     (tmp_path / "a.avsc").write_text('{"type": "record", "name": "a", "fields": []}')
-    script = "import atexit, sys; atexit.register(lambda: print('fastapi' in sys.modules)); import headwater.__main__"
-    arguments = ["register", "avro", "--files=a.avsc", "--repository=https://git.acme.io/shop", "--catalog=sqlite:///catalog.db"]
+    loaded = "{'fastapi', 'httpx', 'alembic'} & {*sys.modules}"
+    script = f"import atexit, sys; atexit.register(lambda: print({loaded})); import headwater.__main__"
+    arguments = [
+        "register",
+        "avro",
+        "--files=a.avsc",
+        "--repository=https://git.acme.io/shop",
+        "--catalog=sqlite:///catalog.db",
+    ]
     done = subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.endswith("1 created.\nFalse\n"), done
+    assert done.stdout.endswith("1 created.\nset()\n"), done
 
 
 def test_a_large_body_travels_as_gzip():

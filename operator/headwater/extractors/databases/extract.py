@@ -5,17 +5,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from headwater.extractors.databases.adapter import Address, load_adapter
-from headwater.extractors.databases.declaration import declare
 from headwater.extractors.databases.grants import hide_preexisting_roles
 from headwater.extractors.databases.metadata import Metadata
-from headwater.extractors.databases.migrations.folder import find_project, read_project
 from headwater.extractors.databases.migrations.outcome import Outcome
-from headwater.extractors.databases.migrations.plan import MigrationPlan, plan_migrations
-from headwater.extractors.databases.migrations.runner import run_plan
 from headwater.extractors.databases.migrations.script import MigrationError
-from headwater.extractors.databases.migrations.side_effects import changed_databases
 from headwater.extractors.databases.options import DatabaseOptions, ProxyOptions
 from headwater.extractors.databases.scan import included_by, plan_scan
 from headwater.extractors.sdk.credentials import CredentialSet
@@ -26,6 +22,9 @@ from headwater.model.errors import InvalidInputError, UsageError
 from headwater.model.platforms import platform_of
 from headwater.model.selection import Selection
 from headwater.model.uri import Uri, is_loopback
+
+if TYPE_CHECKING:  # Most runs need either no migrations or, as a repeat, no sqlglot. Both are slow to load.
+    from headwater.extractors.databases.migrations.plan import MigrationPlan
 
 
 def prepare(options: DatabaseOptions) -> Plan:
@@ -60,6 +59,9 @@ def plan_proxy(
         raise UsageError(f"--migrations: found nothing at {migrations}.")
     migration_plan, root = None, Path()
     if migrations:
+        from headwater.extractors.databases.migrations.folder import find_project, read_project
+        from headwater.extractors.databases.migrations.plan import plan_migrations
+
         with _locating_errors(migrations):
             root, files = read_project(find_project(migrations))
         root = root if migrations.is_absolute() else Path(os.path.relpath(root))
@@ -95,7 +97,7 @@ def _read_proxy(
     engine: EngineName,
     address: Address,
     selection: Selection,
-    plan: MigrationPlan | None,
+    plan: "MigrationPlan | None",
     context: Context,
     environment: dict[str, str],
 ) -> Extraction:
@@ -108,7 +110,9 @@ def _read_proxy(
                 f"The database {address.database} has no tables; migrate it first, or give --migrations."
             )
         context.stop_if_repeat(_contents(before), selection, address.schema)
-        return declare(before, selection, address.schema, context.registered)
+        return _declare(before, selection, address, context)
+
+    from headwater.extractors.databases.migrations.runner import run_plan
 
     migrated = replace(address, database=plan.database or address.database)
     _refuse_used(before, migrated, plan.outcome)
@@ -121,8 +125,14 @@ def _read_proxy(
     remarks = plan.remarks if context.mode == "register" else []  # A check takes each note for a doubt.
     notes = [*plan.notes, *notes, *remarks]
     context.stop_if_repeat(_contents(after), selection, address.schema, plan.outcome, notes)
-    found = plan.outcome.applied_to(declare(after, selection, address.schema, context.registered))
+    found = plan.outcome.applied_to(_declare(after, selection, address, context))
     return replace(found, notes=[*notes, *found.notes])
+
+
+def _declare(metadata: Metadata, selection: Selection, address: Address, context: Context) -> Extraction:
+    from headwater.extractors.databases.declaration import declare
+
+    return declare(metadata, selection, address.schema, context.registered)
 
 
 def _contents(metadata: Metadata) -> Metadata:
@@ -149,8 +159,10 @@ def _refuse_used(start: Metadata, migrated: Address, outcome: Outcome) -> None:
             )
 
 
-def _refuse_side_effects(start: Metadata, migrated: Address, plan: MigrationPlan, production: Uri) -> None:
+def _refuse_side_effects(start: Metadata, migrated: Address, plan: "MigrationPlan", production: Uri) -> None:
     """A tunnel or an alias can lead to production's server. That has tables under production's name."""
+    from headwater.extractors.databases.migrations.side_effects import changed_databases
+
     unchecked = {name.lower(): name for name in start.databases}
     for step in plan.steps:
         for changed, position in changed_databases(step, has_schemas=production.platform.has_schemas):

@@ -11,7 +11,6 @@ from headwater.extractors.databases.adapter import (
     UnknownDatabaseError,
     load_adapter,
 )
-from headwater.extractors.databases.declaration import declare
 from headwater.extractors.databases.options import DatabaseScanOptions
 from headwater.extractors.sdk.plan import Context, Extraction, Plan, together
 from headwater.extractors.sdk.progress import with_progress
@@ -74,6 +73,8 @@ def _scan_server(
 
 
 def _scan_database(adapter: Adapter, address: Address, selection: Selection, lookup: SchemaLookup) -> Extraction:
+    from headwater.extractors.databases.declaration import declare  # As late as for a proxy, which imports this module.
+
     metadata = adapter.read_metadata(address)
     if permissions := metadata.permissions:
         # Unlike a proxy's, this server's own superuser and the scan's user are production's.
