@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 MAX_WAIT_SECONDS = 300
 _PATIENCE_SECONDS = 0.1
+_PATIENT_WRITERS = 5
 _LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED, _READ_ONLY = "55P03", "40P01", "25006"
 _FAULTS_OF_ONE_WRITE = ("54", "P0")  # It is past one of PostgreSQL's limits, or a trigger has refused it.
 # A writer that freezes while it holds locks would stop others, so unless the database has a limit of its own for that,
@@ -60,6 +62,7 @@ class Database:
             # A writer's query must see what was committed while it waited for the lock before it.
             for size, isolation in ((10, "REPEATABLE READ"), (10, "READ COMMITTED"), (2, "AUTOCOMMIT"))
         ]
+        self._patient = threading.Semaphore(_PATIENT_WRITERS)
 
     def open(self) -> None:
         """Bring the tables up to date. Calling it again also recovers from a file or schema that was removed."""
@@ -103,10 +106,11 @@ class Database:
         """
         locks, start, waited = Locks(), time.monotonic(), 0.0
         while True:
-            # Its patience grows, so that a stream of shorter writes cannot keep it out for ever.
-            patience = min(wait, max(_PATIENCE_SECONDS, waited / 10))
             try:
-                with self._transaction(locks, patience, commit=commit) as connection:
+                with (
+                    self._patience(waited) as patience,
+                    self._transaction(locks, min(wait, patience), commit=commit) as connection,
+                ):
                     return work(connection)
             except CatalogBusyError:
                 if (waited := time.monotonic() - start) >= wait:
@@ -116,6 +120,22 @@ class Database:
     def writing(self, *, commit: bool = True) -> contextlib.AbstractContextManager[Connection]:
         """A transaction that has the catalog to itself. All other writers wait."""
         return self._transaction(Locks(alone=True), None, commit=commit)
+
+    @contextlib.contextmanager
+    def _patience(self, waited: float) -> Iterator[float]:
+        """How long an attempt waits for a lock. It grows, so that shorter writes cannot keep one out for ever.
+
+        But waiting takes a connection. So of those that have been refused, only a few wait, and the rest just try.
+        """
+        if not waited:
+            yield _PATIENCE_SECONDS
+        elif not self._patient.acquire(blocking=False):
+            yield 0
+        else:
+            try:
+                yield max(_PATIENCE_SECONDS, waited / 10)
+            finally:
+                self._patient.release()
 
     @contextlib.contextmanager
     def _transaction(self, locks: Locks, patience: float | None, *, commit: bool) -> Iterator[Connection]:
