@@ -1,7 +1,7 @@
 """Parses a query with sqlglot, and finds the tables of one that cannot be parsed from its tokens alone."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
@@ -26,7 +26,7 @@ def tokenize_query(sql: str, rules: Rules) -> list[Token]:
     if len(sql) > MAX_LENGTH:
         raise UntraceableError(f"the query is longer than {MAX_LENGTH:,} characters")
     try:
-        tokens = rules.dialect.tokenize(sql)
+        tokens = list(_tokens(sql, rules))
     except TokenError:
         raise UntraceableError("the SQL could not be parsed") from None
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -38,6 +38,12 @@ def tokenize_query(sql: str, rules: Rules) -> list[Token]:
         if [token.text.upper() for token in tokens[-len(words) :]] == words:
             del tokens[-len(words) :]
     return fix_flink_tokens(tokens) if rules.family == "flink" else tokens
+
+
+@lru_cache(maxsize=1)
+def _tokens(sql: str, rules: Rules) -> tuple[Token, ...]:
+    """A view is traced, and then read again for its fingerprints and its facts."""
+    return tuple(rules.dialect.tokenize(sql))
 
 
 def parse(tokens: list[Token], sql: str, rules: Rules) -> exp.Expr:

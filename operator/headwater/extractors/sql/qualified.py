@@ -1,7 +1,6 @@
 """A query as sqlglot's optimizer wants it: each * expanded and each column qualified, as far as is known."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -56,14 +55,28 @@ class Qualified:
 
 
 def qualified(sql: str, rules: Rules, find: TypedLookup) -> Qualified:
-    """Raises whatever sqlglot does. It parses anew, since the tracer keeps calls as written, which have no types."""
+    """Raises whatever sqlglot does."""
+    query, tables, schema = _with_stand_ins(sql, rules, find)
+    try:
+        query = qualify_columns(query, schema, allow_partial_qualification=True, max_nodes=MAX_STEPS)
+    except OptimizeError:  # It gives up on some names where a table's columns are not known, and leaves half its work.
+        query, tables, schema = _with_stand_ins(sql, rules, find)
+    scopes = traverse_scope(query)
+    return Qualified(rules, scopes[-1], {id(scope.expression): scope for scope in scopes}, tables, schema)
+
+
+def _with_stand_ins(sql: str, rules: Rules, find: TypedLookup) -> tuple[exp.Expr, dict[str, TypedTable], MappingSchema]:
+    """It parses anew, since the tracer keeps calls as written, which have no types."""
     tokens = tokenize_query(sql, rules)
     parser = rules.dialect.parser(max_nodes=20_000 + 10 * len(tokens))
     [query] = filter(None, parser.parse(fix_tokens(tokens, sql, rules), sql))
-    written = {id(table): rules.table_name(table) for table in query.find_all(exp.Table) if table.name}
-    for identifier in query.find_all(exp.Identifier):
-        identifier.set("this", rules.column_key(rules.spelled(identifier)))
-        identifier.set("quoted", True)
+    written = {}
+    for node in query.walk():  # A table comes before the names in it.
+        if isinstance(node, exp.Identifier):
+            node.set("this", rules.column_key(rules.spelled(node)))
+            node.set("quoted", True)
+        elif isinstance(node, exp.Table) and node.name:
+            written[id(node)] = rules.table_name(node)
 
     tables: dict[str, TypedTable] = {}
     stand_ins: dict[str, str] = {}
@@ -85,11 +98,7 @@ def qualified(sql: str, rules: Rules, find: TypedLookup) -> Qualified:
         if table.types
     }
     schema = MappingSchema(typed, dialect=rules.dialect, normalize=False)
-    query = qualify_tables(query, dialect=rules.dialect)
-    with suppress(OptimizeError):  # It gives up on some names where a table's columns are not known.
-        query = qualify_columns(query.copy(), schema, allow_partial_qualification=True, max_nodes=MAX_STEPS)
-    scopes = traverse_scope(query)
-    return Qualified(rules, scopes[-1], {id(scope.expression): scope for scope in scopes}, tables, schema)
+    return qualify_tables(query, dialect=rules.dialect), tables, schema
 
 
 def parse_type(written: str | None, rules: Rules) -> exp.DataType:

@@ -30,7 +30,8 @@ def fix_tokens(tokens: list[Token], sql: str, rules: Rules) -> list[Token]:
     """For the SQL that PostgreSQL and MySQL print."""
     if rules.family not in ("postgres", "mysql"):
         return tokens
-    tokens = list(_json_tables(tokens, sql))
+    if "JSON_TABLE" in sql.upper():
+        tokens = list(_json_tables(tokens, sql))
     return list(_postgres(tokens, sql) if rules.family == "postgres" else _mysql(tokens, sql))
 
 
