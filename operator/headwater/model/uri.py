@@ -4,7 +4,7 @@ import functools
 import ipaddress
 import itertools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from headwater.model.errors import InvalidInputError
 from headwater.model.platforms import platform_of
@@ -68,8 +68,7 @@ class Uri:
 
     def child(self, *exact_names: str) -> "Uri":
         """The URI of something in this SQL server, database or schema."""
-        engine = self._sql_engine
-        return replace(self, name=".".join(map(engine.spell, [*self.parts, *exact_names])))
+        return Uri(self.scheme, self.authority, ".".join(map(self._sql_engine.spell, [*self.parts, *exact_names])))
 
     def stems(self) -> list[str]:
         """Each beginning that ends in a separator, shortest first.
@@ -128,10 +127,12 @@ def parse_uri(text: str) -> Uri:
     uri = Uri(platform.scheme, authority, _normalise_name(platform, name))
     if not (uri.authority or uri.name):
         raise InvalidInputError(f"the URI names nothing; write it like {_EXAMPLE}")
-    _validate(str(uri))
+    if (normal := str(uri)) != text:
+        _validate(normal)
     return uri
 
 
+@functools.lru_cache(maxsize=8192)
 def normalise_uri(text: str) -> str:
     return str(parse_uri(text))
 

@@ -67,7 +67,7 @@ class FactBuilder:
     def _settings(self, relation: RelationRow) -> TableFacts:
         """Changes are captured from the partitions, so the weakest of their settings is the table's."""
         known = self._metadata.table_facts
-        own = known.get(relation.relation, TableFacts())
+        own = known.get(relation.relation) or TableFacts()
         leaves = [known[row.relation] for row in self._partitions[relation.relation] if row.sub_type == "Table"] or [
             own
         ]
