@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -73,12 +74,14 @@ def figures(postgres: Postgres, folder: Path) -> Iterator[Figure]:
             server.post("/registrations", body).raise_for_status()
             yield Figure(f"the server's peak memory, {LARGE_TABLES:,} tables{who}", server.megabytes(), "MB", limit)
             if is_today:
+                took = seconds(partial(_check, server, body))
+                yield Figure("  a check of them, with ten changes", took, "s")
                 changed = [body.replace(b"One row", b"Row %d" % number) for number in range(2)]
                 with ThreadPoolExecutor(3) as senders:
                     for response in senders.map(server.post, ["/registrations"] * 3, [body, *changed]):
                         response.raise_for_status()
                 server.http.get("/export").raise_for_status()
-                yield Figure("  after three more at once, and an export", server.megabytes(), "MB", limit)
+                yield Figure("  after that, three more at once, and an export", server.megabytes(), "MB", limit)
                 yield Figure("  what it keeps afterwards", server.megabytes("VmRSS"), "MB")
     for name, (path, make, most) in KINDS.items():
         with _serving(headwater(), postgres, folder) as server:
@@ -111,6 +114,18 @@ def _waits(server: Server, body: bytes) -> tuple[float, float, float]:
         large = threads.submit(seconds, lambda: server.post("/registrations", body).raise_for_status())
         reads, writes = (threads.submit(longest, probe, large) for probe in (read, write))
         return large.result(), reads.result(), writes.result()
+
+
+def _check(server: Server, registration: bytes) -> None:
+    """Of what was registered, with another name for ten columns."""
+    renamed = registration.replace(b'{"name":"status"', b'{"name":"state"', 10)
+    request = {
+        "replaces": "Registration/large/postgres/shop",
+        "selection": {"production": "postgres://db.acme.io/shop"},
+    }
+    body = json.dumps(request | {"declaration": json.loads(renamed)["declaration"]}, separators=(",", ":"))
+    report = server.post("/checks", body.encode()).raise_for_status().json()
+    assert sum(change["kind"] == "column-dropped" for change in report["changes"]) == 10, report["summary"]
 
 
 def _largest_accepted(server: Server, path: str, make: Callable[[int], bytes], count: int) -> int:

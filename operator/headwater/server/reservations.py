@@ -1,19 +1,16 @@
 """The memory that work on declarations needs beyond the request's body. The rates are measured by dev/bench/load."""
 
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
-from sqlalchemy import Connection
-
-from headwater import api
+from headwater.catalog.check.usage import Unit, Usage
 from headwater.catalog.db.engine import Database
-from headwater.catalog.declarers import declarers_named
 from headwater.catalog.query import bulk
 from headwater.catalog.write.chunks import CHUNK_SIZE
 from headwater.model.declaration import Declaration
 from headwater.model.scans import Unseen
 from headwater.model.statement import Body
-from headwater.model.uri import normalise_uri, parse_uri
+from headwater.model.uri import parse_uri
 from headwater.server.costs import json_cost
 from headwater.server.turns import Turn
 
@@ -23,6 +20,14 @@ _PER_STORED_SUBJECT = 1000
 _PER_LOADED_OBJECT = 1100
 _PER_SLIM_OBJECT = 600
 _PER_LOADED_CHARACTER = 3
+_CHECK_RATES: dict[Unit, int] = {
+    "statement": _PER_STORED_SUBJECT,
+    "object": _PER_LOADED_OBJECT,
+    "character": _PER_LOADED_CHARACTER,
+    "column": 800,
+    "change": 6000,
+    "hit": 1500,
+}
 _FORMS = 7  # Of the chunk that a write is working on: stated, merged, compared and indexed.
 
 
@@ -78,17 +83,15 @@ def reserve_for_sync(turn: Turn, catalog: Database, declaration: Declaration, de
         turn.reserve("the last sync", max(size.objects * _PER_SLIM_OBJECT + size.characters for size in sizes))
 
 
-def reserve_for_check(turn: Turn, connection: Connection, request: api.CheckRequest) -> None:
-    if not turn.is_limited:
-        return
-    turn.check(SUBJECTS, len(_bodies(request.declaration)) * PER_SUBJECT)
-    turn.check("its report", turn.body_cost * 2)
-    own = bulk.size_stated_by(connection, declarers_named(connection, [request.replaces, *request.also_replaces]))
-    if request.selection:
-        nearby = bulk.size_stated_below(connection, request.selection.database, request.selection)
-    else:
-        nearby = bulk.size_stated_of(connection, [normalise_uri(asset.uri) for asset in request.declaration.assets])
-    turn.reserve("what it is compared with", _loaded(own) + _loaded(nearby))
+def reserve_for_check(turn: Turn, declaration: Declaration) -> Usage:
+    """Only the check itself finds out what has changed, so it reserves for that through the result."""
+    # With its stored statement, a subject costs no more than in a write: what was registered can be checked.
+    turn.reserve(SUBJECTS, len(_bodies(declaration)) * (PER_SUBJECT - _PER_STORED_SUBJECT))
+
+    def reserve(counts: Mapping[Unit, int]) -> None:
+        turn.reserve("what differs from the catalog", sum(_CHECK_RATES[unit] * count for unit, count in counts.items()))
+
+    return Usage(reserve)
 
 
 def _loaded(size: bulk.Size) -> int:

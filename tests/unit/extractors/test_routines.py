@@ -7,7 +7,7 @@ from headwater.extractors.databases.declaration import declare
 from headwater.extractors.databases.metadata import ColumnRow, Metadata, RelationRow
 from headwater.extractors.databases.mssql.routines import ROUTINES
 from headwater.extractors.databases.routines.rows import Parameter, RoutineRow, Routines, TriggerRow
-from headwater.model.compatibility.routines import left_behind, routine_changes
+from headwater.model.compatibility.routines import RoutineRules
 from headwater.model.selection import Selection
 
 TABLES = {"src": ["id", "Secret", "other"], "dst": ["id", "x"]}
@@ -104,6 +104,6 @@ def test_a_name_without_a_schema_may_mean_each_schemas_table():
 
 def test_a_baseline_that_recorded_no_routines_shows_no_change():
     before, after = declared("postgres", []), declared("postgres", [function("begin perform gone(id) from src; end")])
-    versions = by_uri(before), by_uri(after), after.broken_references
+    rules = RoutineRules(by_uri(before), by_uri(after), after.broken_references)
     assert [reference.routine for reference in after.broken_references] == ["gone"]
-    assert [*routine_changes(*versions), *left_behind(*versions)] == []
+    assert [*rules.changes(), *rules.left_behind()] == []

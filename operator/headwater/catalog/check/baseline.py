@@ -1,42 +1,31 @@
 """The baseline of a check: what the catalog holds now for the assets that a new declaration would replace."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, select
 
-from headwater.catalog.db.sql import AnyRow, Lookup, starts_with
-from headwater.catalog.db.tables import declarers, statements
-from headwater.catalog.declarers import DECLARER_COLUMNS, declarer_from, declarers_named
+from headwater.catalog.check.stored import ByUri, Listed, StoredAssets
+from headwater.catalog.check.usage import Usage
+from headwater.catalog.db.sql import Lookup
+from headwater.catalog.db.tables import statements
 from headwater.model.base import abridged
-from headwater.model.declaration import Asset, RoleSet, was_read_whole
-from headwater.model.merge.precedence import resolve_precedence
-from headwater.model.redaction.records import redact_record
-from headwater.model.schema import is_expectation
+from headwater.model.declaration import Asset, RoleSet
 from headwater.model.selection import Selection
 from headwater.model.statement import Statement
 from headwater.model.uri import parse_uri
 
-_ASSET_STATEMENTS = (
-    select(statements.c.subject, statements.c.body, statements.c.arrival, *DECLARER_COLUMNS)
-    .join(declarers, declarers.c.key == statements.c.declarer)
-    .where(statements.c.kind == "asset")
-)
-_BY_DECLARER = Lookup(_ASSET_STATEMENTS, statements.c.declarer)
 _ROLES_BY_DECLARER = Lookup(select(statements.c.body).where(statements.c.kind == "roles"), statements.c.declarer)
-_BY_SUBJECT = Lookup(_ASSET_STATEMENTS, statements.c.subject)
-
-_StatementsByUri = dict[str, Statement[Asset]]
-"""What one declarer states, by URI."""
 
 
 @dataclass
 class Baseline:
     assets: dict[str, Asset] = field(default_factory=dict)
     declarers: list[str] = field(default_factory=list)
-    elsewhere: dict[str, Asset] = field(default_factory=dict)
+    of_others: set[str] = field(default_factory=set)
     """What only other extractors have read, such as another service's tables in the same database."""
+    elsewhere: dict[str, Asset] = field(default_factory=dict)
+    """Those of them that the new declaration has too, or that are documented."""
     documented: list[tuple[str, Statement[Asset]]] = field(default_factory=list)
     """Hand-written statements and expectations about these assets or others in the selection, each with its URI."""
     role_sets: list[RoleSet] = field(default_factory=list)
@@ -48,58 +37,73 @@ class Baseline:
 
 
 def find_baseline(
-    connection: Connection, new_uris: Collection[str], selection: Selection | None, replaces: Collection[str]
+    connection: Connection,
+    declared: Mapping[str, Asset],
+    new_uris: Collection[str],
+    selection: Selection | None,
+    replaces: Collection[str],
+    usage: Usage,
 ) -> Baseline:
-    """What the declarers in `replaces` state; else those that share tables; else all in the selection."""
+    """What the declarers in `replaces` state; else those that share tables; else all in the selection.
 
-    def selected(by_uri: _StatementsByUri) -> _StatementsByUri:
+    `new_uris` are those among the `declared` assets that may be compared with what others have read.
+    """
+
+    def selected(by_uri: ByUri) -> ByUri:
         return {uri: by_uri[uri] for uri in by_uri if not selection or selection.covers(parse_uri(uri))}
 
-    baseline = Baseline()
-    own = _statements_of(connection, replaces)
-    replaced = {uri: statement for by_uri in own.values() for uri, statement in by_uri.items()}
-    baseline.outside = sorted(replaced.keys() - selected(replaced).keys())
-    nearby = _nearby(connection, {*new_uris, *replaced}, selection)
+    baseline, stored = Baseline(), StoredAssets(connection, declared, usage)
+    own = stored.stated_by(replaces)
+    chosen = {identity: selected(by_uri) for identity, by_uri in own.items()}
+    replaced, inside = _united(own.values()).keys(), _united(chosen.values()).keys()
+    baseline.outside = sorted(replaced - inside)
+    nearby = stored.nearby({*new_uris, *replaced}, selection)
     read = {identity: complete for identity, by_uri in nearby.items() if (complete := _extracted(by_uri))}
 
-    if selected(replaced):
-        chosen = {identity: selected(by_uri) for identity, by_uri in own.items()}
-    elif sharing := _sharing_tables(read, set(new_uris)):
-        whole = _statements_of(connection, sharing)
-        chosen = {identity: selected(whole[identity]) for identity in sharing}
-    elif chosen := read:
-        baseline.notes.append(
-            "No table is in common with what the catalog holds for this database, so all of that was compared. "
-            "If it is another service's, select only this service's schemas or tables."
-        )
+    if not inside:
+        if sharing := _sharing_tables(read, set(new_uris)):
+            whole = stored.stated_by(sharing)
+            chosen = {identity: selected(whole[identity]) for identity in sharing}
+        elif chosen := read:
+            baseline.notes.append(
+                "No table is in common with what the catalog holds for this database, so all of that was compared. "
+                "If it is another service's, select only this service's schemas or tables."
+            )
     baseline.declarers = sorted(chosen)
-    baseline.assets = _bodies(reversed(chosen.values()))
-    baseline.elsewhere = {uri: asset for uri, asset in _bodies(read.values()).items() if uri not in baseline.assets}
-    used = {uri: one for by_uri in (*read.values(), *reversed(chosen.values())) for uri, one in by_uri.items()}
-    baseline.scanned = {uri for uri, statement in used.items() if statement.declarer.origin == "observed"}
+    compared = _united(reversed(chosen.values()))
+    elsewhere = {uri: one for uri, one in _united(read.values()).items() if uri not in compared}
+    baseline.of_others = set(elsewhere)
+    baseline.scanned = {uri for uri, one in (elsewhere | compared).items() if one.declarer.origin == "observed"}
     keys = {statement.declarer.key for by_uri in chosen.values() for statement in by_uri.values()}
-    baseline.role_sets = [RoleSet.model_validate_json(row.body) for row in _ROLES_BY_DECLARER.rows(connection, keys)]
-    if not selected(replaced) and (others := baseline.elsewhere.keys() - new_uris):
+    for row in _ROLES_BY_DECLARER.rows(connection, keys):
+        usage.hold(row.body)
+        baseline.role_sets.append(RoleSet.model_validate_json(row.body))
+    if not inside and (others := elsewhere.keys() - new_uris):
         baseline.notes.append(f"Not compared, as other declarers state them: {abridged(sorted(others))}.")
 
     # Without a selection, only now is it known which assets would be dropped.
-    dropped = () if selection else baseline.assets.keys() - new_uris - replaced.keys()
-    for identity, by_uri in (*nearby.items(), *_nearby(connection, dropped, None).items()):
-        baseline.documented += (
-            (uri, statement)
-            for uri, statement in by_uri.items()
-            if statement.declarer.origin == "declared"
-            or (is_expectation(statement.body.schema_) and identity not in own)
-        )
+    dropped = () if selection else compared.keys() - new_uris - replaced
+    documented = [
+        (uri, one)
+        for identity, by_uri in (*nearby.items(), *stored.nearby(dropped, None).items())
+        for uri, one in by_uri.items()
+        if one.declarer.origin == "declared" or (one.is_expectation and identity not in own)
+    ]
+    needed = {*new_uris, *(uri for uri, _ in documented)}
+    elsewhere = {uri: one for uri, one in elsewhere.items() if uri in needed}
+    bodies = stored.bodies([*compared.values(), *elsewhere.values(), *(one for _, one in documented)])
+    baseline.assets = {uri: bodies[one.id] for uri, one in compared.items()}
+    baseline.elsewhere = {uri: bodies[one.id] for uri, one in elsewhere.items()}
+    baseline.documented = [(uri, Statement(one.declarer, bodies[one.id], one.arrival)) for uri, one in documented]
     return baseline
 
 
-def _bodies(declarations: Iterable[_StatementsByUri]) -> dict[str, Asset]:
+def _united(declarations: Iterable[ByUri]) -> dict[str, Listed]:
     """Where several state an asset, the last one wins."""
-    return {uri: statement.body for by_uri in declarations for uri, statement in by_uri.items()}
+    return {uri: statement for by_uri in declarations for uri, statement in by_uri.items()}
 
 
-def _sharing_tables(read: dict[str, _StatementsByUri], new_uris: set[str]) -> list[str]:
+def _sharing_tables(read: dict[str, ByUri], new_uris: set[str]) -> list[str]:
     """The declarers that share tables with the new declaration, the closest first.
 
     Each further one must add a table that those before it lack, since services share bookkeeping tables.
@@ -120,37 +124,10 @@ def _sharing_tables(read: dict[str, _StatementsByUri], new_uris: set[str]) -> li
     return chosen
 
 
-def _extracted(by_uri: _StatementsByUri) -> _StatementsByUri:
+def _extracted(by_uri: ByUri) -> ByUri:
     """The tables that an extractor read whole. A mention with some columns or none does not count."""
     return {
         uri: statement
         for uri, statement in by_uri.items()
-        if statement.declarer.origin != "declared" and was_read_whole(statement.body)
+        if statement.declarer.origin != "declared" and statement.was_read_whole
     }
-
-
-def _statements_of(connection: Connection, identities: Collection[str]) -> dict[str, _StatementsByUri]:
-    """The statements of these declarers, in any cluster."""
-    found = _by_identity(_BY_DECLARER.rows(connection, declarers_named(connection, identities)))
-    return dict(sorted(found.items()))
-
-
-def _nearby(connection: Connection, uris: Collection[str], selection: Selection | None) -> dict[str, _StatementsByUri]:
-    """What anybody states in the selection or, without one, about these assets."""
-    if not selection:
-        return _by_identity(_BY_SUBJECT.rows(connection, uris))
-    inside = [starts_with(statements.c.subject, stem) for stem in selection.database.stems_below()]
-    rows = connection.execute(_ASSET_STATEMENTS.where(or_(*inside)).execution_options(yield_per=100))
-    return _by_identity(row for row in rows if selection.covers(parse_uri(row.subject)))
-
-
-def _by_identity(rows: Iterable[AnyRow]) -> dict[str, _StatementsByUri]:
-    replicas: dict[tuple[str, str], list[Statement[Asset]]] = defaultdict(list)
-    for row in rows:
-        declarer = declarer_from(row._mapping)
-        statement = Statement(declarer, redact_record(Asset.model_validate_json(row.body)), row.arrival)
-        replicas[declarer.identity, row.subject].append(statement)
-    found: dict[str, _StatementsByUri] = defaultdict(dict)
-    for identity, uri in sorted(replicas):
-        found[identity][uri] = resolve_precedence(replicas[identity, uri], None).ranked[0]
-    return dict(found)

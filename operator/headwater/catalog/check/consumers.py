@@ -36,7 +36,8 @@ class Consumers:
     def add_to(self, changes: list[SchemaChange]) -> list[SchemaChange]:
         """The changes with their hits and owners. One that is harmless by itself may break these."""
         followed = [change for change in changes if _is_followed(change)]
-        failing = [self._failing_queries(change) for change in changes]
+        routines = list(map(self._failing_routines, changes))
+        failing = list(map(self._failing_queries, changes, routines))
         broken = {uri for queries in failing for uri in queries}
         changed = {
             _node(change) for change in followed if change.kind != "statement-broken" and not _shows_through(change)
@@ -61,7 +62,7 @@ class Consumers:
         of_filled = impact(self.graph, {Node(hit.uri, hit.column) for hits in filled.values() for hit in hits})
         not_consumers = working | kept | (self.before.keys() - self.after.keys())
 
-        def judged(change: SchemaChange, queries: Mapping[str, bool]) -> SchemaChange:
+        def judged(change: SchemaChange, routines: Collection[str], queries: Mapping[str, bool]) -> SchemaChange:
             found: list[Impact] = []
             listed: list[Impact] = []
             tables: list[Hit] = []
@@ -72,17 +73,17 @@ class Consumers:
                 found.append(_behind(self._hit(reader, how="names", certain=certain), of_shapes[Node(reader)]))
                 tables += filled[Node(reader)]
             for hit in tables:
-                if self._alters(change, hit.uri):
+                if routines or self._alters(change, hit.uri):
                     # Within one table, that is how a column takes over from another.
                     is_own = hit.uri == change.asset and change.kind == "column-dropped"
                     (listed if is_own else found).append(_behind(hit, of_filled[Node(hit.uri, hit.column)]))
-            return self._judge(change, united(found), listed, not_consumers)
+            return self._judge(change, list(routines), united(found), listed, not_consumers)
 
-        return list(map(judged, changes, failing))
+        return list(map(judged, changes, routines, failing))
 
     def _alters(self, change: SchemaChange, filled: str) -> bool:
-        """Whether a table gets other values. After a rename, only if its routine fails or takes whole rows."""
-        if not change.renamed_to or self._failing_routines(change):
+        """Whether a table gets other values, though no routine fails. After a rename, only if one takes whole rows."""
+        if not change.renamed_to:
             return True
         if not change.column or filled == change.asset:
             return False
@@ -91,10 +92,10 @@ class Consumers:
             one.name in writing and change.column not in one.columns for one in self.before[change.asset].dependents
         )
 
-    def _failing_queries(self, change: SchemaChange) -> dict[str, bool]:
+    def _failing_queries(self, change: SchemaChange, routines: Mapping[str, bool]) -> dict[str, bool]:
         """The declaration's own views and models that would fail as a whole, each with whether that is certain."""
         found: dict[str, bool] = {}
-        for routine, certain in self._failing_routines(change).items():
+        for routine, certain in routines.items():
             found |= {uri: certain or found.get(uri, False) for uri in self._calling_views.get(routine, ())}
         if change.column and change.kind in kinds.CHANGE_A_TYPE and not change.is_harmless:
             # No database has run a dbt model's comparison with the new type.
@@ -106,7 +107,12 @@ class Consumers:
         return found | {one.reader: not one.possible for one in self.references.broken_by(change) if one.reader}
 
     def _judge(
-        self, change: SchemaChange, downstream: Impact, listed: list[Impact], not_consumers: Collection[str]
+        self,
+        change: SchemaChange,
+        dependents: list[str],
+        downstream: Impact,
+        listed: list[Impact],
+        not_consumers: Collection[str],
     ) -> SchemaChange:
         """Those that are `listed` are told of the change, but do not count."""
         hits, truncated = downstream
@@ -115,7 +121,6 @@ class Consumers:
         is_retyped = change.kind in kinds.CHANGE_A_TYPE
         readers = [hit for hit in others if not hit.carries or (is_retyped and parse_uri(hit.uri).engine)]
         references = self.references.broken_by(change)
-        dependents = list(self._failing_routines(change))
         writers = list(self._writers.hit_by(change))
         grantees, is_granted = self._grantees(change)
 

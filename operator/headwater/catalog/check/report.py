@@ -13,6 +13,7 @@ from headwater.catalog.check.followers import without_followers
 from headwater.catalog.check.jobs import with_job_changes
 from headwater.catalog.check.references import References, lacking_for_lineage
 from headwater.catalog.check.statements import broken_statements, unmet_expectations
+from headwater.catalog.check.usage import Usage
 from headwater.catalog.declarers import declarers_named
 from headwater.catalog.lineage.graph import ColumnGraph
 from headwater.catalog.lineage.impact import MAX_HITS
@@ -22,7 +23,7 @@ from headwater.model.base import abridged
 from headwater.model.compatibility import versions
 from headwater.model.compatibility.allowlist import allows, change_id
 from headwater.model.compatibility.base import Setting
-from headwater.model.compatibility.routines import left_behind, routine_changes
+from headwater.model.compatibility.routines import RoutineRules
 from headwater.model.databases import FailOn
 from headwater.model.declaration import Asset, BrokenReference, Declaration, is_only_read, was_read_whole
 from headwater.model.redaction.records import redact_record
@@ -44,8 +45,10 @@ def check_declaration(
     unseen: Collection[Unseen] = (),
     corrected: Mapping[str, Asset] | None = None,
     is_scan: bool = False,
+    usage: Usage | None = None,
 ) -> CheckReport:
     """`replaces` is the identity of the registration or DatabaseProxy whose declaration this would become."""
+    usage = usage or Usage()
     declaration = redact_record(declaration)  # As it would be stored, so that a mask is no change.
     resolver = AliasResolver(connection)
     if not resolver.index.is_empty:
@@ -60,7 +63,7 @@ def check_declaration(
         for identity, asset in (corrected or {}).items()
     }
     broken = [_resolved(reference, resolver) for reference in declaration.broken_references]
-    baseline, before, after = _versions(connection, declaration, selection, {replaces, *also_replaces}, unseen)
+    baseline, before, after = _versions(connection, declaration, selection, {replaces, *also_replaces}, unseen, usage)
 
     graph = ColumnGraph(connection)
     found, notes = broken_statements(connection, baseline, after, corrected)
@@ -69,14 +72,16 @@ def check_declaration(
     earlier = Setting(baseline.role_sets, baseline.scanned)
     roles = keep_unseen(Declaration.model_construct(role_sets=baseline.role_sets), declaration, unseen).role_sets
     later = Setting(roles, after.keys() if is_scan else ())
-    found += [*versions.compare_all(before, after, earlier, later), *unmet.changes]
+    found += [*_compared(before, after, earlier, later, usage), *unmet.changes]
     if is_scan and not selection:
-        found = with_job_changes(connection, graph, found, before, declaration, {replaces, *also_replaces})
+        found = with_job_changes(connection, graph, found, before, declaration, {replaces, *also_replaces}, usage)
     found += lacking_for_lineage(graph, new, own=after)
-    references = References(left_behind(before, after, broken))
+    routines = RoutineRules(before, after, broken)
+    references = References(routines.left_behind())
     unexplained, old_faults = references.unexplained(found, before, after)
     consumers = Consumers(connection, graph, before, after, references, baseline.declarers if selection else None)
-    found = without_followers(consumers.add_to([*found, *unexplained, *routine_changes(before, after, broken)]), after)
+    found = without_followers(consumers.add_to([*found, *unexplained, *routines.changes()]), after)
+    usage.add("hit", sum(len(change.hits) for change in found))
     found = [_named(change, graph, within_database=bool(selection)) for change in _with_assumed_owners(found, graph)]
     changes, unused = _apply_allowlist(sorted(found, key=_sort_key), {*allow} - {NO_BASELINE})
 
@@ -129,6 +134,7 @@ def _versions(
     selection: Selection | None,
     replaces: Collection[str],
     unseen: Collection[Unseen],
+    usage: Usage,
 ) -> tuple[Baseline, dict[str, Asset], dict[str, Asset]]:
     """The baseline, and the assets to compare as they were and as they would be, by URI."""
     declared = {normalise_uri(asset.uri): asset for asset in declaration.assets}
@@ -137,13 +143,26 @@ def _versions(
     after = {uri: asset for uri, asset in after.items() if uri not in only_read}
     # A partial schema, such as a data frame's, is not a new version of what others have read of the table.
     read = {uri for uri, asset in after.items() if selection or was_read_whole(asset)}
-    baseline = find_baseline(connection, read, selection, replaces)
+    baseline = find_baseline(connection, declared, read, selection, replaces, usage)
     before = {uri: asset for uri, asset in baseline.elsewhere.items() if uri in read} | baseline.assets
     before = {uri: asset for uri, asset in before.items() if not (uri in only_read or is_only_read(asset))}
     if unseen:
         kept = keep_unseen(Declaration(assets=[*before.values()]), Declaration(assets=[*after.values()]), unseen)
         after = {normalise_uri(asset.uri): asset for asset in kept.assets}
     return baseline, before, after
+
+
+def _compared(
+    before: dict[str, Asset], after: dict[str, Asset], earlier: Setting, later: Setting, usage: Usage
+) -> Iterator[SchemaChange]:
+    """Columns count beforehand, since each may yield a finding, and a changed asset's entry is read for its hits."""
+    uncounted = {uri: len(asset.schema_.columns) for uri, asset in (before | after).items() if asset.schema_}
+    same = {uri for uri in before.keys() & after.keys() if before[uri].schema_ is after[uri].schema_}
+    usage.add("column", sum(map(uncounted.pop, uncounted.keys() - same)))
+    for change in versions.compare_all(before, after, earlier, later):
+        usage.add("column", uncounted.pop(change.asset, 0))
+        usage.add("change")
+        yield change
 
 
 def _named(change: SchemaChange, graph: ColumnGraph, *, within_database: bool) -> SchemaChange:
@@ -161,8 +180,10 @@ def _named(change: SchemaChange, graph: ColumnGraph, *, within_database: bool) -
 
 def _with_assumed_owners(changes: list[SchemaChange], graph: ColumnGraph) -> Iterator[SchemaChange]:
     owned = {hit.uri for change in changes for hit in change.hits if hit.owners}
-    named, stated = graph.owners(owned), graph.owners(owned, assume=False)
-    assumed = {uri for uri in named if named[uri] and not stated[uri]}
+    unstated = {uri for uri, owners in graph.owners(owned, assume=False).items() if not owners}
+    # An asset without a home may have the owners of a pipeline that writes it.
+    named = graph.owners(unstated | {uri for uri in owned if graph.type_of(uri) == "Pipeline"}) if unstated else {}
+    assumed = {uri for uri in unstated if named[uri]}
     for change in changes:
         hits = [hit.model_copy(update={"owners_assumed": True}) if hit.uri in assumed else hit for hit in change.hits]
         yield change.model_copy(update={"hits": hits})

@@ -1,7 +1,7 @@
 """What a new declaration would make untrue: DataAssets' schemas, and programs' expectations."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -14,6 +14,7 @@ from headwater.model.declarer import Declarer
 from headwater.model.entries import Drift
 from headwater.model.merge.drift import schema_drift
 from headwater.model.merge.schemas import match_column_case
+from headwater.model.responses.assets import AssetView
 from headwater.model.responses.check import SchemaChange
 from headwater.model.schema import Schema, is_expectation
 from headwater.model.statement import Statement
@@ -22,6 +23,7 @@ from headwater.model.uri import normalise_uri, parse_uri
 _Clauses = dict[str | None, list[str]]
 """What would be false, by column."""
 
+_ASSETS_AT_ONCE = 100
 _MENDED = "; the files of this check correct that"
 _NO_DECLARER = Declarer(kind="", name="", workspace="", origin="derived")
 
@@ -34,12 +36,12 @@ def broken_statements(
     `corrected` has what DataAssets will state once the same change is merged, by their workspace and name.
     """
     documented = [(uri, statement) for uri, statement in baseline.documented if statement.body.schema_]
-    assets = {asset.uri: asset for asset in get_assets(connection, {uri for uri, _ in documented})}
-    of_asset = asset_owners(connection, assets.values())
+    homes, of_asset, active = {}, {}, set()
+    for assets in _in_batches(connection, {uri for uri, _ in documented}):
+        homes |= {asset.uri: asset.workspace for asset in assets}
+        of_asset |= asset_owners(connection, assets)
+        active |= {(asset.uri, one.name) for asset in assets for one in asset.declarers if one.standing == "active"}
     of_workspace = workspace_owners(connection, {statement.declarer.workspace for _, statement in documented})
-    active = {
-        (uri, declarer.name) for uri in assets for declarer in assets[uri].declarers if declarer.standing == "active"
-    }
 
     changes, notes = [], []
     for uri, statement in documented:
@@ -52,7 +54,7 @@ def broken_statements(
         is_mended = not broken and not _is_at_home(declarer, baseline)
         if is_mended:
             broken, _ = _false_clauses(uri, statement, statement.body, baseline, after)
-        inherited = of_asset[uri] if declarer.workspace == assets[uri].workspace else []
+        inherited = of_asset[uri] if declarer.workspace == homes[uri] else []
         changes += [
             SchemaChange(
                 kind="statement-broken",
@@ -69,6 +71,13 @@ def broken_statements(
         if already:
             notes.append(f"Already untrue before this change: {declarer.identity} states {', and '.join(already)}.")
     return changes, notes
+
+
+def _in_batches(connection: Connection, uris: Collection[str]) -> Iterator[list[AssetView]]:
+    """A whole database's entries would not fit the memory beside its new declaration."""
+    ordered = sorted(uris)
+    for start in range(0, len(ordered), _ASSETS_AT_ONCE):
+        yield get_assets(connection, ordered[start : start + _ASSETS_AT_ONCE])
 
 
 def _correction(corrected: Mapping[str, Asset], declarer: Declarer, uri: str) -> Asset | None:
@@ -94,7 +103,7 @@ def _false_clauses(
         return {}, []
     if (table := after.get(new_uri)) is None:
         gone = ["a schema for a table that would not exist"]
-        if new_uri in baseline.elsewhere:
+        if new_uri in baseline.of_others:
             return {}, []
         return ({None: gone}, []) if uri in baseline.assets or not baseline.assets else ({}, gone)
     if not (table.schema_ and table.schema_.complete):
@@ -118,7 +127,8 @@ class Unmet(NamedTuple):
 def unmet_expectations(connection: Connection, before: Mapping[str, Asset], after: Mapping[str, Asset]) -> Unmet:
     """Where the expectations in the new declaration disagree with the stored schemas."""
     unmet = Unmet([], [], [])
-    for stored in get_assets(connection, {uri for uri, asset in after.items() if is_expectation(asset.schema_)}):
+    expected = [uri for uri, asset in after.items() if is_expectation(asset.schema_)]
+    for stored in (asset for assets in _in_batches(connection, expected) for asset in assets):
         if not (stored.schema_ and stored.schema_.complete):
             continue
         unmet.compared.append(stored.uri)

@@ -11,10 +11,9 @@ from headwater.catalog.db.tables import assets, statements
 from headwater.model.base import unique
 from headwater.model.entries import AssetEntry
 from headwater.model.schema import Column, Schema
-from headwater.model.selection import Selection
 from headwater.model.statement import SubjectKind
 from headwater.model.structs import read_plain
-from headwater.model.uri import Uri, normalise_uri, parse_uri
+from headwater.model.uri import Uri, normalise_uri
 
 _ROWS_AT_ONCE = 100
 
@@ -27,12 +26,9 @@ class Size(NamedTuple):
 
 
 def _size_of(text: ColumnElement[str]) -> Select[int, int, int]:
-    characters, objects = (func.coalesce(func.sum(measure), 0) for measure in _measures(text))
+    measures = func.length(text), func.length(text) - func.length(func.replace(text, "{", ""))
+    characters, objects = (func.coalesce(func.sum(measure), 0) for measure in measures)
     return select(func.count(), characters, objects)
-
-
-def _measures(text: ColumnElement[str]) -> tuple[ColumnElement[int], ColumnElement[int]]:
-    return func.length(text), func.length(text) - func.length(func.replace(text, "{", ""))
 
 
 _COUNT_BY_DECLARER = Lookup(select(func.count()), statements.c.declarer)
@@ -52,11 +48,9 @@ def size_stated_of(connection: Connection, uris: Collection[str]) -> Size:
     return Size(*next(iter(_SIZE_BY_SUBJECT.rows(connection, uris)), ()))
 
 
-def size_stated_below(connection: Connection, prefix: Uri, selection: Selection | None = None) -> Size:
+def size_stated_below(connection: Connection, prefix: Uri) -> Size:
     inside = or_(*(starts_with(statements.c.subject, stem) for stem in prefix.stems_below()))
-    query = select(statements.c.subject, *_measures(statements.c.body)).where(statements.c.kind == "asset", inside)
-    rows = [row for row in connection.execute(query) if not selection or selection.covers(parse_uri(row.subject))]
-    return Size(len(rows), sum(row[1] for row in rows), sum(row[2] for row in rows))
+    return Size(*connection.execute(_size_of(statements.c.body).where(statements.c.kind == "asset", inside)).one())
 
 
 def count_rows(connection: Connection, table: Table) -> int:

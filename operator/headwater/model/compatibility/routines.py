@@ -22,48 +22,77 @@ _NAME_IN_LABEL = re.compile(r"(?:function|procedure|aggregate) ([^(]+)")
 Assets = Mapping[str, Asset]
 
 
-def routine_changes(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[SchemaChange]:
-    """At most one change for each table. A routine's is listed under the first of those that it used.
+class RoutineRules:
+    """`broken` are the references that the reader of the new version found broken."""
 
-    A view that calls a changed routine may give other values, though its own query is the same.
-    """
-    old, new = _by_name(before), _by_name(after)
-    places, remaining = _places(before), _places(after)
-    callers = _callers_of_missing(places.keys() - remaining.keys(), broken)
-    doubtful = _callers_of_replaced(old, new, places.keys() - remaining.keys())
-    found: dict[str, list[SchemaChange]] = defaultdict(list)
-    for label, uri in sorted(places.items()):
-        was, now = old.get(label), new.get(label)
-        change = SchemaChange(kind="routine-changed", asset=uri, message="", dependents=[label])
-        # Another schema's routine may have lost a namesake.
-        if still := [one for one in callers.get(label, ()) if one not in old or label in old[one].calls]:
-            message = f"{label} is gone, but {abridged(still)} still {'calls' if len(still) == 1 else 'call'} it"
-            update = {"message": message, "breaking": True, "consumed": True, "dependents": still}
-        elif still := doubtful.get(label, []):
-            message = f"{label} has other types or another schema now, which {abridged(still)} may not expect"
-            update = {"message": message, "unverified": True, "consumed": True, "dependents": still}
-        elif was and was.digest and not now and uri in after:
-            update = {"message": f"{label} is gone, or no longer uses it", "unverified": True}
-        elif was and now and was.digest and was.digest != now.digest:
-            update = {"message": f"{label} changed" + (", or what it calls" if now.calls else "")}
-        else:
-            continue
-        found[uri].append(change.model_copy(update=update))
-    yield from map(_joined, found.values())
-    for uri in sorted(before.keys() & after.keys()):
-        called = set(_calls(before[uri])) & set(_calls(after[uri])) & old.keys() & new.keys()
-        changed = sorted(label for label in called if old[label].digest != new[label].digest)
-        if changed and before[uri].definition == after[uri].definition:
-            message = f"It calls {abridged(changed)}, which changed"
-            yield SchemaChange(kind="expression-changed", asset=uri, message=message)
+    def __init__(self, before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> None:
+        self._before, self._after, self._broken = before, after, broken
+        self._old, self._new = _by_name(before), _by_name(after)
+        self._places, self._remaining = _places(before), _places(after)
+        self._gone = self._places.keys() - self._remaining.keys()
 
+    def changes(self) -> Iterator[SchemaChange]:
+        """At most one change for each table. A routine's is listed under the first of those that it used.
 
-def left_behind(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[BrokenReference]:
-    """The new version's broken references without its old faults, and those that only the two versions show."""
-    yield from (one for one in broken if not (one.fault or one.routine))
-    yield from _lost_by_unchanged(before, after)
-    yield from _lost_by_untraced(before, after, broken)
-    yield from _new_faults(before, after, broken)
+        A view that calls a changed routine may give other values, though its own query is the same.
+        """
+        before, after, old, new = self._before, self._after, self._old, self._new
+        callers = _callers_of_missing(self._gone, self._broken)
+        doubtful = _callers_of_replaced(old, new, self._gone)
+        found: dict[str, list[SchemaChange]] = defaultdict(list)
+        for label, uri in sorted(self._places.items()):
+            was, now = old.get(label), new.get(label)
+            change = SchemaChange(kind="routine-changed", asset=uri, message="", dependents=[label])
+            # Another schema's routine may have lost a namesake.
+            if still := [one for one in callers.get(label, ()) if one not in old or label in old[one].calls]:
+                message = f"{label} is gone, but {abridged(still)} still {'calls' if len(still) == 1 else 'call'} it"
+                update = {"message": message, "breaking": True, "consumed": True, "dependents": still}
+            elif still := doubtful.get(label, []):
+                message = f"{label} has other types or another schema now, which {abridged(still)} may not expect"
+                update = {"message": message, "unverified": True, "consumed": True, "dependents": still}
+            elif was and was.digest and not now and uri in after:
+                update = {"message": f"{label} is gone, or no longer uses it", "unverified": True}
+            elif was and now and was.digest and was.digest != now.digest:
+                update = {"message": f"{label} changed" + (", or what it calls" if now.calls else "")}
+            else:
+                continue
+            found[uri].append(change.model_copy(update=update))
+        yield from map(_joined, found.values())
+        for uri in sorted(before.keys() & after.keys()):
+            called = set(_calls(before[uri])) & set(_calls(after[uri])) & old.keys() & new.keys()
+            changed = sorted(label for label in called if old[label].digest != new[label].digest)
+            if changed and before[uri].definition == after[uri].definition:
+                message = f"It calls {abridged(changed)}, which changed"
+                yield SchemaChange(kind="expression-changed", asset=uri, message=message)
+
+    def left_behind(self) -> Iterator[BrokenReference]:
+        """The new version's broken references without its old faults, and those that only the two versions show."""
+        yield from (one for one in self._broken if not (one.fault or one.routine))
+        yield from _lost_by_unchanged(self._before, self._after, self._new)
+        yield from _lost_by_untraced(self._before, self._after, self._broken)
+        yield from self._new_faults()
+
+    def _new_faults(self) -> Iterator[BrokenReference]:
+        """One that is due to no table is put on the first that its routine uses. What is dropped is told apart."""
+        before, after, broken, earlier = self._before, self._after, self._broken, self._old
+        old = {fault for asset in before.values() for one in asset.dependents for fault in one.faults}
+        old |= {one.fault for one in broken if one.fault and one.asset in before and one.asset not in after}
+        places = self._places | self._remaining
+        lost = {
+            (name, _short_name(label)) for name, one in earlier.items() for label in one.calls if label in self._gone
+        }
+        unchanged = {name for name, one in self._new.items() if name in earlier and one.digest == earlier[name].digest}
+        homes: dict[str, str] = {}
+        for one in broken:
+            if not one.fault or one.fault in old or (one.dependent, _short_name(one.routine or "")) in lost:
+                continue
+            if one.asset in after:
+                yield one
+            elif one.dependent in places:
+                home = homes.setdefault(one.fault, places[one.dependent])
+                # What an unchanged routine now lacks was there before, such as a partition or an extension's function.
+                possible = one.possible and one.dependent not in unchanged
+                yield one.model_copy(update={"asset": home, "routine": None, "possible": possible})
 
 
 def calling_views(after: Assets) -> dict[str, list[str]]:
@@ -75,33 +104,11 @@ def calling_views(after: Assets) -> dict[str, list[str]]:
     return readers
 
 
-def _new_faults(before: Assets, after: Assets, broken: Sequence[BrokenReference]) -> Iterator[BrokenReference]:
-    """One that is due to no table is put on the first that its routine uses. What is dropped is told apart."""
-    old = {fault for asset in before.values() for one in asset.dependents for fault in one.faults}
-    old |= {one.fault for one in broken if one.fault and one.asset in before and one.asset not in after}
-    places = _places(before) | _places(after)
-    gone, earlier = _places(before).keys() - _places(after).keys(), _by_name(before)
-    lost = {(name, _short_name(label)) for name, one in earlier.items() for label in one.calls if label in gone}
-    unchanged = {
-        name for name, one in _by_name(after).items() if name in earlier and one.digest == earlier[name].digest
-    }
-    homes: dict[str, str] = {}
-    for one in broken:
-        if not one.fault or one.fault in old or (one.dependent, _short_name(one.routine or "")) in lost:
-            continue
-        if one.asset in after:
-            yield one
-        elif one.dependent in places:
-            home = homes.setdefault(one.fault, places[one.dependent])
-            # What an unchanged routine now lacks was there before, such as a partition or an extension's function.
-            possible = one.possible and one.dependent not in unchanged
-            yield one.model_copy(update={"asset": home, "routine": None, "possible": possible})
-
-
-def _lost_by_unchanged(before: Assets, after: Assets) -> Iterator[BrokenReference]:
+def _lost_by_unchanged(before: Assets, after: Assets, current: Mapping[str, Dependent]) -> Iterator[BrokenReference]:
     """A name may now mean a variable or another table's column, and a value may now land in another column."""
-    current = _by_name(after)
     for uri, table in before.items():
+        if not table.dependents:
+            continue
         later = after.get(uri)
         old, new = _columns(table), _columns(later)
         uses = {one.name: one for one in later.dependents} if later else {}

@@ -90,7 +90,7 @@ def compare_versions(uri: Uri, before: Asset, after: Asset) -> list[SchemaChange
 def not_compared(before: Mapping[str, Asset], after: Mapping[str, Asset]) -> list[str]:
     """What one version says nothing of, as sentences. That is no change, but it may hide one."""
     unrecorded, ungranted = [], []
-    for uri in sorted(before.keys() & after.keys()):
+    for uri in sorted(uri for uri in before.keys() & after.keys() if before[uri] is not after[uri]):
         was, now = before[uri], after[uri]
         if not table_facts(was.schema_) and _has_settings(now.schema_):
             unrecorded.append(parse_uri(uri).name)
@@ -129,6 +129,8 @@ def _content_changes(uri: Uri, before: Asset, after: Asset, scanned: tuple[bool,
             yield from rules(old, new)
         except ValidationError:  # Anybody may register anything as facts.
             yield Finding("columns-unknown", None, "Cannot be compared: its facts are not those of its format", True)
+    elif old == new:  # Only here: a format's own rules also tell what they cannot compare.
+        return
     else:
         yield from schema_changes(uri, old, new, scanned)
     if (was := table_facts(old)) and (now := table_facts(new)):

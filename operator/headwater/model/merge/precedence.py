@@ -110,14 +110,15 @@ def _contribution(key: str, workspace: str, origin: Origin, standing: Standing, 
     return Contribution(name=key, workspace=workspace, origin=origin, standing=standing, guest_of=guest_of)
 
 
+def replica_order(declarer: Declarer, arrival: int) -> tuple[bool, bool, int, int, str]:
+    """Live objects and real clusters come first, then by priority, then the oldest."""
+    return declarer.orphaned, declarer.cluster == LOCAL_CLUSTER, -declarer.priority, arrival, declarer.key
+
+
 def _leading_replicas(statements: Sequence[Statement[B]]) -> dict[str, Statement[B]]:
-    """One statement for all replicas: live objects and real clusters first, then by priority, then the oldest."""
-
-    def order(statement: Statement[B]) -> tuple[bool, bool, int, int, str]:
-        declarer = statement.declarer
-        return declarer.orphaned, declarer.cluster == LOCAL_CLUSTER, -declarer.priority, statement.arrival, declarer.key
-
-    return {statement.declarer.identity: statement for statement in sorted(statements, key=order, reverse=True)}
+    """One statement for all replicas."""
+    ordered = sorted(statements, key=lambda one: replica_order(one.declarer, one.arrival), reverse=True)
+    return {statement.declarer.identity: statement for statement in ordered}
 
 
 def _home(statements: Sequence[Statement[B]], before: str | None) -> str | None:

@@ -102,8 +102,8 @@ def repeat_registration(
 @in_lane("long read")
 def check(request: api.CheckRequest, catalog: Catalog, turn: CurrentTurn) -> CheckReport:
     """Compare a declaration with the catalog. Needs only read access. A failed check is still a 200; see `passed`."""
+    usage = reserve_for_check(turn, request.declaration)
     with catalog.reading() as connection:
-        reserve_for_check(turn, connection, request)
         return check_declaration(
             connection,
             validate_extracted(request.declaration),
@@ -115,6 +115,7 @@ def check(request: api.CheckRequest, catalog: Catalog, turn: CurrentTurn) -> Che
             unseen=request.unseen,
             corrected=request.corrected,
             is_scan=request.is_scan,
+            usage=usage,
         )
 
 
