@@ -17,7 +17,7 @@ ORIGIN_WORDS: dict[Origin, str] = {
 }
 
 _HEADINGS = ("status", "principal", "uri", "privileges", "columns", "path", "through", "origin", "declarers", "notes")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Access(Record):
@@ -91,7 +91,7 @@ def as_csv(report: AccessReport) -> str:
 
 def _as_text(cell: str) -> str:
     """Quotes a cell that a spreadsheet would run as a formula."""
-    cell = escape_controls(cell)
+    cell = "\r".join(map(escape_controls, cell.split("\r")))  # A quoted cell may hold any kind of line end.
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 
