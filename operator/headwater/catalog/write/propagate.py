@@ -27,6 +27,7 @@ from headwater.model.uri import is_pattern, parse_uri
 Name = tuple[str, bool]
 """A URI, and whether it is a prefix that stands for everything under it too."""
 
+_NOTES = frozenset({"description", "displayName", "owners", "tags"})
 _SCHEMA_FROM_EDGES = Lookup(
     select(edges.c.key, *EDGE_ENDS).where(edges.c.document.contains('"copiesSchema":true')), edges.c.from_uri
 )
@@ -62,6 +63,8 @@ class AliasWriter:
             return
         self._index.load(change.target for change in changes if change.target)
         for change in changes:
+            if change.kind == "source" and change.fields <= _NOTES:
+                continue
             if change.kind == "source":
                 touching = (self._index.overlapping, self._index.leading_to)
                 found = [alias for find in touching for alias in find(change.subject, is_prefix=True)]
