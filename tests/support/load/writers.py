@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import math
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import event, text
+from sqlalchemy import Engine, event, text
 
 from headwater.catalog.db.locks import CatalogBusyError, Level, lock
 from headwater.catalog.state.operator import Fence
@@ -53,6 +56,42 @@ def uncommitted(catalog, *writes, leader=None):
         finally:
             may_commit.set()
         writing.result()
+
+
+@contextlib.contextmanager
+def before_first_lock(interruption):
+    """Runs it once, when a write in this process is about to lock its declarers."""
+    pending = [interruption]
+
+    def interrupt(_connection, _cursor, statement, *_):
+        if pending and "write_locks" in statement:
+            pending.pop()()
+
+    event.listen(Engine, "before_cursor_execute", interrupt)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "before_cursor_execute", interrupt)
+    assert not pending
+
+
+@contextlib.contextmanager
+def long_kept_waiting(catalog, monkeypatch, held, writes):
+    """To these writes it seems that they have waited for hours. They commit when the block ends."""
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() * 1e6, sleep=lambda _: time.sleep(0.01))
+    monkeypatch.setattr("headwater.catalog.db.engine.time", clock)
+    refusals = threading.Semaphore(0)
+    for engine in catalog.database.engines:
+        event.listen(engine, "handle_error", lambda _: refusals.release())
+
+    def wait_to_store(write):
+        catalog.database.write(lambda connection: replace_declarations(connection, [write]), wait=math.inf)
+
+    with ThreadPoolExecutor(len(writes)) as threads, uncommitted(catalog, held):
+        waiting = threads.map(wait_to_store, writes)
+        assert all(refusals.acquire(timeout=_NEVER) for _ in range(3 * len(writes)))
+        yield
+    list(waiting)
 
 
 def gets_through(catalog, *writes, leader=None):

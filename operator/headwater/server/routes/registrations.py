@@ -131,11 +131,7 @@ def retract(
     reserve_for_write(turn, catalog, [], retracted)
 
     def work(connection: Connection) -> list[WriteResult]:
-        keys = {declarer.key for declarer in _declarers_to_retract(connection, request)}
-        lock(connection, Level.DECLARER, keys)
-        # Read again, since they may have changed before they were locked.
-        declarers = [declarer for declarer in _declarers_to_retract(connection, request) if declarer.key in keys]
-        if not declarers:
+        if not (declarers := _lock_declarers_to_retract(connection, request)):
             name = request.workspace or request.declarer or request.cluster
             raise NotFoundError(f"Nothing in the catalog comes from {name}; `headwater show URI` lists declarers.")
         for declarer in declarers:
@@ -162,6 +158,18 @@ def _is_a_trial(request: api.Registration) -> bool:
     """An empty declaration without `force` removes nothing. Clients send one as a dry run to try their token."""
     asks_for_more = request.force or request.only is not None or request.scan not in (None, api.Scan())
     return request.declaration == Declaration() and not asks_for_more
+
+
+def _lock_declarers_to_retract(connection: Connection, request: api.Retraction) -> list[Declarer]:
+    """With their workspaces, so that no apply adds a member to one that goes."""
+    names = {name for one in _declarers_to_retract(connection, request) for name in (one.key, one.workspace)}
+    lock(connection, Level.DECLARER, names)
+    declarers = _declarers_to_retract(connection, request)  # They may have changed before they were locked.
+    if all(declarer.key in names for declarer in declarers):
+        return declarers
+    # To leave the new ones could split a write. And more may keep coming, for as long as others can write.
+    lock(connection, Level.CATALOG)
+    return _declarers_to_retract(connection, request)
 
 
 def _declarers_to_retract(connection: Connection, request: api.Retraction) -> list[Declarer]:
