@@ -1,11 +1,9 @@
 """A check costs what has changed, and still tells what happens to an asset that has not."""
 
-from collections import Counter
-
 import pytest
 
-from headwater.model.declaration import Asset
 from tests.support.catalog import proxy, scan, schema
+from tests.support.load.checks import count_built_assets
 from tests.support.load.requests import Service, run
 
 pytestmark = pytest.mark.parametrize("new_catalog_url", ["sqlite"], indirect=True)
@@ -39,8 +37,7 @@ def test_only_the_stored_tables_that_differ_and_are_compared_are_built(catalog, 
     tables = [table(f"t{number}", "id bigint", "note text") for number in range(10)]
     catalog.declare(proxy(), assets=tables)
     catalog.declare(scan(), assets=[one | {"description": "Live"} for one in tables])
-    built, parse = Counter(), Asset.model_validate_json
-    monkeypatch.setattr(Asset, "model_validate_json", lambda text: built.update([parse(text).uri]) or parse(text))
+    built = count_built_assets(monkeypatch)
     assert kinds(check(catalog, [table("t0", "id bigint"), *tables[1:]])) == [("t0", "column-dropped")]
     assert built == {tables[0]["uri"]: 1}
 
