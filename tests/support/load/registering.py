@@ -4,7 +4,7 @@ import contextlib
 
 from headwater.catalog.db.engine import Database
 from headwater.client import ApiClient
-from headwater.extractors.databases import extract
+from headwater.extractors.databases import declaration
 
 
 def counting_checks(monkeypatch):
@@ -16,13 +16,13 @@ def counting_checks(monkeypatch):
 
 def counting_builds(monkeypatch):
     """A list that grows each time a database's declaration is built."""
-    builds, declare = [], extract.declare
+    builds, declare = [], declaration.declare
 
     def counted(*arguments):
         builds.append(arguments)
         return declare(*arguments)
 
-    monkeypatch.setattr(extract, "declare", counted)
+    monkeypatch.setattr(declaration, "declare", counted)
     return builds
 
 
