@@ -46,7 +46,7 @@ def test_an_engine_that_is_only_scanned_needs_an_adapter_and_its_options(uri, tm
 @pytest.mark.parametrize(
     ("code", "libraries"),
     [
-        ("import headwater.extractors.databases.extract as e; e.load_adapter('postgres')", {"psycopg2", "sqlglot"}),
+        ("import headwater.extractors.databases.extract as e; e.load_adapter('postgres')", {"psycopg2"}),
         (
             "import headwater.job.plan as p, tests.support.extractors.migrations as m; m.plan({'1.sql': ''}, 'mysql')",
             set(),
