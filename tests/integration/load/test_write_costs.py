@@ -1,12 +1,14 @@
 """A write costs what it changes, and its answer does not echo it."""
 
 import cProfile
+import itertools
 import json
 
 import pytest
 
 from tests.support.catalog import ORDERS, as_release, declarer, edge, link, on_one_engine, proxy, scan, schema, stating
 from tests.support.load.stories import answering
+from tests.support.load.writers import on_postgres, rows_scanned
 from tests.support.server import app_client
 
 COSTLY = {"merge", "tokens_of", "model_validate_json", "compare"}
@@ -158,3 +160,10 @@ def test_a_declarer_follows_the_aliases_of_a_batch_once(new_catalog):
         return counted
 
     assert repeats(2) == repeats(6) == {"_follow_aliases": 1}
+
+
+@on_postgres
+def test_a_small_write_reads_no_table_whole(catalog):
+    uris = [f"{ORDERS}{number}" for number in range(100)]
+    catalog.write(stating(link("many"), edges=[edge(*pair) for pair in itertools.pairwise(uris)]))
+    assert rows_scanned(catalog, stating(link("one"), edges=[edge(uris[0], uris[1], "a>b")])) == 0

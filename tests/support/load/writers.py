@@ -109,6 +109,19 @@ def gets_through(catalog, *writes, leader=None):
     return True
 
 
+def rows_scanned(catalog, *writes):
+    """How many rows the writes read without an index, once the planner knows how small the tables are."""
+    count = text("SELECT sum(seq_tup_read) FROM pg_stat_xact_user_tables")
+
+    def work(connection):
+        connection.execute(text("ANALYZE assets, edges, statements"))
+        before = connection.scalar(count)
+        replace_declarations(connection, writes)
+        return connection.scalar(count) - before
+
+    return catalog.database.write(work)
+
+
 def new_leader(name):
     return Fence("prod", name, lambda: True)
 

@@ -26,12 +26,6 @@ _PATIENCE_SECONDS = 0.1
 _PATIENT_WRITERS = 5
 _LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED, _READ_ONLY = "55P03", "40P01", "25006"
 _FAULTS_OF_ONE_WRITE = ("54", "P0")  # It is past one of PostgreSQL's limits, or a trigger has refused it.
-# A writer that freezes while it holds locks would stop others, so unless the database has a limit of its own for that,
-# it gets one.
-_LIMIT_IDLE_TIME = """
-    SELECT set_config('idle_in_transaction_session_timeout', '120s', true)
-    WHERE current_setting('idle_in_transaction_session_timeout') = '0'
-"""
 _POSTGRES_DEFAULTS = {
     "application_name": "headwater",
     "connect_timeout": "5",
@@ -148,10 +142,10 @@ class Database:
     @contextlib.contextmanager
     def _locked(self, locks: Locks, patience: float | None = None) -> Iterator[Connection]:
         with self._connect(self._writers) as connection:
-            begin = "BEGIN IMMEDIATE" if self.is_sqlite else _LIMIT_IDLE_TIME
-            _first(connection, lambda _: connection.exec_driver_sql(begin))
-            if not self.is_sqlite:
-                locks.begin(connection, patience)
+            if self.is_sqlite:
+                _first(connection, lambda _: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+            else:
+                _first(connection, lambda _: locks.begin(connection, patience))
             yield connection
 
     @contextlib.contextmanager

@@ -44,6 +44,15 @@ _ADVISORY_CLASS = int.from_bytes(b"hwl\0")
 _IN_ROWS = (Level.DECLARER, Level.SUBJECT, Level.DRIFT)
 _BY_PREFIX = (Level.RULES, Level.TABLES)
 _BUCKETS = 256
+# A writer that freezes while it holds locks would stop others, so unless the database has a limit of its own for that,
+# it gets one.
+_LIMIT_IDLE_TIME = """
+    SELECT set_config('idle_in_transaction_session_timeout', '120s', true)
+    WHERE current_setting('idle_in_transaction_session_timeout') = '0';
+"""
+# One that works beside others finds its rows by key, but the planner would read a whole table of thousands for a few,
+# or one that it takes for empty. Where there is no other way, the penalty for that would set off the JIT compiler.
+_USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;"
 
 _Wanted = dict[int, bool]
 """Whether each lock of a level is exclusive, by its number."""
@@ -61,7 +70,12 @@ class Locks:
     def begin(self, connection: Connection, patience: float | None) -> None:
         """Start an attempt, which waits for a lock for so many seconds, or without end."""
         connection.execution_options(**{_OPTION: self})
-        self._held, self._patience, self._started = {}, patience, time.monotonic()
+        self._patience, self._started = patience, time.monotonic()
+        catalog = self._needed[Level.CATALOG]
+        settings = _LIMIT_IDLE_TIME + ("" if catalog[0] else _USE_INDEXES)
+        seconds = math.inf if patience is None else patience
+        _run_within(connection, f"{settings} SELECT pg_{_advisory_call(Level.CATALOG, 0, catalog[0])}", seconds)
+        self._held = {Level.CATALOG: dict(catalog)}
         for level, wanted in sorted(self._needed.items()):
             self.take(connection, level, wanted)
 
@@ -101,24 +115,21 @@ def lock(connection: Connection, level: Level, names: Iterable[str] = ("",), *, 
 def _lock_rows(connection: Connection, level: Level, wanted: _Wanted, seconds: float) -> None:
     """Whoever inserts the same id waits until this transaction ends, even though the row is deleted at once."""
     ids = "'{" + ",".join(str(level << 32 | number) for number in sorted(wanted)) + "}'::bigint[]"
-    script = f"""
-        INSERT INTO write_locks SELECT unnest({ids});
-        SET LOCAL enable_seqscan = off;  -- The planner takes the table for empty.
-        DELETE FROM write_locks WHERE id = ANY({ids});
-        SET LOCAL enable_seqscan TO DEFAULT
-    """
+    script = f"INSERT INTO write_locks SELECT unnest({ids}); DELETE FROM write_locks WHERE id = ANY({ids})"
     _run_within(connection, script, seconds)
 
 
 def _lock_advisory(connection: Connection, level: Level, wanted: _Wanted, seconds: float) -> None:
-    calls = []
-    for number, alone in sorted(wanted.items()):
-        key = _CATALOG_LOCK if level is Level.CATALOG else f"{_ADVISORY_CLASS + level}, {number}"
-        calls.append(f"advisory_xact_lock{'' if alone else '_shared'}({key})")
+    calls = [_advisory_call(level, number, alone) for number, alone in sorted(wanted.items())]
     if seconds:
         _run_within(connection, "; ".join(f"SELECT pg_{call}" for call in calls), seconds)
     elif not connection.exec_driver_sql("SELECT " + " AND ".join(f"pg_try_{call}" for call in calls)).scalar():
         raise CatalogBusyError
+
+
+def _advisory_call(level: Level, number: int, alone: bool) -> str:
+    key = _CATALOG_LOCK if level is Level.CATALOG else f"{_ADVISORY_CLASS + level}, {number}"
+    return f"advisory_xact_lock{'' if alone else '_shared'}({key})"
 
 
 def _run_within(connection: Connection, script: str, seconds: float) -> None:
