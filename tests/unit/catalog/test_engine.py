@@ -82,7 +82,7 @@ def test_senders_that_wait_for_their_answers_come_to_share_each_commit():
 
     def commit(items):
         sizes.append(len(items))
-        time.sleep(0.1)  # The next group gathers for half as long.
+        time.sleep(0.1)  # The next group gathers for as long.
         return items
 
     group = GroupCommit(commit, size=lambda _: 1, gathers=True)

@@ -55,7 +55,7 @@ class GroupCommit(Generic[Item, Result]):
                 start = time.monotonic()
                 await self._commit_group(group)
                 if self._gathers:
-                    await _gather(queue, len(group) + len(queue), (time.monotonic() - start) / 2)
+                    await _gather(queue, len(group) + len(queue), time.monotonic() - start)
         finally:
             del self._queues[loop]
 
