@@ -36,7 +36,9 @@ def broken_statements(
     `corrected` has what DataAssets will state once the same change is merged, by their workspace and name.
     """
     documented = [(uri, statement) for uri, statement in baseline.documented if statement.body.schema_]
-    homes, of_asset, active = {}, {}, set()
+    homes: dict[str, str | None] = {}
+    of_asset: dict[str, list[str]] = {}
+    active: set[tuple[str, str]] = set()
     for assets in _in_batches(connection, {uri for uri, _ in documented}):
         homes |= {asset.uri: asset.workspace for asset in assets}
         of_asset |= asset_owners(connection, assets)

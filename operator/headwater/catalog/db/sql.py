@@ -4,7 +4,7 @@ import functools
 import json
 import string
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -52,7 +52,7 @@ class Lookup:
         """`more` has the query's other parameters."""
         return self._execute(connection, keys, more).all() if keys else []
 
-    def stream(self, connection: Connection, keys: Collection[str]) -> Iterator[AnyRow]:
+    def stream(self, connection: Connection, keys: Collection[str] | Collection[int]) -> Generator[AnyRow, None, None]:
         """For rows that may be large. Only a few are in memory at a time."""
         if keys:
             options = {"yield_per": _LARGE_ROWS_AT_ONCE} if len(keys) > _LARGE_ROWS_AT_ONCE else {}
