@@ -166,4 +166,5 @@ def test_a_declarer_follows_the_aliases_of_a_batch_once(new_catalog):
 def test_a_small_write_reads_no_table_whole(catalog):
     uris = [f"{ORDERS}{number}" for number in range(100)]
     catalog.write(stating(link("many"), edges=[edge(*pair) for pair in itertools.pairwise(uris)]))
+    catalog.write(stating(link("one"), edges=[edge(uris[0], uris[1])]))
     assert rows_scanned(catalog, stating(link("one"), edges=[edge(uris[0], uris[1], "a>b")])) == 0
