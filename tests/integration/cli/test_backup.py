@@ -16,9 +16,10 @@ from dev import ROOT
 from tests.support.catalog import declarer, opened, proxy, schema
 from tests.support.catalog_state import Leader, expect_job, finish_job, report_not_ready
 from tests.support.extractors.openlineage import event, send
+from tests.support.load.history import age, prune
 from tests.support.server import app_client
 
-LEFT_OUT = {"epochs", "sweeps", "sessions"}
+LEFT_OUT = {"epochs", "sweeps", "sessions", "write_locks"}
 
 
 def rows(url):
@@ -59,6 +60,8 @@ def test_every_table_arrives_and_the_catalog_works_on(cli, source, target, file)
     with app_client(source) as client:
         cookie = client.post("/sign-in", data={"token": token}).cookies["headwater_session"]
     with opened(source) as catalog:
+        age(catalog, days=2)
+        assert prune(catalog, days=1)
         Leader(catalog, "leader").write()
         catalog.describe(declarer("moved"), "x:new", previous_uris=["x:old"])
         send(catalog, event(inputs=["a"], outputs=["b"]))

@@ -10,10 +10,10 @@ from sqlalchemy.sql.expression import TableClause
 
 from headwater.catalog.backup.archive import Item, TableStart
 from headwater.catalog.db import migrations
-from headwater.catalog.db.tables import UtcTime, epochs, metadata, sessions, sweeps
+from headwater.catalog.db.tables import UtcTime, epochs, metadata, sessions, sweeps, write_locks
 from headwater.model.errors import InvalidInputError
 
-LEFT_OUT = (epochs, sweeps, sessions)
+LEFT_OUT = (epochs, sweeps, sessions, write_locks)
 """They hold only for processes that run now. An old epoch would let a former leader write, an old hold on deletions
 would have run out, and an old session may have been signed out."""
 

@@ -4,6 +4,7 @@ The session cookie is random, and is not the token, which may be one that writes
 replica can check it.
 """
 
+import contextlib
 import re
 import secrets
 from collections.abc import Callable
@@ -143,7 +144,9 @@ def choose_theme(request: Request, form: _Form) -> Response:
 
 
 async def _write_in_turn(request: Request, write: Callable[[], T]) -> T:
-    return await Turn(request).run(lambda: in_thread(write))
+    turn = Turn(request)
+    with contextlib.closing(turn.body):
+        return await turn.run(lambda: in_thread(write))
 
 
 def _local_path(path: str) -> str:
