@@ -206,6 +206,8 @@ class ColumnGraph:
         assets = self.views(uris)
         owners = asset_owners(self._connection, assets, assume=assume)
         homeless = {asset.uri for asset in assets if asset.placeholder or not (owners[asset.uri] or asset.workspace)}
+        if not homeless:  # The rest reads every edge, and a check asks once for each change.
+            return owners
         linking = {
             (to, declarer.workspace)
             for flows in self.flows.values()
