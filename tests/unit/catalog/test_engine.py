@@ -2,13 +2,14 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from dev.shell import free_port
 from headwater import UsageError
 from headwater.catalog.db.engine import Database
-from headwater.catalog.db.group_commit import LARGEST_GROUP, GroupCommit
+from headwater.catalog.db.group_commit import LARGEST_GROUP, GroupCommit, GroupWriter
 from headwater.model.errors import CatalogUnavailableError, LeadershipLostError
 
 
@@ -99,3 +100,20 @@ def test_senders_that_wait_for_their_answers_come_to_share_each_commit():
 
     asyncio.run(one_and_then_three())
     assert sizes == [1, 4, 4]
+
+
+def test_a_large_write_holds_up_no_small_one():
+    small_is_done = threading.Event()
+
+    def work(_connection, sizes):
+        return [size < LARGEST_GROUP or small_is_done.wait(60) for size in sizes]
+
+    async def scenario():
+        writer = GroupWriter(SimpleNamespace(write=lambda work, wait: work(None)), work, size=int)
+        large = asyncio.create_task(writer.submit(LARGEST_GROUP))
+        await asyncio.sleep(0)
+        assert await writer.submit(1)
+        small_is_done.set()
+        return await large
+
+    assert asyncio.run(scenario())

@@ -93,7 +93,7 @@ async def _gather(queue: Sized, callers: int, seconds: float) -> None:
 
 
 class GroupWriter(Generic[Item, Result]):
-    """Group commit of writes, in which one that has to wait for another writer does not hold up the rest."""
+    """Group commit of writes, in which one that is large, or has to wait for another, does not hold up the rest."""
 
     def __init__(
         self,
@@ -109,13 +109,15 @@ class GroupWriter(Generic[Item, Result]):
 
             return GroupCommit(commit, size, gathers=gathers)
 
-        self._together = lane(0.5, size, gathers=gathers)
-        self._one_by_one = lane(0, lambda _: LARGEST_GROUP)
+        self._size = size
+        self._for_small = lane(0.5, size, gathers=gathers), lane(0, lambda _: LARGEST_GROUP)
+        """Together, and if that has to wait, one by one."""
+        self._for_large = (lane(0.5, size),)
         self._waiting = lane(MAX_WAIT_SECONDS, size)
 
     async def submit(self, item: Item) -> Result:
         """Returns once the item is committed."""
-        for lane in (self._together, self._one_by_one):
+        for lane in self._for_small if self._size(item) < LARGEST_GROUP else self._for_large:
             with contextlib.suppress(CatalogBusyError):
                 return await lane.submit(item)
         return await self._waiting.submit(item)

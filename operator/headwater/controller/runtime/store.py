@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, exc
 
 from headwater.catalog.db.engine import Database
-from headwater.catalog.db.group_commit import LARGEST_GROUP, GroupWriter
+from headwater.catalog.db.group_commit import GroupWriter
 from headwater.catalog.state.operator import Fence
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations
 from headwater.model.errors import RefusedError
@@ -24,7 +24,6 @@ class AsyncCatalog:
         self._database = database
         self._fence = fence
         self._writes = GroupWriter(database, self._replace, _size)
-        self._large_writes = GroupWriter(database, self._replace, _size)  # So that small ones need not wait for them.
         self._updates = ThreadPoolExecutor(4)  # They may wait for a lock, and must not take the readers' threads.
 
     async def open(self) -> None:
@@ -48,7 +47,7 @@ class AsyncCatalog:
     async def write(self, write: Write) -> WriteResult:
         """Replace a declaration, through `replace_declarations`. Return once that is committed."""
         try:
-            return await (self._writes if _size(write) < LARGEST_GROUP else self._large_writes).submit(write)
+            return await self._writes.submit(write)
         except exc.DBAPIError as error:  # Any that is not the fault of this write has become another error.
             cause = str(error.orig).strip().partition("\n")[0]
             raise RefusedError(f"The catalog's database refused to store this: {cause}") from None
