@@ -104,7 +104,12 @@ def test_a_catalog_that_is_not_empty_is_refused_or_replaced_under_its_leader(cli
     refused = cli("restore", file, "--catalog", target)
     assert (refused.code, "not empty" in refused.err, rows(target)) == (1, True, before)
     cli.ok("restore", file, "--replace", "--catalog", target)
-    assert rows(target) == content(source) | {"epochs": before["epochs"], "sweeps": [], "sessions": []}
+    assert rows(target) == content(source) | {
+        "epochs": before["epochs"],
+        "sweeps": [],
+        "sessions": [],
+        "write_locks": [],
+    }
     assert cli.json("search", "discarded", "--catalog", target)["hits"] == []
     with contextlib.closing(catalog.database):
         leader.write()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
+from sqlalchemy.schema import CreateTable
 
 from headwater.catalog.db import tables
 from headwater.model.errors import CatalogUnavailableError
@@ -30,7 +31,11 @@ def make_current(connection: Connection) -> None:
     if inspect(connection).has_table(VERSION_TABLE):
         upgrade(connection, "head")
         return
-    tables.metadata.create_all(connection, checkfirst=False)
+    for table in tables.metadata.sorted_tables:
+        connection.execute(CreateTable(table))
+        # `create_all` has no fixed order, and of two indexes that look as good, SQLite takes the later.
+        for index in sorted(table.indexes, key=lambda one: ("sqlite_where" in one.dialect_kwargs, one.name)):
+            index.create(connection)
     for statement in (
         *tables.ENGINE_STATEMENTS[connection.dialect.name],
         f"""CREATE TABLE {VERSION_TABLE} (
