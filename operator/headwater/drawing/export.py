@@ -18,7 +18,7 @@ from headwater.model.entries import StatedRoles
 from headwater.model.lineage import Carried, Direction, mapping_workspaces
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import Detail, ExportFormat, FullGraph
-from headwater.model.responses.text import escape_controls
+from headwater.model.responses.text import escape_controls, escape_within_quotes
 
 _NODE_STYLES = {
     "asset": {},
@@ -87,7 +87,7 @@ def _dot_attributes(record: Record, style: dict[str, str]) -> str:
 
 
 def _dot_text(text: str) -> str:
-    text = "\r".join(map(escape_controls, text.split("\r")))  # Line ends come back exactly.
+    text = escape_within_quotes(text)
     return " + ".join(_dot_piece(text[start : start + _DOT_PIECE]) for start in range(0, len(text) or 1, _DOT_PIECE))
 
 

@@ -1,15 +1,13 @@
 """Ends a run early if the catalog has the result of one that read the very same, with the very same code."""
 
-import functools
 import hashlib
 import itertools
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 
-import headwater
 from headwater import api
+from headwater.catalog.write.seals import code_version
 from headwater.client import ApiClient
 from headwater.extractors.sdk.plan import Extraction
 from headwater.ingest.replacing import Replacing
@@ -30,8 +28,9 @@ class Repeats:
         self._digest: str | None = None
 
     def stop_if_repeat(self, *read: object) -> None:
+        code = code_version(*_CODE), version("sqlglot")
         try:
-            self._digest = hashlib.sha256(msgspec.msgpack.encode((_code_version(), read), enc_hook=vars)).hexdigest()
+            self._digest = hashlib.sha256(msgspec.msgpack.encode((code, read), enc_hook=vars)).hexdigest()
         except UnicodeEncodeError:  # A note names a file whose name is not UTF-8, and could not be stored either.
             return
         if not self._force and (same := self._run.same_as_before()):
@@ -51,12 +50,3 @@ def _has_mask(found: Extraction) -> bool:
     """The digest is of unmasked text. Whoever knows the rest from the catalog could try passwords against it."""
     texts = itertools.chain(found.notes, (asset.compact_json() for asset in found.declaration.assets))
     return any(MASK in text for text in texts)
-
-
-@functools.cache
-def _code_version() -> str:
-    """Taken from the code itself, since CI may run any commit under one version."""
-    package = Path(headwater.__file__).parent
-    files = sorted(file for folder in _CODE for file in (package / folder).rglob("*.py"))
-    code = (headwater.__version__, version("sqlglot"), *(file.read_bytes() for file in files))
-    return hashlib.sha256(msgspec.msgpack.encode(code)).hexdigest()

@@ -60,10 +60,6 @@ class Provenance(Record):
     declarers: list[Contribution] = []
     drift: list[Drift] = []
 
-    def source_refusing(self, declarer_key: str) -> str | None:
-        """The Source whose guest this declarer is, if it is one."""
-        return next((declarer.guest_of for declarer in self.declarers if declarer.name == declarer_key), None)
-
 
 class WorkspaceEntry(Provenance, Workspace):
     pass

@@ -11,10 +11,9 @@ from sqlalchemy import Connection, exc, func, literal, select
 from headwater.catalog.backup import archive
 from headwater.catalog.backup.rows import content_tables, counting, read_rows, revision_of, write_rows
 from headwater.catalog.db import migrations
-from headwater.catalog.db.engine import Database
+from headwater.catalog.db.engine import Database, cause_of
 from headwater.catalog.db.tables import metadata, sessions, troubles
 from headwater.model.errors import InvalidInputError, RefusedError
-from headwater.model.redaction import redact
 
 
 def restore(database: Database, file: IO[bytes], *, replace: bool = False) -> tuple[archive.Header, Counter[str]]:
@@ -76,8 +75,7 @@ def _load(connection: Connection, items: Iterable[archive.Item]) -> None:
     except InvalidInputError:
         raise
     except (exc.DataError, exc.IntegrityError, ValueError) as error:
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise InvalidInputError(f"The database refuses a row of the backup: {redact(cause)}") from None
+        raise InvalidInputError(f"The database refuses a row of the backup: {cause_of(error)}") from None
 
 
 def _continue_ids(connection: Connection) -> None:

@@ -154,17 +154,20 @@ class Database:
             with engine.connect() as connection:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
-            original = getattr(error, "orig", error)
-            code = getattr(original, "pgcode", None) or ""
+            code = getattr(getattr(error, "orig", None), "pgcode", None) or ""
             if isinstance(error, exc.DataError | exc.IntegrityError) or code.startswith(_FAULTS_OF_ONE_WRITE):
                 raise
             if code in (_LOCK_NOT_AVAILABLE, _DEADLOCK_DETECTED):
                 raise CatalogBusyError from None
             if code == _READ_ONLY:
                 self.close()  # After a failover, the pooled connections would stay with the standby.
-            cause = str(original).strip().partition("\n")[0]
-            cause = _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
-            raise CatalogUnavailableError(f"The catalog is unavailable: {cause}") from None
+            raise CatalogUnavailableError(f"The catalog is unavailable: {cause_of(error)}") from None
+
+
+def cause_of(error: Exception) -> str:
+    """The first line of the database's message, masked. The others may quote a row."""
+    cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+    return _WANTS_PASSWORD if f'"{_PASSWORD_STAYS}"' in cause else redact(cause)
 
 
 def _first(connection: Connection, query: Callable[[Connection], T]) -> T:

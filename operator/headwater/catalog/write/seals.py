@@ -37,11 +37,15 @@ def sealed_marks(stored: str, *facts: object) -> Collection[str] | None:
     return set(listed.split()) if hashed == _hash(rules_version(), listed, *facts) else None
 
 
-@functools.cache
 def rules_version() -> str:
-    """Taken from the code itself, so that nobody can forget to raise it."""
+    return code_version(*_RULES)
+
+
+@functools.cache
+def code_version(*folders: str) -> str:
+    """Taken from the code itself, so that nobody can forget to raise it, and two commits of one release differ."""
     package = Path(headwater.__file__).parent
-    files = sorted(file for folder in _RULES for file in (package / folder).rglob("*.py"))
+    files = sorted(file for folder in folders for file in (package / folder).rglob("*.py"))
     return _hash(headwater.__version__, *(file.read_bytes() for file in files))
 
 

@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, exc
 
-from headwater.catalog.db.engine import Database
+from headwater.catalog.db.engine import Database, cause_of
 from headwater.catalog.db.group_commit import GroupWriter
 from headwater.catalog.state.operator import Fence
 from headwater.catalog.write.replace import Write, WriteResult, replace_declarations
@@ -49,8 +49,7 @@ class AsyncCatalog:
         try:
             return await self._writes.submit(write)
         except exc.DBAPIError as error:  # Any that is not the fault of this write has become another error.
-            cause = str(error.orig).strip().partition("\n")[0]
-            raise RefusedError(f"The catalog's database refused to store this: {cause}") from None
+            raise RefusedError(f"The catalog's database refused to store this: {cause_of(error)}") from None
 
     def _fenced(self, connection: Connection) -> Connection:
         if self._fence:

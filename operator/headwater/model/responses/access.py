@@ -8,7 +8,7 @@ from typing import Literal
 from headwater.model.base import Record
 from headwater.model.declarer import Origin
 from headwater.model.grants import Privilege
-from headwater.model.responses.text import escape_controls
+from headwater.model.responses.text import escape_within_quotes
 
 ORIGIN_WORDS: dict[Origin, str] = {
     "declared": "declared",
@@ -91,7 +91,7 @@ def as_csv(report: AccessReport) -> str:
 
 def _as_text(cell: str) -> str:
     """Quotes a cell that a spreadsheet would run as a formula."""
-    cell = "\r".join(map(escape_controls, cell.split("\r")))  # A quoted cell may hold any kind of line end.
+    cell = escape_within_quotes(cell)
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 

@@ -12,3 +12,8 @@ def escape_controls(text: str) -> str:
     a\x1b[2J
     """
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def escape_within_quotes(text: str) -> str:
+    """For a quoted field of CSV or DOT, from which a reader gets back any kind of line end."""
+    return "\r".join(map(escape_controls, text.split("\r")))

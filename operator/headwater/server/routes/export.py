@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastapi import APIRouter, Response
-from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from headwater import api
@@ -14,12 +13,13 @@ from headwater.catalog.db import tables
 from headwater.catalog.lineage.assets import MAX_ASSETS, plain_lineage, whole_graph_json
 from headwater.catalog.query import bulk
 from headwater.catalog.query.access import all_roles
+from headwater.catalog.write.statements import parse_body
 from headwater.drawing import export, layout
 from headwater.model.declaration import Declaration
 from headwater.model.errors import InvalidInputError
 from headwater.model.responses.assets import Graph
 from headwater.model.responses.lineage import Detail, ExportFormat, FullGraph
-from headwater.model.statement import BODY_TYPES, Body, SubjectKind
+from headwater.model.statement import Body, SubjectKind
 from headwater.model.structs import plain_json
 from headwater.server.answers import answer, json_pieces
 from headwater.server.costs import JsonCost
@@ -106,9 +106,7 @@ def known_assets_answer(turn: Turn, connection: Connection, under: str) -> Respo
 
 def declaration_answer(turn: Turn, connection: Connection, declarer_key: str) -> Response:
     def stated(kind: SubjectKind) -> Iterator[Body]:
-        for text in bulk.stated_texts(connection, declarer_key, kind):
-            with contextlib.suppress(ValidationError):  # A row that was damaged by hand.
-                yield BODY_TYPES[kind].model_validate_json(text)
+        return filter(None, (parse_body(kind, text) for text in bulk.stated_texts(connection, declarer_key, kind)))
 
     pieces = json_pieces(Declaration(), assets=stated("asset"), edges=stated("edge"), role_sets=stated("roles"))
     return answer(turn, pieces)
