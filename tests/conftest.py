@@ -29,7 +29,7 @@ pytest_plugins = [
     "tests.support.extractors.user_code",
 ]
 
-_NOT_DURABLE = ("autovacuum=off", "full_page_writes=off", "synchronous_commit=off")
+_NOT_DURABLE = ("autovacuum=off", "full_page_writes=off", "synchronous_commit=off", "max_wal_size=256MB")
 
 
 def pytest_collection_finish():
@@ -70,11 +70,18 @@ def public_data():
 
 
 @pytest.fixture(scope="session")
-def postgres(tmp_path_factory):
+def shared_postgres(tmp_path_factory):
     server = Postgres(tmp_path_factory.mktemp("postgres"), *_NOT_DURABLE)
     server.start()
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="module")
+def postgres(shared_postgres):
+    """The databases of all tests together would take 8 GB, so they go with their module."""
+    yield shared_postgres
+    shared_postgres.drop_databases()
 
 
 @pytest.fixture
@@ -130,10 +137,11 @@ def sqlite_template(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def postgres_template(postgres):
+def postgres_template(shared_postgres):
     """The name of a database with an empty catalog."""
-    name = postgres.create_database()
-    _migrate(postgres.url(name))
+    name = shared_postgres.create_database()
+    _migrate(shared_postgres.url(name))
+    shared_postgres.client("psql", "postgres", stdin=f"ALTER DATABASE {name} IS_TEMPLATE true")
     return name
 
 

@@ -36,6 +36,11 @@ class Postgres:
         self.client("createdb", f"--template={template}", name)
         return name
 
+    def drop_databases(self) -> None:
+        """Drop those that `create_database` has made, except for templates. Each takes 8 MB, even if it is empty."""
+        made = r"FROM pg_database WHERE datname LIKE 'db\_%' AND NOT datistemplate"
+        self.client("psql", "postgres", stdin=rf"SELECT format('DROP DATABASE %I WITH (FORCE)', datname) {made} \gexec")
+
     def url(self, database: str) -> str:
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
