@@ -126,6 +126,19 @@ def test_no_digest_is_kept_against_which_a_masked_password_could_be_guessed(cli,
     assert len(builds) == 2
 
 
+def test_nothing_that_is_stored_of_a_view_or_a_routine_depends_on_its_password(cli, proxy):
+    code = """
+    CREATE OR REPLACE VIEW admins AS SELECT id, password = '{0}' AS is_admin FROM users;
+    CREATE OR REPLACE FUNCTION admin() RETURNS int LANGUAGE sql AS $$ SELECT id FROM users WHERE password = '{0}' $$;
+    """
+    proxy.sql("CREATE TABLE users (id int, password varchar(40));" + code.format("hunter2"))
+    cli.ok(*proxy.command())
+    proxy.sql(code.format("swordfish"))
+    assert cli.ok(*proxy.command()).splitlines()[-1] == "No changes."
+    proxy.sql(code.format("swordfish").replace("password =", "password <>"))
+    assert cli.ok(*proxy.command()).splitlines()[-1] == "3 updated."  # The view, its edge, and the routine's table.
+
+
 @pytest.mark.parametrize("table", ["assets", "statements"])
 def test_a_repeat_still_repairs_a_catalog_that_was_edited(cli, postgres, proxy, builds, monkeypatch, table):
     catalog = postgres.create_database()

@@ -166,6 +166,21 @@ HARMLESS_SQL = [
     "SELECT password::text, v:token::string, pgp_sym_decrypt(iban, current_setting('app.key')) FROM t",
     "SELECT pgp_sym_decrypt(iban, k.key), 'kept', encrypt(a, k, 'aes') FROM t",
     "{ password: Hashed; token: Token }",
+    "(token)::text = ANY (ARRAY['ETH'::text, 'BTC'::text]) AND credential IN ('passport', 'licence')",
+    "CAST(password AS TEXT) = current_setting('app.password') OR doc ->> 'old' = password",
+    "SELECT (password)::text = ''::text, 'kept', CASE WHEN a THEN 'b' END = password_policy",
+]
+COMPARISONS = [
+    "WHERE ((u.password)::text = '{}'::text) AND (kind = 'kept'::text)",
+    "SELECT CAST(password AS TEXT) = CAST('{}' AS TEXT), 'kept'",
+    "password = CAST('{}' AS VARCHAR(20))",
+    "(cast(`u`.`password` as char(9) charset utf8mb4) <> _utf8mb4'{}')",
+    "([password]!=N'{}')",
+    "lower(password) = lower('{}') OR password = md5('{}'::text)",
+    "password IS NOT DISTINCT FROM '{}'",
+    "api_key NOT IN ('{}', '{}') AND kind IN ('kept', 'too')",
+    "((api_key)::text = ANY ((ARRAY['{}'::character varying, '{}'::character varying])::text[]))",
+    '\'{}\'::text = ("u"."password")::text',
 ]
 
 
@@ -234,6 +249,12 @@ def test_other_text_is_left_alone(text):
 @pytest.mark.parametrize("sql", HARMLESS_SQL)
 def test_sql_about_secrets_is_left_alone(sql):
     assert redact(sql, is_sql=True) == sql
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "it''s open"])
+@pytest.mark.parametrize("form", COMPARISONS)
+def test_a_string_that_sql_compares_with_a_secret_column_is_masked(form, secret):
+    assert redact(form.replace("{}", secret), is_sql=True) == form.replace("{}", "***")
 
 
 def test_whatever_is_masked_can_be_loaded_again_and_stays_as_it_is():

@@ -13,6 +13,7 @@ from headwater.extractors.sql.qualified import Qualified, TypedTable, qualified
 from headwater.extractors.sql.quiet import quietly
 from headwater.model.base import digest
 from headwater.model.compatibility.expressions import EXPRESSION
+from headwater.model.redaction import redact
 from headwater.model.schema import Schema
 
 _Source = exp.Table | Scope
@@ -24,6 +25,7 @@ _IMPLIED_JOIN_KINDS = ("INNER", "OUTER")
 
 def with_fingerprints(schema: Schema, sql: str, dialect: str) -> Schema:
     """A view's schema with its digests, where its query can be read. Its columns are in the query's order."""
+    sql = redact(sql, is_sql=True)  # Or guesses of a masked credential could be tried against the digests.
     try:
         with quietly():
             found = fingerprints(qualified(sql, rules_of(dialect), lambda name: TypedTable(".".join(name), {})))

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from headwater.model.base import unique
 from headwater.model.errors import InvalidInputError
+from headwater.model.redaction.comparisons import compared_strings
 from headwater.model.redaction.secret_names import STEMS, Secrecy
 from headwater.model.redaction.settings import MASK, QUOTED, Span, setting_values, unquoted
 
@@ -134,6 +135,8 @@ def _redact(text: str, is_sql: bool) -> str:
                 text = masked(text, (found.span(1) for found in pattern.finditer(text) if secrecy.hides(found[1])))
         text = masked(text, setting_values(text, is_sql))
         text = masked(text, _key_arguments(text))
+        if is_sql:
+            text = masked(text, compared_strings(text))
         if text == before:
             break
     return text

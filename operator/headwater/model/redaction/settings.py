@@ -71,7 +71,7 @@ _IN_FLAG = re.compile(r"(?<!\S)--[\w-]*\Z")
 _IN_URI = re.compile(r":[\w./@-]*\Z")
 _FOLDER = re.compile(r"/([\w.-]*)\Z")
 _AFTER_SETTER = re.compile(r"""(?:option|set|config|put|property)\(\s*["'][\w.-]*\Z""", re.IGNORECASE)
-_STRING_OR_COMMENT = re.compile(r"'[^']*+(?:''[^']*+)*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+STRING_OR_COMMENT = re.compile(r"'[^']*+(?:''[^']*+)*+'?|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LOOK_BACK = 96
 
 
@@ -87,7 +87,7 @@ def setting_values(text: str, is_sql: bool) -> Iterator[Span]:
     at = 0
     while found := _SETTING.search(text, at):
         if edges is None:
-            edges = [edge for part in _STRING_OR_COMMENT.finditer(text) for edge in part.span()] if is_sql else []
+            edges = [edge for part in STRING_OR_COMMENT.finditer(text) for edge in part.span()] if is_sql else []
         at = found.end()
         passed = bisect.bisect(edges, at)
         # In 'password=' || pw, the quote opens no value.

@@ -11,6 +11,7 @@ from headwater.extractors.databases.routines.rows import RoutineRow
 from headwater.extractors.sql.inputs import SourceColumn
 from headwater.model.base import digest
 from headwater.model.declaration import BrokenReference, Dependent
+from headwater.model.redaction import redact
 
 
 class User(NamedTuple):
@@ -27,7 +28,14 @@ def dependents_of(user: User, names: Names, naming: Naming) -> Iterator[tuple[st
     """One for each table that it uses, by URI."""
     usage, routine = user.usage, user.routine
     called = [names.routines[key] for key in usage.calls]
-    bodies = sorted(repr((row.body, row.parameters, row.returns, row.search_path, not row.runs_as)) for row in called)
+    # Masked, or guesses of a credential could be tried against the digest.
+    definition, *code = (
+        text and redact(text, is_sql=True) for text in (user.definition, *(row.body for row in called))
+    )
+    bodies = sorted(
+        repr((body, row.parameters, row.returns, row.search_path, not row.runs_as))
+        for body, row in zip(code, called, strict=True)
+    )
     runs_as = routine.runs_as if routine and routine.returns != "trigger" else None
     whole = Dependent(
         name=user.label,
@@ -35,7 +43,7 @@ def dependents_of(user: User, names: Names, naming: Naming) -> Iterator[tuple[st
         callers=list(routine.callers) if routine and runs_as else [],
         calls=sorted({names.label(row) for row in called} - {user.label}),
         faults=sorted({fault.text for fault in usage.faults}),
-        digest=None if user.definition is None else digest(map(naming.sql, [user.definition, *bodies])),
+        digest=None if definition is None else digest(map(naming.sql, [definition, *bodies])),
     )
     gone = [one for one in usage.missing if not one.possible]
     sources = usage.named | {SourceColumn(one.uri, one.column) for one in gone if one.column}

@@ -1,0 +1,47 @@
+"""Finds the strings that SQL compares with a secret column, also through the casts that servers and sqlglot add."""
+
+import re
+from collections.abc import Iterator
+
+from headwater.model.redaction.secret_names import STEMS, Secrecy, secrecy
+from headwater.model.redaction.settings import STRING_OR_COMMENT, Span
+
+_OPERATOR = r"(?:==?|<>|!=|<=>|\b(?:not\ )?in\b|\bis\ (?:not\ )?distinct\ from\b)"
+_OPENS = r"""(?:(?:(?:try_)?cast|lower|upper|trim|md5|sha\d{0,3}|digest|any|all)\ ?\(|array\[|[(\s]){0,16}+"""
+_TYPE = r"\w{1,32}(?:\ varying)?(?:\((?:\d{1,6}|max)\))?(?:\ charset\ \w{1,32})?(?:\[\])?"
+_CLOSES = rf"""(?:::{_TYPE}|\ as\ {_TYPE}|["`\])\s]){{0,16}}+"""
+_PREFIX = r"(?:[ne]|_utf8\w{0,3})?"
+_FLAGS = re.IGNORECASE | re.VERBOSE
+
+_COLUMN_BEFORE = re.compile(rf"(?<!\w)(\w++){_CLOSES}(?P<operator>{_OPERATOR}{_OPENS}){_PREFIX}\Z", _FLAGS)
+_COLUMN_AFTER = re.compile(
+    rf"""{_CLOSES}{_OPERATOR}{_OPENS}(?:[\w"`\[\]]{{1,128}}\.){{0,4}}["`\[]?(\w{{1,128}}+)(?![.(])""", _FLAGS
+)
+_BETWEEN_ITEMS = re.compile(rf"{_CLOSES},{_OPENS}{_PREFIX}", _FLAGS)
+_STARTS_LIST = re.compile(r"\b(?:in|any|all)\b", re.IGNORECASE)
+_MAY_BE_A_KIND = re.compile(r"(?:secret|credential)s?$", re.IGNORECASE)
+_LOOK_BACK = 160
+
+
+def compared_strings(sql: str) -> Iterator[Span]:
+    if "'" not in sql or not any(map(sql.lower().__contains__, STEMS)):
+        return
+    of_list, last_end = Secrecy.NONE, 0
+    for string in STRING_OR_COMMENT.finditer(sql):
+        start, end = string.span()
+        if sql[start] != "'":
+            continue
+        if of_list and _BETWEEN_ITEMS.fullmatch(sql, last_end, start):
+            own = of_list
+        elif column := _COLUMN_BEFORE.search(sql, max(start - _LOOK_BACK, last_end), start):
+            own, of_list = secrecy(column[1].lower()), Secrecy.NONE
+            if _STARTS_LIST.search(column["operator"]):  # credential IN ('passport', 'licence') has no secret.
+                own = of_list = min(own, Secrecy.DOUBTFUL) if _MAY_BE_A_KIND.search(column[1]) else own
+        else:
+            column = _COLUMN_AFTER.match(sql, end)
+            is_a_key = sql[max(start - 4, 0) : start].rstrip().endswith(("->", "->>", "["))
+            own, of_list = secrecy(column[1].lower()) if column and not is_a_key else Secrecy.NONE, Secrecy.NONE
+        inside = start + 1, end - string[0][1:].endswith("'")
+        if own.hides(sql[slice(*inside)]):
+            yield inside
+        last_end = end
