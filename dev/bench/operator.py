@@ -144,7 +144,8 @@ def _writes(rig: Rig, database: str) -> set[str]:
     counts = re.findall(
         r'^apiserver_request_total.*(?:headwater\.dev|"events").*"(?:PATCH|PUT|POST)".*', requests, re.M
     )
-    rows = " UNION ALL ".join(f"SELECT '{name}', xmin::text, ctid FROM {name}" for name in metadata.tables)
+    tables = metadata.tables.keys() - {"sweeps"}  # There an operator shows that it still runs.
+    rows = " UNION ALL ".join(f"SELECT '{name}', xmin::text, ctid FROM {name}" for name in tables)
     return {*counts, *rig.sql(database, rows).splitlines()}
 
 

@@ -34,7 +34,7 @@ from headwater.model.responses.check import CheckReport
 from headwater.model.responses.lineage import ColumnLineage, Detail, ExportFormat, ImpactReport
 from headwater.model.responses.search import Filters, SearchPage
 from headwater.model.scans import KnownSchemas
-from headwater.model.uri import is_loopback, normalise_uri
+from headwater.model.uri import is_loopback, normalise_uri, parse_prefix
 
 if TYPE_CHECKING:
     import httpx
@@ -94,12 +94,12 @@ class ApiClient:
         under: str | None = None,
         placeholders: bool = False,
     ) -> Iterator[AssetView]:
-        query = {"workspace": workspace, "type": type, "under": under and normalise_uri(under)}
+        query = {"workspace": workspace, "type": type, "under": under and str(parse_prefix(under))}
         for page in self._pages(AssetPage, "/assets", query | {"placeholders": placeholders, "limit": _PAGE_SIZE}):
             yield from page.assets
 
     def placeholders(self, *, workspace: str | None = None, under: str | None = None) -> Iterator[Placeholder]:
-        query = {"workspace": workspace, "under": under and normalise_uri(under), "limit": _PAGE_SIZE}
+        query = {"workspace": workspace, "under": under and str(parse_prefix(under)), "limit": _PAGE_SIZE}
         for page in self._pages(PlaceholderPage, "/attention/placeholders", query):
             yield from page.placeholders
 

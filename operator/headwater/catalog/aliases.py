@@ -21,7 +21,7 @@ from headwater.model.merge.aliases import Alias, is_under, resolve_aliases, uris
 from headwater.model.merge.held_names import Holders, Use, edge_use, may_take, uses_in
 from headwater.model.merge.precedence import Ownership
 from headwater.model.statement import Body, ResolvedStatement, Subject, split_by_subject
-from headwater.model.uri import MAX_URI_BYTES, WILDCARD, Uri, is_pattern, parse_uri
+from headwater.model.uri import MAX_URI_BYTES, WILDCARD, Uri, is_pattern, parse_prefix, parse_uri
 
 _MAX_HOPS = 8
 _SEPARATOR = re.compile("[./:]")
@@ -280,10 +280,10 @@ def _stem(uri: str) -> str:
 
 def current_name(connection: Connection, written: str) -> Uri:
     """The asset that a question means: the one of that name if there is one, and otherwise where its aliases lead."""
-    uri = parse_uri(written)
+    uri = parse_prefix(written)
     if connection.scalar(_LISTED, {"uri": str(uri)}):
         return uri
-    return parse_uri(AliasResolver(connection).resolve(str(uri)))
+    return parse_prefix(AliasResolver(connection).resolve(str(uri)))
 
 
 def written_and_resolved(connection: Connection, prefix: Uri) -> set[str]:
@@ -305,5 +305,5 @@ def unmerged_aliases(connection: Connection, uri: str) -> list[str]:
 
 def matches_name(column: ColumnElement[str], name: str, *, is_prefix: bool) -> ColumnElement[bool]:
     """The condition that a column holds this URI or, if it is a prefix, anything under it."""
-    stems = parse_uri(name).stems_below() if is_prefix else []
+    stems = parse_prefix(name).stems_below() if is_prefix else []
     return or_(column == name, *(starts_with(column, stem) for stem in stems))

@@ -132,6 +132,15 @@ def parse_uri(text: str) -> Uri:
     return uri
 
 
+def parse_prefix(text: str) -> Uri:
+    """A URI, or the source of all local files, which names no asset.
+
+    >>> parse_prefix("file://").stems_below()
+    ['file:///']
+    """
+    return Uri("file", "") if text.strip() in ("file://", "file:///") else parse_uri(text)
+
+
 @functools.lru_cache(maxsize=8192)
 def normalise_uri(text: str) -> str:
     return str(parse_uri(text))

@@ -74,6 +74,17 @@ def test_an_asset_whose_source_or_host_is_odd(writer, reader):
     ]
 
 
+def test_the_source_of_local_files_opens(writer, reader, cli, url):
+    assert register(writer, {"uri": "file:/data/a"}, {"uri": "file://host/b"}).is_success
+    assert reader.get("/api/v1/source", params={"uri": "file://"}).json()["assets"] == 1
+    pages = [reader.get("/source", params={"uri": "file://"}), reader.get("/search", params={"under": "file://"})]
+    for text in (*(page.text for page in pages), cli.ok("list", "--under=file://", "--catalog", url)):
+        assert "data/a" in text
+        assert "host/b" not in text
+    for path in ("/asset", "/asset/history", "/asset/access", "/api/v1/asset", "/api/v1/lineage", "/api/v1/impact"):
+        assert reader.get(path, params={"uri": "file://"}).is_client_error
+
+
 @pytest.mark.parametrize("field", ["symlinks", "previousUris"])
 def test_a_uri_that_its_mask_would_spoil_is_refused(catalog, writer, field):
     response = register(writer, {"uri": ORDERS, field: ["s3://lake/password=x7/".ljust(LONGEST_URI, "a")]})

@@ -18,7 +18,7 @@ from headwater.model.responses.search import MAX_RANKED, Facet, FacetCount, Filt
 from headwater.model.search.query import Group, SearchText, Token, filter_tokens
 from headwater.model.search.tokens import columns_of, name_parts, value_token
 from headwater.model.structs import Plain, as_record, plain_copy
-from headwater.model.uri import parse_uri
+from headwater.model.uri import parse_prefix
 
 _MAX_FACET_VALUES = 50
 
@@ -34,7 +34,7 @@ def search(
     query, filters = SearchText(text), filters or Filters()
     required: list[Token | Group] = [*filter_tokens(filters)]
     if filters.under:
-        prefixes = written_and_resolved(connection, parse_uri(filters.under))
+        prefixes = written_and_resolved(connection, parse_prefix(filters.under))
         required.append(Group("any", [Token(value_token("under", prefix)) for prefix in prefixes]))
     pasted = str(current_name(connection, query.uri)) if query.uri else None
     if query.text or required:

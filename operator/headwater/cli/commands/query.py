@@ -26,6 +26,12 @@ def _parse_uri(written: str) -> str:
     return from_options(normalise_uri, written)
 
 
+def _parse_prefix(written: str) -> str:
+    from headwater.model.uri import parse_prefix
+
+    return str(from_options(parse_prefix, written))
+
+
 _Uri = Annotated[str, typer.Argument(metavar="URI", parser=_parse_uri, help="In any spelling.")]
 _Column = Annotated[
     str | None,
@@ -35,7 +41,7 @@ _Upstream = Annotated[bool, typer.Option("--upstream", help="Where it comes from
 _Downstream = Annotated[bool, typer.Option("--downstream", help="Where it goes. With neither flag, both.")]
 _Depth = Annotated[int | None, typer.Option(min=1, help="How many edges to follow. By default all.")]
 _Workspace = Annotated[str | None, typer.Option(help="Only assets whose home this is.")]
-_Under = Annotated[str | None, typer.Option(metavar="URI", parser=_parse_uri, help="Only under this prefix.")]
+_Under = Annotated[str | None, typer.Option(metavar="URI", parser=_parse_prefix, help="Only under this prefix.")]
 _OutputWithCsv = Annotated[
     Literal["text", "json", "csv"],
     typer.Option("--output", "-o", help="Text for people, JSON for programs, CSV for spreadsheets."),

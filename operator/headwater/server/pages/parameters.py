@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from headwater.catalog.aliases import current_name
-from headwater.model.uri import Uri, parse_uri
+from headwater.model.uri import Uri, parse_prefix
 from headwater.server.pages.errors import MovedError
 from headwater.server.pages.urls import current_url
 
@@ -19,6 +19,6 @@ PageNumber = Annotated[int, Field(ge=1, le=100_000)]
 def resolve_uri(request: Request, connection: Connection, written: str) -> Uri:
     """Parses a URI. An alias or a previous URI redirects to the same view under the current name."""
     uri = current_name(connection, written)
-    if uri != parse_uri(written):
+    if uri != parse_prefix(written):
         raise MovedError(current_url(request, uri=str(uri)))
     return uri

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from headwater import api
 from headwater.catalog.query import overview
 from headwater.model.responses import assets
-from headwater.model.uri import parse_uri
+from headwater.model.uri import parse_prefix
 from headwater.server.dependencies import Catalog, Offset, PageSize
 
 router = APIRouter()
@@ -77,5 +77,5 @@ def list_placeholders(
         if workspace:
             overview.require_workspace(connection, workspace)
         return overview.list_placeholders(
-            connection, workspace=workspace, under=parse_uri(under) if under else None, after=after, limit=limit
+            connection, workspace=workspace, under=parse_prefix(under) if under else None, after=after, limit=limit
         )

@@ -21,7 +21,7 @@ from headwater.model.responses.assets import AssetDetail, AssetPage, Graph, Hist
 from headwater.model.responses.lineage import ColumnLineage, ImpactReport
 from headwater.model.responses.search import MAX_TEXT, Filters, SearchPage, SearchType
 from headwater.model.structs import Plain, plain_json
-from headwater.model.uri import parse_uri
+from headwater.model.uri import parse_prefix
 from headwater.server.dependencies import Catalog, Offset, PageSize, PositiveInt, directions_of
 from headwater.server.turn_route import TurnRoute, in_lane
 
@@ -49,7 +49,7 @@ def list_assets(
             connection,
             workspace=workspace,
             asset_type=type,
-            under=parse_uri(under) if under else None,
+            under=parse_prefix(under) if under else None,
             placeholders=placeholders,
             after=after,
             limit=limit,
