@@ -38,6 +38,16 @@ def test_ten_times_the_input_costs_about_ten_times_as_much(new_catalog, case):
 
 
 @on_one_engine
+def test_no_typo_is_looked_for_among_the_tables_that_a_write_drops(catalog):
+    """On PostgreSQL, each look would step over all the index entries that the write has left behind."""
+    rename = cases.linked_tables_that_are_all_renamed(catalog.database, 3)
+    with catalog.recording() as sent:
+        rename()
+    assert catalog.attention()["drift"] == 3
+    assert not [statement for statement, _ in sent if "ORDER BY search_index.forwards" in statement]
+
+
+@on_one_engine
 def test_an_edit_among_200_annotators_costs_at_most_ten_times_what_it_does_among_20(new_catalog):
     assert max((found := growth(new_catalog, cases.an_edit_among_annotators, 20)).values()) <= 10, found
 

@@ -10,7 +10,14 @@ from sqlalchemy import Connection, select
 
 from headwater.catalog.db.sql import Lookup, starts_with, uri_of
 from headwater.catalog.db.tables import assets, declarers, statements
-from headwater.catalog.drift.past import Newcomers, column_removals, last_drop, new_column_name, past_removals
+from headwater.catalog.drift.past import (
+    Newcomers,
+    PastChange,
+    column_removals,
+    last_drop,
+    new_column_name,
+    past_removals,
+)
 from headwater.catalog.drift.selections import readers_of
 from headwater.catalog.search.suggestions import neighbours
 from headwater.model.base import abridged, unique
@@ -111,33 +118,30 @@ class _MissingAssets:
         self._readers = readers_of(connection, self._unread)
         self._past = past_removals(connection, self._unread)
         self._newcomers = functools.cache(functools.partial(Newcomers, connection))
-        self._near = neighbours(
-            connection, [uri for uri, own in self._readers.items() if any(one.covers for one in own)]
-        )
+        self._is_whole = functools.cache(functools.partial(_has_whole_table, connection))
+        covered = [uri for uri, own in self._readers.items() if any(one.covers for one in own)]
+        # What was dropped is no typo. And each look would step over the index's entries of all that this write drops.
+        self._near = neighbours(connection, [uri for uri in covered if not self._drop(uri)])
         self._stating = defaultdict(set)
         for uri, declarer in _DECLARERS_OF.rows(connection, set().union(*self._near.values())):
             self._stating[uri].add(declarer)
-        self._is_whole = functools.cache(functools.partial(_has_whole_table, connection))
 
     def verdict(self, uri: str) -> tuple[str, str | None] | None:
         """A clause on why the asset is missing, and the one that was probably meant. None if it may exist."""
         if not (entry := self._unread.get(uri)):
             return None
-        readers = {reader.declarer.key for reader in self._readers[uri]}
-        extractors = {one.name for one in entry.declarers if one.origin != "declared"}
-        if readers & extractors:
+        extractors = _extractors_of(entry)
+        if any(reader.declarer.key in extractors for reader in self._readers[uri]):
             return None
-        listing = self._listing(uri)
-        keys = unique(declarer.key for declarer in listing)
-        drop = last_drop(self._past[uri])
-        # A reader of the database may only have narrowed its selection.
-        if drop and (drop.declarer in keys or not (drop.declarer in readers or extractors)):
+        if drop := self._drop(uri):
             if not (successor := self._newcomers(drop.at).successor_of(drop)):
                 return f"names {uri}, which is gone from {drop.declarer}", None
             renamed = successor.uri
             advice = f"if it was renamed to {renamed}, give that URI to a DataAsset, with the old one in previousUris"
             return f"names {uri}, which is gone from {drop.declarer}; {advice}", renamed
 
+        listing = self._listing(uri)
+        keys = unique(declarer.key for declarer in listing)
         near = closest_uri(uri, [other for other in self._near.get(uri, ()) if self._stating[other] & {*keys}])
         # Migrations list only their own service's tables.
         is_another_service = extractors or (
@@ -149,11 +153,24 @@ class _MissingAssets:
             return f"names {uri}, which is not among the tables of {abridged(keys)}{advice}", near
         return None
 
+    def _drop(self, uri: str) -> PastChange | None:
+        """The change that removed it, unless a reader of the database may only have narrowed its selection."""
+        if not (drop := last_drop(self._past[uri])):
+            return None
+        if any(declarer.key == drop.declarer for declarer in self._listing(uri)):
+            return drop
+        still_reads = any(reader.declarer.key == drop.declarer for reader in self._readers[uri])
+        return None if still_reads or _extractors_of(self._unread[uri]) else drop
+
     def _listing(self, uri: str) -> list[Declarer]:
         """Those that would list the table. One set of migrations that ran only in part may hide it from the others."""
         covering = [one.declarer for one in self._readers[uri] if one.covers and not one.declarer.orphaned]
         whole = [declarer for declarer in covering if self._is_whole(declarer.key, uri_of(uri).stems()[0])]
         return whole if whole == covering else [declarer for declarer in whole if declarer.scans]
+
+
+def _extractors_of(entry: Plain[AssetEntry]) -> set[str]:
+    return {one.name for one in entry.declarers if one.origin != "declared"}
 
 
 def _has_whole_table(connection: Connection, declarer: str, stem: str) -> bool:
