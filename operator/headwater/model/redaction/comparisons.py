@@ -26,22 +26,26 @@ _LOOK_BACK = 160
 def compared_strings(sql: str) -> Iterator[Span]:
     if "'" not in sql or not any(map(sql.lower().__contains__, STEMS)):
         return
-    of_list, last_end = Secrecy.NONE, 0
+    own, is_in_a_list, last_end = Secrecy.NONE, False, 0
     for string in STRING_OR_COMMENT.finditer(sql):
         start, end = string.span()
         if sql[start] != "'":
             continue
-        if of_list and _BETWEEN_ITEMS.fullmatch(sql, last_end, start):
-            own = of_list
-        elif column := _COLUMN_BEFORE.search(sql, max(start - _LOOK_BACK, last_end), start):
-            own, of_list = secrecy(column[1].lower()), Secrecy.NONE
-            if _STARTS_LIST.search(column["operator"]):  # credential IN ('passport', 'licence') has no secret.
-                own = of_list = min(own, Secrecy.DOUBTFUL) if _MAY_BE_A_KIND.search(column[1]) else own
-        else:
-            column = _COLUMN_AFTER.match(sql, end)
-            is_a_key = sql[max(start - 4, 0) : start].rstrip().endswith(("->", "->>", "["))
-            own, of_list = secrecy(column[1].lower()) if column and not is_a_key else Secrecy.NONE, Secrecy.NONE
+        if not (own and is_in_a_list and _BETWEEN_ITEMS.fullmatch(sql, last_end, start)):
+            column, is_in_a_list = _compared_column(sql, start, end, last_end)
+            own = secrecy(column.lower())
+            if is_in_a_list and _MAY_BE_A_KIND.search(column):  # credential IN ('passport', 'licence') has no secret.
+                own = min(own, Secrecy.DOUBTFUL)
         inside = start + 1, end - string[0][1:].endswith("'")
         if own.hides(sql[slice(*inside)]):
             yield inside
         last_end = end
+
+
+def _compared_column(sql: str, start: int, end: int, last_end: int) -> tuple[str, bool]:
+    """The name that a string is compared with, or an empty one, and whether the string begins a list."""
+    if before := _COLUMN_BEFORE.search(sql, max(start - _LOOK_BACK, last_end), start):
+        return before[1], bool(_STARTS_LIST.search(before["operator"]))
+    is_a_key = sql[max(start - 4, 0) : start].rstrip().endswith(("->", "->>", "["))
+    after = None if is_a_key else _COLUMN_AFTER.match(sql, end)
+    return (after[1] if after else ""), False
